@@ -1,0 +1,55 @@
+# `make` builds into build/. The README lists the other targets.
+
+VERSION := 1.0.0
+B ?= build
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wpointer-arith -Wundef -Wvla
+override CPPFLAGS += -Ipmda -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPERFEVENT_VERSION='"$(VERSION)"'
+override CFLAGS += -std=gnu11 $(WARNINGS) $(if $(WERROR),-Werror)
+override LDFLAGS += -Wl,--as-needed
+override LDLIBS += -lpcp_pmda -lpcp -lpfm -linih -lm
+ifdef SANITIZE
+override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
+
+objects = $(patsubst %.c,$(B)/%.o,$(sort $(1)))
+STAGES := common config machine event plan monitor collector metrics
+LIBRARY := $(B)/libperfevent.a
+PROGRAMS := $(B)/pmdaperfevent $(B)/perfalloc $(B)/pcp-perfevent
+
+.PHONY: all clean version
+.DELETE_ON_ERROR:
+
+all: $(PROGRAMS) $(B)/bundles
+
+$(B)/pmda/%.o: pmda/%.c GNUmakefile
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(B)/pmda/metrics/help.o: pmda/help
+
+$(LIBRARY): $(call objects,$(wildcard $(STAGES:%=pmda/%/*.c)))
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(B)/pmdaperfevent: $(call objects,$(wildcard pmda/tools/pmdaperfevent/*.c)) $(LIBRARY)
+$(B)/perfalloc: $(call objects,pmda/tools/perfalloc.c) $(LIBRARY)
+$(B)/pcp-perfevent: $(call objects,$(wildcard pmda/tools/pcp-perfevent/*.c)) $(LIBRARY)
+$(PROGRAMS):
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+# The programs look for the shipped bundles beside themselves.
+$(B)/bundles:
+	@mkdir -p $(@D)
+	ln -sfnr config/bundles $@
+
+clean:
+	rm -rf $(B)
+
+version:
+	@echo $(VERSION)
+
+-include $(wildcard $(B)/pmda/*/*.d $(B)/pmda/*/*/*.d)
+-include $(wildcard qa/qa.mk qa/*/*.mk config/packaging/packaging.mk)
