@@ -1,0 +1,33 @@
+"""Fixtures for every test under qa/."""
+
+import os
+from contextlib import ExitStack
+from typing import Any, Callable, Iterator
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.stack import Stack  # noqa: E402
+
+# The agent and the tools run as other users, and must be able to read what the tests write.
+os.umask(0o022)
+
+
+@pytest.fixture
+def new_stack() -> Iterator[Callable[..., Stack]]:
+    """Makes a Stack that is not yet started, and closes it after the test."""
+    if os.geteuid() != 0:
+        pytest.skip("counting on every CPU needs root")
+    with ExitStack() as cleanup:
+        def make(*arguments: Any, **options: Any) -> Stack:
+            stack = Stack(*arguments, **options)
+            cleanup.callback(stack.close)
+            return stack
+        yield make
+
+
+@pytest.fixture
+def start(new_stack: Callable[..., Stack]) -> Callable[..., Stack]:
+    """Starts a Stack, given Stack's arguments."""
+    return lambda *arguments, **options: new_stack(*arguments, **options).start()

@@ -1,0 +1,211 @@
+"""A private pmcd on loopback with one perfevent agent: ours, or the stock one.
+
+    with Stack("[dynamic]\\nsoftware.page-faults\\n") as stack:
+        stack.client.fetch("perfevent.hwcounters.software.page_faults.value")
+
+Files under stack.root may be changed between Stack() and start().
+"""
+
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from harness import programs
+from harness.client import Client, PcpError
+from harness.machine import tree_environment, write_tree
+from harness.pcp_dir import make_pcp_dir
+from harness.programs import BUILD, PCP, ROOT, STOCK, Command
+from harness.wait import DEADLINE_SECONDS, wait_until
+
+DOMAIN = 127
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+@dataclass
+class Stack:
+    config: str | bytes | None            # the text of perfevent.conf; None for no file
+    stock: bool = False
+    machine: str | Path | None = None     # a described machine in place of /sys
+    software: bool = True                 # whether the software PMU serves that machine's PMUs
+    linux: bool = False                   # also run PCP's linux agent
+    env: dict[str, str] = field(default_factory=dict)
+    options: Command = field(default_factory=list)
+    wrapper: Command = field(default_factory=list)      # strace, prlimit; runs in self.root
+    program: Path | None = None           # an agent from elsewhere, such as an installed one
+    ipc: str = "pipe binary"              # how pmcd reaches the agent, in pmcd.conf's words
+    patient: bool = True                  # False keeps pmcd's own 3 s and 5 s limits
+
+    def __post_init__(self) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix="perfevent-qa."))
+        self.port = free_port()
+        self.socket = self.root / "run/pmcd.socket"
+        self.host = f"unix:{self.socket}"
+        self.sysfs = self.root / "sys"
+        self.config_file = self.root / "var/pmdas/perfevent/perfevent.conf"
+        self.lock_file = self.root / "var/pmdas/perfevent/perflock"
+        self.state_file = self.root / "var/config/pmda/perfevent.ids"
+        self.log_file = self.root / "log/perfevent.log"
+        self._children: list["subprocess.Popen[Any]"] = []
+        self._pid_file = self.root / "tmp/agent.pid"
+        self.env = make_pcp_dir(self.root) | {
+            "PMCD_SOCKET": str(self.socket), "PMCD_PORT": str(self.port),
+            "PMCD_RESTART_AGENTS": "0",   # a crash must show
+        } | (tree_environment(self.sysfs) if self.machine else {}) | self.env
+        if self.machine:
+            write_tree(self.machine, self.sysfs, self.software)
+        if self.config is not None:
+            self.write_config(self.config)
+
+    def __enter__(self) -> "Stack":
+        try:
+            return self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> "Stack":
+        """Starts pmcd and waits until the agent answers. After stop() it starts them again."""
+        self._write_launcher()
+        self._write_pmcd_files()
+        limits = ["-q", DEADLINE_SECONDS, "-t", DEADLINE_SECONDS] if self.patient else []
+        self.pmcd = self.spawn(
+            ["pmcd", "-f", "-A", "-i", "127.0.0.1", "-s", self.socket, "-n", "var/pmns/root",
+             "-l", "log/pmcd.log", "-x", "log/pmcd.fatal", *limits])
+        wait_until(self._listens, "pmcd to listen")
+        self._await_agent()
+        return self
+
+    def stop(self) -> None:
+        """Stops everything that the stack started, and fails on a sanitizer's report."""
+        vars(self).pop("client", None)
+        while self._children:
+            programs.stop(self._children.pop())
+        if self._pid_file.exists():
+            self._await_agent_exit()
+
+    def close(self) -> None:
+        try:
+            self.stop()
+        finally:
+            shutil.rmtree(self.root)
+
+    def restart_agent(self, how: signal.Signals = signal.SIGTERM) -> None:
+        """Ends the agent and has pmcd start another; clients keep their contexts."""
+        os.kill(self.agent_pid, how)
+        self._await_agent_exit()
+        self._write_launcher()
+        self.pmcd.send_signal(signal.SIGHUP)
+        wait_until(self._pid_file.exists, "pmcd to start the agent again")
+        self._await_agent()
+
+    def write_config(self, config: str | bytes) -> None:
+        self.config_file.write_bytes(config.encode() if isinstance(config, str) else config)
+
+    def reload(self, config: str | bytes | None = None) -> None:
+        """Sends SIGHUP, after replacing the config if one is given, and waits for the reload."""
+        if config is not None:
+            self.write_config(config)
+        before = self._reloads()
+        os.kill(self.agent_pid, signal.SIGHUP)
+        wait_until(lambda: self._reloads() > before, "the reload")
+
+    @cached_property
+    def client(self) -> Client:
+        return self.new_client()
+
+    def new_client(self) -> Client:
+        return Client(self.host)
+
+    @property
+    def agent_pid(self) -> int:
+        return int(self._pid_file.read_text())
+
+    @property
+    def log(self) -> str:
+        return self.log_file.read_text(errors="replace")
+
+    def run(self, *command: Any, **options: Any) -> "subprocess.CompletedProcess[str]":
+        """Runs one of PCP's programs or ours against this stack, as programs.run does."""
+        defaults: dict[str, Any] = {"env": self.env, "cwd": self.root}
+        return programs.run(list(command), **defaults | options)
+
+    def spawn(self, command: Command, **options: Any) -> "subprocess.Popen[Any]":
+        """Starts a program against this stack; it is stopped with the stack."""
+        # In a session of its own, Ctrl-C reaches it only through stop().
+        defaults: dict[str, Any] = {"env": self.env, "cwd": self.root,
+                                    "stdin": subprocess.DEVNULL, "start_new_session": True}
+        child = subprocess.Popen([str(word) for word in command], **defaults | options)
+        self._children.append(child)
+        return child
+
+    def _reloads(self) -> int:
+        return int(self.client.value("perfevent.status.reloads"))
+
+    def _write_launcher(self) -> None:
+        agent = self.program or (STOCK if self.stock else BUILD) / "pmdaperfevent"
+        command = [*self.wrapper, "/bin/sh", "-c", 'echo $$ >"$0" && exec "$@"', self._pid_file,
+                   agent, "-d", DOMAIN, "-l", self.log_file, *self.options]
+        (self.root / "agent").write_text(f"exec {shlex.join(map(str, command))}\n")
+
+    def _write_pmcd_files(self) -> None:
+        pmdas = Path(PCP["PCP_PMDASADM_DIR"])
+        agents = [f"pmcd 2 dso pmcd_init {pmdas}/pmcd/pmda_pmcd.so",
+                  f"perfevent {DOMAIN} {self.ipc} /bin/sh {self.root}/agent"]
+        own = (STOCK if self.stock else ROOT / "pmda") / "pmns"
+        (self.root / "var/pmns/root_perfevent").write_text(
+            "root {\n perfevent\n}\n" + own.read_text().replace("PERFEVENT:", f"{DOMAIN}:") + "\n")
+        namespaces = [self.root / "var/pmns/root_perfevent"]
+        for name in ["pmcd", "linux"] if self.linux else ["pmcd"]:
+            namespaces.append(Path(PCP["PCP_VAR_DIR"]) / f"pmns/root_{name}")
+            if not (link := self.root / "var/pmdas" / name).exists():
+                link.symlink_to(pmdas / name)
+        if self.linux:
+            agents.append(f"linux 60 pipe binary {pmdas}/linux/pmdalinux -l log/linux.log")
+        (self.root / "etc/pcp/pmcd/pmcd.conf").write_text("\n".join(agents) + "\n")
+        (self.root / "var/pmns/root").unlink(missing_ok=True)
+        self.run("pmnsmerge", "-f", *namespaces, "var/pmns/root")
+
+    def _logs(self) -> str:
+        return "".join(f"--- {log.name}\n{log.read_text(errors='replace')}"
+                       for log in sorted((self.root / "log").glob("*.*")))
+
+    def _listens(self) -> bool:
+        assert self.pmcd.poll() is None, f"pmcd ended\n{self._logs()}"
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.socket)) == 0
+
+    def _await_agent(self) -> None:
+        def answers() -> bool:
+            try:
+                return bool(self.new_client().fetch("perfevent.version"))
+            except PcpError as error:
+                assert self._pid_file.exists() and programs.is_running(self.agent_pid), (
+                    f"{error}\n{self._logs()}")
+                return False
+        wait_until(answers, "the agent to answer")
+
+    def _await_agent_exit(self) -> None:
+        pid = self.agent_pid
+        self._pid_file.unlink()
+        try:
+            wait_until(lambda: not programs.is_running(pid), "the agent to end")
+        except TimeoutError:
+            os.kill(pid, signal.SIGKILL)
+            raise
+        programs.assert_no_sanitizer_report(self._logs())
