@@ -1,0 +1,34 @@
+# make lint
+
+sources = $(sort $(shell find pmda qa config -name '$(1)'))
+# The lab's lint-lab target analyses its own C, with the guest kernel's headers.
+TIDY = $(addprefix tidy/,$(filter-out qa/lab/%,$(call sources,*.c)))
+LINTS := lint-format lint-shell lint-python lint-man lint-gcc lint-clang
+
+.PHONY: lint $(LINTS) lint-tidy
+
+lint: packages
+	@$(SUBMAKE) -s -k -j$(JOBS) --output-sync lint-lab $(LINTS) lint-tidy
+
+lint-format:
+	clang-format --dry-run --Werror $(call sources,*.[ch])
+
+lint-tidy: $(TIDY)
+
+tidy/%:
+	clang-tidy --quiet $* -- $(CPPFLAGS) $(CFLAGS) -fno-caret-diagnostics
+
+lint-shell:
+	grep -rlIE '^(#!.*[/ ](ba)?sh\b|# shellcheck shell=)' --exclude='*.py' --exclude='*.mk' \
+		.ci config qa Install Remove | xargs shellcheck
+
+lint-python:
+	$(PYTHON) -m flake8 $(call sources,*.py)
+	$(PYTHON) -m mypy --cache-dir=$(B)/mypy --no-error-summary \
+		$(foreach file,$(call sources,*.py),$(if $(filter test_%,$(notdir $(file))),,$(file)))
+
+lint-man:
+	mandoc -Tlint -Wwarning man/*.[1-8]
+
+lint-gcc lint-clang: lint-%:
+	$(MAKE) all unit-programs B=$(B)/$* CC=$* WERROR=1

@@ -1,0 +1,81 @@
+# make run         the agent under a private pmcd, with live rates
+# make check       every test; check-unit and check-e2e are two of its parts
+# make lint        style and static analysis
+
+# The distribution's interpreter is the one that has PCP's bindings.
+PYTHON := /usr/bin/python3
+JOBS := $(shell nproc)
+SUBMAKE = $(MAKE) --no-print-directory
+RESULTS = $(B)/results
+SANITIZED = B=$(B)/asan SANITIZE=address,undefined RESULTS=$(RESULTS)
+
+.PHONY: run packages machines unit-programs check check-unit check-e2e
+
+run:
+	@qa/install-packages qa/harness/packages
+	@$(SUBMAKE) -s -j$(JOBS) all
+	@PERFEVENT_BUILD=$(B) exec $(PYTHON) qa/demo.py
+
+packages:
+	@qa/install-packages $(wildcard qa/packages qa/*/packages config/*/packages)
+
+# Described machines
+
+machines: $(patsubst qa/%.machine,build/%,$(wildcard qa/machines/*.machine))
+
+build/machines/%: qa/machines/%.machine $(wildcard qa/machines/parts/*) qa/harness/machine.py
+	$(PYTHON) qa/harness/machine.py $< $@
+
+# Unit tests
+
+UNIT_SOURCES := $(wildcard qa/unit/test_*.c)
+UNIT_SUPPORT := $(call objects,$(filter-out $(UNIT_SOURCES),$(wildcard qa/unit/*.c)))
+UNIT_PROGRAMS := $(UNIT_SOURCES:%.c=$(B)/%)
+
+unit-programs: $(UNIT_PROGRAMS)
+
+$(B)/qa/unit/%.o: qa/unit/%.c GNUmakefile
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# The support objects come first, so that they replace the library's kernel.
+$(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+-include $(wildcard $(B)/qa/unit/*.d)
+
+check-unit: $(UNIT_PROGRAMS) machines $(B)/bundles
+	@status=0; for program in $(UNIT_PROGRAMS); do $$program || status=1; done; exit $$status
+
+# End-to-end tests
+
+PYTEST = PERFEVENT_BUILD=$(B) $(PYTHON) -m pytest -q -n $(JOBS) --maxprocesses=4 \
+	qa --ignore=qa/lab $(if $(SANITIZE),-m 'not once')
+
+check-e2e: all machines
+	$(PYTEST)
+
+# The whole check. Each step records its results and exit status for qa/summary.py, so that a
+# failure neither stops the later steps nor goes uncounted.
+
+FLAVOUR := $(if $(SANITIZE),asan-)
+STEPS := $(notdir $(UNIT_PROGRAMS)) e2e
+record = ; echo $$? >$(RESULTS)/$(1).exit
+
+.PHONY: recorded-tests
+recorded-tests: all unit-programs machines
+	@for program in $(UNIT_PROGRAMS); do \
+		step=$(FLAVOUR)$${program##*/}; echo "$$program"; \
+		CMOCKA_MESSAGE_OUTPUT=xml CMOCKA_XML_FILE=$(RESULTS)/$$step.%g.xml \
+			timeout 600 $$program $(call record,$$step); \
+	done
+	@$(PYTEST) --junitxml=$(RESULTS)/$(FLAVOUR)e2e.xml $(call record,$(FLAVOUR)e2e)
+
+check: packages
+	@rm -rf $(RESULTS) && mkdir -p $(RESULTS)
+	-@$(SUBMAKE) -s -j$(JOBS) recorded-tests
+	-@$(SUBMAKE) -s -j$(JOBS) recorded-tests $(SANITIZED)
+	@$(SUBMAKE) -s check-lab $(call record,lab)
+	@$(PYTHON) qa/summary.py $(RESULTS) $(STEPS) $(STEPS:%=asan-%) lab
+
+include qa/lint.mk
