@@ -1,0 +1,43 @@
+# The lab: guests whose kernels have counters. pmdaperfevent-internals(7) describes it.
+
+LAB := $(B)/lab
+LAB_X86 := $(LAB)/amd64
+LAB_MODULE := $(wildcard qa/lab/module/*.[ch])
+LAB_SUITE = PYTHONPATH=qa $(PYTHON) -m lab.suite --build $(B)
+
+.PHONY: lab-guest check-lab lint-lab
+
+$(LAB)/%/kernel: qa/lab/unpack
+	qa/lab/unpack $* $(@D)
+
+# Kbuild writes beside its sources, and must not see our compiler flags.
+$(LAB_X86)/module/labpmu.ko: $(LAB_MODULE) qa/lab/module/Kbuild $(LAB_X86)/kernel
+	rm -rf $(@D)
+	cp -r qa/lab/module $(@D)
+	env -i PATH="$$PATH" make -s -j2 -C $(LAB_X86)/headers/ M=$(abspath $(@D)) \
+		CONFIG_DEBUG_INFO_BTF_MODULES= modules
+
+$(LAB_X86)/initrd: qa/lab/init $(LAB_X86)/module/labpmu.ko
+	cp $^ $(@D)
+	cd $(@D) && find init busybox labpmu.ko modules | cpio --quiet -o -H newc >initrd
+
+lab-guest: $(LAB_X86)/initrd
+
+# LAB_TESTS chooses files or FILE::TEST, and takes pytest's options.
+check-lab: all
+	$(LAB_SUITE) $(LAB_TESTS)
+
+LAB_INCLUDES := $(addprefix $(LAB_X86)/,common-headers/arch/x86/include \
+	headers/arch/x86/include/generated common-headers/include headers/include \
+	common-headers/arch/x86/include/uapi headers/arch/x86/include/generated/uapi \
+	common-headers/include/uapi headers/include/generated/uapi)
+LAB_KERNEL_FLAGS := -std=gnu11 -O2 -nostdinc $(LAB_INCLUDES:%=-isystem %) -D__KERNEL__ -DMODULE \
+	-DCC_USING_FENTRY -DKBUILD_MODNAME='"labpmu"' -include linux/kconfig.h \
+	-include linux/compiler_types.h -w
+
+# The kernel's headers take most of the time, so the module is analysed as one file. Its callbacks
+# have the parameters that the kernel dictates.
+lint-lab: $(LAB_X86)/kernel
+	cat qa/lab/module/*.c >$(LAB)/module.c
+	clang-tidy --quiet --config-file=.clang-tidy --checks=-misc-unused-parameters $(LAB)/module.c \
+		-- -Iqa/lab/module $(LAB_KERNEL_FLAGS) -fno-caret-diagnostics
