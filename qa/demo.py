@@ -25,7 +25,8 @@ def problems(client: Client) -> str:
 
 
 def rate_table(before: dict[str, Values], after: dict[str, Values], seconds: float) -> str:
-    cpus = list(max(after.values(), key=len))[:CPUS_SHOWN]
+    cpus = sorted({cpu for values in after.values() for cpu in values},
+                  key=lambda cpu: (len(cpu), cpu))[:CPUS_SHOWN]
     width = max(map(len, after))
     rows = [f"{'per second':{width}}" + "".join(f"{cpu:>15}" for cpu in cpus)]
     for name, now in after.items():

@@ -24,7 +24,7 @@ def read_report(report: Path) -> Iterator[Result]:
         marks = {mark.tag: mark.get("message") or mark.text or "" for mark in case}
         outcome = ("failed" if marks.keys() & {"failure", "error"}
                    else "skipped" if "skipped" in marks else "passed")
-        why = marks.get("failure") or marks.get("error") or marks.get("skipped", "")
+        why = marks.get("failure") or marks.get("error") or marks.get("skipped") or ""
         yield outcome, f"{case.get('name')}: {' '.join(why.split())[:300]}"
 
 

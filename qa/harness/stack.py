@@ -26,6 +26,11 @@ from harness.programs import BUILD, PCP, ROOT, STOCK, Command
 from harness.wait import DEADLINE_SECONDS, wait_until
 
 DOMAIN = 127
+# pmcd finds an agent's port through "localhost", which not every host maps to ::1.
+_NEW_NETWORK = ["unshare", "--net", "--mount", "sh", "-ec", """
+    printf '%s localhost\\n' 127.0.0.1 ::1 >etc/hosts; mount --bind etc/hosts /etc/hosts
+    ip link set lo up; exec "$@"
+""", "sh"]
 
 
 def free_port() -> int:
@@ -46,6 +51,7 @@ class Stack:
     wrapper: Command = field(default_factory=list)      # strace, prlimit; runs in self.root
     program: Path | None = None           # an agent from elsewhere, such as an installed one
     ipc: str = "pipe binary"              # how pmcd reaches the agent, in pmcd.conf's words
+    isolated: bool = False                # pmcd and the agent get a network namespace of their own
     patient: bool = True                  # False keeps pmcd's own 3 s and 5 s limits
 
     def __post_init__(self) -> None:
@@ -84,9 +90,10 @@ class Stack:
         self._write_launcher()
         self._write_pmcd_files()
         limits = ["-q", DEADLINE_SECONDS, "-t", DEADLINE_SECONDS] if self.patient else []
-        self.pmcd = self.spawn(
-            ["pmcd", "-f", "-A", "-i", "127.0.0.1", "-s", self.socket, "-n", "var/pmns/root",
-             "-l", "log/pmcd.log", "-x", "log/pmcd.fatal", *limits])
+        self.pmcd = self.spawn([
+            *(_NEW_NETWORK if self.isolated else []),
+            "pmcd", "-f", "-A", "-i", "127.0.0.1", "-s", self.socket, "-n", "var/pmns/root",
+            "-l", "log/pmcd.log", "-x", "log/pmcd.fatal", *limits])
         wait_until(self._listens, "pmcd to listen")
         self._await_agent()
         return self

@@ -1,0 +1,219 @@
+"""Counters per cgroup, on a subtree of the host's own cgroup v2 hierarchy."""
+
+import os
+import re
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import metrics, trace
+from harness.host import CPU_NAMES, CPUS, open_counters, open_files
+from harness.metrics import STATUS, value, wait_for_rise
+from harness.software_machine import MACHINE, needs_two_cpus
+from harness.wait import wait_until
+from harness.workload import Workload
+
+FAULTS = "perfevent.cgroup.software.page_faults.value"
+CLOCK = "perfevent.cgroup.software.cpu_clock.value"
+PAGES = 5000
+STRAY_FAULTS = 50
+
+
+class Tree:
+    def __init__(self, mount):
+        self.root = Path(tempfile.mkdtemp(prefix="perfevent-qa.", dir=mount))
+        self.root.chmod(0o755)
+
+    def make(self, *names):
+        for name in names:
+            (self.root / name).mkdir(parents=True)
+
+    def instance(self, name):
+        return f"/{self.root.name}/{name}"
+
+    def config(self, pattern="*", events="software.page-faults software.cpu-clock", extra=""):
+        return (f"[dynamic]\nsoftware.cpu-clock\n[cgroups]\nmatch = {self.instance(pattern)}\n"
+                f"events = {events}\n{extra}\n")
+
+    def wait_for(self, client, *names):
+        wanted = {self.instance(name) for name in names}
+        wait_until(lambda: set(client.instances(FAULTS).values()) == wanted, f"exactly {wanted}")
+
+
+@pytest.fixture
+def tree():
+    mounts = Path("/proc/mounts").read_text()
+    mount = re.search(r"^\S+ (\S+) cgroup2 rw", mounts, re.MULTILINE)
+    if not mount or not os.access(mount[1], os.W_OK) or re.search(" cgroup .*perf_event", mounts):
+        pytest.skip("needs a writable cgroup v2 hierarchy that has the perf_event controller")
+    made = Tree(mount[1])
+    yield made
+    for directory, _, _ in os.walk(made.root, topdown=False):
+        os.rmdir(directory)
+
+
+def test_each_cgroup_gets_its_own_faults_as_perf_stat_counts_them(tree, start, tmp_path):
+    tree.make("busy/child", "other")
+    client = start(tree.config()).client
+    busy, other = tree.instance("busy"), tree.instance("other")
+    report = tmp_path / "perf"
+    perf = ["perf", "stat", "-a", "-x,", "-e", "page-faults", "-G", busy[1:], "-o", report]
+    with Workload(cgroup=tree.root / "busy/child") as work, \
+            Workload(cgroup=tree.root / "other") as other_work:
+        before = client.fetch(FAULTS)
+        with Workload([*perf, "--"]):
+            work.fault(PAGES, CPUS[0])
+            work.fault(PAGES, CPUS[-1])
+            other_work.fault(PAGES, CPUS[0])
+        after = client.fetch(FAULTS)
+
+    counted = after[busy] - before.get(busy, 0)
+    assert 2 * PAGES <= counted <= 2 * PAGES + STRAY_FAULTS
+    assert PAGES <= after[other] - before.get(other, 0) <= PAGES + STRAY_FAULTS
+    by_perf = int(re.search(r"^(\d+),,page-faults", report.read_text(), re.MULTILINE)[1])
+    assert counted == pytest.approx(by_perf, abs=STRAY_FAULTS)
+    assert client.fetch(FAULTS.replace("value", "dutycycle"))[busy] == pytest.approx(1, abs=0.01)
+    assert client.desc(FAULTS).indom == client.desc(CLOCK).indom
+
+
+def test_cgroups_are_followed_without_a_fetch_and_keep_their_ids(tree, start):
+    tree.make("a/stays")
+    stack = start(tree.config("*/*"))
+    client = stack.client
+    ids, files = client.instances(FAULTS), len(open_files(stack.agent_pid))
+    counters = open_counters(stack.agent_pid)
+
+    tree.make("0/new")
+    wait_until(lambda: open_counters(stack.agent_pid) == counters + 2 * len(CPUS), "new counters")
+    with Workload(cgroup=tree.root / "0/new") as work:
+        work.fault(PAGES, CPUS[0])
+    assert client.fetch(FAULTS)[tree.instance("0/new")] >= PAGES
+    assert ids.items() < client.instances(FAULTS).items()
+
+    (tree.root / "0/new").rmdir()
+    wait_until(lambda: len(open_files(stack.agent_pid)) == files, "its descriptors to be closed")
+    assert client.instances(FAULTS) == ids
+    tree.make("0/another")
+    stack.restart_agent()
+    assert ids.items() < stack.new_client().instances(FAULTS).items()
+
+
+def test_a_cgroup_made_again_under_its_name_counts_again(tree, start):
+    tree.make("unit")
+    stack = start(tree.config())
+    unit = tree.instance("unit")
+    with Workload(cgroup=tree.root / "unit") as work:
+        work.fault(PAGES, CPUS[0])
+    (tree.root / "unit").rmdir()
+    tree.make("unit")
+    with Workload(cgroup=tree.root / "unit") as work:
+        def counts():
+            before = stack.client.fetch(FAULTS).get(unit, 0)
+            work.fault(100, CPUS[0])
+            return stack.client.fetch(FAULTS).get(unit, 0) - before in range(100, 200)
+        wait_until(counts, "the new cgroup's faults")
+
+
+def test_odd_names_stay_intact(tree, start):
+    names = ["a b", "a c", 'say "hi"', r"dev-disk\x2dby.mount", "it's", "100%s", "grüß", "[*]"]
+    tree.make(*names)
+    client = start(tree.config()).client
+    assert client.instance_labels(FAULTS) == {
+        tree.instance(name): {"cgroup": tree.instance(name)} for name in names}
+    desc = client.context.pmLookupDesc(client.context.pmLookupName(FAULTS)[0])
+    for number, name in client.instances(FAULTS).items():
+        assert client.context.pmLookupInDom(desc, name) == number
+
+
+def test_churn_leaves_nothing_behind(tree, start):
+    tree.make("stays")
+    stack = start(tree.config())
+    files, state = len(open_files(stack.agent_pid)), stack.state_file.stat().st_size
+    for n in range(200):
+        tree.make(f"job{n}")
+        stack.client.fetch(FAULTS)
+        (tree.root / f"job{n}").rmdir()
+    tree.wait_for(stack.client, "stays")
+    wait_until(lambda: len(open_files(stack.agent_pid)) == files, "the descriptors to be closed")
+    assert stack.state_file.stat().st_size == state
+    assert stack.client.value(f"{STATUS}.config.errors") == 0
+    assert len(stack.log.splitlines()) < 20
+
+
+def test_an_idle_cgroup_is_not_starved(tree, start):
+    tree.make("idle")
+    client = start(tree.config()).client
+    regroups = client.value(f"{STATUS}.regroups")
+    for _ in range(5):
+        time.sleep(0.25)
+        assert client.fetch(FAULTS) == {tree.instance("idle"): 0}
+    assert set(metrics.states(client).values()) == {"counting"}
+    assert client.value(f"{STATUS}.regroups") == regroups
+
+
+@pytest.mark.parametrize("limit", ["max_cgroups = 2", f"max_descriptors = {4 * len(CPUS) + 1}"])
+def test_past_a_limit_the_rest_are_left_out_until_there_is_room(tree, start, limit):
+    tree.make("b", "c")
+    client = start(tree.config(extra=limit)).client
+    tree.make("a")
+    wait_until(lambda: client.value(f"{STATUS}.cgroups.omitted") == 1, "one to be left out")
+    assert client.value(f"{STATUS}.cgroups.counted") == 2
+    tree.wait_for(client, "b", "c")
+    assert any(limit.split()[0] in problem for problem in metrics.problems(client))
+    (tree.root / "b").rmdir()
+    tree.wait_for(client, "a", "c")
+    assert client.value(f"{STATUS}.cgroups.omitted") == 0
+
+
+def test_cgroups_never_take_the_descriptors_of_system_wide_events(tree, start):
+    tree.make(*map(str, range(60)))
+    stack = start(tree.config(), wrapper=["prlimit", f"--nofile={64 + 8 * len(CPUS)}"])
+    client = stack.client
+    counted, omitted = (client.value(f"{STATUS}.cgroups.{kind}") for kind in ("counted", "omitted"))
+    assert counted > 0 and omitted > 0 and counted + omitted == 60
+    stack.reload(tree.config() + "[dynamic]\nsoftware.task-clock\ncs\nfaults\nminor-faults\n")
+    assert list(metrics.places(client).values()) == [CPU_NAMES] * 5
+
+
+def test_a_fetch_makes_one_read_for_each_cgroup_and_cpu(tree, start):
+    tree.make("a", "b", "c")
+    stack = start(tree.config(), **trace.TRACED)
+    client = stack.client
+    assert trace.cpus_read(stack, lambda: client.fetch_all([FAULTS, CLOCK])) == sorted(CPUS * 3)
+    assert trace.cpus_read(stack, lambda: client.fetch(value("software.cpu_clock"))) == CPUS
+    client.profile(FAULTS, list(client.instances(FAULTS))[:1])
+    assert trace.cpus_read(stack, lambda: client.fetch(FAULTS)) == CPUS
+
+
+def test_a_bundle_can_be_counted_per_cgroup(tree, new_stack):
+    tree.make("unit")
+    stack = new_stack(tree.config(events="touched"))
+    bundles = stack.config_file.with_name("bundles")
+    bundles.mkdir()
+    (bundles / "touched.conf").write_text(
+        "[bundle]\nabout = Memory touched\n[outputs]\nbytes = bytes Memory faulted in\n"
+        "[variant any]\nbytes = 4096 * page-faults\n")
+    stack.start()
+    with Workload(cgroup=tree.root / "unit") as work:
+        before = stack.client.fetch("perfevent.cgroup.touched.bytes.value")
+        work.fault(PAGES, CPUS[0])
+        after = stack.client.fetch("perfevent.cgroup.touched.bytes.value")
+    unit = tree.instance("unit")
+    assert PAGES <= (after[unit] - before[unit]) / 4096 <= PAGES + STRAY_FAULTS
+
+
+@needs_two_cpus
+def test_a_package_wide_event_is_refused_with_the_reason(tree, start):
+    tree.make("unit")
+    config = tree.config(events="uncore_box.ticks software.page-faults")
+    client = start(config, machine=MACHINE + """
+        [uncore_box] type=1
+        cpumask = 0
+        format/event = config:0-7
+        events/ticks = event=0
+    """).client
+    assert "cgroup" in metrics.problems_by_line(client)[5]
+    assert client.names("perfevent.cgroup") == [FAULTS.replace("value", "dutycycle"), FAULTS]
+    assert wait_for_rise(client, value("software.cpu_clock"))

@@ -1,0 +1,78 @@
+"""`make run`, as a newcomer meets it."""
+
+import os
+import pty
+import re
+import select
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness.host import CPU_NAMES, PARANOID
+from harness.programs import BUILD, ROOT, run
+from harness.wait import wait_until
+
+pytestmark = [pytest.mark.once,
+              pytest.mark.skipif(os.geteuid() != 0, reason="counting on every CPU needs root")]
+
+MAKE_RUN = ["make", "--no-print-directory", "run"]
+
+
+@pytest.fixture
+def place():
+    """Options that run a command in a built copy of the project. It must leave no files."""
+    with tempfile.TemporaryDirectory(prefix="perfevent-qa.") as name:
+        copy, scratch = Path(name), Path(name) / "tmp"
+        for directory in copy / "build", scratch:
+            directory.mkdir()
+        copy.chmod(0o755)
+        scratch.chmod(0o1777)
+        run(["cp", "-a", "GNUmakefile", "pmda", "config", "qa", copy], cwd=ROOT)
+        run(["cp", "-a", "pmda", "libperfevent.a", "pmdaperfevent", "perfalloc", "pcp-perfevent",
+             copy / "build"], cwd=BUILD)
+        options = {"cwd": copy, "env": {"PATH": "/usr/bin:/bin", "TMPDIR": str(scratch)}}
+        run(["make"], **options)
+        yield options
+        assert list(scratch.iterdir()) == []
+
+
+def test_without_a_terminal_it_shows_a_few_samples_and_ends(place):
+    place["cwd"].joinpath("config").chmod(0o700)   # as in a checkout under root's home
+    output = run(MAKE_RUN, **place).stdout
+    assert len(re.findall(rf"^per second +{CPU_NAMES[0]}", output, re.MULTILINE)) == 3
+    assert re.search(r"^perfevent\.\S+ +[1-9]", output, re.MULTILINE)
+
+
+def test_on_a_terminal_its_advice_works_and_ctrl_c_ends_it(place):
+    ours, theirs = pty.openpty()
+    process = subprocess.Popen(MAKE_RUN, stdin=theirs, stdout=theirs, stderr=theirs,
+                               start_new_session=True, **place)
+    screen = bytearray()
+
+    def shown():
+        if select.select([ours], [], [], 0)[0]:
+            screen.extend(os.read(ours, 65536))
+        return b"Ctrl-C" in screen
+
+    try:
+        wait_until(shown, "the first rates")
+        pminfo, pmval = (re.search(rf"{tool} -h .*", screen.decode())[0].split()
+                         for tool in ("pminfo", "pmval"))
+        assert "perfevent.active" in run(pminfo).stdout
+        assert CPU_NAMES[0] in run([pmval[0], "-s", "1", "-r", *pmval[1:]]).stdout
+    finally:
+        os.killpg(process.pid, signal.SIGINT)
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
+    assert "refused" in run(pminfo, check=False).stderr
+
+
+@pytest.mark.skipif(PARANOID < 1, reason="perf_event_paranoid lets everyone count here")
+def test_without_privilege_it_explains_itself(place):
+    done = run(MAKE_RUN, user="nobody", check=False, **place)
+    assert done.returncode != 0
+    assert "perf_event_paranoid" in done.stdout and "sudo make run" in done.stdout

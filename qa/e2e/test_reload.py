@@ -1,0 +1,132 @@
+"""Changing the config under running clients."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from harness import metrics
+from harness.client import Client, PcpError
+from harness.host import CPU_NAMES, open_counters, open_files, process_status
+from harness.logger import Logger
+from harness.metrics import ACTIVE, STATUS, value, wait_for_rise
+from harness.wait import wait_until
+
+RELOAD = "perfevent.control.reload"
+RELOADS = f"{STATUS}.reloads"
+CLOCK = value("software.cpu_clock")
+OLD = "[dynamic]\nsoftware.page-faults\nsoftware.cpu-clock\n"
+NEW = "[dynamic]\nsoftware.task-clock\nsoftware.cpu-clock\nsoftware.context-switches 0\n"
+
+
+@pytest.mark.parametrize("ask", [
+    lambda stack: os.kill(stack.agent_pid, signal.SIGHUP),
+    lambda stack: stack.run("pmstore", RELOAD, "1"),
+    lambda stack: stack.run("pcp-perfevent", "reload"),
+], ids=["sighup", "pmstore", "pcp-perfevent"])
+def test_running_clients_carry_on_and_the_logger_finds_new_events(start, ask):
+    stack = start(OLD)
+    output = stack.root / "pmval.out"
+    with output.open("w") as file:
+        pmval = stack.spawn(["stdbuf", "-oL", "pmval", "-r", "-t", "0.05", CLOCK],
+                            stdout=file, stderr=file)
+
+    def pmval_samples():
+        return [int(line.split()[0]) for line in output.read_text().splitlines(True)
+                if line.endswith("\n") and line.split() and line.split()[0].isdigit()]
+
+    logger = Logger(stack, [metrics.HWCOUNTERS, ACTIVE])
+    logger.wait_for(value("software.page_faults"))
+    wait_until(pmval_samples, "pmval to start")
+    stack.write_config(NEW)
+    ask(stack)
+    logger.wait_for(value("software.task_clock"))
+    seen = len(pmval_samples())
+    wait_until(lambda: len(pmval_samples()) > seen, "pmval to carry on")
+    logger.stop()
+
+    assert metrics.events(stack.client) == [
+        "software.context_switches", "software.cpu_clock", "software.task_clock"]
+    assert pmval.poll() is None and "pmval:" not in output.read_text()
+    for series in pmval_samples(), [sample["cpu0"] for sample in logger.samples(CLOCK)]:
+        assert series == sorted(set(series))
+    assert {None: 0} not in logger.samples(ACTIVE)
+
+
+def test_an_unchanged_event_has_no_step_in_its_total(start):
+    stack = start(OLD)
+    born, first, began = time.monotonic_ns(), stack.client.fetch(CLOCK), time.monotonic_ns()
+    for config in [NEW, OLD] * 10:
+        stack.reload(config)
+        time.sleep(0.02)
+    ended, last, dead = time.monotonic_ns(), stack.client.fetch(CLOCK), time.monotonic_ns()
+    for cpu in CPU_NAMES:
+        assert (ended - began) * 0.99 <= last[cpu] - first[cpu] <= (dead - born) * 1.01
+
+
+def test_an_event_that_leaves_and_returns_does_not_fall(start):
+    stack = start(OLD)
+    time.sleep(0.2)
+    before = stack.client.fetch(CLOCK)
+    stack.reload("[dynamic]\nsoftware.page-faults\n")
+    stack.reload(OLD)
+    after = stack.client.fetch(CLOCK)
+    assert all(after[cpu] >= before[cpu] for cpu in CPU_NAMES)
+
+
+@pytest.mark.parametrize("spoil", [
+    lambda file: file.unlink(),
+    lambda file: file.chmod(0),
+    lambda file: (file.unlink(), file.mkdir()),
+    lambda file: (file.unlink(), os.mkfifo(file)),
+    lambda file: file.write_bytes(NEW.encode("utf-16")),
+], ids=["missing", "forbidden", "directory", "fifo", "utf-16"])
+def test_an_unreadable_file_leaves_the_running_plan_alone(start, spoil):
+    stack = start(OLD)
+    spoil(stack.config_file)
+    os.kill(stack.agent_pid, signal.SIGHUP)
+    wait_until(lambda: stack.client.value(f"{STATUS}.config.errors"), "the error")
+    assert any(str(stack.config_file) in problem for problem in metrics.problems(stack.client))
+    assert metrics.events(stack.client) == ["software.cpu_clock", "software.page_faults"]
+    assert list(wait_for_rise(stack.client, CLOCK)) == CPU_NAMES
+
+
+def test_mending_the_file_clears_its_problems(start):
+    stack = start(OLD + "software.task-clokc\n")
+    assert list(metrics.problems_by_line(stack.client)) == [4]
+    stack.reload(OLD + "software.task-clock\n")
+    assert metrics.problems_by_line(stack.client) == {}
+    assert set(metrics.states(stack.client).values()) == {"counting"}
+
+
+def test_only_root_on_the_local_socket_may_reload(start):
+    stack = start(OLD)
+    stack.write_config(NEW)
+    stack.run("pmstore", "-h", stack.host, RELOAD, "1")
+    wait_until(lambda: stack.client.value(RELOADS) == 1, "root's reload")
+
+    # These clients inherit the context number that root has just left.
+    refused = stack.run("pmstore", "-h", stack.host, RELOAD, "1", user="nobody", check=False)
+    assert refused.returncode != 0 and "permission" in (refused.stdout + refused.stderr).lower()
+    with pytest.raises(PcpError, match="permission"):
+        Client(f"127.0.0.1:{stack.port}").store(RELOAD, 1)
+    with pytest.raises(PcpError, match="permission"):
+        stack.client.store(ACTIVE, 1)
+    assert stack.client.value(RELOADS) == 1
+
+
+def test_a_thousand_reloads_leak_nothing(start):
+    stack = start(OLD, env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+    configs = [NEW + "software.typo\n[sum:derived]\nsoftware.cpu-clock\n[bundles]\nos\n", OLD]
+
+    def usage_after(reloads):
+        for config in configs * (reloads // 2):
+            stack.reload(config)
+        pid = stack.agent_pid
+        return len(open_files(pid)), open_counters(pid), int(process_status(pid)["RssAnon"][0])
+
+    *descriptors, kilobytes = usage_after(100)
+    *descriptors_later, kilobytes_later = usage_after(1000)
+    assert descriptors_later == descriptors
+    assert kilobytes_later - kilobytes < 256
