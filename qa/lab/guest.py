@@ -86,7 +86,9 @@ def run(files: Path, command: Sequence[str], results: Path, cpus: int, machine: 
         qemu = ["qemu-system-x86_64", *QEMU_OPTIONS, "-cpu", X86_CPU, "-m", str(1024 + 32 * cpus),
                 "-smp", f"{cpus},sockets={2 - cpus % 2}", "-kernel", str(files / "kernel"),
                 "-initrd", str(files / "initrd"), "-append", f"{KERNEL_OPTIONS} {X86_OPTIONS}",
-                "-serial", f"file:{exchange}/console", "-serial", "stdio"]
+                "-serial", f"file:{exchange}/console", "-serial", "stdio",
+                # pcp-atop will not run on a machine without a disk.
+                "-drive", "driver=null-co,if=virtio,read-zeroes=on"]
         for tag, path, extra in shares:
             qemu += ["-virtfs",
                      f"local,path={option(path)},mount_tag={tag},security_model=none{extra}"]
