@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness import cgroups  # noqa: E402
 from harness.stack import Stack  # noqa: E402
 
 # The agent and the tools run as other users, and must be able to read what the tests write.
@@ -31,3 +32,13 @@ def new_stack() -> Iterator[Callable[..., Stack]]:
 def start(new_stack: Callable[..., Stack]) -> Callable[..., Stack]:
     """Starts a Stack, given Stack's arguments."""
     return lambda *arguments, **options: new_stack(*arguments, **options).start()
+
+
+@pytest.fixture
+def tree() -> Iterator[cgroups.CgroupTree]:
+    """A cgroup to make others in, removed after the test."""
+    if not (mount := cgroups.usable_mount()):
+        pytest.skip("needs a writable cgroup v2 hierarchy that has the perf_event controller")
+    made = cgroups.CgroupTree(mount)
+    yield made
+    made.remove()

@@ -1,10 +1,7 @@
 """Counters per cgroup, on a subtree of the host's own cgroup v2 hierarchy."""
 
-import os
 import re
-import tempfile
 import time
-from pathlib import Path
 
 import pytest
 
@@ -21,37 +18,9 @@ PAGES = 5000
 STRAY_FAULTS = 50
 
 
-class Tree:
-    def __init__(self, mount):
-        self.root = Path(tempfile.mkdtemp(prefix="perfevent-qa.", dir=mount))
-        self.root.chmod(0o755)
-
-    def make(self, *names):
-        for name in names:
-            (self.root / name).mkdir(parents=True)
-
-    def instance(self, name):
-        return f"/{self.root.name}/{name}"
-
-    def config(self, pattern="*", events="software.page-faults software.cpu-clock", extra=""):
-        return (f"[dynamic]\nsoftware.cpu-clock\n[cgroups]\nmatch = {self.instance(pattern)}\n"
-                f"events = {events}\n{extra}\n")
-
-    def wait_for(self, client, *names):
-        wanted = {self.instance(name) for name in names}
-        wait_until(lambda: set(client.instances(FAULTS).values()) == wanted, f"exactly {wanted}")
-
-
-@pytest.fixture
-def tree():
-    mounts = Path("/proc/mounts").read_text()
-    mount = re.search(r"^\S+ (\S+) cgroup2 rw", mounts, re.MULTILINE)
-    if not mount or not os.access(mount[1], os.W_OK) or re.search(" cgroup .*perf_event", mounts):
-        pytest.skip("needs a writable cgroup v2 hierarchy that has the perf_event controller")
-    made = Tree(mount[1])
-    yield made
-    for directory, _, _ in os.walk(made.root, topdown=False):
-        os.rmdir(directory)
+def wait_for_cgroups(client, tree, *names):
+    wanted = {tree.instance(name) for name in names}
+    wait_until(lambda: set(client.instances(FAULTS).values()) == wanted, f"exactly {wanted}")
 
 
 def test_each_cgroup_gets_its_own_faults_as_perf_stat_counts_them(tree, start, tmp_path):
@@ -135,7 +104,7 @@ def test_churn_leaves_nothing_behind(tree, start):
         tree.make(f"job{n}")
         stack.client.fetch(FAULTS)
         (tree.root / f"job{n}").rmdir()
-    tree.wait_for(stack.client, "stays")
+    wait_for_cgroups(stack.client, tree, "stays")
     wait_until(lambda: len(open_files(stack.agent_pid)) == files, "the descriptors to be closed")
     assert stack.state_file.stat().st_size == state
     assert stack.client.value(f"{STATUS}.config.errors") == 0
@@ -160,10 +129,10 @@ def test_past_a_limit_the_rest_are_left_out_until_there_is_room(tree, start, lim
     tree.make("a")
     wait_until(lambda: client.value(f"{STATUS}.cgroups.omitted") == 1, "one to be left out")
     assert client.value(f"{STATUS}.cgroups.counted") == 2
-    tree.wait_for(client, "b", "c")
+    wait_for_cgroups(client, tree, "b", "c")
     assert any(limit.split()[0] in problem for problem in metrics.problems(client))
     (tree.root / "b").rmdir()
-    tree.wait_for(client, "a", "c")
+    wait_for_cgroups(client, tree, "a", "c")
     assert client.value(f"{STATUS}.cgroups.omitted") == 0
 
 
