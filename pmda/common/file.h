@@ -1,0 +1,10 @@
+/* Reads a whole file without being blocked or flooded by it. */
+#pragma once
+
+#include "common/pool.h"
+
+/*
+ * Returns the size, with a NUL after the content, or a negative errno: -EFBIG past `most` bytes,
+ * -EISDIR or -ENODEV for anything but a regular file. `flags` are added to open(2)'s.
+ */
+long file_read(struct pool *pool, const char *path, int flags, size_t most, char **content);

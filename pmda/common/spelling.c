@@ -1,0 +1,66 @@
+#include "common/spelling.h"
+
+#include <ctype.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct spelling spelling_start(const char *typed)
+{
+    /* One slip in every three letters is still recognisable. */
+    return (struct spelling){.typed = typed, .distance = MIN(strlen(typed) / 3, 5) + 2};
+}
+
+static bool same(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b) ||
+           (strchr("-_", a) && strchr("-_", b));
+}
+
+/* Edit distance, where swapping two neighbours is one edit. Gives up at `limit`. */
+static size_t distance(const char *a, size_t a_length, const char *b, size_t b_length, size_t limit)
+{
+    size_t rows[3][SPELLING_MAX] = {{0}};
+
+    for (size_t i = 0; i <= a_length; i++) {
+        size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+        size_t least = row[0] = i;
+
+        for (size_t j = 1; j <= b_length; j++) {
+            row[j] = row[j - 1] + 1;
+            if (i > 0)
+                row[j] = MIN(row[j], MIN(above[j] + 1, above[j - 1] + !same(a[i - 1], b[j - 1])));
+            if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
+                row[j] = MIN(row[j], two_above[j - 2] + 1);
+            least = MIN(least, row[j]);
+        }
+        if (least >= limit)
+            return limit;
+    }
+    return rows[a_length % 3][b_length];
+}
+
+void spelling_offer(struct spelling *spelling, const char *candidate)
+{
+    size_t typed = strnlen(spelling->typed, SPELLING_MAX), length = strlen(candidate), found;
+
+    if (MAX(typed, length) >= SPELLING_MAX ||
+        MAX(typed, length) - MIN(typed, length) >= spelling->distance)
+        return;
+    found = distance(spelling->typed, typed, candidate, length, spelling->distance);
+    if (found < spelling->distance) {
+        spelling->distance = found;
+        memcpy(spelling->nearest, candidate, length + 1);
+    }
+}
+
+void spelling_offer_all(struct spelling *spelling, const text_list *candidates)
+{
+    list_each (candidate, candidates)
+        spelling_offer(spelling, *candidate);
+}
+
+const char *spelling_cure(struct pool *pool, const struct spelling *spelling, const char *other)
+{
+    return *spelling->nearest ? pool_printf(pool, "did you mean '%s'?", spelling->nearest) : other;
+}

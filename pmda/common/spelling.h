@@ -1,0 +1,18 @@
+/* Finds the nearest spelling of a mistyped word among candidates offered one by one. */
+#pragma once
+
+#include "common/pool.h"
+
+enum { SPELLING_MAX = 96 };
+
+struct spelling {
+    const char *typed;
+    char nearest[SPELLING_MAX]; /* empty until a candidate is near enough */
+    size_t distance;
+};
+
+struct spelling spelling_start(const char *typed);
+void spelling_offer(struct spelling *spelling, const char *candidate);
+void spelling_offer_all(struct spelling *spelling, const text_list *candidates);
+/* "did you mean 'NEAREST'?", or the other cure if nothing was near. */
+const char *spelling_cure(struct pool *pool, const struct spelling *spelling, const char *other);

@@ -1,0 +1,27 @@
+/* A hash table from bytes to pointers. It lives in a pool, and a zeroed one is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/pool.h"
+
+struct table {
+    struct table_slot *slots;
+    size_t count, room;
+};
+
+/* Metric identifiers are derived from this hash, so its values must never change. */
+uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
+uint64_t hash_text(const char *text);
+
+void *table_get(const struct table *table, const void *key, size_t size);
+/* The key is not copied, and a struct used as one must have no padding. */
+void table_put(struct pool *pool, struct table *table, const void *key, size_t size, void *value);
+
+void *table_get_text(const struct table *table, const char *key);
+void table_put_text(struct pool *pool, struct table *table, const char *key, void *value);
+
+/* The table as a set: true if the key, which is copied, was not there yet. */
+bool table_add(struct pool *pool, struct table *table, const void *key, size_t size);
+bool table_add_text(struct pool *pool, struct table *table, const char *key);

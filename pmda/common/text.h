@@ -1,0 +1,34 @@
+/* Words and numbers as people and sysfs write them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/pool.h"
+
+#define BLANKS " \t\r\n\v\f"
+
+char *text_trim(char *text);
+/* What follows the prefix, whose letter case is ignored; NULL if it is not there. */
+const char *text_after(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+
+/* Equal but for letter case, and for '_' in place of '-'. */
+bool text_alike(const char *a, const char *b);
+/* The one spelling that all alike texts share. */
+char *text_fold(struct pool *pool, const char *text);
+/* A letter, then letters, digits and '_'. */
+bool text_is_identifier(const char *text);
+
+/* Splits at any of the separators, except inside quotes, which are dropped. */
+text_list text_split(struct pool *pool, const char *text, const char *separators);
+/* "a, b, c", cut short with "..." after `most` items. */
+char *text_join(struct pool *pool, const text_list *items, const char *separator, size_t most);
+
+/* Decimal, or hexadecimal after 0x. Returns the end of the number, or NULL. */
+const char *text_scan_number(const char *text, uint64_t *number);
+bool text_to_number(const char *text, uint64_t *number);
+bool text_to_real(const char *text, double *number);
+
+/* The length of the UTF-8 character at `text`, or 0 if the bytes there are not one. */
+size_t text_character_size(const char *text);

@@ -1,0 +1,194 @@
+#include "config/bundle.h"
+
+#include <string.h>
+
+#include "common/spelling.h"
+#include "common/text.h"
+#include "config/loader.h"
+
+enum { OUTPUTS_MAX = 256, VARIANTS_MAX = 256, OUTPUT_NAME_MAX = 100 };
+
+enum part { PART_UNUSABLE, PART_BUNDLE, PART_OUTPUTS, PART_VARIANT };
+
+static const char *const units[] = {"count", "bytes", "nanoseconds", "joules"};
+static const char *const variant_keys[] = {"model", "needs", "instance", "stacks"};
+
+struct reading {
+    struct pool *pool;
+    struct problems *problems;
+    struct bundle *bundle;
+    enum part part;
+    struct table seen_lines;
+};
+
+static bool open_section(void *state, struct origin origin, char *header)
+{
+    struct reading *reading = state;
+    const char *name = text_after(header, "variant");
+
+    if (text_alike(header, "bundle")) {
+        reading->part = PART_BUNDLE;
+    } else if (text_alike(header, "outputs")) {
+        reading->part = PART_OUTPUTS;
+    } else if (name && strchr(BLANKS, *name) && reading->bundle->variants.count < VARIANTS_MAX) {
+        struct bundle_variant *variant = pool_new(reading->pool, struct bundle_variant);
+
+        variant->origin = origin;
+        variant->name = problem_clean(text_trim(header + strlen("variant")));
+        variant->instance = "cpu{cpu}";
+        list_add(reading->pool, &reading->bundle->variants, variant);
+        reading->part = PART_VARIANT;
+    } else {
+        problem_add(reading->problems, SEVERITY_ERROR, origin,
+                    "unknown section [%.60s]; a bundle has [bundle], [outputs] and up to %d "
+                    "[variant NAME]", header, VARIANTS_MAX);
+        reading->part = PART_UNUSABLE;
+    }
+    return true;
+}
+
+static const struct bundle_output *find_output(const struct bundle *bundle, const char *name)
+{
+    list_each (output, &bundle->outputs)
+        if (strcmp(output->name, name) == 0)
+            return output;
+    return NULL;
+}
+
+static const char *add_output(struct reading *reading, const char *name, char *value)
+{
+    const char *unit = strsep(&value, BLANKS);
+    bool reserved = text_alike(name, "total");
+
+    for (size_t i = 0; i < COUNT_OF(variant_keys); i++)
+        reserved |= text_alike(name, variant_keys[i]);
+    if (reserved || !text_is_identifier(name) || strlen(name) > OUTPUT_NAME_MAX)
+        return "this cannot name an output; use up to 100 letters, digits and '_', and not total, "
+               "model, needs, instance or stacks";
+    if (find_output(reading->bundle, name))
+        return "this output is already declared; remove one of the lines";
+    if (reading->bundle->outputs.count == OUTPUTS_MAX)
+        return pool_printf(reading->pool, "more than %d outputs; split the bundle", OUTPUTS_MAX);
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (text_alike(unit, units[i])) {
+            list_add(reading->pool, &reading->bundle->outputs,
+                     {name, value ? problem_clean(text_trim(value)) : name, (enum unit)i});
+            return NULL;
+        }
+    }
+    return "the unit is unknown; begin with count, bytes, nanoseconds or joules";
+}
+
+struct bundle_definition *bundle_definition(const struct bundle_variant *variant, const char *name,
+                                            bool hwcounter)
+{
+    list_each (definition, &variant->definitions)
+        if ((*definition)->hwcounter == hwcounter && strcmp((*definition)->name, name) == 0)
+            return *definition;
+    return NULL;
+}
+
+static const char *define(struct reading *reading, struct bundle_variant *variant,
+                          struct origin origin, const char *key, const char *value)
+{
+    const char *hwcounter = text_after(key, "hwcounters."), *name = hwcounter ? hwcounter : key;
+    struct bundle_definition *definition = bundle_definition(variant, name, hwcounter);
+
+    if (!definition) {
+        if (variant->definitions.count == OUTPUTS_MAX)
+            return pool_printf(reading->pool, "more than %d outputs; split the bundle", OUTPUTS_MAX);
+        definition = pool_new(reading->pool, struct bundle_definition);
+        *definition = (struct bundle_definition){.origin = origin, .name = name, .hwcounter = hwcounter};
+        list_add(reading->pool, &variant->definitions, definition);
+    }
+    return formula_extend(reading->pool, &definition->formula, origin, value);
+}
+
+static const char *add_to_variant(struct reading *reading, struct origin origin, const char *key,
+                                  char *value)
+{
+    struct bundle_variant *variant = *list_last(&reading->bundle->variants);
+    struct pool *pool = reading->pool;
+    text_list words = text_split(pool, value, text_alike(key, "model") ? "," BLANKS : BLANKS);
+
+    if (text_alike(key, "model")) {
+        list_each (word, &words)
+            list_add(pool, &variant->models, *word);
+    } else if (text_alike(key, "needs")) {
+        list_each (word, &words) {
+            struct entry *entry = entry_parse_or_report(reading->problems, origin, *word);
+
+            if (entry)
+                list_add(pool, &variant->needs, entry);
+            variant->broken |= !entry;
+        }
+    } else if (text_alike(key, "stacks")) {
+        variant->stacks = words;
+    } else if (text_alike(key, "instance")) {
+        variant->instance = problem_clean(text_join(pool, &words, " ", SIZE_MAX));
+    } else {
+        return define(reading, variant, origin, key, value);
+    }
+    return NULL;
+}
+
+static void add_setting(void *state, struct origin origin, const char *key, char *value)
+{
+    struct reading *reading = state;
+    const char *error = NULL;
+
+    /* A line typed twice must not double its terms. */
+    if (!table_add_text(reading->pool, &reading->seen_lines,
+                        pool_printf(reading->pool, "%d %zu %s=%s", reading->part,
+                                    reading->bundle->variants.count, key, value)))
+        return;
+    if (reading->part == PART_VARIANT)
+        error = add_to_variant(reading, origin, key, value);
+    else if (reading->part == PART_OUTPUTS)
+        error = add_output(reading, key, value);
+    else if (reading->part == PART_BUNDLE && text_alike(key, "about"))
+        reading->bundle->about = problem_clean(value);
+    else if (reading->part == PART_BUNDLE)
+        error = "unknown setting; [bundle] has only about";
+    if (error)
+        problem_add(reading->problems, SEVERITY_ERROR, origin, "%.60s: %s", key, error);
+}
+
+static void add_stray_line(void *state, struct origin origin, char *text)
+{
+    problem_add(((struct reading *)state)->problems, SEVERITY_ERROR, origin,
+                "'%.60s' comes before any section header; begin the file with [bundle]", text);
+}
+
+/* An unknown key may be a mistyped gate, so it costs the whole variant. */
+static void check_keys(struct reading *reading, struct bundle_variant *variant)
+{
+    list_each (definition, &variant->definitions) {
+        struct spelling spelling = spelling_start((*definition)->name);
+
+        if ((*definition)->hwcounter || find_output(reading->bundle, (*definition)->name))
+            continue;
+        list_each (output, &reading->bundle->outputs)
+            spelling_offer(&spelling, output->name);
+        for (size_t i = 0; i < COUNT_OF(variant_keys); i++)
+            spelling_offer(&spelling, variant_keys[i]);
+        problem_add(reading->problems, SEVERITY_ERROR, (*definition)->origin,
+                    "'%.60s' is not an output or a setting, so the variant is not used; %s",
+                    (*definition)->name,
+                    spelling_cure(reading->pool, &spelling, "declare it under [outputs]"));
+        variant->broken = true;
+    }
+}
+
+struct bundle *bundle_load(struct problems *problems, const char *name, const char *path)
+{
+    static const struct loader_client client = {open_section, add_setting, add_stray_line};
+    struct bundle *bundle = pool_new(problems->pool, struct bundle);
+    struct reading reading = {.pool = problems->pool, .problems = problems, .bundle = bundle};
+
+    bundle->name = bundle->about = name;
+    loader_read(problems->pool, path, &client, &reading, problems);
+    list_each (variant, &bundle->variants)
+        check_keys(&reading, *variant);
+    return bundle;
+}

@@ -1,0 +1,232 @@
+#include "config/config.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "common/spelling.h"
+#include "common/text.h"
+#include "config/loader.h"
+#include "config/settings.h"
+
+enum section_kind {
+    SECTION_DYNAMIC,
+    SECTION_BUNDLES,
+    SECTION_AGENT,
+    SECTION_CGROUPS,
+    SECTION_STATIC,
+    SECTION_DERIVED,
+    SECTION_NONE,
+    SECTION_UNUSABLE,
+};
+
+static const char *const keywords[] = {"dynamic", "bundles", "agent", "cgroups"};
+
+struct reading {
+    struct config *config;
+    struct bundle_shelf shelf;
+    enum section_kind kind;
+    struct static_section *section;
+    struct derived_section *derived;
+    size_t alternative;
+    struct table sections, derived_by_name, seen_lines;
+};
+
+static void open_static(struct reading *reading, struct origin origin, const text_list *pmus)
+{
+    struct pool *pool = &reading->config->pool;
+    const char *header = text_join(pool, pmus, " ", SIZE_MAX), *key = text_fold(pool, header);
+    struct static_section *section = table_get_text(&reading->sections, key);
+
+    if (!section) {
+        section = pool_new(pool, struct static_section);
+        *section = (struct static_section){.origin = origin, .header = header, .pmus = *pmus};
+        table_put_text(pool, &reading->sections, key, section);
+        list_add(pool, &reading->config->sections, section);
+    }
+    reading->section = section;
+    reading->kind = SECTION_STATIC;
+}
+
+static void open_derived(struct reading *reading, struct origin origin, const char *name)
+{
+    struct pool *pool = &reading->config->pool;
+    struct derived_section *derived = table_get_text(&reading->derived_by_name, name);
+
+    if (!derived) {
+        derived = pool_new(pool, struct derived_section);
+        *derived = (struct derived_section){.origin = origin, .name = name};
+        table_put_text(pool, &reading->derived_by_name, name, derived);
+        list_add(pool, &reading->config->derived, derived);
+    }
+    reading->derived = derived;
+    reading->alternative = 0;
+    reading->kind = SECTION_DERIVED;
+}
+
+static bool open_section(void *state, struct origin origin, char *header)
+{
+    struct reading *reading = state;
+    struct config *config = reading->config;
+    text_list words = text_split(&config->pool, header, "," BLANKS);
+    char *joined = text_join(&config->pool, &words, " ", SIZE_MAX), *colon = strrchr(joined, ':');
+
+    if (colon) {
+        const char *suffix = text_trim(colon + 1);
+
+        *colon = '\0';
+        reading->kind = SECTION_UNUSABLE;
+        if (text_alike(suffix, "derived") && *text_trim(joined))
+            open_derived(reading, origin, text_trim(joined));
+        else
+            problem_add(&config->problems, SEVERITY_ERROR, origin,
+                        "the header [%.60s] is not understood, so its section is ignored; "
+                        "write [NAME:derived]", header);
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(keywords); i++) {
+        if (text_alike(joined, keywords[i])) {
+            reading->kind = (enum section_kind)i;
+            if (reading->kind == SECTION_CGROUPS && !config->cgroups.origin.line)
+                config->cgroups.origin = origin;
+            return reading->kind == SECTION_AGENT || reading->kind == SECTION_CGROUPS;
+        }
+    }
+    open_static(reading, origin, &words);
+    return false;
+}
+
+static void add_setting(void *state, struct origin origin, const char *key, char *value)
+{
+    struct reading *reading = state;
+
+    if (reading->kind == SECTION_AGENT)
+        settings_agent(reading->config, origin, key, value);
+    else
+        settings_cgroups(reading->config, &reading->shelf, origin, key, value);
+}
+
+/* A line that its list already holds changes nothing. */
+static bool is_new(struct reading *reading, const void *list, size_t part, const char *line)
+{
+    struct pool *pool = &reading->config->pool;
+
+    return table_add_text(pool, &reading->seen_lines,
+                          pool_printf(pool, "%p %zu %s", list, part, line));
+}
+
+static void add_event(struct reading *reading, entry_list *entries, struct entry *entry)
+{
+    struct config *config = reading->config;
+
+    if (entry->has_scale || entry->perf_scale)
+        problem_add(&config->problems, SEVERITY_WARNING, entry->origin,
+                    "the scale is ignored here; scales belong in a [NAME:derived] section");
+    if (is_new(reading, entries, 0, entry->fingerprint))
+        list_add(&config->pool, entries, entry);
+}
+
+static void add_addend(struct reading *reading, struct origin origin, const char *text)
+{
+    struct config *config = reading->config;
+    struct derived_section *derived = reading->derived;
+    bool begun = reading->alternative < derived->alternatives.count;
+    struct entry *entry;
+
+    if (strcmp(text, "||") == 0) {
+        reading->alternative += begun;
+        return;
+    }
+    if (!begun)
+        list_add(&config->pool, &derived->alternatives, {0});
+    /* An unusable line stays as NULL, since the sum would be wrong without it. */
+    entry = entry_parse_or_report(&config->problems, origin, text);
+    if (!entry || is_new(reading, derived, reading->alternative, entry->fingerprint))
+        list_add(&config->pool, &derived->alternatives.at[reading->alternative], entry);
+}
+
+static void add_bundles(struct reading *reading, const struct entry *entry)
+{
+    struct config *config = reading->config;
+
+    if (entry->parameters.count || entry->has_scale || entry->placement != PLACEMENT_DEFAULT) {
+        problem_add(&config->problems, SEVERITY_ERROR, entry->origin,
+                    "a bundle takes no option but 'optional'; to limit CPUs use [agent] cpus");
+        return;
+    }
+    list_each (spec, &entry->specs) {
+        if (!bundle_exists(&reading->shelf, spec->text))
+            problem_add(&config->problems, SEVERITY_ERROR, entry->origin, "%s",
+                        bundle_why_missing(&reading->shelf, spec->text));
+        else
+            list_add(&config->pool, &config->bundles,
+                     {entry, bundle_find(&reading->shelf, spec->text)});
+    }
+}
+
+static void add_line(void *state, struct origin origin, char *text)
+{
+    struct reading *reading = state;
+    struct config *config = reading->config;
+    struct entry *entry;
+
+    if (reading->kind == SECTION_UNUSABLE)
+        return;
+    if (reading->kind == SECTION_NONE)
+        problem_add(&config->problems, SEVERITY_ERROR, origin,
+                    "'%.60s' comes before any section header; put [dynamic] or a PMU's name, "
+                    "such as [perf], above it", text);
+    else if (reading->kind == SECTION_DERIVED)
+        add_addend(reading, origin, text);
+    else if (strcmp(text, "||") == 0)
+        problem_add(&config->problems, SEVERITY_ERROR, origin,
+                    "'||' is outside a [NAME:derived] section; remove it");
+    else if (!(entry = entry_parse_or_report(&config->problems, origin, text)))
+        return;
+    else if (reading->kind == SECTION_BUNDLES)
+        add_bundles(reading, entry);
+    else
+        add_event(reading,
+                  reading->kind == SECTION_STATIC ? &reading->section->entries : &config->dynamic,
+                  entry);
+}
+
+/* [dynamc] would pass for a PMU that this machine lacks, and vanish without a word. */
+static void check_headers(struct config *config)
+{
+    list_each (section, &config->sections) {
+        struct spelling spelling = spelling_start((*section)->header);
+
+        for (size_t i = 0; i < COUNT_OF(keywords); i++)
+            spelling_offer(&spelling, keywords[i]);
+        if (*spelling.nearest && spelling.distance <= 2)
+            problem_add(&config->problems, SEVERITY_ERROR, (*section)->origin,
+                        "unknown section [%s], so its lines are ignored; did you mean [%s]?",
+                        (*section)->header, spelling.nearest);
+    }
+}
+
+struct config *config_load(const char *path, const text_list *bundle_directories)
+{
+    static const struct loader_client client = {open_section, add_setting, add_line};
+    struct pool first = {0};
+    struct config *config = pool_new(&first, struct config);
+    struct pool *pool = &config->pool;
+    struct reading reading = {.config = config, .kind = SECTION_NONE};
+
+    *pool = first;
+    config->path = pool_copy(pool, path);
+    config->problems.pool = pool;
+    config->cgroups.max_cgroups = DEFAULT_MAX_CGROUPS;
+    config->cgroups.max_descriptors = INT_MAX;
+    bundle_shelf_init(&reading.shelf, &config->problems, path, bundle_directories);
+    config->error = loader_read(pool, config->path, &client, &reading, &config->problems);
+    check_headers(config);
+    settings_check_cgroups(config);
+    return config;
+}
+
+void config_free(struct config *config)
+{
+    if (config)
+        pool_free(&config->pool);
+}

@@ -1,0 +1,53 @@
+/* perfevent.conf, parsed, with the bundles that it names. It knows nothing of the machine. */
+#pragma once
+
+#include "config/bundle.h"
+#include "config/entry.h"
+
+enum { DEFAULT_MAX_CGROUPS = 256, CGROUPS_MAX = 16384, CGROUP_PATTERNS_MAX = 256 };
+
+/* Sections with the same header are one section. */
+struct static_section {
+    struct origin origin;
+    const char *header;
+    text_list pmus;
+    entry_list entries;
+};
+
+struct derived_section {
+    struct origin origin;
+    const char *name;
+    LIST(entry_list) alternatives;
+};
+
+struct bundle_use {
+    const struct entry *entry;
+    const struct bundle *bundle;
+};
+
+typedef LIST(struct bundle_use) bundle_use_list;
+
+struct cgroup_section {
+    struct origin origin; /* line 0 if there is no such section */
+    text_list patterns;
+    entry_list entries;
+    bundle_use_list bundles;
+    uint64_t max_cgroups, max_descriptors;
+};
+
+struct config {
+    struct pool pool;
+    const char *path;
+    int error; /* negative errno if the file could not be read at all */
+    LIST(struct static_section *) sections;
+    entry_list dynamic;
+    LIST(struct derived_section *) derived;
+    bundle_use_list bundles;
+    struct idset cpus; /* empty: all */
+    struct cgroup_section cgroups;
+    struct problems problems;
+};
+
+/* Bundles are looked for in bundles/ beside the file, then in the given directories. */
+struct config *config_load(const char *path, const text_list *bundle_directories);
+void config_free(struct config *config);

@@ -1,0 +1,79 @@
+/* Finds bundle files by name. The first directory that has a name wins. */
+#include "config/bundle.h"
+
+#include <dirent.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/spelling.h"
+#include "common/text.h"
+
+#define SUFFIX ".conf"
+
+static void add_directory(struct bundle_shelf *shelf, const char *directory)
+{
+    struct pool *pool = shelf->problems->pool;
+    struct dirent **files;
+    int count = scandir(directory, &files, NULL, alphasort);
+
+    for (int i = 0; i < count; i++) {
+        const char *file = files[i]->d_name;
+
+        if (text_ends(file, SUFFIX)) {
+            const char *name = pool_slice(pool, file, strlen(file) - strlen(SUFFIX));
+            const char *key = text_fold(pool, name);
+
+            if (text_is_identifier(key) && !table_get_text(&shelf->paths, key)) {
+                table_put_text(pool, &shelf->paths, key,
+                               pool_printf(pool, "%s/%s", directory, file));
+                list_add(pool, &shelf->names, key);
+            }
+        }
+        free(files[i]);
+    }
+    if (count >= 0)
+        free(files);
+}
+
+void bundle_shelf_init(struct bundle_shelf *shelf, struct problems *problems,
+                       const char *config_path, const text_list *directories)
+{
+    struct pool *pool = problems->pool;
+
+    *shelf = (struct bundle_shelf){.problems = problems};
+    add_directory(shelf, pool_printf(pool, "%s/bundles", dirname(pool_copy(pool, config_path))));
+    list_each (directory, directories)
+        add_directory(shelf, *directory);
+}
+
+bool bundle_exists(const struct bundle_shelf *shelf, const char *name)
+{
+    return table_get_text(&shelf->paths, text_fold(shelf->problems->pool, name)) != NULL;
+}
+
+const struct bundle *bundle_find(struct bundle_shelf *shelf, const char *name)
+{
+    struct pool *pool = shelf->problems->pool;
+    const char *key = text_fold(pool, name);
+    struct bundle *bundle = table_get_text(&shelf->loaded, key);
+
+    if (!bundle) {
+        bundle = bundle_load(shelf->problems, key, table_get_text(&shelf->paths, key));
+        table_put_text(pool, &shelf->loaded, key, bundle);
+    }
+    return bundle;
+}
+
+const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name)
+{
+    struct pool *pool = shelf->problems->pool;
+    struct spelling spelling = spelling_start(name);
+    const char *cure = "no bundle files were found: see that the agent's user can read bundles/";
+
+    if (shelf->names.count)
+        cure = pool_printf(pool, "there are %s", text_join(pool, &shelf->names, ", ", 20));
+    spelling_offer_all(&spelling, &shelf->names);
+    return pool_printf(pool, "unknown bundle '%.60s'; %s", name,
+                       spelling_cure(pool, &spelling, cure));
+}

@@ -1,0 +1,150 @@
+#include "config/spec.h"
+
+#include <string.h>
+
+#include "common/text.h"
+
+struct parser {
+    struct pool *pool;
+    const char *at;
+    spec_list *specs;
+    int groups;
+};
+
+static void skip_blanks(struct parser *parser)
+{
+    parser->at += strspn(parser->at, BLANKS);
+}
+
+static char *take_until(struct parser *parser, const char *stops)
+{
+    size_t length = strcspn(parser->at, stops);
+
+    parser->at += length;
+    return pool_slice(parser->pool, parser->at - length, length);
+}
+
+static bool take(struct parser *parser, char wanted)
+{
+    bool found = *parser->at == wanted;
+
+    parser->at += found;
+    return found;
+}
+
+static const char *take_modifiers(struct parser *parser)
+{
+    take(parser, ':');
+    return take_until(parser, ",{}" BLANKS);
+}
+
+const char *spec_parse_terms(struct pool *pool, const char *text, term_list *terms)
+{
+    text_list words = text_split(pool, text, ",");
+
+    list_each (word, &words) {
+        char *value = pool_copy(pool, *word), *name = strsep(&value, "=");
+        struct term term = {text_trim(name), value ? text_trim(value) : NULL};
+
+        if (term.value && (!*term.name || !*term.value))
+            return pool_printf(pool, "the term '%.60s' is incomplete; write NAME=VALUE", *word);
+        if (*term.name)
+            list_add(pool, terms, term);
+    }
+    return NULL;
+}
+
+static const char *parse_slashes(struct parser *parser, struct spec *spec)
+{
+    term_list terms = {0};
+    const char *error = spec_parse_terms(parser->pool, take_until(parser, "/"), &terms);
+
+    if (!take(parser, '/'))
+        return "a closing '/' is missing; write PMU/TERMS/";
+    list_each (term, &terms) {
+        if (term->value && text_alike(term->name, "name"))
+            spec->label = term->value;
+        else
+            list_add(parser->pool, &spec->terms, *term);
+    }
+    spec->slashed = true;
+    spec->modifiers = take_modifiers(parser);
+    return error;
+}
+
+static const char *parse_event(struct parser *parser, int group)
+{
+    struct spec spec = {.modifiers = "", .group = group, .group_modifiers = ""};
+    const char *start, *error = NULL;
+
+    skip_blanks(parser);
+    start = parser->at;
+    spec.head = take_until(parser, ",/{}" BLANKS);
+    if (*parser->at == '{')
+        return "groups cannot be nested; write {a,b},{c,d}";
+    if (!*spec.head)
+        return "an event name is missing; write EVENT, PMU/TERMS/ or {a,b}";
+    if (take(parser, '/'))
+        error = parse_slashes(parser, &spec);
+    spec.text = pool_slice(parser->pool, start, (size_t)(parser->at - start));
+    list_add(parser->pool, parser->specs, spec);
+    skip_blanks(parser);
+    return error;
+}
+
+static const char *parse_group(struct parser *parser)
+{
+    size_t first = parser->specs->count;
+    const char *error, *modifiers;
+
+    parser->groups++;
+    do {
+        if ((error = parse_event(parser, parser->groups)))
+            return error;
+    } while (take(parser, ','));
+    if (!take(parser, '}'))
+        return "a ',' or the closing '}' is missing; write {a,b}";
+    modifiers = take_modifiers(parser);
+    for (size_t i = first; i < parser->specs->count; i++)
+        parser->specs->at[i].group_modifiers = modifiers;
+    skip_blanks(parser);
+    return NULL;
+}
+
+const char *spec_parse(struct pool *pool, const char *text, spec_list *specs)
+{
+    struct parser parser = {pool, text, specs, 0};
+
+    do {
+        const char *error, *after_name;
+
+        skip_blanks(&parser);
+        /* perf lets a group have a name, and makes nothing of it. */
+        after_name = parser.at + strcspn(parser.at, ",/{}");
+        if (*after_name == '{')
+            parser.at = after_name;
+        if ((error = take(&parser, '{') ? parse_group(&parser) : parse_event(&parser, 0)))
+            return error;
+    } while (take(&parser, ',') && *parser.at);
+    if (*parser.at)
+        return pool_printf(pool, "'%.60s' is out of place; separate events with ','", parser.at);
+    return NULL;
+}
+
+size_t spec_extent(const char *line)
+{
+    bool slashed = false, braced = false, after_comma = false;
+    const char *c = line;
+
+    for (; *c; c++) {
+        if (!strchr(BLANKS, *c))
+            after_comma = *c == ',';
+        else if (!slashed && !braced && !after_comma)
+            break;
+        if (*c == '/')
+            slashed = !slashed;
+        else if (*c == '{' || *c == '}')
+            braced = *c == '{';
+    }
+    return (size_t)(c - line);
+}
