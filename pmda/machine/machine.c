@@ -1,0 +1,253 @@
+#include "machine/machine.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/text.h"
+
+#define DEVICES "/bus/event_source/devices"
+
+/* One tick at the kernel's lowest tick rate. */
+enum { SLOWEST_ROTATION_MS = 10 };
+
+static const char *root_from(const char *variable)
+{
+    const char *root = getenv(variable);
+
+    return root && *root ? root : "/sys";
+}
+
+static struct pmu *pmu_named(struct machine *machine, const char *name)
+{
+    struct pool *pool = &machine->pool;
+    struct pmu *pmu = table_get_text(&machine->pmus_by_name, name);
+
+    if (!pmu) {
+        pmu = pool_new(pool, struct pmu);
+        pmu->id = (unsigned)machine->pmus.count;
+        pmu->name = pool_copy(pool, name);
+        pmu->path = pool_printf(pool, "%s" DEVICES "/%s", machine->pmu_root, name);
+        pmu->rotation_ms = SLOWEST_ROTATION_MS;
+        pmu->cache = &machine->cache;
+        list_add(pool, &machine->pmus, pmu);
+        table_put_text(pool, &machine->pmus_by_name, pmu->name, pmu);
+    }
+    return pmu;
+}
+
+/* Taking an unreadable list for no list would count a package once for each of its CPUs. */
+static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *file, bool had,
+                          struct idset *cpus)
+{
+    const char *text = sysfs_read(&machine->current, "%s/%s", pmu->path, file);
+    int error = text ? EINVAL : errno;
+
+    if (cpus_parse(&machine->current, text, cpus))
+        return true;
+    *cpus = (struct idset){0};
+    if (had || error != ENOENT)
+        pmu->error = error;
+    return had;
+}
+
+static void refresh_pmu(struct machine *machine, struct pmu *pmu)
+{
+    long rotation =
+        sysfs_number(SLOWEST_ROTATION_MS, "%s/perf_event_mux_interval_ms", pmu->path);
+    struct idset cpumask;
+
+    pmu->error = 0;
+    pmu->rotation_ms = (unsigned)MAX(rotation, 1);
+    pmu->has_cpus = read_cpu_list(machine, pmu, "cpus", pmu->has_cpus, &pmu->cpus);
+    pmu->has_cpumask =
+        !pmu->has_cpus && read_cpu_list(machine, pmu, "cpumask", pmu->has_cpumask, &cpumask);
+    if (pmu->has_cpumask && !pmu->error)
+        seats_update(&machine->pool, &pmu->seats, &machine->topology, &cpumask);
+    pmu_classify(pmu);
+}
+
+static void discover_pmus(struct machine *machine)
+{
+    sysfs_listing files = sysfs_list(&machine->current, "%s" DEVICES, machine->pmu_root);
+
+    if ((machine->pmus_error = errno))
+        return;
+    list_each (pmu, &machine->pmus)
+        (*pmu)->present = false;
+    list_each (file, &files) {
+        long type = sysfs_number(-1, "%s" DEVICES "/%s/type", machine->pmu_root, file->name);
+
+        if (type >= 0) {
+            struct pmu *pmu = pmu_named(machine, file->name);
+
+            pmu->type = (uint32_t)type;
+            pmu->present = true;
+        }
+    }
+}
+
+static void refresh(struct machine *machine, bool discover)
+{
+    pool_free(&machine->current);
+    machine->cpus_error = -topology_refresh(&machine->topology);
+    if (discover || machine->pmus_error)
+        discover_pmus(machine);
+    machine->cores = (pmu_list){0};
+    list_each (pmu, &machine->pmus) {
+        (*pmu)->cpus = (struct idset){0};
+        if (!(*pmu)->present)
+            continue;
+        refresh_pmu(machine, *pmu);
+        if ((*pmu)->core)
+            list_add(&machine->current, &machine->cores, *pmu);
+    }
+    if (!machine->cores.count)
+        list_add(&machine->current, &machine->cores, machine_pmu_of_type(machine, PERF_TYPE_RAW));
+}
+
+void machine_init(struct machine *machine)
+{
+    *machine = (struct machine){0};
+    machine->pmu_root = root_from("SYSFS_PREFIX");
+    machine->mount_point = root_from("SYSFS_MOUNT_POINT");
+    topology_init(&machine->topology, machine->mount_point);
+    refresh(machine, true);
+}
+
+void machine_refresh(struct machine *machine)
+{
+    refresh(machine, false);
+}
+
+void machine_reload(struct machine *machine)
+{
+    sysfs_forget(&machine->cache);
+    list_each (pmu, &machine->pmus)
+        (*pmu)->aliases = (*pmu)->formats = (struct name_index){0};
+    refresh(machine, true);
+}
+
+void machine_free(struct machine *machine)
+{
+    sysfs_forget(&machine->cache);
+    sysfs_forget(&machine->tracepoints);
+    topology_free(&machine->topology);
+    pool_free(&machine->current);
+    pool_free(&machine->pool);
+}
+
+void machine_report(const struct machine *machine, struct problems *problems)
+{
+    struct pool *pool = problems->pool;
+
+    if (machine->cpus_error)
+        problem_add(problems, SEVERITY_ERROR,
+                    (struct origin){pool_printf(pool, "%s/cpu/online", machine->topology.root), 0},
+                    "cannot read which CPUs are online (%s); mount sysfs, or correct "
+                    "SYSFS_MOUNT_POINT", strerror(machine->cpus_error));
+    if (machine->pmus_error)
+        problem_add(problems, SEVERITY_WARNING,
+                    (struct origin){pool_printf(pool, "%s" DEVICES, machine->pmu_root), 0},
+                    "cannot list the PMUs (%s); mount sysfs, or correct SYSFS_PREFIX",
+                    strerror(machine->pmus_error));
+}
+
+struct pmu *machine_pmu(const struct machine *machine, const char *name)
+{
+    struct pmu *exact = table_get_text(&machine->pmus_by_name, name);
+
+    if (exact && exact->present)
+        return exact;
+    list_each (pmu, &machine->pmus)
+        if ((*pmu)->present && text_alike((*pmu)->name, name))
+            return *pmu;
+    return NULL;
+}
+
+static bool is_box_of(const struct pmu *pmu, const char *name, const char *family)
+{
+    const char *rest = name ? text_after(name, family) : NULL;
+
+    /* Nothing but the number may follow, or uncore_imc would take in uncore_imc_free_running_0. */
+    return rest && (!*rest || (rest == strrchr(name, '_') && pmu_box(pmu) >= 0));
+}
+
+pmu_list machine_family(const struct machine *machine, struct pool *pool, const char *name)
+{
+    size_t wildcard = text_ends(name, "_*") ? 2 : text_ends(name, "*") ? 1 : 0;
+    const char *family = pool_slice(pool, name, strlen(name) - wildcard);
+    pmu_list boxes = {0};
+
+    list_each (each, &machine->pmus) {
+        struct pmu *pmu = *each;
+
+        if (pmu->present && (is_box_of(pmu, pmu->name, family) ||
+                             is_box_of(pmu, text_after(pmu->name, "uncore_"), family)))
+            list_add(pool, &boxes, pmu);
+    }
+    return boxes;
+}
+
+struct pmu *machine_pmu_of_type(struct machine *machine, uint32_t type)
+{
+    static const char *const fixed[] = {[PERF_TYPE_SOFTWARE] = "software",
+                                        [PERF_TYPE_TRACEPOINT] = "tracepoint",
+                                        [PERF_TYPE_BREAKPOINT] = "breakpoint"};
+    const char *name = type < COUNT_OF(fixed) ? fixed[type] : NULL;
+    struct pool scratch = {0};
+    struct pmu *pmu;
+
+    list_each (each, &machine->pmus)
+        if (!name && (*each)->present && (*each)->type == type)
+            return *each;
+    if (!name)
+        name = type == PERF_TYPE_RAW ? "cpu" : pool_printf(&scratch, "type%u", type);
+    pmu = pmu_named(machine, name);
+    pool_free(&scratch);
+    if (!pmu->present) {
+        pmu->type = type;
+        pmu->has_cpus = pmu->has_cpumask = false;
+        pmu_classify(pmu);
+    }
+    return pmu;
+}
+
+bool machine_is_hybrid(const struct machine *machine)
+{
+    return machine->cores.count > 1;
+}
+
+const char *machine_tracing_root(const struct machine *machine, struct pool *pool)
+{
+    const char *own = pool_printf(pool, "%s/kernel/tracing/events", machine->pmu_root);
+
+    if (sysfs_inode(own) || errno == EACCES)
+        return own;
+    return pool_printf(pool, "%s/kernel/debug/tracing/events", machine->pmu_root);
+}
+
+int64_t machine_tracepoint(struct machine *machine, const char *system, const char *name)
+{
+    static const char *const mounts[] = {"kernel/tracing", "kernel/debug/tracing"};
+    int error = ENOENT;
+
+    for (size_t i = 0; i < COUNT_OF(mounts); i++) {
+        const char *text = sysfs_recall(&machine->tracepoints, "%s/%s/events/%s/%s/id",
+                                        machine->pmu_root, mounts[i], system, name);
+        uint64_t id;
+
+        if (text && text_to_number(text, &id) && id <= INT64_MAX)
+            return (int64_t)id;
+        if (!text && errno == EACCES)
+            error = EACCES;
+    }
+    return -error;
+}
+
+int machine_paranoia(void)
+{
+    return (int)sysfs_number(2, "/proc/sys/kernel/perf_event_paranoid");
+}

@@ -1,0 +1,44 @@
+/* This machine's CPUs and PMUs. It knows nothing of the config. */
+#pragma once
+
+#include "common/problem.h"
+#include "machine/pmu.h"
+
+typedef LIST(struct pmu *) pmu_list;
+
+struct machine {
+    struct pool pool, current; /* `current` is replaced at every refresh */
+    const char *pmu_root, *mount_point;
+    struct topology topology;
+    pmu_list pmus;
+    struct table pmus_by_name;
+    pmu_list cores; /* never empty: without a hardware PMU it holds a stand-in */
+    struct sysfs_cache cache;
+    /* tracefs is for root alone, so ids read at start-up are kept for good. */
+    struct sysfs_cache tracepoints;
+    int cpus_error, pmus_error; /* errno from the last refresh */
+};
+
+/* Honours SYSFS_PREFIX and SYSFS_MOUNT_POINT. The machine must not be moved afterwards. */
+void machine_init(struct machine *machine);
+/* Looks again at the CPUs and at which PMUs serve them. */
+void machine_refresh(struct machine *machine);
+/* Also forgets formats and aliases, which invalidates every text taken from a PMU. */
+void machine_reload(struct machine *machine);
+void machine_free(struct machine *machine);
+void machine_report(const struct machine *machine, struct problems *problems);
+
+/* A PMU that is in sysfs now, or NULL. */
+struct pmu *machine_pmu(const struct machine *machine, const char *name);
+/* The boxes NAME_0, NAME_1..., where "uncore_" may be left off and "_*" added, as in perf. */
+pmu_list machine_family(const struct machine *machine, struct pool *pool, const char *name);
+/* Never NULL: a type that sysfs does not list gets a stand-in, and the kernel will judge it. */
+struct pmu *machine_pmu_of_type(struct machine *machine, uint32_t type);
+bool machine_is_hybrid(const struct machine *machine);
+
+/* The directory of trace events, whether or not it can be read. */
+const char *machine_tracing_root(const struct machine *machine, struct pool *pool);
+/* The id, or a negative errno. */
+int64_t machine_tracepoint(struct machine *machine, const char *system, const char *name);
+/* kernel.perf_event_paranoid */
+int machine_paranoia(void);

@@ -1,0 +1,28 @@
+/* The only caller of libpfm. The library starts on first use, which spares configs that avoid it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/pool.h"
+#include "machine/encoding.h"
+
+struct pfm_event {
+    struct encoding encoding;
+    const char *pmu;  /* libpfm's name for it */
+    const char *help; /* the event's description, then a line per unit mask in use */
+};
+
+/* The PMUs that libpfm finds on this machine. */
+text_list pfm_active_pmus(struct pool *pool);
+/* Every PMU name that libpfm has, on this machine or not. */
+text_list pfm_all_pmus(struct pool *pool);
+
+/*
+ * Returns NULL, or what is wrong as "cause; cure". *unknown says that there is no event of this
+ * name at all, and then the cure is left to the caller.
+ */
+const char *pfm_encode(struct pool *pool, const char *name, struct pfm_event *event, bool *unknown);
+
+/* Visits every event of the active PMUs; with `masks`, as EVENT:MASK where it has unit masks. */
+typedef void pfm_visitor(void *state, const char *pmu, const char *name, const char *description);
+void pfm_each_event(bool masks, pfm_visitor *visit, void *state);

@@ -1,0 +1,11 @@
+/* A package's fixed power limits, as the powercap class gives them. */
+#pragma once
+
+#include "machine/machine.h"
+
+/*
+ * The `bound` ("max" or "min") of the constraint "long_term" or "short_term", in milliwatts;
+ * or -1 if the kernel does not give it.
+ */
+int64_t powercap_limit(struct machine *machine, int package, const char *constraint,
+                       const char *bound);

@@ -1,0 +1,121 @@
+#include "machine/sysfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/text.h"
+
+/* An attribute is at most one page, and POWER's pages are this large. */
+enum { ATTRIBUTE_MAX = 64 << 10 };
+
+#define FORMAT_PATH(path, format)                                                                  \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf(path, sizeof(path), format, arguments);                                          \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+char *sysfs_read(struct pool *pool, const char *path_format, ...)
+{
+    char path[PATH_MAX], text[ATTRIBUTE_MAX + 1];
+    ssize_t size;
+    int fd, error;
+
+    FORMAT_PATH(path, path_format);
+    if ((fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
+        return NULL;
+    size = read(fd, text, ATTRIBUTE_MAX);
+    error = errno;
+    close(fd);
+    errno = error;
+    if (size < 0)
+        return NULL;
+    text[size] = '\0';
+    return pool_copy(pool, text_trim(text));
+}
+
+long sysfs_number(long otherwise, const char *path_format, ...)
+{
+    struct pool scratch = {0};
+    char path[PATH_MAX], *text, *end = NULL;
+    long number;
+
+    FORMAT_PATH(path, path_format);
+    text = sysfs_read(&scratch, "%s", path);
+    number = text ? strtol(text, &end, 10) : 0;
+    if (!text || end == text || *end || number > INT_MAX || number < INT_MIN)
+        number = otherwise;
+    pool_free(&scratch);
+    return number;
+}
+
+sysfs_listing sysfs_list(struct pool *pool, const char *path_format, ...)
+{
+    sysfs_listing listing = {0};
+    char path[PATH_MAX];
+    struct dirent **files;
+    int count;
+
+    FORMAT_PATH(path, path_format);
+    if ((count = scandir(path, &files, NULL, versionsort)) < 0)
+        return listing;
+    for (int i = 0; i < count; i++) {
+        const struct dirent *file = files[i];
+
+        if (strcmp(file->d_name, ".") != 0 && strcmp(file->d_name, "..") != 0)
+            list_add(pool, &listing,
+                     {pool_copy(pool, file->d_name), file->d_ino, file->d_type == DT_DIR});
+        free(files[i]);
+    }
+    free(files);
+    errno = 0;
+    return listing;
+}
+
+uint64_t sysfs_inode(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+char *sysfs_mount_point(struct pool *pool, const char *type)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    const struct mntent *mount;
+    char *found = NULL;
+
+    if (!mounts)
+        return NULL;
+    while (!found && (mount = getmntent(mounts)))
+        if (strcmp(mount->mnt_type, type) == 0)
+            found = pool_copy(pool, mount->mnt_dir);
+    endmntent(mounts);
+    return found;
+}
+
+const char *sysfs_recall(struct sysfs_cache *cache, const char *path_format, ...)
+{
+    char path[PATH_MAX], *text;
+
+    FORMAT_PATH(path, path_format);
+    if (!(text = table_get_text(&cache->files, path)) &&
+        (text = sysfs_read(&cache->pool, "%s", path)))
+        table_put_text(&cache->pool, &cache->files, pool_copy(&cache->pool, path), text);
+    return text;
+}
+
+void sysfs_forget(struct sysfs_cache *cache)
+{
+    pool_free(&cache->pool);
+    cache->files = (struct table){0};
+}

@@ -1,0 +1,35 @@
+/* The only reader of the kernel's own file systems. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/table.h"
+
+/* The trimmed text up to the first NUL; or NULL, with errno set. */
+char *sysfs_read(struct pool *pool, const char *path_format, ...) PRINTF_LIKE(2);
+/* The number in a file, or `otherwise`. */
+long sysfs_number(long otherwise, const char *path_format, ...) PRINTF_LIKE(2);
+
+struct sysfs_file {
+    const char *name;
+    uint64_t inode;
+    bool is_directory;
+};
+
+typedef LIST(struct sysfs_file) sysfs_listing;
+
+/* In natural order, so box 2 comes before box 10. Empty, with errno set, on failure. */
+sysfs_listing sysfs_list(struct pool *pool, const char *path_format, ...) PRINTF_LIKE(2);
+/* 0 if there is no such file. */
+uint64_t sysfs_inode(const char *path);
+/* Where a file system of this type is mounted, or NULL. */
+char *sysfs_mount_point(struct pool *pool, const char *type);
+
+/* Remembers files that do not change, so that planning again neither rereads nor loses them. */
+struct sysfs_cache {
+    struct pool pool;
+    struct table files;
+};
+
+const char *sysfs_recall(struct sysfs_cache *cache, const char *path_format, ...) PRINTF_LIKE(2);
+void sysfs_forget(struct sysfs_cache *cache);

@@ -1,0 +1,45 @@
+/* The CPUs: which are online, and where each one sits. */
+#pragma once
+
+#include "common/idset.h"
+
+enum { CPUS_MAX = 65536 };
+
+/* From the widest to the narrowest. */
+enum level { LEVEL_PACKAGE, LEVEL_DIE, LEVEL_CACHE, LEVEL_CORE, LEVELS };
+
+/* Kept from a CPU's first sighting, as sysfs forgets it while the CPU is offline. */
+struct cpu {
+    bool seen;
+    int position[LEVELS];
+};
+
+/* CPUs in order of first sighting, so that a choice made by position survives hotplug. */
+struct cpu_line {
+    LIST(int) cpus;
+    size_t founders; /* how many of them came with the first */
+};
+
+struct topology {
+    struct pool pool, current; /* `current` holds the two sets, and is replaced with them */
+    const char *root;
+    const char *model; /* "intel-6-55", "amd-19-11", "power10"; "unknown" */
+    struct idset online, present;
+    LIST(struct cpu) cpus; /* by CPU number */
+    struct cpu_line all;
+    LIST(struct cpu_line) nodes; /* by node number */
+};
+
+/* `root` is where sysfs is mounted. */
+void topology_init(struct topology *topology, const char *root);
+/* Returns a negative errno, and changes nothing, if the online CPUs cannot be read. */
+int topology_refresh(struct topology *topology);
+void topology_free(struct topology *topology);
+
+bool topology_has_seen(const struct topology *topology, int cpu);
+int topology_package(const struct topology *topology, int cpu);
+/* How many levels two seen CPUs share; a CPU is closest to itself. */
+int topology_closeness(const struct topology *topology, int cpu, int other);
+
+/* Parses a kernel CPU list. */
+bool cpus_parse(struct pool *pool, const char *text, struct idset *cpus);
