@@ -46,7 +46,8 @@ void bundle_shelf_init(struct bundle_shelf *shelf, struct problems *problems,
 bool bundle_exists(const struct bundle_shelf *shelf, const char *name);
 /* The bundle must exist. Faults in its file are added to the problems. */
 const struct bundle *bundle_find(struct bundle_shelf *shelf, const char *name);
-const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name);
+/* The name may instead be meant as a variant of the bundle `before` it, if there is one. */
+const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name, const struct bundle *before);
 
 struct bundle *bundle_load(struct problems *problems, const char *name, const char *path);
 struct bundle_definition *bundle_definition(const struct bundle_variant *variant, const char *name,

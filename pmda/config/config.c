@@ -144,22 +144,38 @@ static void add_addend(struct reading *reading, struct origin origin, const char
         list_add(&config->pool, &derived->alternatives.at[reading->alternative], entry);
 }
 
-static void add_bundles(struct reading *reading, const struct entry *entry)
+static bool has_variant(const struct bundle *bundle, const char *name)
+{
+    list_each (variant, &bundle->variants)
+        if (text_alike((*variant)->name, name))
+            return true;
+    return false;
+}
+
+/* "BUNDLE [VARIANT]... [optional]", where a further bundle may follow the first. */
+static void add_bundles(struct reading *reading, struct origin origin, const char *text)
 {
     struct config *config = reading->config;
+    text_list words = text_split(&config->pool, text, "," BLANKS);
+    size_t first = config->bundles.count;
 
-    if (entry->parameters.count || entry->has_scale || entry->placement != PLACEMENT_DEFAULT) {
-        problem_add(&config->problems, SEVERITY_ERROR, entry->origin,
-                    "a bundle takes no option but 'optional'; to limit CPUs use [agent] cpus");
-        return;
-    }
-    list_each (spec, &entry->specs) {
-        if (!bundle_exists(&reading->shelf, spec->text))
-            problem_add(&config->problems, SEVERITY_ERROR, entry->origin, "%s",
-                        bundle_why_missing(&reading->shelf, spec->text));
-        else
+    list_each (word, &words) {
+        struct bundle_use *use = config->bundles.count > first ? list_last(&config->bundles) : NULL;
+
+        if (use && text_alike(*word, "optional")) {
+            for (size_t i = first; i < config->bundles.count; i++)
+                config->bundles.at[i].optional = true;
+        } else if (use && has_variant(use->bundle, *word)) {
+            list_add(&config->pool, &use->variants, *word);
+        } else if (bundle_exists(&reading->shelf, *word)) {
             list_add(&config->pool, &config->bundles,
-                     {entry, bundle_find(&reading->shelf, spec->text)});
+                     {.origin = origin, .bundle = bundle_find(&reading->shelf, *word)});
+        } else {
+            problem_add(&config->problems, SEVERITY_ERROR, origin, "%s",
+                        bundle_why_missing(&reading->shelf, *word, use ? use->bundle : NULL));
+            config->bundles.count = first;
+            return;
+        }
     }
 }
 
@@ -180,11 +196,9 @@ static void add_line(void *state, struct origin origin, char *text)
     else if (strcmp(text, "||") == 0)
         problem_add(&config->problems, SEVERITY_ERROR, origin,
                     "'||' is outside a [NAME:derived] section; remove it");
-    else if (!(entry = entry_parse_or_report(&config->problems, origin, text)))
-        return;
     else if (reading->kind == SECTION_BUNDLES)
-        add_bundles(reading, entry);
-    else
+        add_bundles(reading, origin, text);
+    else if ((entry = entry_parse_or_report(&config->problems, origin, text)))
         add_event(reading,
                   reading->kind == SECTION_STATIC ? &reading->section->entries : &config->dynamic,
                   entry);

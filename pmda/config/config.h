@@ -21,8 +21,10 @@ struct derived_section {
 };
 
 struct bundle_use {
-    const struct entry *entry;
+    struct origin origin;
     const struct bundle *bundle;
+    text_list variants; /* if any are named, the machine's variant must be one of them */
+    bool optional;
 };
 
 typedef LIST(struct bundle_use) bundle_use_list;

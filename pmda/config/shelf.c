@@ -65,7 +65,7 @@ const struct bundle *bundle_find(struct bundle_shelf *shelf, const char *name)
     return bundle;
 }
 
-const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name)
+const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name, const struct bundle *before)
 {
     struct pool *pool = shelf->problems->pool;
     struct spelling spelling = spelling_start(name);
@@ -74,6 +74,11 @@ const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *nam
     if (shelf->names.count)
         cure = pool_printf(pool, "there are %s", text_join(pool, &shelf->names, ", ", 20));
     spelling_offer_all(&spelling, &shelf->names);
-    return pool_printf(pool, "unknown bundle '%.60s'; %s", name,
+    if (before) {
+        spelling_offer(&spelling, "optional");
+        list_each (variant, &before->variants)
+            spelling_offer(&spelling, (*variant)->name);
+    }
+    return pool_printf(pool, "unknown bundle%s '%.60s'; %s", before ? " or variant" : "", name,
                        spelling_cure(pool, &spelling, cure));
 }

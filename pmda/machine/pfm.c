@@ -32,25 +32,25 @@ static bool attribute_info(int event, int attribute, pfm_event_attr_info_t *info
 /* A newer library than the header may know more PMUs, and refuses numbers past its own last. */
 enum { PMUS_MAX = 2 * PFM_PMU_MAX + 1024 };
 
-static text_list list_pmus(struct pool *pool, bool only_active)
+text_list pfm_active_pmus(struct pool *pool)
 {
     text_list names = {0};
     pfm_pmu_info_t info;
 
     for (int pmu = 0; pmu < PMUS_MAX; pmu++)
-        if (pmu_info(pmu, &info) && (info.is_present || !only_active))
+        if (pmu_info(pmu, &info) && info.is_present)
             list_add(pool, &names, info.name);
     return names;
 }
 
-text_list pfm_active_pmus(struct pool *pool)
+bool pfm_knows_pmu(const char *name)
 {
-    return list_pmus(pool, true);
-}
+    pfm_pmu_info_t info;
 
-text_list pfm_all_pmus(struct pool *pool)
-{
-    return list_pmus(pool, false);
+    for (int pmu = 0; pmu < PMUS_MAX; pmu++)
+        if (pmu_info(pmu, &info) && text_alike(info.name, name))
+            return true;
+    return false;
 }
 
 static struct encoding encoding_of(const struct perf_event_attr *attr)

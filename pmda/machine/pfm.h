@@ -14,8 +14,8 @@ struct pfm_event {
 
 /* The PMUs that libpfm finds on this machine. */
 text_list pfm_active_pmus(struct pool *pool);
-/* Every PMU name that libpfm has, on this machine or not. */
-text_list pfm_all_pmus(struct pool *pool);
+/* Whether libpfm has a PMU of this name, on this machine or not. */
+bool pfm_knows_pmu(const char *name);
 
 /*
  * Returns NULL, or what is wrong as "cause; cure". *unknown says that there is no event of this

@@ -1,0 +1,222 @@
+/* Picks a bundle's variant for this machine, and resolves its outputs. */
+#include "event/resolver.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "event/instances.h"
+
+struct user {
+    struct resolver *resolver;
+    const struct bundle_use *use;
+    const struct bundle_variant *variant;
+    bool per_cgroup;
+};
+
+/* Whatever goes wrong is reported at the user's line, not the bundle file's. */
+static const char *resolve(const struct user *user, const struct entry *written, bool per_cgroup,
+                           event_list *events)
+{
+    struct entry entry = *written;
+    struct request request = {.entry = &entry, .spec = entry.specs.at, .in_bundle = true,
+                              .per_cgroup = per_cgroup, .optional = user->use->optional};
+
+    entry.origin = user->use->origin;
+    return request_resolve(user->resolver, &request, events);
+}
+
+static bool need_is_met(const struct user *user, const struct entry *need)
+{
+    draft_list drafts = {0};
+
+    if (text_alike(need->text, "core"))
+        return user->resolver->machine->cores.at[0]->present;
+    return qualified_applies(user->resolver, need->text) ||
+           !lookup(user->resolver, &(struct request){.entry = need, .spec = need->specs.at, .in_bundle = true}, &drafts);
+}
+
+static bool gates_hold(const struct user *user, const struct bundle_variant *variant)
+{
+    bool model = !variant->models.count;
+
+    list_each (pattern, &variant->models)
+        model |= fnmatch(*pattern, user->resolver->machine->topology.model, FNM_CASEFOLD) == 0;
+    list_each (need, &variant->needs)
+        if (!model || !need_is_met(user, *need))
+            return false;
+    return model;
+}
+
+static const char *choose_variant(struct user *user)
+{
+    struct resolver *resolver = user->resolver;
+    const struct bundle *bundle = user->use->bundle;
+    bool named = !user->use->variants.count;
+
+    list_each (variant, &bundle->variants) {
+        if (!gates_hold(user, *variant))
+            continue;
+        user->variant = *variant;
+        if (user->variant->broken)
+            return pool_printf(resolver->pool, "bundle %s: its variant %.60s has errors; mend %s", bundle->name,
+                               user->variant->name, user->variant->origin.file);
+        list_each (name, &user->use->variants)
+            named |= text_alike(*name, user->variant->name);
+        return named ? NULL
+                     : pool_printf(resolver->pool, "bundle %s: this machine needs its variant %.60s, which the "
+                                   "line leaves out; add that name to count it", bundle->name, user->variant->name);
+    }
+    return pool_printf(resolver->pool, "bundle %s has no variant for this machine (model %.60s%s); remove the "
+                       "line, or add a variant as perfevent-bundles(5) shows", bundle->name,
+                       resolver->machine->topology.model,
+                       resolver->machine->cores.at[0]->present ? "" : ", no hardware PMU");
+}
+
+static double factor_of(const struct formula_term *term, const struct source *source)
+{
+    const char *text = term->capability ? pmu_file(source->pmu, "%s", term->capability) : "1";
+    double scale = term->scaled && source->alias ? pmu_alias_scale(source->pmu, source->alias) : 0;
+    uint64_t capability;
+
+    if (!text || !text_to_number(text, &capability) || !capability)
+        return NAN;
+    return term->factor * (double)capability * (scale == 0 ? 1 : scale);
+}
+
+static const char *add_operands(const struct user *user, const struct formula_term *term,
+                                const struct event *event, operand_list *operands)
+{
+    struct resolver *resolver = user->resolver;
+    int id;
+
+    if (!event->sources.count)
+        return pool_printf(resolver->pool, "%s is a constant; use a counter", event->name);
+    list_each (source, &event->sources) {
+        struct operand operand = {event, source, event->unit * factor_of(term, source)};
+
+        if (!isnormal(operand.factor))
+            return pool_printf(resolver->pool, "%s gives no usable %s for %s; a newer kernel may", source->pmu->name,
+                               term->capability ?: "scale", event->name);
+        list_each (place, source->places)
+            if (!instances_are_cpus(user->variant) &&
+                !instance_name(resolver->pool, resolver->machine, user->variant, &operand, *place, &id))
+                return pool_printf(resolver->pool, "'%.80s' has a field that %s lacks; put that part in [...]",
+                                   user->variant->instance, event->name);
+        list_add(resolver->pool, operands, operand);
+    }
+    return NULL;
+}
+
+static const char *resolve_sum(const struct user *user, const formula_sum *sum, event_list *events,
+                               operand_list *operands)
+{
+    list_each (term, sum) {
+        size_t first = events->count;
+        const char *error = resolve(user, term->entry, user->per_cgroup, events);
+
+        for (size_t i = first; i < events->count && !error; i++)
+            error = add_operands(user, term, events->at[i], operands);
+        if (error)
+            return error;
+    }
+    return NULL;
+}
+
+/* The first alternative that resolves. If none does, the first one's error says the most. */
+static const char *resolve_formula(const struct user *user, const struct formula *formula,
+                                   event_list *events, operand_list *operands)
+{
+    const char *first_error = NULL;
+
+    if (formula->broken)
+        return "its formula has an error; mend the bundle file";
+    list_each (sum, &formula->alternatives) {
+        const char *error;
+
+        events->count = operands->count = 0;
+        if (!(error = resolve_sum(user, sum, events, operands)))
+            return NULL;
+        first_error = first_error ?: error;
+    }
+    return first_error;
+}
+
+static struct output output_for(const struct user *user, const char *leaf)
+{
+    const struct bundle_use *use = user->use;
+
+    return (struct output){
+        .kind = user->per_cgroup ? OUTPUT_CGROUP : OUTPUT_BUNDLE,
+        .origin = use->origin,
+        .name = pool_printf(user->resolver->pool, "%s.%s%s%s", user->per_cgroup ? "cgroup" : "bundle",
+                            use->bundle->name, leaf ? "." : "", leaf ?: ""),
+        .optional = use->optional,
+        .bundle = use->bundle,
+        .variant = user->variant};
+}
+
+static void drop(const struct user *user, struct output output, enum severity severity, const char *error)
+{
+    output_refuse(user->resolver, output, severity_unless(user->use->optional, severity),
+                  pool_printf(user->resolver->pool, "%s is dropped: %s", output.name, error));
+}
+
+static void add_output(const struct user *user, const struct bundle_output *declared)
+{
+    struct resolver *resolver = user->resolver;
+    const struct bundle_definition *definition = bundle_definition(user->variant, declared->name, false);
+    struct output output = output_for(user, declared->name);
+    event_list events = {0};
+    const char *error;
+
+    if (!definition) {
+        drop(user, output, SEVERITY_NOTE,
+             pool_printf(resolver->pool, "the variant %.60s has no way to count it; nothing need be done", user->variant->name));
+        return;
+    }
+    output.unit = declared->unit;
+    output.help = declared->help;
+    if ((error = resolve_formula(user, &definition->formula, &events, &output.operands)) ||
+        (error = output_add(resolver, &output)))
+        drop(user, output, user->per_cgroup ? SEVERITY_ERROR : SEVERITY_WARNING, error);
+    else if ((error = events_commit(resolver, &events)))
+        drop(user, output, SEVERITY_ERROR, (*list_last(&resolver->set->outputs))->refusal = error);
+}
+
+static void add_hwcounter(const struct user *user, const struct bundle_definition *definition)
+{
+    struct resolver *resolver = user->resolver;
+    struct output output = {.origin = user->use->origin, .name = name_normalise(resolver, definition->name, false)};
+    event_list events = {0};
+    const char *error = resolve_formula(user, &definition->formula, &events, &output.operands);
+
+    /* The config's own line for this name takes precedence. */
+    if (table_get_text(&resolver->outputs_by_name, output.name))
+        return;
+    if (!error && (events.count != 1 || output.operands.at[0].factor != events.at[0]->unit))
+        error = "a hwcounter is one event without a factor; mend the bundle file";
+    if (error || (error = output_add_event(resolver, output.name, events.at[0])))
+        drop(user, output, SEVERITY_WARNING, error);
+}
+
+void bundle_resolve(struct resolver *resolver, const struct bundle_use *use, bool per_cgroup)
+{
+    struct user user = {resolver, use, NULL, per_cgroup};
+    struct output whole = output_for(&user, NULL);
+    const char *error;
+
+    if (table_get_text(&resolver->bundles_used, whole.name))
+        return;
+    if ((error = choose_variant(&user))) {
+        output_refuse(resolver, whole, severity_unless(use->optional, SEVERITY_ERROR), error);
+        return;
+    }
+    table_add_text(resolver->pool, &resolver->bundles_used, whole.name);
+    list_each (output, &use->bundle->outputs)
+        add_output(&user, output);
+    list_each (definition, &user.variant->definitions)
+        if ((*definition)->hwcounter && !per_cgroup)
+            add_hwcounter(&user, *definition);
+}

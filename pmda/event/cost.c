@@ -1,0 +1,72 @@
+/* Which kind of counter an event takes. Whether events fit together is for the kernel to say. */
+#include "event/event.h"
+
+#include <linux/perf_event.h>
+
+#include "common/text.h"
+
+enum {
+    INTEL_SLOTS = 0x0400,
+    INTEL_PSEUDO_MASK = 0x80ff, /* event 0 with a unit mask of 0x80 or more */
+    INTEL_PSEUDO = 0x8000,
+    UNCORE_FIXED = 0xff,
+    POWER_RUN_INSTRUCTIONS = 0x500fa,
+    POWER_RUN_CYCLES = 0x600f4,
+    ARM_CYCLES = 0x11,
+};
+
+static enum cost intel_cost(const struct encoding *encoding)
+{
+    static const uint64_t fixed[] = {0x00c0, 0x003c, 0x0100, 0x013c, 0x0300, INTEL_SLOTS};
+    uint64_t config = encoding->config[0];
+    uint32_t generic = (uint32_t)config;
+
+    if (encoding->type == PERF_TYPE_HARDWARE)
+        return generic == PERF_COUNT_HW_CPU_CYCLES || generic == PERF_COUNT_HW_INSTRUCTIONS ||
+                       generic == PERF_COUNT_HW_REF_CPU_CYCLES
+                   ? COST_FIXED
+                   : COST_GENERAL;
+    if ((config & INTEL_PSEUDO_MASK) == INTEL_PSEUDO)
+        return COST_PSEUDO;
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (config == fixed[i])
+            return COST_FIXED;
+    return COST_GENERAL;
+}
+
+enum cost cost_of(const struct machine *machine, struct pmu *pmu, const struct encoding *encoding)
+{
+    const char *model = machine->topology.model;
+    uint64_t config = encoding->config[0];
+    bool fixed;
+
+    if (pmu->unlimited)
+        return COST_FREE;
+    if (encoding->type == PERF_TYPE_HW_CACHE)
+        return COST_GENERAL;
+    if (!pmu->core)
+        fixed = text_after(pmu->name, "uncore_") && config == UNCORE_FIXED;
+    else if (pmu_alias(pmu, "slots") || text_after(model, "intel") ||
+             (pmu_alias(pmu, "ref-cycles") && !text_after(model, "amd")))
+        return intel_cost(encoding);
+    else if (text_after(pmu->name, "armv"))
+        fixed = config == (encoding->type == PERF_TYPE_HARDWARE ? PERF_COUNT_HW_CPU_CYCLES : ARM_CYCLES);
+    else
+        fixed = text_after(model, "power") &&
+                (config == POWER_RUN_INSTRUCTIONS || config == POWER_RUN_CYCLES);
+    return fixed ? COST_FIXED : COST_GENERAL;
+}
+
+const char *cost_name(enum cost cost)
+{
+    static const char *const names[COSTS] = {"general", "fixed", "pseudo", "free"};
+
+    return names[cost];
+}
+
+struct encoding slots_for(const struct encoding *pseudo)
+{
+    /* A pseudo event is a share of what its leader counts, so both must exclude the same. */
+    return (struct encoding){
+        .type = pseudo->type, .flags = pseudo->flags & EXCLUDE_ANY, .config = {INTEL_SLOTS}};
+}

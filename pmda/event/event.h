@@ -1,0 +1,118 @@
+/* What a config means on a machine: the events to count, and the outputs made of them. */
+#pragma once
+
+#include "config/config.h"
+#include "machine/machine.h"
+
+enum { EVENTS_MAX = 65536, EXPANSION_MAX = 4096, NAME_SIZE_MAX = 200 };
+
+/* What an event takes of its PMU. */
+enum cost {
+    COST_GENERAL, /* a general counter */
+    COST_FIXED,   /* a counter that can count nothing else */
+    COST_PSEUDO,  /* none, but it must be led by slots */
+    COST_FREE,    /* none: software and free-running events */
+    COSTS
+};
+
+/* `home` names the instance. `cpu` is where the event is opened, and differs after a migration. */
+struct place {
+    int home, cpu;
+};
+
+typedef LIST(struct place) place_list;
+
+/* An event on one PMU. */
+struct source {
+    struct pmu *pmu;
+    struct encoding encoding;
+    const char *alias; /* the sysfs alias that it came from, or NULL */
+    enum cost cost;
+    const place_list *places;
+    size_t index; /* among all the sources of the set */
+};
+
+/* The value that a '?' parameter was given. */
+struct argument {
+    const char *name;
+    uint64_t value;
+};
+
+struct constant {
+    int cpu;
+    int64_t value;
+};
+
+struct event {
+    struct origin origin;
+    const char *name, *help;
+    const char *perf_name; /* how `perf stat -e` spells it, or NULL */
+    bool optional, per_cgroup, by_hand;
+    unsigned bond; /* consecutive events with the same bond, from 1, were written as {a,b} */
+    double unit;   /* what one count is worth: 1, except for stock's RAPL names */
+    LIST(struct source) sources; /* several on a hybrid CPU */
+    LIST(struct argument) arguments;
+    LIST(struct constant) constants; /* in place of sources, for a value that is not counted */
+};
+
+typedef LIST(struct event *) event_list;
+
+struct operand {
+    const struct event *event;
+    const struct source *source; /* NULL for an event of constants */
+    double factor;
+};
+
+typedef LIST(struct operand) operand_list;
+
+struct derived_term {
+    const struct output *output;
+    double factor;
+};
+
+/* One of a derived section's alternatives. */
+struct derived_sum {
+    LIST(struct derived_term) terms;
+    const char *refusal;
+};
+
+enum output_kind { OUTPUT_HWCOUNTER, OUTPUT_DERIVED, OUTPUT_BUNDLE, OUTPUT_CGROUP };
+
+/* Something that is exported under a name, or the reason why it is not. */
+struct output {
+    enum output_kind kind;
+    struct origin origin;
+    const char *name; /* "cycles", "derived.total", "bundle.ipc.cycles", "cgroup.cycles" */
+    const char *help;
+    const char *refusal;
+    bool optional, by_hand;
+    enum unit unit;
+    /* Operands that meet in an instance are added, but a hwcounter takes only the first. */
+    operand_list operands;
+    LIST(struct derived_sum) sums;
+    const struct bundle *bundle;
+    const struct bundle_variant *variant;
+};
+
+struct event_set {
+    struct pool pool;
+    event_list events;
+    size_t source_count;
+    LIST(struct output *) outputs;
+    const struct static_section *section; /* the one in use, or NULL */
+    const char *libpfm_pmus;              /* NULL if the config has no static section */
+    struct problems problems;
+};
+
+/*
+ * `old_names` is stock's -C. The set refers to the config and to the machine's PMUs, and is out
+ * of date once either changes.
+ */
+struct event_set *events_resolve(const struct config *config, struct machine *machine,
+                                 bool old_names);
+void events_free(struct event_set *set);
+
+enum cost cost_of(const struct machine *machine, struct pmu *pmu, const struct encoding *encoding);
+const char *cost_name(enum cost cost);
+/* The leader that a pseudo event needs. */
+struct encoding slots_for(const struct encoding *pseudo);

@@ -1,0 +1,171 @@
+/* Says what is wrong with a word that means nothing here, and what was probably meant. */
+#include "event/resolver.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <string.h>
+
+#include "common/spelling.h"
+#include "common/text.h"
+#include "event/generic.h"
+#include "event/modifiers.h"
+#include "machine/pfm.h"
+
+#define LIST_CURE "see `pcp perfevent list`"
+
+/* Each search compares thousands of names, so a file of nonsense gets only this many. */
+enum { HINTS_MAX = 100 };
+
+bool hint_allowed(struct resolver *resolver)
+{
+    return resolver->hints++ < HINTS_MAX;
+}
+
+static void offer_generic(void *spelling, const char *name, uint32_t type, const char *description)
+{
+    (void)type, (void)description;
+    spelling_offer(spelling, name);
+}
+
+static void offer_software(void *spelling, const char *name, uint32_t type, const char *description)
+{
+    if (type == PERF_TYPE_SOFTWARE)
+        offer_generic(spelling, name, type, description);
+}
+
+static void offer_libpfm(void *spelling, const char *pmu, const char *name, const char *description)
+{
+    (void)pmu, (void)description;
+    spelling_offer(spelling, name);
+}
+
+static const char *no_pmu_cure(const struct machine *machine, const char *name)
+{
+    if (text_after(name, "cpu") && !machine->cores.at[0]->present)
+        return "there is no hardware PMU, so enable one for this VM or use software events";
+    if (strcmp(name, "power") == 0)
+        return "load the rapl module, if the CPU has RAPL";
+    return NULL;
+}
+
+const char *hint_unknown_pmu(struct resolver *resolver, const char *name)
+{
+    struct pool *pool = resolver->pool;
+    struct spelling spelling = spelling_start(name);
+    const char *cure = no_pmu_cure(resolver->machine, name);
+    text_list names = {0};
+
+    if (!cure && hint_allowed(resolver)) {
+        list_each (pmu, &resolver->machine->pmus)
+            if ((*pmu)->present)
+                list_add(pool, &names, (*pmu)->name);
+        spelling_offer_all(&spelling, &names);
+        spelling_offer(&spelling, "software");
+        cure = spelling_cure(pool, &spelling,
+                             names.count ? pool_printf(pool, "it has %s", text_join(pool, &names, ", ", 12))
+                                         : NULL);
+    }
+    return pool_printf(pool, "this machine has no PMU '%.60s'; %s", name, cure ?: LIST_CURE);
+}
+
+const char *hint_unknown_term(struct resolver *resolver, struct pmu *pmu, const struct term *term)
+{
+    struct pool *pool = resolver->pool;
+    struct spelling spelling = spelling_start(term->name);
+    const text_list *formats = pmu_formats(pmu);
+    const char *cure = LIST_CURE;
+
+    if (hint_allowed(resolver)) {
+        if (term->value)
+            cure = pool_printf(pool, "its terms are %s%sconfig", text_join(pool, formats, ", ", 16),
+                               formats->count ? ", " : "");
+        else
+            spelling_offer_all(&spelling, pmu_aliases(pmu));
+        if (!term->value && (pmu->core || strcmp(pmu->name, "software") == 0))
+            generic_each(pool, pmu->core ? offer_generic : offer_software, &spelling);
+        spelling_offer_all(&spelling, formats);
+    }
+    /* A bundle asks for the alias itself, and the generic name of the same spelling is no cure. */
+    if (text_alike(spelling.nearest, term->name))
+        *spelling.nearest = '\0';
+    return pool_printf(pool, "%s has no %s '%.60s'; %s", pmu->name, term->value ? "term" : "event",
+                       term->name, spelling_cure(pool, &spelling, cure));
+}
+
+static const char *unknown_tracepoint(struct resolver *resolver, const char *system, const char *name)
+{
+    struct pool *pool = resolver->pool;
+    const char *root = machine_tracing_root(resolver->machine, pool), *cure = LIST_CURE;
+    sysfs_listing files = {0};
+    struct spelling spelling = spelling_start(name);
+
+    if (strpbrk(system, "*?") || strpbrk(name, "*?")) {
+        cure = "wildcards are not expanded, so name each one";
+    } else if (machine_tracepoint(resolver->machine, system, name) == -EACCES) {
+        cure = "only root can look tracepoints up, so restart the agent after adding one";
+    } else if (!sysfs_inode(root)) {
+        cure = "mount tracefs on /sys/kernel/tracing";
+    } else if (hint_allowed(resolver) && !(files = sysfs_list(pool, "%s/%s", root, system)).count) {
+        files = sysfs_list(pool, "%s", root);
+        spelling = spelling_start(system);
+    }
+    list_each (file, &files)
+        spelling_offer(&spelling, file->name);
+    return pool_printf(pool, "cannot find the tracepoint '%.60s:%.60s'; %s", system, name,
+                       spelling_cure(pool, &spelling, cure));
+}
+
+static const char *nearest_event(struct resolver *resolver, const char *name)
+{
+    struct pool *pool = resolver->pool;
+    struct spelling spelling = spelling_start(name);
+
+    if (!hint_allowed(resolver))
+        return LIST_CURE;
+    generic_each(pool, offer_generic, &spelling);
+    list_each (pmu, &resolver->machine->pmus)
+        if ((*pmu)->present)
+            spelling_offer_all(&spelling, pmu_aliases(*pmu));
+    pfm_each_event(false, offer_libpfm, &spelling);
+    if (text_alike(spelling.nearest, name))
+        return "check what stands before and after the name";
+    return spelling_cure(pool, &spelling, LIST_CURE);
+}
+
+static const char *unknown_for_libpfm(struct resolver *resolver, const char *name, char *event)
+{
+    struct pool *pool = resolver->pool;
+    const char *pmu = pool_slice(pool, name, (size_t)(strstr(name, "::") - name));
+    text_list active = pfm_active_pmus(pool);
+    struct spelling spelling = spelling_start(pmu);
+
+    spelling_offer_all(&spelling, &active);
+    if (strcasecmp(spelling.nearest, pmu) == 0)
+        return pool_printf(pool, "unknown event '%.80s'; %s", name,
+                           nearest_event(resolver, strsep(&event, ":")));
+    return pool_printf(pool, "libpfm finds no PMU '%.60s' here for '%.80s'; %s", pmu, name,
+                       spelling_cure(pool, &spelling,
+                                     pool_printf(pool, "it finds %s", text_join(pool, &active, ", ", 12))));
+}
+
+/* PMUs and tracepoints are named in lower case, and libpfm's events in upper case. */
+const char *hint_unknown_event(struct resolver *resolver, const char *name)
+{
+    struct pool *pool = resolver->pool;
+    char *rest = pool_copy(pool, name), *first = strsep(&rest, ":");
+    bool lower = islower((unsigned char)*first);
+    struct encoding unused;
+
+    if (rest && *rest == ':')
+        return unknown_for_libpfm(resolver, name, rest + 1);
+    if (rest && generic_find(pool, first, &unused))
+        return pool_printf(pool, "unknown modifier in '%.80s'; use the letters %s", name,
+                           MODIFIER_LETTERS);
+    if (lower && strchr(first, '.'))
+        return pool_printf(pool, "%.80s: %s", name, hint_unknown_pmu(resolver, strsep(&first, ".")));
+    if (lower && rest && !modifiers_valid(rest))
+        return unknown_tracepoint(resolver, first, strsep(&rest, ":"));
+    return pool_printf(pool, "unknown event '%.80s'; %s", name,
+                       nearest_event(resolver, strsep(&first, ".")));
+}

@@ -1,0 +1,100 @@
+#include "event/instances.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "common/text.h"
+
+enum { ID_BITS_PER_FIELD = 10 };
+
+struct naming {
+    struct pool *pool;
+    const struct topology *topology;
+    const struct bundle_variant *variant;
+    const struct operand *operand;
+    struct place place;
+    uint64_t id;
+};
+
+bool instances_are_cpus(const struct bundle_variant *variant)
+{
+    return strcmp(variant->instance, "cpu{cpu}") == 0;
+}
+
+static int64_t number_field(const struct naming *naming, const char *field)
+{
+    const struct cpu *cpu = &naming->topology->cpus.at[naming->place.home];
+
+    list_each (argument, &naming->operand->event->arguments) {
+        const char *rest = text_after(field, argument->name);
+
+        if (rest && !*rest)
+            return (int64_t)(argument->value & INT64_MAX);
+        if (rest && strcmp(rest, ".bit") == 0 && argument->value)
+            return __builtin_ctzll(argument->value);
+    }
+    if (strcmp(field, "cpu") == 0)
+        return naming->place.home;
+    if (strcmp(field, "socket") == 0)
+        return cpu->position[LEVEL_PACKAGE];
+    if (strcmp(field, "core") == 0)
+        return cpu->position[LEVEL_CORE];
+    return strcmp(field, "box") == 0 ? pmu_box(naming->operand->source->pmu) : -1;
+}
+
+static const char *field_text(struct naming *naming, const char *field)
+{
+    struct pmu *pmu = naming->operand->source->pmu;
+    int64_t number = number_field(naming, field);
+    int box = pmu_box(pmu);
+
+    if (number >= 0) {
+        naming->id = (naming->id << ID_BITS_PER_FIELD) + (uint64_t)number;
+        return pool_printf(naming->pool, "%" PRId64, number);
+    }
+    if (strcmp(field, "stack") == 0 && box >= 0 && (size_t)box < naming->variant->stacks.count)
+        return naming->variant->stacks.at[box];
+    /* The kernel numbers dies in the order of their first CPUs, which is the order of the seats. */
+    if (strcmp(field, "bus") == 0 && pmu->seats.count)
+        return pmu_file(pmu, "die%td",
+                        seats_nearest(&pmu->seats, naming->topology, naming->place.home) - pmu->seats.at);
+    return NULL;
+}
+
+static const char *fill_in(struct naming *naming, const char *template, bool inside_brackets)
+{
+    const char *name = "";
+
+    while (*template) {
+        char closing = *template == '{' ? '}' : *template == '[' && !inside_brackets ? ']' : '\0';
+        const char *end = closing ? strchr(template, closing) : NULL, *part;
+
+        if (!end) {
+            end = template + strcspn(template + 1, "{[");
+            part = pool_slice(naming->pool, template, (size_t)(end - template + 1));
+        } else {
+            part = pool_slice(naming->pool, template + 1, (size_t)(end - template - 1));
+            part = closing == '}' ? field_text(naming, part) : fill_in(naming, part, true) ?: "";
+        }
+        if (!part)
+            return NULL;
+        name = pool_printf(naming->pool, "%s%s", name, part);
+        template = end + 1;
+    }
+    return name;
+}
+
+const char *instance_name(struct pool *pool, const struct machine *machine,
+                          const struct bundle_variant *variant, const struct operand *operand,
+                          struct place place, int *id)
+{
+    struct pool scratch = {0};
+    struct naming naming = {&scratch, &machine->topology, variant, operand, place, 0};
+    const char *name = fill_in(&naming, variant->instance, false);
+
+    name = name && *name ? problem_clean(pool_copy(pool, name)) : NULL;
+    *id = (int)(naming.id & INT_MAX);
+    pool_free(&scratch);
+    return name;
+}

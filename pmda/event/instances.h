@@ -1,0 +1,15 @@
+/* Names a bundle's instances from its template, such as "iMC{socket}/{box}". */
+#pragma once
+
+#include "event/event.h"
+
+/* The instances are plain CPUs, shared with the hwcounters. */
+bool instances_are_cpus(const struct bundle_variant *variant);
+
+/*
+ * The name under which an operand counts in a place, with an id that keeps the instances in order.
+ * NULL if a field outside [...] is unknown.
+ */
+const char *instance_name(struct pool *pool, const struct machine *machine,
+                          const struct bundle_variant *variant, const struct operand *operand,
+                          struct place place, int *id);

@@ -1,0 +1,16 @@
+/* perf's modifier letters, as in cycles:uk or {a,b}:H. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "machine/encoding.h"
+
+#define MODIFIER_LETTERS "ukhGHIpDeW"
+
+bool modifiers_valid(const char *letters);
+/*
+ * Applies an event's own letters and then its group's. With `host_by_default`, guests are left out
+ * wherever perf 6.1 leaves them out unasked; a PMU outside the core refuses that bit.
+ */
+void modifiers_apply(struct encoding *encoding, const char *own, const char *group,
+                     bool host_by_default);

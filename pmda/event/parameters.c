@@ -1,0 +1,264 @@
+/* Expands '?' terms into sub-events. Every parameter is "fill the term, add the suffix". */
+#include "event/resolver.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/spelling.h"
+#include "common/text.h"
+
+/* What firmware and stock say about some parameters. Any other works without an entry here. */
+static const struct fact {
+    const char *name;
+    const char *factors[3];        /* files in the PMU's interface/ whose product is how many there are */
+    uint64_t least, most;          /* on a hypervisor's PMU, if most is not 0 */
+    uint64_t from_domain, to_domain; /* if not 0, the fact holds in these domains only */
+    bool overrides;                /* may replace a value that the alias fixes */
+} facts[] = {
+    {.name = "chip", .factors = {"sockets", "chipspersocket"}},
+    {.name = "core", .factors = {"sockets", "chipspersocket", "coresperchip"}, .from_domain = 2, .to_domain = 2},
+    {.name = "domain", .least = 1, .most = 6},
+    {.name = "lpar", .from_domain = 3, .to_domain = UINT64_MAX, .overrides = true},
+    {.name = "phys_processor_idx"},
+    {.name = "partition_id"},
+    {.name = "hw_chip_id"},
+    {.name = "sibling_part_id"},
+};
+
+struct axis {
+    const char *name;
+    const struct fact *fact;
+    const struct idset *values; /* NULL if none were given */
+    bool overriding;
+};
+
+struct expansion {
+    struct resolver *resolver;
+    const struct request *request;
+    const struct draft *draft;
+    LIST(struct axis) axes;
+    event_list *events;
+    const char *error;
+    bool fatal;
+};
+
+static const struct fact *fact_about(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (text_alike(facts[i].name, name))
+            return &facts[i];
+    return NULL;
+}
+
+static bool fact_holds(const struct fact *fact, const struct event *event)
+{
+    list_each (argument, &event->arguments)
+        if (fact && fact->from_domain && strcmp(argument->name, "domain") == 0)
+            return argument->value >= fact->from_domain && argument->value <= fact->to_domain;
+    return fact && !fact->overrides;
+}
+
+/* 0 if unknown. */
+static uint64_t population(const struct fact *fact, struct pmu *pmu)
+{
+    uint64_t product = fact->factors[0] != NULL;
+
+    for (size_t i = 0; i < COUNT_OF(fact->factors) && fact->factors[i]; i++) {
+        const char *text = pmu_file(pmu, "interface/%s", fact->factors[i]);
+        uint64_t factor;
+
+        product *= text && text_to_number(text, &factor) && factor <= UINT16_MAX ? factor : 0;
+    }
+    return product;
+}
+
+/* When firmware does not answer the driver says 1 of everything, and no POWER chip has one core. */
+static bool firmware_answered(struct pmu *pmu)
+{
+    return population(fact_about("core"), pmu) != 1;
+}
+
+static void complain(struct expansion *expansion, bool fatal, const char *error)
+{
+    if (!expansion->error || fatal)
+        expansion->error = error;
+    expansion->fatal |= fatal;
+}
+
+static struct event with_argument(struct pool *pool, const struct event *event, const char *name,
+                                  uint64_t value)
+{
+    struct event filled = *event;
+
+    filled.sources = (__typeof__(filled.sources)){0};
+    filled.arguments = (__typeof__(filled.arguments)){0};
+    list_each (source, &event->sources) {
+        struct source copy = *source;
+        struct format format;
+
+        if (pmu_format(copy.pmu, name, &format)) {
+            copy.encoding.config[format.word] &= ~format.bits;
+            format_fill(&format, value, &copy.encoding);
+        }
+        list_add(pool, &filled.sources, copy);
+    }
+    list_each (argument, &event->arguments)
+        list_add(pool, &filled.arguments, *argument);
+    list_add(pool, &filled.arguments, {name, value});
+    return filled;
+}
+
+static void emit(struct expansion *expansion, const struct event *filled)
+{
+    struct resolver *resolver = expansion->resolver;
+    struct pool *pool = resolver->pool;
+    struct event *event = pool_new(pool, struct event);
+
+    *event = *filled;
+    list_each (argument, &event->arguments)
+        event->name = pool_printf(pool, "%s_%s_%" PRIu64, event->name,
+                                  name_normalise(resolver, argument->name, false), argument->value);
+    if (*expansion->draft->ending)
+        event->name = pool_printf(pool, "%s%s", event->name, expansion->draft->ending);
+    list_add(pool, expansion->events, event);
+    if (expansion->events->count > EXPANSION_MAX)
+        complain(expansion, true, pool_printf(pool, "the line expands to more than %d events; "
+                                                    "narrow its lists", EXPANSION_MAX));
+}
+
+static struct id_range valid_range(const struct axis *axis, const struct event *event, bool *all_known)
+{
+    struct pmu *pmu = event->sources.at[0].pmu;
+    struct id_range range = {0, UINT64_MAX};
+    struct format format;
+    uint64_t count;
+
+    list_each (source, &event->sources)
+        if (pmu_format(source->pmu, axis->name, &format))
+            range.last = MIN(range.last, format_highest(&format));
+    *all_known = false;
+    if (!fact_holds(axis->fact, event))
+        return range;
+    if (axis->fact->most && pmu->roaming)
+        range = (struct id_range){axis->fact->least, MIN(range.last, axis->fact->most)};
+    if ((count = population(axis->fact, pmu)) && firmware_answered(pmu)) {
+        range.last = MIN(range.last, count - 1);
+        *all_known = true;
+    }
+    return range;
+}
+
+static void expand(struct expansion *expansion, size_t depth, const struct event *event)
+{
+    struct pool *pool = expansion->resolver->pool;
+    const struct axis *axis = depth < expansion->axes.count ? &expansion->axes.at[depth] : NULL;
+    struct id_range range;
+    struct idset all = {{&range, 1, 0}};
+    bool all_known;
+
+    if (!axis) {
+        emit(expansion, event);
+        return;
+    }
+    if (axis->overriding && !fact_holds(axis->fact, event)) {
+        expand(expansion, depth + 1, event);
+        return;
+    }
+    range = valid_range(axis, event, &all_known);
+    if (!axis->values && !all_known) {
+        complain(expansion, true,
+                 pool_printf(pool, "%.80s needs the parameter '%s'; add %s:NUMBER or a list such as "
+                                   "%s:0-3", expansion->request->spec->text, axis->name, axis->name, axis->name));
+        return;
+    }
+    idset_each (value, axis->values ?: &all) {
+        struct event filled;
+
+        if (value < range.first || value > range.last) {
+            complain(expansion, false,
+                     pool_printf(pool, "%s:%" PRIu64 " is out of range; use %" PRIu64 " to %" PRIu64,
+                                 axis->name, value, range.first, range.last));
+            if (value > range.last)
+                break;
+            continue;
+        }
+        filled = with_argument(pool, event, axis->name, value);
+        expand(expansion, depth + 1, &filled);
+        if (expansion->fatal)
+            break;
+    }
+}
+
+static const char *add_blank(struct expansion *expansion, const struct blank *blank)
+{
+    struct pool *pool = expansion->resolver->pool;
+    struct idset *values = blank->value ? pool_new(pool, struct idset) : NULL;
+
+    if (values && !idset_parse(pool, blank->value, values))
+        return pool_printf(pool, "'%.60s' is not a number; give %s in decimal, or in hexadecimal "
+                                 "after 0x", blank->value, blank->name);
+    list_add(pool, &expansion->axes, {blank->name, fact_about(blank->name), values, false});
+    return NULL;
+}
+
+static const char *add_parameter(struct expansion *expansion, const struct parameter *parameter)
+{
+    struct resolver *resolver = expansion->resolver;
+    const struct fact *fact = fact_about(parameter->name);
+    const char *term = pmu_term(expansion->draft->event.sources.at[0].pmu, parameter->name);
+    struct spelling spelling = spelling_start(parameter->name);
+    text_list wanted = {0};
+
+    list_each (axis, &expansion->axes) {
+        if (text_alike(axis->name, parameter->name)) {
+            axis->values = &parameter->values;
+            return NULL;
+        }
+        if (!axis->values)
+            list_add(resolver->pool, &wanted, axis->name);
+    }
+    if (fact && fact->overrides && term) {
+        list_add(resolver->pool, &expansion->axes, {fact->name, fact, &parameter->values, true});
+        return NULL;
+    }
+    /* Stock passes over its own parameters on an event that has no use for them. */
+    if (fact) {
+        problem_add(resolver->problems, SEVERITY_WARNING, expansion->request->entry->origin,
+                    "%.80s takes no parameter '%s', so it is ignored; remove it",
+                    expansion->request->spec->text, fact->name);
+        return NULL;
+    }
+    spelling_offer_all(&spelling, &wanted);
+    return pool_printf(resolver->pool, "%.80s takes no parameter '%.60s'; %s",
+                       expansion->request->spec->text, parameter->name,
+                       spelling_cure(resolver->pool, &spelling,
+                                     wanted.count ? pool_printf(resolver->pool, "it takes %s",
+                                                                text_join(resolver->pool, &wanted, ", ", 8))
+                                                  : "remove it, or set a term as in PMU/EVENT,TERM=VALUE/"));
+}
+
+const char *parameters_expand(struct resolver *resolver, const struct request *request,
+                              const struct draft *draft, event_list *events)
+{
+    struct expansion expansion = {.resolver = resolver, .request = request, .draft = draft, .events = events};
+    uint64_t combinations = 1;
+    const char *error;
+
+    list_each (blank, &draft->blanks)
+        if ((error = add_blank(&expansion, blank)))
+            return error;
+    list_each (parameter, &request->entry->parameters)
+        if ((error = add_parameter(&expansion, parameter)))
+            return error;
+    list_each (axis, &expansion.axes) {
+        combinations *= axis->values ? MIN(idset_size(axis->values), EXPANSION_MAX + 1) : 1;
+        if (combinations > EXPANSION_MAX)
+            return pool_printf(resolver->pool, "the list for '%s' expands the line to more than %d "
+                                               "events; narrow it", axis->name, EXPANSION_MAX);
+    }
+    expand(&expansion, 0, &draft->event);
+    if (expansion.fatal)
+        events->count = 0;
+    return expansion.error;
+}

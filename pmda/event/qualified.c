@@ -1,0 +1,101 @@
+/* Events that name their PMU: "pmu.alias" and "pmu/terms/", for a PMU or a family of boxes. */
+#include "event/resolver.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+
+#include "common/text.h"
+
+static pmu_list pmus_called(struct resolver *resolver, const char *name, bool *family)
+{
+    struct machine *machine = resolver->machine;
+    struct pmu *pmu = text_alike(name, "software") ? machine_pmu_of_type(machine, PERF_TYPE_SOFTWARE)
+                                                   : machine_pmu(machine, name);
+    pmu_list pmus = {0};
+
+    *family = false;
+    if (pmu) {
+        list_add(resolver->pool, &pmus, pmu);
+        return pmus;
+    }
+    /* Hybrid and Arm machines have no PMU of this name. */
+    if (text_alike(name, "cpu") && machine->cores.at[0]->present)
+        return machine->cores;
+    *family = true;
+    return machine_family(machine, resolver->pool, name);
+}
+
+bool qualified_applies(struct resolver *resolver, const char *pmu_name)
+{
+    bool family;
+
+    return pmus_called(resolver, pmu_name, &family).count > 0;
+}
+
+/* The terms as the user spelled them, but for those that become suffixes. */
+static const char *name_of(struct resolver *resolver, const char *pmu, const term_list *terms,
+                           const struct draft *draft)
+{
+    struct pool *pool = resolver->pool;
+    text_list words = {0};
+
+    list_each (term, terms) {
+        bool suffix = false;
+
+        list_each (blank, &draft->blanks)
+            suffix |= text_alike(blank->name, term->name);
+        if (!suffix)
+            list_add(pool, &words,
+                     term->value ? pool_printf(pool, "%s_%s", term->name, term->value) : term->name);
+    }
+    return pool_printf(pool, "%s.%s", pmu, words.count ? text_join(pool, &words, "_", SIZE_MAX) : "raw");
+}
+
+const char *qualified_on(struct resolver *resolver, const struct request *request,
+                         const pmu_list *pmus, const term_list *terms, struct draft *draft)
+{
+    list_each (pmu, pmus) {
+        const char *error = terms_encode(resolver, *pmu, terms, request->in_bundle, draft);
+
+        if (error)
+            return error;
+    }
+    return NULL;
+}
+
+static bool has_raw_terms(const term_list *terms)
+{
+    list_each (term, terms)
+        if (term->value && (text_alike(term->name, "event") || text_alike(term->name, "config")))
+            return true;
+    return false;
+}
+
+const char *qualified_lookup(struct resolver *resolver, const struct request *request,
+                             const char *pmu_name, const term_list *terms, draft_list *drafts)
+{
+    struct pool *pool = resolver->pool;
+    const struct spec *spec = request->spec;
+    bool family;
+    pmu_list pmus = pmus_called(resolver, pmu_name, &family);
+    size_t step = family ? 1 : pmus.count;
+
+    if (!pmus.count)
+        return hint_unknown_pmu(resolver, pmu_name);
+    if (step > 1 && has_raw_terms(terms))
+        return pool_printf(pool, "event codes differ between this machine's core types; write "
+                                 "%s/.../ or %s/.../", pmus.at[0]->name, pmus.at[1]->name);
+    for (size_t i = 0; i < pmus.count; i += step) {
+        const char *error, *pmu = family ? pmus.at[i]->name : pmu_name;
+        struct draft draft = {0};
+
+        if ((error = qualified_on(resolver, request, &(pmu_list){pmus.at + i, step, 0}, terms, &draft)))
+            return error;
+        if (!spec->label)
+            draft.event.name = name_of(resolver, pmu, terms, &draft);
+        else
+            draft.event.name = family ? pool_printf(pool, "%s.%s", pmu, spec->label) : spec->label;
+        list_add(pool, drafts, draft);
+    }
+    return NULL;
+}

@@ -1,0 +1,84 @@
+/* Stock's RAPL: names, which it read from MSRs, served from the kernel's own interfaces. */
+#include "event/resolver.h"
+
+#include <linux/perf_event.h>
+
+#include "common/spelling.h"
+#include "common/text.h"
+#include "machine/powercap.h"
+
+struct rapl_name {
+    const char *name, *help;
+    const char *alias;              /* of the power PMU, for energy */
+    const char *constraint, *bound; /* of powercap, for a constant */
+};
+
+static const struct rapl_name names[] = {
+    {"PACKAGE_ENERGY", "Energy used by the package, in millijoules", .alias = "energy-pkg"},
+    {"PP0_ENERGY", "Energy used by the package's cores, in millijoules", .alias = "energy-cores"},
+    {"PP1_ENERGY", "Energy used by the package's graphics, in millijoules", .alias = "energy-gpu"},
+    {"DRAM_ENERGY", "Energy used by the package's memory, in millijoules", .alias = "energy-ram"},
+    {"THERMAL_SPEC", "The package's thermal design power, in milliwatts", NULL, "long_term", "max"},
+    {"MINIMUM_POWER", "The package's lowest power limit, in milliwatts", NULL, "long_term", "min"},
+    {"MAXIMUM_POWER", "The package's highest power limit, in milliwatts", NULL, "short_term", "max"},
+};
+
+static const char *draft_energy(struct resolver *resolver, struct pmu *power, struct draft *draft)
+{
+    struct term alias = {draft->rapl->alias, NULL};
+    const char *error;
+
+    if (!power)
+        return hint_unknown_pmu(resolver, "power");
+    if (!pmu_alias(power, alias.name))
+        return pool_printf(resolver->pool, "this CPU does not measure RAPL:%s (the power PMU has no "
+                                           "%s); remove the line", draft->rapl->name, alias.name);
+    if ((error = terms_encode(resolver, power, &(term_list){&alias, 1, 0}, true, draft)))
+        return error;
+    draft->event.unit = 1000 * pmu_alias_scale(power, alias.name);
+    if (!(draft->event.unit > 0))
+        return pool_printf(resolver->pool, "power/%s/ has no usable .scale, so its unit is unknown; "
+                                           "count power.%s instead", alias.name, alias.name);
+    return NULL;
+}
+
+const char *rapl_lookup(struct resolver *resolver, const char *name, struct draft *draft)
+{
+    struct pmu *power = machine_pmu(resolver->machine, "power");
+    struct spelling spelling = spelling_start(name);
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        spelling_offer(&spelling, names[i].name);
+        if (!text_alike(name, names[i].name))
+            continue;
+        draft->rapl = &names[i];
+        draft->event.help = names[i].help;
+        if (names[i].alias)
+            return draft_energy(resolver, power, draft);
+        /* A source only so that the constant is placed as the energies are. */
+        list_add(resolver->pool, &draft->event.sources,
+                 {.pmu = power ?: machine_pmu_of_type(resolver->machine, PERF_TYPE_SOFTWARE)});
+        return NULL;
+    }
+    return pool_printf(resolver->pool, "unknown event 'RAPL:%.60s'; %s", name,
+                       spelling_cure(resolver->pool, &spelling, "see perfevent.conf(5)"));
+}
+
+const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl, struct event *event)
+{
+    struct machine *machine = resolver->machine;
+
+    if (!rapl || rapl->alias)
+        return NULL;
+    list_each (place, event->sources.at[0].places) {
+        int package = topology_package(&machine->topology, place->home);
+        int64_t value = powercap_limit(machine, package, rapl->constraint, rapl->bound);
+
+        if (value < 0)
+            return pool_printf(resolver->pool, "powercap does not give RAPL:%s for package %d; load "
+                                               "intel_rapl_msr, or remove the line", rapl->name, package);
+        list_add(resolver->pool, &event->constants, {place->home, value});
+    }
+    event->sources.count = 0;
+    return NULL;
+}
