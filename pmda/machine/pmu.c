@@ -10,13 +10,6 @@
 
 #include "common/text.h"
 
-enum {
-    /* The kernel allows 2,045, but then fetching one metric would pay for reading all of them. */
-    GROUP_MAX = 256,
-    /* hv_24x7 accepts more, and then fails every read or drops the results past one page. */
-    HYPERVISOR_GROUP_MAX = 64,
-};
-
 static const char *const unlimited_pmus[] = {
     "hv_24x7", "hv_gpci", "msr", "power", "power_*", "cstate_*", "nest_*", "core_imc", "*free_running*",
 };

@@ -5,6 +5,13 @@
 #include "machine/seats.h"
 #include "machine/sysfs.h"
 
+enum {
+    /* The kernel allows 2,045, but then fetching one metric would pay for reading all of them. */
+    GROUP_MAX = 256,
+    /* hv_24x7 accepts more, and then fails every read or drops the results past one page. */
+    HYPERVISOR_GROUP_MAX = 64,
+};
+
 /* The files of one of a PMU's directories, listed on first use. */
 struct name_index {
     bool listed;

@@ -1,0 +1,220 @@
+#include "collector/collector.h"
+
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "monitor/kernel.h"
+
+/* pmcd drops an agent after 5 s. The longest step and the longest read together stay below that. */
+#define PHASE_NS (500 * MILLISECOND)
+#define READ_NS (2 * SECOND)
+#define SLICE_NS (50 * MILLISECOND)
+
+#define SHORTEST_REST_NS (100 * MILLISECOND)
+#define LONGEST_REST_NS (500 * MILLISECOND)
+#define SLOWEST_REPAIR_NS (60 * SECOND)
+
+/* For pmcd, the log, the watches, files being read, and trial groups. */
+enum { DESCRIPTORS_KEPT_BACK = 32 };
+
+static int fits(void *collector, const member_list *members, int cpu)
+{
+    return probe_fits(&((struct collector *)collector)->probe, members, cpu);
+}
+
+static unsigned limit(void *collector, const struct pmu *pmu, int cpu)
+{
+    return famine_limit(&((struct collector *)collector)->famine, pmu, cpu);
+}
+
+size_t collector_descriptors_needed(const struct collector *collector)
+{
+    return collector->plan->descriptors_wanted + DESCRIPTORS_KEPT_BACK;
+}
+
+static void publish(struct collector *collector)
+{
+    struct series_set *fresh = series_build(&(struct series_sources){
+        &collector->machine, collector->config, collector->events, &collector->cgroups, collector->plan,
+        &collector->monitor, collector->descriptor_limit, collector_descriptors_needed(collector)});
+
+    ledger_carry(&collector->ledger, collector->series, fresh);
+    series_free(collector->series);
+    collector->series = fresh;
+    monitor_sweep(&collector->monitor);
+    collector->monitor_revision = collector->monitor.revision;
+    collector->revision++;
+}
+
+static struct plan *make_plan(struct collector *collector)
+{
+    const struct cgroup_section *limits = &collector->config->cgroups;
+    struct plan *plan;
+
+    collector->descriptor_limit = kernel_descriptor_limit();
+    collector->monitor.max_descriptors = collector->descriptor_limit - MIN(collector->descriptor_limit, DESCRIPTORS_KEPT_BACK);
+    collector->probe.deadline = clock_now() + PHASE_NS;
+    collector->probe.unsure = false;
+    plan = plan_make(&(struct plan_request){collector->events, &collector->cgroups, collector->monitor.max_descriptors,
+                                            (size_t)limits->max_cgroups, (size_t)limits->max_descriptors,
+                                            {fits, limit, collector}});
+    probe_rest(&collector->probe);
+    return plan;
+}
+
+static bool scan_cgroups(struct collector *collector)
+{
+    collector->cgroups_changed = false;
+    return cgroups_refresh(&collector->cgroups, &collector->config->cgroups.patterns,
+                           collector->options.watch_cgroups, collector->options.watch_state);
+}
+
+/* The old stages go last, as the old series still point into them. */
+static void replan(struct collector *collector, bool resolve, bool retry, uint64_t work_ns)
+{
+    struct event_set *old_events = resolve ? collector->events : NULL;
+    struct plan *old_plan = collector->plan;
+    uint64_t began = clock_now(), now;
+
+    if (resolve)
+        collector->events = events_resolve(collector->config, &collector->machine, collector->options.old_names);
+    collector->plan = make_plan(collector);
+    monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
+    monitor_work(&collector->monitor, clock_now() + work_ns);
+    publish(collector);
+    plan_free(old_plan);
+    events_free(old_events);
+    collector->limits_changed = false;
+    now = clock_now();
+    collector->rested_at = now + MIN(MAX(2 * (now - began), SHORTEST_REST_NS), LONGEST_REST_NS);
+}
+
+void collector_init(struct collector *collector, const struct collector_options *options)
+{
+    *collector = (struct collector){.options = *options};
+    machine_init(&collector->machine);
+    collector->config = config_load(options->config_path, &options->bundle_directories);
+    collector->events = events_resolve(collector->config, &collector->machine, options->old_names);
+}
+
+void collector_start(struct collector *collector, bool paused, uint64_t deadline)
+{
+    uint64_t next, now = clock_now();
+
+    monitor_pause(&collector->monitor, paused);
+    scan_cgroups(collector);
+    replan(collector, false, false, deadline - MIN(deadline, now + PHASE_NS));
+    while (clock_now() < deadline && (next = collector_step(collector)) < deadline)
+        clock_sleep_until(next);
+}
+
+void collector_free(struct collector *collector)
+{
+    famine_free(&collector->famine);
+    monitor_free(&collector->monitor);
+    probe_forget(&collector->probe);
+    ledger_free(&collector->ledger);
+    series_free(collector->series);
+    plan_free(collector->plan);
+    cgroups_free(&collector->cgroups);
+    events_free(collector->events);
+    config_free(collector->unreadable);
+    config_free(collector->config);
+    machine_free(&collector->machine);
+}
+
+int collector_reload(struct collector *collector)
+{
+    struct config *old = collector->config;
+    struct config *fresh = config_load(collector->options.config_path, &collector->options.bundle_directories);
+
+    config_free(collector->unreadable);
+    collector->unreadable = fresh->error ? fresh : NULL;
+    collector->reloads++;
+    collector->revision++;
+    if (fresh->error)
+        return fresh->error;
+    /* A sum that gains a running counter must not also gain what that has counted unread. */
+    monitor_want_all(&collector->monitor);
+    monitor_read(&collector->monitor, clock_now() + PHASE_NS);
+    collector->config = fresh;
+    machine_reload(&collector->machine);
+    collector->machine_changed = false;
+    probe_forget(&collector->probe);
+    scan_cgroups(collector);
+    replan(collector, true, true, PHASE_NS);
+    config_free(old);
+    return 0;
+}
+
+void collector_cpu_changed(struct collector *collector, int cpu)
+{
+    monitor_forget_cpu(&collector->monitor, cpu);
+    collector->machine_changed = true;
+}
+
+void collector_cgroups_changed(struct collector *collector)
+{
+    collector->cgroups_changed = true;
+}
+
+void collector_pause(struct collector *collector, bool paused)
+{
+    famine_recall_scouts(&collector->famine);
+    monitor_pause(&collector->monitor, paused);
+}
+
+void collector_read(struct collector *collector)
+{
+    if (collector->monitor.batch.count)
+        monitor_read(&collector->monitor, clock_now() + READ_NS);
+}
+
+void collector_fetched(struct collector *collector)
+{
+    famine_scout(&collector->famine, &collector->monitor);
+    if (!collector->monitor.ailing && !collector->probe.unsure && !collector->machine.cpus_error) {
+        collector->repair_delay = collector->repair_at = 0;
+    } else if (clock_now() >= collector->repair_at) {
+        collector->repair_delay = MIN(MAX(2 * collector->repair_delay, SHORTEST_REST_NS), SLOWEST_REPAIR_NS);
+        collector->repair_at = clock_now() + collector->repair_delay;
+        collector->machine_changed = collector->cgroups_changed = true;
+    }
+}
+
+static void follow_changes(struct collector *collector)
+{
+    bool resolve = collector->machine_changed;
+
+    collector->machine_changed = false;
+    if (resolve)
+        machine_refresh(&collector->machine);
+    if ((collector->cgroups_changed && scan_cgroups(collector)) || resolve || collector->limits_changed)
+        replan(collector, resolve, false, PHASE_NS);
+    else
+        collector->rested_at = clock_now() + SHORTEST_REST_NS;
+}
+
+static bool has_changes(const struct collector *collector)
+{
+    return collector->machine_changed || collector->cgroups_changed || collector->limits_changed;
+}
+
+uint64_t collector_step(struct collector *collector)
+{
+    struct monitor *monitor = &collector->monitor;
+
+    if (famine_tend(&collector->famine, monitor)) {
+        collector->limits_changed = true;
+        collector->regroups++;
+    }
+    if (has_changes(collector) && clock_now() >= collector->rested_at)
+        follow_changes(collector);
+    else if (monitor_is_busy(monitor))
+        monitor_work(monitor, clock_now() + SLICE_NS);
+    if (monitor_is_busy(monitor) || monitor->suspicious)
+        return 0;
+    if (collector->monitor_revision != monitor->revision && !has_changes(collector))
+        publish(collector);
+    return MIN(has_changes(collector) ? collector->rested_at : NEVER, collector->famine.look_at ?: NEVER);
+}

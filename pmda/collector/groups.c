@@ -1,0 +1,52 @@
+/* The system-wide groups as series of their own, named PMU/cpuN/K. */
+#include "collector/builder.h"
+
+#include "common/text.h"
+
+enum { NAMES_SHOWN = 64 };
+
+static const char *members_of(struct builder *builder, const struct group *group)
+{
+    struct pool scratch = {0};
+    text_list names = {0};
+    const char *text;
+
+    for (size_t i = 0; i < group->size; i++)
+        if (group->slots[i].counter)
+            list_add(&scratch, &names, group->slots[i].counter->name);
+    text = text_join(builder->pool, &names, " ", NAMES_SHOWN);
+    pool_free(&scratch);
+    return text;
+}
+
+void groups_build(struct builder *builder)
+{
+    struct series_set *set = builder->set;
+    const struct group *previous = NULL;
+    struct table taken = {0};
+    unsigned number = 0;
+
+    set->group_enabled = (struct series){.name = "group.enabled", .measure = MEASURE_ENABLED, .domain = "groups"};
+    set->group_running = (struct series){.name = "group.running", .measure = MEASURE_RUNNING, .domain = "groups"};
+    /* The counters are in the plan's order, which keeps each site's groups together. */
+    list_each (counter, &builder->sources->monitor->counters) {
+        const struct group *group = (*counter)->group;
+        struct instance *instance;
+        struct cell cell = {.addend_count = 1};
+
+        if (!group || group->per_cgroup || group->slots[0].counter != *counter)
+            continue;
+        number = previous && previous->pmu == group->pmu && previous->place.home == group->place.home ? number + 1 : 0;
+        previous = group;
+        cell.instance = instance = pool_new(builder->pool, struct instance);
+        instance->name = pool_printf(builder->pool, "%s/cpu%d/%u", group->pmu->name, group->place.home, number);
+        instance->id = instance_id(&builder->scratch, &taken, hash_text(instance->name));
+        instance->cpu = NO_CPU;
+        instance->order = set->groups.count;
+        cell.addends = pool_new(builder->pool, struct addend);
+        cell.addends->counter = *counter;
+        list_add(builder->pool, &set->group_enabled.cells, cell);
+        list_add(builder->pool, &set->group_running.cells, cell);
+        list_add(builder->pool, &set->groups, {group->pmu->name, members_of(builder, group), (unsigned)group->users});
+    }
+}

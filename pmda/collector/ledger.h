@@ -1,0 +1,17 @@
+/*
+ * Keeps each exported value continuous while the counters behind it come and go: across hotplug,
+ * reloads, and a service's cgroup being made anew.
+ */
+#pragma once
+
+#include "collector/series.h"
+
+/* The last values of cells that are not being served, newest first. */
+struct ledger {
+    struct pool pool;
+    LIST(struct ledger_entry *) dormant;
+};
+
+/* Sets the offsets of the fresh cells. The old set's counters must still be readable. */
+void ledger_carry(struct ledger *ledger, struct series_set *old, struct series_set *fresh);
+void ledger_free(struct ledger *ledger);

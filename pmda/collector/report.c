@@ -1,0 +1,76 @@
+/* Gathers the problems of every stage, and adds those that only show in the whole. */
+#include "collector/collector.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void report_omitted_cgroups(const struct collector *collector, struct problems *problems)
+{
+    const struct cgroup_section *section = &collector->config->cgroups;
+    const struct plan *plan = collector->plan;
+    const char *limit;
+
+    if (plan->cgroup_count == section->max_cgroups)
+        limit = pool_printf(problems->pool, "max_cgroups is %" PRIu64, section->max_cgroups);
+    else if ((plan->cgroup_count + 1) * plan->descriptors_per_cgroup > section->max_descriptors)
+        limit = pool_printf(problems->pool, "each takes %zu file descriptors and max_descriptors is %" PRIu64,
+                            plan->descriptors_per_cgroup, section->max_descriptors);
+    else
+        limit = pool_printf(problems->pool, "each takes %zu file descriptors and the limit on open files is %zu",
+                            plan->descriptors_per_cgroup, collector->descriptor_limit);
+    problem_add(problems, SEVERITY_WARNING, section->origin,
+                "%zu matching cgroups are left out, from %.200s on, as %s; raise the limit, or match fewer",
+                collector->cgroups.list.count - plan->cgroup_count,
+                collector->cgroups.list.at[plan->cgroup_count].name, limit);
+}
+
+static void report_cgroups(const struct collector *collector, struct problems *problems)
+{
+    const struct cgroup_section *section = &collector->config->cgroups;
+    const struct cgroups *cgroups = &collector->cgroups;
+
+    if (!section->patterns.count)
+        return;
+    if (!cgroups->mount_point)
+        problem_add(problems, SEVERITY_ERROR, section->origin,
+                    "cgroup v2 is not mounted; mount it, and reload");
+    if (cgroups->error)
+        problem_add(problems, SEVERITY_WARNING, section->origin,
+                    "cannot search %.200s (%s); make it readable by the agent's user", cgroups->unlisted,
+                    strerror(cgroups->error));
+    if (collector->plan->cgroup_count < cgroups->list.count)
+        report_omitted_cgroups(collector, problems);
+}
+
+static int by_line(const void *a, const void *b)
+{
+    const struct problem *left = a, *right = b;
+
+    return THREE_WAY(left->line, right->line) ?: strcmp(left->text, right->text);
+}
+
+void collector_report(const struct collector *collector, struct problems *problems)
+{
+    const struct config *config = collector->config;
+    struct origin file = {config->path, 0};
+    bool serving = false;
+
+    if (collector->unreadable) {
+        problems_merge(problems, &collector->unreadable->problems);
+        problem_add(problems, SEVERITY_WARNING, file,
+                    "the reload failed, so counting goes on as before; mend the file, and reload");
+    }
+    machine_report(&collector->machine, problems);
+    problems_merge(problems, &config->problems);
+    problems_merge(problems, &collector->events->problems);
+    problems_merge(problems, &collector->series->problems);
+    report_cgroups(collector, problems);
+    list_each (series, &collector->series->outputs)
+        serving |= !(*series)->refusal;
+    if (!serving && !problems->count[SEVERITY_ERROR])
+        problem_add(problems, SEVERITY_ERROR, file,
+                    "the file names no event that counts on this machine; add some from "
+                    "`pcp perfevent list`, such as context-switches under [dynamic]");
+    list_sort(&problems->list, by_line);
+}

@@ -1,0 +1,26 @@
+/*
+ * A group that fits an empty PMU never runs while the NMI watchdog or a pinned user holds a counter
+ * that it needs. This finds such groups, lowers the planner's limit for their CPU, and now and then
+ * sends out a copy of the starved group as a scout, to see whether there is room again.
+ */
+#pragma once
+
+#include "monitor/monitor.h"
+
+struct famine {
+    struct pool pool;
+    LIST(struct shortage *) shortages; /* past and present */
+    struct table by_site;
+    size_t limited;    /* how many of them are present */
+    uint64_t look_at;  /* when watched groups and scouts are due a look, or 0 */
+    uint64_t scout_at; /* the earliest time for a scout */
+};
+
+/* 0 if the PMU has no limit on this CPU. */
+unsigned famine_limit(const struct famine *famine, const struct pmu *pmu, int cpu);
+/* Acts on what reads have noticed, and on a look that is due. Returns true if a limit changed. */
+bool famine_tend(struct famine *famine, struct monitor *monitor);
+/* Called after a fetch, so that an agent that nobody asks stays asleep. */
+void famine_scout(struct famine *famine, const struct monitor *monitor);
+void famine_recall_scouts(struct famine *famine);
+void famine_free(struct famine *famine);

@@ -1,0 +1,193 @@
+#include "monitor/group.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "monitor/kernel.h"
+
+/* Longer than a tick of the coarsest clock that the kernel may time events with. */
+#define FROZEN_NS (50 * MILLISECOND)
+
+/* On top of two full rotations, for other users' groups and for a busy hypervisor. */
+#define PATIENCE_NS (120 * MILLISECOND)
+
+typedef uint64_t reading[READ_COUNTS + GROUP_MAX];
+
+void group_fail(struct group *group, int error)
+{
+    group->error = error;
+    for (size_t i = 0; i < group->size; i++)
+        if (group->slots[i].counter)
+            group->slots[i].counter->valid = false;
+}
+
+static void credit(struct group *group, const uint64_t *words, size_t members)
+{
+    uint64_t enabled = group->based ? words[READ_ENABLED] - group->enabled_ns : 0;
+    uint64_t running = group->based ? words[READ_RUNNING] - group->running_ns : 0;
+
+    for (size_t i = 0; i < members; i++) {
+        struct slot *slot = &group->slots[i];
+        uint64_t increase = group->based ? words[READ_COUNTS + i] - slot->count : 0;
+
+        if (!slot->counter)
+            continue;
+        /* hv_gpci passes off a failed call as a raw 0, and the next good one makes up for it. */
+        if (increase > INT64_MAX) {
+            slot->counter->valid = false;
+            continue;
+        }
+        slot->count = words[READ_COUNTS + i];
+        counter_add(slot->counter, increase, enabled, running, group->patience_ns);
+    }
+    if (enabled)
+        group->multiplexed = running < enabled;
+    /* Time that went missing beyond its turn may be the start of a stall. */
+    if (group->splittable && enabled > group->patience_ns + running * group->turns)
+        group->watched = true;
+    group->enabled_ns = words[READ_ENABLED];
+    group->running_ns = words[READ_RUNNING];
+    group->based = true;
+}
+
+/* Hotplug leaves each member on its own, still holding what it counted until then. */
+static void salvage(struct group *group, uint64_t *words)
+{
+    size_t members = 1;
+
+    while (members < group->size &&
+           kernel_read(group->slots[members].fd, &words[READ_COUNTS + members], 1) == 1)
+        members++;
+    if (group->based)
+        credit(group, words, members);
+}
+
+static bool times_fell(const struct group *group, const uint64_t *words)
+{
+    return words[READ_ENABLED] < group->seen_enabled_ns || words[READ_RUNNING] < group->seen_running_ns;
+}
+
+static bool has_frozen(struct group *group, const uint64_t *words, uint64_t now)
+{
+    /* A cgroup's time stands still whenever it is off the CPU. */
+    if (words[READ_ENABLED] > group->seen_enabled_ns || group->per_cgroup || !group->based)
+        group->advanced_at = now;
+    return now > group->advanced_at + FROZEN_NS;
+}
+
+static bool take_reading(struct group *group, uint64_t *words, uint64_t now)
+{
+    size_t expected = READ_COUNTS + group->size;
+    long got = kernel_read(group->slots[0].fd, words, expected);
+    bool whole = got == (long)expected && words[READ_MEMBERS] == group->size;
+
+    group->statistics->reads++;
+    if (!whole || times_fell(group, words) || has_frozen(group, words, now)) {
+        group->statistics->errors++;
+        if (!whole && got == READ_COUNTS + 1 && !times_fell(group, words))
+            salvage(group, words);
+        /* A driver's error may pass. Anything else is only mended by opening again. */
+        group->lost = got >= 0;
+        group_fail(group, got < 0 ? (int)-got : ENODEV);
+        return false;
+    }
+    if (words[READ_RUNNING] > group->seen_running_ns) {
+        group->stalled_ns = 0;
+        group->watched = false;
+    } else {
+        group->stalled_ns += words[READ_ENABLED] - group->seen_enabled_ns;
+    }
+    group->seen_enabled_ns = words[READ_ENABLED];
+    group->seen_running_ns = words[READ_RUNNING];
+    group->error = 0;
+    return true;
+}
+
+void group_read(struct group *group, uint64_t now)
+{
+    reading words;
+
+    if (group->running && !group->lost && take_reading(group, words, now))
+        credit(group, words, group->size);
+}
+
+void group_look(struct group *group, uint64_t now)
+{
+    reading words;
+
+    if (group->running && !group->lost)
+        take_reading(group, words, now);
+}
+
+void group_follow(struct group *group, const struct planned_group *planned)
+{
+    group->pmu = planned->lineup->members.at[0]->pmu;
+    group->place = planned->place;
+    group->per_cgroup = planned->cgroup != NULL;
+    group->splittable = planned->lineup->splittable;
+    group->weight = lineup_weight(planned->lineup);
+    group->turns = planned->turns;
+    group->patience_ns = PATIENCE_NS + 2 * MILLISECOND * planned->rivals * group->pmu->rotation_ms;
+}
+
+static void lose(struct group *group, int error)
+{
+    group->lost = true;
+    group_fail(group, error);
+}
+
+void group_start(struct group *group)
+{
+    int error = kernel_switch(group->slots[0].fd, true);
+
+    group->running = true;
+    group->stalled_ns = 0;
+    /* hv_24x7 counts from the open and through a pause, so every start takes its own baseline. */
+    group->based = false;
+    group->watched = group->weight && !group->per_cgroup;
+    if (error)
+        lose(group, -error);
+    else
+        group_read(group, clock_now());
+}
+
+void group_stop(struct group *group)
+{
+    int error;
+
+    if (group->based)
+        group_read(group, clock_now());
+    if ((error = kernel_switch(group->slots[0].fd, false)))
+        lose(group, -error);
+    group->running = group->based = group->watched = false;
+}
+
+static void release_slot(struct group *group, struct slot *slot)
+{
+    slot->counter->group = NULL;
+    slot->counter = NULL;
+    group->users--;
+}
+
+void group_release(struct group *group, struct counter *counter)
+{
+    for (size_t i = 0; i < group->size; i++)
+        if (group->slots[i].counter == counter)
+            release_slot(group, &group->slots[i]);
+}
+
+void group_abandon(struct group *group)
+{
+    for (size_t i = 0; i < group->size; i++)
+        if (group->slots[i].counter)
+            release_slot(group, &group->slots[i]);
+}
+
+void group_close(struct group *group)
+{
+    /* The leader goes last, or its siblings would start counting on their own. */
+    for (size_t i = group->size; i-- > 0;)
+        kernel_close(group->slots[i].fd);
+    free(group);
+}

@@ -1,0 +1,93 @@
+#include "monitor/kernel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* config3 came in Linux 6.3, so the headers may lack it. */
+enum { CONFIG3_WORD = 16 };
+
+union attribute {
+    struct perf_event_attr known;
+    uint64_t words[CONFIG3_WORD + 1];
+};
+
+static void describe(union attribute *attribute, const struct opening *opening)
+{
+    const struct encoding *encoding = opening->encoding;
+    struct perf_event_attr *attr = &attribute->known;
+
+    attr->size = (CONFIG3_WORD + (encoding->config[3] != 0)) * sizeof(uint64_t);
+    attr->type = encoding->type;
+    attr->config = encoding->config[0];
+    attr->config1 = encoding->config[1];
+    attr->config2 = encoding->config[2];
+    attribute->words[CONFIG3_WORD] = encoding->config[3];
+    attr->exclude_user = !!(encoding->flags & EXCLUDE_USER);
+    attr->exclude_kernel = !!(encoding->flags & EXCLUDE_KERNEL);
+    attr->exclude_hv = !!(encoding->flags & EXCLUDE_HV);
+    attr->exclude_idle = !!(encoding->flags & EXCLUDE_IDLE);
+    attr->exclude_host = !!(encoding->flags & EXCLUDE_HOST);
+    attr->exclude_guest = !!(encoding->flags & EXCLUDE_GUEST);
+    attr->pinned = !!(encoding->flags & ENCODING_PINNED);
+    attr->exclusive = !!(encoding->flags & ENCODING_EXCLUSIVE);
+    attr->precise_ip = encoding->precision & 3;
+    /* A sibling reads as itself, which is how its count is saved once hotplug breaks its group. */
+    if (opening->leader != NO_LEADER)
+        return;
+    attr->read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr->disabled = 1;
+    /* Arm leaves a disabled leader out of its fit check, unless an exec would enable it. */
+    attr->enable_on_exec = opening->trial;
+}
+
+int kernel_open(const struct opening *opening)
+{
+    union attribute attribute = {.words = {0}};
+    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (opening->cgroup ? PERF_FLAG_PID_CGROUP : 0);
+    int target = -1, fd;
+
+    describe(&attribute, opening);
+    if (opening->cgroup && (target = open(opening->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return errno == ENOENT ? -ENODEV : -errno;
+    fd = (int)syscall(SYS_perf_event_open, &attribute, target, opening->cpu, opening->leader, flags);
+    if (fd < 0)
+        fd = -errno;
+    if (target < 0)
+        return fd;
+    close(target);
+    /* A cgroup that has just been removed must not pass for an unknown event. */
+    return fd == -ENOENT && access(opening->cgroup, F_OK) < 0 ? -ENODEV : fd;
+}
+
+int kernel_switch(int leader, bool on)
+{
+    return ioctl(leader, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0 ? -errno : 0;
+}
+
+long kernel_read(int fd, uint64_t *words, size_t most)
+{
+    ssize_t size = read(fd, words, most * sizeof(*words));
+
+    return size < 0 ? -errno : (long)((size_t)size / sizeof(*words));
+}
+
+void kernel_close(int fd)
+{
+    close(fd);
+}
+
+size_t kernel_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur < INT_MAX ? (size_t)limit.rlim_cur : INT_MAX;
+}

@@ -1,0 +1,28 @@
+/* The only way to the kernel's perf events. Each call returns a negative errno on failure. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "machine/encoding.h"
+
+enum { NO_LEADER = -1 };
+
+/* What a leader's read gives, in words; the members' counts follow in the order of opening. */
+enum { READ_MEMBERS, READ_ENABLED, READ_RUNNING, READ_COUNTS };
+
+struct opening {
+    const struct encoding *encoding;
+    int cpu;
+    int leader;         /* a leader starts disabled, and its siblings start and stop with it */
+    const char *cgroup; /* its directory, or NULL for system-wide */
+    bool trial;         /* only asks whether the group fits */
+};
+
+int kernel_open(const struct opening *opening);
+int kernel_switch(int leader, bool on);
+/* Returns the number of words read. A sibling gives one: its own count. */
+long kernel_read(int fd, uint64_t *words, size_t most);
+void kernel_close(int fd);
+/* Raises the limit on open files as far as allowed, and returns it. */
+size_t kernel_descriptor_limit(void);

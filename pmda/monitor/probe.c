@@ -1,0 +1,76 @@
+#include "monitor/probe.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "monitor/kernel.h"
+
+struct answer {
+    uint64_t question;
+    int result;
+};
+
+static void close_down_to(struct probe *probe, size_t count)
+{
+    while (probe->open_count > count)
+        kernel_close(probe->open[--probe->open_count].fd);
+}
+
+static int ask_kernel(struct probe *probe, const member_list *members, int cpu)
+{
+    size_t shared = 0;
+
+    while (cpu == probe->open_cpu && shared < probe->open_count && shared < members->count &&
+           memcmp(&probe->open[shared].key, &members->at[shared]->key, sizeof(struct member_key)) == 0)
+        shared++;
+    close_down_to(probe, shared);
+    probe->open_cpu = cpu;
+    for (size_t i = shared; i < members->count; i++) {
+        int fd = kernel_open(&(struct opening){.encoding = &members->at[i]->key.encoding,
+                                               .cpu = cpu,
+                                               .leader = i ? probe->open[0].fd : NO_LEADER,
+                                               .trial = true});
+
+        if (fd < 0)
+            return fd;
+        probe->open[i].key = members->at[i]->key;
+        probe->open[i].fd = fd;
+        probe->open_count++;
+    }
+    return 0;
+}
+
+int probe_fits(struct probe *probe, const member_list *members, int cpu)
+{
+    uint64_t question = 0;
+    struct answer *answer;
+    int result;
+
+    list_each (member, members)
+        question = hash_bytes(question, &(*member)->key, sizeof(struct member_key));
+    if ((answer = table_get(&probe->answers, &question, sizeof(question))))
+        return answer->result;
+    result = members->count > GROUP_MAX       ? -E2BIG
+             : clock_now() > probe->deadline ? -ETIME
+                                             : ask_kernel(probe, members, cpu);
+    if (error_may_pass(-result)) {
+        probe->unsure = true;
+        return result;
+    }
+    answer = pool_new(&probe->pool, struct answer);
+    *answer = (struct answer){question, result};
+    table_put(&probe->pool, &probe->answers, &answer->question, sizeof(question), answer);
+    return result;
+}
+
+void probe_rest(struct probe *probe)
+{
+    close_down_to(probe, 0);
+}
+
+void probe_forget(struct probe *probe)
+{
+    pool_free(&probe->pool);
+    probe->answers = (struct table){0};
+}

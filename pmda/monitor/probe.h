@@ -1,0 +1,23 @@
+/* Asks the kernel whether a group fits, by opening it without starting it. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct probe {
+    struct pool pool;
+    struct table answers;
+    uint64_t deadline; /* past it, the answer to anything new is -ETIME */
+    bool unsure;       /* an answer was a failure that may pass */
+    /* The last trial stays open, as the next one mostly adds a member to it. */
+    struct {
+        struct member_key key;
+        int fd;
+    } open[GROUP_MAX];
+    size_t open_count;
+    int open_cpu;
+};
+
+int probe_fits(struct probe *probe, const member_list *members, int cpu);
+/* Closes the last trial. */
+void probe_rest(struct probe *probe);
+void probe_forget(struct probe *probe);

@@ -1,0 +1,7 @@
+/* The planner's first step: which events can be counted at all, and as which members. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* Fills in the plan's verdicts, and descriptors_wanted with what the refused ones would take. */
+void admit_events(struct plan *plan, const struct plan_request *request, struct pool *scratch);

@@ -1,0 +1,13 @@
+/* Packs the members that one PMU counts on one CPU into the fewest groups that fit. */
+#pragma once
+
+#include "plan/plan.h"
+
+typedef LIST(struct lineup) layout;
+
+/* `limit` is as the oracle gives it. The members must be distinct, and in their order. */
+layout pack(struct pool *pool, const member_list *members, const struct oracle *oracle, int cpu,
+            unsigned limit);
+
+/* Puts slots first, and software last, so that the leader is one that the kernel accepts. */
+void members_arrange(member_list *members);
