@@ -15,11 +15,15 @@
 #define SLOWEST_REPAIR_NS (60 * SECOND)
 
 /* For pmcd, the log, the watches, files being read, and trial groups. */
-enum { DESCRIPTORS_KEPT_BACK = 32 };
+enum {
+    DESCRIPTORS_KEPT_BACK = 32
+};
 
-static int fits(void *collector, const member_list *members, int cpu)
+static int fits(void *state, const member_list *members, int cpu)
 {
-    return probe_fits(&((struct collector *)collector)->probe, members, cpu);
+    struct collector *collector = state;
+
+    return collector->options.pretend ? 0 : probe_fits(&collector->probe, members, cpu);
 }
 
 static unsigned limit(void *collector, const struct pmu *pmu, int cpu)
@@ -35,8 +39,9 @@ size_t collector_descriptors_needed(const struct collector *collector)
 static void publish(struct collector *collector)
 {
     struct series_set *fresh = series_build(&(struct series_sources){
-        &collector->machine, collector->config, collector->events, &collector->cgroups, collector->plan,
-        &collector->monitor, collector->descriptor_limit, collector_descriptors_needed(collector)});
+        &collector->machine, collector->config, collector->events, &collector->cgroups,
+        collector->plan, &collector->monitor, collector->descriptor_limit,
+        collector_descriptors_needed(collector)});
 
     ledger_carry(&collector->ledger, collector->series, fresh);
     series_free(collector->series);
@@ -52,11 +57,15 @@ static struct plan *make_plan(struct collector *collector)
     struct plan *plan;
 
     collector->descriptor_limit = kernel_descriptor_limit();
-    collector->monitor.max_descriptors = collector->descriptor_limit - MIN(collector->descriptor_limit, DESCRIPTORS_KEPT_BACK);
+    collector->monitor.max_descriptors =
+        collector->descriptor_limit - MIN(collector->descriptor_limit, DESCRIPTORS_KEPT_BACK);
     collector->probe.deadline = clock_now() + PHASE_NS;
     collector->probe.unsure = false;
-    plan = plan_make(&(struct plan_request){collector->events, &collector->cgroups, collector->monitor.max_descriptors,
-                                            (size_t)limits->max_cgroups, (size_t)limits->max_descriptors,
+    plan = plan_make(&(struct plan_request){collector->events,
+                                            &collector->cgroups,
+                                            collector->monitor.max_descriptors,
+                                            (size_t)limits->max_cgroups,
+                                            (size_t)limits->max_descriptors,
                                             {fits, limit, collector}});
     probe_rest(&collector->probe);
     return plan;
@@ -77,9 +86,12 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     uint64_t began = clock_now(), now;
 
     if (resolve)
-        collector->events = events_resolve(collector->config, &collector->machine, collector->options.old_names);
+        collector->events =
+            events_resolve(collector->config, &collector->machine, collector->options.old_names);
     collector->plan = make_plan(collector);
     monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
+    if (collector->options.pretend)
+        collector->monitor.orders.count = 0;
     monitor_work(&collector->monitor, clock_now() + work_ns);
     publish(collector);
     plan_free(old_plan);
@@ -126,7 +138,8 @@ void collector_free(struct collector *collector)
 int collector_reload(struct collector *collector)
 {
     struct config *old = collector->config;
-    struct config *fresh = config_load(collector->options.config_path, &collector->options.bundle_directories);
+    struct config *fresh =
+        config_load(collector->options.config_path, &collector->options.bundle_directories);
 
     config_free(collector->unreadable);
     collector->unreadable = fresh->error ? fresh : NULL;
@@ -176,7 +189,8 @@ void collector_fetched(struct collector *collector)
     if (!collector->monitor.ailing && !collector->probe.unsure && !collector->machine.cpus_error) {
         collector->repair_delay = collector->repair_at = 0;
     } else if (clock_now() >= collector->repair_at) {
-        collector->repair_delay = MIN(MAX(2 * collector->repair_delay, SHORTEST_REST_NS), SLOWEST_REPAIR_NS);
+        collector->repair_delay =
+            MIN(MAX(2 * collector->repair_delay, SHORTEST_REST_NS), SLOWEST_REPAIR_NS);
         collector->repair_at = clock_now() + collector->repair_delay;
         collector->machine_changed = collector->cgroups_changed = true;
     }
@@ -189,7 +203,8 @@ static void follow_changes(struct collector *collector)
     collector->machine_changed = false;
     if (resolve)
         machine_refresh(&collector->machine);
-    if ((collector->cgroups_changed && scan_cgroups(collector)) || resolve || collector->limits_changed)
+    if ((collector->cgroups_changed && scan_cgroups(collector)) || resolve ||
+        collector->limits_changed)
         replan(collector, resolve, false, PHASE_NS);
     else
         collector->rested_at = clock_now() + SHORTEST_REST_NS;
@@ -216,5 +231,6 @@ uint64_t collector_step(struct collector *collector)
         return 0;
     if (collector->monitor_revision != monitor->revision && !has_changes(collector))
         publish(collector);
-    return MIN(has_changes(collector) ? collector->rested_at : NEVER, collector->famine.look_at ?: NEVER);
+    return MIN(has_changes(collector) ? collector->rested_at : NEVER,
+               collector->famine.look_at ?: NEVER);
 }

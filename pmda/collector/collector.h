@@ -12,6 +12,7 @@ struct collector_options {
     const char *config_path;
     text_list bundle_directories;
     bool old_names;
+    bool pretend; /* opens nothing, and assumes that the kernel would accept everything */
     cgroups_watcher *watch_cgroups; /* may be NULL */
     void *watch_state;
 };

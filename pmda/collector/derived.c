@@ -3,7 +3,8 @@
 
 #include "common/text.h"
 
-static const struct series *series_of(const struct builder *builder, const struct derived_term *term)
+static const struct series *series_of(const struct builder *builder,
+                                      const struct derived_term *term)
 {
     return table_get_text(&builder->series_by_output, term->output->name);
 }
@@ -13,29 +14,34 @@ static const char *why_unusable(struct builder *builder, const struct derived_su
     if (sum->refusal)
         return sum->refusal;
     list_each (term, &sum->terms) {
-        const struct series *series = series_of(builder, term), *first = series_of(builder, sum->terms.at);
+        const struct series *series = series_of(builder, term),
+                            *first = series_of(builder, sum->terms.at);
 
         if (series->refusal)
-            return pool_printf(builder->pool, "%s is refused at line %d; mend that line", series->name,
-                               term->output->origin.line);
+            return pool_printf(builder->pool, "%s is refused at line %d; mend that line",
+                               series->name, term->output->origin.line);
         if (series->cells.count != first->cells.count)
-            return pool_printf(builder->pool, "%s counts on %zu CPUs and %s on %zu; give them the same CPU option",
+            return pool_printf(builder->pool,
+                               "%s counts on %zu CPUs and %s on %zu; give them the same CPU option",
                                first->name, first->cells.count, series->name, series->cells.count);
     }
     return NULL;
 }
 
-static void add_cell(struct builder *builder, struct series *series, const struct derived_sum *sum, size_t position)
+static void add_cell(struct builder *builder, struct series *series, const struct derived_sum *sum,
+                     size_t position)
 {
     struct cell cell = {.instance = series_of(builder, sum->terms.at)->cells.at[position].instance,
-                        .addends = pool_alloc(builder->pool, sum->terms.count, sizeof(*cell.addends))};
+                        .addends =
+                            pool_alloc(builder->pool, sum->terms.count, sizeof(*cell.addends))};
 
     list_each (term, &sum->terms) {
         const struct cell *part = &series_of(builder, term)->cells.at[position];
 
         cell.offset.real += part->offset.real * term->factor;
         if (part->addend_count)
-            cell.addends[cell.addend_count++] = (struct addend){part->addends->counter, part->addends->factor * term->factor};
+            cell.addends[cell.addend_count++] =
+                (struct addend){part->addends->counter, part->addends->factor * term->factor};
     }
     list_add(builder->pool, &series->cells, cell);
 }
@@ -48,8 +54,10 @@ static void use(struct builder *builder, struct series *series, const struct der
     for (size_t position = 0; position < first->cells.count; position++)
         add_cell(builder, series, sum, position);
     list_each (term, &sum->terms)
-        list_add(&builder->scratch, &terms, pool_printf(&builder->scratch, "%g x %s", term->factor, term->output->name));
-    series->help = pool_printf(builder->pool, "%s\n%s", series->help, text_join(&builder->scratch, &terms, "\n+ ", 64));
+        list_add(&builder->scratch, &terms,
+                 pool_printf(&builder->scratch, "%g x %s", term->factor, term->output->name));
+    series->help = pool_printf(builder->pool, "%s\n%s", series->help,
+                               text_join(&builder->scratch, &terms, "\n+ ", 64));
     if (!first->output->by_hand)
         series->domain = first->domain;
     builder->set->derived_count++;
@@ -69,6 +77,9 @@ void derived_build(struct builder *builder, struct series *series)
         }
         first_reason = first_reason ?: reason;
     }
-    series->refusal = pool_printf(builder->pool, "%s%s", output->sums.count > 1 ? "no alternative counts; in the first, " : "", first_reason);
-    problem_add(&builder->set->problems, SEVERITY_ERROR, output->origin, "%s: %s", output->name, series->refusal);
+    series->refusal = pool_printf(
+        builder->pool, "%s%s",
+        output->sums.count > 1 ? "no alternative counts; in the first, " : "", first_reason);
+    problem_add(&builder->set->problems, SEVERITY_ERROR, output->origin, "%s: %s", output->name,
+                series->refusal);
 }

@@ -3,7 +3,9 @@
 
 #include "common/text.h"
 
-enum { NAMES_SHOWN = 64 };
+enum {
+    NAMES_SHOWN = 64
+};
 
 static const char *members_of(struct builder *builder, const struct group *group)
 {
@@ -26,8 +28,10 @@ void groups_build(struct builder *builder)
     struct table taken = {0};
     unsigned number = 0;
 
-    set->group_enabled = (struct series){.name = "group.enabled", .measure = MEASURE_ENABLED, .domain = "groups"};
-    set->group_running = (struct series){.name = "group.running", .measure = MEASURE_RUNNING, .domain = "groups"};
+    set->group_enabled =
+        (struct series){.name = "group.enabled", .measure = MEASURE_ENABLED, .domain = "groups"};
+    set->group_running =
+        (struct series){.name = "group.running", .measure = MEASURE_RUNNING, .domain = "groups"};
     /* The counters are in the plan's order, which keeps each site's groups together. */
     list_each (counter, &builder->sources->monitor->counters) {
         const struct group *group = (*counter)->group;
@@ -36,10 +40,14 @@ void groups_build(struct builder *builder)
 
         if (!group || group->per_cgroup || group->slots[0].counter != *counter)
             continue;
-        number = previous && previous->pmu == group->pmu && previous->place.home == group->place.home ? number + 1 : 0;
+        number =
+            previous && previous->pmu == group->pmu && previous->place.home == group->place.home
+                ? number + 1
+                : 0;
         previous = group;
         cell.instance = instance = pool_new(builder->pool, struct instance);
-        instance->name = pool_printf(builder->pool, "%s/cpu%d/%u", group->pmu->name, group->place.home, number);
+        instance->name =
+            pool_printf(builder->pool, "%s/cpu%d/%u", group->pmu->name, group->place.home, number);
         instance->id = instance_id(&builder->scratch, &taken, hash_text(instance->name));
         instance->cpu = NO_CPU;
         instance->order = set->groups.count;
@@ -47,6 +55,7 @@ void groups_build(struct builder *builder)
         cell.addends->counter = *counter;
         list_add(builder->pool, &set->group_enabled.cells, cell);
         list_add(builder->pool, &set->group_running.cells, cell);
-        list_add(builder->pool, &set->groups, {group->pmu->name, members_of(builder, group), (unsigned)group->users});
+        list_add(builder->pool, &set->groups,
+                 {group->pmu->name, members_of(builder, group), (unsigned)group->users});
     }
 }

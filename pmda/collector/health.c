@@ -29,11 +29,15 @@ static enum state state_of(const struct counter *counter)
 
 struct health health_of(const struct series *series, const struct monitor *monitor)
 {
-    static const int gravity[STATES] = {[STATE_MULTIPLEXED] = 1, [STATE_OPENING] = 2, [STATE_STARVED] = 3, [STATE_FAILING] = 4};
+    static const int gravity[STATES] = {
+        [STATE_MULTIPLEXED] = 1, [STATE_OPENING] = 2, [STATE_STARVED] = 3, [STATE_FAILING] = 4};
     struct health worst = {STATE_COUNTING, NULL};
 
     if (series->refusal || !series->cells.count || monitor->paused)
-        return (struct health){series->refusal ? STATE_REFUSED : monitor->paused ? STATE_PAUSED : STATE_OFFLINE, NULL};
+        return (struct health){series->refusal   ? STATE_REFUSED
+                               : monitor->paused ? STATE_PAUSED
+                                                 : STATE_OFFLINE,
+                               NULL};
     list_each (cell, &series->cells) {
         for (size_t i = 0; i < cell->addend_count; i++) {
             enum state state = state_of(cell->addends[i].counter);
@@ -51,11 +55,17 @@ static void explain_failure(const struct counter *counter, char *text, size_t si
     int cpu = (int)counter->key.home;
 
     if (!group)
-        snprintf(text, size, "it cannot be opened on cpu%d for now (%s); the agent keeps trying", cpu, strerror(counter->error));
+        snprintf(text, size, "it cannot be opened on cpu%d for now (%s); the agent keeps trying",
+                 cpu, strerror(counter->error));
     else if (group->lost)
-        snprintf(text, size, "it has stopped on cpu%d, as when a CPU goes offline; the agent opens it again", cpu);
+        snprintf(text, size,
+                 "it has stopped on cpu%d, as when a CPU goes offline; the agent opens it again",
+                 cpu);
     else if (group->error == ETIME)
-        snprintf(text, size, "there was no time to read it on cpu%d before pmcd's timeout; fetch fewer events at once", cpu);
+        snprintf(text, size,
+                 "there was no time to read it on cpu%d before pmcd's timeout; fetch fewer events "
+                 "at once",
+                 cpu);
     else
         snprintf(text, size, "reading it fails on cpu%d (%s); see the kernel's log", cpu,
                  group->error ? strerror(group->error) : "the count ran backwards");
@@ -65,7 +75,8 @@ void health_explain(const struct series *series, struct health health, char *tex
 {
     static const char *const reasons[STATES] = {
         [STATE_COUNTING] = "",
-        [STATE_MULTIPLEXED] = "it takes turns on the counters, so its value is an estimate; count fewer events for exact values",
+        [STATE_MULTIPLEXED] = "it takes turns on the counters, so its value is an estimate; count "
+                              "fewer events for exact values",
         [STATE_PAUSED] = "perfalloc holds the counters; counting goes on when it ends",
         [STATE_OFFLINE] = "none of its CPUs is online; it counts when one is",
         [STATE_OPENING] = "it has not had its first turn yet; fetch again",
@@ -74,10 +85,13 @@ void health_explain(const struct series *series, struct health health, char *tex
     if (health.state == STATE_FAILING)
         explain_failure(health.counter, text, size);
     else if (health.state == STATE_STARVED)
-        snprintf(text, size, "it is not running on cpu%d, where the NMI watchdog or a pinned perf user holds a counter that it needs; %s",
+        snprintf(text, size,
+                 "it is not running on cpu%d, where the NMI watchdog or a pinned perf user holds a "
+                 "counter that it needs; %s",
                  (int)health.counter->key.home,
-                 health.counter->group->splittable ? "the agent is splitting its group"
-                                                   : "stop that user, or set kernel.nmi_watchdog=0");
+                 health.counter->group->splittable
+                     ? "the agent is splitting its group"
+                     : "stop that user, or set kernel.nmi_watchdog=0");
     else if (health.state == STATE_OFFLINE && series->output->kind == OUTPUT_CGROUP)
         snprintf(text, size, "no cgroup is counted; check match and the limits under [cgroups]");
     else

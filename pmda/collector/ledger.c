@@ -6,7 +6,9 @@
 #include "collector/cell.h"
 
 /* Offline CPUs are few and are all remembered. Departed cgroups and events are not few. */
-enum { DEPARTED_MAX = 2048 };
+enum {
+    DEPARTED_MAX = 2048
+};
 
 struct ledger_entry {
     struct {
@@ -38,8 +40,9 @@ static void each_series(struct carry *carry, struct series_set *set, series_visi
 
 static struct ledger_entry entry_for(uint64_t series, const struct cell *cell)
 {
-    return (struct ledger_entry){.key = {series, cell->instance ? hash_text(cell->instance->name) : 0},
-                                 .is_cpu = cell->instance && cell->instance->cpu != NO_CPU};
+    return (struct ledger_entry){
+        .key = {series, cell->instance ? hash_text(cell->instance->name) : 0},
+        .is_cpu = cell->instance && cell->instance->cpu != NO_CPU};
 }
 
 static void remember(struct carry *carry, struct ledger_entry *entry)
@@ -102,10 +105,12 @@ void ledger_carry(struct ledger *ledger, struct series_set *old, struct series_s
     each_series(&carry, fresh, resume);
     list_each (each, &carry.entries) {
         const struct ledger_entry *entry = *each;
-        bool offline_cpu = entry->is_cpu && table_get(&carry.live_series, &entry->key.series, sizeof(entry->key.series));
+        bool offline_cpu = entry->is_cpu && table_get(&carry.live_series, &entry->key.series,
+                                                      sizeof(entry->key.series));
 
         if (!entry->claimed && (offline_cpu || departed++ < DEPARTED_MAX))
-            list_add(&next.pool, &next.dormant, memcpy(pool_new(&next.pool, struct ledger_entry), entry, sizeof(*entry)));
+            list_add(&next.pool, &next.dormant,
+                     memcpy(pool_new(&next.pool, struct ledger_entry), entry, sizeof(*entry)));
     }
     pool_free(&carry.scratch);
     ledger_free(ledger);

@@ -4,16 +4,15 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-enum { DEBIAN_PARANOIA = 3 };
-
 struct verdict refusal_at(const struct series_sources *sources, const struct source *source,
                           int home, const struct cgroup *cgroup, struct counter **counter)
 {
     struct verdict verdict = sources->plan->verdicts[source->index];
-    struct counter *found = verdict.member ? monitor_counter(sources->monitor, verdict.member, home, cgroup) : NULL;
+    struct counter *found =
+        verdict.member ? monitor_counter(sources->monitor, verdict.member, home, cgroup) : NULL;
 
     if (found && found->error && !error_may_pass(found->error)) {
-        verdict = (struct verdict){.ruling = RULING_REFUSED, .error = found->error};
+        verdict = (struct verdict){RULING_REFUSED, found->error, verdict.member};
         found = NULL;
     }
     *counter = found;
@@ -24,16 +23,21 @@ static const char *permission_cure(struct pool *pool, const struct pmu *pmu)
 {
     int paranoia = machine_paranoia();
 
-    return pool_printf(pool, "%sstart the agent as root, grant it %s, or lower kernel.perf_event_paranoid "
-                             "from %d to 0; if that is done, look for an SELinux denial",
-                       pmu->roaming ? "enable performance information collection for this partition on the HMC, " : "",
-                       paranoia >= DEBIAN_PARANOIA ? "CAP_SYS_ADMIN" : "CAP_PERFMON", paranoia);
+    return pool_printf(
+        pool,
+        "%sstart the agent as root, grant it %s, or lower kernel.perf_event_paranoid "
+        "from %d to 0; if that is done, look for an SELinux denial",
+        pmu->roaming ? "enable performance information collection for this partition on the HMC, "
+                     : "",
+        paranoia >= PARANOIA_NEEDING_ADMIN ? "CAP_SYS_ADMIN" : "CAP_PERFMON", paranoia);
 }
 
-static const char *errno_cure(struct pool *pool, const struct source *source, int error)
+static const char *errno_cure(struct pool *pool, const struct source *source, int error,
+                              bool per_cgroup)
 {
     const struct pmu *pmu = source->pmu;
-    bool hardware = source->encoding.type != PERF_TYPE_SOFTWARE && source->encoding.type != PERF_TYPE_TRACEPOINT;
+    bool hardware = source->encoding.type != PERF_TYPE_SOFTWARE &&
+                    source->encoding.type != PERF_TYPE_TRACEPOINT;
 
     if (error == EACCES || error == EPERM)
         return permission_cure(pool, pmu);
@@ -41,6 +45,9 @@ static const char *errno_cure(struct pool *pool, const struct source *source, in
         return "this kernel lacks perf events, or a seccomp filter hides them";
     if (hardware && pmu->core && !pmu->present)
         return "there is no hardware PMU, so enable one for this VM or use software events";
+    if (error == ENOENT && per_cgroup)
+        return "if it counts under [dynamic], the perf_event controller is not active on cgroup "
+               "v2, so unmount it from v1";
     if (error == EIO && pmu->roaming)
         return "the hypervisor has no such counter, so check the chip, core and domain";
     if (error == E2BIG)
@@ -59,19 +66,26 @@ const char *refusal_text(struct pool *pool, const struct series_sources *sources
 
     switch (verdict.ruling) {
     case RULING_BOND_BROKEN:
-        return pool_printf(pool, "%s refuses another event of its {...} group (%s), and a group is never "
-                                 "split; take that event out", pmu, strerrorname_np(verdict.error));
+        return pool_printf(pool,
+                           "%s refuses another event of its {...} group (%s), and a group is never "
+                           "split; take that event out",
+                           pmu, strerrorname_np(verdict.error));
     case RULING_BOND_TOO_LARGE:
-        return pool_printf(pool, "its {...} group does not fit on %s's counters at once, and a group is "
-                                 "never split; make the group smaller, or drop the braces", pmu);
+        return pool_printf(pool,
+                           "its {...} group does not fit on %s's counters at once, and a group is "
+                           "never split; make the group smaller, or drop the braces",
+                           pmu);
     case RULING_NO_DESCRIPTORS:
-        return pool_printf(pool, "left out: the config needs %zu file descriptors and the limit on open files "
-                                 "is %zu; raise the hard limit (LimitNOFILE for pmcd), or count fewer events",
-                           sources->descriptors_needed, sources->descriptor_limit);
+        return pool_printf(
+            pool,
+            "left out: the config needs %zu file descriptors and the limit on open files "
+            "is %zu; raise the hard limit (LimitNOFILE for pmcd), or count fewer events",
+            sources->descriptors_needed, sources->descriptor_limit);
     default:
-        return pool_printf(pool, "the kernel will not open it on %s (%s: %s); %s", pmu,
-                           strerrorname_np(verdict.error) ?: "error", strerror(verdict.error),
-                           errno_cure(pool, source, verdict.error));
+        return pool_printf(
+            pool, "the kernel will not open it on %s (%s: %s); %s", pmu,
+            strerrorname_np(verdict.error) ?: "error", strerror(verdict.error),
+            errno_cure(pool, source, verdict.error, verdict.member && verdict.member->per_cgroup));
     }
 }
 
@@ -96,9 +110,11 @@ static enum severity severity_of(const struct complaint *complaint)
     return complaint->partial ? SEVERITY_WARNING : SEVERITY_ERROR;
 }
 
-static struct complaint complaint_of(const struct series_sources *sources, const struct event *event)
+static struct complaint complaint_of(const struct series_sources *sources,
+                                     const struct event *event)
 {
-    const struct cgroup *cgroup = event->per_cgroup && sources->plan->cgroup_count ? sources->cgroups->list.at : NULL;
+    const struct cgroup *cgroup =
+        event->per_cgroup && sources->plan->cgroup_count ? sources->cgroups->list.at : NULL;
     struct complaint complaint = {.event = event};
 
     list_each (source, &event->sources) {
@@ -126,14 +142,16 @@ void refusals_report(const struct series_sources *sources, struct problems *prob
 
     list_each (event, &sources->events->events) {
         struct complaint found = complaint_of(sources, *event), *complaint;
-        const int cause[] = {found.event->origin.line, (int)found.verdict.ruling, found.verdict.error, found.partial};
+        const int cause[] = {found.event->origin.line, (int)found.verdict.ruling,
+                             found.verdict.error, found.partial};
 
         if (!found.source)
             continue;
         if (!(complaint = table_get(&by_cause, cause, sizeof(cause)))) {
             complaint = pool_new(&scratch, struct complaint);
             *complaint = found;
-            table_put(&scratch, &by_cause, pool_slice(&scratch, (const char *)cause, sizeof(cause)), sizeof(cause), complaint);
+            table_put(&scratch, &by_cause, pool_slice(&scratch, (const char *)cause, sizeof(cause)),
+                      sizeof(cause), complaint);
             list_add(&scratch, &complaints, complaint);
         }
         complaint->events++;
@@ -141,8 +159,11 @@ void refusals_report(const struct series_sources *sources, struct problems *prob
     list_each (each, &complaints) {
         const struct complaint *complaint = *each;
 
-        problem_add(problems, severity_of(complaint), complaint->event->origin, "%s%s%s: %s", complaint->event->name,
-                    complaint->events > 1 ? pool_printf(&scratch, " and %zu more", complaint->events - 1) : "",
+        problem_add(problems, severity_of(complaint), complaint->event->origin, "%s%s%s: %s",
+                    complaint->event->name,
+                    complaint->events > 1
+                        ? pool_printf(&scratch, " and %zu more", complaint->events - 1)
+                        : "",
                     complaint->partial ? ", on some CPUs" : "",
                     refusal_text(&scratch, sources, complaint->source, complaint->verdict));
     }

@@ -14,15 +14,18 @@ static void report_omitted_cgroups(const struct collector *collector, struct pro
     if (plan->cgroup_count == section->max_cgroups)
         limit = pool_printf(problems->pool, "max_cgroups is %" PRIu64, section->max_cgroups);
     else if ((plan->cgroup_count + 1) * plan->descriptors_per_cgroup > section->max_descriptors)
-        limit = pool_printf(problems->pool, "each takes %zu file descriptors and max_descriptors is %" PRIu64,
+        limit = pool_printf(problems->pool,
+                            "each takes %zu file descriptors and max_descriptors is %" PRIu64,
                             plan->descriptors_per_cgroup, section->max_descriptors);
     else
-        limit = pool_printf(problems->pool, "each takes %zu file descriptors and the limit on open files is %zu",
+        limit = pool_printf(problems->pool,
+                            "each takes %zu file descriptors and the limit on open files is %zu",
                             plan->descriptors_per_cgroup, collector->descriptor_limit);
-    problem_add(problems, SEVERITY_WARNING, section->origin,
-                "%zu matching cgroups are left out, from %.200s on, as %s; raise the limit, or match fewer",
-                collector->cgroups.list.count - plan->cgroup_count,
-                collector->cgroups.list.at[plan->cgroup_count].name, limit);
+    problem_add(
+        problems, SEVERITY_WARNING, section->origin,
+        "%zu matching cgroups are left out, from %.200s on, as %s; raise the limit, or match fewer",
+        collector->cgroups.list.count - plan->cgroup_count,
+        collector->cgroups.list.at[plan->cgroup_count].name, limit);
 }
 
 static void report_cgroups(const struct collector *collector, struct problems *problems)
@@ -37,8 +40,8 @@ static void report_cgroups(const struct collector *collector, struct problems *p
                     "cgroup v2 is not mounted; mount it, and reload");
     if (cgroups->error)
         problem_add(problems, SEVERITY_WARNING, section->origin,
-                    "cannot search %.200s (%s); make it readable by the agent's user", cgroups->unlisted,
-                    strerror(cgroups->error));
+                    "cannot search %.200s (%s); make it readable by the agent's user",
+                    cgroups->unlisted, strerror(cgroups->error));
     if (collector->plan->cgroup_count < cgroups->list.count)
         report_omitted_cgroups(collector, problems);
 }

@@ -20,14 +20,17 @@ static void make_instances(struct builder *builder)
     const struct idset *allowed = &sources->config->cpus;
     struct table taken = {0};
 
-    builder->cpus = pool_alloc(builder->pool, sources->machine->topology.cpus.count, sizeof(struct instance));
+    builder->cpus =
+        pool_alloc(builder->pool, sources->machine->topology.cpus.count, sizeof(struct instance));
     idset_each (cpu, &sources->machine->topology.online)
         builder->cpu_count += !allowed->ranges.count || idset_has(allowed, cpu);
-    builder->cgroups = pool_alloc(builder->pool, sources->plan->cgroup_count, sizeof(struct instance));
+    builder->cgroups =
+        pool_alloc(builder->pool, sources->plan->cgroup_count, sizeof(struct instance));
     for (size_t i = 0; i < sources->plan->cgroup_count; i++) {
         const char *name = pool_copy(builder->pool, sources->cgroups->list.at[i].name);
 
-        builder->cgroups[i] = (struct instance){instance_id(&builder->scratch, &taken, hash_text(name)), name, NO_CPU, i};
+        builder->cgroups[i] = (struct instance){
+            instance_id(&builder->scratch, &taken, hash_text(name)), name, NO_CPU, i};
     }
 }
 
@@ -40,7 +43,8 @@ static const char *shared_domain(struct builder *builder, const struct series *s
 
     if (series->cells.count != builder->cpu_count) {
         list_each (cell, &series->cells)
-            idset_add(&scratch, &cpus, (uint64_t)cell->instance->cpu, (uint64_t)cell->instance->cpu);
+            idset_add(&scratch, &cpus, (uint64_t)cell->instance->cpu,
+                      (uint64_t)cell->instance->cpu);
         key = pool_printf(builder->pool, "%s:%s", key, idset_format(&scratch, &cpus));
     }
     pool_free(&scratch);
@@ -51,7 +55,8 @@ static enum measure measure_of(const struct output *output)
 {
     if (output->bundle || output->kind == OUTPUT_DERIVED)
         return MEASURE_REAL;
-    return output->operands.count && output->operands.at[0].factor != 1 ? MEASURE_REAL : MEASURE_WHOLE;
+    return output->operands.count && output->operands.at[0].factor != 1 ? MEASURE_REAL
+                                                                        : MEASURE_WHOLE;
 }
 
 static void build_one(struct builder *builder, const struct output *output)
@@ -59,18 +64,23 @@ static void build_one(struct builder *builder, const struct output *output)
     struct pool *pool = builder->pool;
     struct series *series = pool_new(pool, struct series);
 
-    *series = (struct series){.name = output->name, .output = output, .help = output->help,
-                              .refusal = output->refusal, .measure = measure_of(output)};
+    *series = (struct series){.name = output->name,
+                              .output = output,
+                              .help = output->help,
+                              .refusal = output->refusal,
+                              .measure = measure_of(output)};
     list_add(pool, &builder->set->outputs, series);
     table_put_text(&builder->scratch, &builder->series_by_output, output->name, series);
     if (series->refusal)
         return;
-    series->by_cpu = output->kind != OUTPUT_CGROUP && (!output->variant || instances_are_cpus(output->variant));
+    series->by_cpu =
+        output->kind != OUTPUT_CGROUP && (!output->variant || instances_are_cpus(output->variant));
     (output->kind == OUTPUT_DERIVED ? derived_build : sums_build)(builder, series);
     if (output->kind == OUTPUT_CGROUP)
         series->domain = CGROUPS_DOMAIN;
     else if (output->kind == OUTPUT_BUNDLE)
-        series->domain = series->by_cpu ? ALL_CPUS_DOMAIN : pool_printf(pool, "bundle:%s", output->bundle->name);
+        series->domain =
+            series->by_cpu ? ALL_CPUS_DOMAIN : pool_printf(pool, "bundle:%s", output->bundle->name);
     else if (output->kind == OUTPUT_HWCOUNTER && !output->by_hand && series->cells.count)
         series->domain = shared_domain(builder, series);
     else if (!series->domain)

@@ -34,7 +34,12 @@ struct cell {
     double highest;       /* a difference of counters may dip, but a counter must not */
 };
 
-enum measure { MEASURE_WHOLE, MEASURE_REAL, MEASURE_ENABLED, MEASURE_RUNNING };
+enum measure {
+    MEASURE_WHOLE,
+    MEASURE_REAL,
+    MEASURE_ENABLED,
+    MEASURE_RUNNING
+};
 
 struct series {
     const char *name;
@@ -42,10 +47,10 @@ struct series {
     const char *help;
     const char *refusal; /* why it is not served, or NULL */
     enum measure measure;
-    const char *domain;     /* series with equal keys share instances; NULL for a machine total */
-    bool by_cpu;            /* its instances are CPUs */
+    const char *domain;      /* series with equal keys share instances; NULL for a machine total */
+    bool by_cpu;             /* its instances are CPUs */
     LIST(struct cell) cells; /* in the instances' order */
-    struct series *total;   /* of a bundle's output */
+    struct series *total;    /* of a bundle's output */
 };
 
 struct group_summary {

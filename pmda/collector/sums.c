@@ -29,16 +29,20 @@ static const struct instance *cpu_instance(struct builder *builder, int cpu)
     struct instance *instance = &builder->cpus[cpu];
 
     if (!instance->name)
-        *instance = (struct instance){cpu, pool_printf(builder->pool, "cpu%d", cpu), cpu, (size_t)cpu};
+        *instance =
+            (struct instance){cpu, pool_printf(builder->pool, "cpu%d", cpu), cpu, (size_t)cpu};
     return instance;
 }
 
-static const struct instance *unit_instance(struct sheet *sheet, const struct operand *operand, struct place place)
+static const struct instance *unit_instance(struct sheet *sheet, const struct operand *operand,
+                                            struct place place)
 {
     struct builder *builder = sheet->builder;
     const struct output *output = sheet->series->output;
     int wish;
-    const char *name = instance_name(&sheet->pool, builder->sources->machine, output->variant, operand, place, &wish) ?: "unknown";
+    const char *name = instance_name(&sheet->pool, builder->sources->machine, output->variant,
+                                     operand, place, &wish)
+                           ?: "unknown";
     const char *key = pool_printf(&sheet->pool, "%s %s", output->bundle->name, name);
     struct instance *instance = table_get_text(&builder->units, key);
     struct table *taken = table_get_text(&builder->unit_ids, output->bundle->name);
@@ -52,7 +56,8 @@ static const struct instance *unit_instance(struct sheet *sheet, const struct op
 
         instance = pool_new(builder->pool, struct instance);
         *instance = (struct instance){id, pool_copy(builder->pool, name), NO_CPU, (size_t)id};
-        table_put_text(&builder->scratch, &builder->units, pool_copy(&builder->scratch, key), instance);
+        table_put_text(&builder->scratch, &builder->units, pool_copy(&builder->scratch, key),
+                       instance);
     }
     return instance;
 }
@@ -76,7 +81,8 @@ static void add_operand(struct sheet *sheet, const struct operand *operand, size
 
         note_refusal(sheet, operand,
                      refusal_at(sources, operand->source, place->home,
-                                per_cgroup ? &sources->cgroups->list.at[cgroup_index] : NULL, &item.addend.counter));
+                                per_cgroup ? &sources->cgroups->list.at[cgroup_index] : NULL,
+                                &item.addend.counter));
         item.instance = per_cgroup              ? &builder->cgroups[cgroup_index]
                         : sheet->series->by_cpu ? cpu_instance(builder, place->home)
                                                 : unit_instance(sheet, operand, *place);
@@ -92,11 +98,15 @@ static void fill_sheet(struct sheet *sheet)
 
     list_each (operand, &output->operands) {
         /* An event that is listed twice must not be added to itself. */
-        if (output->kind == OUTPUT_CGROUP && !output->bundle && operand->event != output->operands.at[0].event)
+        if (output->kind == OUTPUT_CGROUP && !output->bundle &&
+            operand->event != output->operands.at[0].event)
             continue;
         list_each (constant, &operand->event->constants)
             list_add(&sheet->pool, &sheet->items,
-                     {cpu_instance(sheet->builder, constant->cpu), sheet->items.count, {NULL, 0}, constant});
+                     {cpu_instance(sheet->builder, constant->cpu),
+                      sheet->items.count,
+                      {NULL, 0},
+                      constant});
         if (!operand->source)
             continue;
         note_refusal(sheet, operand, plan->verdicts[operand->source->index]);
@@ -111,11 +121,13 @@ static int by_instance(const void *a, const void *b)
 {
     const struct item *left = a, *right = b;
 
-    return THREE_WAY(left->instance->order, right->instance->order) ?: THREE_WAY(left->order, right->order);
+    return THREE_WAY(left->instance->order, right->instance->order)
+               ?: THREE_WAY(left->order, right->order);
 }
 
 /* Takes the items of one instance. Returns how many addends it used. */
-static size_t add_cell(struct sheet *sheet, const struct item *items, size_t count, struct addend *addends)
+static size_t add_cell(struct sheet *sheet, const struct item *items, size_t count,
+                       struct addend *addends)
 {
     struct builder *builder = sheet->builder;
     bool single = sheet->series->output->kind == OUTPUT_HWCOUNTER;
@@ -128,13 +140,15 @@ static size_t add_cell(struct sheet *sheet, const struct item *items, size_t cou
             return 0;
     }
     if (items->constant)
-        cell.offset = (struct amount){(uint64_t)items->constant->value, (double)items->constant->value};
+        cell.offset =
+            (struct amount){(uint64_t)items->constant->value, (double)items->constant->value};
     else if (!cell.addend_count)
         return 0;
     list_add(builder->pool, &sheet->series->cells, cell);
     builder->set->constants += items->constant != NULL;
     builder->set->shared += single && cell.addend_count &&
-                            !table_add(&builder->scratch, &builder->counted, &addends->counter, sizeof(addends->counter));
+                            !table_add(&builder->scratch, &builder->counted, &addends->counter,
+                                       sizeof(addends->counter));
     return cell.addend_count;
 }
 
@@ -169,7 +183,8 @@ void sums_build(struct builder *builder, struct series *series)
         used += add_cell(&sheet, first, count, addends + used);
     }
     if (sheet.refused && !series->cells.count)
-        series->refusal = refusal_text(builder->pool, builder->sources, sheet.refused->source, sheet.verdict);
+        series->refusal =
+            refusal_text(builder->pool, builder->sources, sheet.refused->source, sheet.verdict);
     else if (series->output->kind == OUTPUT_BUNDLE && !sheet.refused)
         add_total(&sheet, addends, used);
     pool_free(&sheet.pool);

@@ -66,7 +66,9 @@ bool idset_parse(struct pool *pool, const char *text, struct idset *set)
 
 char *idset_format(struct pool *pool, const struct idset *set)
 {
-    enum { RANGE_TEXT_MAX = sizeof(",18446744073709551615-18446744073709551615") };
+    enum {
+        RANGE_TEXT_MAX = sizeof(",18446744073709551615-18446744073709551615")
+    };
     char *text = pool_alloc(pool, set->ranges.count + 1, RANGE_TEXT_MAX), *end = text;
 
     list_each (range, &set->ranges) {

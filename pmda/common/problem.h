@@ -3,7 +3,10 @@
 
 #include "common/table.h"
 
-enum { PROBLEMS_MAX = 1000, PROBLEM_TEXT_MAX = 1000 };
+enum {
+    PROBLEMS_MAX = 1000,
+    PROBLEM_TEXT_MAX = 1000
+};
 
 /* Line 0 is the file as a whole. */
 struct origin {

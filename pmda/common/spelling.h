@@ -3,7 +3,9 @@
 
 #include "common/pool.h"
 
-enum { SPELLING_MAX = 96 };
+enum {
+    SPELLING_MAX = 96
+};
 
 struct spelling {
     const char *typed;

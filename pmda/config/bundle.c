@@ -6,9 +6,18 @@
 #include "common/text.h"
 #include "config/loader.h"
 
-enum { OUTPUTS_MAX = 256, VARIANTS_MAX = 256, OUTPUT_NAME_MAX = 100 };
+enum {
+    OUTPUTS_MAX = 256,
+    VARIANTS_MAX = 256,
+    OUTPUT_NAME_MAX = 100
+};
 
-enum part { PART_UNUSABLE, PART_BUNDLE, PART_OUTPUTS, PART_VARIANT };
+enum part {
+    PART_UNUSABLE,
+    PART_BUNDLE,
+    PART_OUTPUTS,
+    PART_VARIANT
+};
 
 static const char *const units[] = {"count", "bytes", "nanoseconds", "joules"};
 static const char *const variant_keys[] = {"model", "needs", "instance", "stacks"};
@@ -41,7 +50,8 @@ static bool open_section(void *state, struct origin origin, char *header)
     } else {
         problem_add(reading->problems, SEVERITY_ERROR, origin,
                     "unknown section [%.60s]; a bundle has [bundle], [outputs] and up to %d "
-                    "[variant NAME]", header, VARIANTS_MAX);
+                    "[variant NAME]",
+                    header, VARIANTS_MAX);
         reading->part = PART_UNUSABLE;
     }
     return true;
@@ -96,9 +106,11 @@ static const char *define(struct reading *reading, struct bundle_variant *varian
 
     if (!definition) {
         if (variant->definitions.count == OUTPUTS_MAX)
-            return pool_printf(reading->pool, "more than %d outputs; split the bundle", OUTPUTS_MAX);
+            return pool_printf(reading->pool, "more than %d outputs; split the bundle",
+                               OUTPUTS_MAX);
         definition = pool_new(reading->pool, struct bundle_definition);
-        *definition = (struct bundle_definition){.origin = origin, .name = name, .hwcounter = hwcounter};
+        *definition =
+            (struct bundle_definition){.origin = origin, .name = name, .hwcounter = hwcounter};
         list_add(reading->pool, &variant->definitions, definition);
     }
     return formula_extend(reading->pool, &definition->formula, origin, value);

@@ -3,7 +3,12 @@
 
 #include "config/formula.h"
 
-enum unit { UNIT_COUNT, UNIT_BYTES, UNIT_NANOSECONDS, UNIT_JOULES };
+enum unit {
+    UNIT_COUNT,
+    UNIT_BYTES,
+    UNIT_NANOSECONDS,
+    UNIT_JOULES
+};
 
 struct bundle_output {
     const char *name, *help;
@@ -47,7 +52,8 @@ bool bundle_exists(const struct bundle_shelf *shelf, const char *name);
 /* The bundle must exist. Faults in its file are added to the problems. */
 const struct bundle *bundle_find(struct bundle_shelf *shelf, const char *name);
 /* The name may instead be meant as a variant of the bundle `before` it, if there is one. */
-const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name, const struct bundle *before);
+const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name,
+                               const struct bundle *before);
 
 struct bundle *bundle_load(struct problems *problems, const char *name, const char *path);
 struct bundle_definition *bundle_definition(const struct bundle_variant *variant, const char *name,

@@ -80,7 +80,8 @@ static bool open_section(void *state, struct origin origin, char *header)
         else
             problem_add(&config->problems, SEVERITY_ERROR, origin,
                         "the header [%.60s] is not understood, so its section is ignored; "
-                        "write [NAME:derived]", header);
+                        "write [NAME:derived]",
+                        header);
         return false;
     }
     for (size_t i = 0; i < COUNT_OF(keywords); i++) {
@@ -190,7 +191,8 @@ static void add_line(void *state, struct origin origin, char *text)
     if (reading->kind == SECTION_NONE)
         problem_add(&config->problems, SEVERITY_ERROR, origin,
                     "'%.60s' comes before any section header; put [dynamic] or a PMU's name, "
-                    "such as [perf], above it", text);
+                    "such as [perf], above it",
+                    text);
     else if (reading->kind == SECTION_DERIVED)
         add_addend(reading, origin, text);
     else if (strcmp(text, "||") == 0)

@@ -4,7 +4,11 @@
 #include "config/bundle.h"
 #include "config/entry.h"
 
-enum { DEFAULT_MAX_CGROUPS = 256, CGROUPS_MAX = 16384, CGROUP_PATTERNS_MAX = 256 };
+enum {
+    DEFAULT_MAX_CGROUPS = 256,
+    CGROUPS_MAX = 16384,
+    CGROUP_PATTERNS_MAX = 256
+};
 
 /* Sections with the same header are one section. */
 struct static_section {

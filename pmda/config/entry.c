@@ -6,7 +6,9 @@
 #include "common/spelling.h"
 #include "common/text.h"
 
-enum { OPTIONS_MAX = 32 };
+enum {
+    OPTIONS_MAX = 32
+};
 
 static const char *const placements[] = {
     [PLACEMENT_CPU] = "cpu",
@@ -38,8 +40,10 @@ static const char *parse_rawcode(struct pool *pool, struct entry *entry, const c
     entry->has_rawcode = true;
     if (text_to_number(hex, &entry->rawcode))
         return NULL;
-    return pool_printf(pool, "rawcode '%.60s' is not a 64-bit hexadecimal number; write "
-                             "rawcode=0x1234", value);
+    return pool_printf(pool,
+                       "rawcode '%.60s' is not a 64-bit hexadecimal number; write "
+                       "rawcode=0x1234",
+                       value);
 }
 
 static const char *parse_parameter(struct pool *pool, struct entry *entry, const char *word)
@@ -51,8 +55,10 @@ static const char *parse_parameter(struct pool *pool, struct entry *entry, const
     if (text_alike(parameter.name, "rawcode"))
         return parse_rawcode(pool, entry, value);
     if (!*value || !idset_parse(pool, value, &parameter.values))
-        return pool_printf(pool, "the value in '%.60s' is not a number or a list; write "
-                                 "%.30s:1 or %.30s:0-3,8", word, parameter.name, parameter.name);
+        return pool_printf(pool,
+                           "the value in '%.60s' is not a number or a list; write "
+                           "%.30s:1 or %.30s:0-3,8",
+                           word, parameter.name, parameter.name);
     list_each (earlier, &entry->parameters)
         if (text_alike(earlier->name, parameter.name))
             return pool_printf(pool, "'%.60s' is given twice; write one list, such as 0-3,8",
@@ -131,8 +137,10 @@ static const char *check_characters(struct pool *pool, const char *line)
 {
     for (const unsigned char *c = (const unsigned char *)line; *c; c++)
         if (!isprint(*c) && !isspace(*c))
-            return pool_printf(pool, "'%.60s' holds a character that is not plain ASCII (byte "
-                                     "0x%02x); retype its dashes, quotes and spaces", line, *c);
+            return pool_printf(pool,
+                               "'%.60s' holds a character that is not plain ASCII (byte "
+                               "0x%02x); retype its dashes, quotes and spaces",
+                               line, *c);
     return NULL;
 }
 

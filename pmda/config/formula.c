@@ -20,8 +20,10 @@ static const char *apply_factor(struct pool *pool, struct formula_term *term, co
                divisor > 0 && isnormal(term->factor * number / divisor)) {
         term->factor *= number / divisor;
     } else {
-        return pool_printf(pool, "'%.60s' is not a factor; write a positive number, a fraction "
-                                 "such as 64/9, scale or caps/FILE", word);
+        return pool_printf(pool,
+                           "'%.60s' is not a factor; write a positive number, a fraction "
+                           "such as 64/9, scale or caps/FILE",
+                           word);
     }
     return NULL;
 }
@@ -65,7 +67,8 @@ const char *formula_extend(struct pool *pool, struct formula *formula, struct or
             continue;
         /* A repeated key may begin with its operator. */
         if ((i > 0 || !sum->count) &&
-            (error = add_term(pool, sum, origin, (text_list){words.at + start, i - start, 0}, sign))) {
+            (error =
+                 add_term(pool, sum, origin, (text_list){words.at + start, i - start, 0}, sign))) {
             formula->broken = true;
             return error;
         }

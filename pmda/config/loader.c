@@ -108,8 +108,7 @@ static void open_section(struct loader *loader, char *line)
     char *header;
 
     if (!text_ends(line, "]")) {
-        complain(loader, line,
-                 "is not a header, so its section is ignored; end the line with ']'");
+        complain(loader, line, "is not a header, so its section is ignored; end the line with ']'");
         loader->abandoned = true;
         return;
     }

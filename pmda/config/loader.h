@@ -3,7 +3,11 @@
 
 #include "common/problem.h"
 
-enum { FILE_SIZE_MAX = 16 << 20, LINE_SIZE_MAX = 64 << 10, LINES_MAX = 65536 };
+enum {
+    FILE_SIZE_MAX = 16 << 20,
+    LINE_SIZE_MAX = 64 << 10,
+    LINES_MAX = 65536
+};
 
 /* Texts reach these trimmed and without comments. They live in the loader's pool. */
 struct loader_client {

@@ -61,8 +61,8 @@ static void add_event(struct config *config, struct bundle_shelf *shelf, struct 
     if (!entry)
         return;
     if (bundle_exists(shelf, entry->text))
-        list_add(&config->pool, &config->cgroups.bundles, 
-{.origin = origin, .bundle = bundle_find(shelf, entry->text)});
+        list_add(&config->pool, &config->cgroups.bundles,
+                 {.origin = origin, .bundle = bundle_find(shelf, entry->text)});
     else
         list_add(&config->pool, &config->cgroups.entries, entry);
 }
@@ -96,7 +96,8 @@ static void set_limit(struct config *config, struct origin origin, const char *v
         *limit = number;
     else
         problem_add(&config->problems, SEVERITY_ERROR, origin,
-                    "'%.60s' is not a usable limit; write a whole number from 0 to %d", value, most);
+                    "'%.60s' is not a usable limit; write a whole number from 0 to %d", value,
+                    most);
 }
 
 void settings_cgroups(struct config *config, struct bundle_shelf *shelf, struct origin origin,

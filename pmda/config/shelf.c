@@ -65,7 +65,8 @@ const struct bundle *bundle_find(struct bundle_shelf *shelf, const char *name)
     return bundle;
 }
 
-const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name, const struct bundle *before)
+const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name,
+                               const struct bundle *before)
 {
     struct pool *pool = shelf->problems->pool;
     struct spelling spelling = spelling_start(name);

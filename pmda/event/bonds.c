@@ -23,14 +23,17 @@ static bool has_host(const host_list *hosts, const struct pmu *pmu)
 }
 
 /* A family gives an event for each box, so PMUs are compared by how many members each one has. */
-static const char *check_hosts(struct resolver *resolver, const event_list *events, const host_list *hosts)
+static const char *check_hosts(struct resolver *resolver, const event_list *events,
+                               const host_list *hosts)
 {
     const struct pmu *first = hosts->at[0]->pmu;
     size_t first_members = 0;
 
     list_each (host, hosts) {
         const struct pmu *pmu = (*host)->pmu;
-        size_t members = 0, stem = pmu_box(pmu) < 0 ? SIZE_MAX : (size_t)(strrchr(pmu->name, '_') - pmu->name + 1);
+        size_t members = 0, stem = pmu_box(pmu) < 0
+                                       ? SIZE_MAX
+                                       : (size_t)(strrchr(pmu->name, '_') - pmu->name + 1);
         bool shared = false;
 
         list_each (event, events)
@@ -43,20 +46,24 @@ static const char *check_hosts(struct resolver *resolver, const event_list *even
             first_members = members;
         else if (members != first_members || (!shared && members < 2) ||
                  (!shared && strncmp(pmu->name, first->name, stem) != 0))
-            return pool_printf(resolver->pool, "the group mixes %s and %s, whose counters cannot start "
-                                               "together; give each PMU its own group", first->name, pmu->name);
+            return pool_printf(resolver->pool,
+                               "the group mixes %s and %s, whose counters cannot start "
+                               "together; give each PMU its own group",
+                               first->name, pmu->name);
     }
     return NULL;
 }
 
-static const char *join_hosts(struct resolver *resolver, struct event *guest, const host_list *hosts)
+static const char *join_hosts(struct resolver *resolver, struct event *guest,
+                              const host_list *hosts)
 {
     struct source own = guest->sources.at[0];
 
     guest->sources.count = 0;
     list_each (host, hosts) {
         if ((*host)->pmu->has_cpumask)
-            return pool_printf(resolver->pool, "%s counts on every CPU and %s does not; take it out of the group",
+            return pool_printf(resolver->pool,
+                               "%s counts on every CPU and %s does not; take it out of the group",
                                guest->name, (*host)->pmu->name);
         own.pmu = (*host)->pmu;
         own.places = (*host)->places;
@@ -73,11 +80,15 @@ const char *bond_tie(struct resolver *resolver, const event_list *events)
     if (events->count < 2)
         return NULL;
     if (events->count > EXPANSION_MAX)
-        return pool_printf(resolver->pool, "the group has more than %d events; split it", EXPANSION_MAX);
+        return pool_printf(resolver->pool, "the group has more than %d events; split it",
+                           EXPANSION_MAX);
     list_each (event, events) {
-        if (!(*event)->sources.count || (*event)->sources.at[0].encoding.flags & (ENCODING_PINNED | ENCODING_EXCLUSIVE))
-            return pool_printf(resolver->pool, "%s is constant, pinned or exclusive, and so stands alone; "
-                                               "take it out of the group", (*event)->name);
+        if (!(*event)->sources.count ||
+            (*event)->sources.at[0].encoding.flags & (ENCODING_PINNED | ENCODING_EXCLUSIVE))
+            return pool_printf(resolver->pool,
+                               "%s is constant, pinned or exclusive, and so stands alone; "
+                               "take it out of the group",
+                               (*event)->name);
         list_each (source, &(*event)->sources)
             if (!joins_anywhere(*event) && !has_host(&hosts, source->pmu))
                 list_add(resolver->pool, &hosts, source);

@@ -20,8 +20,11 @@ static const char *resolve(const struct user *user, const struct entry *written,
                            event_list *events)
 {
     struct entry entry = *written;
-    struct request request = {.entry = &entry, .spec = entry.specs.at, .in_bundle = true,
-                              .per_cgroup = per_cgroup, .optional = user->use->optional};
+    struct request request = {.entry = &entry,
+                              .spec = entry.specs.at,
+                              .in_bundle = true,
+                              .per_cgroup = per_cgroup,
+                              .optional = user->use->optional};
 
     entry.origin = user->use->origin;
     return request_resolve(user->resolver, &request, events);
@@ -34,7 +37,9 @@ static bool need_is_met(const struct user *user, const struct entry *need)
     if (text_alike(need->text, "core"))
         return user->resolver->machine->cores.at[0]->present;
     return qualified_applies(user->resolver, need->text) ||
-           !lookup(user->resolver, &(struct request){.entry = need, .spec = need->specs.at, .in_bundle = true}, &drafts);
+           !lookup(user->resolver,
+                   &(struct request){.entry = need, .spec = need->specs.at, .in_bundle = true},
+                   &drafts);
 }
 
 static bool gates_hold(const struct user *user, const struct bundle_variant *variant)
@@ -60,17 +65,20 @@ static const char *choose_variant(struct user *user)
             continue;
         user->variant = *variant;
         if (user->variant->broken)
-            return pool_printf(resolver->pool, "bundle %s: its variant %.60s has errors; mend %s", bundle->name,
-                               user->variant->name, user->variant->origin.file);
+            return pool_printf(resolver->pool, "bundle %s: its variant %.60s has errors; mend %s",
+                               bundle->name, user->variant->name, user->variant->origin.file);
         list_each (name, &user->use->variants)
             named |= text_alike(*name, user->variant->name);
         return named ? NULL
-                     : pool_printf(resolver->pool, "bundle %s: this machine needs its variant %.60s, which the "
-                                   "line leaves out; add that name to count it", bundle->name, user->variant->name);
+                     : pool_printf(resolver->pool,
+                                   "bundle %s: this machine needs its variant %.60s, which the "
+                                   "line leaves out; add that name to count it",
+                                   bundle->name, user->variant->name);
     }
-    return pool_printf(resolver->pool, "bundle %s has no variant for this machine (model %.60s%s); remove the "
-                       "line, or add a variant as perfevent-bundles(5) shows", bundle->name,
-                       resolver->machine->topology.model,
+    return pool_printf(resolver->pool,
+                       "bundle %s has no variant for this machine (model %.60s%s); remove the "
+                       "line, or add a variant as perfevent-bundles(5) shows",
+                       bundle->name, resolver->machine->topology.model,
                        resolver->machine->cores.at[0]->present ? "" : ", no hardware PMU");
 }
 
@@ -97,12 +105,14 @@ static const char *add_operands(const struct user *user, const struct formula_te
         struct operand operand = {event, source, event->unit * factor_of(term, source)};
 
         if (!isnormal(operand.factor))
-            return pool_printf(resolver->pool, "%s gives no usable %s for %s; a newer kernel may", source->pmu->name,
-                               term->capability ?: "scale", event->name);
+            return pool_printf(resolver->pool, "%s gives no usable %s for %s; a newer kernel may",
+                               source->pmu->name, term->capability ?: "scale", event->name);
         list_each (place, source->places)
             if (!instances_are_cpus(user->variant) &&
-                !instance_name(resolver->pool, resolver->machine, user->variant, &operand, *place, &id))
-                return pool_printf(resolver->pool, "'%.80s' has a field that %s lacks; put that part in [...]",
+                !instance_name(resolver->pool, resolver->machine, user->variant, &operand, *place,
+                               &id))
+                return pool_printf(resolver->pool,
+                                   "'%.80s' has a field that %s lacks; put that part in [...]",
                                    user->variant->instance, event->name);
         list_add(resolver->pool, operands, operand);
     }
@@ -147,17 +157,18 @@ static struct output output_for(const struct user *user, const char *leaf)
 {
     const struct bundle_use *use = user->use;
 
-    return (struct output){
-        .kind = user->per_cgroup ? OUTPUT_CGROUP : OUTPUT_BUNDLE,
-        .origin = use->origin,
-        .name = pool_printf(user->resolver->pool, "%s.%s%s%s", user->per_cgroup ? "cgroup" : "bundle",
-                            use->bundle->name, leaf ? "." : "", leaf ?: ""),
-        .optional = use->optional,
-        .bundle = use->bundle,
-        .variant = user->variant};
+    return (struct output){.kind = user->per_cgroup ? OUTPUT_CGROUP : OUTPUT_BUNDLE,
+                           .origin = use->origin,
+                           .name = pool_printf(user->resolver->pool, "%s.%s%s%s",
+                                               user->per_cgroup ? "cgroup" : "bundle",
+                                               use->bundle->name, leaf ? "." : "", leaf ?: ""),
+                           .optional = use->optional,
+                           .bundle = use->bundle,
+                           .variant = user->variant};
 }
 
-static void drop(const struct user *user, struct output output, enum severity severity, const char *error)
+static void drop(const struct user *user, struct output output, enum severity severity,
+                 const char *error)
 {
     output_refuse(user->resolver, output, severity_unless(user->use->optional, severity),
                   pool_printf(user->resolver->pool, "%s is dropped: %s", output.name, error));
@@ -166,14 +177,17 @@ static void drop(const struct user *user, struct output output, enum severity se
 static void add_output(const struct user *user, const struct bundle_output *declared)
 {
     struct resolver *resolver = user->resolver;
-    const struct bundle_definition *definition = bundle_definition(user->variant, declared->name, false);
+    const struct bundle_definition *definition =
+        bundle_definition(user->variant, declared->name, false);
     struct output output = output_for(user, declared->name);
     event_list events = {0};
     const char *error;
 
     if (!definition) {
         drop(user, output, SEVERITY_NOTE,
-             pool_printf(resolver->pool, "the variant %.60s has no way to count it; nothing need be done", user->variant->name));
+             pool_printf(resolver->pool,
+                         "the variant %.60s has no way to count it; nothing need be done",
+                         user->variant->name));
         return;
     }
     output.unit = declared->unit;
@@ -188,7 +202,8 @@ static void add_output(const struct user *user, const struct bundle_output *decl
 static void add_hwcounter(const struct user *user, const struct bundle_definition *definition)
 {
     struct resolver *resolver = user->resolver;
-    struct output output = {.origin = user->use->origin, .name = name_normalise(resolver, definition->name, false)};
+    struct output output = {.origin = user->use->origin,
+                            .name = name_normalise(resolver, definition->name, false)};
     event_list events = {0};
     const char *error = resolve_formula(user, &definition->formula, &events, &output.operands);
 

@@ -50,7 +50,8 @@ enum cost cost_of(const struct machine *machine, struct pmu *pmu, const struct e
              (pmu_alias(pmu, "ref-cycles") && !text_after(model, "amd")))
         return intel_cost(encoding);
     else if (text_after(pmu->name, "armv"))
-        fixed = config == (encoding->type == PERF_TYPE_HARDWARE ? PERF_COUNT_HW_CPU_CYCLES : ARM_CYCLES);
+        fixed = config ==
+                (encoding->type == PERF_TYPE_HARDWARE ? PERF_COUNT_HW_CPU_CYCLES : ARM_CYCLES);
     else
         fixed = text_after(model, "power") &&
                 (config == POWER_RUN_INSTRUCTIONS || config == POWER_RUN_CYCLES);

@@ -35,23 +35,25 @@ static const char *name_of(struct resolver *resolver, const struct entry *entry)
     return name;
 }
 
-static const char *unknown_event(struct resolver *resolver, const struct entry *entry, const char *name)
+static const char *unknown_event(struct resolver *resolver, const struct entry *entry,
+                                 const char *name)
 {
     struct spelling spelling = spelling_start(name);
     const char *cure = "list it in the static section in use, or under [dynamic]";
 
     list_each (output, &resolver->refused)
         if (strcmp((*output)->name, name) == 0)
-            return pool_printf(resolver->pool, "%.80s is refused at line %d; mend that line", entry->text,
-                               (*output)->origin.line);
+            return pool_printf(resolver->pool, "%.80s is refused at line %d; mend that line",
+                               entry->text, (*output)->origin.line);
     list_each (output, &resolver->set->outputs)
         if ((*output)->kind == OUTPUT_HWCOUNTER)
             spelling_offer(&spelling, (*output)->name);
-    return pool_printf(resolver->pool, "%.80s (line %d) is not counted; %s", entry->text, entry->origin.line,
-                       spelling_cure(resolver->pool, &spelling, cure));
+    return pool_printf(resolver->pool, "%.80s (line %d) is not counted; %s", entry->text,
+                       entry->origin.line, spelling_cure(resolver->pool, &spelling, cure));
 }
 
-static const char *add_term(struct resolver *resolver, const struct entry *entry, struct derived_sum *sum)
+static const char *add_term(struct resolver *resolver, const struct entry *entry,
+                            struct derived_sum *sum)
 {
     const struct output *output;
     const struct source *source;
@@ -61,20 +63,25 @@ static const char *add_term(struct resolver *resolver, const struct entry *entry
     if (!entry)
         return "one of its lines is unusable; mend that line";
     if (entry->specs.count > 1)
-        return pool_printf(resolver->pool, "line %d names several events; write one a line", entry->origin.line);
+        return pool_printf(resolver->pool, "line %d names several events; write one a line",
+                           entry->origin.line);
     name = name_of(resolver, entry);
     output = table_get_text(&resolver->outputs_by_name, name);
     if (!output || output->kind != OUTPUT_HWCOUNTER)
-        return hint_allowed(resolver) ? unknown_event(resolver, entry, name)
-                                      : pool_printf(resolver->pool, "%.80s is not counted; list it", entry->text);
+        return hint_allowed(resolver)
+                   ? unknown_event(resolver, entry, name)
+                   : pool_printf(resolver->pool, "%.80s is not counted; list it", entry->text);
     source = output->operands.at[0].source;
     factor = !entry->perf_scale ? entry->scale : source ? scale_of(resolver, source) : 0;
     if (entry->perf_scale && !(factor > 0))
-        return pool_printf(resolver->pool, "sysfs has no scale for %.80s; write a number in place of perf_scale",
+        return pool_printf(resolver->pool,
+                           "sysfs has no scale for %.80s; write a number in place of perf_scale",
                            entry->text);
-    if (entry->placement == PLACEMENT_LIST && !entry->has_scale && !entry->perf_scale && !output->by_hand)
-        problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
-                    "a whole number here is a CPU, as in stock, and has no effect; write a scale as 2.0");
+    if (entry->placement == PLACEMENT_LIST && !entry->has_scale && !entry->perf_scale &&
+        !output->by_hand)
+        problem_add(
+            resolver->problems, SEVERITY_WARNING, entry->origin,
+            "a whole number here is a CPU, as in stock, and has no effect; write a scale as 2.0");
     list_add(resolver->pool, &sum->terms, {output, factor});
     return NULL;
 }
@@ -83,7 +90,8 @@ void derived_resolve(struct resolver *resolver, const struct derived_section *se
 {
     struct pool *pool = resolver->pool;
     const char *name = name_normalise(resolver, section->name, true), *error;
-    struct output output = {.kind = OUTPUT_DERIVED, .origin = section->origin,
+    struct output output = {.kind = OUTPUT_DERIVED,
+                            .origin = section->origin,
                             .name = pool_printf(pool, "derived.%s", name),
                             .help = "A weighted sum of events"};
 
@@ -97,7 +105,8 @@ void derived_resolve(struct resolver *resolver, const struct derived_section *se
     }
     if (!output.sums.count)
         error = "the derived section has no events; list some, or remove it";
-    else if (strcspn(name, ".") == strlen("active") && strncmp(name, "active", strlen("active")) == 0)
+    else if (strcspn(name, ".") == strlen("active") &&
+             strncmp(name, "active", strlen("active")) == 0)
         error = "perfevent.derived.active is taken; give the section another name";
     else
         error = output_add(resolver, &output);

@@ -4,7 +4,11 @@
 #include "config/config.h"
 #include "machine/machine.h"
 
-enum { EVENTS_MAX = 65536, EXPANSION_MAX = 4096, NAME_SIZE_MAX = 200 };
+enum {
+    EVENTS_MAX = 65536,
+    EXPANSION_MAX = 4096,
+    NAME_SIZE_MAX = 200
+};
 
 /* What an event takes of its PMU. */
 enum cost {
@@ -76,7 +80,12 @@ struct derived_sum {
     const char *refusal;
 };
 
-enum output_kind { OUTPUT_HWCOUNTER, OUTPUT_DERIVED, OUTPUT_BUNDLE, OUTPUT_CGROUP };
+enum output_kind {
+    OUTPUT_HWCOUNTER,
+    OUTPUT_DERIVED,
+    OUTPUT_BUNDLE,
+    OUTPUT_CGROUP
+};
 
 /* Something that is exported under a name, or the reason why it is not. */
 struct output {

@@ -7,12 +7,14 @@
 #include "common/text.h"
 #include "machine/pfm.h"
 
-static const char *prefixed(struct resolver *resolver, const struct request *request, const char *name)
+static const char *prefixed(struct resolver *resolver, const struct request *request,
+                            const char *name)
 {
     return request->per_cgroup ? pool_printf(resolver->pool, "cgroup.%s", name) : name;
 }
 
-static void refuse(struct resolver *resolver, const struct request *request, const char *name, const char *reason)
+static void refuse(struct resolver *resolver, const struct request *request, const char *name,
+                   const char *reason)
 {
     output_refuse(resolver,
                   (struct output){.kind = request->per_cgroup ? OUTPUT_CGROUP : OUTPUT_HWCOUNTER,
@@ -39,7 +41,8 @@ static void add_specs(struct resolver *resolver, struct request request, size_t 
     for (size_t i = 0; i < count && error && !events.count; i++)
         refuse(resolver, &request, name_of_spec(resolver, &first[i]), error);
     list_each (event, &events)
-        if ((error = output_add_event(resolver, prefixed(resolver, &request, (*event)->name), *event)))
+        if ((error =
+                 output_add_event(resolver, prefixed(resolver, &request, (*event)->name), *event)))
             refuse(resolver, &request, (*event)->name, error);
 }
 
@@ -59,8 +62,8 @@ static void add_entry(struct resolver *resolver, struct request request)
 }
 
 /* Stock hands out the turns of cpu_rr and node_rr from a static section's last line upwards. */
-static void add_entries(struct resolver *resolver, const entry_list *entries, struct request request,
-                        size_t turns_taken[PLACEMENT_LIST + 1])
+static void add_entries(struct resolver *resolver, const entry_list *entries,
+                        struct request request, size_t turns_taken[PLACEMENT_LIST + 1])
 {
     size_t *turns = pool_alloc(resolver->pool, entries->count, sizeof(*turns));
 
@@ -99,9 +102,11 @@ static void choose_section(struct resolver *resolver)
         if (!section_matches(*section, &active))
             continue;
         if (set->section)
-            problem_add(resolver->problems, SEVERITY_NOTE, (*section)->origin,
-                        "[%.100s] matches too, but only the first match, [%.100s], is used; move its "
-                        "events there to count them", (*section)->header, set->section->header);
+            problem_add(
+                resolver->problems, SEVERITY_NOTE, (*section)->origin,
+                "[%.100s] matches too, but only the first match, [%.100s], is used; move its "
+                "events there to count them",
+                (*section)->header, set->section->header);
         else
             set->section = *section;
     }
@@ -109,17 +114,23 @@ static void choose_section(struct resolver *resolver)
         return;
     if (config->sections.count == 1 && !pfm_knows_pmu(spelling.typed))
         spelling_offer_all(&spelling, &active);
-    problem_add(resolver->problems, SEVERITY_WARNING, config->sections.at[0]->origin,
-                "no static section names a PMU that libpfm finds here (%s); %s", set->libpfm_pmus,
-                spelling_cure(resolver->pool, &spelling, "add one of those to a header, or use [dynamic]"));
+    problem_add(
+        resolver->problems, SEVERITY_WARNING, config->sections.at[0]->origin,
+        "no static section names a PMU that libpfm finds here (%s); %s", set->libpfm_pmus,
+        spelling_cure(resolver->pool, &spelling, "add one of those to a header, or use [dynamic]"));
 }
 
-struct event_set *events_resolve(const struct config *config, struct machine *machine, bool old_names)
+struct event_set *events_resolve(const struct config *config, struct machine *machine,
+                                 bool old_names)
 {
     struct pool first = {0};
     struct event_set *set = pool_new(&first, struct event_set);
-    struct resolver resolver = {.pool = &set->pool, .problems = &set->problems, .config = config,
-                                .machine = machine, .set = set, .old_names = old_names};
+    struct resolver resolver = {.pool = &set->pool,
+                                .problems = &set->problems,
+                                .config = config,
+                                .machine = machine,
+                                .set = set,
+                                .old_names = old_names};
     size_t turns[PLACEMENT_LIST + 1] = {0};
 
     set->pool = first;
@@ -127,7 +138,8 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
     if (config->sections.count)
         choose_section(&resolver);
     if (set->section)
-        add_entries(&resolver, &set->section->entries, (struct request){.in_static_section = true}, turns);
+        add_entries(&resolver, &set->section->entries, (struct request){.in_static_section = true},
+                    turns);
     add_entries(&resolver, &config->dynamic, (struct request){0}, turns);
     list_each (use, &config->bundles)
         bundle_resolve(&resolver, use, false);

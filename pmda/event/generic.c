@@ -149,7 +149,8 @@ void generic_each(struct pool *pool, generic_visitor *visit, void *state)
     for (size_t i = 0; i < COUNT_OF(software); i++)
         visit(state, software[i].names[0], PERF_TYPE_SOFTWARE, software[i].description);
     for (size_t i = 0; i < COUNT_OF(caches) * COUNT_OF(operations) * COUNT_OF(results); i++) {
-        size_t result = i % COUNT_OF(results), operation = i / COUNT_OF(results) % COUNT_OF(operations);
+        size_t result = i % COUNT_OF(results),
+               operation = i / COUNT_OF(results) % COUNT_OF(operations);
         size_t cache = i / COUNT_OF(results) / COUNT_OF(operations);
 
         if (cache_can(cache, operation))

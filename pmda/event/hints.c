@@ -15,7 +15,9 @@
 #define LIST_CURE "see `pcp perfevent list`"
 
 /* Each search compares thousands of names, so a file of nonsense gets only this many. */
-enum { HINTS_MAX = 100 };
+enum {
+    HINTS_MAX = 100
+};
 
 bool hint_allowed(struct resolver *resolver)
 {
@@ -62,9 +64,9 @@ const char *hint_unknown_pmu(struct resolver *resolver, const char *name)
                 list_add(pool, &names, (*pmu)->name);
         spelling_offer_all(&spelling, &names);
         spelling_offer(&spelling, "software");
-        cure = spelling_cure(pool, &spelling,
-                             names.count ? pool_printf(pool, "it has %s", text_join(pool, &names, ", ", 12))
-                                         : NULL);
+        cure = spelling_cure(
+            pool, &spelling,
+            names.count ? pool_printf(pool, "it has %s", text_join(pool, &names, ", ", 12)) : NULL);
     }
     return pool_printf(pool, "this machine has no PMU '%.60s'; %s", name, cure ?: LIST_CURE);
 }
@@ -93,7 +95,8 @@ const char *hint_unknown_term(struct resolver *resolver, struct pmu *pmu, const 
                        term->name, spelling_cure(pool, &spelling, cure));
 }
 
-static const char *unknown_tracepoint(struct resolver *resolver, const char *system, const char *name)
+static const char *unknown_tracepoint(struct resolver *resolver, const char *system,
+                                      const char *name)
 {
     struct pool *pool = resolver->pool;
     const char *root = machine_tracing_root(resolver->machine, pool), *cure = LIST_CURE;
@@ -144,9 +147,10 @@ static const char *unknown_for_libpfm(struct resolver *resolver, const char *nam
     if (strcasecmp(spelling.nearest, pmu) == 0)
         return pool_printf(pool, "unknown event '%.80s'; %s", name,
                            nearest_event(resolver, strsep(&event, ":")));
-    return pool_printf(pool, "libpfm finds no PMU '%.60s' here for '%.80s'; %s", pmu, name,
-                       spelling_cure(pool, &spelling,
-                                     pool_printf(pool, "it finds %s", text_join(pool, &active, ", ", 12))));
+    return pool_printf(
+        pool, "libpfm finds no PMU '%.60s' here for '%.80s'; %s", pmu, name,
+        spelling_cure(pool, &spelling,
+                      pool_printf(pool, "it finds %s", text_join(pool, &active, ", ", 12))));
 }
 
 /* PMUs and tracepoints are named in lower case, and libpfm's events in upper case. */
@@ -163,7 +167,8 @@ const char *hint_unknown_event(struct resolver *resolver, const char *name)
         return pool_printf(pool, "unknown modifier in '%.80s'; use the letters %s", name,
                            MODIFIER_LETTERS);
     if (lower && strchr(first, '.'))
-        return pool_printf(pool, "%.80s: %s", name, hint_unknown_pmu(resolver, strsep(&first, ".")));
+        return pool_printf(pool, "%.80s: %s", name,
+                           hint_unknown_pmu(resolver, strsep(&first, ".")));
     if (lower && rest && !modifiers_valid(rest))
         return unknown_tracepoint(resolver, first, strsep(&rest, ":"));
     return pool_printf(pool, "unknown event '%.80s'; %s", name,

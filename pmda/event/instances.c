@@ -6,7 +6,9 @@
 
 #include "common/text.h"
 
-enum { ID_BITS_PER_FIELD = 10 };
+enum {
+    ID_BITS_PER_FIELD = 10
+};
 
 struct naming {
     struct pool *pool;
@@ -58,7 +60,8 @@ static const char *field_text(struct naming *naming, const char *field)
     /* The kernel numbers dies in the order of their first CPUs, which is the order of the seats. */
     if (strcmp(field, "bus") == 0 && pmu->seats.count)
         return pmu_file(pmu, "die%td",
-                        seats_nearest(&pmu->seats, naming->topology, naming->place.home) - pmu->seats.at);
+                        seats_nearest(&pmu->seats, naming->topology, naming->place.home) -
+                            pmu->seats.at);
     return NULL;
 }
 

@@ -118,11 +118,13 @@ static term_list only_term(struct search *search, const char *name)
 static void try_dotted(struct search *search)
 {
     for (const char *dot = search->word; (dot = strchr(dot, '.')) && !found(search); dot++) {
-        const char *pmu = pool_slice(search->resolver->pool, search->word, (size_t)(dot - search->word));
+        const char *pmu =
+            pool_slice(search->resolver->pool, search->word, (size_t)(dot - search->word));
         term_list terms = only_term(search, dot + 1);
 
         if (qualified_applies(search->resolver, pmu))
-            search->error = qualified_lookup(search->resolver, search->request, pmu, &terms, search->drafts);
+            search->error =
+                qualified_lookup(search->resolver, search->request, pmu, &terms, search->drafts);
     }
 }
 
@@ -147,12 +149,14 @@ static void try_alias(struct search *search)
         if ((*pmu)->present && pmu_alias(*pmu, search->word))
             list_add(resolver->pool, (*pmu)->core ? &cores : &others, *pmu);
     if (cores.count || others.count == 1) {
-        search->error = qualified_on(resolver, search->request, cores.count ? &cores : &others, &terms, &draft);
+        search->error =
+            qualified_on(resolver, search->request, cores.count ? &cores : &others, &terms, &draft);
         add_draft(search, draft);
         return;
     }
     list_each (pmu, &others) {
-        if ((search->error = qualified_lookup(resolver, search->request, (*pmu)->name, &terms, search->drafts)))
+        if ((search->error =
+                 qualified_lookup(resolver, search->request, (*pmu)->name, &terms, search->drafts)))
             return;
         if (search->request->spec->label)
             list_last(search->drafts)->event.name =
@@ -177,7 +181,8 @@ static void try_tracepoint(struct search *search)
                      : -1;
 
     if (id >= 0)
-        add_encoded(search, (struct encoding){.type = PERF_TYPE_TRACEPOINT, .config = {(uint64_t)id}},
+        add_encoded(search,
+                    (struct encoding){.type = PERF_TYPE_TRACEPOINT, .config = {(uint64_t)id}},
                     false, pool_printf(pool, "Hits of the kernel tracepoint %s", search->word));
 }
 
@@ -189,7 +194,8 @@ static void try_perf_words(struct search *search)
     const char *colon = strrchr(search->word, ':');
 
     if (colon && !search->request->spec->slashed && modifiers_valid(colon + 1)) {
-        perf.word = pool_slice(search->resolver->pool, search->word, (size_t)(colon - search->word));
+        perf.word =
+            pool_slice(search->resolver->pool, search->word, (size_t)(colon - search->word));
         perf.modifiers = colon + 1;
     }
     try_dotted(&perf);
@@ -230,7 +236,8 @@ static void finish(const struct search *search, struct draft *draft)
 {
     struct resolver *resolver = search->resolver;
     const struct spec *spec = search->request->spec;
-    const char *letters = pool_printf(resolver->pool, "%s%s", search->modifiers, spec->group_modifiers);
+    const char *letters =
+        pool_printf(resolver->pool, "%s%s", search->modifiers, spec->group_modifiers);
 
     list_each (source, &draft->event.sources) {
         const struct pmu *pmu = source->pmu;
@@ -240,12 +247,14 @@ static void finish(const struct search *search, struct draft *draft)
                                                 pmu->type == PERF_TYPE_TRACEPOINT));
     }
     draft->event.name = name_normalise(resolver, draft->event.name, !spec->slashed);
-    draft->ending = *letters && !spec->label
-                        ? name_normalise(resolver, pool_printf(resolver->pool, ":%s", letters), true)
-                        : "";
+    draft->ending =
+        *letters && !spec->label
+            ? name_normalise(resolver, pool_printf(resolver->pool, ":%s", letters), true)
+            : "";
     if (!draft->event.help)
         draft->event.help = pool_printf(resolver->pool, "The event %s", spec->text);
-    if (search->perf_syntax && search->drafts->count == 1 && !draft->blanks.count && !*spec->group_modifiers)
+    if (search->perf_syntax && search->drafts->count == 1 && !draft->blanks.count &&
+        !*spec->group_modifiers)
         draft->event.perf_name = spec->text;
 }
 
@@ -253,11 +262,12 @@ const char *lookup(struct resolver *resolver, const struct request *request, dra
 {
     const struct spec *spec = request->spec;
     struct search search = {resolver, request, drafts, NULL, spec->head, spec->modifiers, false};
-    const char *letters = modifiers_valid(spec->modifiers) ? spec->group_modifiers : spec->modifiers;
+    const char *letters =
+        modifiers_valid(spec->modifiers) ? spec->group_modifiers : spec->modifiers;
 
     if (!modifiers_valid(letters))
-        return pool_printf(resolver->pool, "unknown modifier in '%.60s'; use the letters %s", letters,
-                           MODIFIER_LETTERS);
+        return pool_printf(resolver->pool, "unknown modifier in '%.60s'; use the letters %s",
+                           letters, MODIFIER_LETTERS);
     if ((search.perf_syntax = names_pmu(resolver, spec)))
         search.error = qualified_lookup(resolver, request, spec->head, &spec->terms, drafts);
     else

@@ -11,7 +11,8 @@ const char *events_commit(struct resolver *resolver, const event_list *events)
     struct event_set *set = resolver->set;
 
     if (set->events.count + events->count > EVENTS_MAX)
-        return pool_printf(resolver->pool, "the config has more than %d events; remove some", EVENTS_MAX);
+        return pool_printf(resolver->pool, "the config has more than %d events; remove some",
+                           EVENTS_MAX);
     list_each (event, events) {
         list_each (source, &(*event)->sources)
             source->index = set->source_count++;
@@ -49,9 +50,10 @@ const char *name_of_spec(const struct resolver *resolver, const struct spec *spe
 
 static const char *clash(struct resolver *resolver, const char *name, const struct output *other)
 {
-    return pool_printf(resolver->pool, "the metric name '%s' clashes with '%s' from line %d; remove one, "
-                                       "or rename one with PMU/EVENT,name=NAME/", name, other->name,
-                       other->origin.line);
+    return pool_printf(resolver->pool,
+                       "the metric name '%s' clashes with '%s' from line %d; remove one, "
+                       "or rename one with PMU/EVENT,name=NAME/",
+                       name, other->name, other->origin.line);
 }
 
 /* In a namespace, a name cannot be both a metric's own and the start of another's. */
@@ -60,10 +62,13 @@ static const char *check_name(struct resolver *resolver, const char *name)
     const struct output *other;
 
     if (strlen(name) > NAME_SIZE_MAX)
-        return pool_printf(resolver->pool, "the metric name is longer than %d characters; give a shorter "
-                                           "one with name=", NAME_SIZE_MAX);
+        return pool_printf(resolver->pool,
+                           "the metric name is longer than %d characters; give a shorter "
+                           "one with name=",
+                           NAME_SIZE_MAX);
     if (!*name || *name == '.' || text_ends(name, ".") || strstr(name, ".."))
-        return pool_printf(resolver->pool, "the metric name '%s' has an empty part; remove the stray '.'", name);
+        return pool_printf(resolver->pool,
+                           "the metric name '%s' has an empty part; remove the stray '.'", name);
     if ((other = table_get_text(&resolver->outputs_by_name, name)) ||
         (other = table_get_text(&resolver->prefixes, name)))
         return clash(resolver, name, other);
@@ -95,7 +100,8 @@ static bool counts_the_same(const struct event *a, const struct event *b)
     if (!a->sources.count || !b->sources.count)
         return a->help == b->help;
     return (a->bond || b->bond || a->sources.at[0].pmu == b->sources.at[0].pmu) &&
-           memcmp(&a->sources.at[0].encoding, &b->sources.at[0].encoding, sizeof(struct encoding)) == 0;
+           memcmp(&a->sources.at[0].encoding, &b->sources.at[0].encoding,
+                  sizeof(struct encoding)) == 0;
 }
 
 const char *output_add_event(struct resolver *resolver, const char *name, struct event *event)
@@ -106,8 +112,12 @@ const char *output_add_event(struct resolver *resolver, const char *name, struct
 
     if (!output || output->kind != kind || output->bundle ||
         !counts_the_same(output->operands.at[0].event, event)) {
-        if ((error = output_add(resolver, &(struct output){.kind = kind, .origin = event->origin, .name = name,
-                                                           .help = event->help, .optional = true, .by_hand = true})))
+        if ((error = output_add(resolver, &(struct output){.kind = kind,
+                                                           .origin = event->origin,
+                                                           .name = name,
+                                                           .help = event->help,
+                                                           .optional = true,
+                                                           .by_hand = true})))
             return error;
         output = *list_last(&resolver->set->outputs);
     }
@@ -122,7 +132,8 @@ const char *output_add_event(struct resolver *resolver, const char *name, struct
     return error;
 }
 
-void output_refuse(struct resolver *resolver, struct output output, enum severity severity, const char *reason)
+void output_refuse(struct resolver *resolver, struct output output, enum severity severity,
+                   const char *reason)
 {
     struct output *kept;
 

@@ -11,13 +11,16 @@
 /* What firmware and stock say about some parameters. Any other works without an entry here. */
 static const struct fact {
     const char *name;
-    const char *factors[3];        /* files in the PMU's interface/ whose product is how many there are */
-    uint64_t least, most;          /* on a hypervisor's PMU, if most is not 0 */
+    const char *factors[3]; /* files in the PMU's interface/ whose product is how many there are */
+    uint64_t least, most;   /* on a hypervisor's PMU, if most is not 0 */
     uint64_t from_domain, to_domain; /* if not 0, the fact holds in these domains only */
-    bool overrides;                /* may replace a value that the alias fixes */
+    bool overrides;                  /* may replace a value that the alias fixes */
 } facts[] = {
     {.name = "chip", .factors = {"sockets", "chipspersocket"}},
-    {.name = "core", .factors = {"sockets", "chipspersocket", "coresperchip"}, .from_domain = 2, .to_domain = 2},
+    {.name = "core",
+     .factors = {"sockets", "chipspersocket", "coresperchip"},
+     .from_domain = 2,
+     .to_domain = 2},
     {.name = "domain", .least = 1, .most = 6},
     {.name = "lpar", .from_domain = 3, .to_domain = UINT64_MAX, .overrides = true},
     {.name = "phys_processor_idx"},
@@ -123,11 +126,15 @@ static void emit(struct expansion *expansion, const struct event *filled)
         event->name = pool_printf(pool, "%s%s", event->name, expansion->draft->ending);
     list_add(pool, expansion->events, event);
     if (expansion->events->count > EXPANSION_MAX)
-        complain(expansion, true, pool_printf(pool, "the line expands to more than %d events; "
-                                                    "narrow its lists", EXPANSION_MAX));
+        complain(expansion, true,
+                 pool_printf(pool,
+                             "the line expands to more than %d events; "
+                             "narrow its lists",
+                             EXPANSION_MAX));
 }
 
-static struct id_range valid_range(const struct axis *axis, const struct event *event, bool *all_known)
+static struct id_range valid_range(const struct axis *axis, const struct event *event,
+                                   bool *all_known)
 {
     struct pmu *pmu = event->sources.at[0].pmu;
     struct id_range range = {0, UINT64_MAX};
@@ -168,8 +175,10 @@ static void expand(struct expansion *expansion, size_t depth, const struct event
     range = valid_range(axis, event, &all_known);
     if (!axis->values && !all_known) {
         complain(expansion, true,
-                 pool_printf(pool, "%.80s needs the parameter '%s'; add %s:NUMBER or a list such as "
-                                   "%s:0-3", expansion->request->spec->text, axis->name, axis->name, axis->name));
+                 pool_printf(pool,
+                             "%.80s needs the parameter '%s'; add %s:NUMBER or a list such as "
+                             "%s:0-3",
+                             expansion->request->spec->text, axis->name, axis->name, axis->name));
         return;
     }
     idset_each (value, axis->values ?: &all) {
@@ -177,7 +186,8 @@ static void expand(struct expansion *expansion, size_t depth, const struct event
 
         if (value < range.first || value > range.last) {
             complain(expansion, false,
-                     pool_printf(pool, "%s:%" PRIu64 " is out of range; use %" PRIu64 " to %" PRIu64,
+                     pool_printf(pool,
+                                 "%s:%" PRIu64 " is out of range; use %" PRIu64 " to %" PRIu64,
                                  axis->name, value, range.first, range.last));
             if (value > range.last)
                 break;
@@ -196,8 +206,10 @@ static const char *add_blank(struct expansion *expansion, const struct blank *bl
     struct idset *values = blank->value ? pool_new(pool, struct idset) : NULL;
 
     if (values && !idset_parse(pool, blank->value, values))
-        return pool_printf(pool, "'%.60s' is not a number; give %s in decimal, or in hexadecimal "
-                                 "after 0x", blank->value, blank->name);
+        return pool_printf(pool,
+                           "'%.60s' is not a number; give %s in decimal, or in hexadecimal "
+                           "after 0x",
+                           blank->value, blank->name);
     list_add(pool, &expansion->axes, {blank->name, fact_about(blank->name), values, false});
     return NULL;
 }
@@ -233,15 +245,17 @@ static const char *add_parameter(struct expansion *expansion, const struct param
     return pool_printf(resolver->pool, "%.80s takes no parameter '%.60s'; %s",
                        expansion->request->spec->text, parameter->name,
                        spelling_cure(resolver->pool, &spelling,
-                                     wanted.count ? pool_printf(resolver->pool, "it takes %s",
-                                                                text_join(resolver->pool, &wanted, ", ", 8))
-                                                  : "remove it, or set a term as in PMU/EVENT,TERM=VALUE/"));
+                                     wanted.count
+                                         ? pool_printf(resolver->pool, "it takes %s",
+                                                       text_join(resolver->pool, &wanted, ", ", 8))
+                                         : "remove it, or set a term as in PMU/EVENT,TERM=VALUE/"));
 }
 
 const char *parameters_expand(struct resolver *resolver, const struct request *request,
                               const struct draft *draft, event_list *events)
 {
-    struct expansion expansion = {.resolver = resolver, .request = request, .draft = draft, .events = events};
+    struct expansion expansion = {
+        .resolver = resolver, .request = request, .draft = draft, .events = events};
     uint64_t combinations = 1;
     const char *error;
 
@@ -254,8 +268,10 @@ const char *parameters_expand(struct resolver *resolver, const struct request *r
     list_each (axis, &expansion.axes) {
         combinations *= axis->values ? MIN(idset_size(axis->values), EXPANSION_MAX + 1) : 1;
         if (combinations > EXPANSION_MAX)
-            return pool_printf(resolver->pool, "the list for '%s' expands the line to more than %d "
-                                               "events; narrow it", axis->name, EXPANSION_MAX);
+            return pool_printf(resolver->pool,
+                               "the list for '%s' expands the line to more than %d "
+                               "events; narrow it",
+                               axis->name, EXPANSION_MAX);
     }
     expand(&expansion, 0, &draft->event);
     if (expansion.fatal)

@@ -23,7 +23,8 @@ struct placer {
 
 static bool is_allowed(const struct resolver *resolver, int cpu)
 {
-    return !resolver->config->cpus.ranges.count || idset_has(&resolver->config->cpus, (uint64_t)cpu);
+    return !resolver->config->cpus.ranges.count ||
+           idset_has(&resolver->config->cpus, (uint64_t)cpu);
 }
 
 static bool is_online(const struct placer *placer, int cpu)
@@ -39,7 +40,8 @@ static bool is_served(const struct pmu *pmu, int cpu)
 static bool check_allowed(struct placer *placer, int cpu)
 {
     if (!is_allowed(placer->resolver, cpu))
-        idset_add(placer->resolver->pool, &placer->placing->forbidden, (uint64_t)cpu, (uint64_t)cpu);
+        idset_add(placer->resolver->pool, &placer->placing->forbidden, (uint64_t)cpu,
+                  (uint64_t)cpu);
     return is_allowed(placer->resolver, cpu);
 }
 
@@ -72,7 +74,8 @@ static void add_on_seat(struct placer *placer, const struct seat *seat, int home
         if (!placer->keep_doubles)
             return;
     }
-    idset_add(placer->resolver->pool, &placer->seats_used, (uint64_t)seat->home, (uint64_t)seat->home);
+    idset_add(placer->resolver->pool, &placer->seats_used, (uint64_t)seat->home,
+              (uint64_t)seat->home);
     add_place(placer, home, cpu);
 }
 
@@ -89,7 +92,8 @@ static void add_chosen(struct placer *placer, int cpu)
 }
 
 /* The turn counts among the CPUs that were there at the start, so hotplug does not reshuffle. */
-static void add_by_turn(struct placer *placer, const struct cpu_line *line, size_t turn, bool only_pmu)
+static void add_by_turn(struct placer *placer, const struct cpu_line *line, size_t turn,
+                        bool only_pmu)
 {
     LIST(int) usable = {0};
 
@@ -151,16 +155,19 @@ static const struct placing *placing_for(struct resolver *resolver, const struct
                                          const struct pmu *pmu, bool only_pmu)
 {
     const struct idset *cpus = &request->entry->cpus;
-    const uint64_t key[] = {pmu->id, only_pmu, request->entry->placement, request->turn,
-                            hash_bytes(0, cpus->ranges.at, cpus->ranges.count * sizeof(struct id_range))};
-    struct placer placer = {resolver, &resolver->machine->topology, pmu,
-                            table_get(&resolver->placings, key, sizeof(key)), {{0}}, false};
+    const uint64_t key[] = {
+        pmu->id, only_pmu, request->entry->placement, request->turn,
+        hash_bytes(0, cpus->ranges.at, cpus->ranges.count * sizeof(struct id_range))};
+    struct placer placer = {resolver, &resolver->machine->topology,
+                            pmu,      table_get(&resolver->placings, key, sizeof(key)),
+                            {{0}},    false};
 
     if (!placer.placing) {
         placer.placing = pool_new(resolver->pool, struct placing);
         place(&placer, request, only_pmu);
         table_put(resolver->pool, &resolver->placings,
-                  pool_slice(resolver->pool, (const char *)key, sizeof(key)), sizeof(key), placer.placing);
+                  pool_slice(resolver->pool, (const char *)key, sizeof(key)), sizeof(key),
+                  placer.placing);
     }
     return placer.placing;
 }
@@ -175,9 +182,11 @@ static const char *check_list(struct resolver *resolver, const struct entry *ent
     idset_each (cpu, &entry->cpus) {
         if (idset_has(&topology->online, cpu))
             continue;
-        if (cpu >= CPUS_MAX || (!idset_has(&topology->present, cpu) && !topology_has_seen(topology, (int)cpu))) {
-            missing = pool_printf(resolver->pool, "CPU %" PRIu64 " does not exist; the online CPUs are %.200s",
-                                  cpu, idset_format(resolver->pool, &topology->online));
+        if (cpu >= CPUS_MAX ||
+            (!idset_has(&topology->present, cpu) && !topology_has_seen(topology, (int)cpu))) {
+            missing = pool_printf(resolver->pool,
+                                  "CPU %" PRIu64 " does not exist; the online CPUs are %.200s", cpu,
+                                  idset_format(resolver->pool, &topology->online));
             break;
         }
         if (!offline)
@@ -203,15 +212,19 @@ static void check_doubles(struct resolver *resolver, const struct request *reque
     if (placing->doubled && entry->placement == PLACEMENT_LIST)
         problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
                     "several of these CPUs share %s's counters, so their instances repeat one "
-                    "count; list one CPU for each, and do not add them up", source->pmu->name);
-    else if (placing->doubled || (everywhere && source->pmu->has_cpumask &&
-                                  source->pmu->seats.count < idset_size(&resolver->machine->topology.online)))
+                    "count; list one CPU for each, and do not add them up",
+                    source->pmu->name);
+    else if (placing->doubled ||
+             (everywhere && source->pmu->has_cpumask &&
+              source->pmu->seats.count < idset_size(&resolver->machine->topology.online)))
         problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
                     "%s counts for a whole package or machine, so it is opened once for each and "
-                    "not on every CPU; move the line to [dynamic], with no CPU option", source->pmu->name);
+                    "not on every CPU; move the line to [dynamic], with no CPU option",
+                    source->pmu->name);
 }
 
-const char *places_assign(struct resolver *resolver, const struct request *request, struct event *event)
+const char *places_assign(struct resolver *resolver, const struct request *request,
+                          struct event *event)
 {
     const struct entry *entry = request->entry;
     const char *forbidden = NULL;
@@ -219,22 +232,27 @@ const char *places_assign(struct resolver *resolver, const struct request *reque
 
     event->by_hand = entry->placement != PLACEMENT_DEFAULT && entry->placement != PLACEMENT_CPU;
     list_each (source, &event->sources) {
-        const struct placing *placing = placing_for(resolver, request, source->pmu, event->sources.count == 1);
+        const struct placing *placing =
+            placing_for(resolver, request, source->pmu, event->sources.count == 1);
 
         if (source->pmu->error)
-            return pool_printf(resolver->pool, "cannot tell which CPUs %s serves (%s); check %s, and reload",
+            return pool_printf(resolver->pool,
+                               "cannot tell which CPUs %s serves (%s); check %s, and reload",
                                source->pmu->name, strerror(source->pmu->error), source->pmu->path);
         source->places = &placing->places;
         placed |= placing->places.count > 0;
         check_doubles(resolver, request, source, placing);
         if (placing->forbidden.ranges.count)
-            forbidden = pool_printf(resolver->pool, "%.80s would run on CPU %.100s, which [agent] cpus leaves "
-                                    "out; allow that CPU, or accept the gap", request->spec->text,
-                                    idset_format(resolver->pool, &placing->forbidden));
+            forbidden =
+                pool_printf(resolver->pool,
+                            "%.80s would run on CPU %.100s, which [agent] cpus leaves "
+                            "out; allow that CPU, or accept the gap",
+                            request->spec->text, idset_format(resolver->pool, &placing->forbidden));
     }
     if (forbidden && !placed)
         return forbidden;
     if (forbidden)
-        problem_add(resolver->problems, severity_unless(request->optional, SEVERITY_WARNING), entry->origin, "%s", forbidden);
+        problem_add(resolver->problems, severity_unless(request->optional, SEVERITY_WARNING),
+                    entry->origin, "%s", forbidden);
     return entry->placement == PLACEMENT_LIST ? check_list(resolver, entry, placed) : NULL;
 }

@@ -9,8 +9,9 @@
 static pmu_list pmus_called(struct resolver *resolver, const char *name, bool *family)
 {
     struct machine *machine = resolver->machine;
-    struct pmu *pmu = text_alike(name, "software") ? machine_pmu_of_type(machine, PERF_TYPE_SOFTWARE)
-                                                   : machine_pmu(machine, name);
+    struct pmu *pmu = text_alike(name, "software")
+                          ? machine_pmu_of_type(machine, PERF_TYPE_SOFTWARE)
+                          : machine_pmu(machine, name);
     pmu_list pmus = {0};
 
     *family = false;
@@ -46,9 +47,11 @@ static const char *name_of(struct resolver *resolver, const char *pmu, const ter
             suffix |= text_alike(blank->name, term->name);
         if (!suffix)
             list_add(pool, &words,
-                     term->value ? pool_printf(pool, "%s_%s", term->name, term->value) : term->name);
+                     term->value ? pool_printf(pool, "%s_%s", term->name, term->value)
+                                 : term->name);
     }
-    return pool_printf(pool, "%s.%s", pmu, words.count ? text_join(pool, &words, "_", SIZE_MAX) : "raw");
+    return pool_printf(pool, "%s.%s", pmu,
+                       words.count ? text_join(pool, &words, "_", SIZE_MAX) : "raw");
 }
 
 const char *qualified_on(struct resolver *resolver, const struct request *request,
@@ -83,13 +86,16 @@ const char *qualified_lookup(struct resolver *resolver, const struct request *re
     if (!pmus.count)
         return hint_unknown_pmu(resolver, pmu_name);
     if (step > 1 && has_raw_terms(terms))
-        return pool_printf(pool, "event codes differ between this machine's core types; write "
-                                 "%s/.../ or %s/.../", pmus.at[0]->name, pmus.at[1]->name);
+        return pool_printf(pool,
+                           "event codes differ between this machine's core types; write "
+                           "%s/.../ or %s/.../",
+                           pmus.at[0]->name, pmus.at[1]->name);
     for (size_t i = 0; i < pmus.count; i += step) {
         const char *error, *pmu = family ? pmus.at[i]->name : pmu_name;
         struct draft draft = {0};
 
-        if ((error = qualified_on(resolver, request, &(pmu_list){pmus.at + i, step, 0}, terms, &draft)))
+        if ((error =
+                 qualified_on(resolver, request, &(pmu_list){pmus.at + i, step, 0}, terms, &draft)))
             return error;
         if (!spec->label)
             draft.event.name = name_of(resolver, pmu, terms, &draft);

@@ -20,7 +20,8 @@ static const struct rapl_name names[] = {
     {"DRAM_ENERGY", "Energy used by the package's memory, in millijoules", .alias = "energy-ram"},
     {"THERMAL_SPEC", "The package's thermal design power, in milliwatts", NULL, "long_term", "max"},
     {"MINIMUM_POWER", "The package's lowest power limit, in milliwatts", NULL, "long_term", "min"},
-    {"MAXIMUM_POWER", "The package's highest power limit, in milliwatts", NULL, "short_term", "max"},
+    {"MAXIMUM_POWER", "The package's highest power limit, in milliwatts", NULL, "short_term",
+     "max"},
 };
 
 static const char *draft_energy(struct resolver *resolver, struct pmu *power, struct draft *draft)
@@ -31,14 +32,18 @@ static const char *draft_energy(struct resolver *resolver, struct pmu *power, st
     if (!power)
         return hint_unknown_pmu(resolver, "power");
     if (!pmu_alias(power, alias.name))
-        return pool_printf(resolver->pool, "this CPU does not measure RAPL:%s (the power PMU has no "
-                                           "%s); remove the line", draft->rapl->name, alias.name);
+        return pool_printf(resolver->pool,
+                           "this CPU does not measure RAPL:%s (the power PMU has no "
+                           "%s); remove the line",
+                           draft->rapl->name, alias.name);
     if ((error = terms_encode(resolver, power, &(term_list){&alias, 1, 0}, true, draft)))
         return error;
     draft->event.unit = 1000 * pmu_alias_scale(power, alias.name);
     if (!(draft->event.unit > 0))
-        return pool_printf(resolver->pool, "power/%s/ has no usable .scale, so its unit is unknown; "
-                                           "count power.%s instead", alias.name, alias.name);
+        return pool_printf(resolver->pool,
+                           "power/%s/ has no usable .scale, so its unit is unknown; "
+                           "count power.%s instead",
+                           alias.name, alias.name);
     return NULL;
 }
 
@@ -64,7 +69,8 @@ const char *rapl_lookup(struct resolver *resolver, const char *name, struct draf
                        spelling_cure(resolver->pool, &spelling, "see perfevent.conf(5)"));
 }
 
-const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl, struct event *event)
+const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl,
+                        struct event *event)
 {
     struct machine *machine = resolver->machine;
 
@@ -75,8 +81,10 @@ const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl,
         int64_t value = powercap_limit(machine, package, rapl->constraint, rapl->bound);
 
         if (value < 0)
-            return pool_printf(resolver->pool, "powercap does not give RAPL:%s for package %d; load "
-                                               "intel_rapl_msr, or remove the line", rapl->name, package);
+            return pool_printf(resolver->pool,
+                               "powercap does not give RAPL:%s for package %d; load "
+                               "intel_rapl_msr, or remove the line",
+                               rapl->name, package);
         list_add(resolver->pool, &event->constants, {place->home, value});
     }
     event->sources.count = 0;

@@ -3,18 +3,24 @@
 
 #include "common/text.h"
 
-enum { FIRST_LEVEL_2_METRIC = 0x8400 };
+enum {
+    FIRST_LEVEL_2_METRIC = 0x8400
+};
 
 static const char *check_source(struct resolver *resolver, const struct request *request,
                                 const struct source *source)
 {
     struct pmu *pmu = source->pmu;
 
-    if (request->per_cgroup && (pmu->has_cpumask || pmu->roaming || text_after(pmu->name, "uncore")))
-        return pool_printf(resolver->pool, "%s is an uncore PMU, which counts for a whole package and "
-                                           "cannot tell cgroups apart; count it under [dynamic]", pmu->name);
+    if (request->per_cgroup &&
+        (pmu->has_cpumask || pmu->roaming || text_after(pmu->name, "uncore")))
+        return pool_printf(resolver->pool,
+                           "%s is an uncore PMU, which counts for a whole package and "
+                           "cannot tell cgroups apart; count it under [dynamic]",
+                           pmu->name);
     /* Ice Lake opens these codes without complaint, and counts something else. */
-    if (source->cost == COST_PSEUDO && (uint16_t)source->encoding.config[0] >= FIRST_LEVEL_2_METRIC &&
+    if (source->cost == COST_PSEUDO &&
+        (uint16_t)source->encoding.config[0] >= FIRST_LEVEL_2_METRIC &&
         pmu_alias(pmu, "topdown-retiring") && !pmu_alias(pmu, "topdown-heavy-ops"))
         return "this core has no level 2 topdown events; remove the line";
     return NULL;
@@ -38,7 +44,8 @@ static const char *complete(struct resolver *resolver, const struct request *req
     return places_assign(resolver, request, event) ?: rapl_finish(resolver, draft->rapl, event);
 }
 
-const char *request_resolve(struct resolver *resolver, const struct request *request, event_list *events)
+const char *request_resolve(struct resolver *resolver, const struct request *request,
+                            event_list *events)
 {
     draft_list drafts = {0};
     const char *error;

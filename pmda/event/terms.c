@@ -72,8 +72,10 @@ static const char *take_alias(struct encoder *encoder, const char *alias)
         return pool_printf(pool, "%s/events/%s is %s; give the event's terms instead", pmu->path,
                            alias, text ? "empty or malformed" : strerror(errno));
     if (pmu_file(pmu, "events/%s.snapshot", alias))
-        return pool_printf(pool, "%s/%s/ is a level and not a count, so a counter would show it "
-                                 "wrongly; remove the line", pmu->name, alias);
+        return pool_printf(pool,
+                           "%s/%s/ is a level and not a count, so a counter would show it "
+                           "wrongly; remove the line",
+                           pmu->name, alias);
     encoder->source.alias = pool_copy(pool, alias);
     if (!encoder->draft->event.help)
         encoder->draft->event.help = describe_alias(pool, pmu, alias, text);
@@ -151,15 +153,18 @@ static const char *fill(struct encoder *encoder, const struct term *term)
     if (!pmu_term(pmu, term->name))
         return hint_unknown_term(encoder->resolver, pmu, term);
     if (!pmu_format(pmu, term->name, &format))
-        return pool_printf(pool, "%s/format/%s is unreadable or malformed; give config=VALUE instead",
+        return pool_printf(pool,
+                           "%s/format/%s is unreadable or malformed; give config=VALUE instead",
                            pmu->path, term->name);
     if (is_blank(term)) {
         add_blank(encoder, term->name, NULL);
         return NULL;
     }
     if (term->value && !text_to_number(term->value, &value))
-        return pool_printf(pool, "'%.60s' is not a number; give %s in decimal, or in hexadecimal "
-                                 "after 0x", term->value, term->name);
+        return pool_printf(pool,
+                           "'%.60s' is not a number; give %s in decimal, or in hexadecimal "
+                           "after 0x",
+                           term->value, term->name);
     if (value > format_highest(&format))
         return pool_printf(pool, "%s=%s does not fit its field in %s; use at most 0x%" PRIx64,
                            term->name, term->value, pmu->name, format_highest(&format));
@@ -185,8 +190,10 @@ const char *terms_encode(struct resolver *resolver, struct pmu *pmu, const term_
         if (term->name != encoder.named && term_counts(term))
             override(&encoder, *term);
     if (encoder.generic && encoder.terms.count)
-        return pool_printf(resolver->pool, "the generic event '%.60s' takes no terms; use one of "
-                                           "%s's own events", encoder.named, pmu->name);
+        return pool_printf(resolver->pool,
+                           "the generic event '%.60s' takes no terms; use one of "
+                           "%s's own events",
+                           encoder.named, pmu->name);
     if (!encoder.generic && !encoder.terms.count)
         return pool_printf(resolver->pool, "no event is named; write %s/EVENT/", pmu->name);
     list_each (term, &encoder.terms)

@@ -3,7 +3,9 @@
 
 #include <stdint.h>
 
-enum { CONFIG_WORDS = 4 };
+enum {
+    CONFIG_WORDS = 4
+};
 
 enum encoding_flag {
     EXCLUDE_USER = 1 << 0,

@@ -22,8 +22,9 @@ bool format_parse(const char *text, struct format *format)
     struct pool scratch = {0};
     char *ranges = pool_copy(&scratch, text), *word = strsep(&ranges, ":");
     struct idset bits;
-    bool valid = ranges && format_whole_word(word, format) && idset_parse(&scratch, ranges, &bits) &&
-                 bits.ranges.count && idset_highest(&bits) < 64;
+    bool valid = ranges && format_whole_word(word, format) &&
+                 idset_parse(&scratch, ranges, &bits) && bits.ranges.count &&
+                 idset_highest(&bits) < 64;
 
     if (valid) {
         format->bits = 0;

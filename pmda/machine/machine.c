@@ -11,7 +11,9 @@
 #define DEVICES "/bus/event_source/devices"
 
 /* One tick at the kernel's lowest tick rate. */
-enum { SLOWEST_ROTATION_MS = 10 };
+enum {
+    SLOWEST_ROTATION_MS = 10
+};
 
 static const char *root_from(const char *variable)
 {
@@ -55,8 +57,7 @@ static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *
 
 static void refresh_pmu(struct machine *machine, struct pmu *pmu)
 {
-    long rotation =
-        sysfs_number(SLOWEST_ROTATION_MS, "%s/perf_event_mux_interval_ms", pmu->path);
+    long rotation = sysfs_number(SLOWEST_ROTATION_MS, "%s/perf_event_mux_interval_ms", pmu->path);
     struct idset cpumask;
 
     pmu->error = 0;
@@ -147,7 +148,8 @@ void machine_report(const struct machine *machine, struct problems *problems)
         problem_add(problems, SEVERITY_ERROR,
                     (struct origin){pool_printf(pool, "%s/cpu/online", machine->topology.root), 0},
                     "cannot read which CPUs are online (%s); mount sysfs, or correct "
-                    "SYSFS_MOUNT_POINT", strerror(machine->cpus_error));
+                    "SYSFS_MOUNT_POINT",
+                    strerror(machine->cpus_error));
     if (machine->pmus_error)
         problem_add(problems, SEVERITY_WARNING,
                     (struct origin){pool_printf(pool, "%s" DEVICES, machine->pmu_root), 0},

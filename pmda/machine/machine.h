@@ -40,5 +40,9 @@ bool machine_is_hybrid(const struct machine *machine);
 const char *machine_tracing_root(const struct machine *machine, struct pool *pool);
 /* The id, or a negative errno. */
 int64_t machine_tracepoint(struct machine *machine, const char *system, const char *name);
-/* kernel.perf_event_paranoid */
+/* Debian adds this level of kernel.perf_event_paranoid, at which CAP_PERFMON is not enough. */
+enum {
+    PARANOIA_NEEDING_ADMIN = 3
+};
+
 int machine_paranoia(void);

@@ -30,7 +30,9 @@ static bool attribute_info(int event, int attribute, pfm_event_attr_info_t *info
 }
 
 /* A newer library than the header may know more PMUs, and refuses numbers past its own last. */
-enum { PMUS_MAX = 2 * PFM_PMU_MAX + 1024 };
+enum {
+    PMUS_MAX = 2 * PFM_PMU_MAX + 1024
+};
 
 text_list pfm_active_pmus(struct pool *pool)
 {

@@ -1,4 +1,5 @@
-/* The only caller of libpfm. The library starts on first use, which spares configs that avoid it. */
+/* The only caller of libpfm. The library starts on first use, which spares configs that avoid it.
+ */
 #pragma once
 
 #include <stdbool.h>

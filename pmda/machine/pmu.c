@@ -11,7 +11,8 @@
 #include "common/text.h"
 
 static const char *const unlimited_pmus[] = {
-    "hv_24x7", "hv_gpci", "msr", "power", "power_*", "cstate_*", "nest_*", "core_imc", "*free_running*",
+    "hv_24x7",  "hv_gpci", "msr",      "power",          "power_*",
+    "cstate_*", "nest_*",  "core_imc", "*free_running*",
 };
 
 bool pmu_is_software(const struct pmu *pmu)

@@ -6,7 +6,9 @@
 
 #include "machine/topology.h"
 
-enum { NO_CPU = -1 };
+enum {
+    NO_CPU = -1
+};
 
 struct seat {
     int home;   /* the first CPU that served it */

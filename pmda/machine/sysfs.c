@@ -14,7 +14,9 @@
 #include "common/text.h"
 
 /* An attribute is at most one page, and POWER's pages are this large. */
-enum { ATTRIBUTE_MAX = 64 << 10 };
+enum {
+    ATTRIBUTE_MAX = 64 << 10
+};
 
 #define FORMAT_PATH(path, format)                                                                  \
     do {                                                                                           \

@@ -7,7 +7,11 @@
 #include "common/text.h"
 #include "machine/sysfs.h"
 
-enum { NODES_MAX = 1024, VENDOR_INTEL = 0, VENDOR_AMD = 2 };
+enum {
+    NODES_MAX = 1024,
+    VENDOR_INTEL = 0,
+    VENDOR_AMD = 2
+};
 
 /* Each field has four digits, and the next tag may begin with a hexadecimal letter. */
 static unsigned long hex_after(const char *text, const char *tag)
@@ -89,7 +93,8 @@ static size_t *read_nodes(const struct topology *topology, struct pool *scratch)
 
         if (!number || !text_to_number(number, &node) || node >= NODES_MAX ||
             !cpus_parse(scratch,
-                        sysfs_read(scratch, "%s/node/%s/cpulist", topology->root, file->name), &cpus))
+                        sysfs_read(scratch, "%s/node/%s/cpulist", topology->root, file->name),
+                        &cpus))
             continue;
         idset_each (cpu, &cpus)
             if (cpu <= highest)

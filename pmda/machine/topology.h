@@ -3,10 +3,18 @@
 
 #include "common/idset.h"
 
-enum { CPUS_MAX = 65536 };
+enum {
+    CPUS_MAX = 65536
+};
 
 /* From the widest to the narrowest. */
-enum level { LEVEL_PACKAGE, LEVEL_DIE, LEVEL_CACHE, LEVEL_CORE, LEVELS };
+enum level {
+    LEVEL_PACKAGE,
+    LEVEL_DIE,
+    LEVEL_CACHE,
+    LEVEL_CORE,
+    LEVELS
+};
 
 /* Kept from a CPU's first sighting, as sysfs forgets it while the CPU is offline. */
 struct cpu {

@@ -52,7 +52,8 @@ static void recall(struct shortage *shortage)
 
 static void put_off_scout(struct famine *famine, struct shortage *shortage, uint64_t now)
 {
-    shortage->scout_at = now + MIN(MAX((now - shortage->since) / 2, FIRST_SCOUT_NS), SLOWEST_SCOUT_NS);
+    shortage->scout_at =
+        now + MIN(MAX((now - shortage->since) / 2, FIRST_SCOUT_NS), SLOWEST_SCOUT_NS);
     famine->scout_at = MIN(famine->scout_at, shortage->scout_at);
 }
 
@@ -63,7 +64,8 @@ static bool lower_limit(struct famine *famine, const struct group *group, uint64
     if (!shortage) {
         shortage = pool_new(&famine->pool, struct shortage);
         shortage->site = (struct site){group->pmu->id, group->place.cpu};
-        table_put(&famine->pool, &famine->by_site, &shortage->site, sizeof(shortage->site), shortage);
+        table_put(&famine->pool, &famine->by_site, &shortage->site, sizeof(shortage->site),
+                  shortage);
         list_add(&famine->pool, &famine->shortages, shortage);
     }
     if (shortage->limit && shortage->limit < group->weight)
@@ -75,7 +77,8 @@ static bool lower_limit(struct famine *famine, const struct group *group, uint64
     recall(shortage);
     shortage->members.count = 0;
     for (size_t i = 0; i < group->size; i++)
-        list_add(&famine->pool, &shortage->members, {group->slots[i].counter->key.member.encoding, -1});
+        list_add(&famine->pool, &shortage->members,
+                 {group->slots[i].counter->key.member.encoding, -1});
     shortage->limit = group->weight - 1;
     shortage->patience_ns = group->patience_ns;
     put_off_scout(famine, shortage, now);
@@ -87,7 +90,8 @@ static bool scout_ran(const struct shortage *shortage)
     uint64_t words[READ_COUNTS + GROUP_MAX];
 
     return shortage->scouting &&
-           kernel_read(shortage->members.at[0].fd, words, COUNT_OF(words)) > READ_RUNNING && words[READ_RUNNING];
+           kernel_read(shortage->members.at[0].fd, words, COUNT_OF(words)) > READ_RUNNING &&
+           words[READ_RUNNING];
 }
 
 /* A scout shows room for one more counter; if the whole is still too much, it is split again. */
@@ -138,9 +142,10 @@ bool famine_tend(struct famine *famine, struct monitor *monitor)
 static void send_scout(struct shortage *shortage)
 {
     for (size_t i = 0; i < shortage->members.count; i++) {
-        int fd = kernel_open(&(struct opening){.encoding = &shortage->members.at[i].encoding,
-                                               .cpu = shortage->site.cpu,
-                                               .leader = i ? shortage->members.at[0].fd : NO_LEADER});
+        int fd =
+            kernel_open(&(struct opening){.encoding = &shortage->members.at[i].encoding,
+                                          .cpu = shortage->site.cpu,
+                                          .leader = i ? shortage->members.at[0].fd : NO_LEADER});
 
         if (fd < 0) {
             recall(shortage);

@@ -65,7 +65,8 @@ static void salvage(struct group *group, uint64_t *words)
 
 static bool times_fell(const struct group *group, const uint64_t *words)
 {
-    return words[READ_ENABLED] < group->seen_enabled_ns || words[READ_RUNNING] < group->seen_running_ns;
+    return words[READ_ENABLED] < group->seen_enabled_ns ||
+           words[READ_RUNNING] < group->seen_running_ns;
 }
 
 static bool has_frozen(struct group *group, const uint64_t *words, uint64_t now)

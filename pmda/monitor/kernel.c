@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 /* config3 came in Linux 6.3, so the headers may lack it. */
-enum { CONFIG3_WORD = 16 };
+enum {
+    CONFIG3_WORD = 16
+};
 
 union attribute {
     struct perf_event_attr known;
@@ -40,7 +42,8 @@ static void describe(union attribute *attribute, const struct opening *opening)
     /* A sibling reads as itself, which is how its count is saved once hotplug breaks its group. */
     if (opening->leader != NO_LEADER)
         return;
-    attr->read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr->read_format =
+        PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr->disabled = 1;
     /* Arm leaves a disabled leader out of its fit check, unless an exec would enable it. */
     attr->enable_on_exec = opening->trial;
@@ -55,7 +58,8 @@ int kernel_open(const struct opening *opening)
     describe(&attribute, opening);
     if (opening->cgroup && (target = open(opening->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return errno == ENOENT ? -ENODEV : -errno;
-    fd = (int)syscall(SYS_perf_event_open, &attribute, target, opening->cpu, opening->leader, flags);
+    fd =
+        (int)syscall(SYS_perf_event_open, &attribute, target, opening->cpu, opening->leader, flags);
     if (fd < 0)
         fd = -errno;
     if (target < 0)

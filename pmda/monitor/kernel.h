@@ -6,10 +6,17 @@
 
 #include "machine/encoding.h"
 
-enum { NO_LEADER = -1 };
+enum {
+    NO_LEADER = -1
+};
 
 /* What a leader's read gives, in words; the members' counts follow in the order of opening. */
-enum { READ_MEMBERS, READ_ENABLED, READ_RUNNING, READ_COUNTS };
+enum {
+    READ_MEMBERS,
+    READ_ENABLED,
+    READ_RUNNING,
+    READ_COUNTS
+};
 
 struct opening {
     const struct encoding *encoding;

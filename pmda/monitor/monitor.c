@@ -11,8 +11,8 @@ static struct counter_key key_of(const struct member *member, int home, const st
     return (struct counter_key){member->key, home, cgroup ? cgroup->id : 0};
 }
 
-struct counter *monitor_counter(const struct monitor *monitor, const struct member *member, int home,
-                                const struct cgroup *cgroup)
+struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
+                                int home, const struct cgroup *cgroup)
 {
     struct counter_key key = key_of(member, home, cgroup);
 
@@ -20,7 +20,8 @@ struct counter *monitor_counter(const struct monitor *monitor, const struct memb
 }
 
 static struct counter *keep_counter(struct monitor *monitor, const struct monitor *old,
-                                    const struct planned_group *planned, const struct member *member)
+                                    const struct planned_group *planned,
+                                    const struct member *member)
 {
     struct counter *counter = monitor_counter(old, member, planned->place.home, planned->cgroup);
 
@@ -33,7 +34,8 @@ static struct counter *keep_counter(struct monitor *monitor, const struct monito
     counter->plan_serial = monitor->plan_serial;
     counter->name = member->name;
     list_add(&monitor->pool, &monitor->counters, counter);
-    table_put(&monitor->pool, &monitor->counters_by_key, &counter->key, sizeof(counter->key), counter);
+    table_put(&monitor->pool, &monitor->counters_by_key, &counter->key, sizeof(counter->key),
+              counter);
     return counter;
 }
 
@@ -50,10 +52,12 @@ static bool is_fulfilled(const struct monitor *monitor, const struct order *orde
     return true;
 }
 
-static void take_order(struct monitor *monitor, const struct monitor *old, const struct planned_group *planned)
+static void take_order(struct monitor *monitor, const struct monitor *old,
+                       const struct planned_group *planned)
 {
     const member_list *members = &planned->lineup->members;
-    struct order order = {planned, pool_alloc(&monitor->pool, members->count, sizeof(*order.counters)),
+    struct order order = {planned,
+                          pool_alloc(&monitor->pool, members->count, sizeof(*order.counters)),
                           (uint64_t)planned->place.cpu};
 
     for (size_t i = 0; i < members->count; i++) {
@@ -115,7 +119,8 @@ void monitor_enlist(struct monitor *monitor, struct group *group)
     list_add(&monitor->pool, &monitor->groups, group);
     if (monitor->batch.room < monitor->groups.room) {
         monitor->batch.room = monitor->groups.room;
-        monitor->batch.at = pool_alloc(&monitor->pool, monitor->batch.room, sizeof(*monitor->batch.at));
+        monitor->batch.at =
+            pool_alloc(&monitor->pool, monitor->batch.room, sizeof(*monitor->batch.at));
     }
 }
 

@@ -53,8 +53,8 @@ void monitor_pause(struct monitor *monitor, bool paused);
 void monitor_forget_cpu(struct monitor *monitor, int cpu);
 
 /* NULL if the plan has no such counter. */
-struct counter *monitor_counter(const struct monitor *monitor, const struct member *member, int home,
-                                const struct cgroup *cgroup);
+struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
+                                int home, const struct cgroup *cgroup);
 
 /* A batch reads each group that was asked for once. It allocates nothing. */
 static inline void monitor_want(struct monitor *monitor, struct group *group)

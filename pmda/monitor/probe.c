@@ -22,7 +22,8 @@ static int ask_kernel(struct probe *probe, const member_list *members, int cpu)
     size_t shared = 0;
 
     while (cpu == probe->open_cpu && shared < probe->open_count && shared < members->count &&
-           memcmp(&probe->open[shared].key, &members->at[shared]->key, sizeof(struct member_key)) == 0)
+           memcmp(&probe->open[shared].key, &members->at[shared]->key, sizeof(struct member_key)) ==
+               0)
         shared++;
     close_down_to(probe, shared);
     probe->open_cpu = cpu;
@@ -51,7 +52,7 @@ int probe_fits(struct probe *probe, const member_list *members, int cpu)
         question = hash_bytes(question, &(*member)->key, sizeof(struct member_key));
     if ((answer = table_get(&probe->answers, &question, sizeof(question))))
         return answer->result;
-    result = members->count > GROUP_MAX       ? -E2BIG
+    result = members->count > GROUP_MAX      ? -E2BIG
              : clock_now() > probe->deadline ? -ETIME
                                              : ask_kernel(probe, members, cpu);
     if (error_may_pass(-result)) {

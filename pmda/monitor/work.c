@@ -24,7 +24,8 @@ static bool tidy(struct monitor *monitor, uint64_t deadline)
         struct group *group = *each;
         bool spent = !group->users || group->lost;
 
-        if ((spent || group->running == monitor->paused) && !(late = late || clock_now() >= deadline)) {
+        if ((spent || group->running == monitor->paused) &&
+            !(late = late || clock_now() >= deadline)) {
             if (!spent) {
                 (monitor->paused ? group_stop : group_start)(group);
                 monitor_note(monitor, group);
@@ -93,26 +94,31 @@ static void take_over(struct monitor *monitor, struct group *group)
 }
 
 /* Opens one group from the members that are left, and leaves those that would not join it. */
-static void open_group(struct monitor *monitor, const struct order *order, size_t *left, size_t *count)
+static void open_group(struct monitor *monitor, const struct order *order, size_t *left,
+                       size_t *count)
 {
     const struct planned_group *planned = order->planned;
     const member_list *members = &planned->lineup->members;
-    struct group *group = memory_checked(calloc(1, sizeof(*group) + *count * sizeof(*group->slots)));
+    struct group *group =
+        memory_checked(calloc(1, sizeof(*group) + *count * sizeof(*group->slots)));
     size_t kept = 0;
 
     for (size_t n = 0; n < *count; n++) {
         const struct member *member = members->at[left[n]];
-        int fd = kernel_open(&(struct opening){.encoding = &member->key.encoding,
-                                               .cpu = planned->place.cpu,
-                                               .leader = group->size ? group->slots[0].fd : NO_LEADER,
-                                               .cgroup = planned->cgroup ? planned->cgroup->path : NULL});
+        int fd = kernel_open(
+            &(struct opening){.encoding = &member->key.encoding,
+                              .cpu = planned->place.cpu,
+                              .leader = group->size ? group->slots[0].fd : NO_LEADER,
+                              .cgroup = planned->cgroup ? planned->cgroup->path : NULL});
 
         if (fd >= 0)
-            group->slots[group->size++] = (struct slot){.counter = order->counters[left[n]], .fd = fd};
+            group->slots[group->size++] =
+                (struct slot){.counter = order->counters[left[n]], .fd = fd};
         else if (group->size && !member->bond && !member->leader)
             left[kept++] = left[n];
         else
-            refuse(monitor, order->counters[left[n]], member->leader && !group->size ? EAGAIN : -fd);
+            refuse(monitor, order->counters[left[n]],
+                   member->leader && !group->size ? EAGAIN : -fd);
     }
     *count = kept;
     if (!group->size) {
@@ -171,7 +177,8 @@ bool monitor_work(struct monitor *monitor, uint64_t deadline)
     if (monitor->untidy && !tidy(monitor, deadline))
         return false;
     for (; monitor->next_order < monitor->orders.count; monitor->next_order++)
-        if (clock_now() >= deadline || !fulfil(monitor, &monitor->orders.at[monitor->next_order], deadline))
+        if (clock_now() >= deadline ||
+            !fulfil(monitor, &monitor->orders.at[monitor->next_order], deadline))
             return false;
     return !monitor->untidy || tidy(monitor, deadline);
 }

@@ -36,7 +36,8 @@ static struct member member_for(const struct event *event, const struct source *
 
 static struct member leader_for(struct member pseudo)
 {
-    pseudo.key = (struct member_key){.pmu = pseudo.key.pmu, .encoding = slots_for(&pseudo.key.encoding)};
+    pseudo.key =
+        (struct member_key){.pmu = pseudo.key.pmu, .encoding = slots_for(&pseudo.key.encoding)};
     pseudo.cost = COST_FIXED;
     pseudo.name = "slots";
     pseudo.leads = true;
@@ -80,7 +81,8 @@ static struct verdict *verdict_of(struct admission *admission, const struct sour
 }
 
 /* With no counters to share out, opening for good is the trial, and saves a slow second call. */
-static void try_alone(struct admission *admission, const struct event *event, const struct source *source)
+static void try_alone(struct admission *admission, const struct event *event,
+                      const struct source *source)
 {
     member_list trial = {0};
     int error;
@@ -92,7 +94,8 @@ static void try_alone(struct admission *admission, const struct event *event, co
         *verdict_of(admission, source) = (struct verdict){.ruling = RULING_REFUSED, .error = error};
 }
 
-static void try_bond_on(struct admission *admission, const event_list *bond, const struct source *host)
+static void try_bond_on(struct admission *admission, const event_list *bond,
+                        const struct source *host)
 {
     struct verdict verdict = {RULING_PLACED, 0, NULL};
     member_list trial = {0};
@@ -103,11 +106,13 @@ static void try_bond_on(struct admission *admission, const event_list *bond, con
                 continue;
             add_to_trial(admission->scratch, &trial, member_for(*event, source));
             if (verdict_of(admission, source)->ruling == RULING_REFUSED)
-                verdict = (struct verdict){RULING_BOND_BROKEN, verdict_of(admission, source)->error, NULL};
+                verdict = (struct verdict){RULING_BOND_BROKEN, verdict_of(admission, source)->error,
+                                           NULL};
         }
     }
     if (!verdict.error)
-        verdict.error = trial.count > host->pmu->group_max ? E2BIG : try_opening(admission, &trial, host);
+        verdict.error =
+            trial.count > host->pmu->group_max ? E2BIG : try_opening(admission, &trial, host);
     if (verdict.error && verdict.ruling == RULING_PLACED)
         verdict.ruling = RULING_BOND_TOO_LARGE;
     list_each (event, bond)
@@ -132,7 +137,9 @@ static size_t price(struct admission *admission, struct member member, const pla
 {
     const uint64_t key[] = {hash_bytes(0, &member, IDENTITY_SIZE), (uintptr_t)places};
     const struct member *known = table_get(&admission->members, &member, IDENTITY_SIZE);
-    size_t leader = member.cost == COST_PSEUDO ? price(admission, leader_for(member), places, receipts, bond) : 0;
+    size_t leader = member.cost == COST_PSEUDO
+                        ? price(admission, leader_for(member), places, receipts, bond)
+                        : 0;
     bool copied = bond && known && known->bond;
 
     if (!copied && table_get(&admission->paid, key, sizeof(key)))
@@ -140,14 +147,16 @@ static size_t price(struct admission *admission, struct member member, const pla
     return leader + (table_add(admission->scratch, receipts, key, sizeof(key)) ? places->count : 0);
 }
 
-static size_t price_all(struct admission *admission, const event_list *events, struct table *receipts)
+static size_t price_all(struct admission *admission, const event_list *events,
+                        struct table *receipts)
 {
     size_t total = 0;
 
     list_each (event, events)
         list_each (source, &(*event)->sources)
             if (!(*event)->per_cgroup && verdict_of(admission, source)->ruling == RULING_PLACED)
-                total += price(admission, member_for(*event, source), source->places, receipts, (*event)->bond);
+                total += price(admission, member_for(*event, source), source->places, receipts,
+                               (*event)->bond);
     return total;
 }
 
@@ -211,7 +220,8 @@ void admit_events(struct plan *plan, const struct plan_request *request, struct 
     struct admission admission = {.plan = plan, .request = request, .scratch = scratch};
     const event_list *all = &request->events->events;
 
-    plan->verdicts = pool_alloc(&plan->pool, request->events->source_count, sizeof(*plan->verdicts));
+    plan->verdicts =
+        pool_alloc(&plan->pool, request->events->source_count, sizeof(*plan->verdicts));
     for (size_t i = 0, count; i < all->count; i += count) {
         unsigned bond = all->at[i]->bond;
 

@@ -5,7 +5,10 @@
 #include <sys/param.h>
 
 /* These bound the trial opens for hundreds of events, where one more group matters little. */
-enum { MISSES_MAX = 32, IMPROVING_TRIALS_MAX = 4000 };
+enum {
+    MISSES_MAX = 32,
+    IMPROVING_TRIALS_MAX = 4000
+};
 
 struct load {
     unsigned size, general, weight, pseudo_parcels, loners;
@@ -83,7 +86,8 @@ static void make_parcels(struct packer *packer, const member_list *members)
         parcel->load.general += member->cost == COST_GENERAL;
         parcel->load.weight += member->cost == COST_GENERAL || member->cost == COST_FIXED;
         parcel->load.pseudo_parcels |= member->cost == COST_PSEUDO;
-        parcel->load.loners |= (member->key.encoding.flags & (ENCODING_PINNED | ENCODING_EXCLUSIVE)) != 0;
+        parcel->load.loners |=
+            (member->key.encoding.flags & (ENCODING_PINNED | ENCODING_EXCLUSIVE)) != 0;
     }
 }
 
@@ -100,7 +104,8 @@ static bool bin_fits(struct packer *packer, const struct bin *bin)
 {
     if (bin->parcels.count == 1)
         return true;
-    if (bin->load.loners || bin->load.pseudo_parcels > 1 || bin->load.size > packer->pmu->group_max ||
+    if (bin->load.loners || bin->load.pseudo_parcels > 1 ||
+        bin->load.size > packer->pmu->group_max ||
         (packer->limit && bin->load.weight > packer->limit))
         return false;
     if (packer->pmu->unlimited)
@@ -255,7 +260,8 @@ static void balance(struct packer *packer)
 layout pack(struct pool *pool, const member_list *members, const struct oracle *oracle, int cpu,
             unsigned limit)
 {
-    struct packer packer = {.oracle = oracle, .pmu = members->at[0]->pmu, .cpu = cpu, .limit = limit};
+    struct packer packer = {
+        .oracle = oracle, .pmu = members->at[0]->pmu, .cpu = cpu, .limit = limit};
     layout lineups = {0};
 
     make_parcels(&packer, members);

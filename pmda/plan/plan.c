@@ -7,7 +7,11 @@
 #include "plan/admit.h"
 #include "plan/pack.h"
 
-enum scope { SYSTEM_WIDE, PER_CGROUP, SCOPES };
+enum scope {
+    SYSTEM_WIDE,
+    PER_CGROUP,
+    SCOPES
+};
 
 /* One PMU in one place. */
 struct site {
@@ -51,7 +55,8 @@ static void spread(struct planner *planner, struct member *member, const place_l
     if (!table_add(&planner->scratch, &planner->visited, key, sizeof(key)))
         return;
     list_each (place, places)
-        list_add(&planner->scratch, &site_at(planner, member->pmu, *place)->members[member->per_cgroup], member);
+        list_add(&planner->scratch,
+                 &site_at(planner, member->pmu, *place)->members[member->per_cgroup], member);
     if (member->leader)
         spread(planner, member->leader, places);
 }
@@ -81,7 +86,8 @@ static layout layout_for(struct planner *planner, const struct site *site, membe
         known = pool_new(&planner->scratch, layout);
         *known = pack(&planner->plan->pool, members, oracle, site->place.cpu, (unsigned)key[0]);
         table_put(&planner->scratch, &planner->layouts,
-                  pool_slice(&planner->scratch, (const char *)key, sizeof(key)), sizeof(key), known);
+                  pool_slice(&planner->scratch, (const char *)key, sizeof(key)), sizeof(key),
+                  known);
     }
     return *known;
 }
@@ -128,7 +134,8 @@ static void share_time(struct planner *planner, struct site *site, unsigned dept
     const layout *own = &site->layouts[SYSTEM_WIDE], *cgroup = &site->layouts[PER_CGROUP];
     member_list together = {0};
 
-    site->rivals = site->turns = site->pmu->unlimited ? 1 : (unsigned)MAX(own->count + cgroup->count * depth, 1);
+    site->rivals = site->turns =
+        site->pmu->unlimited ? 1 : (unsigned)MAX(own->count + cgroup->count * depth, 1);
     if (site->rivals == 1 || own->count > 1 || cgroup->count != 1)
         return;
     list_each (member, &site->members[SYSTEM_WIDE])
@@ -137,7 +144,8 @@ static void share_time(struct planner *planner, struct site *site, unsigned dept
         list_each (member, &site->members[PER_CGROUP])
             list_add(&planner->scratch, &together, *member);
     members_arrange(&together);
-    if (together.count <= site->pmu->group_max && oracle->fits(oracle->state, &together, site->place.cpu) == 0)
+    if (together.count <= site->pmu->group_max &&
+        oracle->fits(oracle->state, &together, site->place.cpu) == 0)
         site->turns = 1;
 }
 

@@ -89,5 +89,6 @@ static inline unsigned lineup_weight(const struct lineup *lineup)
     return lineup->uses[COST_GENERAL] + lineup->uses[COST_FIXED];
 }
 
-/* True for an errno from opening that says nothing of the event itself, so trying again may work. */
+/* True for an errno from opening that says nothing of the event itself, so trying again may work.
+ */
 bool error_may_pass(int error);

@@ -1,0 +1,18 @@
+#include "common/perflock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+int perflock_set(int fd, enum perflock_byte byte, bool raised)
+{
+    struct flock lock = {.l_type = raised ? F_RDLCK : F_UNLCK, .l_start = byte, .l_len = 1};
+
+    return fcntl(fd, F_OFD_SETLK, &lock) < 0 ? -errno : 0;
+}
+
+bool perflock_is_raised(int fd, enum perflock_byte byte)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}

@@ -1,0 +1,44 @@
+#include "metrics/agent.h"
+
+void agent_sync(struct agent *agent)
+{
+    struct catalog *old = agent->catalog;
+
+    if (old && agent->revision == agent->collector.revision)
+        return;
+    agent->revision = agent->collector.revision;
+    agent->catalog = catalog_build(&agent->collector, &agent->identity, agent->pcp_domain);
+    /* Saved before any client can learn of them. */
+    state_save(&agent->state, &agent->identity, agent->reloads_logged != agent->collector.reloads);
+    state_report(&agent->state, &agent->catalog->problems);
+    problems_merge(&agent->catalog->problems, &agent->outside);
+    catalog_list_problems(agent->catalog);
+    agent->names_changed |= old && old->signature != agent->catalog->signature;
+    agent_log(agent, old);
+    catalog_free(old);
+}
+
+int agent_reload(struct agent *agent)
+{
+    int error = collector_reload(&agent->collector);
+
+    agent_sync(agent);
+    return error;
+}
+
+void agent_pause(struct agent *agent, bool paused)
+{
+    agent->pauses += !paused;
+    collector_pause(&agent->collector, paused);
+}
+
+void agent_free(struct agent *agent)
+{
+    free(agent->help);
+    free(agent->wanted.bytes);
+    free(agent->reply.bytes);
+    catalog_free(agent->catalog);
+    identity_free(&agent->identity);
+    collector_free(&agent->collector);
+    pool_free(&agent->pool);
+}

@@ -1,0 +1,148 @@
+/* The glue between libpcp_pmda and the agent. */
+#include "metrics/agent.h"
+
+#include "metrics/fixed.h"
+
+enum {
+    CONTEXTS_MAX = 1 << 16
+};
+
+/* The callback for a context's end is given nothing else to find the agent by. */
+static struct agent *the_agent;
+
+/* A client owes its sight of a pause only if it was already there when the pause ended. */
+static struct agent *serving(const pmdaExt *pmda)
+{
+    struct agent *agent = the_agent;
+    size_t context =
+        (size_t)pmda->e_context < CONTEXTS_MAX ? (size_t)pmda->e_context : CONTEXTS_MAX;
+
+    while (agent->clients.count <= context)
+        list_add(&agent->pool, &agent->clients, {0});
+    agent->client = &agent->clients.at[context];
+    if (!agent->client->known || context == CONTEXTS_MAX)
+        *agent->client = (struct client){.known = true, .pauses_seen = agent->pauses};
+    return agent;
+}
+
+static void end_context(int context)
+{
+    if ((size_t)context < the_agent->clients.count)
+        the_agent->clients.at[context].known = false;
+}
+
+static int attribute(int context, int kind, const char *value, int length, pmdaExt *pmda)
+{
+    struct client *client = serving(pmda)->client;
+
+    (void)context;
+    if (kind == PMDA_ATTR_USERID)
+        client->is_root = length > 0 && strnlen(value, (size_t)length) == 1 && value[0] == '0';
+    return 0;
+}
+
+static int profile(pmProfile *received, pmdaExt *pmda)
+{
+    agent_take_profile(serving(pmda), received);
+    return pmdaProfile(received, pmda);
+}
+
+static int fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
+{
+    return agent_fetch(serving(pmda), count, pmids, pmda->e_prof, result);
+}
+
+/* In place of freeing the result. The reply has gone, so what follows keeps no client waiting. */
+static void after_fetch(pmdaResult *result)
+{
+    (void)result;
+    collector_fetched(&the_agent->collector);
+}
+
+static int describe(pmID pmid, pmDesc *desc, pmdaExt *pmda)
+{
+    const struct metric *metric = catalog_metric(serving(pmda)->catalog, pmid);
+
+    if (metric)
+        *desc = metric->desc;
+    return metric ? 0 : PM_ERR_PMID;
+}
+
+static int instances(pmInDom indom, int id, char *name, pmInResult **result, pmdaExt *pmda)
+{
+    const struct domain *domain = catalog_domain(serving(pmda)->catalog, indom);
+
+    return domain ? domain_instances(domain, id, name, result) : PM_ERR_INDOM;
+}
+
+static int text(int ident, int type, char **buffer, pmdaExt *pmda)
+{
+    return (*buffer = agent_help(serving(pmda), ident, type)) ? 0 : PM_ERR_TEXT;
+}
+
+/* pmcd lets any local user store, so the check is the agent's to make. */
+static int store(pmdaResult *request, pmdaExt *pmda)
+{
+    struct agent *agent = serving(pmda);
+    pmValueSet *const *sets = request->vset;
+    bool wanted = false;
+    pmID reload;
+
+    if (!agent->client->is_root || catalog_pmid(agent->catalog, RELOAD_METRIC, &reload) < 0)
+        return PM_ERR_PERMISSION;
+    for (int i = 0; i < request->numpmid; i++) {
+        if (sets[i]->pmid != reload)
+            return PM_ERR_PERMISSION;
+        if (sets[i]->numval != 1 || sets[i]->valfmt != PM_VAL_INSITU)
+            return PM_ERR_BADSTORE;
+        wanted |= sets[i]->vlist[0].value.lval != 0;
+    }
+    return wanted ? agent_reload(agent) : 0;
+}
+
+static int pmid_of(const char *name, pmID *pmid, pmdaExt *pmda)
+{
+    return catalog_pmid(serving(pmda)->catalog, name, pmid);
+}
+
+static int name_of(pmID pmid, char ***names, pmdaExt *pmda)
+{
+    return catalog_name(serving(pmda)->catalog, pmid, names);
+}
+
+static int children(const char *name, int traverse, char ***names, int **kinds, pmdaExt *pmda)
+{
+    return catalog_children(serving(pmda)->catalog, name, traverse, names, kinds);
+}
+
+static int label(int ident, int type, pmLabelSet **labels, pmdaExt *pmda)
+{
+    const struct domain *domain = catalog_domain(serving(pmda)->catalog, (pmInDom)ident);
+
+    if (type == PM_LABEL_INSTANCES)
+        return domain ? domain_label_instances(domain, labels) : 0;
+    if (type == PM_LABEL_INDOM && domain)
+        domain_label(domain, labels);
+    return pmdaLabel(ident, type, labels, pmda);
+}
+
+void agent_attach(struct agent *agent, pmdaInterface *dispatch)
+{
+    the_agent = agent;
+    agent->pcp_domain = dispatch->domain;
+    dispatch->version.seven.attribute = attribute;
+    dispatch->version.seven.profile = profile;
+    dispatch->version.seven.fetch = fetch;
+    dispatch->version.seven.desc = describe;
+    dispatch->version.seven.instance = instances;
+    dispatch->version.seven.text = text;
+    dispatch->version.seven.store = store;
+    dispatch->version.seven.pmid = pmid_of;
+    dispatch->version.seven.name = name_of;
+    dispatch->version.seven.children = children;
+    dispatch->version.seven.label = label;
+    pmdaSetResultCallBack(dispatch, after_fetch);
+    pmdaSetEndContextCallBack(dispatch, end_context);
+    pmdaSetCommFlags(dispatch, PMDA_FLAG_AUTHORIZE);
+    pmdaInit(dispatch, NULL, 0, NULL, 0);
+}

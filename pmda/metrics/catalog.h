@@ -1,0 +1,87 @@
+/* The metrics and instance domains that are being served. Rebuilt when the collector's change. */
+#pragma once
+
+#include "collector/collector.h"
+#include "metrics/identity.h"
+#include "metrics/pcp.h"
+
+#define ROOT "perfevent"
+
+enum domain_kind {
+    DOMAIN_NONE,
+    DOMAIN_CPUS,
+    DOMAIN_UNITS,
+    DOMAIN_CGROUPS,
+    DOMAIN_GROUPS,
+    DOMAIN_EVENTS,
+    DOMAIN_PROBLEMS,
+    DOMAIN_KINDS
+};
+
+struct domain {
+    pmInDom indom;
+    enum domain_kind kind;
+    LIST(const struct instance *) instances;
+    struct table ids;
+    /* What the client's profile says of it, looked up once for each profile. */
+    unsigned profile_serial;
+    const pmInDomProfile *profile;
+};
+
+/* Where a metric's values come from. */
+enum feed {
+    FEED_WHOLE,
+    FEED_ROUNDED,
+    FEED_REAL,
+    FEED_DUTY,
+    FEED_TIME,
+    FEED_FIXED
+};
+
+struct metric {
+    pmDesc desc;
+    enum feed feed;
+    struct series *series;     /* unless the feed is fixed */
+    const struct fixed *fixed; /* NULL for a metric that comes from the config */
+    struct domain *domain;     /* NULL for a single value */
+    struct metric *next;       /* in its cluster */
+    const char *name;
+};
+
+enum {
+    CLUSTERS = 1 << 12
+};
+
+struct catalog {
+    struct pool pool;
+    LIST(struct metric *) metrics; /* in the order of their names */
+    struct metric *clusters[CLUSTERS];
+    struct table domains;
+    struct domain *fixed_domains[DOMAIN_KINDS];
+    uint64_t signature; /* of the names and descriptors */
+    struct problems problems;
+};
+
+struct catalog *catalog_build(const struct collector *collector, struct identity *identity,
+                              int pcp_domain);
+/* Gives the problems, once they are all in, their instances. */
+void catalog_list_problems(struct catalog *catalog);
+void catalog_free(struct catalog *catalog);
+
+/* PMIDs are hashes, so the chains are short. */
+static inline struct metric *catalog_metric(const struct catalog *catalog, pmID pmid)
+{
+    struct metric *metric = catalog->clusters[pmid >> 10 & (CLUSTERS - 1)];
+
+    while (metric && metric->desc.pmid != pmid)
+        metric = metric->next;
+    return metric;
+}
+
+struct domain *catalog_domain(const struct catalog *catalog, pmInDom indom);
+
+/* names.c: the namespace callbacks' work, with their conventions for results. */
+int catalog_pmid(const struct catalog *catalog, const char *name, pmID *pmid);
+int catalog_name(const struct catalog *catalog, pmID pmid, char ***names);
+int catalog_children(const struct catalog *catalog, const char *name, bool traverse, char ***names,
+                     int **kinds);

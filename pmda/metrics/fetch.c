@@ -1,0 +1,253 @@
+/*
+ * Answers a fetch. pmdaFetch() would allocate for every metric and every 64-bit value, which costs
+ * more than reading the counters, so the same result is laid out here in one reused block.
+ */
+#include "metrics/agent.h"
+
+#include "collector/cell.h"
+#include "metrics/fixed.h"
+
+/* A value block for 8 bytes, and the unit in which the reply is handed out. */
+enum {
+    NUMBER_BLOCK = 16,
+    ALIGNMENT = 8
+};
+
+struct fetch {
+    struct agent *agent;
+    const pmProfile *profile;
+    char *free; /* the next unused byte of the reply */
+};
+
+/* Which instances of a metric the client wants. */
+struct choice {
+    bool all, listed_are_wanted;
+    const pmInDomProfile *list;
+};
+
+static size_t aligned(size_t size)
+{
+    return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static void *reserve(struct buffer *buffer, size_t size)
+{
+    if (size > buffer->size) {
+        free(buffer->bytes);
+        *buffer = (struct buffer){memory_checked(malloc(size)), size};
+    }
+    return buffer->bytes;
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return THREE_WAY(*(const int *)a, *(const int *)b);
+}
+
+void agent_take_profile(struct agent *agent, pmProfile *profile)
+{
+    agent->profile_serial++;
+    for (int i = 0; profile && i < profile->profile_len; i++)
+        if (profile->profile[i].instances_len > 1)
+            qsort(profile->profile[i].instances, (size_t)profile->profile[i].instances_len,
+                  sizeof(int), by_id);
+}
+
+static struct choice choice_for(const struct fetch *fetch, struct domain *domain)
+{
+    const pmProfile *profile = fetch->profile;
+
+    if (!profile || !domain)
+        return (struct choice){.all = true};
+    if (domain->profile_serial != fetch->agent->profile_serial) {
+        domain->profile_serial = fetch->agent->profile_serial;
+        domain->profile = NULL;
+        for (int i = 0; i < profile->profile_len && !domain->profile; i++)
+            if (profile->profile[i].indom == domain->indom)
+                domain->profile = &profile->profile[i];
+    }
+    if (domain->profile && domain->profile->instances_len > 0)
+        return (struct choice){false, domain->profile->state == PM_PROFILE_EXCLUDE,
+                               domain->profile};
+    return (struct choice){.all = (domain->profile ? domain->profile->state : profile->state) ==
+                                  PM_PROFILE_INCLUDE};
+}
+
+static inline bool is_chosen(struct choice choice, const struct instance *instance)
+{
+    if (choice.all || !choice.list)
+        return choice.all;
+    return choice.listed_are_wanted ==
+           (bsearch(&instance->id, choice.list->instances, (size_t)choice.list->instances_len,
+                    sizeof(int), by_id) != NULL);
+}
+
+static void want_series(struct fetch *fetch, const struct series *series, struct choice choice)
+{
+    list_each (cell, &series->cells)
+        if (is_chosen(choice, cell->instance))
+            cell_want(cell, &fetch->agent->collector.monitor);
+}
+
+static void want_metric(struct fetch *fetch, const struct metric *metric)
+{
+    struct collector *collector = &fetch->agent->collector;
+    struct choice choice = choice_for(fetch, metric->domain);
+
+    if (metric->series)
+        want_series(fetch, metric->series, choice);
+    else if (metric->fixed->reads_all && choice.all)
+        monitor_want_all(&collector->monitor);
+    else if (metric->fixed->reads_all)
+        for (size_t i = 0; i < metric->domain->instances.count; i++)
+            if (is_chosen(choice, metric->domain->instances.at[i]))
+                want_series(fetch, collector->series->outputs.at[i], (struct choice){.all = true});
+}
+
+static size_t most_values(const struct metric *metric)
+{
+    if (!metric)
+        return 0;
+    return metric->series   ? metric->series->cells.count
+           : metric->domain ? metric->domain->instances.count
+                            : 1;
+}
+
+static size_t set_size(size_t values)
+{
+    return aligned(sizeof(pmValueSet) + values * sizeof(pmValue));
+}
+
+static size_t most_bytes(struct agent *agent, const struct metric *metric)
+{
+    size_t values = most_values(metric), size = set_size(values) + values * NUMBER_BLOCK;
+
+    for (size_t i = 0; i < values && metric->desc.type == PM_TYPE_STRING; i++)
+        size += strlen(metric->fixed->text((struct query){agent, i, metric->fixed->detail}));
+    return size;
+}
+
+static inline void put_block(struct fetch *fetch, pmValueSet *set, int instance, int type,
+                             const void *bytes, size_t size)
+{
+    pmValueBlock *block = (pmValueBlock *)fetch->free;
+    pmValue *value = (pmValue *)((char *)set + offsetof(pmValueSet, vlist)) + set->numval++;
+
+    block->vtype = (unsigned)type & 0xff;
+    block->vlen = (PM_VAL_HDR_SIZE + size) & PM_VAL_VLEN_MAX;
+    memcpy(fetch->free + PM_VAL_HDR_SIZE, bytes, size);
+    fetch->free += aligned(PM_VAL_HDR_SIZE + size);
+    *value = (pmValue){.inst = instance, .value.pval = block};
+    set->valfmt = PM_VAL_DPTR;
+}
+
+static inline bool value_of(struct cell *cell, const struct metric *metric, bool paused,
+                            pmAtomValue *value)
+{
+    switch (metric->feed) {
+    case FEED_WHOLE:
+        value->ull = cell_whole(cell);
+        return cell_has_count(cell, paused);
+    case FEED_DUTY:
+        return cell_has_times(cell, paused) && cell_duty(cell, &value->d);
+    case FEED_TIME:
+        value->ull = cell_amount(cell, metric->series->measure).whole;
+        return cell_has_times(cell, paused);
+    default:
+        if (!cell_has_count(cell, paused))
+            return false;
+        value->d = cell_real(cell);
+        if (metric->feed == FEED_ROUNDED)
+            value->ll = value->d < 0x1p63 ? (int64_t)value->d : INT64_MAX;
+        return true;
+    }
+}
+
+static void put_series(struct fetch *fetch, const struct metric *metric, pmValueSet *set)
+{
+    struct choice choice = choice_for(fetch, metric->domain);
+    bool paused = fetch->agent->collector.monitor.paused;
+    pmAtomValue value;
+
+    list_each (cell, &metric->series->cells)
+        if (is_chosen(choice, cell->instance) && value_of(cell, metric, paused, &value))
+            put_block(fetch, set, cell->instance ? cell->instance->id : (int)PM_IN_NULL,
+                      metric->desc.type, &value, sizeof(value.ll));
+}
+
+static void put_fixed(struct fetch *fetch, const struct metric *metric, pmValueSet *set)
+{
+    struct choice choice = choice_for(fetch, metric->domain);
+    const struct fixed *fixed = metric->fixed;
+    pmValue *values = (pmValue *)((char *)set + offsetof(pmValueSet, vlist));
+
+    for (size_t i = 0; i < most_values(metric); i++) {
+        struct query query = {fetch->agent, i, fixed->detail};
+        int id = metric->domain ? metric->domain->instances.at[i]->id : (int)PM_IN_NULL;
+
+        if (metric->domain && !is_chosen(choice, metric->domain->instances.at[i]))
+            continue;
+        if (fixed->text) {
+            const char *text = fixed->text(query);
+
+            put_block(fetch, set, id, PM_TYPE_STRING, text, strlen(text) + 1);
+        } else if (fixed->type == PM_TYPE_U64) {
+            put_block(fetch, set, id, PM_TYPE_U64, &(uint64_t){fixed->number(query)},
+                      sizeof(uint64_t));
+        } else {
+            values[set->numval++] = (pmValue){.inst = id, .value.lval = (int)fixed->number(query)};
+        }
+    }
+}
+
+static pmValueSet *put_metric(struct fetch *fetch, const struct metric *metric, pmID pmid)
+{
+    pmValueSet *set = (pmValueSet *)fetch->free;
+
+    fetch->free += set_size(most_values(metric));
+    set->pmid = pmid;
+    set->numval = metric ? 0 : PM_ERR_PMID;
+    set->valfmt = PM_VAL_INSITU;
+    if (metric)
+        (metric->series ? put_series : put_fixed)(fetch, metric, set);
+    return set;
+}
+
+int agent_fetch(struct agent *agent, int count, const pmID *pmids, const pmProfile *profile,
+                pmdaResult **result)
+{
+    struct fetch fetch = {agent, profile, NULL};
+    const struct metric **metrics = reserve(&agent->wanted, (size_t)count * sizeof(*metrics) + 1);
+    size_t header = aligned(sizeof(pmdaResult) + (size_t)count * sizeof(pmValueSet *)),
+           size = header;
+    const struct series *last_series = NULL;
+    bool told_of_pauses = false;
+    pmValueSet **sets;
+
+    agent->fetches++;
+    for (int i = 0; i < count; i++) {
+        const struct metric *metric = metrics[i] = catalog_metric(agent->catalog, pmids[i]);
+
+        /* An event's value and dutycycle mostly come side by side. */
+        if (metric && (!metric->series || metric->series != last_series))
+            want_metric(&fetch, metric);
+        last_series = metric ? metric->series : NULL;
+        told_of_pauses |= metric && metric->fixed && metric->fixed->tells_of_pauses;
+    }
+    collector_read(&agent->collector);
+    for (int i = 0; i < count; i++)
+        size += most_bytes(agent, metrics[i]);
+    *result = memset(reserve(&agent->reply, size), 0, sizeof(pmdaResult));
+    (*result)->numpmid = count;
+    sets = (pmValueSet **)((char *)*result + offsetof(pmdaResult, vset));
+    fetch.free = (char *)*result + header;
+    for (int i = 0; i < count; i++)
+        sets[i] = put_metric(&fetch, metrics[i], pmids[i]);
+    /* pmcd takes news of changes from the first byte of the otherwise unused timestamp. */
+    if (agent->names_changed)
+        *(unsigned char *)&(*result)->timestamp = PMCD_NAMES_CHANGE | PMCD_LABEL_CHANGE;
+    agent->names_changed = false;
+    if (told_of_pauses)
+        agent->client->pauses_seen = agent->pauses;
+    return 0;
+}

@@ -1,0 +1,78 @@
+/* Help text: an event's own description, and the rest from pmda/help, which is compiled in. */
+#include "metrics/agent.h"
+
+#include <inttypes.h>
+
+#include "common/text.h"
+
+__asm__(".pushsection .rodata\n"
+        "help_file: .incbin \"pmda/help\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char help_file[] __attribute__((visibility("hidden")));
+
+static const char *from_file(struct pool *pool, const char *topic)
+{
+    const char *heading = pool_printf(pool, "\n@ %s ", topic);
+    const char *start = strstr(help_file, heading), *end;
+
+    if (!start)
+        return NULL;
+    start += strlen(heading);
+    end = strstr(start, "\n@") ?: strchr(start, '\0');
+    return text_trim(pool_slice(pool, start, (size_t)(end - start)));
+}
+
+static const char *describe_value(struct pool *pool, const struct series *series)
+{
+    const struct output *output = series->output;
+    const char *help = series->help;
+    int summary = (int)strcspn(help, "\n");
+    text_list arguments = {0};
+
+    if (output->bundle)
+        return pool_printf(pool, "%s\n%sCounted as the bundle's variant %s does.", help,
+                           output->unit == UNIT_JOULES ? "In joules, so that its rate is watts. "
+                                                       : "",
+                           output->variant->name);
+    if (output->kind == OUTPUT_DERIVED)
+        return help;
+    list_each (argument, &output->operands.at[0].event->arguments)
+        list_add(pool, &arguments,
+                 pool_printf(pool, "%s %" PRIu64, argument->name, argument->value));
+    if (!arguments.count)
+        return help;
+    return pool_printf(pool, "%.*s (%s)%s", summary, help,
+                       text_join(pool, &arguments, ", ", SIZE_MAX), help + summary);
+}
+
+static const char *describe_metric(struct pool *pool, const struct metric *metric)
+{
+    if (metric->fixed)
+        return from_file(pool, metric->name);
+    if (metric->feed == FEED_DUTY)
+        return from_file(pool, "dutycycle");
+    return pool_printf(pool, "%s\n\n%s", describe_value(pool, metric->series),
+                       from_file(pool, "value"));
+}
+
+char *agent_help(struct agent *agent, int ident, int type)
+{
+    static const char *const topics[DOMAIN_KINDS] = {"",       "cpus",   "units",   "cgroups",
+                                                     "groups", "events", "problems"};
+    const struct metric *metric =
+        type & PM_TEXT_PMID ? catalog_metric(agent->catalog, (pmID)ident) : NULL;
+    const struct domain *domain =
+        type & PM_TEXT_PMID ? NULL : catalog_domain(agent->catalog, (pmInDom)ident);
+    struct pool scratch = {0};
+    const char *text = metric   ? describe_metric(&scratch, metric)
+                       : domain ? from_file(&scratch, topics[domain->kind])
+                                : NULL;
+
+    free(agent->help);
+    agent->help =
+        text ? memory_checked(strndup(text, strcspn(text, type & PM_TEXT_ONELINE ? "\n" : "")))
+             : NULL;
+    pool_free(&scratch);
+    return agent->help;
+}

@@ -1,0 +1,83 @@
+/* Logs each problem when it first appears, within a budget that a flapping one cannot exceed. */
+#include "metrics/agent.h"
+
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+
+#define REFILL_NS (60 * SECOND)
+
+enum {
+    BUDGET = PROBLEMS_MAX + 200
+};
+
+static bool may_log(struct agent *agent)
+{
+    uint64_t now = clock_now(),
+             earned = agent->log.refilled_at ? (now - agent->log.refilled_at) / REFILL_NS : BUDGET;
+
+    if (earned) {
+        agent->log.lines_left = (unsigned)MIN(agent->log.lines_left + earned, BUDGET);
+        agent->log.refilled_at = now;
+    }
+    if (!agent->log.lines_left)
+        return false;
+    if (--agent->log.lines_left == 0 && !earned)
+        pmNotifyErr(LOG_WARNING, "too many messages, so only one a minute follows; " ROOT
+                                 ".status has them all");
+    return true;
+}
+
+static void log_machine(const struct collector *collector)
+{
+    const struct event_set *events = collector->events;
+    struct pool scratch = {0};
+    text_list names = {0};
+
+    list_each (pmu, &collector->machine.pmus)
+        if ((*pmu)->present && pmu_box(*pmu) <= 0)
+            list_add(&scratch, &names, (*pmu)->name);
+    pmNotifyErr(LOG_INFO, "perfevent %s on %s, CPUs %.200s; kernel PMUs: %s", PERFEVENT_VERSION,
+                collector->machine.topology.model,
+                idset_format(&scratch, &collector->machine.topology.online),
+                problem_clean(text_join(&scratch, &names, ", ", 40)));
+    if (events->libpfm_pmus)
+        pmNotifyErr(LOG_INFO, "libpfm PMUs: %s; static section: [%s]", events->libpfm_pmus,
+                    problem_clean(pool_printf(&scratch, "%.200s",
+                                              events->section ? events->section->header : "")));
+    pool_free(&scratch);
+}
+
+static void log_summary(const struct agent *agent)
+{
+    const struct collector *collector = &agent->collector;
+    const struct problems *problems = &agent->catalog->problems;
+    size_t served = 0;
+
+    list_each (series, &collector->series->outputs)
+        served += !(*series)->refusal;
+    pmNotifyErr(LOG_INFO,
+                "%s %s: %zu events in %zu groups, %zu descriptors, %u errors, %u warnings%s",
+                collector->reloads ? "reloaded" : "loaded", collector->config->path, served,
+                collector->plan->groups.count, collector->plan->descriptors,
+                problems->count[SEVERITY_ERROR], problems->count[SEVERITY_WARNING],
+                problems_unlisted(problems) ? ", not all of them listed" : "");
+}
+
+void agent_log(struct agent *agent, const struct catalog *old)
+{
+    bool reloaded = agent->reloads_logged != agent->collector.reloads;
+
+    agent->reloads_logged = agent->collector.reloads;
+    if (!old)
+        log_machine(&agent->collector);
+    list_each (problem, &agent->catalog->problems.list) {
+        static const int priorities[SEVERITIES] = {LOG_INFO, LOG_WARNING, LOG_ERR};
+
+        if ((!old || !table_get_text(&old->problems.seen, problem->text)) && may_log(agent))
+            pmNotifyErr(priorities[problem->severity], "%s", problem->text);
+    }
+    if ((!old || reloaded) && !agent->collector.unreadable && may_log(agent))
+        log_summary(agent);
+}

@@ -1,0 +1,32 @@
+#include "metrics/paths.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <pcp/pmapi.h>
+
+const char *path_of_config(struct pool *pool)
+{
+    return pool_printf(pool, "%s/perfevent/perfevent.conf", pmGetConfig("PCP_PMDAS_DIR"));
+}
+
+const char *path_of_lock(struct pool *pool)
+{
+    return pool_printf(pool, "%s/perfevent/perflock", pmGetConfig("PCP_PMDAS_DIR"));
+}
+
+const char *path_of_state(struct pool *pool)
+{
+    return pool_printf(pool, "%s/config/pmda/perfevent.ids", pmGetConfig("PCP_VAR_DIR"));
+}
+
+text_list paths_of_bundles(struct pool *pool)
+{
+    text_list directories = {0};
+    char program[PATH_MAX];
+
+    list_add(pool, &directories,
+             pool_printf(pool, "%s/perfevent/bundles", pmGetConfig("PCP_SYSCONF_DIR")));
+    if (realpath("/proc/self/exe", program))
+        list_add(pool, &directories, pool_printf(pool, "%s/bundles", dirname(program)));
+    return directories;
+}

@@ -1,0 +1,10 @@
+/* Where the programs find their files. */
+#pragma once
+
+#include "common/pool.h"
+
+const char *path_of_config(struct pool *pool);
+const char *path_of_lock(struct pool *pool);
+const char *path_of_state(struct pool *pool);
+/* The site's own bundles, then the shipped ones. */
+text_list paths_of_bundles(struct pool *pool);

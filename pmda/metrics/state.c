@@ -1,0 +1,163 @@
+#include "metrics/state.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/text.h"
+
+#define HEADER "perfevent-ids "
+#define FOOTER "end "
+
+enum {
+    FORMAT_VERSION = 1,
+    STATE_SIZE_MAX = 256 << 20
+};
+
+static const char *const kinds[IDENTITY_KINDS] = {"metric", "domain", "member"};
+
+static uint64_t add_to_checksum(uint64_t checksum, const struct identity_record *record)
+{
+    return hash_bytes(checksum + record->number + record->kind, record->name, strlen(record->name));
+}
+
+/* "KIND NUMBER NAME" */
+static bool read_record(struct identity *identity, char *line)
+{
+    const char *kind = strsep(&line, " "), *digits = strsep(&line, " ");
+    uint64_t number;
+
+    if (!line || !*line || !text_to_number(digits, &number) || number > UINT32_MAX)
+        return false;
+    for (const char *c = line; *c; c++)
+        if (!isgraph((unsigned char)*c))
+            return false;
+    for (int i = 0; i < IDENTITY_KINDS; i++)
+        if (strcmp(kind, kinds[i]) == 0)
+            return identity_record(identity, (enum identity_kind)i, line, (uint32_t)number);
+    return false;
+}
+
+static void parse(struct state_file *file, struct identity *identity, char *text)
+{
+    const char *value = text_after(text_trim(strsep(&text, "\n")), HEADER);
+    uint64_t version = 0, checksum = 0, stated;
+    bool sealed = false;
+
+    file->damaged = !value || !text_to_number(value, &version) || !version;
+    if ((file->too_new = !file->damaged && version > FORMAT_VERSION))
+        return;
+    while (text) {
+        char *line = text_trim(strsep(&text, "\n"));
+
+        if ((value = text_after(line, FOOTER)))
+            sealed = text_to_number(value, &stated) && stated == checksum;
+        else if (read_record(identity, line))
+            checksum = add_to_checksum(checksum, *list_last(&identity->records)), sealed = false;
+        else
+            file->damaged |= *line != '\0';
+    }
+    file->damaged |= !sealed;
+}
+
+void state_load(struct state_file *file, struct identity *identity)
+{
+    struct pool scratch = {0};
+    char *text;
+    /* The directory is the pcp user's, who must not be able to point a root agent elsewhere. */
+    long size = file_read(&scratch, file->path, O_NOFOLLOW, STATE_SIZE_MAX, &text);
+
+    file->read_error = size < 0 && size != -ENOENT ? (int)-size : 0;
+    if (size >= 0) {
+        /* A crash can leave a run of NULs, with good lines after it. */
+        for (char *nul = text; (nul = memchr(nul, '\0', (size_t)(text + size - nul)));)
+            *nul = '?';
+        parse(file, identity, text);
+    }
+    identity->saved = file->damaged ? 0 : identity->records.count;
+    pool_free(&scratch);
+}
+
+static int write_records(const struct identity *identity, int fd)
+{
+    FILE *stream = fdopen(fd, "w");
+    uint64_t checksum = 0;
+    int error = 0;
+
+    if (!stream) {
+        error = errno;
+        close(fd);
+        return error;
+    }
+    fprintf(stream, HEADER "%d\n", FORMAT_VERSION);
+    list_each (record, &identity->records) {
+        fprintf(stream, "%s %" PRIu32 " %s\n", kinds[(*record)->kind], (*record)->number,
+                (*record)->name);
+        checksum = add_to_checksum(checksum, *record);
+    }
+    fprintf(stream, FOOTER "0x%016" PRIx64 "\n", checksum);
+    if (fflush(stream) != 0 || ferror(stream) || fchmod(fd, 0644) < 0 || fsync(fd) < 0)
+        error = errno ?: EIO;
+    return fclose(stream) != 0 && !error ? errno : error;
+}
+
+void state_save(struct state_file *file, struct identity *identity, bool again)
+{
+    struct pool scratch = {0};
+    const char *temporary, *evidence;
+    int fd;
+
+    /* A file that could not be understood may hold what a later start can use. */
+    if (file->read_error || file->too_new || identity->saved == identity->records.count ||
+        (file->attempted == identity->records.count && !again))
+        return;
+    file->attempted = identity->records.count;
+    temporary = pool_printf(&scratch, "%s.new", file->path);
+    evidence = pool_printf(&scratch, "%s.damaged", file->path);
+    unlink(temporary);
+    fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    file->write_error = fd < 0 ? errno : write_records(identity, fd);
+    if (!file->write_error && file->damaged && !identity->saved)
+        rename(file->path, evidence);
+    if (!file->write_error && rename(temporary, file->path) < 0)
+        file->write_error = errno;
+    if (file->write_error)
+        unlink(temporary);
+    else
+        identity->saved = identity->records.count;
+    pool_free(&scratch);
+}
+
+void state_report(const struct state_file *file, struct problems *problems)
+{
+    struct origin origin = {file->path, 0};
+
+    if (file->read_error)
+        problem_add(
+            problems, SEVERITY_WARNING, origin,
+            "cannot read the saved metric ids (%s), so they come from the names alone; make it a "
+            "regular file that the agent's user can read, and restart",
+            strerror(file->read_error));
+    if (file->too_new)
+        problem_add(
+            problems, SEVERITY_WARNING, origin,
+            "the saved metric ids are in a newer format, and are left alone; upgrade the agent, or "
+            "remove the file");
+    if (file->damaged)
+        problem_add(
+            problems, SEVERITY_WARNING, origin,
+            "the saved metric ids were damaged, and the lost ones come from the names again; if "
+            "archives stop merging, restore the file from a backup");
+    if (file->write_error)
+        problem_add(
+            problems, SEVERITY_WARNING, origin,
+            "cannot save the metric ids (%s), so a few could change at a restart; give the agent's "
+            "user room and the right to write there, and reload",
+            strerror(file->write_error));
+}

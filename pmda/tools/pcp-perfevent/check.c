@@ -1,0 +1,180 @@
+/* `check`: the dry run. */
+#include <inttypes.h>
+
+#include "collector/health.h"
+#include "common/text.h"
+#include "metrics/catalog.h"
+#include "tools/pcp-perfevent/trial.h"
+
+enum {
+    INSTANCES_SHOWN = 8
+};
+
+static const char *instances_of(struct pool *pool, const struct series *series)
+{
+    text_list names = {0};
+    place_list cpus = {0};
+
+    if (!series->domain)
+        return "machine";
+    list_each (cell, &series->cells) {
+        list_add(pool, &names, cell->instance->name);
+        list_add(pool, &cpus, {cell->instance->cpu, cell->instance->cpu});
+    }
+    if (!names.count)
+        return "no instances now";
+    if (series->by_cpu)
+        return pool_printf(pool, "cpu%s", trial_cpus(pool, &cpus));
+    return problem_clean(text_join(pool, &names, ", ", INSTANCES_SHOWN));
+}
+
+static void print_metrics(struct pool *pool, const struct catalog *catalog)
+{
+    printf("\nMetrics:\n");
+    list_each (metric, &catalog->metrics)
+        if (!(*metric)->fixed && (*metric)->feed != FEED_DUTY)
+            printf("  %-60s %s\n", (*metric)->name, instances_of(pool, (*metric)->series));
+}
+
+static void print_encodings(struct pool *pool, const struct event_set *events)
+{
+    static const char *const flags[] = {"exclude_user", "exclude_kernel", "exclude_hv",
+                                        "exclude_idle", "exclude_host",   "exclude_guest",
+                                        "pinned",       "exclusive"};
+
+    printf("\nEncodings:\n");
+    list_each (event, &events->events) {
+        list_each (source, &(*event)->sources) {
+            const struct encoding *encoding = &source->encoding;
+
+            printf("  %s line=%d pmu=%s cpus=%s class=%s type=%" PRIu32 " config=0x%" PRIx64,
+                   (*event)->name, (*event)->origin.line, source->pmu->name,
+                   trial_cpus(pool, source->places), cost_name(source->cost), encoding->type,
+                   encoding->config[0]);
+            for (int word = 1; word < CONFIG_WORDS; word++)
+                printf(" config%d=0x%" PRIx64, word, encoding->config[word]);
+            for (size_t bit = 0; bit < COUNT_OF(flags); bit++)
+                printf(" %s=%d", flags[bit], encoding->flags >> bit & 1);
+            printf(" precise_ip=%d\n", encoding->precision);
+        }
+    }
+}
+
+/* The planned groups that have one lineup and one share of the time. */
+struct kind {
+    const struct planned_group *first;
+    place_list places;
+};
+
+static void print_kind(struct pool *pool, const struct collector *collector,
+                       const struct kind *kind)
+{
+    const struct planned_group *planned = kind->first;
+    text_list names = {0}, uses = {0};
+    unsigned counts[COSTS] = {0};
+
+    list_each (member, &planned->lineup->members) {
+        if (monitor_counter(&collector->monitor, *member, planned->place.home, planned->cgroup)
+                ->error)
+            continue;
+        list_add(pool, &names, (*member)->name);
+        counts[(*member)->cost]++;
+    }
+    for (int cost = 0; cost < COSTS; cost++)
+        if (counts[cost])
+            list_add(pool, &uses,
+                     pool_printf(pool, "%u %s", counts[cost], cost_name((enum cost)cost)));
+    if (names.count)
+        printf("  %s on cpu%s%s: %s; expected duty cycle %u%%\n    %s\n",
+               planned->lineup->members.at[0]->pmu->name, trial_cpus(pool, &kind->places),
+               planned->cgroup
+                   ? pool_printf(pool, ", for each of %zu cgroups", collector->plan->cgroup_count)
+                   : "",
+               text_join(pool, &uses, ", ", SIZE_MAX), 100 / planned->turns,
+               text_join(pool, &names, " ", SIZE_MAX));
+}
+
+static void print_groups(struct pool *pool, const struct collector *collector)
+{
+    LIST(struct kind *) kinds = {0};
+    struct table by_key = {0};
+
+    list_each (planned, &collector->plan->groups) {
+        const char *key;
+        struct kind *kind;
+
+        if (planned->cgroup && planned->cgroup != collector->cgroups.list.at)
+            break;
+        key = pool_printf(pool, "%p %u", (const void *)planned->lineup, planned->turns);
+        if (!(kind = table_get_text(&by_key, key))) {
+            kind = pool_new(pool, struct kind);
+            kind->first = planned;
+            table_put_text(pool, &by_key, key, kind);
+            list_add(pool, &kinds, kind);
+        }
+        list_add(pool, &kind->places, planned->place);
+    }
+    printf("\nGroups:\n");
+    list_each (kind, &kinds)
+        print_kind(pool, collector, *kind);
+}
+
+/* What only shows once the groups have been running. */
+static void report_health(struct collector *collector, struct problems *problems)
+{
+    monitor_want_all(&collector->monitor);
+    collector_read(collector);
+    list_each (series, &collector->series->outputs) {
+        struct health health = health_of(*series, &collector->monitor);
+        char reason[PROBLEM_TEXT_MAX];
+
+        if (health.state != STATE_STARVED && health.state != STATE_FAILING)
+            continue;
+        health_explain(*series, health, reason, sizeof(reason));
+        problem_add(problems, SEVERITY_WARNING, (*series)->output->origin, "%s: %s",
+                    (*series)->name, reason);
+    }
+}
+
+static void print_problems(const struct problems *problems)
+{
+    printf("\n");
+    list_each (problem, &problems->list)
+        printf("%s: %s\n", severity_name(problem->severity), problem->text);
+    if (problems_unlisted(problems))
+        printf("and %zu more\n", problems_unlisted(problems));
+    printf("%u errors, %u warnings\n", problems->count[SEVERITY_ERROR],
+           problems->count[SEVERITY_WARNING]);
+}
+
+int command_check(struct invocation *invocation)
+{
+    struct pool *pool = &invocation->pool;
+    struct identity identity = {0};
+    struct collector collector;
+    bool privileged = trial_start(invocation, &collector), failed;
+    struct catalog *catalog = catalog_build(&collector, &identity, PERFEVENT_DOMAIN);
+    const struct static_section *section = collector.events->section;
+
+    report_health(&collector, &catalog->problems);
+    printf("Config: %s%s\n", collector.config->path,
+           section ? problem_clean(pool_printf(pool, ", section [%s]", section->header)) : "");
+    print_metrics(pool, catalog);
+    if (invocation->verbose)
+        print_encodings(pool, collector.events);
+    print_groups(pool, &collector);
+    printf("\nDescriptors: %zu for events, %zu needed in all; the limit here is %zu\n",
+           collector.plan->descriptors, collector_descriptors_needed(&collector),
+           collector.descriptor_limit);
+    if (collector.options.pretend)
+        printf("Not verified%s: that the kernel has these events, and how many fit in a group.\n",
+               privileged ? "" : " without the privilege to count (run this as root)");
+    else if (collector.monitor.paused)
+        printf("Not verified while perfalloc holds the counters: that the groups get to run.\n");
+    print_problems(&catalog->problems);
+    failed = catalog->problems.count[SEVERITY_ERROR] > 0;
+    catalog_free(catalog);
+    identity_free(&identity);
+    collector_free(&collector);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,78 @@
+#include "tools/pcp-perfevent/client.h"
+
+#include <err.h>
+#include <inttypes.h>
+
+int client_connect(const struct invocation *invocation)
+{
+    return pmNewContext(PM_CONTEXT_HOST, invocation->host);
+}
+
+int client_require_agent(const struct invocation *invocation)
+{
+    int context = client_connect(invocation);
+    struct pool scratch = {0};
+
+    if (context < 0)
+        errx(EXIT_FAILURE, "cannot reach pmcd on %s (%s); start it", invocation->host,
+             pmErrStr(context));
+    if (!client_text(&scratch, "perfevent.status.config.file"))
+        errx(EXIT_FAILURE, "%s; run Install",
+             client_text(&scratch, "perfevent.version")
+                 ? "pmcd is running the stock perfevent agent"
+                 : "no perfevent agent answers");
+    pool_free(&scratch);
+    return context;
+}
+
+static const char *text_of(struct pool *pool, const pmValueSet *set, const pmValue *value)
+{
+    pmAtomValue atom;
+
+    if (set->valfmt == PM_VAL_INSITU)
+        return pool_printf(pool, "%d", value->value.lval);
+    if (value->value.pval->vtype == PM_TYPE_STRING)
+        return pool_copy(pool, value->value.pval->vbuf);
+    pmExtractValue(set->valfmt, value, PM_TYPE_U64, &atom, PM_TYPE_U64);
+    return pool_printf(pool, "%" PRIu64, (uint64_t)atom.ull);
+}
+
+sample_list *client_fetch(struct pool *pool, const char *const *names, size_t count)
+{
+    sample_list *lists = pool_alloc(pool, count, sizeof(*lists));
+    pmID *pmids = pool_alloc(pool, count, sizeof(*pmids));
+    pmResult *result;
+
+    if (pmLookupName((int)count, (const char **)names, pmids) != (int)count ||
+        pmFetch((int)count, pmids, &result) < 0)
+        return lists;
+    for (size_t i = 0; i < count; i++) {
+        const pmValueSet *set = ((pmValueSet **)result->vset)[i];
+
+        for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++)
+            list_add(pool, &lists[i], {value->inst, text_of(pool, set, value)});
+    }
+    pmFreeResult(result);
+    return lists;
+}
+
+const char *client_text(struct pool *pool, const char *name)
+{
+    const sample_list *samples = client_fetch(pool, &name, 1);
+
+    return samples->count ? samples->at[0].text : NULL;
+}
+
+unsigned client_print_problems(struct pool *pool)
+{
+    static const char *const names[] = {"perfevent.status.config.severity",
+                                        "perfevent.status.config.problem"};
+    const sample_list *columns = client_fetch(pool, names, COUNT_OF(names));
+    unsigned errors = 0;
+
+    for (size_t i = 0; i < columns[0].count && i < columns[1].count; i++) {
+        printf("%s: %s\n", columns[0].at[i].text, columns[1].at[i].text);
+        errors += strcmp(columns[0].at[i].text, "error") == 0;
+    }
+    return errors;
+}

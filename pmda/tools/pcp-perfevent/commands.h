@@ -1,0 +1,24 @@
+/* The commands of `pcp perfevent`. Each returns the exit status. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/pool.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+struct invocation {
+    struct pool pool;
+    const char *host;
+    bool verbose, pretend, old_names;
+    int operand_count;
+    char **operands;
+};
+
+int command_list(struct invocation *invocation);
+int command_check(struct invocation *invocation);
+int command_status(struct invocation *invocation);
+int command_reload(struct invocation *invocation);
+int command_compare(struct invocation *invocation);

@@ -1,0 +1,187 @@
+/* `list`: this machine's events and bundles, as lines for perfevent.conf. */
+#include <fnmatch.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "event/event.h"
+#include "event/generic.h"
+#include "machine/pfm.h"
+#include "metrics/paths.h"
+
+#include "tools/pcp-perfevent/commands.h"
+
+struct listing {
+    struct pool *pool;
+    struct machine machine;
+    const char *pattern;
+    const char *header; /* to print before the section's first line */
+    size_t lines;
+};
+
+static bool is_wanted(const struct listing *listing, const char *text)
+{
+    return !listing->pattern || strcasestr(text, listing->pattern) ||
+           fnmatch(listing->pattern, text, FNM_CASEFOLD) == 0;
+}
+
+static void print_line(struct listing *listing, const char *line, const char *description)
+{
+    char summary[160];
+
+    if (!is_wanted(listing, line) && !is_wanted(listing, description))
+        return;
+    if (listing->header)
+        printf("%s%s\n", listing->lines ? "\n" : "", listing->header);
+    listing->header = NULL;
+    listing->lines++;
+    snprintf(summary, sizeof(summary), "%.*s", (int)strcspn(description, "\n"), description);
+    printf("%-44s # %s\n", line, problem_clean(summary));
+}
+
+/* Resolves a config that holds nothing but what is given, to learn whether it would be served. */
+static const char *why_unusable(struct listing *listing, const struct config *config)
+{
+    struct event_set *set = events_resolve(config, &listing->machine, false);
+    const char *reason = set->events.count    ? NULL
+                         : set->outputs.count ? set->outputs.at[0]->refusal
+                                              : "it is empty";
+
+    reason = reason ? pool_copy(listing->pool, reason) : NULL;
+    events_free(set);
+    return reason;
+}
+
+static void list_bundles(struct listing *listing)
+{
+    text_list directories = paths_of_bundles(listing->pool);
+    struct problems problems = {.pool = listing->pool};
+    struct bundle_shelf shelf;
+
+    listing->header = "[bundles]";
+    bundle_shelf_init(&shelf, &problems, path_of_config(listing->pool), &directories);
+    list_each (name, &shelf.names) {
+        struct bundle_use use = {.origin = {"", 0}, .bundle = bundle_find(&shelf, *name)};
+
+        if (!why_unusable(listing, &(struct config){.bundles = {&use, 1, 0}}))
+            print_line(listing, *name, use.bundle->about);
+    }
+}
+
+static void list_generic(void *state, const char *name, uint32_t type, const char *description)
+{
+    struct listing *listing = state;
+
+    if (type == PERF_TYPE_SOFTWARE || listing->machine.cores.at[0]->present)
+        print_line(listing, name, description);
+}
+
+/* A parameter that has no default gets the lowest value that its PMU accepts, as an example. */
+static const char *with_parameters(struct listing *listing, const char *line,
+                                   const char *alias_text)
+{
+    struct pool *pool = listing->pool;
+    const char *error;
+    term_list terms = {0};
+
+    spec_parse_terms(pool, alias_text, &terms);
+    for (size_t i = 0;; i++) {
+        struct entry *entry = entry_parse(pool, (struct origin){"", 0}, line, &error);
+
+        if (entry && !why_unusable(listing, &(struct config){.dynamic = {&entry, 1, 0}}))
+            return line;
+        while (i < terms.count && (!terms.at[i].value || strcmp(terms.at[i].value, "?") != 0))
+            i++;
+        if (i >= terms.count)
+            return NULL;
+        /* Domain 2 is a physical core, and 3 a virtual CPU. */
+        line = pool_printf(pool, "%s %s:%d", line, terms.at[i].name,
+                           strcmp(terms.at[i].name, "domain") != 0 ? 0
+                           : strstr(alias_text, "core=?")          ? 2
+                                                                   : 3);
+    }
+}
+
+static void list_aliases(struct listing *listing, struct pmu *pmu)
+{
+    struct pool *pool = listing->pool;
+    int box = pmu_box(pmu);
+    const char *family =
+        box < 0 || pmu->core
+            ? pmu->name
+            : pool_slice(pool, pmu->name, (size_t)(strrchr(pmu->name, '_') - pmu->name));
+    pmu_list boxes = machine_pmu(&listing->machine, family)
+                         ? (pmu_list){0}
+                         : machine_family(&listing->machine, pool, family);
+
+    if (boxes.count && boxes.at[0] != pmu)
+        return;
+    list_each (alias, pmu_aliases(pmu)) {
+        const char *text = pmu_file(pmu, "events/%s", *alias) ?: "";
+        const char *line = pool_printf(pool, "%s/%s/", boxes.count ? family : pmu->name, *alias);
+        const char *description = pmu_alias_summary(pmu, *alias) ?: text;
+
+        if (boxes.count > 1)
+            description = pool_printf(pool, "%s (%zu boxes)", description, boxes.count);
+        if ((is_wanted(listing, line) || is_wanted(listing, description)) &&
+            (line = with_parameters(listing, line, text)))
+            print_line(listing, line, description);
+    }
+}
+
+static void list_libpfm(void *state, const char *pmu, const char *name, const char *description)
+{
+    struct listing *listing = state;
+    struct pool scratch = {0};
+    const char *line = pool_printf(&scratch, "%s::%s", pmu, name);
+    struct pfm_event event;
+    bool unknown;
+
+    /* Its "perf" PMUs repeat the generic events, and it finds a core PMU even in a VM without one.
+     */
+    if (!text_after(pmu, "perf") && (is_wanted(listing, line) || is_wanted(listing, description)) &&
+        !pfm_encode(&scratch, line, &event, &unknown) &&
+        (event.encoding.type != PERF_TYPE_RAW ||
+         (listing->machine.cores.at[0]->present && !strstr(pmu, "rapl"))))
+        print_line(listing, line, description);
+    pool_free(&scratch);
+}
+
+static void list_tracepoints(struct listing *listing)
+{
+    struct pool *pool = listing->pool;
+    const char *root = machine_tracing_root(&listing->machine, pool);
+    sysfs_listing systems = sysfs_list(pool, "%s", root);
+
+    list_each (system, &systems) {
+        sysfs_listing names = sysfs_list(pool, "%s/%s", root, system->name);
+
+        list_each (name, &names)
+            if (name->is_directory && strcmp(system->name, "ftrace") != 0)
+                print_line(listing, pool_printf(pool, "%s:%s", system->name, name->name),
+                           "Tracepoint");
+    }
+}
+
+int command_list(struct invocation *invocation)
+{
+    struct listing listing = {.pool = &invocation->pool,
+                              .pattern =
+                                  invocation->operand_count ? invocation->operands[0] : NULL};
+
+    machine_init(&listing.machine);
+    list_bundles(&listing);
+    listing.header = "[dynamic]";
+    generic_each(listing.pool, list_generic, &listing);
+    list_each (pmu, &listing.machine.pmus)
+        if ((*pmu)->present)
+            list_aliases(&listing, *pmu);
+    pfm_each_event(true, list_libpfm, &listing);
+    list_tracepoints(&listing);
+    machine_free(&listing.machine);
+    if (!listing.lines)
+        fprintf(stderr, "pcp-perfevent: nothing on this machine matches '%s'\n", listing.pattern);
+    return listing.lines ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,78 @@
+/* pcp-perfevent(1): picks the command and reads its options. */
+#include <getopt.h>
+#include <limits.h>
+
+#include "metrics/pcp.h"
+#include "tools/pcp-perfevent/commands.h"
+
+static const struct command {
+    const char *name, *options;
+    int least_operands, most_operands;
+    int (*run)(struct invocation *invocation);
+    const char *synopsis, *purpose;
+} commands[] = {
+    {"list", "", 0, 1, command_list, "[PATTERN]",
+     "this machine's events and bundles, ready to paste"},
+    {"check", "Cnv", 0, 1, command_check, "[-Cnv] [FILE]",
+     "try a config file, and show its metrics and groups"},
+    {"status", "h:", 0, 0, command_status, "[-h HOST]",
+     "what the running agent counts, and why not"},
+    {"reload", "", 0, 0, command_reload, "", "make the running agent read its config again"},
+    {"compare", "", 0, 1, command_compare, "[FILE]", "count a config's events beside perf stat"},
+};
+
+static int usage(int status)
+{
+    FILE *stream = status == EXIT_SUCCESS ? stdout : stderr;
+
+    fprintf(stream, "Usage: pcp perfevent COMMAND\n\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-8s%-16s%s\n", commands[i].name, commands[i].synopsis,
+                commands[i].purpose);
+    return status;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    static const struct option long_options[] = {{"help", no_argument, NULL, 'H'}, {0}};
+    /* pcp(1) passes its own -h on in the environment. */
+    struct invocation invocation = {.host = getenv("PCP_HOST") ?: "local:"};
+    int status;
+
+    for (int option;
+         (option = getopt_long(argc, argv, command->options, long_options, NULL)) != -1;) {
+        if (option == '?' || option == 'H')
+            return usage(option == 'H' ? EXIT_SUCCESS : EXIT_USAGE);
+        invocation.old_names |= option == 'C';
+        invocation.pretend |= option == 'n';
+        invocation.verbose |= option == 'v';
+        if (option == 'h')
+            invocation.host = optarg;
+    }
+    invocation.operands = argv + optind;
+    invocation.operand_count = argc - optind;
+    if (invocation.operand_count < command->least_operands ||
+        invocation.operand_count > command->most_operands)
+        return usage(EXIT_USAGE);
+    status = command->run(&invocation);
+    pool_free(&invocation.pool);
+    return fflush(stdout) == 0 ? status : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    const char *word = argc > 1 ? argv[1] : "";
+
+    pmSetProgname(argv[0]);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(word, commands[i].name) == 0)
+            return run(&commands[i], argc - 1, argv + 1);
+    if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0)
+        return puts("pcp-perfevent " PERFEVENT_VERSION) < 0;
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-?") == 0 || strcmp(word, "-h") == 0 ||
+        strcmp(word, "help") == 0)
+        return usage(EXIT_SUCCESS);
+    if (*word)
+        fprintf(stderr, "pcp-perfevent: unknown command '%s'\n", word);
+    return usage(EXIT_USAGE);
+}

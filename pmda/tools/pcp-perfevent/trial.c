@@ -1,0 +1,68 @@
+#include "tools/pcp-perfevent/trial.h"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+
+#include "common/clock.h"
+#include "common/perflock.h"
+#include "metrics/paths.h"
+#include "monitor/kernel.h"
+#include "tools/pcp-perfevent/client.h"
+
+#define PATIENCE_NS (120 * SECOND)
+
+static const char *choose_config(struct invocation *invocation)
+{
+    const char *path = invocation->operand_count ? invocation->operands[0] : NULL;
+    int context = path ? -1 : client_connect(invocation);
+
+    if (context >= 0) {
+        path = client_text(&invocation->pool, "perfevent.status.config.file");
+        pmDestroyContext(context);
+    }
+    return path ?: path_of_config(&invocation->pool);
+}
+
+static bool may_count(void)
+{
+    struct encoding nothing = {.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_DUMMY}};
+    int fd = kernel_open(
+        &(struct opening){.encoding = &nothing, .cpu = sched_getcpu(), .leader = NO_LEADER});
+
+    if (fd >= 0)
+        kernel_close(fd);
+    return fd != -EACCES && fd != -EPERM;
+}
+
+static bool counters_are_reserved(struct pool *pool)
+{
+    int fd = open(path_of_lock(pool), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool reserved = fd >= 0 && perflock_is_raised(fd, PERFLOCK_WANTED);
+
+    if (fd >= 0)
+        close(fd);
+    return reserved;
+}
+
+bool trial_start(struct invocation *invocation, struct collector *collector)
+{
+    bool privileged = invocation->pretend || may_count();
+
+    collector_init(collector, &(struct collector_options){
+                                  .config_path = choose_config(invocation),
+                                  .bundle_directories = paths_of_bundles(&invocation->pool),
+                                  .old_names = invocation->old_names,
+                                  .pretend = invocation->pretend || !privileged});
+    collector_start(collector, counters_are_reserved(&invocation->pool), clock_now() + PATIENCE_NS);
+    return privileged;
+}
+
+const char *trial_cpus(struct pool *pool, const place_list *places)
+{
+    struct idset cpus = {0};
+
+    list_each (place, places)
+        idset_add(pool, &cpus, (uint64_t)place->home, (uint64_t)place->home);
+    return cpus.ranges.count ? idset_format(pool, &cpus) : "none";
+}

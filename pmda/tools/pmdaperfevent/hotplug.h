@@ -1,0 +1,8 @@
+/* Hears from the kernel when a CPU goes offline or comes online. */
+#pragma once
+
+#include "collector/collector.h"
+
+/* A socket, or -1 with a problem added. Open it before the online CPUs are first read. */
+int hotplug_open(struct problems *problems);
+void hotplug_hear(int fd, struct collector *collector);

@@ -1,0 +1,127 @@
+#include "tools/pmdaperfevent/lockwatch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/perflock.h"
+#include "tools/pmdaperfevent/notify.h"
+
+#define QUICK_NS (20 * MILLISECOND)
+#define SLOW_NS (100 * MILLISECOND)
+/* Events can be merged or lost, so the lock is polled for a while after each, whatever the count.
+ */
+#define ALERT_NS (200 * MILLISECOND)
+
+static int attach(struct lockwatch *watch)
+{
+    int fd = open(watch->path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
+
+    if (fd < 0)
+        return errno;
+    if (watch->fd >= 0)
+        close(watch->fd);
+    watch->fd = fd;
+    watch->opens = 0;
+    perflock_set(fd, PERFLOCK_COUNTING, watch->counting);
+    perflock_set(fd, PERFLOCK_ANSWERS, true);
+    if (watch->notify_fd < 0)
+        return EMFILE;
+    watch->file_watch =
+        inotify_add_watch(watch->notify_fd, watch->path, IN_OPEN | IN_CLOSE | IN_DONT_FOLLOW);
+    return watch->file_watch < 0 ? errno : 0;
+}
+
+static void set_counting(struct lockwatch *watch, bool counting)
+{
+    if (watch->counting != counting)
+        perflock_set(watch->fd, PERFLOCK_COUNTING, counting);
+    watch->counting = counting;
+}
+
+void lockwatch_open(struct lockwatch *watch, const char *path, struct problems *problems)
+{
+    const char *directory = dirname(pool_copy(problems->pool, path));
+    mode_t mask = umask(022);
+    int error;
+
+    *watch = (struct lockwatch){
+        .path = path, .name = strrchr(path, '/') + 1, .fd = -1, .counting = true};
+    watch->notify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    mkdir(directory, 0755);
+    error = attach(watch);
+    umask(mask);
+    /* The directory's copy of each event keeps two equal ones apart, which inotify would merge. */
+    inotify_add_watch(watch->notify_fd, directory, IN_OPEN | IN_CLOSE | IN_CREATE | IN_MOVED_TO);
+    if (error)
+        problem_add(problems, SEVERITY_WARNING, (struct origin){path, 0},
+                    "cannot watch the lock file (%s), so perfalloc cannot pause the agent; make it "
+                    "readable by "
+                    "everybody, or raise the inotify limits, and restart",
+                    strerror(error));
+    watch->paused = perflock_is_raised(watch->fd, PERFLOCK_WANTED);
+    watch->check_at = watch->paused ? clock_now() + SLOW_NS : 0;
+}
+
+static void hear_event(void *state, const struct inotify_event *event)
+{
+    struct lockwatch *watch = state;
+    bool replaced =
+        event->mask & (IN_CREATE | IN_MOVED_TO) && strcmp(event->name, watch->name) == 0;
+
+    if (replaced)
+        attach(watch);
+    else if (event->mask & IN_Q_OVERFLOW)
+        watch->opens = 0;
+    else if (event->wd != watch->file_watch)
+        return;
+    else if (event->mask & IN_OPEN)
+        watch->opens++;
+    else if (watch->opens)
+        watch->opens--;
+    watch->check_at = 1;
+}
+
+void lockwatch_hear(struct lockwatch *watch)
+{
+    uint64_t now;
+
+    notify_drain(watch->notify_fd, hear_event, watch);
+    now = clock_now();
+    watch->deaf_until = now + QUICK_NS;
+    if (watch->check_at == 1)
+        watch->alert_until = now + ALERT_NS;
+}
+
+bool lockwatch_check(struct lockwatch *watch)
+{
+    uint64_t now = watch->check_at ? clock_now() : 0;
+    bool was_paused = watch->paused;
+
+    if (!watch->check_at || now < watch->check_at)
+        return false;
+    if (perflock_is_raised(watch->fd, PERFLOCK_WANTED)) {
+        watch->paused = true;
+    } else if (watch->paused && now >= watch->paused_at + SLOW_NS) {
+        /* Raise our flag and look again: a perfalloc that has just come then sees one or is seen.
+         */
+        set_counting(watch, true);
+        watch->paused = perflock_is_raised(watch->fd, PERFLOCK_WANTED);
+    }
+    if (watch->paused && !was_paused)
+        watch->paused_at = now;
+    if (now < watch->alert_until)
+        watch->check_at = now + QUICK_NS;
+    else
+        watch->check_at = watch->paused || watch->opens ? now + SLOW_NS : 0;
+    return watch->paused != was_paused;
+}
+
+void lockwatch_confirm_pause(struct lockwatch *watch)
+{
+    set_counting(watch, false);
+}

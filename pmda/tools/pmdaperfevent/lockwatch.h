@@ -1,0 +1,26 @@
+/*
+ * The agent's side of perfalloc. Taking a lock raises no event, but opening the file does, so the
+ * lock is polled only while somebody has the file open.
+ */
+#pragma once
+
+#include "common/problem.h"
+
+struct lockwatch {
+    const char *path, *name;
+    int fd, notify_fd, file_watch;
+    int opens; /* by others, as far as the events tell */
+    bool paused, counting;
+    uint64_t check_at;   /* 0 while nobody has the file open */
+    uint64_t deaf_until; /* events wait until then, so that a user who loops cannot make us spin */
+    uint64_t alert_until, paused_at;
+};
+
+/* Creates the file if it can. Afterwards `paused` says whether the counters are already wanted. */
+void lockwatch_open(struct lockwatch *watch, const char *path, struct problems *problems);
+/* For when notify_fd is readable. */
+void lockwatch_hear(struct lockwatch *watch);
+/* Returns true if `paused` has changed. */
+bool lockwatch_check(struct lockwatch *watch);
+/* Tells perfalloc that the counters are free. */
+void lockwatch_confirm_pause(struct lockwatch *watch);

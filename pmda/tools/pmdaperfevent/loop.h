@@ -1,0 +1,17 @@
+/* The daemon's one thread: it sleeps in poll() until pmcd, the kernel or a timer has news. */
+#pragma once
+
+#include "metrics/agent.h"
+#include "tools/pmdaperfevent/lockwatch.h"
+#include "tools/pmdaperfevent/treewatch.h"
+
+struct daemon {
+    pmdaInterface dispatch;
+    struct agent agent;
+    struct lockwatch lock;
+    struct treewatch tree;
+    int signal_fd, hotplug_fd;
+};
+
+/* Returns when pmcd has gone. */
+void daemon_loop(struct daemon *daemon);

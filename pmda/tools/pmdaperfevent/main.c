@@ -1,0 +1,98 @@
+/* pmdaperfevent(1): options and start-up. */
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "common/clock.h"
+#include "metrics/paths.h"
+#include "tools/pmdaperfevent/hotplug.h"
+#include "tools/pmdaperfevent/loop.h"
+#include "tools/pmdaperfevent/privilege.h"
+
+/* A first request may be waiting, and pmcd allows 5 s for its answer. */
+#define START_NS (2 * SECOND)
+
+/* Returns the user to run as. */
+static const char *read_options(int argc, char **argv, struct daemon *daemon,
+                                struct collector_options *chosen)
+{
+    pmLongOptions long_options[] = {
+        PMDA_OPTIONS_HEADER("Options"),
+        {"config", 1, 'c', "FILE", "read this config file"},
+        {"compat", 0, 'C', NULL, "use the metric names of PCP before 3.10.8"},
+        PMOPT_DEBUG,
+        PMDAOPT_DOMAIN,
+        PMDAOPT_LOGFILE,
+        PMDAOPT_USERNAME,
+        PMOPT_HELP,
+        PMDA_OPTIONS_TEXT("\nAt most one of these may be given:"),
+        PMDAOPT_INET,
+        PMDAOPT_PIPE,
+        PMDAOPT_UNIX,
+        PMDAOPT_IPV6,
+        PMDA_OPTIONS_END,
+    };
+    pmdaOptions options = {.short_options = "c:CD:d:i:l:pu:U:6:?", .long_options = long_options};
+    char *user;
+
+    for (int option; (option = pmdaGetOptions(argc, argv, &options, &daemon->dispatch)) != EOF;) {
+        if (option == 'c')
+            chosen->config_path = options.optarg;
+        chosen->old_names |= option == 'C';
+    }
+    if (options.errors || options.optind < argc) {
+        pmdaUsageMessage(&options);
+        exit(EXIT_FAILURE);
+    }
+    pmGetUsername(&user);
+    return options.username ?: user;
+}
+
+static int catch_hangups(void)
+{
+    sigset_t hangup;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigemptyset(&hangup);
+    sigaddset(&hangup, SIGHUP);
+    sigprocmask(SIG_BLOCK, &hangup, NULL);
+    return signalfd(-1, &hangup, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+int main(int argc, char **argv)
+{
+    struct daemon daemon = {.signal_fd = catch_hangups()};
+    struct agent *agent = &daemon.agent;
+    struct collector_options options = {.watch_cgroups = treewatch_add_directory,
+                                        .watch_state = &daemon.tree};
+    const char *user;
+    uint64_t deadline;
+
+    pmSetProgname(argv[0]);
+    /* The name, less "pmda", becomes the agent label, whatever the program is called. */
+    pmdaDaemon(&daemon.dispatch, PMDA_INTERFACE_7, "pmdaperfevent", PERFEVENT_DOMAIN,
+               "perfevent.log", NULL);
+    options.config_path = path_of_config(&agent->pool);
+    options.bundle_directories = paths_of_bundles(&agent->pool);
+    user = read_options(argc, argv, &daemon, &options);
+    pmdaOpenLog(&daemon.dispatch);
+    agent_attach(agent, &daemon.dispatch);
+    /* First of all, since pmcd allows only 3 s for this. */
+    pmdaConnect(&daemon.dispatch);
+    deadline = clock_now() + START_NS;
+
+    agent->outside.pool = &agent->pool;
+    daemon.hotplug_fd = hotplug_open(&agent->outside);
+    lockwatch_open(&daemon.lock, path_of_lock(&agent->pool), &agent->outside);
+    treewatch_open(&daemon.tree, &agent->outside);
+    collector_init(&agent->collector, &options);
+    treewatch_add_cpus(&daemon.tree, &agent->collector.machine.topology);
+    privilege_drop(user);
+
+    agent->state.path = path_of_state(&agent->pool);
+    state_load(&agent->state, &agent->identity);
+    collector_start(&agent->collector, daemon.lock.paused, deadline);
+    daemon_loop(&daemon);
+    agent_free(agent);
+    return EXIT_SUCCESS;
+}

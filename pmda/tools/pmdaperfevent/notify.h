@@ -1,0 +1,8 @@
+/* Reads inotify events without blocking, and without being kept at it by a flood. */
+#pragma once
+
+#include <sys/inotify.h>
+
+typedef void notify_visitor(void *state, const struct inotify_event *event);
+
+void notify_drain(int fd, notify_visitor *visit, void *state);

@@ -1,0 +1,53 @@
+#include "tools/pmdaperfevent/treewatch.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "tools/pmdaperfevent/notify.h"
+
+struct hearing {
+    const struct treewatch *watch;
+    struct collector *collector;
+};
+
+void treewatch_open(struct treewatch *watch, struct problems *problems)
+{
+    *watch = (struct treewatch){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), -1, problems};
+}
+
+void treewatch_add_cpus(struct treewatch *watch, const struct topology *topology)
+{
+    if (strcmp(topology->root, "/sys/devices/system") != 0)
+        watch->cpus_watch = inotify_add_watch(
+            watch->fd, pool_printf(watch->problems->pool, "%s/cpu", topology->root),
+            IN_CLOSE_WRITE | IN_MOVED_TO);
+}
+
+void treewatch_add_directory(void *state, const char *directory)
+{
+    struct treewatch *watch = state;
+
+    /* The scan reports a directory that has gone, or that may not be read. */
+    if (inotify_add_watch(watch->fd, directory, IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR) < 0 &&
+        errno != ENOENT && errno != EACCES)
+        problem_add(
+            watch->problems, SEVERITY_WARNING, (struct origin){"inotify", 0},
+            "cannot watch every cgroup directory (%s), so new cgroups may be missed; raise the "
+            "fs.inotify limits, and restart",
+            strerror(errno));
+}
+
+static void hear_event(void *state, const struct inotify_event *event)
+{
+    const struct hearing *hearing = state;
+
+    if (event->wd >= 0 && event->wd == hearing->watch->cpus_watch)
+        collector_cpu_changed(hearing->collector, NO_CPU);
+    else
+        collector_cgroups_changed(hearing->collector);
+}
+
+void treewatch_hear(struct treewatch *watch, struct collector *collector)
+{
+    notify_drain(watch->fd, hear_event, &(struct hearing){watch, collector});
+}

@@ -1,0 +1,16 @@
+/* Hears when cgroups come and go, and when a described machine's list of CPUs is rewritten. */
+#pragma once
+
+#include "collector/collector.h"
+
+struct treewatch {
+    int fd, cpus_watch;
+    struct problems *problems;
+};
+
+void treewatch_open(struct treewatch *watch, struct problems *problems);
+/* A tree under SYSFS_MOUNT_POINT is ordinary files, for which the kernel sends no uevents. */
+void treewatch_add_cpus(struct treewatch *watch, const struct topology *topology);
+/* A cgroups_watcher, with a treewatch as its state. */
+void treewatch_add_directory(void *state, const char *directory);
+void treewatch_hear(struct treewatch *watch, struct collector *collector);
