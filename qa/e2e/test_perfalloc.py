@@ -14,7 +14,7 @@ from harness.host import CPU_NAMES, CPUS
 from harness.logger import Logger
 from harness.metrics import ACTIVE, STATUS, value, wait_for_rise
 from harness.programs import BUILD, STOCK
-from harness.wait import wait_until
+from harness.wait import DEADLINE_SECONDS, wait_until
 
 CONFIG = "[dynamic]\nsoftware.cpu-clock\n"
 CLOCK = value("software.cpu_clock")
@@ -113,13 +113,12 @@ def test_arguments_and_exit_status_pass_through(start, command, status, output):
 
 def test_in_the_background_it_returns_with_the_counters_free(start):
     stack = start(CONFIG)
-    assert stack.spawn([OURS, "-d", "-f", stack.lock_file]).wait() == 0
-    holder = next(int(line.split()[4]) for line in Path("/proc/locks").read_text().splitlines()
-                  if f":{stack.lock_file.stat().st_ino} 0 0" in line)
-    try:
-        assert stack.client.value(f"{STATUS}.paused") == 1
-    finally:
-        os.kill(holder, signal.SIGTERM)
+    release = stack.root / "tmp/release"
+    os.mkfifo(release)
+    job = ["timeout", DEADLINE_SECONDS, "cat", release]
+    assert stack.spawn([OURS, "-d", "-f", stack.lock_file, *job]).wait() == 0
+    assert stack.client.value(f"{STATUS}.paused") == 1
+    release.write_text("")
     wait_for_pause(stack, 0)
 
 
