@@ -98,7 +98,7 @@ def test_each_chip_counts_its_own_event_on_its_own_cpu(start):
     ("soft.ev1\nsoft.ev10", (1, 1)),
     ("soft.ev1 cpu 0.5\nsoft.ev10 cpu 2e1", (0.5, 20)),
     ("soft.ev1 cpu perf_scale", (0.25, 0)),
-    ("soft.ev1\nsoft.nonesuch\n  ||\nsoft.ev10 cpu 3\n||\nsoft.ev1", (0, 3)),
+    ("soft.ev1\nsoft.nonesuch\n  ||\nsoft.ev10 cpu 3.0\n||\nsoft.ev1", (0, 3)),
 ])
 def test_derived_events_are_weighted_sums(start, terms, weights):
     client = start(f"[dynamic]\nsoft.ev1\nsoft.ev10\n[sum:derived]\n{terms}\n",

@@ -62,17 +62,19 @@ def test_archives_from_before_and_after_an_edit_merge(start):
 
 def test_more_events_than_clusters_fit_and_no_id_is_given_twice(start):
     def pmids():
-        client = stack.new_client()
-        names = client.names(metrics.HWCOUNTERS)
-        return dict(zip(names, client.context.pmLookupName(names)))
+        listing = stack.run("pminfo", "-m", metrics.HWCOUNTERS).stdout
+        return dict(line.split(" PMID: ") for line in listing.splitlines())
 
-    stack = start("[dynamic]\nsoft.tagged 0 tag:0-4199\n", machine=MACHINE, patient=False)
+    def tagged(first):
+        return "[dynamic]\n" + "".join(f"soft.tagged 0 tag:{first + n}\n" for n in range(4200))
+
+    stack = start(tagged(0), machine=MACHINE, patient=False)
     first = pmids()
     assert len(set(first.values())) == 2 * 4200
     assert metrics.wait_for_rise(stack.client, value("soft.tagged_tag_4199"))
 
     # With this many names some want the same id, so the saved state must decide.
-    stack.write_config("[dynamic]\nsoft.tagged 0 tag:4000-8199\n")
+    stack.write_config(tagged(4000))
     stack.restart_agent()
     second = pmids()
     assert all(first[name] == second[name] for name in first.keys() & second.keys())

@@ -80,8 +80,9 @@ def test_events_are_named_and_placed_as_written(start, lines, expected):
 def test_node_options_choose_one_cpu_of_each_node(new_stack):
     stack = new_stack("[perf]\nperf::cs node\nperf::cpu-clock node_rr\nperf::task-clock node_rr\n",
                       machine="cpus 0-1")
+    # As in stock, the turns are counted from the end of the section.
     assert places(stack.start().client) == {
-        "perf__cs": ["cpu0"], "perf__cpu_clock": ["cpu0"], "perf__task_clock": ["cpu1"]}
+        "perf__cs": ["cpu0"], "perf__cpu_clock": ["cpu1"], "perf__task_clock": ["cpu0"]}
 
 
 def test_a_cpu_number_is_not_a_position_in_the_online_list(new_stack):

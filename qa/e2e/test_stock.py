@@ -1,5 +1,7 @@
 """Clients see what the stock agent shows them for the same config."""
 
+import re
+
 import pytest
 
 from harness import metrics
@@ -15,6 +17,7 @@ perf::alignment-faults
 perf::cpu-clock
 perf::task-clock cpu
 perf::cs cpu_rr
+perf::faults cpu_rr
 perf::minor-faults node
 perf::major-faults node_rr
 PERF_COUNT_SW_CPU_MIGRATIONS:u 0
@@ -89,4 +92,4 @@ def test_every_metric_has_help_and_the_whole_tree_can_be_fetched(start):
     assert "PERF_COUNT_SW_CPU_CLOCK" in client.help(value("perf__cpu_clock"), True)
     assert [client.context.pmNameID(pmid) for pmid in client.context.pmLookupName(names)] == names
     listing = stack.run("pminfo", "-dfltT", "perfevent")
-    assert "Error" not in listing.stdout + listing.stderr
+    assert not re.search("Error|pmLookup", listing.stdout + listing.stderr)

@@ -67,8 +67,9 @@ def test_a_package_wide_event_is_opened_once_with_nothing_excluded(start):
     assert not any(on for call in calls for key, on in call.items() if key.startswith("exclude_"))
 
 
-def test_a_package_wide_event_asked_for_on_every_cpu_is_warned_about(start):
-    client = start("[dynamic]\nhv_24x7.PM_PB_CYC cpu chip:0\n", machine=MACHINE).client
+@pytest.mark.parametrize("options", ["cpu chip:0", "chip:0 core:1"], ids=["every-cpu", "no-such"])
+def test_an_option_that_cannot_apply_is_warned_about(start, options):
+    client = start(f"[dynamic]\nhv_24x7.PM_PB_CYC {options}\n", machine=MACHINE).client
     assert metrics.places(client) == {"hv_24x7.PM_PB_CYC_chip_0": ["cpu0"]}
     assert list(metrics.problems_by_line(client)) == [2]
     assert client.value("perfevent.status.config.warnings") == 1

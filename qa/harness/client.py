@@ -48,9 +48,12 @@ class Client:
         found: list[str] = []
         try:
             self.context.pmTraversePMNS(prefix, found.append)
+            if found == [prefix]:
+                self._pmid(prefix)   # pmcd lists an empty dynamic subtree as if it were a metric
         except PcpError as error:
-            if error.args[0] != cpmapi.PM_ERR_NAME:
+            if error.args[0] not in (cpmapi.PM_ERR_NAME, cpmapi.PM_ERR_NONLEAF):
                 raise
+            return []
         return sorted(found)
 
     def desc(self, name: str) -> Desc:
