@@ -117,7 +117,8 @@ def test_only_root_on_the_local_socket_may_reload(start):
 
 
 def test_a_thousand_reloads_leak_nothing(start):
-    stack = start(OLD, env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+    reuse_memory = "quarantine_size_mb=0:thread_local_quarantine_size_kb=0"
+    stack = start(OLD, env={"ASAN_OPTIONS": reuse_memory})
     configs = [NEW + "software.typo\n[sum:derived]\nsoftware.cpu-clock\n[bundles]\nos\n", OLD]
 
     def usage_after(reloads):

@@ -41,6 +41,11 @@ soft.page-faults
 """
 
 
+def instance_label_names(client, metric):
+    """Only the names, because stock's cpu label is the instance's position."""
+    return [list(labels) for labels in client.instance_labels(metric).values()]
+
+
 def interface(stack):
     """What a client sees of the stock subtrees, less the events that stock lists in vain."""
     client = stack.client
@@ -51,7 +56,7 @@ def interface(stack):
         desc = client.desc(name)
         if values:
             seen[name] = (desc.type, desc.semantics, desc.units, list(values), client.labels(name),
-                          client.instance_labels(name) if desc.indom else desc.pmid)
+                          instance_label_names(client, name) if desc.indom else desc.pmid)
     return seen
 
 
