@@ -1,0 +1,42 @@
+/*
+ * A kernel for described machines, linked in place of monitor/kernel.c. It checks groups as x86
+ * does, rotates them evenly, and counts at known rates. The lab tests the real thing.
+ */
+#pragma once
+
+#include "monitor/kernel.h"
+
+enum {
+    SIMULATED_CPUS = 8192
+};
+
+struct simulated {
+    unsigned counters;   /* general ones, on each PMU and CPU */
+    uint64_t free_types; /* a bit for each PMU type that has no counters to run out of */
+    bool topdown;        /* type 4 has Intel's fixed counters and pseudo events */
+    size_t descriptor_limit;
+    /* Optional: the counters that an event may use, and the errno with which to refuse an open. */
+    uint64_t (*mask)(const struct encoding *encoding);
+    int (*refuse)(const struct opening *opening, size_t group_size);
+
+    int read_error;            /* every group read fails with this errno */
+    bool reads_backwards;      /* every count is read as if the hypervisor had returned 0 */
+    uint64_t open_ns, read_ns; /* how long each call takes */
+
+    uint64_t opens, reads, switches;
+    size_t open_now, enabled_now;
+    uint64_t calls_on[SIMULATED_CPUS];
+};
+
+extern struct simulated simulated;
+
+/* 4 counters, only software is free, and nothing fails. Nothing may be open. */
+void simulated_reset(void);
+/* Counts per millisecond of running. */
+uint64_t simulated_rate(const struct encoding *encoding, int cpu);
+/* As pinned users would, from the lowest counter up. */
+void simulated_hold(int cpu, unsigned counters);
+/* Going offline breaks the CPU's groups up, for good. */
+void simulated_set_online(int cpu, bool online);
+/* Whether each event can have a counter of its own among those in its mask. */
+bool masks_fit(const uint64_t *masks, size_t count);
