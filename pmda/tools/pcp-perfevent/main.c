@@ -18,6 +18,8 @@ static const struct command {
     {"status", "h:", 0, 0, command_status, "[-h HOST]",
      "what the running agent counts, and why not"},
     {"reload", "", 0, 0, command_reload, "", "make the running agent read its config again"},
+    {"rewrite", "h:", 1, INT_MAX, command_rewrite, "ARCHIVE...",
+     "rules that let the stock agent's archives merge with ours"},
     {"compare", "", 0, 1, command_compare, "[FILE]", "count a config's events beside perf stat"},
 };
 
