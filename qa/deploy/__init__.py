@@ -1,0 +1,1 @@
+"""What surrounds a deployed agent: the installed PCP, pmproxy and Grafana."""

@@ -1,0 +1,26 @@
+"""The pmieconf rules, evaluated by pmie against a private stack."""
+
+import re
+
+from harness.programs import PCP, ROOT
+from harness.stack import Stack
+
+SETTINGS = """\
+modify global delta "0.2 sec"
+modify global syslog_action no
+modify global user_action yes
+modify global user_command "echo $action_expand$"
+quit
+"""
+
+
+def alarms(stack: Stack) -> set[str]:
+    """What the rules' actions say over a few samples."""
+    rules = stack.root / "pmieconf"
+    if not rules.exists():
+        rules.mkdir()
+        (rules / "perfevent").symlink_to(ROOT / "config/pmieconf")
+        (rules / "global").symlink_to(PCP["PCP_VAR_DIR"] + "/config/pmieconf/global")
+        stack.run("pmieconf", "-r", rules, "-f", "pmie.conf", input=SETTINGS)
+    said = stack.run("pmie", "-h", stack.host, "-c", "pmie.conf", "-T", "1sec").stdout
+    return set(re.findall(r"(\S+)@", said))

@@ -1,0 +1,53 @@
+"""The dashboards and the pmie rules, with the shipped bundles on the guest's PMUs."""
+
+from pytest import approx
+
+from deploy.grafana import watch
+from deploy.pmie import alarms
+from harness.wait import wait_until
+from lab import rates
+from lab.hardware import become, counters_taken
+
+CONFIG = ("[bundles]\nipc\nbranch\ntopdown\nmemory\npcie\npower\n[dynamic]\ncycles\n"
+          "[cgroups]\nmatch = /\nevents = cycles instructions\n")
+BOXES = [(socket, box) for socket in (0, 1) for box in (0, 1)]
+
+
+def uncore_total(config):
+    return sum(rates.box_rate(rates.weight(config), *place) for place in BOXES)
+
+
+def pcie_total(event, umask):
+    return 4 * uncore_total(rates.iio_config(event, umask, 0xff))
+
+
+EXPECTED = {
+    "Overview: Instructions per cycle": {"IPC": 1.5},
+    "Overview: Topdown": {"retiring": 0.4, "bad speculation": 0.1, "front end bound": 0.2,
+                          "back end bound": 0.3},
+    "Overview: Branches mispredicted": {"mispredicted": 0.1},
+    "Overview: Memory": {"read": 64 * uncore_total(rates.CAS_READ),
+                         "write": 64 * uncore_total(rates.CAS_WRITE)},
+    "Overview: PCIe": {"read by devices": pcie_total(0x83, 4), "read by CPUs": pcie_total(0xc0, 4),
+                       "written by devices": pcie_total(0x83, 1),
+                       "written by CPUs": pcie_total(0xc0, 1)},
+    "Chips: Package power": {"socket0": 93.1, "socket1": 116.4},
+    "Cgroups: Cycles": {"/": sum(rates.core(rates.CYCLES).values())},
+    "Any event: $event": rates.core(rates.CYCLES),
+}
+
+
+def test_both_dashboards_show_a_xeons_true_rates(start):
+    become("xeon")
+    live, history = watch(start(CONFIG), 4, event="cycles")
+    for title, truth in EXPECTED.items():
+        assert live.show(title) == approx(truth, rel=0.1), title
+        assert history.show(title) == approx(truth, rel=0.1), title
+    assert live.show("Cgroups: Instructions per cycle") == approx({"/": 1.5}, rel=0.1)
+
+
+def test_a_starved_event_raises_an_alarm(start):
+    become("core", counters=4)
+    stack = start("[dynamic]\nbranches\nsoftware.cpu-clock\n")
+    with counters_taken(4):
+        assert wait_until(lambda: alarms(stack), "an alarm") == {"branches"}
