@@ -1,0 +1,93 @@
+# install, uninstall, dist, deb and rpm. See perfevent-deploy(7).
+
+PACKAGE := pcp-pmda-perfevent-ng
+PREFIX ?= /usr/local
+bindir ?= $(PREFIX)/bin
+datadir ?= $(PREFIX)/share
+mandir ?= $(datadir)/man
+pmdadir ?= $(PREFIX)/lib/pcp/pmdas/perfevent-ng
+completion = $(datadir)/bash-completion/completions/pcp-perfevent
+
+pcp_setting = $(shell . "$$PCP_DIR/etc/pcp.env" && echo "$$$(1)")
+# Under any other PREFIX nothing is written outside it, and Install makes the link that matters.
+SYSTEM_WIDE = $(filter /usr /usr/local,$(PREFIX))
+pmdas_link = $(call pcp_setting,PCP_PMDAS_DIR)/perfevent-ng
+command_link = $(call pcp_setting,PCP_BINADM_DIR)/pcp-perfevent
+# bash looks for the completion of `pcp` only in PCP's own file, so ours must load at start.
+completion_link = $(call pcp_setting,PCP_ETC_DIR)/bash_completion.d/pcp-perfevent
+
+# PCP's package owns pages of these names: ours go to sections 1ng and 5ng.
+STOCK_PAGES := man/pmdaperfevent.1 man/perfalloc.1 man/perfevent.conf.5
+PAGES := $(wildcard man/*.[1-8])
+page_path = $(mandir)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))$(if $(filter $(1),$(STOCK_PAGES)),ng)
+
+AGENT_FOLDERS := bundles derived pmrep pmlogconf pmieconf
+DASHBOARDS := $(B)/grafana/perfevent-live.json $(B)/grafana/perfevent-history.json
+TARBALL := $(B)/$(PACKAGE)-$(VERSION).tar.gz
+DEB_ROOT := $(B)/deb/root
+
+define newline
+
+
+endef
+symlink = install -d "$(DESTDIR)$(dir $(2))" && ln -sfn "$(1)" "$(DESTDIR)$(2)"
+
+.PHONY: dashboards install-agent install uninstall dist deb rpm
+
+dashboards: $(DASHBOARDS)
+
+$(B)/grafana/perfevent-%.json: config/grafana/generate.py config/grafana/panels.ini \
+		config/derived/perfevent.conf
+	@mkdir -p $(@D)
+	python3 $< $* >$@
+
+# All that pmcd and Install need, in one directory
+install-agent: all
+	install -d "$(DESTDIR)$(pmdadir)"
+	install -m 755 $(PROGRAMS) Install Remove "$(DESTDIR)$(pmdadir)"
+	install -m 644 pmda/pmns config/perfevent.conf config/packaging/takeover.sh \
+		config/packaging/root config/packaging/domain.h "$(DESTDIR)$(pmdadir)"
+	for folder in $(AGENT_FOLDERS); do \
+		rm -rf "$(DESTDIR)$(pmdadir)/$$folder" && \
+		install -D -m 644 -t "$(DESTDIR)$(pmdadir)/$$folder" config/$$folder/* || exit; \
+	done
+
+install: install-agent $(DASHBOARDS)
+	install -D -m 644 -t "$(DESTDIR)$(datadir)/$(PACKAGE)/grafana" $(DASHBOARDS)
+	install -D -m 644 config/completion/pcp-perfevent.bash "$(DESTDIR)$(completion)"
+	$(foreach page,$(PAGES),install -D -m 644 $(page) "$(DESTDIR)$(call page_path,$(page))"$(newline))
+	$(call symlink,$(pmdadir)/pcp-perfevent,$(bindir)/pcp-perfevent)
+ifneq ($(SYSTEM_WIDE),)
+	$(call symlink,$(pmdadir),$(pmdas_link))
+	$(call symlink,$(pmdadir)/pcp-perfevent,$(command_link))
+	$(call symlink,$(completion),$(completion_link))
+endif
+	@echo "To start the agent, run $(pmdadir)/Install"
+
+uninstall:
+ifeq ($(DESTDIR),)
+	if [ -x "$(pmdadir)/Remove" ]; then "$(pmdadir)/Remove"; fi
+endif
+	rm -rf "$(DESTDIR)$(pmdadir)" "$(DESTDIR)$(datadir)/$(PACKAGE)"
+	rm -f "$(DESTDIR)$(bindir)/pcp-perfevent" "$(DESTDIR)$(completion)" \
+		$(foreach page,$(PAGES),"$(DESTDIR)$(call page_path,$(page))")
+ifneq ($(SYSTEM_WIDE),)
+	rm -f "$(DESTDIR)$(pmdas_link)" "$(DESTDIR)$(command_link)" "$(DESTDIR)$(completion_link)"
+endif
+
+# The spec goes in with its version filled, for `rpmbuild -tb`.
+dist:
+	@mkdir -p $(B)
+	sed 's/@VERSION@/$(VERSION)/' config/packaging/$(PACKAGE).spec.in >$(B)/$(PACKAGE).spec
+	tar -czf $(TARBALL) --sort=name --owner=0 --group=0 --numeric-owner --exclude=__pycache__ \
+		--transform 's,^,$(PACKAGE)-$(VERSION)/,S' \
+		$(wildcard GNUmakefile pmda config qa man Install Remove README \
+			.ci .clang-* .flake8 .gitignore .mypy.ini) -C $(B) $(PACKAGE).spec
+
+deb: all
+	rm -rf $(B)/deb
+	$(MAKE) install DESTDIR=$(DEB_ROOT) PREFIX=/usr
+	config/packaging/make-deb $(PACKAGE) $(VERSION) $(DEB_ROOT) $(B)
+
+rpm: dist
+	rpmbuild -tb $(RPMFLAGS) --define "_topdir $(abspath $(B))/rpm" $(TARBALL)

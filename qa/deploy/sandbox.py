@@ -1,0 +1,71 @@
+"""The installed PCP in namespaces of its own, where Install may signal by name and write to /etc.
+"""
+
+import subprocess
+from pathlib import Path
+
+from harness import programs
+from harness.programs import BUILD, PCP, ROOT
+from harness.wait import wait_until
+
+# Neither pmcd.conf nor PCP's user could take this path.
+CHECKOUT = "/run/private/check out"
+PMCD_CONF = PCP["PCP_PMCDCONF_PATH"]
+STOCK_DIR = PCP["PCP_PMDAS_DIR"] + "/perfevent"
+STOCK_CONFIG = STOCK_DIR + "/perfevent.conf"
+BUILD_SECONDS = 600
+
+
+class Sandbox:
+    def __init__(self) -> None:
+        self.env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin:" + PCP["PCP_BINADM_DIR"],
+                    "HOME": "/tmp", "LC_ALL": "C.UTF-8", "B": str(BUILD.relative_to(ROOT)),
+                    "CHECKOUT": CHECKOUT}
+        self._unshare = subprocess.Popen(
+            ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--mount", "--net",
+             Path(__file__).with_suffix(".sh"), ROOT, CHECKOUT],
+            env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self._unshare.stdout and self._unshare.stdout.readline() == b"ready\n"
+
+    def close(self) -> None:
+        self._unshare.communicate()
+
+    def run(self, script: str, check: bool = True,
+            text: str = "") -> "subprocess.CompletedProcess[str]":
+        spaces = f"/proc/{self._unshare.pid}/ns"
+        return programs.run(
+            ["nsenter", f"--pid={spaces}/pid_for_children", f"--mount={spaces}/mnt",
+             f"--net={spaces}/net", "bash", "-ec", script],
+            env=self.env, check=check, input=text, timeout=BUILD_SECONDS, start_new_session=True)
+
+    def output(self, script: str) -> str:
+        return self.run(script).stdout
+
+    def write(self, path: str, text: str) -> None:
+        self.run(f"cat >{path}", text=text)
+
+    def start_pmcd(self) -> None:
+        self.run(PCP["PCP_RC_DIR"] + "/pmcd start >/tmp/pmcd.out 2>&1")
+
+    def install_stock(self, config: str, answers: str = "") -> None:
+        self.write(STOCK_CONFIG, config)
+        self.run(f"cd {STOCK_DIR} && ./Install -Q", text=answers)
+        wait_until(lambda: self.values("perfevent.active") not in ([], ["0"]), "stock to count")
+
+    def values(self, metric: str) -> list[str]:
+        _, count, *values = self.output(f"pmprobe -v {metric}").split()
+        return [value.strip('"') for value in values] if int(count) > 0 else []
+
+    def entry(self) -> list[str]:
+        """The words of the agent's line in pmcd.conf."""
+        return self.output(f"sed -n /^perfevent/p {PMCD_CONF}").split()
+
+    def pcp_files(self) -> set[str]:
+        """Each file and link of PCP's configuration and programs, with a sum of its content."""
+        places = " ".join([PCP["PCP_SYSCONF_DIR"], PCP["PCP_PMDAS_DIR"], PCP["PCP_BINADM_DIR"],
+                           PCP["PCP_PMDASADM_DIR"] + "/perfevent",
+                           PCP["PCP_VAR_DIR"] + "/config", PCP["PCP_VAR_DIR"] + "/pmns/perfevent"])
+        # The agents' own state and the lock are meant to stay.
+        return set(self.run(f"find {places} -name pmda -prune -o -name perflock "
+                            "-o -type l -printf '%p %l\\n' -o -type f -exec md5sum {} +",
+                            check=False).stdout.splitlines())

@@ -1,0 +1,105 @@
+"""Install and Remove, from a checkout, on the distribution's PCP."""
+
+import pytest
+
+from deploy.sandbox import PMCD_CONF, STOCK_CONFIG, STOCK_DIR
+from harness.programs import PCP
+from harness.wait import wait_until
+
+pytestmark = pytest.mark.once
+
+INSTALL = '"$CHECKOUT/Install"'
+REMOVE = '"$CHECKOUT/Remove"'
+COPY = PCP["PCP_PMDAS_DIR"] + "/perfevent-local"
+OWN_CONFIG = PCP["PCP_SYSCONF_DIR"] + "/perfevent/perfevent-ng.conf"
+SITE_CONFIG = "[perf]\nperf::cpu-clock\nperf::context-switches 0\n"
+CLOCK = "perfevent.hwcounters.perf__cpu_clock.value"
+CONFIG_FILE = "perfevent.status.config.file"
+
+
+def assert_stock_answers(box):
+    wait_until(lambda: box.values(CLOCK), "the stock agent's values")
+    assert box.values(CONFIG_FILE) == []
+
+
+def test_takes_over_from_stock_and_puts_it_back_exactly(box):
+    box.install_stock(SITE_CONFIG + "perf::no-such-event\n")
+    box.run(f"sed -i -e '/^perfevent/s,$, -U root -l /tmp/site.log,' "
+            f"-e '/^perfevent/i # the site comment' {PMCD_CONF}")
+    before = box.pcp_files()
+
+    said = box.output('cd "$CHECKOUT" && echo pipe | ./Install')
+    assert "Check perfevent metrics have appeared" in said
+    assert f"{STOCK_CONFIG}:4:" in said
+    assert f"The configuration file is {STOCK_CONFIG}" in said
+    entry = ["perfevent", "127", "pipe", "binary", f"{COPY}/pmdaperfevent",
+             "-d", "127", "-U", "root", "-l", "/tmp/site.log"]
+    assert box.entry() == entry
+    assert box.values(CONFIG_FILE) == [STOCK_CONFIG]
+    assert int(box.values(CLOCK)[0]) > 0
+    assert [line.split()[1] for line in before - box.pcp_files() if "/pmns/" not in line] == [
+        PMCD_CONF]
+
+    box.run(f"{STOCK_DIR}/perfalloc >/dev/null 2>&1 & echo $! >/tmp/perfalloc.pid")
+    wait_until(lambda: box.values("perfevent.active") == ["0"], "the stock perfalloc to pause us")
+    box.run("kill $(cat /tmp/perfalloc.pid)")
+
+    box.run(INSTALL)
+    assert box.entry() == entry
+    assert "Check perfevent metrics have gone away ... OK" in box.output(REMOVE)
+    assert box.pcp_files() == before
+    assert_stock_answers(box)
+
+    box.run(REMOVE)
+    assert box.pcp_files() == before
+
+
+def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(box):
+    before = box.pcp_files()
+    box.run(f"{INSTALL} <&-")
+    assert box.values(CONFIG_FILE) == [OWN_CONFIG]
+    assert box.values("perfevent.status.config.errors") == ["0"]
+    assert box.output(f"stat -c %U {PCP['PCP_VAR_DIR']}/config/pmda/perfevent.ids") == "pcp\n"
+    assert "context" in box.output("pmrep -s 2 -t 0.1 perfevent.bundle.os.context_switches -x")
+
+    box.run("pmlogconf -c /tmp/logger.conf && pmieconf -cF -f /tmp/pmie.conf")
+    assert "\tperfevent.bundle\n" in box.output("cat /tmp/logger.conf")
+    assert "perfevent.status.event.code" in box.output("cat /tmp/pmie.conf")
+
+    box.write(OWN_CONFIG, SITE_CONFIG)
+    box.run("pcp perfevent reload")
+    wait_until(lambda: box.values(CLOCK), "the edited config")
+    box.run(f"echo '# edited later' >>{PMCD_CONF}; {REMOVE}")
+    assert box.entry() == []
+    assert box.output(f"tail -1 {PMCD_CONF}") == "# edited later\n"
+    assert box.output(f"cat {OWN_CONFIG}") == SITE_CONFIG
+    assert {line.split()[1] for line in box.pcp_files() ^ before} == {PMCD_CONF, OWN_CONFIG}
+    assert box.values("perfevent.version") == []
+
+
+def test_keeps_the_stock_agents_socket_and_later_edits_of_pmcd_conf(box):
+    box.install_stock(SITE_CONFIG, answers="socket\nUnix\n/tmp/perfevent.socket\n")
+    stock_entry = box.entry()
+    box.run(INSTALL)
+    assert box.entry() == [word.replace(STOCK_DIR, COPY) for word in stock_entry]
+    assert box.values(CONFIG_FILE) == [STOCK_CONFIG]
+
+    box.run(f"sed -i /^xfs/d {PMCD_CONF}; {REMOVE}")
+    assert box.entry() == stock_entry
+    assert "xfs" not in box.output(f"cat {PMCD_CONF}")
+
+
+def test_a_failed_install_exits_non_zero_and_leaves_stock_running(box):
+    box.install_stock(SITE_CONFIG)
+    before = box.pcp_files()
+    failed = box.run(f'cp /bin/false "$CHECKOUT/$B/pmdaperfevent"; {INSTALL}', check=False)
+    assert failed.returncode == 1
+    assert "the agent did not start" in failed.stderr
+    assert_stock_answers(box)
+    box.run(REMOVE)
+    assert box.pcp_files() == before
+
+    box.run(PCP["PCP_RC_DIR"] + "/pmcd stop")
+    failed = box.run(INSTALL, check=False)
+    assert failed.returncode == 1
+    assert "pmcd is not running" in failed.stderr
