@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import signal
 import struct
+import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterable, Iterator
@@ -80,4 +82,26 @@ def counters_taken(count: int, cpus: Iterable[int] = CPUS, config: int = 0xb0,
             for _ in range(count):
                 counter = held.enter_context(Counter(pmu_type(pmu), config, cpu, pinned=True))
                 assert os.read(counter.fd, 4096), "the pinned event did not get a counter"
+        yield
+
+
+@contextmanager
+def frozen(pid: int) -> Iterator[None]:
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+@contextmanager
+def stale(*files: str) -> Iterator[None]:
+    """Keeps sysfs files saying what they say now."""
+    with ExitStack() as covered:
+        for file in files:
+            copy = covered.enter_context(tempfile.NamedTemporaryFile())
+            Path(copy.name).write_text(Path(file).read_text())
+            os.chmod(copy.name, 0o444)
+            run(["mount", "--bind", copy.name, file])
+            covered.callback(run, ["umount", "--lazy", file])
         yield

@@ -64,6 +64,9 @@ static int cpu_leaves(unsigned cpu)
 
 static int place(struct unit *unit, struct perf_event *event)
 {
+    if (unit->driver->scope == SCOPE_EVERY_CPU)
+        return 0;
+    /* As on x86, a hybrid PMU disowns an offline CPU before the kernel can say ENODEV. */
     if (is_core(unit->driver))
         return event->cpu < 0 || cpumask_test_cpu(event->cpu, &unit->cpus) ? 0 : -ENOENT;
     if (event->cpu < 0)

@@ -1,0 +1,168 @@
+/*
+ * observe CONFIG [take=N] [cycle=CPU]
+ *
+ * Runs the agent's planner and reader without PCP, and prints the groups that they settle on and
+ * each event's rate. take holds N general counters of each CPU with pinned events; cycle takes a
+ * CPU offline and back first. It is for a guest.
+ */
+#include <err.h>
+#include <inttypes.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "collector/cell.h"
+#include "collector/collector.h"
+#include "collector/health.h"
+#include "common/clock.h"
+#include "monitor/kernel.h"
+
+/* QEMU's POWER counters stop for good at 2^31, so a run has to end within 2.1 s. */
+#define FETCH_INTERVAL (125 * MILLISECOND)
+
+/* Both drivers put this code on any general counter, and on no other. */
+enum {
+    FILLER_EVENT = 0x4080,
+    CELLS_MAX = 256
+};
+
+static void take_counters(long count)
+{
+    struct encoding filler = {PERF_TYPE_RAW, ENCODING_PINNED, 0, {FILLER_EVENT}};
+
+    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++) {
+        for (long i = 0; i < count; i++) {
+            int fd = kernel_open(&(struct opening){&filler, cpu, NO_LEADER, NULL, false});
+
+            if (fd < 0 || kernel_switch(fd, true) < 0)
+                errx(1, "cannot take a counter of cpu%d", cpu);
+        }
+    }
+}
+
+static void cycle_cpu(long cpu)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%ld/online", cpu);
+    for (int online = 0; online <= 1; online++) {
+        FILE *file = fopen(path, "w");
+
+        if (!file || fprintf(file, "%d", online) < 0 || fclose(file))
+            err(1, "%s", path);
+    }
+}
+
+static long option(char **arguments, const char *prefix)
+{
+    for (; *arguments; arguments++)
+        if (strncmp(*arguments, prefix, strlen(prefix)) == 0)
+            return strtol(*arguments + strlen(prefix), NULL, 10);
+    return 0;
+}
+
+/* Does what the agent's loop does for a client, and returns the time of the last read. */
+static uint64_t serve(struct collector *collector, int fetches)
+{
+    uint64_t read_at = 0;
+
+    while (fetches-- > 0) {
+        uint64_t due = clock_now() + FETCH_INTERVAL;
+
+        while (clock_now() < due) {
+            uint64_t next = collector_step(collector);
+
+            clock_sleep_until(MIN(next, due));
+        }
+        read_at = clock_now();
+        monitor_want_all(&collector->monitor);
+        collector_read(collector);
+        collector_fetched(collector);
+    }
+    return read_at;
+}
+
+/* How many of cpu0's hardware events the driver lets into one group. */
+static unsigned accepted_together(const struct plan *plan, bool trial)
+{
+    int fds[GROUP_MAX];
+    unsigned count = 0;
+
+    list_each (group, &plan->groups) {
+        if (group->place.cpu != 0 || !lineup_weight(group->lineup))
+            continue;
+        list_each (member, &group->lineup->members) {
+            fds[count] = kernel_open(&(struct opening){&(*member)->key.encoding, 0,
+                                                       count ? fds[0] : NO_LEADER, NULL, trial});
+            count += fds[count] >= 0;
+        }
+    }
+    for (unsigned i = count; i-- > 0;)
+        kernel_close(fds[i]);
+    return count;
+}
+
+static void print_plan(const struct collector *collector)
+{
+    struct pool pool = {0};
+    struct problems problems = {.pool = &pool};
+    const struct series_set *set = collector->series;
+
+    collector_report(collector, &problems);
+    list_each (problem, &problems.list)
+        printf("%s %s\n", severity_name(problem->severity), problem->text);
+    for (size_t i = 0; i < set->groups.count; i++)
+        printf("group %s %u %s\n", set->group_enabled.cells.at[i].instance->name,
+               set->groups.at[i].size, set->groups.at[i].members);
+    printf("accepted %u %u\n", accepted_together(collector->plan, true),
+           accepted_together(collector->plan, false));
+    pool_free(&pool);
+}
+
+/* With no seconds, it only notes the totals. */
+static void print_rates(const struct collector *collector, double *totals, double seconds)
+{
+    size_t index = 0;
+
+    list_each (series, &collector->series->outputs) {
+        list_each (cell, &(*series)->cells) {
+            double total = cell_real(cell);
+
+            if (index == CELLS_MAX)
+                errx(1, "too many values");
+            if (seconds > 0 && cell_has_count(cell, false))
+                printf("rate %s %s %s %.0f\n", (*series)->name, cell->instance->name,
+                       state_name(health_of(*series, &collector->monitor).state),
+                       (total - totals[index]) / seconds);
+            totals[index++] = total;
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static struct collector collector;
+    static double totals[CELLS_MAX];
+    const char *bundles = "/bundles";
+
+    if (argc < 2)
+        errx(2, "usage: observe CONFIG [take=N] [cycle=CPU]");
+    take_counters(option(argv, "take="));
+    collector_init(&collector,
+                   &(struct collector_options){.config_path = argv[1],
+                                               .bundle_directories = {.at = &bundles, .count = 1}});
+    collector_start(&collector, false, clock_now() + 2 * SECOND);
+    if (option(argv, "cycle="))
+        cycle_cpu(option(argv, "cycle="));
+
+    uint64_t began = serve(&collector, 4);
+
+    print_rates(&collector, totals, 0);
+    print_rates(&collector, totals, (double)(serve(&collector, 4) - began) / SECOND);
+    print_plan(&collector);
+    collector_free(&collector);
+    return 0;
+}

@@ -1,0 +1,63 @@
+"""Others hold counters that the agent's groups were planned for."""
+
+import pytest
+
+from harness.wait import wait_until
+from lab import rates
+from lab.agent import await_state, general, group_sizes, raw_config, raw_rates, reason, states
+from lab.hardware import become, counters_taken
+from lab.meter import Meter, assert_counts, value, values
+
+
+@pytest.fixture(autouse=True)
+def four_counters():
+    become("core", counters=4)
+
+
+@pytest.mark.parametrize("events", [4, 6, 8])
+def test_one_counter_taken_from_the_start(start, events):
+    with counters_taken(1):
+        stack = start(raw_config(general(events)))
+        assert_counts(stack, raw_rates(general(events)))
+        assert max(group_sizes(stack, "cpu/")) <= 3
+        assert set(states(stack).values()) == {"multiplexed"}
+
+
+def test_a_group_is_split_where_it_starves_and_merged_when_there_is_room(start):
+    stack = start(raw_config(general(4)))
+    meter = Meter(stack, values(raw_rates(general(4))))
+    meter.sample()
+    assert group_sizes(stack, "cpu/") == [4] * 4
+    with counters_taken(2, cpus=[1]):
+        wait_until(lambda: meter.sample() and max(group_sizes(stack, "cpu/cpu1/")) <= 2, "a split")
+        meter.assert_true_rates()
+        assert group_sizes(stack, "cpu/cpu2/") == [4]
+    wait_until(lambda: meter.sample() and group_sizes(stack, "cpu/") == [4] * 4, "the merge")
+    meter.assert_true_rates()
+    assert set(states(stack).values()) == {"counting"}
+    assert stack.client.value("perfevent.status.regroups") >= 2
+
+
+def test_the_watchdog_pushes_cycles_out_of_a_full_group(start):
+    codes = [rates.CYCLES, *general(4)]
+    with counters_taken(1, config=rates.CYCLES):
+        assert_counts(start(raw_config(codes)), raw_rates(codes))
+
+
+def test_an_event_that_never_ran_has_no_value(start):
+    with counters_taken(4):
+        stack = start(raw_config([rates.INSTRUCTIONS, 0xb1]))
+        await_state(stack, "RAW_eb1", "starved")
+        meter = assert_counts(stack, {**raw_rates([rates.INSTRUCTIONS]), "RAW_eb1": {}})
+        assert "counter" in reason(stack, "RAW_eb1")
+        assert stack.client.value("perfevent.status.events.starved") == 1
+    meter.truth[value("RAW_eb1")] = rates.core(0xb1)
+    meter.assert_true_rates()
+
+
+def test_beside_the_stock_agent_both_count_truly(start):
+    ours, theirs = general(8)[:4], general(8)[4:]
+    with counters_taken(1):
+        stock = start(raw_config(theirs), stock=True)
+        assert_counts(start(raw_config(ours)), raw_rates(ours))
+        assert_counts(stock, raw_rates(theirs))
