@@ -5,12 +5,13 @@ import csv
 import os
 import re
 import shutil
-from pathlib import Path
 
 import cpmapi
 import pytest
 from pcp import pmi
 
+from e2e.platforms import PLATFORMS
+from e2e.scripted import describe, scripted_stack
 from harness.logger import Logger
 from harness.programs import PCP, ROOT, run
 
@@ -84,22 +85,22 @@ RATIOS = {
     "frequency.ghz": (3, 4 / 3, 2),
     "frequency.busy": (0.5, 0.75, 0.625),
 }
-CGROUP_RATIOS = {"cgroup.ipc": (1.5, 0.25), "ipc.cgroup.ipc": (2, 0.75)}
+CGROUP_RATIOS = {"cgroup.ipc": (1.5, 0.25), "cgroup.bundle.ipc": (2, 0.75)}
 
 # The last line of each view, less its time.
 LAST_LINES = {
-    "perfevent": "1.167 1.500 0.050 30.0 4.0 250.0 30 70",
-    "perfevent-cpu": "b 0.250 1.333 0.750 0.210 42.000 20 2 40",
-    "perfevent-topdown":
-        "0.333 0.067 0.120 0.470 0.010 0.060 0.240 0.090 0.010 0.120 0.080 0.280 0.070",
-    "perfevent-topdown-cpu": "b 0.350 0.050 0.100 0.500 N/A",
-    "perfevent-cache": "30.000 12.000 2.000 4.000 1.200 0.250",
+    "perfevent": "1.167 1.500 0.050 10.000 30.0 4.0 250.0 30 70",
+    "perfevent-cpu": "b 0.250 2.000 1.333 0.750 0.210 42.000 20 2 40",
+    "perfevent-topdown": "0.333 0.067 0.120 0.470",
+    "perfevent-topdown2": "0.060 0.240 0.090 0.010 0.120 0.080 0.280 0.070",
+    "perfevent-topdown-cpu": "b 0.350 0.050 0.100 0.500",
+    "perfevent-cache": "30.000 12.000 2.000 0.250 4.000 1.200",
     "perfevent-memory": "b 20.0 3.0",
     "perfevent-pcie": "b 2.0 4.0 6.0 8.0",
     "perfevent-pcie-ports": "b 2.0 4.0 6.0 8.0",
     "perfevent-upi": "b 20.0 3.0",
     "perfevent-power": "b 150.0 90.0 2.0 25.0 0.0",
-    "perfevent-cgroup": "b 0.250 200",
+    "perfevent-cgroup": "b 0.250 0.750",
 }
 
 
@@ -173,9 +174,19 @@ def test_view(archive, view):
     assert report.splitlines()[-1].split()[1:] == LAST_LINES[view].split()
 
 
+@pytest.mark.parametrize("machine", ["zen4", "big-little"])
+def test_views_pass_over_what_a_machine_lacks(new_stack, machine):
+    stack = scripted_stack(new_stack, "[bundles]\nos\nipc\ncache\npower\n", describe(machine),
+                           PLATFORMS[machine].counts)
+    shutil.copy(DERIVED, stack.root / "var/config/derived")
+    stack.start()
+    for view, column in ("perfevent", "p.i.t.ipc"), ("perfevent-cache", "p.c.t.l2_mpki"):
+        assert column in stack.run("pmrep", "-c", VIEWS, "-s", "1", f":{view}").stdout
+
+
 def test_ratios_without_operands_disturb_nothing(new_stack):
     stack = new_stack("[bundles]\nos\n")
-    shutil.copy(DERIVED, Path(stack.env["PCP_DIR"]) / "var/config/derived")
+    shutil.copy(DERIVED, stack.root / "var/config/derived")
     stack.start()
     logger = Logger(stack, ["perfevent"])
     logger.wait_for("perfevent.bundle.os.total.page_faults")

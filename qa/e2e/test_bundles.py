@@ -1,0 +1,166 @@
+"""The shipped bundles and a user's own, on described machines whose events give known counts."""
+
+import re
+
+import pytest
+
+from e2e import platforms
+from e2e.platforms import EIGHT, PLATFORMS, RAW, bundle, memory, pmu, units
+from e2e.scripted import ALL_MACHINES, count, describe, problems, scripted_stack
+from harness.programs import ROOT
+
+SHIPPED = sorted(file.stem for file in (ROOT / "config/bundles").glob("*.conf"))
+WITH_OUTPUTS = [name for name in SHIPPED if name != "atop"]
+
+
+def config(bundles):
+    return "[bundles]\n" + "".join(f"{name}\n" for name in bundles)
+
+
+def model(vendor, family, number):
+    return ("devices/system/cpu/modalias = "
+            f"cpu:type:x86,ven{vendor:04X}fam{family:04X}mod{number:04X}:feature:,0000\n")
+
+
+@pytest.mark.parametrize("machine", ALL_MACHINES)
+def test_every_bundle_is_right_or_refused(new_stack, machine):
+    facts = PLATFORMS[machine]
+    stack = scripted_stack(new_stack, config(WITH_OUTPUTS), describe(machine), facts.counts).start()
+    facts.check(count(stack))
+    assert stack.client.value("perfevent.status.config.errors") == len(
+        set(WITH_OUTPUTS) - set(facts.bundles))
+
+
+ONE_BOX = "cpumask = 0\nformat/event = config:0-7\nformat/umask = config:8-15\n"
+
+# A machine, what to add to it, what to take from its PMUs, and the outcome.
+RELATIVES = {
+    "zen5": ("zen4", model(2, 0x1a, 0x02), [],
+             platforms.zen_topdown(8) + platforms.ZEN_L3 + platforms.ZEN_MEMORY),
+    "zen4-without-uncore": ("zen4", "", ["amd_l3/type"], platforms.zen_cache(EIGHT)),
+    "sapphire-rapids-on-linux-6.1": (
+        "sapphire-rapids", "", ["uncore_imc_?/events/*"], platforms.SPR_MEMORY),
+    "granite-rapids": (
+        "sapphire-rapids",
+        model(0, 6, 0xad) + """[uncore_imc_{0..3}]
+            events/cas_count_read_sch0 = event=0x05,umask=0xcf
+            events/cas_count_read_sch1 = event=0x06,umask=0xcf
+            events/cas_count_write_sch0 = event=0x05,umask=0xf0
+            events/cas_count_write_sch1 = event=0x06,umask=0xf0""",
+        ["uncore_imc_?/events/cas_count_read", "uncore_imc_?/events/cas_count_write"],
+        PLATFORMS["sapphire-rapids"] + pmu(20, {0xcf06: 10, 0xf006: 1}, boxes=4)
+        + bundle("memory", units("iMC", 4), read=110 * 64, write=31 * 64)),
+    "icelake-d": ("icelake-sp", model(0, 6, 0x6c), [],
+                  platforms.icelake_pcie("MCP PCIe0 CBDMA/DMI PCIe2 PCIe3 PCIe1")),
+    "snow-ridge": (
+        "icelake-sp",
+        model(0, 6, 0x86) + """[cpu]
+            events/topdown-retiring = event=0xc2,umask=0x0
+            events/topdown-bad-spec = event=0x73,umask=0x6
+            events/topdown-fe-bound = event=0x71,umask=0x0
+            events/topdown-be-bound = event=0x74,umask=0x0""",
+        ["cpu/events/slots"],
+        platforms.icelake_pcie("QAT CBDMA/DMI NIS HQM PCIe ")
+        + platforms.level1(RAW, EIGHT, (0xc2, 0x673, 0x71, 0x74))),
+    "skylake-desktop": (
+        "vm", f"[uncore_imc] type=20\n{ONE_BOX}events/data_reads = event=0x01\n"
+              "events/data_writes = event=0x02", [], memory(20, 1, 1, 2, {"iMC0": 1})),
+    "tiger-lake": (
+        "vm", f"[uncore_imc_free_running] type=20\n{ONE_BOX}"
+              "events/data_read = event=0xff,umask=0x20\nevents/data_write = event=0xff,umask=0x30",
+        [], memory(20, 1, 0x20ff, 0x30ff, {"iMC0": 1})),
+    "power10-in-power9-mode": (
+        "power10", "devices/system/cpu/modalias = cpu:type:power9:feature:,0000", [],
+        PLATFORMS["power10"]),
+    "core-pmu-without-aliases": (
+        "vm", "[cpu] type=4\nformat/event = config:0-7", [],
+        platforms.basics(0, EIGHT, instructions=1, cycles=0, branches=4, misses=5)),
+}
+
+
+@pytest.mark.parametrize("name", RELATIVES)
+def test_related_machine(new_stack, name):
+    machine, changes, removed, facts = RELATIVES[name]
+    stack = scripted_stack(new_stack, config(facts.bundles), describe(machine, changes),
+                           facts.counts)
+    for pattern in removed:
+        for file in list((stack.sysfs / "bus/event_source/devices").glob(pattern)):
+            file.unlink()
+    facts.check(count(stack.start()))
+    assert stack.client.value("perfevent.status.config.errors") == 0, problems(stack)
+
+
+@pytest.mark.parametrize("machine, changes, bundles", [
+    ("sapphire-rapids", model(0, 6, 0xfe), ["pcie", "pcie_ports", "upi"]),
+    ("zen4", model(2, 0x1a, 0x50), ["memory", "topdown"]),
+    ("zen4", model(2, 0x1b, 0x11), ["cache", "memory", "tlb", "topdown"]),
+], ids=["intel", "zen6", "amd"])
+def test_raw_codes_are_not_tried_on_an_unknown_model(new_stack, machine, changes, bundles):
+    stack = scripted_stack(new_stack, config(bundles), describe(machine, changes),
+                           PLATFORMS[machine].counts).start()
+    assert count(stack) == {}
+    assert stack.client.value("perfevent.status.descriptors.open") == 0
+    assert stack.client.value("perfevent.status.config.errors") == len(bundles)
+    for line, (name, problem) in enumerate(zip(bundles, problems(stack)), 2):
+        assert f"perfevent.conf:{line}: " in problem and name in problem
+
+
+def test_a_missing_event_costs_only_its_outputs(new_stack):
+    facts = PLATFORMS["big-little"].only("cache")
+    stack = scripted_stack(new_stack, config(["cache"]), describe("big-little"),
+                           facts.counts).start()
+    facts.check(count(stack))
+    assert stack.client.value("perfevent.status.config.errors") == 0
+    assert stack.client.value("perfevent.status.config.warnings") == 2
+    report = "\n".join(problems(stack))
+    assert re.search("llc_references.*ll_cache_rd", report)
+    assert re.search("llc_misses.*ll_cache_miss_rd", report)
+
+
+def test_outputs_have_units_help_and_one_instance_domain(new_stack):
+    facts = PLATFORMS["sapphire-rapids"]
+    client = scripted_stack(new_stack, config(facts.bundles), describe("sapphire-rapids"),
+                            facts.counts).start().client
+    unit = {"memory": "byte", "pcie": "byte", "pcie_ports": "byte", "upi": "byte", "power": ""}
+    for name in facts.bundles:
+        metrics = client.names(f"perfevent.bundle.{name}")
+        descs = [client.desc(metric) for metric in metrics]
+        assert {(desc.type, desc.semantics, desc.units) for desc in descs} == {
+            ("double", "counter", unit.get(name, "count"))}
+        assert len({desc.indom for desc in descs} - {None}) == 1
+    assert "Data read from memory" in client.help("perfevent.bundle.memory.read")
+
+
+OWN = """
+[bundle]
+about = A site's own
+
+[outputs]
+traffic = bytes Lines moved either way
+surplus = count More writes than reads, which there never are
+
+[variant elsewhere]
+model = power*
+traffic = cycles
+
+[variant here]
+model = intel-6-6?
+needs = uncore_imc
+instance = socket{socket}
+traffic = uncore_imc/no_such_alias/ || 128/2 * uncore_imc/cas_count_read/
+traffic = 64 * uncore_imc/event=4,umask=0x30/
+surplus = uncore_imc/cas_count_write/ - uncore_imc/cas_count_read/
+"""
+
+
+@pytest.mark.parametrize("directory", ["var/pmdas/perfevent/bundles", "etc/pcp/perfevent/bundles"])
+@pytest.mark.parametrize("name", ["mine", "memory"])
+def test_a_users_bundle_needs_no_compiling_and_hides_a_shipped_one(new_stack, directory, name):
+    stack = scripted_stack(new_stack, config([name]), describe("icelake-sp"),
+                           PLATFORMS["icelake-sp"].counts)
+    (stack.root / directory).mkdir(parents=True)
+    (stack.root / directory / f"{name}.conf").write_text(OWN)
+    boxes = 1 + 2 + 3 + 4
+    bundle(name, {"socket0": boxes, "socket1": 5 * boxes}, traffic=64 * 130, surplus=0).check(
+        count(stack.start()))
+    assert problems(stack) == []

@@ -1,0 +1,68 @@
+"""config/perfevent.conf on every described machine, and on this one."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from e2e.platforms import PLATFORMS
+from e2e.scripted import ALL_MACHINES, count, describe, preloading, problems, scripted_stack
+from harness.programs import ROOT
+from harness.wait import wait_until
+
+DEFAULT = (ROOT / "config/perfevent.conf").read_text()
+EVERYWHERE = ["os", "ipc", "branch", "memory", "power"]
+FREE_TOPDOWN = ["icelake-sp", "sapphire-rapids"]
+
+INTEL_REFERENCE = {(4, 0x300): 800}
+REFERENCE_CYCLES = {
+    "skylake-sp": INTEL_REFERENCE, "icelake-sp": INTEL_REFERENCE, "sparse": INTEL_REFERENCE,
+    "sapphire-rapids": INTEL_REFERENCE, "alder-lake": INTEL_REFERENCE | {(10, 0x300): 800},
+    "zen4": {(4, 0x100000120): 800},
+}
+
+
+def assert_no_complaint(stack):
+    assert stack.client.value("perfevent.status.config.errors") == 0, problems(stack)
+    assert stack.client.value("perfevent.status.config.warnings") == 0, problems(stack)
+
+
+@pytest.mark.parametrize("machine", ALL_MACHINES)
+def test_described_machine(new_stack, machine):
+    facts = PLATFORMS[machine].only(*EVERYWHERE, *["topdown"] * (machine in FREE_TOPDOWN))
+    reference = REFERENCE_CYCLES.get(machine, {})
+    stack = scripted_stack(new_stack, DEFAULT, describe(machine), facts.counts | reference).start()
+    facts.check(count(stack))
+    assert_no_complaint(stack)
+
+    atop = count(stack, "perfevent.hwcounters")
+    if machine == "vm":
+        assert atop == {}
+        return
+    assert atop["INSTRUCTIONS_RETIRED.value"] == facts.outputs["ipc.instructions"]
+    assert atop["UNHALTED_REFERENCE_CYCLES.value"] == {
+        cpu: cycles * 8 // 10 if reference else cycles
+        for cpu, cycles in facts.outputs["ipc.cycles"].items()}
+
+    # Instructions, cycles, two branch events and perhaps reference cycles fit beside the NMI
+    # watchdog on all of these; slots and its pseudo events take no general counter.
+    core_events = Counter()
+    for group, size in stack.client.fetch("perfevent.group.size").items():
+        if re.match("cpu|armv8", group):
+            core_events[group.split("/")[1]] += size
+    topdown = {"icelake-sp": 5, "sapphire-rapids": 9}.get(machine, 0)
+    assert core_events == dict.fromkeys(facts.outputs["ipc.cycles"], 4 + bool(reference) + topdown)
+
+
+def test_this_machine_shows_something(start):
+    stack = start(DEFAULT)
+    assert_no_complaint(stack)
+    wait_until(lambda: stack.client.value("perfevent.bundle.os.total.context_switches") > 0,
+               "a context switch")
+
+
+def test_the_examples_work_when_uncommented(new_stack):
+    config = re.sub(r"^#(?=\S)(?!hv_24x7|sched:)", "", DEFAULT, flags=re.MULTILINE)
+    assert config.count("\n#") < DEFAULT.count("\n#")
+    stack = new_stack(config, machine=describe("sapphire-rapids"), software=False)
+    stack.run("pcp-perfevent", "check", env=stack.env | preloading())

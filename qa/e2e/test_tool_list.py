@@ -1,0 +1,81 @@
+"""pcp perfevent list."""
+
+import re
+
+import pytest
+
+from e2e.platforms import PLATFORMS
+from e2e.scripted import ALL_MACHINES, describe
+
+
+def listed(stack, *pattern):
+    """Each line's description, by the part before its comment."""
+    lines = stack.run("pcp-perfevent", "list", *pattern).stdout.splitlines()
+    return {line.partition("#")[0].strip(): line.partition("# ")[2] for line in lines if line}
+
+
+def described(new_stack, machine):
+    stack = new_stack("", machine=describe(machine), software=False)
+    # libpfm would otherwise add the events of the real CPU.
+    stack.env["LIBPFM_FORCE_PMU"] = "none"
+    return stack
+
+
+def assert_pasteable(stack, lines):
+    stack.write_config("".join(f"{line}\n" for line in lines))
+    report = stack.run("pcp-perfevent", "check", "-nv").stdout
+    served = {int(number) for number in re.findall(r" line=(\d+) ", report)}
+    assert [line for number, line in enumerate(lines, 1)
+            if number not in served and not re.match(r"$|\[", line)] == []
+
+
+@pytest.mark.parametrize("machine", ALL_MACHINES)
+def test_the_whole_list_can_be_pasted(new_stack, machine):
+    stack = described(new_stack, machine)
+    lines = stack.run("pcp-perfevent", "list").stdout.splitlines()
+    assert_pasteable(stack, lines)
+    bundles = [line.split()[0] for line in lines[1:lines.index("")]]
+    assert bundles == sorted(PLATFORMS[machine].bundles + ["atop"] * (machine != "vm"))
+
+
+def test_libpfm_names_can_be_pasted(new_stack):
+    stack = described(new_stack, "sapphire-rapids")
+    stack.env["LIBPFM_FORCE_PMU"] = "spr"
+    lines = stack.run("pcp-perfevent", "list", "spr::*").stdout.splitlines()
+    assert len(lines) > 100
+    assert_pasteable(stack, lines)
+
+
+def test_this_machines_list_can_be_pasted(new_stack):
+    stack = new_stack("")
+    lines = stack.run("pcp-perfevent", "list").stdout.splitlines()
+    # Thousands of events on every CPU could pass the limit on descriptors.
+    step = len(lines) // 100 + 1
+    assert_pasteable(stack, [line for number, line in enumerate(lines)
+                             if number % step == 0 or line.startswith("[")])
+
+
+def test_a_family_is_listed_once(new_stack):
+    found = listed(described(new_stack, "skylake-sp"), "CAS_COUNT")
+    assert list(found) == ["[dynamic]", "uncore_imc/cas_count_read/", "uncore_imc/cas_count_write/"]
+    assert "6 boxes" in found["uncore_imc/cas_count_read/"]
+
+
+def test_descriptions_are_shown_and_searched(new_stack):
+    stack = described(new_stack, "power9")
+    assert listed(stack, "processor bus") == {
+        "[dynamic]": "", "hv_24x7/PM_PB_CYC/": "Cycles of the processor bus"}
+    assert listed(stack, "mem*") == {
+        "[bundles]": "", "memory": "Memory bandwidth of each controller or chip"}
+
+
+def test_a_machine_without_counters_offers_no_hardware_event(new_stack):
+    found = listed(described(new_stack, "vm"))
+    assert {"page-faults", "msr/tsc/"} <= set(found)
+    assert not {"cycles", "LLC-loads"} & set(found)
+
+
+def test_no_match_is_a_failure(new_stack):
+    done = described(new_stack, "vm").run("pcp-perfevent", "list", "nothing-like-it", check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "nothing-like-it" in done.stderr
