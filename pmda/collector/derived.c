@@ -60,7 +60,6 @@ static void use(struct builder *builder, struct series *series, const struct der
                                text_join(&builder->scratch, &terms, "\n+ ", 64));
     if (!first->output->by_hand)
         series->domain = first->domain;
-    builder->set->derived_count++;
 }
 
 void derived_build(struct builder *builder, struct series *series)

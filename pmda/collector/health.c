@@ -24,7 +24,7 @@ static enum state state_of(const struct counter *counter)
         return group->multiplexed ? STATE_MULTIPLEXED : STATE_COUNTING;
     if (counter->owed_ns > group->patience_ns)
         return STATE_STARVED;
-    return counter->measured ? STATE_FAILING : STATE_OPENING;
+    return counter->ran_backwards ? STATE_FAILING : STATE_OPENING;
 }
 
 struct health health_of(const struct series *series, const struct monitor *monitor)

@@ -76,6 +76,7 @@ static void build_one(struct builder *builder, const struct output *output)
     series->by_cpu =
         output->kind != OUTPUT_CGROUP && (!output->variant || instances_are_cpus(output->variant));
     (output->kind == OUTPUT_DERIVED ? derived_build : sums_build)(builder, series);
+    builder->set->served[output->kind] += !series->refusal;
     if (output->kind == OUTPUT_CGROUP)
         series->domain = CGROUPS_DOMAIN;
     else if (output->kind == OUTPUT_BUNDLE)

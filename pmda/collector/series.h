@@ -63,7 +63,7 @@ struct series_set {
     LIST(struct series *) outputs; /* one for each output of the event set */
     struct series group_enabled, group_running;
     LIST(struct group_summary) groups; /* in step with those two series' cells */
-    size_t derived_count;
+    size_t served[OUTPUT_KINDS];
     size_t constants, shared; /* hwcounter cells with no counter, or none of their own */
     struct problems problems;
 };

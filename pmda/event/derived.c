@@ -105,9 +105,6 @@ void derived_resolve(struct resolver *resolver, const struct derived_section *se
     }
     if (!output.sums.count)
         error = "the derived section has no events; list some, or remove it";
-    else if (strcspn(name, ".") == strlen("active") &&
-             strncmp(name, "active", strlen("active")) == 0)
-        error = "perfevent.derived.active is taken; give the section another name";
     else
         error = output_add(resolver, &output);
     if (error)

@@ -84,7 +84,8 @@ enum output_kind {
     OUTPUT_HWCOUNTER,
     OUTPUT_DERIVED,
     OUTPUT_BUNDLE,
-    OUTPUT_CGROUP
+    OUTPUT_CGROUP,
+    OUTPUT_KINDS
 };
 
 /* Something that is exported under a name, or the reason why it is not. */

@@ -135,6 +135,7 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
 
     set->pool = first;
     set->problems.pool = &set->pool;
+    outputs_begin(&resolver);
     if (config->sections.count)
         choose_section(&resolver);
     if (set->section)

@@ -50,6 +50,9 @@ const char *name_of_spec(const struct resolver *resolver, const struct spec *spe
 
 static const char *clash(struct resolver *resolver, const char *name, const struct output *other)
 {
+    if (!other->origin.file)
+        return pool_printf(resolver->pool, "the name '%s' is the agent's own; choose another",
+                           other->name);
     return pool_printf(resolver->pool,
                        "the metric name '%s' clashes with '%s' from line %d; remove one, "
                        "or rename one with PMU/EVENT,name=NAME/",
@@ -144,6 +147,17 @@ void output_refuse(struct resolver *resolver, struct output output, enum severit
     *kept = output;
     kept->refusal = problem_clean(pool_copy(resolver->pool, reason));
     list_add(resolver->pool, &resolver->refused, kept);
+}
+
+void outputs_begin(struct resolver *resolver)
+{
+    static const struct output reserved[] = {{OUTPUT_DERIVED, .name = "derived.active"},
+                                             {OUTPUT_DERIVED, .name = "bundle.active"},
+                                             {OUTPUT_DERIVED, .name = "cgroup.active"}};
+
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        table_put_text(resolver->pool, &resolver->outputs_by_name, reserved[i].name,
+                       (void *)&reserved[i]);
 }
 
 void outputs_finish(struct resolver *resolver)

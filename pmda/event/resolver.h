@@ -100,6 +100,7 @@ const char *output_add_event(struct resolver *resolver, const char *name, struct
 /* Reports the reason, and lists the output as refused unless another takes its name. */
 void output_refuse(struct resolver *resolver, struct output output, enum severity severity,
                    const char *reason);
+void outputs_begin(struct resolver *resolver);
 void outputs_finish(struct resolver *resolver);
 
 /* derived.c and bundles.c */

@@ -5,7 +5,6 @@
 
 enum figure {
     NOTHING,
-    DERIVED,
     PAUSED,
     ERRORS,
     WARNINGS,
@@ -27,7 +26,7 @@ static uint64_t figure(struct query query)
     const struct collector *collector = &query.agent->collector;
     const struct monitor *monitor = &collector->monitor;
     const uint64_t figures[] = {
-        [DERIVED] = collector->series->derived_count,
+
         [PAUSED] = monitor->paused,
         [ERRORS] = query.agent->catalog->problems.count[SEVERITY_ERROR],
         [WARNINGS] = query.agent->catalog->problems.count[SEVERITY_WARNING],
@@ -45,6 +44,11 @@ static uint64_t figure(struct query query)
     };
 
     return figures[query.detail];
+}
+
+static uint64_t served(struct query query)
+{
+    return query.agent->collector.series->served[query.detail];
 }
 
 static const char *version(struct query query)
@@ -155,14 +159,18 @@ static const char *group_pmu(struct query query)
         .dimTime = 1, .scaleTime = PM_TIME_NSEC                                                    \
     }
 #define EVENTS_THAT_ARE(state) LEVEL(events_in_state), .detail = (state), .reads_all = true
+#define SERVED(kind) PM_TYPE_32, PM_SEM_DISCRETE, .number = served, .detail = (kind)
 #define STOCK(cluster, item) .as_stock = true, .stock_id = PMDA_PMID(cluster, item)
 
 const struct fixed fixed_metrics[] = {
     {ROOT ".version", PM_TYPE_STRING, PM_SEM_DISCRETE, .text = version, STOCK(0, 0)},
     {ROOT ".active", PM_TYPE_32, PM_SEM_DISCRETE, .number = active, .tells_of_pauses = true,
      STOCK(0, 1)},
-    {ROOT ".derived.active", PM_TYPE_32, PM_SEM_DISCRETE, .number = figure, .detail = DERIVED,
-     STOCK(1, 0)},
+    /* pmcd would list a dynamic subtree with nothing in it as a metric, so each has one of these.
+     */
+    {ROOT ".derived.active", SERVED(OUTPUT_DERIVED), STOCK(1, 0)},
+    {ROOT ".bundle.active", SERVED(OUTPUT_BUNDLE)},
+    {ROOT ".cgroup.active", SERVED(OUTPUT_CGROUP)},
     {RELOAD_METRIC, FIGURE(NOTHING)},
 
     {ROOT ".group.enabled", TIME, DOMAIN_GROUPS, .measure = MEASURE_ENABLED},

@@ -28,13 +28,6 @@ static const char *name_at(const struct catalog *catalog, size_t position)
     return position < catalog->metrics.count ? catalog->metrics.at[position]->name : "";
 }
 
-/* A starred name of pmda/pmns is there even while the config puts nothing below it. */
-static bool is_starred(const char *name)
-{
-    return strcmp(name, ROOT ".hwcounters") == 0 || strcmp(name, ROOT ".bundle") == 0 ||
-           strcmp(name, ROOT ".cgroup") == 0;
-}
-
 static bool has_children(const struct catalog *catalog, const char *stem)
 {
     return strncmp(name_at(catalog, seek(catalog, stem)), stem, strlen(stem)) == 0;
@@ -50,7 +43,9 @@ int catalog_pmid(const struct catalog *catalog, const char *name, pmID *pmid)
         *pmid = catalog->metrics.at[position]->desc.pmid;
         return 0;
     }
-    inner = is_starred(name) || has_children(catalog, pool_printf(&scratch, "%s.", name));
+    /* The hwcounters subtree is there even while the config puts nothing in it. */
+    inner = strcmp(name, ROOT ".hwcounters") == 0 ||
+            has_children(catalog, pool_printf(&scratch, "%s.", name));
     pool_free(&scratch);
     return inner ? PM_ERR_NONLEAF : PM_ERR_NAME;
 }

@@ -35,6 +35,7 @@ static void credit(struct group *group, const uint64_t *words, size_t members)
             continue;
         /* hv_gpci passes off a failed call as a raw 0, and the next good one makes up for it. */
         if (increase > INT64_MAX) {
+            slot->counter->ran_backwards = true;
             slot->counter->valid = false;
             continue;
         }

@@ -126,12 +126,13 @@ TEST(nothing_is_due_while_nobody_fetches)
 
 TEST(a_cpu_that_leaves_and_returns_keeps_every_count)
 {
+    uint64_t began = clock_now();
     double rate;
 
     scene_use("sparse");
     scene_start("[dynamic]\nr1\nr2\n[bundles]\nos\n");
     rate = scene_rate("bundle.os.total.page_faults", NULL);
-    scene_wait(1990);
+    scene_wait(3000 - (clock_now() - began) / MILLISECOND);
     scene_plug(2, false, "0-1,3,8-11", true);
     scene_wait(1000);
     scene_fetch();
@@ -217,9 +218,11 @@ TEST(a_failed_read_is_no_value_and_loses_nothing)
 
 TEST(a_pause_frees_the_counters_and_adds_nothing)
 {
+    uint64_t began = clock_now();
+
     scene_use("sparse");
     scene_start(FOUR);
-    scene_wait(1000);
+    scene_wait(1000 - (clock_now() - began) / MILLISECOND);
     collector_pause(scene.collector, true);
     scene_wait(1000);
     scene_reload(SIX);
