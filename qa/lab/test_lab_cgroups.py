@@ -5,7 +5,7 @@ import pytest
 from harness.wait import wait_until
 from lab import cgroups, rates
 from lab.agent import general, raw_config, raw_rates, states
-from lab.hardware import become, set_online
+from lab.hardware import become, counters_taken, set_online
 from lab.meter import assert_counts
 
 EVENTS = {"cycles": rates.CYCLES, "rb7": 0xb7, "rb8": 0xb8, "rb9": 0xb9}
@@ -46,6 +46,15 @@ def test_cgroups_share_the_counters_with_system_wide_events(start, busy):
     assert_counts(stack, raw_rates(general(3)))
     assert not any(totals(stack, cgroup="/lab-idle").values())
     assert set(states(stack).values()) <= {"counting", "multiplexed"}
+
+
+def test_a_cgroup_whose_group_starves_is_split(start, busy):
+    become("core", counters=4)
+    with counters_taken(2):
+        stack = start(CONFIG)
+        wait_until(lambda: cgroups.work(busy, 1) and all(totals(stack).values()), "a split")
+        cgroups.work(busy, 1)
+        assert_work_is_counted(stack, busy, 1)
 
 
 def test_cgroup_totals_survive_hotplug(start, busy):

@@ -9,8 +9,9 @@ import pytest
 from harness.programs import run
 from harness.wait import wait_until
 from lab import hardware, rates
+from lab.agent import reads_per_fetch
 from lab.hardware import RAW, Counter, become, counters_taken
-from lab.meter import assert_counts
+from lab.meter import assert_counts, value
 
 
 def perf_rates(events):
@@ -57,6 +58,8 @@ def test_stock_agent_sees_the_true_rates(start):
                   stock=True)
     assert_counts(stack, {"INSTRUCTIONS_RETIRED": rates.core(rates.INSTRUCTIONS),
                           "uncore_imc_1.cas_count_read": rates.uncore(rates.CAS_READ, 1)})
+    # It reads every event, one at a time, whatever is asked for.
+    assert reads_per_fetch(stack, [value("INSTRUCTIONS_RETIRED")]) == [2, 1, 2, 1]
 
 
 def test_groups_are_checked_as_on_x86(group):

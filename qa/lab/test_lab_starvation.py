@@ -61,3 +61,18 @@ def test_beside_the_stock_agent_both_count_truly(start):
         stock = start(raw_config(theirs), stock=True)
         assert_counts(start(raw_config(ours)), raw_rates(ours))
         assert_counts(stock, raw_rates(theirs))
+
+
+def test_a_group_with_counters_to_spare_starves_for_one_in_particular(start):
+    become("core", counters=8)
+    codes = [rates.CYCLES, 0x11, 0x12, 0x13, 0x14, *general(2)]
+    with counters_taken(1, config=0x15):
+        assert_counts(start(raw_config(codes)), raw_rates(codes))
+
+
+def test_starved_braces_stay_whole_and_let_the_others_count(start):
+    with counters_taken(1):
+        stack = start("[dynamic]\n{rb1,rb2,rb3,rb4}\nrb5\n")
+        await_state(stack, "rb1", "starved")
+        assert_counts(stack, {"rb1": {}, "rb5": rates.core(0xb5)})
+        assert group_sizes(stack, "cpu/cpu0/") == [1, 4]
