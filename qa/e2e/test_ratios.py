@@ -2,6 +2,7 @@
 
 import configparser
 import csv
+import json
 import os
 import re
 import shutil
@@ -10,8 +11,9 @@ import cpmapi
 import pytest
 from pcp import pmi
 
+from deploy.proxy import Proxy
 from e2e.platforms import PLATFORMS
-from e2e.scripted import describe, scripted_stack
+from e2e.scripted import count, describe, scripted_stack
 from harness.logger import Logger
 from harness.programs import PCP, ROOT, run
 
@@ -163,9 +165,9 @@ def test_every_ratio_has_the_value_worked_out_here(archive):
 
 def test_ratios_are_plain_numbers_with_help(archive):
     report = replay(archive, "pminfo", "-dt", "perfratio")
-    count = 2 * len(RATIOS) + len(CGROUP_RATIOS)
-    assert re.findall(r"Semantics: (.*)", report) == ["instant  Units: none"] * count
-    assert len(re.findall(r"^perfratio\S+ \[.+\]$", report, re.MULTILINE)) == count
+    ratios = 2 * len(RATIOS) + len(CGROUP_RATIOS)
+    assert re.findall(r"Semantics: (.*)", report) == ["instant  Units: none"] * ratios
+    assert len(re.findall(r"^perfratio\S+ \[.+\]$", report, re.MULTILINE)) == ratios
 
 
 @pytest.mark.parametrize("view", re.findall(r"^\[(.+)\]", VIEWS.read_text(), re.MULTILINE))
@@ -199,3 +201,19 @@ def test_ratios_without_operands_disturb_nothing(new_stack):
 
     view = stack.run("pmrep", "-c", VIEWS, "-s", "2", "-t", "0.1", ":perfevent")
     assert view.stdout.splitlines()[0].split() == ["switches", "faults"]
+
+
+def test_pmproxy_serves_a_ratio_beside_absent_ones(new_stack):
+    stack = scripted_stack(new_stack, "[bundles]\nipc\n", describe("zen4"),
+                           PLATFORMS["zen4"].counts)
+    shutil.copy(DERIVED, stack.root / "var/config/derived")
+    proxy = Proxy(stack.start())
+    scraped = proxy.text("/metrics")
+    assert "perfevent_bundle_ipc_total_cycles" in scraped
+    assert "perfratio_topdown" not in scraped
+
+    name = "perfratio.ipc.total.ipc"
+    context = json.loads(proxy.text("/pmapi/fetch", names=name, polltimeout=600))["context"]
+    count(stack)
+    reply = json.loads(proxy.text("/pmapi/fetch", names=name, context=context))
+    assert reply["values"][0]["instances"][0]["value"] == 1.5
