@@ -1,0 +1,38 @@
+"""Measures what the agent costs. A missed target is reported, and is not an error."""
+
+import argparse
+import os
+import platform
+import re
+from pathlib import Path
+
+from bench import costs
+from bench.cgroups import cgroups
+from bench.disturbance import disturbance
+from bench.report import Report
+from harness.host import CPUS
+from harness.programs import PCP
+
+SECTIONS = {section.__name__: section for section in [
+    costs.fetch, costs.single, costs.idle, costs.start, disturbance, cgroups]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION",
+                        help=f"{', '.join(SECTIONS)} (default: all)")
+    chosen = parser.parse_args().sections or list(SECTIONS)
+    if unknown := [name for name in chosen if name not in SECTIONS]:
+        parser.error(f"no section is called {unknown[0]}; choose from {', '.join(SECTIONS)}")
+    if os.geteuid():
+        parser.error("counting on every CPU needs root")
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{len(CPUS)} CPUs, {models[0] if models else platform.machine()}, "
+          f"Linux {platform.release()}, PCP {PCP['PCP_VERSION']}, load {os.getloadavg()[0]:.2f}")
+    report = Report()
+    for name in chosen:
+        SECTIONS[name](report)
+    report.summary()
+
+
+main()

@@ -1,0 +1,28 @@
+# make bench       what the agent costs, beside the stock agent; BENCH='fetch idle' chooses sections
+# make bench-lab   the same in the lab's guest. perfevent-performance(7) describes both.
+
+BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client floor pingpong spin)
+BENCH_RUN = PERFEVENT_BUILD=$(B) PYTHONPATH=qa $(PYTHON) -m bench
+
+.PHONY: bench bench-lab bench-programs
+
+$(B)/qa/bench/%.o: qa/bench/%.c GNUmakefile
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BENCH_TOOLS): %: %.o $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+-include $(wildcard $(B)/qa/bench/*.d)
+
+bench-programs: all $(BENCH_TOOLS)
+
+bench:
+	@qa/install-packages qa/harness/packages qa/bench/packages
+	@$(SUBMAKE) -s -j$(JOBS) bench-programs
+	@$(BENCH_RUN) $(BENCH)
+
+bench-lab:
+	@qa/install-packages qa/harness/packages qa/lab/packages
+	@$(SUBMAKE) -s -j$(JOBS) bench-programs
+	@qa/lab/guest.py --build $(B) --cpus 64 --machine core env $(BENCH_RUN).in_guest
