@@ -10,11 +10,12 @@ from bench import costs
 from bench.cgroups import cgroups
 from bench.disturbance import disturbance
 from bench.report import Report
+from bench.scale import scale, slow
 from harness.host import CPUS
 from harness.programs import PCP
 
 SECTIONS = {section.__name__: section for section in [
-    costs.fetch, costs.single, costs.idle, costs.start, disturbance, cgroups]}
+    costs.fetch, costs.single, costs.idle, costs.start, disturbance, cgroups, scale, slow]}
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 # make bench-lab   the same in the lab's guest. perfevent-performance(7) describes both.
 
 BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client floor pingpong spin)
+BENCH_AGENT := $(B)/qa/bench/simulated_agent
 BENCH_RUN = PERFEVENT_BUILD=$(B) PYTHONPATH=qa $(PYTHON) -m bench
 
 .PHONY: bench bench-lab bench-programs
@@ -11,11 +12,15 @@ $(B)/qa/bench/%.o: qa/bench/%.c GNUmakefile
 	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BENCH_TOOLS): %: %.o $(LIBRARY)
+# The simulated kernel comes ahead of the library, so that it replaces the real one.
+$(BENCH_AGENT): %: %.o $(call objects,qa/unit/kernel.c $(wildcard pmda/tools/pmdaperfevent/*.c)) \
+	$(LIBRARY)
+$(BENCH_TOOLS) $(BENCH_AGENT):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 -include $(wildcard $(B)/qa/bench/*.d)
 
-bench-programs: all $(BENCH_TOOLS)
+bench-programs: all $(BENCH_TOOLS) $(BENCH_AGENT)
 
 bench:
 	@qa/install-packages qa/harness/packages qa/bench/packages

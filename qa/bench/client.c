@@ -9,8 +9,14 @@
  */
 #include <pcp/pmapi.h>
 #include <stdbool.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
+
+/* pmcd hangs up on a request of more than 64 KiB, and a metric takes 4 bytes. */
+enum {
+    REQUEST_MAX = 16000
+};
 
 static char **names;
 static pmID *pmids;
@@ -63,15 +69,19 @@ static void ask_only_for(const char *instance)
 
 static int fetch(uint64_t *latency)
 {
-    uint64_t began = clock_now();
-    pmResult *result;
     int values = 0;
 
-    checked(pmFetch(metrics, pmids, &result), "fetching");
-    *latency = clock_now() - began;
-    for (int i = 0; i < result->numpmid; i++)
-        values += checked(result->vset[i]->numval, names[i]);
-    pmFreeResult(result);
+    *latency = 0;
+    for (int first = 0; first < metrics; first += REQUEST_MAX) {
+        uint64_t began = clock_now();
+        pmResult *result;
+
+        checked(pmFetch(MIN(metrics - first, REQUEST_MAX), pmids + first, &result), "fetching");
+        *latency += clock_now() - began;
+        for (int i = 0; i < result->numpmid; i++)
+            values += checked(result->vset[i]->numval, names[first + i]);
+        pmFreeResult(result);
+    }
     return values;
 }
 
@@ -108,8 +118,8 @@ static void repeat(bool fetching, size_t count, uint64_t period_ns)
     int values = 0;
 
     for (size_t i = 0; i < count; i++) {
-        values = fetching ? fetch(&latencies[i])
-                          : describe(i * (size_t)metrics / count, &latencies[i]);
+        values =
+            fetching ? fetch(&latencies[i]) : describe(i * (size_t)metrics / count, &latencies[i]);
         if (period_ns)
             clock_sleep_until(began + (i + 1) * period_ns);
     }

@@ -28,6 +28,7 @@ HOME, BUSY = CPUS[0], CPUS[-1]
 class Harm(NamedTuple):
     fetches: float
     interrupts: float
+    preemptions: float
     lost_us: float
 
 
@@ -42,8 +43,8 @@ def _beside_a_loop(work: Callable[[], float]) -> Harm:
     with subprocess.Popen([TOOLS / "spin", str(SPIN_MS)], stdout=subprocess.PIPE,
                           preexec_fn=lambda: os.sched_setaffinity(0, {BUSY})) as loop:
         fetches = work()
-        lost_ns = int(loop.communicate()[0])
-    return Harm(fetches, _interrupts() - before, lost_ns / 1e3)
+        lost_ns, preemptions = map(int, loop.communicate()[0].split())
+    return Harm(fetches, _interrupts() - before, preemptions, lost_ns / 1e3)
 
 
 def _rest() -> float:
@@ -94,9 +95,10 @@ def disturbance(report: Report) -> None:
         harms = [Harm(*map(median, zip(*each)))
                  for each in interleave(ROUNDS, list(trials.values()))]
     report.table(f"A busy loop on cpu{BUSY}, {EVENTS} events every {PERIOD_MS} ms",
-                 ["fetches/s", "time lost, %", "us/fetch", "IPIs/fetch"])
+                 ["fetches/s", "time lost, %", "us/fetch", "IPIs/fetch", "preemptions"])
     rest = harms[0]
     for label, harm in zip(trials, harms):
-        added = [harm.lost_us - rest.lost_us, harm.interrupts - rest.interrupts]
+        added = [harm.lost_us - rest.lost_us, harm.interrupts - rest.interrupts,
+                 harm.preemptions - rest.preemptions]
         report.row(label, [harm.fetches * 1e3 / SPIN_MS, harm.lost_us / SPIN_MS / 10,
                            *(amount / harm.fetches for amount in added if harm.fetches)])

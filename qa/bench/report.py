@@ -2,7 +2,7 @@
 
 from typing import Iterable
 
-_LABEL, _CELL = 50, 13
+_LABEL, _CELL = 52, 13
 
 
 def figure(number: float) -> str:

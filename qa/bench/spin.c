@@ -1,13 +1,14 @@
 /*
  * spin MILLISECONDS
  *
- * A busy loop that reads the clock, and prints how many nanoseconds it lost: the sum of the gaps
- * that are too long to be one turn of the loop.
+ * A busy loop that reads the clock, and prints how many nanoseconds it lost (the sum of the gaps
+ * that are too long to be one turn of the loop) and how often it was preempted.
  */
 #include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "common/clock.h"
 
@@ -17,6 +18,7 @@
 int main(int argc, char **argv)
 {
     uint64_t then = clock_now(), lost = 0, end;
+    struct rusage usage;
 
     if (argc != 2)
         errx(EXIT_FAILURE, "usage: spin MILLISECONDS");
@@ -28,6 +30,7 @@ int main(int argc, char **argv)
             lost += now - then;
         then = now;
     }
-    printf("%" PRIu64 "\n", lost);
+    getrusage(RUSAGE_SELF, &usage);
+    printf("%" PRIu64 " %ld\n", lost, usage.ru_nivcsw);
     return EXIT_SUCCESS;
 }

@@ -1,0 +1,40 @@
+/*
+ * Linked with the daemon and qa/unit/kernel.c, this makes an agent for described POWER machines.
+ * Each open and read takes $BENCH_CALL_US. SIGUSR1 appends the numbers of opens and reads so far
+ * to the file "calls", as two 64-bit words.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "../unit/simulated.h"
+
+enum {
+    POWER_COUNTERS = 6,
+    HV_24X7_TYPE = 11
+};
+
+static int calls_fd;
+
+static void tell_calls(int signal_number)
+{
+    const uint64_t calls[] = {simulated.opens, simulated.reads};
+
+    (void)signal_number;
+    if (write(calls_fd, calls, sizeof(calls)) < 0)
+        _exit(EXIT_FAILURE);
+}
+
+__attribute__((constructor)) static void set_up(void)
+{
+    simulated_reset();
+    simulated.counters = POWER_COUNTERS;
+    simulated.free_types |= 1 << HV_24X7_TYPE;
+    simulated.open_ns = simulated.read_ns =
+        1000 * strtoull(getenv("BENCH_CALL_US") ?: "0", NULL, 10);
+    if ((calls_fd = open("calls", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644)) < 0)
+        err(EXIT_FAILURE, "calls");
+    signal(SIGUSR1, tell_calls);
+}
