@@ -1,9 +1,8 @@
 """What counting in 100 cgroups costs a fetch, and every context switch."""
 
 from functools import partial
-from statistics import median
 
-from bench.measure import TOOLS, Fetcher, median_costs, pinned, resident_mb
+from bench.measure import TOOLS, Fetcher, median_costs, medians, pinned, resident_mb
 from bench.report import Report
 from harness.cgroups import CgroupTree, usable_mount
 from harness.host import CPUS
@@ -45,7 +44,7 @@ def _measure(report: Report, tree: CgroupTree) -> None:
     report.row("resident memory, MB", [memory])
     report.at_most("reads per cgroup and CPU", cost.reads / CGROUPS / len(CPUS), 1)
     report.table("A context switch, ns", ["no agent", "counting", "added"])
-    for label, before, after in zip(PAIRS, map(median, zip(*without)), map(median, zip(*counted))):
+    for label, before, after in zip(PAIRS, medians(without), medians(counted)):
         report.row(label, [before, after, after - before])
 
 

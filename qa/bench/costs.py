@@ -6,11 +6,10 @@ from functools import partial
 from statistics import median
 
 from bench.agents import AGENTS, event_names, new_stack, side_by_side
-from bench.measure import Cost, Fetcher, median_costs, resident_mb, wakeups
+from bench.measure import Cost, Fetcher, await_counters, median_costs, resident_mb, wakeups
 from bench.report import Report
 from harness.host import CPUS
-from harness.metrics import ACTIVE, value
-from harness.wait import wait_until
+from harness.metrics import value
 
 ROUNDS = 31
 FETCHES = 100
@@ -75,7 +74,7 @@ def _seconds_to_start(events: int) -> float:
     stack = new_stack("ours", events, TWO_CPUS)
     began = time.monotonic()
     with stack:
-        wait_until(lambda: stack.client.value(ACTIVE) == events * len(TWO_CPUS), "every counter")
+        await_counters(stack, events * len(TWO_CPUS))
         return time.monotonic() - began
 
 

@@ -7,11 +7,10 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Callable, NamedTuple
 
 from bench.agents import both_metrics, event_names, side_by_side
-from bench.measure import TOOLS, Fetcher, interleave, pinned
+from bench.measure import TOOLS, Fetcher, interleave, medians, pinned
 from bench.report import Report
 from harness import programs
 from harness.host import CPUS
@@ -92,8 +91,7 @@ def disturbance(report: Report) -> None:
             "perf stat -I": partial(_perf_stat, grouped=False),
             "perf stat -I, one group": partial(_perf_stat, grouped=True),
         }
-        harms = [Harm(*map(median, zip(*each)))
-                 for each in interleave(ROUNDS, list(trials.values()))]
+        harms = [Harm(*medians(each)) for each in interleave(ROUNDS, list(trials.values()))]
     report.table(f"A busy loop on cpu{BUSY}, {EVENTS} events every {PERIOD_MS} ms",
                  ["fetches/s", "time lost, %", "us/fetch", "IPIs/fetch", "preemptions"])
     rest = harms[0]

@@ -10,6 +10,7 @@ from statistics import median
 from typing import Callable, Iterator, NamedTuple, Sequence, TypeVar
 
 from harness.host import process_status
+from harness.metrics import ACTIVE
 from harness.programs import BUILD
 from harness.stack import Stack
 from harness.wait import wait_until
@@ -111,5 +112,14 @@ def interleave(rounds: int, trials: Sequence[Callable[[], T]]) -> list[list[T]]:
     return results
 
 
+def medians(rounds: Sequence[Sequence[float]]) -> list[float]:
+    """Of each figure, over the rounds."""
+    return [median(figures) for figures in zip(*rounds)]
+
+
+def await_counters(stack: Stack, count: int) -> None:
+    wait_until(lambda: bool(stack.client.value(ACTIVE) == count), f"{count} counters")
+
+
 def median_costs(rounds: int, trials: Sequence[Callable[[], Cost]]) -> list[Cost]:
-    return [Cost(*map(median, zip(*costs))) for costs in interleave(rounds, trials)]
+    return [Cost(*medians(costs)) for costs in interleave(rounds, trials)]

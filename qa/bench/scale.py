@@ -10,7 +10,8 @@ from statistics import median
 from typing import NamedTuple
 
 from bench.agents import both_metrics
-from bench.measure import TOOLS, Fetcher, cpu_ns, interleave, median_costs, resident_mb
+from bench.measure import (TOOLS, Fetcher, await_counters, cpu_ns, interleave, median_costs,
+                           resident_mb)
 from bench.report import Report
 from harness.metrics import ACTIVE
 from harness.stack import Stack
@@ -90,13 +91,9 @@ def _calls(stack: Stack) -> tuple[int, ...]:
     return struct.unpack("QQ", wait_until(lambda: file.read_bytes()[size:], "the tally"))
 
 
-def _await_counters(stack: Stack, size: Size) -> None:
-    wait_until(lambda: stack.client.value(ACTIVE) == size.counters(), "every counter")
-
-
 def _start_ms(stack: Stack, size: Size) -> float:
     stack.restart_agent()
-    _await_counters(stack, size)
+    await_counters(stack, size.counters())
     return cpu_ns(stack.agent_pid) / 1e6
 
 
