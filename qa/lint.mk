@@ -8,7 +8,7 @@ LINTS := lint-format lint-shell lint-python lint-man lint-gcc lint-clang
 .PHONY: lint $(LINTS) lint-tidy
 
 lint: packages
-	@$(SUBMAKE) -s -k -j$(JOBS) --output-sync lint-lab $(LINTS) lint-tidy
+	@$(SUBMAKE) -s -k -j$(JOBS) --output-sync lint-lab $(LINTS) portability lint-tidy
 
 lint-format:
 	clang-format --dry-run --Werror $(call sources,*.[ch])
