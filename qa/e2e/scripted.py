@@ -50,7 +50,7 @@ def scripted_stack(new_stack: Callable[..., Stack], config: str, description: st
 def count(stack: Stack, prefix: str = "perfevent.bundle") -> dict[str, Values]:
     """Lets the events count, and gives the metrics below the prefix by the rest of their names."""
     (stack.root / "started").touch()
-    names = [name for name in stack.client.names(prefix) if name != prefix]
+    names = [name for name in stack.client.names(prefix) if name != f"{prefix}.active"]
     fetched = stack.client.fetch_all(names) if names else {}
     return {name.removeprefix(f"{prefix}."): values for name, values in fetched.items()}
 

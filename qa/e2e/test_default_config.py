@@ -35,12 +35,14 @@ def test_described_machine(new_stack, machine):
     facts.check(count(stack))
     assert_no_complaint(stack)
 
-    atop = count(stack, "perfevent.hwcounters")
+    events = count(stack, "perfevent.hwcounters")
+    assert events["software.context_switches.value"] == facts.outputs["os.context_switches"]
+    assert events["software.page_faults.value"] == facts.outputs["os.page_faults"]
     if machine == "vm":
-        assert atop == {}
+        assert "INSTRUCTIONS_RETIRED.value" not in events
         return
-    assert atop["INSTRUCTIONS_RETIRED.value"] == facts.outputs["ipc.instructions"]
-    assert atop["UNHALTED_REFERENCE_CYCLES.value"] == {
+    assert events["INSTRUCTIONS_RETIRED.value"] == facts.outputs["ipc.instructions"]
+    assert events["UNHALTED_REFERENCE_CYCLES.value"] == {
         cpu: cycles * 8 // 10 if reference else cycles
         for cpu, cycles in facts.outputs["ipc.cycles"].items()}
 

@@ -26,7 +26,7 @@ def test_check_foretells_what_the_agent_serves(start):
     report = stack.run("pcp-perfevent", "check").stdout
     served = stack.client.names("perfevent.bundle") + stack.client.names("perfevent.hwcounters")
     assert sorted(re.findall(r"perfevent\.\S+", section(report, "Metrics"))) == [
-        name for name in served if not name.endswith(".dutycycle")]
+        name for name in served if not name.endswith((".dutycycle", ".active"))]
     opened = stack.client.value("perfevent.status.descriptors.open")
     assert f"Descriptors: {opened} for events" in report
     assert "Not verified" not in report
