@@ -10,7 +10,6 @@ struct builder {
     struct instance *cpus;    /* by CPU number; a NULL name until one is used */
     struct instance *cgroups; /* in step with the counted cgroups */
     struct table units, unit_ids, series_by_output, counted;
-    size_t cpu_count; /* of the CPUs that ordinary events count on */
 };
 
 /* sums.c: the cells of a hwcounter, a bundle's output or a cgroup's event. */

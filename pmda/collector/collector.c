@@ -39,9 +39,8 @@ size_t collector_descriptors_needed(const struct collector *collector)
 static void publish(struct collector *collector)
 {
     struct series_set *fresh = series_build(&(struct series_sources){
-        &collector->machine, collector->config, collector->events, &collector->cgroups,
-        collector->plan, &collector->monitor, collector->descriptor_limit,
-        collector_descriptors_needed(collector)});
+        &collector->machine, collector->events, &collector->cgroups, collector->plan,
+        &collector->monitor, collector->descriptor_limit, collector_descriptors_needed(collector)});
 
     ledger_carry(&collector->ledger, collector->series, fresh);
     series_free(collector->series);
@@ -163,6 +162,8 @@ int collector_reload(struct collector *collector)
 void collector_cpu_changed(struct collector *collector, int cpu)
 {
     monitor_forget_cpu(&collector->monitor, cpu);
+    probe_doubt(&collector->probe, cpu);
+    collector->cpus_changed = true;
     collector->machine_changed = true;
 }
 
@@ -198,14 +199,14 @@ void collector_fetched(struct collector *collector)
 
 static void follow_changes(struct collector *collector)
 {
-    bool resolve = collector->machine_changed;
+    bool resolve = collector->machine_changed, retry = collector->cpus_changed;
 
-    collector->machine_changed = false;
+    collector->machine_changed = collector->cpus_changed = false;
     if (resolve)
         machine_refresh(&collector->machine);
     if ((collector->cgroups_changed && scan_cgroups(collector)) || resolve ||
         collector->limits_changed)
-        replan(collector, resolve, false, PHASE_NS);
+        replan(collector, resolve, retry, PHASE_NS);
     else
         collector->rested_at = clock_now() + SHORTEST_REST_NS;
 }
@@ -213,6 +214,20 @@ static void follow_changes(struct collector *collector)
 static bool has_changes(const struct collector *collector)
 {
     return collector->machine_changed || collector->cgroups_changed || collector->limits_changed;
+}
+
+static bool is_unpublished(const struct collector *collector)
+{
+    return collector->monitor_revision != collector->monitor.revision && !has_changes(collector);
+}
+
+uint64_t collector_due(const struct collector *collector)
+{
+    if (monitor_is_busy(&collector->monitor) || collector->monitor.suspicious ||
+        is_unpublished(collector))
+        return 0;
+    return MIN(has_changes(collector) ? collector->rested_at : NEVER,
+               collector->famine.look_at ?: NEVER);
 }
 
 uint64_t collector_step(struct collector *collector)
@@ -227,10 +242,7 @@ uint64_t collector_step(struct collector *collector)
         follow_changes(collector);
     else if (monitor_is_busy(monitor))
         monitor_work(monitor, clock_now() + SLICE_NS);
-    if (monitor_is_busy(monitor) || monitor->suspicious)
-        return 0;
-    if (collector->monitor_revision != monitor->revision && !has_changes(collector))
+    if (!monitor_is_busy(monitor) && is_unpublished(collector))
         publish(collector);
-    return MIN(has_changes(collector) ? collector->rested_at : NEVER,
-               collector->famine.look_at ?: NEVER);
+    return collector_due(collector);
 }

@@ -37,7 +37,7 @@ struct collector {
     size_t descriptor_limit;
     uint64_t reloads, regroups;
 
-    bool machine_changed, cgroups_changed, limits_changed;
+    bool machine_changed, cpus_changed, cgroups_changed, limits_changed;
     uint64_t rested_at; /* planning waits until then, so that churn cannot keep the agent busy */
     uint64_t repair_at, repair_delay;
 };
@@ -59,7 +59,9 @@ void collector_read(struct collector *collector);
 /* Starts what is only worth doing while somebody fetches: repairs, and scouts. */
 void collector_fetched(struct collector *collector);
 
-/* Does a slice of what is due. Returns when to call it again: 0 for at once, or NEVER. */
+/* When there is next something to do: 0 for at once, or NEVER. */
+uint64_t collector_due(const struct collector *collector);
+/* Does a slice of what is due, and returns collector_due(). */
 uint64_t collector_step(struct collector *collector);
 
 size_t collector_descriptors_needed(const struct collector *collector);

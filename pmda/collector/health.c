@@ -24,7 +24,7 @@ static enum state state_of(const struct counter *counter)
         return group->multiplexed ? STATE_MULTIPLEXED : STATE_COUNTING;
     if (counter->owed_ns > group->patience_ns)
         return STATE_STARVED;
-    return counter->ran_backwards ? STATE_FAILING : STATE_OPENING;
+    return counter->misread ? STATE_FAILING : STATE_OPENING;
 }
 
 struct health health_of(const struct series *series, const struct monitor *monitor)
@@ -68,7 +68,7 @@ static void explain_failure(const struct counter *counter, char *text, size_t si
                  cpu);
     else
         snprintf(text, size, "reading it fails on cpu%d (%s); see the kernel's log", cpu,
-                 group->error ? strerror(group->error) : "the count ran backwards");
+                 group->error ? strerror(group->error) : "the count fell or leapt");
 }
 
 void health_explain(const struct series *series, struct health health, char *text, size_t size)

@@ -17,13 +17,12 @@ int instance_id(struct pool *pool, struct table *taken, uint64_t wish)
 static void make_instances(struct builder *builder)
 {
     const struct series_sources *sources = builder->sources;
-    const struct idset *allowed = &sources->config->cpus;
+
     struct table taken = {0};
 
     builder->cpus =
         pool_alloc(builder->pool, sources->machine->topology.cpus.count, sizeof(struct instance));
-    idset_each (cpu, &sources->machine->topology.online)
-        builder->cpu_count += !allowed->ranges.count || idset_has(allowed, cpu);
+
     builder->cgroups =
         pool_alloc(builder->pool, sources->plan->cgroup_count, sizeof(struct instance));
     for (size_t i = 0; i < sources->plan->cgroup_count; i++) {
@@ -41,7 +40,7 @@ static const char *shared_domain(struct builder *builder, const struct series *s
     struct idset cpus = {0};
     const char *key = ALL_CPUS_DOMAIN;
 
-    if (series->cells.count != builder->cpu_count) {
+    if (series->cells.count != builder->sources->events->cpus.count) {
         list_each (cell, &series->cells)
             idset_add(&scratch, &cpus, (uint64_t)cell->instance->cpu,
                       (uint64_t)cell->instance->cpu);

@@ -70,7 +70,7 @@ struct series_set {
 
 struct series_sources {
     const struct machine *machine;
-    const struct config *config;
+
     const struct event_set *events;
     const struct cgroups *cgroups;
     const struct plan *plan;

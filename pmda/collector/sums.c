@@ -152,6 +152,7 @@ static size_t add_cell(struct sheet *sheet, const struct item *items, size_t cou
     return cell.addend_count;
 }
 
+/* With no addends it has a name and no value, as when some instance is missing from it. */
 static void add_total(struct sheet *sheet, struct addend *addends, size_t count)
 {
     struct pool *pool = sheet->builder->pool;
@@ -185,7 +186,7 @@ void sums_build(struct builder *builder, struct series *series)
     if (sheet.refused && !series->cells.count)
         series->refusal =
             refusal_text(builder->pool, builder->sources, sheet.refused->source, sheet.verdict);
-    else if (series->output->kind == OUTPUT_BUNDLE && !sheet.refused)
-        add_total(&sheet, addends, used);
+    else if (series->output->kind == OUTPUT_BUNDLE)
+        add_total(&sheet, addends, sheet.refused ? 0 : used);
     pool_free(&sheet.pool);
 }

@@ -109,6 +109,7 @@ struct event_set {
     event_list events;
     size_t source_count;
     LIST(struct output *) outputs;
+    LIST(int) cpus;                       /* that are online, and that the agent may use */
     const struct static_section *section; /* the one in use, or NULL */
     const char *libpfm_pmus;              /* NULL if the config has no static section */
     struct problems problems;

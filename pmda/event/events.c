@@ -135,6 +135,9 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
 
     set->pool = first;
     set->problems.pool = &set->pool;
+    idset_each (cpu, &machine->topology.online)
+        if (cpu_is_allowed(&resolver, (int)cpu))
+            list_add(&set->pool, &set->cpus, (int)cpu);
     outputs_begin(&resolver);
     if (config->sections.count)
         choose_section(&resolver);

@@ -21,7 +21,7 @@ struct placer {
     bool keep_doubles;
 };
 
-static bool is_allowed(const struct resolver *resolver, int cpu)
+bool cpu_is_allowed(const struct resolver *resolver, int cpu)
 {
     return !resolver->config->cpus.ranges.count ||
            idset_has(&resolver->config->cpus, (uint64_t)cpu);
@@ -39,10 +39,10 @@ static bool is_served(const struct pmu *pmu, int cpu)
 
 static bool check_allowed(struct placer *placer, int cpu)
 {
-    if (!is_allowed(placer->resolver, cpu))
+    if (!cpu_is_allowed(placer->resolver, cpu))
         idset_add(placer->resolver->pool, &placer->placing->forbidden, (uint64_t)cpu,
                   (uint64_t)cpu);
-    return is_allowed(placer->resolver, cpu);
+    return cpu_is_allowed(placer->resolver, cpu);
 }
 
 static void add_place(struct placer *placer, int home, int cpu)
@@ -53,7 +53,7 @@ static void add_place(struct placer *placer, int home, int cpu)
 static int first_usable_cpu(const struct placer *placer)
 {
     list_each (cpu, &placer->topology->all.cpus)
-        if (is_online(placer, *cpu) && is_allowed(placer->resolver, *cpu))
+        if (is_online(placer, *cpu) && cpu_is_allowed(placer->resolver, *cpu))
             return *cpu;
     return NO_CPU;
 }
@@ -65,7 +65,7 @@ static void add_on_seat(struct placer *placer, const struct seat *seat, int home
         return;
     if (!is_online(placer, cpu))
         cpu = seat->holder;
-    if (placer->pmu->roaming && !is_allowed(placer->resolver, cpu))
+    if (placer->pmu->roaming && !cpu_is_allowed(placer->resolver, cpu))
         cpu = first_usable_cpu(placer);
     if (cpu == NO_CPU || (!placer->pmu->roaming && !check_allowed(placer, seat->holder)))
         return;
@@ -98,7 +98,7 @@ static void add_by_turn(struct placer *placer, const struct cpu_line *line, size
     LIST(int) usable = {0};
 
     for (size_t i = 0; i < line->founders; i++)
-        if (is_allowed(placer->resolver, line->cpus.at[i]) &&
+        if (cpu_is_allowed(placer->resolver, line->cpus.at[i]) &&
             (!only_pmu || is_served(placer->pmu, line->cpus.at[i])))
             list_add(placer->resolver->pool, &usable, line->cpus.at[i]);
     if (usable.count)
@@ -109,7 +109,7 @@ static void add_default(struct placer *placer)
 {
     if (placer->pmu->has_cpumask) {
         list_each (seat, &placer->pmu->seats) {
-            bool displaced = placer->pmu->roaming && !is_allowed(placer->resolver, seat->home);
+            bool displaced = placer->pmu->roaming && !cpu_is_allowed(placer->resolver, seat->home);
             int home = displaced ? first_usable_cpu(placer) : seat->home;
 
             add_on_seat(placer, seat, home, seat->holder);
@@ -117,7 +117,7 @@ static void add_default(struct placer *placer)
         return;
     }
     idset_each (cpu, &placer->topology->online)
-        if (is_served(placer->pmu, (int)cpu) && is_allowed(placer->resolver, (int)cpu))
+        if (is_served(placer->pmu, (int)cpu) && cpu_is_allowed(placer->resolver, (int)cpu))
             add_place(placer, (int)cpu, (int)cpu);
 }
 

@@ -81,6 +81,7 @@ const char *parameters_expand(struct resolver *resolver, const struct request *r
                               const struct draft *draft, event_list *events);
 
 /* places.c */
+bool cpu_is_allowed(const struct resolver *resolver, int cpu);
 const char *places_assign(struct resolver *resolver, const struct request *request,
                           struct event *event);
 

@@ -69,14 +69,17 @@ static struct encoding encoding_of(const struct perf_event_attr *attr)
                              .config = {attr->config, attr->config1, attr->config2}};
 }
 
-static const char *describe(struct pool *pool, const pfm_event_info_t *event, const char *full_name)
+static const char *describe(struct pool *pool, int index, const char *full_name)
 {
-    const char *padded = pool_printf(pool, "%s:", strstr(full_name, "::") ?: full_name);
-    const char *help = event->desc ?: event->name;
+    const char *padded = pool_printf(pool, "%s:", strstr(full_name, "::") ?: full_name), *help;
     pfm_event_attr_info_t mask;
+    pfm_event_info_t event;
 
-    for (int i = 0; i < event->nattrs; i++)
-        if (attribute_info(event->idx, i, &mask) && mask.type == PFM_ATTR_UMASK && mask.desc &&
+    /* Under LIBPFM_FORCE_PMU, other PMUs' events can be encoded but not described. */
+    if (!event_info(index, &event) || !(help = event.desc))
+        return pool_printf(pool, "libpfm's event %s", full_name);
+    for (int i = 0; i < event.nattrs; i++)
+        if (attribute_info(index, i, &mask) && mask.type == PFM_ATTR_UMASK && mask.desc &&
             strstr(padded + 2, pool_printf(pool, ":%s:", mask.name)))
             help = pool_printf(pool, "%s\n%s: %s", help, mask.name, mask.desc);
     return help;
@@ -122,15 +125,14 @@ const char *pfm_encode(struct pool *pool, const char *name, struct pfm_event *ev
     char *full_name = NULL;
     pfm_perf_encode_arg_t argument = {.attr = &attr, .fstr = &full_name, .size = sizeof(argument)};
     int error = pfm_initialize();
-    pfm_event_info_t info;
-    pfm_pmu_info_t pmu;
 
     *unknown = error != PFM_SUCCESS;
     if (!*unknown)
         error = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, OS, &argument);
-    if (error == PFM_SUCCESS && full_name && event_info(argument.idx, &info) &&
-        pmu_info(info.pmu, &pmu)) {
-        *event = (struct pfm_event){encoding_of(&attr), pmu.name, describe(pool, &info, full_name)};
+    if (error == PFM_SUCCESS && full_name) {
+        *event = (struct pfm_event){encoding_of(&attr),
+                                    pool_slice(pool, full_name, strcspn(full_name, ":")),
+                                    describe(pool, argument.idx, full_name)};
         free(full_name);
         return NULL;
     }

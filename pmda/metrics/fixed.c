@@ -208,5 +208,5 @@ const struct fixed fixed_metrics[] = {
     {STATUS "fetches", TALLY(FETCHES)},
     {STATUS "reloads", TALLY(RELOADS)},
     {STATUS "regroups", TALLY(REGROUPS)},
-    {NULL},
+    {0},
 };

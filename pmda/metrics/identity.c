@@ -50,7 +50,9 @@ uint32_t identity_allot(struct identity *identity, enum identity_kind kind, cons
 
     if (number || identity->records.count >= RECORDS_MAX)
         return number;
-    number = (uint32_t)(hash_text(name) % NUMBERS);
+    number = (uint32_t)(kind == IDENTITY_METRIC
+                            ? hash_text(name) % NUMBERS
+                            : FIRST_SERIAL + hash_text(name) % (SERIALS_END - FIRST_SERIAL));
     while (!identity_record(identity, kind, name, number))
         number = (number + 1) % NUMBERS;
     return number;

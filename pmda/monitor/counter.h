@@ -15,7 +15,7 @@ struct counter {
     struct group *group; /* NULL while it is not open */
     bool valid;          /* the total is up to date */
     bool measured;       /* it has run at some time */
-    bool ran_backwards;  /* at some time */
+    bool misread;        /* a reading has been thrown away at some time */
     int error;           /* errno from the last attempt to open it */
     uint64_t owed_ns;    /* enabled time since it last ran, which the total does not cover yet */
     double fraction;     /* what scaling left over, below one count */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "monitor/kernel.h"
@@ -11,6 +12,10 @@
 
 /* On top of two full rotations, for other users' groups and for a busy hypervisor. */
 #define PATIENCE_NS (120 * MILLISECOND)
+
+enum {
+    FASTEST_COUNTS_PER_NS = 64
+};
 
 typedef uint64_t reading[READ_COUNTS + GROUP_MAX];
 
@@ -22,6 +27,27 @@ void group_fail(struct group *group, int error)
             group->slots[i].counter->valid = false;
 }
 
+/*
+ * hv_gpci passes off a failed call as a raw 0. In a read that shows as a fall, which the next good
+ * one makes up for. In the start's baseline it shows later, as a leap by all that was ever counted.
+ */
+static bool is_credible(struct group *group, struct slot *slot, uint64_t increase,
+                        uint64_t enabled_ns)
+{
+    if (increase <= INT64_MAX) {
+        if (!group->based || !increase)
+            return true;
+        slot->unproven = false;
+        if (increase / FASTEST_COUNTS_PER_NS <= enabled_ns)
+            return true;
+        slot->count += increase;
+    }
+    slot->counter->valid = false;
+    slot->counter->misread = true;
+    group->statistics->errors++;
+    return false;
+}
+
 static void credit(struct group *group, const uint64_t *words, size_t members)
 {
     uint64_t enabled = group->based ? words[READ_ENABLED] - group->enabled_ns : 0;
@@ -29,18 +55,14 @@ static void credit(struct group *group, const uint64_t *words, size_t members)
 
     for (size_t i = 0; i < members; i++) {
         struct slot *slot = &group->slots[i];
-        uint64_t increase = group->based ? words[READ_COUNTS + i] - slot->count : 0;
+        uint64_t increase = words[READ_COUNTS + i] - slot->count;
 
-        if (!slot->counter)
+        if (!slot->counter || ((increase > INT64_MAX || slot->unproven) &&
+                               !is_credible(group, slot, increase, enabled)))
             continue;
-        /* hv_gpci passes off a failed call as a raw 0, and the next good one makes up for it. */
-        if (increase > INT64_MAX) {
-            slot->counter->ran_backwards = true;
-            slot->counter->valid = false;
-            continue;
-        }
-        slot->count = words[READ_COUNTS + i];
-        counter_add(slot->counter, increase, enabled, running, group->patience_ns);
+        slot->count += increase;
+        counter_add(slot->counter, group->based ? increase : 0, enabled, running,
+                    group->patience_ns);
     }
     if (enabled)
         group->multiplexed = running < enabled;
@@ -147,6 +169,8 @@ void group_start(struct group *group)
     group->stalled_ns = 0;
     /* hv_24x7 counts from the open and through a pause, so every start takes its own baseline. */
     group->based = false;
+    for (size_t i = 0; i < group->size; i++)
+        group->slots[i].unproven = strcmp(group->pmu->name, "hv_gpci") == 0;
     group->watched = group->weight && !group->per_cgroup;
     if (error)
         lose(group, -error);

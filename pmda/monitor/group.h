@@ -7,6 +7,7 @@ struct slot {
     struct counter *counter; /* NULL once another group has taken it over */
     uint64_t count;          /* as last read */
     int fd;
+    bool unproven; /* its baseline may have come from a failed call */
 };
 
 struct read_statistics {

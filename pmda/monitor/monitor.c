@@ -158,6 +158,8 @@ void monitor_forget_cpu(struct monitor *monitor, int cpu)
             if (group->based)
                 group_read(group, clock_now());
             group->lost = true;
+            if (!monitor->paused)
+                group_fail(group, ENODEV);
         }
     }
     monitor->untidy = true;

@@ -9,6 +9,7 @@
 struct answer {
     uint64_t question;
     int result;
+    int cpu; /* where it was asked; NO_CPU once the answer is in doubt */
 };
 
 static void close_down_to(struct probe *probe, size_t count)
@@ -50,7 +51,8 @@ int probe_fits(struct probe *probe, const member_list *members, int cpu)
 
     list_each (member, members)
         question = hash_bytes(question, &(*member)->key, sizeof(struct member_key));
-    if ((answer = table_get(&probe->answers, &question, sizeof(question))))
+    answer = table_get(&probe->answers, &question, sizeof(question));
+    if (answer && answer->cpu != NO_CPU)
         return answer->result;
     result = members->count > GROUP_MAX      ? -E2BIG
              : clock_now() > probe->deadline ? -ETIME
@@ -59,10 +61,21 @@ int probe_fits(struct probe *probe, const member_list *members, int cpu)
         probe->unsure = true;
         return result;
     }
-    answer = pool_new(&probe->pool, struct answer);
-    *answer = (struct answer){question, result};
+    if (!answer) {
+        answer = pool_new(&probe->pool, struct answer);
+        if (result)
+            list_add(&probe->pool, &probe->refusals, answer);
+    }
+    *answer = (struct answer){question, result, cpu};
     table_put(&probe->pool, &probe->answers, &answer->question, sizeof(question), answer);
     return result;
+}
+
+void probe_doubt(struct probe *probe, int cpu)
+{
+    list_each (answer, &probe->refusals)
+        if ((*answer)->cpu == cpu || cpu == NO_CPU)
+            (*answer)->cpu = NO_CPU;
 }
 
 void probe_rest(struct probe *probe)
@@ -73,5 +86,5 @@ void probe_rest(struct probe *probe)
 void probe_forget(struct probe *probe)
 {
     pool_free(&probe->pool);
-    probe->answers = (struct table){0};
+    *probe = (struct probe){0};
 }

@@ -6,6 +6,7 @@
 struct probe {
     struct pool pool;
     struct table answers;
+    LIST(struct answer *) refusals;
     uint64_t deadline; /* past it, the answer to anything new is -ETIME */
     bool unsure;       /* an answer was a failure that may pass */
     /* The last trial stays open, as the next one mostly adds a member to it. */
@@ -18,6 +19,8 @@ struct probe {
 };
 
 int probe_fits(struct probe *probe, const member_list *members, int cpu);
+/* Some drivers refuse a CPU that is going offline as they would an unknown event. NO_CPU is any. */
+void probe_doubt(struct probe *probe, int cpu);
 /* Closes the last trial. */
 void probe_rest(struct probe *probe);
 void probe_forget(struct probe *probe);

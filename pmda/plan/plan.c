@@ -7,6 +7,10 @@
 #include "plan/admit.h"
 #include "plan/pack.h"
 
+enum {
+    HYPERVISOR_GROUPS_PER_CPU = 8
+};
+
 enum scope {
     SYSTEM_WIDE,
     PER_CGROUP,
@@ -149,12 +153,30 @@ static void share_time(struct planner *planner, struct site *site, unsigned dept
         site->turns = 1;
 }
 
+/*
+ * Starting a group makes the kernel stop every other event on its CPU for a moment, and that is a
+ * hypervisor call each. Their counts are the same anywhere, so a long list goes on to other CPUs.
+ */
+static struct place place_for(const struct planner *planner, const struct site *site, size_t group)
+{
+    const struct event_set *events = planner->request->events;
+    size_t round = group / HYPERVISOR_GROUPS_PER_CPU;
+
+    if (!site->pmu->roaming || !round || !events->cpus.count)
+        return site->place;
+    return (struct place){site->place.home, events->cpus.at[round % events->cpus.count]};
+}
+
 static void add_groups(struct planner *planner, const struct cgroup *cgroup)
 {
-    list_each (site, &planner->sites)
-        list_each (lineup, &(*site)->layouts[cgroup ? PER_CGROUP : SYSTEM_WIDE])
+    list_each (site, &planner->sites) {
+        const layout *lineups = &(*site)->layouts[cgroup ? PER_CGROUP : SYSTEM_WIDE];
+
+        for (size_t i = 0; i < lineups->count; i++)
             list_add(&planner->plan->pool, &planner->plan->groups,
-                     {lineup, (*site)->place, cgroup, (*site)->rivals, (*site)->turns});
+                     {&lineups->at[i], place_for(planner, *site, i), cgroup, (*site)->rivals,
+                      (*site)->turns});
+    }
 }
 
 struct plan *plan_make(const struct plan_request *request)

@@ -32,8 +32,7 @@ int scene_setup(void **unused)
     scene.sysfs = pool_printf(&scene.pool, "%s/sys", scene.directory);
     setenv("SYSFS_PREFIX", scene.sysfs, 1);
     setenv("SYSFS_MOUNT_POINT", scene.sysfs, 1);
-    /* So that libpfm knows the same events on every x86 host. */
-    setenv("LIBPFM_FORCE_PMU", "skx", 1);
+    /* So that libpfm encodes PMU::EVENT alike on every x86 host. */
     setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
     return 0;
 }

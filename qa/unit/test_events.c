@@ -104,17 +104,17 @@ TEST(libpfm_names_keep_their_masks_and_modifiers)
     print_message("libpfm has Intel's events only when built for x86\n");
     skip();
 #endif
-    ENCODINGS(NULL, "[skx]", {"L2_RQSTS:MISS:c=2", "L2_RQSTS_MISS_c_2", 4, 0x2003f24, 0},
+    ENCODINGS(NULL, "[perf]", {"skx::L2_RQSTS:MISS:c=2", "skx__L2_RQSTS_MISS_c_2", 4, 0x2003f24, 0},
               {"rapl::RAPL_ENERGY_PKG node", "rapl__RAPL_ENERGY_PKG", 9, 2, 0},
               {"RAW:foo rawcode=0x1234", "RAW_foo", 4, 0x1234, 0});
-    scene_start("[skx]\nINSTRUCTIONS_RETIRED:u\nL2_RQSTS:MISX\nINSTRUCTIONS_RETIRD\n");
-    assert_true(scene_source("INSTRUCTIONS_RETIRED_u")->encoding.flags & EXCLUDE_KERNEL);
+    scene_start("[perf]\nskx::INSTRUCTIONS_RETIRED:u\nskx::L2_RQSTS:MISX\nperf::CONTEXT-SWICHES\n");
+    assert_true(scene_source("skx__INSTRUCTIONS_RETIRED_u")->encoding.flags & EXCLUDE_KERNEL);
     assert_contains(
         scene_problems(),
-        "error 3: 'L2_RQSTS:MISX' has no unit mask or modifier 'MISX'; did you mean 'MISS'?");
+        "error 3: 'skx::L2_RQSTS:MISX' has no unit mask or modifier 'MISX'; did you mean 'MISS'?");
     assert_contains(
         scene_problems(),
-        "error 4: unknown event 'INSTRUCTIONS_RETIRD'; did you mean 'INSTRUCTIONS_RETIRED'?");
+        "error 4: unknown event 'perf::CONTEXT-SWICHES'; did you mean 'context-switches'?");
 }
 
 TEST(each_chip_is_a_sub_event_on_its_own_cpu)

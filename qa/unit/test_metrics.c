@@ -44,7 +44,7 @@ TEST(ids_are_what_the_first_release_gave)
     assert_string_equal(pmIDStr(desc_of(HWCOUNTERS "software.page_faults.value").pmid),
                         "127.3106.621");
     assert_string_equal(pmInDomStr(desc_of(HWCOUNTERS "software.page_faults.value").indom),
-                        "127.376364");
+                        "127.3456556");
     assert_string_equal(pmIDStr(desc_of("perfevent.derived.active").pmid), "127.1.0");
 }
 

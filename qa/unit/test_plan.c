@@ -129,6 +129,10 @@ TEST(hypervisor_groups_stay_within_one_call)
     assert_int_equal(scene.collector->plan->groups.count, 3);
     assert_int_equal(scene.collector->plan->groups.at[0].lineup->members.count, 64);
     assert_int_equal(simulated.opens, 150);
+    start("power9", "hv_24x7.VCPU_INST domain:3 lpar:1 vcpu:0-512");
+    assert_int_equal(scene.collector->plan->groups.at[7].place.cpu, 0);
+    assert_int_equal(scene.collector->plan->groups.at[8].place.cpu, 1);
+    assert_string_equal(scene_instances("hv_24x7.VCPU_INST_domain_3_vcpu_512_lpar_1"), "cpu0");
 }
 
 TEST(pseudo_events_follow_a_slots_leader_and_take_no_counter)

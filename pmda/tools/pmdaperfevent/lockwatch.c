@@ -64,7 +64,7 @@ void lockwatch_open(struct lockwatch *watch, const char *path, struct problems *
                     "everybody, or raise the inotify limits, and restart",
                     strerror(error));
     watch->paused = perflock_is_raised(watch->fd, PERFLOCK_WANTED);
-    watch->check_at = watch->paused ? clock_now() + SLOW_NS : 0;
+    watch->check_at = watch->paused;
 }
 
 static void hear_event(void *state, const struct inotify_event *event)

@@ -7,6 +7,8 @@
 #include "common/clock.h"
 #include "tools/pmdaperfevent/hotplug.h"
 
+#define YIELD_NS (100 * MILLISECOND)
+
 enum {
     PMCD,
     SIGNALS,
@@ -16,22 +18,42 @@ enum {
     SOURCES
 };
 
-/* Returns when there is more to do. */
-static uint64_t do_what_is_due(struct daemon *daemon)
+static uint64_t next_due(const struct daemon *daemon)
+{
+    const struct lockwatch *lock = &daemon->lock;
+
+    return MIN(collector_due(&daemon->agent.collector),
+               MIN(lock->check_at ?: NEVER, lock->deaf_until ?: NEVER));
+}
+
+static void do_what_is_due(struct daemon *daemon)
 {
     struct collector *collector = &daemon->agent.collector;
     struct lockwatch *lock = &daemon->lock;
-    uint64_t next;
 
     if (lockwatch_check(lock))
         agent_pause(&daemon->agent, lock->paused);
-    next = collector_step(collector);
+    collector_step(collector);
     if (lock->paused && !collector->monitor.untidy)
         lockwatch_confirm_pause(lock);
     agent_sync(&daemon->agent);
-    if (lock->deaf_until && clock_now() >= lock->deaf_until)
+    if (clock_now() >= lock->deaf_until)
         lock->deaf_until = 0;
-    return MIN(next, MIN(lock->check_at ?: NEVER, lock->deaf_until ?: NEVER));
+}
+
+/* One request can be several messages, so they go before a step, which may be slow; but not for
+ * ever. */
+static bool is_time_to_work(struct daemon *daemon, bool pmcd_waits)
+{
+    uint64_t due = next_due(daemon), now = due == NEVER ? 0 : clock_now();
+
+    if (now < due)
+        return false;
+    daemon->yielding_since = daemon->yielding_since ?: now;
+    if (pmcd_waits && now < daemon->yielding_since + YIELD_NS)
+        return false;
+    daemon->yielding_since = 0;
+    return true;
 }
 
 static void wait_for_news(struct daemon *daemon, struct pollfd *sources, uint64_t until)
@@ -62,8 +84,9 @@ void daemon_loop(struct daemon *daemon)
     struct pollfd sources[SOURCES];
     struct signalfd_siginfo signal;
 
+    agent_sync(&daemon->agent);
     for (;;) {
-        wait_for_news(daemon, sources, do_what_is_due(daemon));
+        wait_for_news(daemon, sources, next_due(daemon));
         if (sources[HOTPLUG].revents)
             hotplug_hear(daemon->hotplug_fd, collector);
         if (sources[TREE].revents)
@@ -72,6 +95,8 @@ void daemon_loop(struct daemon *daemon)
             lockwatch_hear(&daemon->lock);
         if (sources[SIGNALS].revents && read(daemon->signal_fd, &signal, sizeof(signal)) > 0)
             agent_reload(&daemon->agent);
+        if (is_time_to_work(daemon, sources[PMCD].revents))
+            do_what_is_due(daemon);
         if (sources[PMCD].revents && __pmdaMainPDU(&daemon->dispatch) < 0)
             return;
     }

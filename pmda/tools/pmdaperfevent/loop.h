@@ -11,6 +11,7 @@ struct daemon {
     struct lockwatch lock;
     struct treewatch tree;
     int signal_fd, hotplug_fd;
+    uint64_t yielding_since; /* since when due work has waited for pmcd's requests, or 0 */
 };
 
 /* Returns when pmcd has gone. */
