@@ -75,8 +75,7 @@ void health_explain(const struct series *series, struct health health, char *tex
 {
     static const char *const reasons[STATES] = {
         [STATE_COUNTING] = "",
-        [STATE_MULTIPLEXED] = "it takes turns on the counters, so its value is an estimate; count "
-                              "fewer events for exact values",
+        [STATE_MULTIPLEXED] = "it takes turns, so it is an estimate; count fewer events at once",
         [STATE_PAUSED] = "perfalloc holds the counters; counting goes on when it ends",
         [STATE_OFFLINE] = "none of its CPUs is online; it counts when one is",
         [STATE_OPENING] = "it has not had its first turn yet; fetch again",

@@ -159,13 +159,13 @@ void refusals_report(const struct series_sources *sources, struct problems *prob
     list_each (each, &complaints) {
         const struct complaint *complaint = *each;
 
-        problem_add(problems, severity_of(complaint), complaint->event->origin, "%s%s%s: %s",
-                    complaint->event->name,
-                    complaint->events > 1
-                        ? pool_printf(&scratch, " and %zu more", complaint->events - 1)
-                        : "",
-                    complaint->partial ? ", on some CPUs" : "",
-                    refusal_text(&scratch, sources, complaint->source, complaint->verdict));
+        problem_add(
+            problems, severity_of(complaint), complaint->event->origin, "%s%s%s%s: %s",
+            severity_of(complaint) == SEVERITY_NOTE ? OPTIONAL_PREFIX : "", complaint->event->name,
+            complaint->events > 1 ? pool_printf(&scratch, " and %zu more", complaint->events - 1)
+                                  : "",
+            complaint->partial ? ", on some CPUs" : "",
+            refusal_text(&scratch, sources, complaint->source, complaint->verdict));
     }
     pool_free(&scratch);
 }

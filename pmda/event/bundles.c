@@ -22,7 +22,6 @@ static const char *resolve(const struct user *user, const struct entry *written,
     struct entry entry = *written;
     struct request request = {.entry = &entry,
                               .spec = entry.specs.at,
-                              .in_bundle = true,
                               .per_cgroup = per_cgroup,
                               .optional = user->use->optional};
 
@@ -37,8 +36,7 @@ static bool need_is_met(const struct user *user, const struct entry *need)
     if (text_alike(need->text, "core"))
         return user->resolver->machine->cores.at[0]->present;
     return qualified_applies(user->resolver, need->text) ||
-           !lookup(user->resolver,
-                   &(struct request){.entry = need, .spec = need->specs.at, .in_bundle = true},
+           !lookup(user->resolver, &(struct request){.entry = need, .spec = need->specs.at},
                    &drafts);
 }
 
@@ -54,32 +52,39 @@ static bool gates_hold(const struct user *user, const struct bundle_variant *var
     return model;
 }
 
-static const char *choose_variant(struct user *user)
+static const struct bundle_variant *first_variant(const struct user *user)
 {
-    struct resolver *resolver = user->resolver;
-    const struct bundle *bundle = user->use->bundle;
-    bool named = !user->use->variants.count;
+    list_each (variant, &user->use->bundle->variants)
+        if (gates_hold(user, *variant))
+            return *variant;
+    return NULL;
+}
 
-    list_each (variant, &bundle->variants) {
-        if (!gates_hold(user, *variant))
-            continue;
-        user->variant = *variant;
-        if (user->variant->broken)
-            return pool_printf(resolver->pool, "bundle %s: its variant %.60s has errors; mend %s",
-                               bundle->name, user->variant->name, user->variant->origin.file);
-        list_each (name, &user->use->variants)
-            named |= text_alike(*name, user->variant->name);
-        return named ? NULL
-                     : pool_printf(resolver->pool,
-                                   "bundle %s: this machine needs its variant %.60s, which the "
-                                   "line leaves out; add that name to count it",
-                                   bundle->name, user->variant->name);
-    }
-    return pool_printf(resolver->pool,
-                       "bundle %s has no variant for this machine (model %.60s%s); remove the "
-                       "line, or add a variant as perfevent-bundles(5) shows",
-                       bundle->name, resolver->machine->topology.model,
-                       resolver->machine->cores.at[0]->present ? "" : ", no hardware PMU");
+static const char *why_unusable(const struct user *user)
+{
+    const struct machine *machine = user->resolver->machine;
+    const struct bundle_variant *variant = user->variant;
+    const char *bundle = user->use->bundle->name;
+    struct pool *pool = user->resolver->pool;
+
+    if (!variant)
+        return pool_printf(pool,
+                           "bundle %s has no variant for this machine (model %.60s%s); remove the "
+                           "line, or add a variant as perfevent-bundles(5) shows",
+                           bundle, machine->topology.model,
+                           machine->cores.at[0]->present ? "" : ", no hardware PMU");
+    if (variant->broken)
+        return pool_printf(pool, "bundle %s: its variant %.60s has errors; mend %s", bundle,
+                           variant->name, variant->origin.file);
+    list_each (name, &user->use->variants)
+        if (text_alike(*name, variant->name))
+            return NULL;
+    if (!user->use->variants.count)
+        return NULL;
+    return pool_printf(pool,
+                       "bundle %s: this machine needs its variant %.60s, which the line leaves "
+                       "out; add that name to count it",
+                       bundle, variant->name);
 }
 
 static double factor_of(const struct formula_term *term, const struct source *source)
@@ -174,7 +179,8 @@ static void drop(const struct user *user, struct output output, enum severity se
                   pool_printf(user->resolver->pool, "%s is dropped: %s", output.name, error));
 }
 
-static void add_output(const struct user *user, const struct bundle_output *declared)
+static void add_output(const struct user *user, const struct bundle_output *declared,
+                       text_list *lacking)
 {
     struct resolver *resolver = user->resolver;
     const struct bundle_definition *definition =
@@ -184,10 +190,11 @@ static void add_output(const struct user *user, const struct bundle_output *decl
     const char *error;
 
     if (!definition) {
-        drop(user, output, SEVERITY_NOTE,
-             pool_printf(resolver->pool,
-                         "the variant %.60s has no way to count it; nothing need be done",
-                         user->variant->name));
+        list_add(resolver->pool, lacking, declared->name);
+        output.optional = true;
+        output_withhold(resolver, output,
+                        pool_printf(resolver->pool, "the variant %.60s has no way to count it",
+                                    user->variant->name));
         return;
     }
     output.unit = declared->unit;
@@ -203,6 +210,7 @@ static void add_hwcounter(const struct user *user, const struct bundle_definitio
 {
     struct resolver *resolver = user->resolver;
     struct output output = {.origin = user->use->origin,
+                            .optional = user->use->optional,
                             .name = name_normalise(resolver, definition->name, false)};
     event_list events = {0};
     const char *error = resolve_formula(user, &definition->formula, &events, &output.operands);
@@ -216,6 +224,23 @@ static void add_hwcounter(const struct user *user, const struct bundle_definitio
         drop(user, output, SEVERITY_WARNING, error);
 }
 
+static void add_outputs(const struct user *user)
+{
+    struct resolver *resolver = user->resolver;
+    text_list lacking = {0};
+
+    list_each (output, &user->use->bundle->outputs)
+        add_output(user, output, &lacking);
+    if (lacking.count)
+        problem_add(resolver->problems, SEVERITY_NOTE, user->use->origin,
+                    "bundle %s has no way to count %s in its variant %.60s; nothing need be done",
+                    user->use->bundle->name, text_join(resolver->pool, &lacking, ", ", 16),
+                    user->variant->name);
+    list_each (definition, &user->variant->definitions)
+        if ((*definition)->hwcounter && !user->per_cgroup)
+            add_hwcounter(user, *definition);
+}
+
 void bundle_resolve(struct resolver *resolver, const struct bundle_use *use, bool per_cgroup)
 {
     struct user user = {resolver, use, NULL, per_cgroup};
@@ -224,14 +249,11 @@ void bundle_resolve(struct resolver *resolver, const struct bundle_use *use, boo
 
     if (table_get_text(&resolver->bundles_used, whole.name))
         return;
-    if ((error = choose_variant(&user))) {
+    resolver->in_bundle = true;
+    user.variant = first_variant(&user);
+    if ((error = why_unusable(&user)))
         output_refuse(resolver, whole, severity_unless(use->optional, SEVERITY_ERROR), error);
-        return;
-    }
-    table_add_text(resolver->pool, &resolver->bundles_used, whole.name);
-    list_each (output, &use->bundle->outputs)
-        add_output(&user, output);
-    list_each (definition, &user.variant->definitions)
-        if ((*definition)->hwcounter && !per_cgroup)
-            add_hwcounter(&user, *definition);
+    else if (user.variant && table_add_text(resolver->pool, &resolver->bundles_used, whole.name))
+        add_outputs(&user);
+    resolver->in_bundle = false;
 }

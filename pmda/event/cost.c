@@ -15,7 +15,7 @@ enum {
     ARM_CYCLES = 0x11,
 };
 
-static enum cost intel_cost(const struct encoding *encoding)
+static enum cost intel_cost(const struct encoding *encoding, bool may_have_slots)
 {
     static const uint64_t fixed[] = {0x00c0, 0x003c, 0x0100, 0x013c, 0x0300, INTEL_SLOTS};
     uint64_t config = encoding->config[0];
@@ -26,7 +26,7 @@ static enum cost intel_cost(const struct encoding *encoding)
                        generic == PERF_COUNT_HW_REF_CPU_CYCLES
                    ? COST_FIXED
                    : COST_GENERAL;
-    if ((config & INTEL_PSEUDO_MASK) == INTEL_PSEUDO)
+    if (may_have_slots && (config & INTEL_PSEUDO_MASK) == INTEL_PSEUDO)
         return COST_PSEUDO;
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (config == fixed[i])
@@ -48,7 +48,7 @@ enum cost cost_of(const struct machine *machine, struct pmu *pmu, const struct e
         fixed = text_after(pmu->name, "uncore_") && config == UNCORE_FIXED;
     else if (pmu_alias(pmu, "slots") || text_after(model, "intel") ||
              (pmu_alias(pmu, "ref-cycles") && !text_after(model, "amd")))
-        return intel_cost(encoding);
+        return intel_cost(encoding, !machine_is_hybrid(machine) || pmu_alias(pmu, "slots"));
     else if (text_after(pmu->name, "armv"))
         fixed = config ==
                 (encoding->type == PERF_TYPE_HARDWARE ? PERF_COUNT_HW_CPU_CYCLES : ARM_CYCLES);

@@ -18,7 +18,7 @@ static double scale_of(struct resolver *resolver, const struct source *source)
         struct draft draft = {.event.help = ""};
 
         if (pmu_alias_scale(pmu, *alias) > 0 &&
-            !terms_encode(resolver, pmu, &(term_list){&term, 1, 0}, true, &draft) &&
+            !terms_encode(resolver, pmu, &(term_list){&term, 1, 0}, &draft) &&
             draft.event.sources.at[0].encoding.config[0] == source->encoding.config[0])
             return pmu_alias_scale(pmu, *alias);
     }

@@ -10,6 +10,9 @@ enum {
     NAME_SIZE_MAX = 200
 };
 
+/* Begins the note on an optional line that this machine cannot count. */
+#define OPTIONAL_PREFIX "optional, and skipped: "
+
 /* What an event takes of its PMU. */
 enum cost {
     COST_GENERAL, /* a general counter */

@@ -19,6 +19,7 @@ static void refuse(struct resolver *resolver, const struct request *request, con
     output_refuse(resolver,
                   (struct output){.kind = request->per_cgroup ? OUTPUT_CGROUP : OUTPUT_HWCOUNTER,
                                   .origin = request->entry->origin,
+                                  .optional = request->optional,
                                   .name = prefixed(resolver, request, name)},
                   severity_unless(request->optional, SEVERITY_ERROR), reason);
 }

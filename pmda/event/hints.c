@@ -21,7 +21,7 @@ enum {
 
 bool hint_allowed(struct resolver *resolver)
 {
-    return resolver->hints++ < HINTS_MAX;
+    return !resolver->in_bundle && resolver->hints++ < HINTS_MAX;
 }
 
 static void offer_generic(void *spelling, const char *name, uint32_t type, const char *description)
@@ -88,9 +88,7 @@ const char *hint_unknown_term(struct resolver *resolver, struct pmu *pmu, const 
             generic_each(pool, pmu->core ? offer_generic : offer_software, &spelling);
         spelling_offer_all(&spelling, formats);
     }
-    /* A bundle asks for the alias itself, and the generic name of the same spelling is no cure. */
-    if (text_alike(spelling.nearest, term->name))
-        *spelling.nearest = '\0';
+
     return pool_printf(pool, "%s has no %s '%.60s'; %s", pmu->name, term->value ? "term" : "event",
                        term->name, spelling_cure(pool, &spelling, cure));
 }

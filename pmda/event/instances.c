@@ -70,7 +70,7 @@ static const char *fill_in(struct naming *naming, const char *template, bool ins
     const char *name = "";
 
     while (*template) {
-        char closing = *template == '{' ? '}' : *template == '[' && !inside_brackets ? ']' : '\0';
+        int closing = *template == '{' ? '}' : *template == '[' && !inside_brackets ? ']' : '\0';
         const char *end = closing ? strchr(template, closing) : NULL, *part;
 
         if (!end) {

@@ -149,8 +149,7 @@ static void try_alias(struct search *search)
         if ((*pmu)->present && pmu_alias(*pmu, search->word))
             list_add(resolver->pool, (*pmu)->core ? &cores : &others, *pmu);
     if (cores.count || others.count == 1) {
-        search->error =
-            qualified_on(resolver, search->request, cores.count ? &cores : &others, &terms, &draft);
+        search->error = qualified_on(resolver, cores.count ? &cores : &others, &terms, &draft);
         add_draft(search, draft);
         return;
     }

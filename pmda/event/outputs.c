@@ -138,9 +138,15 @@ const char *output_add_event(struct resolver *resolver, const char *name, struct
 void output_refuse(struct resolver *resolver, struct output output, enum severity severity,
                    const char *reason)
 {
+    problem_add(resolver->problems, severity, output.origin, "%s%s",
+                severity == SEVERITY_NOTE ? OPTIONAL_PREFIX : "", reason);
+    output_withhold(resolver, output, reason);
+}
+
+void output_withhold(struct resolver *resolver, struct output output, const char *reason)
+{
     struct output *kept;
 
-    problem_add(resolver->problems, severity, output.origin, "%s", reason);
     if (resolver->refused.count == EVENTS_MAX || strlen(output.name) > NAME_SIZE_MAX)
         return;
     kept = pool_new(resolver->pool, struct output);

@@ -54,11 +54,11 @@ static const char *name_of(struct resolver *resolver, const char *pmu, const ter
                        words.count ? text_join(pool, &words, "_", SIZE_MAX) : "raw");
 }
 
-const char *qualified_on(struct resolver *resolver, const struct request *request,
-                         const pmu_list *pmus, const term_list *terms, struct draft *draft)
+const char *qualified_on(struct resolver *resolver, const pmu_list *pmus, const term_list *terms,
+                         struct draft *draft)
 {
     list_each (pmu, pmus) {
-        const char *error = terms_encode(resolver, *pmu, terms, request->in_bundle, draft);
+        const char *error = terms_encode(resolver, *pmu, terms, draft);
 
         if (error)
             return error;
@@ -94,8 +94,7 @@ const char *qualified_lookup(struct resolver *resolver, const struct request *re
         const char *error, *pmu = family ? pmus.at[i]->name : pmu_name;
         struct draft draft = {0};
 
-        if ((error =
-                 qualified_on(resolver, request, &(pmu_list){pmus.at + i, step, 0}, terms, &draft)))
+        if ((error = qualified_on(resolver, &(pmu_list){pmus.at + i, step, 0}, terms, &draft)))
             return error;
         if (!spec->label)
             draft.event.name = name_of(resolver, pmu, terms, &draft);

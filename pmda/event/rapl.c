@@ -36,7 +36,7 @@ static const char *draft_energy(struct resolver *resolver, struct pmu *power, st
                            "this CPU does not measure RAPL:%s (the power PMU has no "
                            "%s); remove the line",
                            draft->rapl->name, alias.name);
-    if ((error = terms_encode(resolver, power, &(term_list){&alias, 1, 0}, true, draft)))
+    if ((error = terms_encode(resolver, power, &(term_list){&alias, 1, 0}, draft)))
         return error;
     draft->event.unit = 1000 * pmu_alias_scale(power, alias.name);
     if (!(draft->event.unit > 0))

@@ -13,6 +13,7 @@ struct resolver {
     struct machine *machine;
     struct event_set *set;
     bool old_names;
+    bool in_bundle; /* whose names are right, and only missing here */
     unsigned bonds, hints;
     struct table placings, outputs_by_name, prefixes, bundles_used;
     LIST(struct output *) refused;
@@ -22,7 +23,7 @@ struct resolver {
 struct request {
     const struct entry *entry;
     const struct spec *spec;
-    bool in_static_section, in_bundle, per_cgroup, optional;
+    bool in_static_section, per_cgroup, optional;
     size_t turn; /* for cpu_rr and node_rr */
 };
 
@@ -51,12 +52,12 @@ const char *lookup(struct resolver *resolver, const struct request *request, dra
 bool qualified_applies(struct resolver *resolver, const char *pmu_name);
 const char *qualified_lookup(struct resolver *resolver, const struct request *request,
                              const char *pmu_name, const term_list *terms, draft_list *drafts);
-const char *qualified_on(struct resolver *resolver, const struct request *request,
-                         const pmu_list *pmus, const term_list *terms, struct draft *draft);
+const char *qualified_on(struct resolver *resolver, const pmu_list *pmus, const term_list *terms,
+                         struct draft *draft);
 
 /* terms.c: adds a source to the draft. */
 const char *terms_encode(struct resolver *resolver, struct pmu *pmu, const term_list *terms,
-                         bool aliases_only, struct draft *draft);
+                         struct draft *draft);
 /* A generic or raw encoding as one core PMU of a hybrid CPU needs it. */
 struct encoding terms_for_core(const struct machine *machine, const struct pmu *core,
                                struct encoding encoding);
@@ -98,7 +99,9 @@ const char *name_of_spec(const struct resolver *resolver, const struct spec *spe
 const char *output_add(struct resolver *resolver, const struct output *output);
 /* Counts the event and serves it under a name, which it may share with its equal. */
 const char *output_add_event(struct resolver *resolver, const char *name, struct event *event);
-/* Reports the reason, and lists the output as refused unless another takes its name. */
+/* Lists the output as refused, unless another takes its name. */
+void output_withhold(struct resolver *resolver, struct output output, const char *reason);
+/* The same, and reports the reason. */
 void output_refuse(struct resolver *resolver, struct output output, enum severity severity,
                    const char *reason);
 void outputs_begin(struct resolver *resolver);

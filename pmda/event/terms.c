@@ -82,13 +82,14 @@ static const char *take_alias(struct encoder *encoder, const char *alias)
     return NULL;
 }
 
-static bool take_generic(struct encoder *encoder, const char *name, bool aliases_only)
+static bool take_generic(struct encoder *encoder, const char *name)
 {
     struct pmu *pmu = encoder->pmu;
     struct encoding encoding;
     const char *help = generic_find(encoder->resolver->pool, name, &encoding);
 
-    if (!help || (aliases_only && encoding.type == PERF_TYPE_HARDWARE))
+    /* A bundle writes cpu/NAME/ to ask whether this core has the event, which the alias shows. */
+    if (!help || (encoder->resolver->in_bundle && encoding.type == PERF_TYPE_HARDWARE))
         return false;
     if (encoding.type == PERF_TYPE_SOFTWARE ? strcmp(pmu->name, "software") != 0 : !pmu->core)
         return false;
@@ -99,14 +100,14 @@ static bool take_generic(struct encoder *encoder, const char *name, bool aliases
 }
 
 /* The alias goes first wherever it was written, so that the user's terms override its own. */
-static const char *take_name(struct encoder *encoder, const term_list *terms, bool aliases_only)
+static const char *take_name(struct encoder *encoder, const term_list *terms)
 {
     list_each (term, terms) {
         const char *alias = term->value ? NULL : pmu_alias(encoder->pmu, term->name);
 
         if (term->value || (pmu_term(encoder->pmu, term->name) && (!alias || terms->count > 1)))
             continue;
-        if (!alias && !take_generic(encoder, term->name, aliases_only))
+        if (!alias && !take_generic(encoder, term->name))
             continue;
         encoder->named = term->name;
         return alias ? take_alias(encoder, alias) : NULL;
@@ -173,13 +174,13 @@ static const char *fill(struct encoder *encoder, const struct term *term)
 }
 
 const char *terms_encode(struct resolver *resolver, struct pmu *pmu, const term_list *terms,
-                         bool aliases_only, struct draft *draft)
+                         struct draft *draft)
 {
     struct encoder encoder = {.resolver = resolver,
                               .pmu = pmu,
                               .draft = draft,
                               .source = {.pmu = pmu, .encoding.type = pmu->type}};
-    const char *error = take_name(&encoder, terms, aliases_only);
+    const char *error = take_name(&encoder, terms);
 
     if (error)
         return error;

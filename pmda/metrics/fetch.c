@@ -122,7 +122,7 @@ static size_t most_bytes(struct agent *agent, const struct metric *metric)
 {
     size_t values = most_values(metric), size = set_size(values) + values * NUMBER_BLOCK;
 
-    for (size_t i = 0; i < values && metric->desc.type == PM_TYPE_STRING; i++)
+    for (size_t i = 0; i < values && metric->fixed && metric->fixed->text; i++)
         size += strlen(metric->fixed->text((struct query){agent, i, metric->fixed->detail}));
     return size;
 }

@@ -101,7 +101,8 @@ static uint64_t events_in_state(struct query query)
     uint64_t count = 0;
 
     for (query.index = 0; query.index < query.agent->collector.series->outputs.count; query.index++)
-        count += event_code(query) == (uint64_t)query.detail;
+        count += event_code(query) == (uint64_t)query.detail &&
+                 !(event_at(query)->refusal && event_at(query)->output->optional);
     return count;
 }
 

@@ -80,8 +80,7 @@ TEST(typing_and_saving_habits_change_nothing)
         config = PICK("", "\xef\xbb\xbf");
         for (size_t i = 0; i < COUNT_OF(lines); i++)
             for (uint64_t copies = 1 + (random_below(5) == 0); copies; copies--)
-                config = pool_printf(&scene.pool, "%s%s%s%s%s%s%s", config,
-                                     i || copies > 1 ? ending : "",
+                config = pool_printf(&scene.pool, "%s%s%s%s%s%s%s", config, ending,
                                      PICK("", "", "[]", "# [dynamic]", "; r9"), ending,
                                      PICK("", "    ", "\t"), retype(lines[i]),
                                      PICK("", " ", " # it's \"so\"", "#", " ; note", long_comment));
@@ -130,7 +129,8 @@ TEST(a_bad_line_costs_only_itself_and_is_named_once)
         {"page\xe2\x80\x93"
          "faults",
          "not plain ASCII"},
-        {"cycles:z", "unknown modifier"},
+        {"cycles:z", "has no unit mask or modifier 'z'; check"},
+        {"cpu/r1/z", "unknown modifier"},
         {"cpu/event=1", "closing '/' is missing"},
         {"cpu/evnt=1/", "did you mean 'event'?"},
         {"cpu/event=zz/", "is not a number"},
