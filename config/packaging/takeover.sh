@@ -58,9 +58,9 @@ entry_answers() {
 		{ print "pipe" }'
 }
 
-# answers METRIC: whether it has a value within 15 seconds
+# answers METRIC: whether it has a value within 5 seconds
 answers() {
-	for attempt in $(seq 30); do
+	for attempt in $(seq 10); do
 		pmprobe "$1" 2>/dev/null | grep -q ' 1$' && return
 		pmsleep 0.5
 	done
@@ -106,7 +106,8 @@ restore() {
 unlink_client_files() {
 	[ -f "$record/links" ] || return 0
 	while read -r file; do
-		if [ -L "$file" ]; then rm "$file"; fi
+		# A package installed since may have put its own link there.
+		case $(readlink "$file") in "$(readlink "$record/agent")"/*) rm "$file" ;; esac
 	done <"$record/links"
 	rm "$record/links"
 }

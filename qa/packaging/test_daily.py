@@ -17,7 +17,8 @@ def test_pmlogger_daily_merges_archives_from_before_and_after_install(box):
     day = box.output("date -d yesterday +%Y%m%d").strip()
     record = f"mkdir -p {ARCHIVES}; cd {ARCHIVES}; pmlogger -c /tmp/logger.conf -s 3 -l /tmp/log"
 
-    box.run(f"{record} {day}.09.00")
+    # A newly installed pcp package asks for one extra pass of pmlogrewrite.
+    box.run(f"rm -f {PCP['PCP_LOG_DIR']}/pmlogger/.NeedRewrite; {record} {day}.09.00")
     assert "pmlogger_daily will merge" in box.output('"$CHECKOUT/Install" -Q')
     box.run(f"{record} {day}.10.00")
     values = f"pmdumplog $archive {SWITCHES} | grep -o 'inst .*'"

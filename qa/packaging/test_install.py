@@ -60,7 +60,8 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(box):
     assert box.values(CONFIG_FILE) == [OWN_CONFIG]
     assert box.values("perfevent.status.config.errors") == ["0"]
     assert box.output(f"stat -c %U {PCP['PCP_VAR_DIR']}/config/pmda/perfevent.ids") == "pcp\n"
-    assert "context" in box.output("pmrep -s 2 -t 0.1 perfevent.bundle.os.context_switches -x")
+    box.run(f'cd "$CHECKOUT/config"; diff pmrep/perfevent.conf {PCP["PCP_SYSCONF_DIR"]}/pmrep; '
+            f'diff derived/perfevent.conf {PCP["PCP_VAR_DIR"]}/config/derived')
 
     box.run("pmlogconf -c /tmp/logger.conf && pmieconf -cF -f /tmp/pmie.conf")
     assert "\tperfevent.bundle\n" in box.output("cat /tmp/logger.conf")
@@ -103,3 +104,16 @@ def test_a_failed_install_exits_non_zero_and_leaves_stock_running(box):
     failed = box.run(INSTALL, check=False)
     assert failed.returncode == 1
     assert "pmcd is not running" in failed.stderr
+
+
+def test_an_interrupted_install_leaves_stock_running(box):
+    box.install_stock(SITE_CONFIG)
+    stock_entry = box.entry()
+    box.run(f"setsid {INSTALL} >/tmp/install.out 2>&1 & echo $! >/tmp/install.pid")
+    wait_until(lambda: box.entry() != stock_entry, "Install to take stock out")
+    box.run("group=$(cat /tmp/install.pid); kill -- -$group || true; "
+            "while kill -0 $group; do sleep 0.1; done")
+    # On a loaded machine the signal may come too late to stop it.
+    box.run(REMOVE)
+    assert box.entry() == stock_entry
+    assert_stock_answers(box)
