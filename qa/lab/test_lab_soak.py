@@ -50,6 +50,7 @@ def disturb(stack, meter, seconds):
             for _ in range(5):
                 meter.sample()
                 stack.client.fetch("perfevent.cgroup.cycles.value")
+                time.sleep(0.1)
         if time.monotonic() > end:
             break
     go.unlink()
