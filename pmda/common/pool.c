@@ -28,6 +28,7 @@ void *pool_alloc(struct pool *pool, size_t count, size_t size)
     block = memory_checked(overflow ? NULL : calloc(1, bytes));
     block->next = pool->blocks;
     pool->blocks = block;
+    pool->bytes += bytes + sizeof(*block);
     return block + 1;
 }
 
@@ -68,7 +69,7 @@ void pool_free(struct pool *pool)
     union pool_block *block = pool->blocks;
 
     /* The pool may itself live in one of its blocks. */
-    pool->blocks = NULL;
+    *pool = (struct pool){0};
     while (block) {
         union pool_block *next = block->next;
 

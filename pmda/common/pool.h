@@ -10,6 +10,7 @@
 /* A zeroed pool is empty and ready. */
 struct pool {
     union pool_block *blocks;
+    size_t bytes; /* roughly what they take of the heap */
 };
 
 /*

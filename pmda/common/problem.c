@@ -57,6 +57,11 @@ void problems_merge(struct problems *problems, const struct problems *more)
     }
 }
 
+bool problems_deserve_hints(const struct problems *problems)
+{
+    return problems->count[SEVERITY_ERROR] < PROBLEMS_HINTED_MAX;
+}
+
 size_t problems_unlisted(const struct problems *problems)
 {
     size_t all = 0;

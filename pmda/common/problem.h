@@ -5,7 +5,8 @@
 
 enum {
     PROBLEMS_MAX = 1000,
-    PROBLEM_TEXT_MAX = 1000
+    PROBLEM_TEXT_MAX = 1000,
+    PROBLEMS_HINTED_MAX = 100
 };
 
 /* Line 0 is the file as a whole. */
@@ -38,6 +39,8 @@ struct problems {
 void problem_add(struct problems *problems, enum severity severity, struct origin origin,
                  const char *format, ...) PRINTF_LIKE(4);
 void problems_merge(struct problems *problems, const struct problems *more);
+/* A search for the nearest spelling is slow, so a file of nonsense gets only a few. */
+bool problems_deserve_hints(const struct problems *problems);
 /* How many were counted but not kept. */
 size_t problems_unlisted(const struct problems *problems);
 const char *severity_name(enum severity severity);

@@ -24,9 +24,13 @@ static size_t distance(const char *a, size_t a_length, const char *b, size_t b_l
 
     for (size_t i = 0; i <= a_length; i++) {
         size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
-        size_t least = row[0] = i;
+        /* Cells further than this from the diagonal cannot be below the limit. */
+        size_t first = i > limit ? i - limit : 1, last = MIN(b_length, i + limit);
+        size_t least = row[first - 1] = MIN(i, limit);
 
-        for (size_t j = 1; j <= b_length; j++) {
+        if (last < b_length)
+            row[last + 1] = limit;
+        for (size_t j = first; j <= last; j++) {
             row[j] = row[j - 1] + 1;
             if (i > 0)
                 row[j] = MIN(row[j], MIN(above[j] + 1, above[j - 1] + !same(a[i - 1], b[j - 1])));

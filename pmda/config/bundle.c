@@ -9,7 +9,8 @@
 enum {
     OUTPUTS_MAX = 256,
     VARIANTS_MAX = 256,
-    OUTPUT_NAME_MAX = 100
+    OUTPUT_NAME_MAX = 100,
+    TEMPLATE_SIZE_MAX = 200
 };
 
 enum part {
@@ -137,6 +138,11 @@ static const char *add_to_variant(struct reading *reading, struct origin origin,
     } else if (text_alike(key, "stacks")) {
         variant->stacks = words;
     } else if (text_alike(key, "instance")) {
+        if (strlen(value) > TEMPLATE_SIZE_MAX) {
+            variant->broken = true;
+            return pool_printf(pool, "the template is longer than %d bytes; shorten it",
+                               TEMPLATE_SIZE_MAX);
+        }
         variant->instance = problem_clean(text_join(pool, &words, " ", SIZE_MAX));
     } else {
         return define(reading, variant, origin, key, value);
@@ -172,6 +178,14 @@ static void add_stray_line(void *state, struct origin origin, char *text)
                 "'%.60s' comes before any section header; begin the file with [bundle]", text);
 }
 
+static void add_gap(void *state)
+{
+    struct reading *reading = state;
+
+    if (reading->part == PART_VARIANT)
+        (*list_last(&reading->bundle->variants))->broken = true;
+}
+
 /* An unknown key may be a mistyped gate, so it costs the whole variant. */
 static void check_keys(struct reading *reading, struct bundle_variant *variant)
 {
@@ -180,8 +194,9 @@ static void check_keys(struct reading *reading, struct bundle_variant *variant)
 
         if ((*definition)->hwcounter || find_output(reading->bundle, (*definition)->name))
             continue;
-        list_each (output, &reading->bundle->outputs)
-            spelling_offer(&spelling, output->name);
+        if (problems_deserve_hints(reading->problems))
+            list_each (output, &reading->bundle->outputs)
+                spelling_offer(&spelling, output->name);
         for (size_t i = 0; i < COUNT_OF(variant_keys); i++)
             spelling_offer(&spelling, variant_keys[i]);
         problem_add(reading->problems, SEVERITY_ERROR, (*definition)->origin,
@@ -194,7 +209,7 @@ static void check_keys(struct reading *reading, struct bundle_variant *variant)
 
 struct bundle *bundle_load(struct problems *problems, const char *name, const char *path)
 {
-    static const struct loader_client client = {open_section, add_setting, add_stray_line};
+    static const struct loader_client client = {open_section, add_setting, add_stray_line, add_gap};
     struct bundle *bundle = pool_new(problems->pool, struct bundle);
     struct reading reading = {.pool = problems->pool, .problems = problems, .bundle = bundle};
 

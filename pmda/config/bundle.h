@@ -30,7 +30,8 @@ struct bundle_variant {
     entry_list needs;
     const char *instance;
     LIST(struct bundle_definition *) definitions;
-    bool broken; /* a gate may have been lost, so nothing says where the variant is right */
+    bool broken; /* a gate or a term may have been lost, so nothing says where the variant is right
+                  */
 };
 
 struct bundle {
@@ -39,11 +40,22 @@ struct bundle {
     LIST(struct bundle_variant *) variants;
 };
 
+struct bundle_use {
+    struct origin origin;
+    const struct bundle *bundle;
+    text_list variants; /* if any are named, the machine's variant must be one of them */
+    bool optional;
+};
+
+typedef LIST(struct bundle_use) bundle_use_list;
+
 /* The bundles in a list of directories, loaded on demand into the problems' pool. */
 struct bundle_shelf {
     struct problems *problems;
     text_list names;
     struct table paths, loaded;
+    const char *unlisted; /* the first directory that could not be listed, or NULL */
+    int error;
 };
 
 void bundle_shelf_init(struct bundle_shelf *shelf, struct problems *problems,
@@ -51,6 +63,9 @@ void bundle_shelf_init(struct bundle_shelf *shelf, struct problems *problems,
 bool bundle_exists(const struct bundle_shelf *shelf, const char *name);
 /* The bundle must exist. Faults in its file are added to the problems. */
 const struct bundle *bundle_find(struct bundle_shelf *shelf, const char *name);
+/* The bundle must exist. False, with a problem added, if the list is full. */
+bool bundle_use_add(bundle_use_list *uses, struct bundle_shelf *shelf, struct origin origin,
+                    const char *name);
 /* The name may instead be meant as a variant of the bundle `before` it, if there is one. */
 const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name,
                                const struct bundle *before);

@@ -126,23 +126,24 @@ static void add_event(struct reading *reading, entry_list *entries, struct entry
         list_add(&config->pool, entries, entry);
 }
 
-static void add_addend(struct reading *reading, struct origin origin, const char *text)
+/* An unusable line stays as NULL, since the sum would be wrong without it. */
+static void add_addend(struct reading *reading, struct entry *entry)
 {
-    struct config *config = reading->config;
+    struct pool *pool = &reading->config->pool;
     struct derived_section *derived = reading->derived;
-    bool begun = reading->alternative < derived->alternatives.count;
-    struct entry *entry;
 
-    if (strcmp(text, "||") == 0) {
-        reading->alternative += begun;
-        return;
-    }
-    if (!begun)
-        list_add(&config->pool, &derived->alternatives, {0});
-    /* An unusable line stays as NULL, since the sum would be wrong without it. */
-    entry = entry_parse_or_report(&config->problems, origin, text);
+    if (reading->alternative == derived->alternatives.count)
+        list_add(pool, &derived->alternatives, {0});
     if (!entry || is_new(reading, derived, reading->alternative, entry->fingerprint))
-        list_add(&config->pool, &derived->alternatives.at[reading->alternative], entry);
+        list_add(pool, &derived->alternatives.at[reading->alternative], entry);
+}
+
+static void add_gap(void *state)
+{
+    struct reading *reading = state;
+
+    if (reading->kind == SECTION_DERIVED)
+        add_addend(reading, NULL);
 }
 
 static bool has_variant(const struct bundle *bundle, const char *name)
@@ -169,8 +170,8 @@ static void add_bundles(struct reading *reading, struct origin origin, const cha
         } else if (use && has_variant(use->bundle, *word)) {
             list_add(&config->pool, &use->variants, *word);
         } else if (bundle_exists(&reading->shelf, *word)) {
-            list_add(&config->pool, &config->bundles,
-                     {.origin = origin, .bundle = bundle_find(&reading->shelf, *word)});
+            if (!bundle_use_add(&config->bundles, &reading->shelf, origin, *word))
+                return;
         } else {
             problem_add(&config->problems, SEVERITY_ERROR, origin, "%s",
                         bundle_why_missing(&reading->shelf, *word, use ? use->bundle : NULL));
@@ -193,8 +194,10 @@ static void add_line(void *state, struct origin origin, char *text)
                     "'%.60s' comes before any section header; put [dynamic] or a PMU's name, "
                     "such as [perf], above it",
                     text);
+    else if (reading->kind == SECTION_DERIVED && strcmp(text, "||") == 0)
+        reading->alternative += reading->alternative < reading->derived->alternatives.count;
     else if (reading->kind == SECTION_DERIVED)
-        add_addend(reading, origin, text);
+        add_addend(reading, entry_parse_or_report(&config->problems, origin, text));
     else if (strcmp(text, "||") == 0)
         problem_add(&config->problems, SEVERITY_ERROR, origin,
                     "'||' is outside a [NAME:derived] section; remove it");
@@ -223,7 +226,7 @@ static void check_headers(struct config *config)
 
 struct config *config_load(const char *path, const text_list *bundle_directories)
 {
-    static const struct loader_client client = {open_section, add_setting, add_line};
+    static const struct loader_client client = {open_section, add_setting, add_line, add_gap};
     struct pool first = {0};
     struct config *config = pool_new(&first, struct config);
     struct pool *pool = &config->pool;

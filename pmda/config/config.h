@@ -24,15 +24,6 @@ struct derived_section {
     LIST(entry_list) alternatives;
 };
 
-struct bundle_use {
-    struct origin origin;
-    const struct bundle *bundle;
-    text_list variants; /* if any are named, the machine's variant must be one of them */
-    bool optional;
-};
-
-typedef LIST(struct bundle_use) bundle_use_list;
-
 struct cgroup_section {
     struct origin origin; /* line 0 if there is no such section */
     text_list patterns;

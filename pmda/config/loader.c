@@ -71,27 +71,50 @@ static void complain(struct loader *loader, const char *text, const char *compla
     problem_add(loader->problems, SEVERITY_ERROR, loader->origin, "'%.60s' %s", text, complaint);
 }
 
+static void note_gap(struct loader *loader)
+{
+    if (!loader->abandoned)
+        loader->client->gap(loader->state);
+}
+
+static bool has_room(struct loader *loader)
+{
+    if (++loader->lines > LINES_MAX)
+        problem_add(loader->problems, SEVERITY_ERROR, loader->origin,
+                    "more than %d lines are in use, and the rest is ignored; shorten the file",
+                    LINES_MAX);
+    else if (loader->pool->bytes > PARSED_SIZE_MAX)
+        problem_add(loader->problems, SEVERITY_ERROR, loader->origin,
+                    "the lines so far take more than %d MiB of memory, and the rest is ignored; "
+                    "shorten the file",
+                    PARSED_SIZE_MAX >> 20);
+    else
+        return true;
+    note_gap(loader);
+    return false;
+}
+
 static char *next_line(char *buffer, int size, void *state)
 {
     struct loader *loader = state;
 
-    if (loader->held)
+    if (loader->held) {
         complain(loader, loader->held, "is not a setting; write KEY = VALUE");
+        note_gap(loader);
+    }
     loader->held = NULL;
     while (*loader->rest) {
         char *line = take_line(loader);
 
         if (!*line)
             continue;
-        if (++loader->lines > LINES_MAX) {
-            problem_add(loader->problems, SEVERITY_ERROR, loader->origin,
-                        "more than %d lines are in use, and the rest is ignored; shorten the file",
-                        LINES_MAX);
+        if (!has_room(loader))
             break;
-        }
         if (strlen(line) > LINE_SIZE_MAX) {
             problem_add(loader->problems, SEVERITY_ERROR, loader->origin,
                         "the line is longer than %d bytes; split it", LINE_SIZE_MAX);
+            loader->abandoned |= *line == '[';
+            note_gap(loader);
             continue;
         }
         if (loader->abandoned && *line != '[')

@@ -61,8 +61,7 @@ static void add_event(struct config *config, struct bundle_shelf *shelf, struct 
     if (!entry)
         return;
     if (bundle_exists(shelf, entry->text))
-        list_add(&config->pool, &config->cgroups.bundles,
-                 {.origin = origin, .bundle = bundle_find(shelf, entry->text)});
+        bundle_use_add(&config->cgroups.bundles, shelf, origin, entry->text);
     else
         list_add(&config->pool, &config->cgroups.entries, entry);
 }

@@ -2,6 +2,7 @@
 #include "config/bundle.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,12 +12,21 @@
 
 #define SUFFIX ".conf"
 
+enum {
+    BUNDLE_USES_MAX = 256
+};
+
 static void add_directory(struct bundle_shelf *shelf, const char *directory)
 {
     struct pool *pool = shelf->problems->pool;
     struct dirent **files;
     int count = scandir(directory, &files, NULL, alphasort);
 
+    /* A shipped bundle could be standing in for the site's own of the same name. */
+    if (count < 0 && errno != ENOENT && errno != ENOTDIR && !shelf->unlisted) {
+        shelf->error = errno;
+        shelf->unlisted = directory;
+    }
     for (int i = 0; i < count; i++) {
         const char *file = files[i]->d_name;
 
@@ -58,11 +68,29 @@ const struct bundle *bundle_find(struct bundle_shelf *shelf, const char *name)
     const char *key = text_fold(pool, name);
     struct bundle *bundle = table_get_text(&shelf->loaded, key);
 
+    if (shelf->unlisted)
+        problem_add(shelf->problems, SEVERITY_WARNING, (struct origin){shelf->unlisted, 0},
+                    "cannot list the directory (%s), so its bundles are passed over; make it "
+                    "readable by the agent's user",
+                    strerror(shelf->error));
     if (!bundle) {
         bundle = bundle_load(shelf->problems, key, table_get_text(&shelf->paths, key));
         table_put_text(pool, &shelf->loaded, key, bundle);
     }
     return bundle;
+}
+
+bool bundle_use_add(bundle_use_list *uses, struct bundle_shelf *shelf, struct origin origin,
+                    const char *name)
+{
+    if (uses->count == BUNDLE_USES_MAX) {
+        problem_add(shelf->problems, SEVERITY_ERROR, origin,
+                    "more than %d bundles are named, and the rest are ignored; remove some",
+                    BUNDLE_USES_MAX);
+        return false;
+    }
+    list_add(shelf->problems->pool, uses, {.origin = origin, .bundle = bundle_find(shelf, name)});
+    return true;
 }
 
 const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name,
@@ -75,7 +103,7 @@ const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *nam
     if (shelf->names.count)
         cure = pool_printf(pool, "there are %s", text_join(pool, &shelf->names, ", ", 20));
     spelling_offer_all(&spelling, &shelf->names);
-    if (before) {
+    if (before && problems_deserve_hints(shelf->problems)) {
         spelling_offer(&spelling, "optional");
         list_each (variant, &before->variants)
             spelling_offer(&spelling, (*variant)->name);

@@ -4,6 +4,12 @@
 
 #include "common/text.h"
 
+enum {
+    EVENT_SIZE_MAX = 1024,
+    TERMS_MAX = 64,
+    MODIFIERS_MAX = 32
+};
+
 struct parser {
     struct pool *pool;
     const char *at;
@@ -42,6 +48,8 @@ const char *spec_parse_terms(struct pool *pool, const char *text, term_list *ter
 {
     text_list words = text_split(pool, text, ",");
 
+    if (words.count > TERMS_MAX)
+        return pool_printf(pool, "an event has more than %d terms; remove some", TERMS_MAX);
     list_each (word, &words) {
         char *value = pool_copy(pool, *word), *name = strsep(&value, "=");
         struct term term = {text_trim(name), value ? text_trim(value) : NULL};
@@ -86,6 +94,9 @@ static const char *parse_event(struct parser *parser, int group)
         return "an event name is missing; write EVENT, PMU/TERMS/ or {a,b}";
     if (take(parser, '/'))
         error = parse_slashes(parser, &spec);
+    if (parser->at - start > EVENT_SIZE_MAX)
+        return pool_printf(parser->pool, "'%.60s...' is longer than %d bytes; shorten it", start,
+                           EVENT_SIZE_MAX);
     spec.text = pool_slice(parser->pool, start, (size_t)(parser->at - start));
     list_add(parser->pool, parser->specs, spec);
     skip_blanks(parser);
@@ -105,6 +116,9 @@ static const char *parse_group(struct parser *parser)
     if (!take(parser, '}'))
         return "a ',' or the closing '}' is missing; write {a,b}";
     modifiers = take_modifiers(parser);
+    if (strlen(modifiers) > MODIFIERS_MAX)
+        return pool_printf(parser->pool,
+                           "'%.60s' is too long for a group's modifiers; write {a,b}:u", modifiers);
     for (size_t i = first; i < parser->specs->count; i++)
         parser->specs->at[i].group_modifiers = modifiers;
     skip_blanks(parser);

@@ -73,18 +73,26 @@ static void refresh_pmu(struct machine *machine, struct pmu *pmu)
 static void discover_pmus(struct machine *machine)
 {
     sysfs_listing files = sysfs_list(&machine->current, "%s" DEVICES, machine->pmu_root);
+    long *types;
 
     if ((machine->pmus_error = errno))
         return;
+    types = pool_alloc(&machine->current, files.count, sizeof(*types));
+    /* All or none: a family or a hybrid CPU that lacked one PMU would pass for a smaller one. */
+    for (size_t i = 0; i < files.count; i++) {
+        types[i] = sysfs_number(-1, "%s" DEVICES "/%s/type", machine->pmu_root, files.at[i].name);
+        if (sysfs_error_may_pass(errno)) {
+            machine->pmus_error = errno;
+            return;
+        }
+    }
     list_each (pmu, &machine->pmus)
         (*pmu)->present = false;
-    list_each (file, &files) {
-        long type = sysfs_number(-1, "%s" DEVICES "/%s/type", machine->pmu_root, file->name);
+    for (size_t i = 0; i < files.count; i++) {
+        if (types[i] >= 0) {
+            struct pmu *pmu = pmu_named(machine, files.at[i].name);
 
-        if (type >= 0) {
-            struct pmu *pmu = pmu_named(machine, file->name);
-
-            pmu->type = (uint32_t)type;
+            pmu->type = (uint32_t)types[i];
             pmu->present = true;
         }
     }
@@ -93,6 +101,7 @@ static void discover_pmus(struct machine *machine)
 static void refresh(struct machine *machine, bool discover)
 {
     pool_free(&machine->current);
+    machine->cache.error = 0;
     machine->cpus_error = -topology_refresh(&machine->topology);
     if (discover || machine->pmus_error)
         discover_pmus(machine);
@@ -140,6 +149,14 @@ void machine_free(struct machine *machine)
     pool_free(&machine->pool);
 }
 
+bool machine_is_unsure(const struct machine *machine)
+{
+    list_each (pmu, &machine->pmus)
+        if ((*pmu)->present && sysfs_error_may_pass((*pmu)->error))
+            return true;
+    return machine->cpus_error || sysfs_error_may_pass(machine->pmus_error) || machine->cache.error;
+}
+
 void machine_report(const struct machine *machine, struct problems *problems)
 {
     struct pool *pool = problems->pool;
@@ -150,6 +167,12 @@ void machine_report(const struct machine *machine, struct problems *problems)
                     "cannot read which CPUs are online (%s); mount sysfs, or correct "
                     "SYSFS_MOUNT_POINT",
                     strerror(machine->cpus_error));
+    if (machine->cache.error)
+        problem_add(problems, SEVERITY_WARNING,
+                    (struct origin){pool_printf(pool, "%s" DEVICES, machine->pmu_root), 0},
+                    "cannot read all that describes the PMUs (%s), so events may be missing; the "
+                    "agent tries again",
+                    strerror(machine->cache.error));
     if (machine->pmus_error)
         problem_add(problems, SEVERITY_WARNING,
                     (struct origin){pool_printf(pool, "%s" DEVICES, machine->pmu_root), 0},

@@ -26,6 +26,8 @@ void machine_refresh(struct machine *machine);
 /* Also forgets formats and aliases, which invalidates every text taken from a PMU. */
 void machine_reload(struct machine *machine);
 void machine_free(struct machine *machine);
+/* Whether something could not be read that a refresh may find. */
+bool machine_is_unsure(const struct machine *machine);
 void machine_report(const struct machine *machine, struct problems *problems);
 
 /* A PMU that is in sysfs now, or NULL. */

@@ -65,6 +65,8 @@ static struct name_index *index_of(struct pmu *pmu, struct name_index *index, co
         return index;
     files = sysfs_list(pool, "%s/%s", pmu->path, directory);
     index->listed = !errno || errno == ENOENT;
+    if (sysfs_error_may_pass(errno))
+        pmu->cache->error = errno;
     list_each (file, &files) {
         if (is_attribute(file->name))
             continue;

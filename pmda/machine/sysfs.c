@@ -49,15 +49,22 @@ long sysfs_number(long otherwise, const char *path_format, ...)
 {
     struct pool scratch = {0};
     char path[PATH_MAX], *text, *end = NULL;
-    long number;
+    long long number;
+    int error;
 
     FORMAT_PATH(path, path_format);
-    text = sysfs_read(&scratch, "%s", path);
-    number = text ? strtol(text, &end, 10) : 0;
-    if (!text || end == text || *end || number > INT_MAX || number < INT_MIN)
-        number = otherwise;
+    if (!(text = sysfs_read(&scratch, "%s", path)))
+        return otherwise;
+    number = strtoll(text, &end, 10);
+    error = end == text || *end || number > INT_MAX || number < INT_MIN ? EINVAL : 0;
     pool_free(&scratch);
-    return number;
+    errno = error;
+    return error ? otherwise : (long)number;
+}
+
+bool sysfs_error_may_pass(int error)
+{
+    return error == ENOMEM || error == EMFILE || error == ENFILE || error == EIO || error == EINTR;
 }
 
 sysfs_listing sysfs_list(struct pool *pool, const char *path_format, ...)
@@ -113,6 +120,8 @@ const char *sysfs_recall(struct sysfs_cache *cache, const char *path_format, ...
     if (!(text = table_get_text(&cache->files, path)) &&
         (text = sysfs_read(&cache->pool, "%s", path)))
         table_put_text(&cache->pool, &cache->files, pool_copy(&cache->pool, path), text);
+    if (!text && sysfs_error_may_pass(errno))
+        cache->error = errno;
     return text;
 }
 

@@ -7,8 +7,11 @@
 
 /* The trimmed text up to the first NUL; or NULL, with errno set. */
 char *sysfs_read(struct pool *pool, const char *path_format, ...) PRINTF_LIKE(2);
-/* The number in a file, or `otherwise`. */
+/* The number in a file; or `otherwise`, with errno set. errno is 0 on success. */
 long sysfs_number(long otherwise, const char *path_format, ...) PRINTF_LIKE(2);
+
+/* True for an errno that says nothing of the file, which therefore must not pass for absent. */
+bool sysfs_error_may_pass(int error);
 
 struct sysfs_file {
     const char *name;
@@ -29,6 +32,7 @@ char *sysfs_mount_point(struct pool *pool, const char *type);
 struct sysfs_cache {
     struct pool pool;
     struct table files;
+    int error; /* the last failure that may pass */
 };
 
 const char *sysfs_recall(struct sysfs_cache *cache, const char *path_format, ...) PRINTF_LIKE(2);

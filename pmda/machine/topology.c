@@ -26,10 +26,9 @@ static unsigned long hex_after(const char *text, const char *tag)
 }
 
 /* modalias is "cpu:type:x86,ven0000fam0006mod0055:feature:..." or "cpu:type:power10:...". */
-static const char *read_model(struct pool *pool, const char *root)
+static const char *model_of(struct pool *pool, const char *modalias)
 {
-    const char *alias = sysfs_read(pool, "%s/cpu/modalias", root);
-    const char *type = alias ? text_after(alias, "cpu:type:") : NULL;
+    const char *type = text_after(modalias, "cpu:type:");
     unsigned long vendor;
 
     if (!type)
@@ -46,9 +45,8 @@ static const char *read_model(struct pool *pool, const char *root)
 
 void topology_init(struct topology *topology, const char *root)
 {
-    *topology = (struct topology){0};
+    *topology = (struct topology){.model = "unknown"};
     topology->root = pool_printf(&topology->pool, "%s/devices/system", root);
-    topology->model = read_model(&topology->pool, topology->root);
 }
 
 bool cpus_parse(struct pool *pool, const char *text, struct idset *cpus)
@@ -56,51 +54,89 @@ bool cpus_parse(struct pool *pool, const char *text, struct idset *cpus)
     return text && idset_parse(pool, text, cpus) && idset_highest(cpus) < CPUS_MAX;
 }
 
-static void meet_cpu(struct topology *topology, int number, size_t node)
+/* What is read of a CPU is kept for good, so a failure that may pass fails the whole refresh. */
+struct survey {
+    struct pool *pool;
+    const struct topology *topology;
+    struct idset online;
+    size_t *node_of;   /* by CPU number, as is the next */
+    struct cpu *found; /* NULL while no CPU is new */
+    int error;
+};
+
+static void note_failure(struct survey *survey)
+{
+    if (sysfs_error_may_pass(errno))
+        survey->error = errno;
+}
+
+/* Without NUMA there are no node files, and every CPU is in node 0. */
+static void read_nodes(struct survey *survey)
+{
+    const char *root = survey->topology->root;
+    sysfs_listing files = sysfs_list(survey->pool, "%s/node", root);
+
+    note_failure(survey);
+    list_each (file, &files) {
+        const char *number = text_after(file->name, "node"), *text;
+        struct idset cpus;
+        uint64_t node;
+
+        if (!number || !text_to_number(number, &node) || node >= NODES_MAX)
+            continue;
+        if (!(text = sysfs_read(survey->pool, "%s/node/%s/cpulist", root, file->name)))
+            note_failure(survey);
+        else if (cpus_parse(survey->pool, text, &cpus))
+            idset_each (cpu, &cpus)
+                if (idset_has(&survey->online, cpu))
+                    survey->node_of[cpu] = (size_t)node;
+    }
+}
+
+static void read_cpu(struct survey *survey, int number)
 {
     static const char *const files[LEVELS] = {"topology/physical_package_id", "topology/die_id",
                                               "cache/index3/id", "topology/core_id"};
-    const long unknown[LEVELS] = {(long)node, 0, 0, number};
+    const long unknown[LEVELS] = {(long)survey->node_of[number], 0, 0, number};
+    struct cpu *cpu = &survey->found[number];
+
+    cpu->seen = true;
+    for (int level = 0; level < LEVELS; level++) {
+        long id = sysfs_number(-1, "%s/cpu/cpu%d/%s", survey->topology->root, number, files[level]);
+
+        note_failure(survey);
+        cpu->position[level] = (int)(id < 0 ? unknown[level] : id);
+    }
+}
+
+static void read_new_cpus(struct survey *survey)
+{
+    size_t count = (size_t)idset_highest(&survey->online) + 1;
+
+    idset_each (cpu, &survey->online) {
+        if (topology_has_seen(survey->topology, (int)cpu))
+            continue;
+        if (!survey->found) {
+            survey->found = pool_alloc(survey->pool, count, sizeof(*survey->found));
+            survey->node_of = pool_alloc(survey->pool, count, sizeof(*survey->node_of));
+            read_nodes(survey);
+        }
+        read_cpu(survey, (int)cpu);
+    }
+}
+
+static void meet_cpu(struct topology *topology, const struct survey *survey, int number)
+{
     struct pool *pool = &topology->pool;
-    struct cpu *cpu;
+    size_t node = survey->node_of[number];
 
     while (topology->cpus.count <= (size_t)number)
         list_add(pool, &topology->cpus, {0});
     while (topology->nodes.count <= node)
         list_add(pool, &topology->nodes, {0});
-    cpu = &topology->cpus.at[number];
-    cpu->seen = true;
-    for (int level = 0; level < LEVELS; level++) {
-        long id = sysfs_number(-1, "%s/cpu/cpu%d/%s", topology->root, number, files[level]);
-
-        cpu->position[level] = (int)(id < 0 ? unknown[level] : id);
-    }
+    topology->cpus.at[number] = survey->found[number];
     list_add(pool, &topology->all.cpus, number);
     list_add(pool, &topology->nodes.at[node].cpus, number);
-}
-
-/* By CPU number. Without NUMA there are no node files, and every CPU is in node 0. */
-static size_t *read_nodes(const struct topology *topology, struct pool *scratch)
-{
-    uint64_t highest = idset_highest(&topology->online);
-    size_t *node_of = pool_alloc(scratch, (size_t)highest + 1, sizeof(*node_of));
-    sysfs_listing files = sysfs_list(scratch, "%s/node", topology->root);
-
-    list_each (file, &files) {
-        const char *number = text_after(file->name, "node");
-        struct idset cpus;
-        uint64_t node;
-
-        if (!number || !text_to_number(number, &node) || node >= NODES_MAX ||
-            !cpus_parse(scratch,
-                        sysfs_read(scratch, "%s/node/%s/cpulist", topology->root, file->name),
-                        &cpus))
-            continue;
-        idset_each (cpu, &cpus)
-            if (cpu <= highest)
-                node_of[cpu] = (size_t)node;
-    }
-    return node_of;
 }
 
 static void note_founders(struct cpu_line *line)
@@ -109,33 +145,42 @@ static void note_founders(struct cpu_line *line)
         line->founders = line->cpus.count;
 }
 
+static const char *read_file(struct survey *survey, const char *name)
+{
+    const char *text = sysfs_read(survey->pool, "%s/cpu/%s", survey->topology->root, name);
+
+    if (!text)
+        note_failure(survey);
+    return text;
+}
+
 int topology_refresh(struct topology *topology)
 {
     struct pool current = {0};
-    const char *text = sysfs_read(&current, "%s/cpu/online", topology->root);
-    int error = text ? -EINVAL : -errno;
-    size_t *node_of = NULL;
-    struct idset online;
+    struct survey survey = {.pool = &current, .topology = topology};
+    const char *modalias = topology->all.cpus.count ? NULL : read_file(&survey, "modalias");
+    const char *present = read_file(&survey, "present"), *online = read_file(&survey, "online");
 
-    if (!cpus_parse(&current, text, &online) || !online.ranges.count) {
+    if (!cpus_parse(&current, online, &survey.online) || !survey.online.ranges.count)
+        survey.error = online ? EINVAL : errno;
+    else
+        read_new_cpus(&survey);
+    if (survey.error) {
         pool_free(&current);
-        return error;
+        return -survey.error;
     }
-    pool_free(&topology->current);
-    topology->online = online;
-    if (!cpus_parse(&current, sysfs_read(&current, "%s/cpu/present", topology->root),
-                    &topology->present))
+    if (modalias)
+        topology->model = model_of(&topology->pool, modalias);
+    topology->online = survey.online;
+    if (!cpus_parse(&current, present, &topology->present))
         topology->present = (struct idset){0};
-    idset_each (cpu, &online) {
-        if (topology_has_seen(topology, (int)cpu))
-            continue;
-        if (!node_of)
-            node_of = read_nodes(topology, &current);
-        meet_cpu(topology, (int)cpu, node_of[cpu]);
-    }
+    idset_each (cpu, &survey.online)
+        if (survey.found && survey.found[cpu].seen)
+            meet_cpu(topology, &survey, (int)cpu);
     note_founders(&topology->all);
     list_each (node, &topology->nodes)
         note_founders(node);
+    pool_free(&topology->current);
     topology->current = current;
     return 0;
 }

@@ -40,7 +40,7 @@ struct topology {
 
 /* `root` is where sysfs is mounted. */
 void topology_init(struct topology *topology, const char *root);
-/* Returns a negative errno, and changes nothing, if the online CPUs cannot be read. */
+/* Returns a negative errno, and changes nothing, if the CPUs cannot be read. */
 int topology_refresh(struct topology *topology);
 void topology_free(struct topology *topology);
 
