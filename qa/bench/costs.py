@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
-from bench.agents import AGENTS, event_names, new_stack, side_by_side
+from bench.agents import AGENTS, both_metrics, event_names, new_stack, side_by_side
 from bench.measure import Cost, Fetcher, await_counters, median_costs, resident_mb, wakeups
 from bench.report import Report
 from harness.host import CPUS
@@ -54,6 +54,14 @@ def single(report: Report) -> None:
                    costs[1].cpu_us / costs[0].cpu_us, 1.1)
 
 
+def _memory_with_libpfm(agent: str) -> float:
+    stack = new_stack(agent, 256)
+    stack.write_config("[perf]\nperf::alignment-faults\n" + stack.config_file.read_text())
+    with stack:
+        Fetcher(stack, both_metrics(event_names(256))).expect(512 * len(CPUS)).fetch(FETCHES)
+        return resident_mb(stack.agent_pid)
+
+
 def idle(report: Report) -> None:
     with side_by_side(256) as fetchers:
         for each in fetchers:
@@ -66,6 +74,7 @@ def idle(report: Report) -> None:
     report.table(f"256 events on {len(CPUS)} CPUs, idle", AGENTS)
     report.row("wake-ups a second", woken)
     report.row("resident memory, MB", memory)
+    report.row("with one of libpfm's events too, MB", map(_memory_with_libpfm, AGENTS[:2]))
     report.at_most("wake-ups a second while nobody fetches", woken[0], 0)
     report.at_most("our resident memory over stock's", memory[0] / memory[1], 1)
 

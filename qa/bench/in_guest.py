@@ -1,5 +1,7 @@
 """Runs in the lab's guest: many CPUs, and a core PMU whose groups have a limit."""
 
+from statistics import median
+
 from bench.agents import both_metrics
 from bench.costs import compare
 from bench.measure import Fetcher
@@ -8,7 +10,7 @@ from harness.host import CPUS
 from harness.stack import Stack
 from lab import hardware
 
-AGENTS = ["ours", "stock"]
+FETCHES = 7
 
 
 def _reads(fetcher: Fetcher) -> float:
@@ -17,21 +19,25 @@ def _reads(fetcher: Fetcher) -> float:
     return sum(hardware.tally("reads")) - before
 
 
-def _core_reads(agent: str, events: int) -> float:
+def _core_reads(agent: str, events: int) -> list[float]:
     names = [f"ev{number:02}" for number in range(events)]
     lines = [f"RAW:{name} rawcode={0x1b0 + number:#x}" for number, name in enumerate(names)]
     metrics = both_metrics([f"RAW_{name}" for name in names])
     with Stack("\n".join(["[perf]", *lines, ""]), stock=agent == "stock") as stack:
-        return _reads(Fetcher(stack, metrics).expect(len(metrics) * len(CPUS)))
+        fetcher = Fetcher(stack, metrics).expect(len(metrics) * len(CPUS))
+        return [_reads(fetcher) for _ in range(FETCHES)]
 
 
 def core(report: Report) -> None:
-    report.table(f"A core PMU on {len(CPUS)} CPUs, reads per fetch", [*AGENTS, "ratio"])
-    for counters, events in [(8, 8), (8, 24), (4, 24)]:
+    report.table(f"A core PMU on {len(CPUS)} CPUs, reads per fetch",
+                 ["ours", "stock", "ratio", "ours at most"])
+    for counters, events in [(8, 8), (4, 4), (8, 24)]:
         hardware.set_parameter("counters", counters)
-        ours, stock = (_core_reads(agent, events) for agent in AGENTS)
-        report.row(f"{events} events on {counters} general counters", [ours, stock, stock / ours])
-        report.at_most("our reads per CPU", ours / len(CPUS), events / counters)
+        ours, stock = _core_reads("ours", events), median(_core_reads("stock", events))
+        report.row(f"{events} events on {counters} general counters",
+                   [median(ours), stock, stock / median(ours), max(ours)])
+        report.at_most(f"{events} events on {counters} counters, our reads per CPU",
+                       median(ours) / len(CPUS), events / counters)
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from harness.wait import wait_until
 ROUNDS = 5
 # Ten times the work outgrows the caches, so it may take somewhat more. Quadratic would be 100.
 LINEAR = 15
-CORE_EVENTS = 12
+CORE_EVENTS = [f"cpu.ev{number}" for number in range(12)]
 
 
 class Size(NamedTuple):
@@ -29,16 +29,12 @@ class Size(NamedTuple):
     catalogue: int = 1500     # hv_24x7 aliases
     configured: int = 15      # of those, each on every chip
 
-    def core_events(self) -> list[str]:
-        return [f"cpu.ev{number}" for number in range(CORE_EVENTS)]
-
     def events(self) -> list[str]:
-        return self.core_events() + [f"hv_24x7.PM_{alias}_chip_{chip}"
-                                     for alias in range(self.configured)
-                                     for chip in range(self.chips)]
+        return CORE_EVENTS + [f"hv_24x7.PM_{alias}_chip_{chip}"
+                              for alias in range(self.configured) for chip in range(self.chips)]
 
     def counters(self) -> int:
-        return CORE_EVENTS * self.cpus + self.configured * self.chips
+        return len(CORE_EVENTS) * self.cpus + self.configured * self.chips
 
     def stack(self, call_us: int = 0) -> Stack:
         machine = f"""
@@ -48,14 +44,14 @@ class Size(NamedTuple):
             devices/system/cpu/modalias = cpu:type:power10:feature:,0000
             [cpu] type=4
             format/event = config:0-59
-            events/ev{{0..{CORE_EVENTS - 1}}} = event=0x10{{}}
+            events/ev{{0..{len(CORE_EVENTS) - 1}}} = event=0x10{{}}
             [hv_24x7]
             interface/sockets = {self.chips}
             interface/chipspersocket = 1
             interface/coresperchip = 15
             events/PM_{{0..{self.catalogue - 1}}} = domain=1,offset=0x{{}}0,chip=?,lpar=0x0
         """
-        lines = self.core_events() + [f"hv_24x7.PM_{alias}" for alias in range(self.configured)]
+        lines = CORE_EVENTS + [f"hv_24x7.PM_{alias}" for alias in range(self.configured)]
         return Stack("\n".join(["[dynamic]", *lines, ""]), machine=machine, software=False,
                      program=TOOLS / "simulated_agent", env={"BENCH_CALL_US": str(call_us)},
                      patient=False)
