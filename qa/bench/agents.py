@@ -10,6 +10,8 @@ from harness.metrics import dutycycle, value
 from harness.stack import Stack
 
 AGENTS = ["ours", "stock", "floor"]
+# Software events by number. For the first the kernel reads a clock; the second is in memory.
+KINDS = {"cpu-clock": 0, "major-faults": 6}
 
 
 def event_names(count: int) -> list[str]:
@@ -21,23 +23,24 @@ def both_metrics(events: Sequence[str]) -> list[str]:
     return [metric(event) for event in events for metric in (value, dutycycle)]
 
 
-def new_stack(agent: str, events: int, cpus: list[int] = CPUS) -> Stack:
-    """Every event is cpu-clock. The kernel ignores config1, which keeps them distinct."""
+def new_stack(agent: str, events: int, cpus: list[int] = CPUS, kind: str = "cpu-clock") -> Stack:
+    """The events are all of one kind. The kernel ignores config1, which keeps them distinct."""
     if agent == "floor":
-        return Stack(None, program=TOOLS / "floor", options=["-e", events])
+        return Stack(None, program=TOOLS / "floor", options=["-e", events, "-k", KINDS[kind]])
     names = event_names(events)
     machine = [f"cpus {format_cpus(cpus)}", "[soft] type=1", "format/event = config:0-7",
                "format/tag = config1:0-31"]
-    machine += [f"events/{name.removeprefix('soft.')} = event=0x0,tag={tag:#x}"
+    machine += [f"events/{name.removeprefix('soft.')} = event={KINDS[kind]:#x},tag={tag:#x}"
                 for tag, name in enumerate(names)]
     return Stack("\n".join(["[dynamic]", *names, ""]), stock=agent == "stock",
                  machine="\n".join(machine))
 
 
 @contextmanager
-def side_by_side(events: int, agents: Sequence[str] = tuple(AGENTS)) -> Iterator[list[Fetcher]]:
+def side_by_side(events: int, agents: Sequence[str] = tuple(AGENTS),
+                 kind: str = "cpu-clock") -> Iterator[list[Fetcher]]:
     """For each agent, a client of every event's value and dutycycle on every CPU."""
     names = both_metrics(event_names(events))
     with ExitStack() as running:
-        yield [Fetcher(running.enter_context(new_stack(agent, events)), names)
+        yield [Fetcher(running.enter_context(new_stack(agent, events, kind=kind)), names)
                .expect(len(names) * len(CPUS)) for agent in agents]

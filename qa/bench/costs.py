@@ -5,23 +5,23 @@ from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
-from bench.agents import AGENTS, both_metrics, event_names, new_stack, side_by_side
+from bench.agents import AGENTS, KINDS, both_metrics, event_names, new_stack, side_by_side
 from bench.measure import Cost, Fetcher, await_counters, median_costs, resident_mb, wakeups
 from bench.report import Report
 from harness.host import CPUS
 from harness.metrics import value
 
 ROUNDS = 31
-FETCHES = 100
+FETCHES = 60
 IDLE_SECONDS = 3
 # Thousands of events on every CPU of a large host would pass the usual limit on open files.
 TWO_CPUS = CPUS[:2]
 
 
-def compare(report: Report, events: int, rounds: int, fetches: int) -> list[Cost]:
-    with side_by_side(events) as fetchers:
+def compare(report: Report, events: int, kind: str, rounds: int, fetches: int) -> list[Cost]:
+    with side_by_side(events, kind=kind) as fetchers:
         costs = median_costs(rounds, [partial(each.fetch, fetches) for each in fetchers])
-    report.table(f"{events} events on {len(CPUS)} CPUs, per fetch", AGENTS)
+    report.table(f"{events} {kind} events on {len(CPUS)} CPUs, per fetch", AGENTS)
     report.row("agent CPU, us", (cost.cpu_us for cost in costs))
     report.row("client's latency, us", (cost.latency_us for cost in costs))
     report.row("reads of counters", (cost.reads for cost in costs))
@@ -29,12 +29,14 @@ def compare(report: Report, events: int, rounds: int, fetches: int) -> list[Cost
 
 
 def fetch(report: Report) -> None:
-    ours, stock, floor = compare(report, 256, ROUNDS, FETCHES)
-    report.at_least("256 events, stock's CPU over ours", stock.cpu_us / ours.cpu_us, 20)
-    report.at_most("256 events, our CPU over the floor's", ours.cpu_us / floor.cpu_us, 1.3)
-    report.at_least("256 events, stock's latency over ours", stock.latency_us / ours.latency_us, 7)
-    ours, stock, _ = compare(report, 16, ROUNDS, 3 * FETCHES)
-    report.at_least("16 events, stock's CPU over ours", stock.cpu_us / ours.cpu_us, 3)
+    for kind in KINDS:
+        ours, stock, floor = compare(report, 256, kind, ROUNDS, FETCHES)
+        report.at_least(f"256 {kind}, stock's CPU over ours", stock.cpu_us / ours.cpu_us, 20)
+        report.at_most(f"256 {kind}, our CPU over the floor's", ours.cpu_us / floor.cpu_us, 1.3)
+        report.at_least(f"256 {kind}, stock's latency over ours",
+                        stock.latency_us / ours.latency_us, 7)
+        ours, stock, _ = compare(report, 16, kind, ROUNDS, 3 * FETCHES)
+        report.at_least(f"16 {kind}, stock's CPU over ours", stock.cpu_us / ours.cpu_us, 3)
 
 
 def single(report: Report) -> None:

@@ -1,6 +1,7 @@
 /*
- * The least that any agent must do to serve -e EVENTS cpu-clock events on every CPU: one read() per
- * CPU, and a result that is laid out once. It has no profile, no scaling and no check of health.
+ * The least that any agent must do to serve -e COUNT copies of the software event -k NUMBER on
+ * every CPU: one read() per CPU, and a result that is laid out once. It has no profile, no scaling
+ * and no check of health.
  */
 #include <err.h>
 #include <linux/perf_event.h>
@@ -17,7 +18,7 @@ enum {
     DUTIES = 3
 };
 
-static int events, cpus, *leaders;
+static int events, kind, cpus, *leaders;
 static pmValueSet *values[EVENTS_MAX], *duties[EVENTS_MAX], version = {.numval = 1};
 static pmdaResult *reply;
 
@@ -64,7 +65,7 @@ static int open_group(int cpu)
         struct perf_event_attr attr = {
             .size = sizeof(attr),
             .type = PERF_TYPE_SOFTWARE,
-            .config = PERF_COUNT_SW_CPU_CLOCK,
+            .config = (uint64_t)kind,
             .config1 = (uint64_t)event,
             .read_format =
                 PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
@@ -137,13 +138,13 @@ static void keep_result(pmdaResult *result)
 
 int main(int argc, char **argv)
 {
-    pmdaOptions options = {.short_options = "d:e:l:"};
+    pmdaOptions options = {.short_options = "d:e:k:l:"};
     pmdaMetric version_metric = {.m_desc = {.type = PM_TYPE_U32, .indom = PM_INDOM_NULL}};
     pmdaInterface dispatch = {0};
 
     pmdaDaemon(&dispatch, PMDA_INTERFACE_7, "floor", PERFEVENT_DOMAIN, "floor.log", NULL);
-    while (pmdaGetOptions(argc, argv, &options, &dispatch) == 'e')
-        events = (int)strtol(options.optarg, NULL, 10);
+    for (int option; (option = pmdaGetOptions(argc, argv, &options, &dispatch)) != EOF;)
+        *(option == 'e' ? &events : &kind) = (int)strtol(options.optarg, NULL, 10);
     if (events < 1 || events > EVENTS_MAX)
         errx(EXIT_FAILURE, "-e takes 1 to %d events", EVENTS_MAX);
     pmdaOpenLog(&dispatch);

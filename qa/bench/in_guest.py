@@ -44,7 +44,7 @@ def main() -> None:
     print("An emulated machine: its counts are exact, and its times only compare with each other")
     report = Report()
     core(report)
-    compare(report, events=16, rounds=5, fetches=3)
+    compare(report, events=16, kind="cpu-clock", rounds=5, fetches=3)
     report.summary()
 
 
