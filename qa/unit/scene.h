@@ -30,6 +30,9 @@ extern struct scene {
     bool old_names;
 } scene;
 
+/* How often the code under test has called malloc() or calloc(). */
+extern size_t allocations;
+
 int scene_setup(void **unused);
 int scene_teardown(void **unused);
 

@@ -169,6 +169,28 @@ TEST(a_fetch_reads_each_needed_group_once_and_no_other)
     assert_int_equal(simulated.calls_on[3], on_cpu3 + 1);
 }
 
+TEST(a_steady_fetch_allocates_nothing)
+{
+    const struct catalog *catalog;
+    LIST(pmID) pmids = {0};
+    pmdaResult *result;
+    size_t before = 0;
+
+    scene_use("sparse");
+    catalog = serve("[dynamic]\ncs\nr1\ntypo\n[x:derived]\ncs 0.5\n[bundles]\npower\n");
+    list_each (metric, &catalog->metrics)
+        list_add(&scene.pool, &pmids, (*metric)->desc.pmid);
+    for (int round = 0; round < 2; round++) {
+        before = allocations;
+        agent_fetch(&scene.agent, (int)pmids.count, pmids.at, NULL, &result);
+        collector_fetched(scene.collector);
+        scene_wait(1000);
+        agent_sync(&scene.agent);
+        assert_true(round || allocations > before);
+    }
+    assert_int_equal(allocations, before);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +201,7 @@ int main(void)
         SCENE_TEST(the_namespace_tells_a_name_from_its_prefixes),
         SCENE_TEST(every_metric_has_help_and_an_event_s_is_its_own),
         SCENE_TEST(a_fetch_reads_each_needed_group_once_and_no_other),
+        SCENE_TEST(a_steady_fetch_allocates_nothing),
     };
 
     return cmocka_run_group_tests_name("metrics", tests, NULL, NULL);

@@ -1,2 +1,3 @@
-# The unit tests run on qa/unit/clock.c's time.
-$(UNIT_PROGRAMS): override LDFLAGS += -Wl,--wrap=clock_gettime,--wrap=clock_nanosleep
+# For qa/unit/clock.c and allocations.c.
+$(UNIT_PROGRAMS): override LDFLAGS += \
+	-Wl,--wrap=clock_gettime,--wrap=clock_nanosleep,--wrap=malloc,--wrap=calloc

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
-#include <sched.h>
 
 #include "common/clock.h"
 #include "common/perflock.h"
@@ -24,11 +23,10 @@ static const char *choose_config(struct invocation *invocation)
     return path ?: path_of_config(&invocation->pool);
 }
 
-static bool may_count(void)
+static bool may_count(int cpu)
 {
     struct encoding nothing = {.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_DUMMY}};
-    int fd = kernel_open(
-        &(struct opening){.encoding = &nothing, .cpu = sched_getcpu(), .leader = NO_LEADER});
+    int fd = kernel_open(&(struct opening){.encoding = &nothing, .cpu = cpu, .leader = NO_LEADER});
 
     if (fd >= 0)
         kernel_close(fd);
@@ -47,13 +45,15 @@ static bool counters_are_reserved(struct pool *pool)
 
 bool trial_start(struct invocation *invocation, struct collector *collector)
 {
-    bool privileged = invocation->pretend || may_count();
+    bool privileged;
 
-    collector_init(collector, &(struct collector_options){
-                                  .config_path = choose_config(invocation),
-                                  .bundle_directories = paths_of_bundles(&invocation->pool),
-                                  .old_names = invocation->old_names,
-                                  .pretend = invocation->pretend || !privileged});
+    collector_init(collector, &(struct collector_options){.config_path = choose_config(invocation),
+                                                          .bundle_directories =
+                                                              paths_of_bundles(&invocation->pool),
+                                                          .old_names = invocation->old_names});
+    privileged = invocation->pretend || !collector->events->cpus.count ||
+                 may_count(collector->events->cpus.at[0]);
+    collector->options.pretend = invocation->pretend || !privileged;
     collector_start(collector, counters_are_reserved(&invocation->pool), clock_now() + PATIENCE_NS);
     return privileged;
 }
