@@ -18,6 +18,16 @@ char *text_trim(char *text)
     return text;
 }
 
+char *text_unquote(char *text)
+{
+    char *closing = *text && strchr("\"'", *text) ? strchr(text + 1, *text) : NULL;
+
+    if (!closing || closing[1])
+        return text;
+    *closing = '\0';
+    return text_trim(text + 1);
+}
+
 const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);

@@ -9,6 +9,8 @@
 #define BLANKS " \t\r\n\v\f"
 
 char *text_trim(char *text);
+/* Drops a pair of quotes that holds the whole text, as some tools put round every value. */
+char *text_unquote(char *text);
 /* What follows the prefix, whose letter case is ignored; NULL if it is not there. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);

@@ -125,9 +125,14 @@ static const char *add_to_variant(struct reading *reading, struct origin origin,
     text_list words = text_split(pool, value, text_alike(key, "model") ? "," BLANKS : BLANKS);
 
     if (text_alike(key, "model")) {
+        const char *error = entry_check_characters(pool, value);
+
+        variant->broken |= error != NULL;
         list_each (word, &words)
             list_add(pool, &variant->models, *word);
-    } else if (text_alike(key, "needs")) {
+        return error;
+    }
+    if (text_alike(key, "needs")) {
         list_each (word, &words) {
             struct entry *entry = entry_parse_or_report(reading->problems, origin, *word);
 
@@ -155,6 +160,9 @@ static void add_setting(void *state, struct origin origin, const char *key, char
     struct reading *reading = state;
     const char *error = NULL;
 
+    /* Quotes there keep the words of one name together. */
+    if (!text_alike(key, "stacks"))
+        value = text_unquote(value);
     /* A line typed twice must not double its terms. */
     if (!table_add_text(reading->pool, &reading->seen_lines,
                         pool_printf(reading->pool, "%d %zu %s=%s", reading->part,

@@ -133,7 +133,7 @@ static const char *split_line(struct pool *pool, struct entry *entry, const char
     return close_up(pool, closing ? closing + 1 : line + length);
 }
 
-static const char *check_characters(struct pool *pool, const char *line)
+const char *entry_check_characters(struct pool *pool, const char *line)
 {
     for (const unsigned char *c = (const unsigned char *)line; *c; c++)
         if (!isprint(*c) && !isspace(*c))
@@ -154,7 +154,7 @@ struct entry *entry_parse(struct pool *pool, struct origin origin, const char *l
     entry->origin = origin;
     entry->scale = 1;
     entry->fingerprint = pool_printf(pool, "%s %s", entry->text, text_fold(pool, options));
-    if ((*error = check_characters(pool, line)) ||
+    if ((*error = entry_check_characters(pool, line)) ||
         (*error = spec_parse(pool, entry->text, &entry->specs)))
         return NULL;
     if (words.count > OPTIONS_MAX) {

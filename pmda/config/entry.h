@@ -43,3 +43,5 @@ struct entry *entry_parse(struct pool *pool, struct origin origin, const char *l
 /* The same, but an unusable line is added to the problems. */
 struct entry *entry_parse_or_report(struct problems *problems, struct origin origin,
                                     const char *line);
+/* NULL if the line is plain ASCII, else "cause; cure". */
+const char *entry_check_characters(struct pool *pool, const char *line);

@@ -21,7 +21,7 @@ static void unknown_key(struct config *config, struct origin origin, const char 
 void settings_agent(struct config *config, struct origin origin, const char *key, char *value)
 {
     struct pool *pool = &config->pool;
-    text_list words = text_split(pool, value, "," BLANKS);
+    text_list words = text_split(pool, text_unquote(value), "," BLANKS);
     struct idset cpus;
 
     if (!text_alike(key, "cpus"))
@@ -39,8 +39,14 @@ static void add_patterns(struct config *config, struct origin origin, const char
     text_list patterns = text_split(pool, value, BLANKS);
 
     list_each (pattern, &patterns) {
-        const char *path = pool_printf(pool, "/%s/", *pattern);
+        const char *path;
 
+        /* A comma may be part of a name, but not one that stands before the next pattern. */
+        if (text_ends(*pattern, ","))
+            *pattern = pool_slice(pool, *pattern, strlen(*pattern) - 1);
+        if (!**pattern)
+            continue;
+        path = pool_printf(pool, "/%s/", *pattern);
         if (strstr(path, "/../") || strstr(path, "/./"))
             problem_add(&config->problems, SEVERITY_ERROR, origin,
                         "'%.60s' holds '.' or '..'; write the path from the cgroup root", *pattern);
@@ -105,11 +111,11 @@ void settings_cgroups(struct config *config, struct bundle_shelf *shelf, struct 
     if (text_alike(key, "match"))
         add_patterns(config, origin, value);
     else if (text_alike(key, "events"))
-        add_events(config, shelf, origin, value);
+        add_events(config, shelf, origin, text_unquote(value));
     else if (text_alike(key, "max_cgroups"))
-        set_limit(config, origin, value, &config->cgroups.max_cgroups, CGROUPS_MAX);
+        set_limit(config, origin, text_unquote(value), &config->cgroups.max_cgroups, CGROUPS_MAX);
     else if (text_alike(key, "max_descriptors"))
-        set_limit(config, origin, value, &config->cgroups.max_descriptors, INT_MAX);
+        set_limit(config, origin, text_unquote(value), &config->cgroups.max_descriptors, INT_MAX);
     else
         unknown_key(config, origin, key, "match, events, max_cgroups, max_descriptors");
 }
