@@ -11,7 +11,7 @@ from harness.stack import Stack
 
 CGROUPS = 100
 EVENTS = ["page-faults", "minor-faults", "major-faults", "context-switches"]
-ROUNDS = 5
+ROUNDS = 7
 TRIPS = 10000
 PAIRS = {"within one counted cgroup": ("counted0", "counted0"),
          "between two counted cgroups": ("counted0", "counted1"),

@@ -17,9 +17,9 @@ from harness.host import CPUS
 from harness.wait import wait_until
 
 EVENTS = 256
-ROUNDS = 5
+ROUNDS = 9
 PERIOD_MS = 10
-FETCHES = 50
+FETCHES = 30
 SPIN_MS = FETCHES * PERIOD_MS
 HOME, BUSY = CPUS[0], CPUS[-1]
 
