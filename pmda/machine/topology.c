@@ -1,6 +1,7 @@
 #include "machine/topology.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +22,7 @@ static unsigned long hex_after(const char *text, const char *tag)
 
     if (!at)
         return ~0UL;
-    strncat(digits, at + strlen(tag), sizeof(digits) - 1);
+    snprintf(digits, sizeof(digits), "%.4s", at + strlen(tag));
     return strtoul(digits, NULL, 16);
 }
 
