@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "collector/health.h"
 #include "common/clock.h"
 #include "monitor/kernel.h"
 
@@ -72,9 +73,14 @@ static struct plan *make_plan(struct collector *collector)
 
 static bool scan_cgroups(struct collector *collector)
 {
+    const struct collector_options *options = &collector->options;
+    bool changed = cgroups_refresh(&collector->cgroups, &collector->config->cgroups.patterns,
+                                   options->watch_cgroups, options->watch_state);
+
+    if (options->watch_cgroups)
+        options->watch_cgroups(options->watch_state, NULL);
     collector->cgroups_changed = false;
-    return cgroups_refresh(&collector->cgroups, &collector->config->cgroups.patterns,
-                           collector->options.watch_cgroups, collector->options.watch_state);
+    return changed;
 }
 
 /* The old stages go last, as the old series still point into them. */
@@ -88,6 +94,7 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
         collector->events =
             events_resolve(collector->config, &collector->machine, collector->options.old_names);
     collector->plan = make_plan(collector);
+    famine_follow(&collector->famine, collector->plan);
     monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
     if (collector->options.pretend)
         collector->monitor.orders.count = 0;
@@ -194,6 +201,7 @@ void collector_fetched(struct collector *collector)
             MIN(MAX(2 * collector->repair_delay, SHORTEST_REST_NS), SLOWEST_REPAIR_NS);
         collector->repair_at = clock_now() + collector->repair_delay;
         collector->machine_changed = collector->cgroups_changed = true;
+        monitor_share_losses(&collector->monitor);
     }
 }
 
@@ -214,6 +222,17 @@ static void follow_changes(struct collector *collector)
 static bool has_changes(const struct collector *collector)
 {
     return collector->machine_changed || collector->cgroups_changed || collector->limits_changed;
+}
+
+size_t collector_active(const struct collector *collector)
+{
+    const struct monitor *monitor = &collector->monitor;
+    size_t active = health_active(collector->series, monitor);
+
+    /* Between closing a group and opening its successor, the counters have not been taken away. */
+    if (!active && !monitor->paused && (has_changes(collector) || monitor_is_busy(monitor)))
+        return collector->plan->descriptors;
+    return active;
 }
 
 static bool is_unpublished(const struct collector *collector)

@@ -13,7 +13,7 @@ struct collector_options {
     text_list bundle_directories;
     bool old_names;
     bool pretend; /* opens nothing, and assumes that the kernel would accept everything */
-    cgroups_watcher *watch_cgroups; /* may be NULL */
+    cgroups_watcher *watch_cgroups; /* may be NULL; a NULL directory ends a scan */
     void *watch_state;
 };
 
@@ -64,6 +64,8 @@ uint64_t collector_due(const struct collector *collector);
 /* Does a slice of what is due, and returns collector_due(). */
 uint64_t collector_step(struct collector *collector);
 
+/* Stock's perfevent.active. */
+size_t collector_active(const struct collector *collector);
 size_t collector_descriptors_needed(const struct collector *collector);
 /* Adds every stage's problems. */
 void collector_report(const struct collector *collector, struct problems *problems);

@@ -9,6 +9,13 @@ static const struct series *series_of(const struct builder *builder,
     return table_get_text(&builder->series_by_output, term->output->name);
 }
 
+static bool some_cpu_has_left(const struct builder *builder)
+{
+    const struct topology *topology = &builder->sources->machine->topology;
+
+    return topology->all.cpus.count > idset_size(&topology->online);
+}
+
 static const char *why_unusable(struct builder *builder, const struct derived_sum *sum)
 {
     if (sum->refusal)
@@ -20,7 +27,7 @@ static const char *why_unusable(struct builder *builder, const struct derived_su
         if (series->refusal)
             return pool_printf(builder->pool, "%s is refused at line %d; mend that line",
                                series->name, term->output->origin.line);
-        if (series->cells.count != first->cells.count)
+        if (series->cells.count != first->cells.count && !some_cpu_has_left(builder))
             return pool_printf(builder->pool,
                                "%s counts on %zu CPUs and %s on %zu; give them the same CPU option",
                                first->name, first->cells.count, series->name, series->cells.count);
@@ -49,9 +56,14 @@ static void add_cell(struct builder *builder, struct series *series, const struc
 static void use(struct builder *builder, struct series *series, const struct derived_sum *sum)
 {
     const struct series *first = series_of(builder, sum->terms.at);
+    size_t positions = first->cells.count;
     text_list terms = {0};
 
-    for (size_t position = 0; position < first->cells.count; position++)
+    /* While hotplug puts the positions out of step, the metric stays but has no values. */
+    list_each (term, &sum->terms)
+        if (series_of(builder, term)->cells.count != first->cells.count)
+            positions = 0;
+    for (size_t position = 0; position < positions; position++)
         add_cell(builder, series, sum, position);
     list_each (term, &sum->terms)
         list_add(&builder->scratch, &terms,

@@ -28,10 +28,8 @@ void groups_build(struct builder *builder)
     struct table taken = {0};
     unsigned number = 0;
 
-    set->group_enabled =
-        (struct series){.name = "group.enabled", .measure = MEASURE_ENABLED, .domain = "groups"};
-    set->group_running =
-        (struct series){.name = "group.running", .measure = MEASURE_RUNNING, .domain = "groups"};
+    set->group_enabled = (struct series){.name = "group.enabled", .measure = MEASURE_ENABLED};
+    set->group_running = (struct series){.name = "group.running", .measure = MEASURE_RUNNING};
     /* The counters are in the plan's order, which keeps each site's groups together. */
     list_each (counter, &builder->sources->monitor->counters) {
         const struct group *group = (*counter)->group;

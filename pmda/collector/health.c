@@ -22,7 +22,7 @@ static enum state state_of(const struct counter *counter)
         return STATE_FAILING;
     if (counter->valid)
         return group->multiplexed ? STATE_MULTIPLEXED : STATE_COUNTING;
-    if (counter->owed_ns > group->patience_ns)
+    if (counter->owed_ns > group->patience_ns && (group->stalled_ns || !counter->misread))
         return STATE_STARVED;
     return counter->misread ? STATE_FAILING : STATE_OPENING;
 }
@@ -68,7 +68,7 @@ static void explain_failure(const struct counter *counter, char *text, size_t si
                  cpu);
     else
         snprintf(text, size, "reading it fails on cpu%d (%s); see the kernel's log", cpu,
-                 group->error ? strerror(group->error) : "the count fell or leapt");
+                 group->error ? strerror(group->error) : "a reading could not be trusted");
 }
 
 void health_explain(const struct series *series, struct health health, char *text, size_t size)
@@ -77,7 +77,7 @@ void health_explain(const struct series *series, struct health health, char *tex
         [STATE_COUNTING] = "",
         [STATE_MULTIPLEXED] = "it takes turns, so it is an estimate; count fewer events at once",
         [STATE_PAUSED] = "perfalloc holds the counters; counting goes on when it ends",
-        [STATE_OFFLINE] = "none of its CPUs is online; it counts when one is",
+        [STATE_OFFLINE] = "the CPUs that it needs are offline; it counts when they return",
         [STATE_OPENING] = "it has not had its first turn yet; fetch again",
     };
 

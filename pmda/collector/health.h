@@ -24,5 +24,5 @@ struct health {
 const char *state_name(enum state state);
 struct health health_of(const struct series *series, const struct monitor *monitor);
 void health_explain(const struct series *series, struct health health, char *text, size_t size);
-/* Stock's perfevent.active: event and CPU pairs that are counting. */
+/* How many pairs of event and CPU are counting. */
 size_t health_active(const struct series_set *set, const struct monitor *monitor);

@@ -39,8 +39,17 @@ static const char *errno_cure(struct pool *pool, const struct source *source, in
     bool hardware = source->encoding.type != PERF_TYPE_SOFTWARE &&
                     source->encoding.type != PERF_TYPE_TRACEPOINT;
 
+    if (error == EACCES && per_cgroup)
+        return pool_printf(pool, "let the agent's user read the cgroup's directory, or else %s",
+                           permission_cure(pool, pmu));
     if (error == EACCES || error == EPERM)
         return permission_cure(pool, pmu);
+    if (error == EBUSY)
+        return "another user has the PMU to itself, and the agent tries again until that ends";
+    if (error == ENODEV)
+        return "the CPU is going offline or has no such unit, and the agent keeps trying";
+    if (error_may_pass(error))
+        return "the system is short of memory or files, and the agent keeps trying";
     if (error == ENOSYS)
         return "this kernel lacks perf events, or a seccomp filter hides them";
     if (hardware && pmu->core && !pmu->present)
@@ -94,6 +103,7 @@ struct complaint {
     const struct event *event;
     const struct source *source;
     struct verdict verdict;
+    const struct cgroup *cgroup;
     size_t events;
     bool partial; /* the first of them counts in some places */
 };
@@ -107,31 +117,55 @@ static enum severity severity_of(const struct complaint *complaint)
 
     if (complaint->event->optional && lacking)
         return SEVERITY_NOTE;
-    return complaint->partial ? SEVERITY_WARNING : SEVERITY_ERROR;
+    return complaint->partial ||
+                   (complaint->verdict.ruling == RULING_REFUSED && error_may_pass(error))
+               ? SEVERITY_WARNING
+               : SEVERITY_ERROR;
+}
+
+static void look_at(const struct series_sources *sources, struct complaint *complaint,
+                    const struct source *source, const struct cgroup *cgroup)
+{
+    list_each (place, source->places) {
+        struct counter *counter;
+        struct verdict verdict = refusal_at(sources, source, place->home, cgroup, &counter);
+
+        /* A cgroup that was removed as it was being opened is no news. */
+        if (counter && counter->error && !(cgroup && counter->error == ENODEV))
+            verdict = (struct verdict){RULING_REFUSED, counter->error, verdict.member};
+        complaint->partial |= verdict.ruling == RULING_PLACED;
+        if (verdict.ruling != RULING_PLACED && !complaint->source) {
+            complaint->source = source;
+            complaint->verdict = verdict;
+            complaint->cgroup = verdict.member ? cgroup : NULL;
+        }
+        if (!verdict.member)
+            break;
+    }
 }
 
 static struct complaint complaint_of(const struct series_sources *sources,
                                      const struct event *event)
 {
-    const struct cgroup *cgroup =
-        event->per_cgroup && sources->plan->cgroup_count ? sources->cgroups->list.at : NULL;
+    size_t cgroups = event->per_cgroup ? sources->plan->cgroup_count : 0;
     struct complaint complaint = {.event = event};
 
     list_each (source, &event->sources) {
-        list_each (place, source->places) {
-            struct counter *counter;
-            struct verdict verdict = refusal_at(sources, source, place->home, cgroup, &counter);
-
-            complaint.partial |= verdict.ruling == RULING_PLACED;
-            if (verdict.ruling != RULING_PLACED && !complaint.source) {
-                complaint.source = source;
-                complaint.verdict = verdict;
-            }
-            if (!sources->plan->verdicts[source->index].member)
-                break;
-        }
+        if (!cgroups)
+            look_at(sources, &complaint, source, NULL);
+        for (size_t i = 0; i < cgroups; i++)
+            look_at(sources, &complaint, source, &sources->cgroups->list.at[i]);
     }
     return complaint;
+}
+
+static const char *extent_of(struct pool *pool, const struct complaint *complaint)
+{
+    if (!complaint->partial)
+        return "";
+    return complaint->cgroup
+               ? pool_printf(pool, ", in %.200s and perhaps others", complaint->cgroup->name)
+               : ", on some CPUs";
 }
 
 void refusals_report(const struct series_sources *sources, struct problems *problems)
@@ -164,7 +198,7 @@ void refusals_report(const struct series_sources *sources, struct problems *prob
             severity_of(complaint) == SEVERITY_NOTE ? OPTIONAL_PREFIX : "", complaint->event->name,
             complaint->events > 1 ? pool_printf(&scratch, " and %zu more", complaint->events - 1)
                                   : "",
-            complaint->partial ? ", on some CPUs" : "",
+            extent_of(&scratch, complaint),
             refusal_text(&scratch, sources, complaint->source, complaint->verdict));
     }
     pool_free(&scratch);

@@ -52,7 +52,7 @@ static const char *shared_domain(struct builder *builder, const struct series *s
 
 static enum measure measure_of(const struct output *output)
 {
-    if (output->bundle || output->kind == OUTPUT_DERIVED)
+    if (output_is_weighted(output))
         return MEASURE_REAL;
     return output->operands.count && output->operands.at[0].factor != 1 ? MEASURE_REAL
                                                                         : MEASURE_WHOLE;

@@ -107,6 +107,12 @@ struct output {
     const struct bundle_variant *variant;
 };
 
+/* A weighted sum is served as a double, and a plain count as a whole number. */
+static inline bool output_is_weighted(const struct output *output)
+{
+    return output->bundle || output->kind == OUTPUT_DERIVED;
+}
+
 struct event_set {
     struct pool pool;
     event_list events;

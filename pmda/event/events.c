@@ -139,6 +139,11 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
     idset_each (cpu, &machine->topology.online)
         if (cpu_is_allowed(&resolver, (int)cpu))
             list_add(&set->pool, &set->cpus, (int)cpu);
+    if (!set->cpus.count && !machine->cpus_error)
+        problem_add(
+            &set->problems, SEVERITY_ERROR, (struct origin){config->path, 0},
+            "[agent] cpus allows no CPU that is online, so nothing counts; choose from %.200s",
+            idset_format(&set->pool, &machine->topology.online));
     outputs_begin(&resolver);
     if (config->sections.count)
         choose_section(&resolver);

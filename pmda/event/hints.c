@@ -24,6 +24,13 @@ bool hint_allowed(struct resolver *resolver)
     return !resolver->in_bundle && resolver->hints++ < HINTS_MAX;
 }
 
+const char *hint_not_a_number(struct pool *pool, const char *term, const char *value)
+{
+    return pool_printf(pool,
+                       "'%.60s' is not a number; give %s in decimal, or in hexadecimal after 0x",
+                       value, term);
+}
+
 static void offer_generic(void *spelling, const char *name, uint32_t type, const char *description)
 {
     (void)type, (void)description;

@@ -239,11 +239,16 @@ static void finish(const struct search *search, struct draft *draft)
         pool_printf(resolver->pool, "%s%s", search->modifiers, spec->group_modifiers);
 
     list_each (source, &draft->event.sources) {
-        const struct pmu *pmu = source->pmu;
+        struct pmu *pmu = source->pmu;
+        /* However it is spelled, so that all topdown events can share the one slots counter. */
+        bool topdown =
+            source->alias && (strcmp(source->alias, "slots") == 0 ||
+                              cost_of(resolver->machine, pmu, &source->encoding) == COST_PSEUDO);
 
         modifiers_apply(&source->encoding, search->modifiers, spec->group_modifiers,
-                        search->perf_syntax && (pmu->core || strcmp(pmu->name, "software") == 0 ||
-                                                pmu->type == PERF_TYPE_TRACEPOINT));
+                        (search->perf_syntax || topdown) &&
+                            (pmu->core || strcmp(pmu->name, "software") == 0 ||
+                             pmu->type == PERF_TYPE_TRACEPOINT));
     }
     draft->event.name = name_normalise(resolver, draft->event.name, !spec->slashed);
     draft->ending =

@@ -206,10 +206,7 @@ static const char *add_blank(struct expansion *expansion, const struct blank *bl
     struct idset *values = blank->value ? pool_new(pool, struct idset) : NULL;
 
     if (values && !idset_parse(pool, blank->value, values))
-        return pool_printf(pool,
-                           "'%.60s' is not a number; give %s in decimal, or in hexadecimal "
-                           "after 0x",
-                           blank->value, blank->name);
+        return hint_not_a_number(pool, blank->name, blank->value);
     list_add(pool, &expansion->axes, {blank->name, fact_about(blank->name), values, false});
     return NULL;
 }

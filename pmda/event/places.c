@@ -173,14 +173,16 @@ static const struct placing *placing_for(struct resolver *resolver, const struct
 }
 
 /* Reports listed CPUs that do not count. Returns an error if waiting would not help. */
-static const char *check_list(struct resolver *resolver, const struct entry *entry, bool placed)
+static const char *check_list(struct resolver *resolver, const struct entry *entry, bool placed,
+                              bool migrates)
 {
     const struct topology *topology = &resolver->machine->topology;
     const char *missing = NULL;
     bool offline = false;
 
     idset_each (cpu, &entry->cpus) {
-        if (idset_has(&topology->online, cpu))
+        if (idset_has(&topology->online, cpu) ||
+            (migrates && placed && cpu < CPUS_MAX && topology_has_seen(topology, (int)cpu)))
             continue;
         if (cpu >= CPUS_MAX ||
             (!idset_has(&topology->present, cpu) && !topology_has_seen(topology, (int)cpu))) {
@@ -254,5 +256,7 @@ const char *places_assign(struct resolver *resolver, const struct request *reque
     if (forbidden)
         problem_add(resolver->problems, severity_unless(request->optional, SEVERITY_WARNING),
                     entry->origin, "%s", forbidden);
-    return entry->placement == PLACEMENT_LIST ? check_list(resolver, entry, placed) : NULL;
+    return entry->placement == PLACEMENT_LIST
+               ? check_list(resolver, entry, placed, event->sources.at[0].pmu->has_cpumask)
+               : NULL;
 }

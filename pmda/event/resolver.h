@@ -67,6 +67,7 @@ bool term_counts(const struct term *term);
 /* hints.c */
 /* False once enough lines have had the nearest spelling searched for. */
 bool hint_allowed(struct resolver *resolver);
+const char *hint_not_a_number(struct pool *pool, const char *term, const char *value);
 const char *hint_unknown_event(struct resolver *resolver, const char *name);
 const char *hint_unknown_pmu(struct resolver *resolver, const char *name);
 const char *hint_unknown_term(struct resolver *resolver, struct pmu *pmu, const struct term *term);

@@ -162,10 +162,7 @@ static const char *fill(struct encoder *encoder, const struct term *term)
         return NULL;
     }
     if (term->value && !text_to_number(term->value, &value))
-        return pool_printf(pool,
-                           "'%.60s' is not a number; give %s in decimal, or in hexadecimal "
-                           "after 0x",
-                           term->value, term->name);
+        return hint_not_a_number(pool, term->name, term->value);
     if (value > format_highest(&format))
         return pool_printf(pool, "%s=%s does not fit its field in %s; use at most 0x%" PRIx64,
                            term->name, term->value, pmu->name, format_highest(&format));

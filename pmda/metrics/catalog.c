@@ -32,7 +32,7 @@ static void add_series(struct catalog *catalog, struct series *series, struct do
     const char *stem =
         pool_printf(&catalog->pool, ROOT ".%s%s",
                     output->kind == OUTPUT_HWCOUNTER ? "hwcounters." : "", series->name);
-    bool real = output->bundle || output->kind == OUTPUT_DERIVED;
+    bool real = output_is_weighted(output);
     struct metric metric = {.name = output->kind == OUTPUT_BUNDLE
                                         ? stem
                                         : pool_printf(&catalog->pool, "%s.value", stem),

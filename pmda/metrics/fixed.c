@@ -64,7 +64,7 @@ static uint64_t active(struct query query)
 
     if (agent->client->pauses_seen != agent->pauses)
         return 0;
-    return health_active(agent->collector.series, &agent->collector.monitor);
+    return collector_active(&agent->collector);
 }
 
 static const struct series *event_at(struct query query)
@@ -148,7 +148,6 @@ static const char *group_pmu(struct query query)
     return group_at(query)->pmu;
 }
 
-#define STATUS ROOT ".status."
 #define TEXT(function) PM_TYPE_STRING, PM_SEM_INSTANT, .text = (function)
 #define LEVEL(function) PM_TYPE_U32, PM_SEM_INSTANT, .number = (function)
 #define FIGURE(which) LEVEL(figure), .detail = (which)

@@ -3,6 +3,7 @@
 
 #include "metrics/catalog.h"
 
+#define STATUS ROOT ".status."
 #define RELOAD_METRIC ROOT ".control.reload"
 
 struct agent;

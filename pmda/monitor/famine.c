@@ -22,6 +22,7 @@ struct scout_member {
 struct shortage {
     struct site site;
     unsigned limit; /* 0 once it is over */
+    bool planned;
     uint64_t since, scout_at, patience_ns;
     LIST(struct scout_member) members; /* of the group that starved last */
     size_t scouting;                   /* how many of them are open */
@@ -85,6 +86,13 @@ static bool lower_limit(struct famine *famine, const struct group *group, uint64
     return true;
 }
 
+static void end_shortage(struct famine *famine, struct shortage *shortage)
+{
+    famine->limited -= shortage->limit != 0;
+    shortage->limit = 0;
+    recall(shortage);
+}
+
 static bool scout_ran(const struct shortage *shortage)
 {
     uint64_t words[READ_COUNTS + GROUP_MAX];
@@ -100,10 +108,8 @@ static bool hear_scouts(struct famine *famine)
     size_t limited = famine->limited;
 
     list_each (shortage, &famine->shortages) {
-        if (scout_ran(*shortage)) {
-            (*shortage)->limit = 0;
-            famine->limited--;
-        }
+        if (scout_ran(*shortage))
+            end_shortage(famine, *shortage);
         recall(*shortage);
     }
     return famine->limited < limited;
@@ -179,6 +185,24 @@ void famine_scout(struct famine *famine, const struct monitor *monitor)
             look_by(famine, clock_now() + shortage->patience_ns);
         }
         famine->scout_at = MIN(famine->scout_at, shortage->scout_at);
+    }
+}
+
+void famine_follow(struct famine *famine, const struct plan *plan)
+{
+    if (!famine->limited)
+        return;
+    list_each (planned, &plan->groups) {
+        struct shortage *shortage =
+            find(famine, planned->lineup->members.at[0]->pmu, planned->place.cpu);
+
+        if (shortage)
+            shortage->planned = true;
+    }
+    list_each (shortage, &famine->shortages) {
+        if (!(*shortage)->planned)
+            end_shortage(famine, *shortage);
+        (*shortage)->planned = false;
     }
 }
 

@@ -22,5 +22,7 @@ unsigned famine_limit(const struct famine *famine, const struct pmu *pmu, int cp
 bool famine_tend(struct famine *famine, struct monitor *monitor);
 /* Called after a fetch, so that an agent that nobody asks stays asleep. */
 void famine_scout(struct famine *famine, const struct monitor *monitor);
+/* Forgets the shortages of places that the plan has left, so that no scout goes there. */
+void famine_follow(struct famine *famine, const struct plan *plan);
 void famine_recall_scouts(struct famine *famine);
 void famine_free(struct famine *famine);

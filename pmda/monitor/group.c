@@ -13,6 +13,9 @@
 /* On top of two full rotations, for other users' groups and for a busy hypervisor. */
 #define PATIENCE_NS (120 * MILLISECOND)
 
+/* A count that has stayed down for this long was reset, and is taken as a new baseline. */
+#define RESET_NS (60 * SECOND)
+
 enum {
     FASTEST_COUNTS_PER_NS = 64
 };
@@ -29,18 +32,22 @@ void group_fail(struct group *group, int error)
 
 /*
  * hv_gpci passes off a failed call as a raw 0. In a read that shows as a fall, which the next good
- * one makes up for. In the start's baseline it shows later, as a leap by all that was ever counted.
+ * one makes up for. In a baseline it shows later, as a leap by all that was ever counted.
  */
 static bool is_credible(struct group *group, struct slot *slot, uint64_t increase,
                         uint64_t enabled_ns)
 {
     if (increase <= INT64_MAX) {
-        if (!group->based || !increase)
+        slot->fallen_ns = 0;
+        if (!slot->unproven || !group->based || !increase)
             return true;
         slot->unproven = false;
         if (increase / FASTEST_COUNTS_PER_NS <= enabled_ns)
             return true;
         slot->count += increase;
+    } else if ((slot->fallen_ns += enabled_ns + 1) > RESET_NS) {
+        slot->count += increase;
+        slot->unproven = true;
     }
     slot->counter->valid = false;
     slot->counter->misread = true;
@@ -50,16 +57,26 @@ static bool is_credible(struct group *group, struct slot *slot, uint64_t increas
 
 static void credit(struct group *group, const uint64_t *words, size_t members)
 {
-    uint64_t enabled = group->based ? words[READ_ENABLED] - group->enabled_ns : 0;
+    uint64_t enabled = words[READ_ENABLED] - group->enabled_ns;
     uint64_t running = group->based ? words[READ_RUNNING] - group->running_ns : 0;
+    /* The start's own read failed, so the time since then is missed like any other. */
+    bool late_baseline = !group->based && enabled > group->patience_ns;
+    /* A cgroup may never run here again to make up for the stall that got its old group split. */
+    bool forgive = group->per_cgroup && group->based && !enabled && !group_is_starved(group);
 
+    if (!group->based && !late_baseline)
+        enabled = 0;
     for (size_t i = 0; i < members; i++) {
         struct slot *slot = &group->slots[i];
         uint64_t increase = words[READ_COUNTS + i] - slot->count;
 
-        if (!slot->counter || ((increase > INT64_MAX || slot->unproven) &&
+        if (!slot->counter || ((increase > INT64_MAX || slot->unproven || slot->fallen_ns) &&
                                !is_credible(group, slot, increase, enabled)))
             continue;
+        if (late_baseline)
+            slot->counter->misread = true;
+        if (forgive && slot->counter->owed_ns > group->patience_ns)
+            slot->counter->owed_ns = 0;
         slot->count += increase;
         counter_add(slot->counter, group->based ? increase : 0, enabled, running,
                     group->patience_ns);

@@ -6,6 +6,7 @@
 struct slot {
     struct counter *counter; /* NULL once another group has taken it over */
     uint64_t count;          /* as last read */
+    uint64_t fallen_ns;      /* for how long reads have been below that */
     int fd;
     bool unproven; /* its baseline may have come from a failed call */
 };
@@ -18,8 +19,9 @@ struct group {
     uint64_t batch; /* the last one that asked for it */
     size_t size, users;
     bool running;
-    bool based; /* the times and counts below are a baseline for the next read */
-    bool lost;  /* it has stopped for good, as when its CPU went offline */
+    bool based;    /* the times and counts below are a baseline for the next read */
+    bool lost;     /* it has stopped for good, as when its CPU went offline */
+    bool migrated; /* or may have been, while paused; that switches it on */
     bool watched, multiplexed;
     int error; /* errno of the last read */
     uint64_t enabled_ns, running_ns;

@@ -97,7 +97,6 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     monitor->groups = monitor->batch = (group_list){0};
     monitor->orders = (__typeof__(monitor->orders)){0};
     monitor->next_order = 0;
-    monitor->plan = plan;
     monitor->plan_serial++;
     monitor->error_serial += retry;
     monitor->ailing = false;
@@ -147,22 +146,44 @@ void monitor_pause(struct monitor *monitor, bool paused)
     monitor->untidy = true;
 }
 
+static void give_up(struct monitor *monitor, struct group *group)
+{
+    if (group->based)
+        group_read(group, clock_now());
+    group->lost = true;
+    if (!monitor->paused)
+        group_fail(group, ENODEV);
+    monitor->untidy = true;
+}
+
+/* Once its CPU has gone, such a group reads just like that of an idle cgroup. */
+static bool hides_its_loss(const struct group *group)
+{
+    return group->per_cgroup && group->size == 1;
+}
+
 void monitor_forget_cpu(struct monitor *monitor, int cpu)
 {
-    list_each (each, &monitor->groups) {
-        struct group *group = *each;
-
-        /* The kernel switches a group on when it migrates it, so a paused one is stopped again. */
-        group->running |= monitor->paused;
-        if (group->place.cpu == cpu) {
-            if (group->based)
-                group_read(group, clock_now());
-            group->lost = true;
-            if (!monitor->paused)
-                group_fail(group, ENODEV);
-        }
+    list_each (group, &monitor->groups) {
+        (*group)->migrated = monitor->paused;
+        if (cpu == NO_CPU ? hides_its_loss(*group) : (*group)->place.cpu == cpu)
+            give_up(monitor, *group);
     }
     monitor->untidy = true;
+}
+
+void monitor_share_losses(struct monitor *monitor)
+{
+    struct pool scratch = {0};
+    struct table cpus = {0};
+
+    list_each (group, &monitor->groups)
+        if ((*group)->lost)
+            table_add(&scratch, &cpus, &(*group)->place.cpu, sizeof(int));
+    list_each (group, &monitor->groups)
+        if (hides_its_loss(*group) && table_get(&cpus, &(*group)->place.cpu, sizeof(int)))
+            give_up(monitor, *group);
+    pool_free(&scratch);
 }
 
 void monitor_want_all(struct monitor *monitor)

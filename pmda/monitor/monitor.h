@@ -18,7 +18,6 @@ struct order {
 
 struct monitor {
     struct pool pool; /* of the current plan */
-    const struct plan *plan;
     counter_list counters, retired;
     struct table counters_by_key;
     LIST(struct order) orders;
@@ -51,6 +50,8 @@ void monitor_free(struct monitor *monitor);
 void monitor_pause(struct monitor *monitor, bool paused);
 /* Saves what the groups on a CPU that went offline or came back had counted, and gives them up. */
 void monitor_forget_cpu(struct monitor *monitor, int cpu);
+/* Gives up the groups that cannot show their own loss, wherever a read has found another lost. */
+void monitor_share_losses(struct monitor *monitor);
 
 /* NULL if the plan has no such counter. */
 struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,

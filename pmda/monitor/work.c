@@ -24,9 +24,10 @@ static bool tidy(struct monitor *monitor, uint64_t deadline)
         struct group *group = *each;
         bool spent = !group->users || group->lost;
 
-        if ((spent || group->running == monitor->paused) &&
+        if ((spent || group->running == monitor->paused || group->migrated) &&
             !(late = late || clock_now() >= deadline)) {
             if (!spent) {
+                group->migrated = false;
                 (monitor->paused ? group_stop : group_start)(group);
                 monitor_note(monitor, group);
             }
@@ -43,13 +44,17 @@ static bool tidy(struct monitor *monitor, uint64_t deadline)
     return !late;
 }
 
-static void refuse(struct monitor *monitor, struct counter *counter, int error)
+static void refuse(struct monitor *monitor, struct counter *counter, int cpu, int error)
 {
+    /* It counts well enough in the group that this one was to replace, until a repair. */
+    if (counter->group && !counter->group->lost && counter->group->place.cpu == cpu) {
+        monitor->ailing = true;
+        return;
+    }
     counter->error = error;
     counter->error_serial = monitor->error_serial;
     monitor->ailing |= error_may_pass(error);
     monitor->revision++;
-    /* It may still be counting in the group that this one was to replace. */
     if (counter->group) {
         group_read(counter->group, clock_now());
         group_release(counter->group, counter);
@@ -117,7 +122,7 @@ static void open_group(struct monitor *monitor, const struct order *order, size_
         else if (group->size && !member->bond && !member->leader)
             left[kept++] = left[n];
         else
-            refuse(monitor, order->counters[left[n]],
+            refuse(monitor, order->counters[left[n]], planned->place.cpu,
                    member->leader && !group->size ? EAGAIN : -fd);
     }
     *count = kept;

@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -89,9 +90,12 @@ static layout layout_for(struct planner *planner, const struct site *site, membe
     if (!(known = table_get(&planner->layouts, key, sizeof(key)))) {
         known = pool_new(&planner->scratch, layout);
         *known = pack(&planner->plan->pool, members, oracle, site->place.cpu, (unsigned)key[0]);
-        table_put(&planner->scratch, &planner->layouts,
-                  pool_slice(&planner->scratch, (const char *)key, sizeof(key)), sizeof(key),
-                  known);
+        /* A CPU that can open nothing says nothing of the others. */
+        if (site->pmu->unlimited || oracle->fits(oracle->state, &(member_list){members->at, 1, 0},
+                                                 site->place.cpu) != -ENODEV)
+            table_put(&planner->scratch, &planner->layouts,
+                      pool_slice(&planner->scratch, (const char *)key, sizeof(key)), sizeof(key),
+                      known);
     }
     return *known;
 }
@@ -131,6 +135,20 @@ static unsigned cgroup_depth(struct planner *planner)
     return deepest;
 }
 
+static bool is_pinned(const struct lineup *lineup)
+{
+    return lineup->members.at[0]->key.encoding.flags & ENCODING_PINNED;
+}
+
+static size_t count_rotating(const layout *lineups)
+{
+    size_t count = 0;
+
+    list_each (lineup, lineups)
+        count += !is_pinned(lineup);
+    return count;
+}
+
 /* Groups that fit side by side all run all the time. Otherwise the kernel rotates them. */
 static void share_time(struct planner *planner, struct site *site, unsigned depth)
 {
@@ -139,7 +157,9 @@ static void share_time(struct planner *planner, struct site *site, unsigned dept
     member_list together = {0};
 
     site->rivals = site->turns =
-        site->pmu->unlimited ? 1 : (unsigned)MAX(own->count + cgroup->count * depth, 1);
+        site->pmu->unlimited
+            ? 1
+            : (unsigned)MAX(count_rotating(own) + count_rotating(cgroup) * depth, 1);
     if (site->rivals == 1 || own->count > 1 || cgroup->count != 1)
         return;
     list_each (member, &site->members[SYSTEM_WIDE])
@@ -175,7 +195,7 @@ static void add_groups(struct planner *planner, const struct cgroup *cgroup)
         for (size_t i = 0; i < lineups->count; i++)
             list_add(&planner->plan->pool, &planner->plan->groups,
                      {&lineups->at[i], place_for(planner, *site, i), cgroup, (*site)->rivals,
-                      (*site)->turns});
+                      is_pinned(&lineups->at[i]) ? 1 : (*site)->turns});
     }
 }
 

@@ -275,6 +275,8 @@ TEST(no_call_is_made_on_a_cpu_that_the_agent_must_leave_alone)
     start("power9", "hv_24x7.PM_PB_CYC chip:0\n[agent]\ncpus = 1-4");
     assert_string_equal(scene_instances("hv_24x7.PM_PB_CYC_chip_0"), "cpu1");
     assert_int_equal(simulated.calls_on[0] + simulated.calls_on[5], 0);
+    start("power9", "cs\n[agent]\ncpus = 500");
+    assert_contains(scene_problems(), "error 0: [agent] cpus allows no CPU that is online");
 }
 
 TEST(a_level_is_not_served_as_a_counter)

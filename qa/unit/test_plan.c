@@ -149,6 +149,21 @@ TEST(pseudo_events_follow_a_slots_leader_and_take_no_counter)
     assert_near(scene_rate("mine", "cpu0"), scene_true_rate("mine", 0), 1e-9);
 }
 
+TEST(topdown_events_share_one_leader_however_they_are_spelled)
+{
+    simulated.topdown = true;
+    start("icelake-sp", "cpu.topdown-retiring\ncpu.slots\ncpu/topdown-bad-spec/");
+    assert_string_equal(scene_groups(0), "slots cpu.topdown_retiring cpu.topdown_bad_spec");
+}
+
+TEST(a_pinned_event_stands_alone_and_takes_no_turns)
+{
+    start("sparse", "r1:D\nr2");
+    assert_string_equal(scene_groups(0), "r1_D | r2");
+    list_each (planned, &scene.collector->plan->groups)
+        assert_int_equal(planned->turns, 1);
+}
+
 TEST(atom_events_of_the_same_names_are_ordinary)
 {
     simulated.topdown = true;
@@ -235,6 +250,8 @@ int main(void)
         SCENE_TEST(software_stays_apart_and_equal_encodings_are_opened_once),
         SCENE_TEST(hypervisor_groups_stay_within_one_call),
         SCENE_TEST(pseudo_events_follow_a_slots_leader_and_take_no_counter),
+        SCENE_TEST(topdown_events_share_one_leader_however_they_are_spelled),
+        SCENE_TEST(a_pinned_event_stands_alone_and_takes_no_turns),
         SCENE_TEST(atom_events_of_the_same_names_are_ordinary),
         SCENE_TEST(level_2_codes_are_refused_where_they_would_count_something_else),
         SCENE_TEST(braces_are_never_split),

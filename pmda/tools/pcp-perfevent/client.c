@@ -63,16 +63,12 @@ const char *client_text(struct pool *pool, const char *name)
     return samples->count ? samples->at[0].text : NULL;
 }
 
-unsigned client_print_problems(struct pool *pool)
+void client_print_problems(struct pool *pool)
 {
     static const char *const names[] = {"perfevent.status.config.severity",
                                         "perfevent.status.config.problem"};
     const sample_list *columns = client_fetch(pool, names, COUNT_OF(names));
-    unsigned errors = 0;
 
-    for (size_t i = 0; i < columns[0].count && i < columns[1].count; i++) {
+    for (size_t i = 0; i < columns[0].count && i < columns[1].count; i++)
         printf("%s: %s\n", columns[0].at[i].text, columns[1].at[i].text);
-        errors += strcmp(columns[0].at[i].text, "error") == 0;
-    }
-    return errors;
 }

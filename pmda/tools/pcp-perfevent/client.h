@@ -20,5 +20,4 @@ typedef LIST(struct sample) sample_list;
 sample_list *client_fetch(struct pool *pool, const char *const *names, size_t count);
 /* NULL if the metric has no value. */
 const char *client_text(struct pool *pool, const char *name);
-/* Prints the agent's problems, and returns how many are errors. */
-unsigned client_print_problems(struct pool *pool);
+void client_print_problems(struct pool *pool);

@@ -15,6 +15,8 @@
 #include "common/text.h"
 #include "event/generic.h"
 
+#define LEADER "only_a_leader"
+
 struct generic_search {
     struct pool *pool;
     const struct encoding *wanted;
@@ -55,17 +57,35 @@ static const char *spell_source(struct pool *pool, const struct source *source, 
         source->pmu->name, encoding->config[0], encoding->config[1], encoding->config[2], letters);
 }
 
-const char *perf_spelling(struct pool *pool, const struct event *event)
+/* perf would apply an alias's scale and round the result, and is stricter about spelling. */
+static bool takes_our_words(const struct event *event)
 {
     const struct source *first = event->sources.at;
+
+    if (!event->perf_name ||
+        (text_after(event->perf_name, "cpu/") && strcmp(first->pmu->name, "cpu") != 0))
+        return false;
+    for (size_t i = 0; i < event->sources.count; i++)
+        if (first[i].cost == COST_PSEUDO)
+            return false;
+    return !first->alias || (strstr(event->perf_name, first->alias) &&
+                             pmu_alias_scale(first->pmu, first->alias) == 0);
+}
+
+const char *perf_spelling(struct pool *pool, const struct event *event)
+{
     text_list spellings = {0};
 
-    /* perf would apply an alias's scale, and round the result. */
-    if (event->perf_name && !(first->alias && pmu_alias_scale(first->pmu, first->alias) != 0) &&
-        (!text_after(event->perf_name, "cpu/") || strcmp(first->pmu->name, "cpu") == 0))
+    if (takes_our_words(event))
         return event->perf_name;
-    list_each (source, &event->sources)
-        list_add(pool, &spellings, spell_source(pool, source, event->sources.count > 1));
+    list_each (source, &event->sources) {
+        const char *spelling = spell_source(pool, source, event->sources.count > 1);
+
+        if (source->cost == COST_PSEUDO)
+            spelling = pool_printf(pool, "{%s/slots,name=" LEADER "%s,%s}", source->pmu->name,
+                                   strrchr(spelling, '/'), spelling);
+        list_add(pool, &spellings, spelling);
+    }
     return text_join(pool, &spellings, ",", SIZE_MAX);
 }
 
@@ -150,9 +170,8 @@ bool perf_finish(struct perf *perf, double *count, bool *multiplexed)
         if (!fields[PERCENT] || !text_to_real(fields[COUNT], &value) ||
             !text_to_real(fields[PERCENT], &percent))
             continue;
-        /* perf adds slots as the leader of a topdown event, and prints it first. */
-        if (counted && strstr(fields[EVENT], "topdown"))
-            *count = 0;
+        if (strstr(fields[EVENT], LEADER))
+            continue;
         *count += strcmp(fields[UNIT], "msec") == 0 ? value * 1e6 : value;
         *multiplexed |= percent < 100;
         counted = true;

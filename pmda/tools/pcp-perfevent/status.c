@@ -5,8 +5,6 @@
 #include "metrics/fixed.h"
 #include "tools/pcp-perfevent/client.h"
 
-#define STATUS ROOT ".status."
-
 static const char *status(struct pool *pool, const char *leaf)
 {
     return client_text(pool, pool_printf(pool, STATUS "%s", leaf)) ?: "?";

@@ -93,6 +93,7 @@ int main(int argc, char **argv)
     state_load(&agent->state, &agent->identity);
     collector_start(&agent->collector, daemon.lock.paused, deadline);
     daemon_loop(&daemon);
+    treewatch_free(&daemon.tree);
     agent_free(agent);
     return EXIT_SUCCESS;
 }
