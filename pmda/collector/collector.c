@@ -194,7 +194,8 @@ void collector_read(struct collector *collector)
 void collector_fetched(struct collector *collector)
 {
     famine_scout(&collector->famine, &collector->monitor);
-    if (!collector->monitor.ailing && !collector->probe.unsure && !collector->machine.cpus_error) {
+    if (!collector->monitor.ailing && !collector->probe.unsure &&
+        !machine_is_unsure(&collector->machine)) {
         collector->repair_delay = collector->repair_at = 0;
     } else if (clock_now() >= collector->repair_at) {
         collector->repair_delay =

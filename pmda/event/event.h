@@ -7,7 +7,9 @@
 enum {
     EVENTS_MAX = 65536,
     EXPANSION_MAX = 4096,
-    NAME_SIZE_MAX = 200
+    NAME_SIZE_MAX = 200,
+    /* Refused events count too, so this also bounds the time that nonsense can take. */
+    RESOLVED_SIZE_MAX = 128 << 20
 };
 
 /* Begins the note on an optional line that this machine cannot count. */

@@ -52,7 +52,7 @@ static void add_entry(struct resolver *resolver, struct request request)
     const spec_list *specs = &request.entry->specs;
 
     request.optional = request.entry->optional;
-    for (size_t i = 0, count; i < specs->count; i += count) {
+    for (size_t i = 0, count; i < specs->count && !resolver_is_full(resolver); i += count) {
         request.spec = &specs->at[i];
         for (count = 1; i + count < specs->count; count++)
             if (!request.spec->group || specs->at[i + count].group != request.spec->group ||
@@ -158,6 +158,17 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
     add_entries(&resolver, &config->cgroups.entries, (struct request){.per_cgroup = true}, turns);
     list_each (use, &config->cgroups.bundles)
         bundle_resolve(&resolver, use, true);
+    /* It comes first, or the problems that led to it would crowd it out. */
+    if (resolver_is_full(&resolver)) {
+        struct problems earlier = set->problems;
+
+        set->problems = (struct problems){.pool = &set->pool};
+        problem_add(&set->problems, SEVERITY_ERROR, (struct origin){config->path, 0},
+                    "its events take more than %d MiB of memory, and the rest are ignored; shorten "
+                    "the file",
+                    RESOLVED_SIZE_MAX >> 20);
+        problems_merge(&set->problems, &earlier);
+    }
     outputs_finish(&resolver);
     return set;
 }

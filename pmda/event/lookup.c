@@ -269,6 +269,8 @@ const char *lookup(struct resolver *resolver, const struct request *request, dra
     const char *letters =
         modifiers_valid(spec->modifiers) ? spec->group_modifiers : spec->modifiers;
 
+    if (resolver_is_full(resolver))
+        return "the config is too large; shorten it";
     if (!modifiers_valid(letters))
         return pool_printf(resolver->pool, "unknown modifier in '%.60s'; use the letters %s",
                            letters, MODIFIER_LETTERS);

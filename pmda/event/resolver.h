@@ -112,6 +112,11 @@ void outputs_finish(struct resolver *resolver);
 void derived_resolve(struct resolver *resolver, const struct derived_section *section);
 void bundle_resolve(struct resolver *resolver, const struct bundle_use *use, bool per_cgroup);
 
+static inline bool resolver_is_full(const struct resolver *resolver)
+{
+    return resolver->pool->bytes > RESOLVED_SIZE_MAX;
+}
+
 static inline enum severity severity_unless(bool optional, enum severity severity)
 {
     return optional ? SEVERITY_NOTE : severity;

@@ -10,7 +10,9 @@
 /* A value block for 8 bytes, and the unit in which the reply is handed out. */
 enum {
     NUMBER_BLOCK = 16,
-    ALIGNMENT = 8
+    ALIGNMENT = 8,
+    /* Any client may name one metric thousands of times. */
+    REPLY_SIZE_MAX = 256 << 20
 };
 
 struct fetch {
@@ -236,7 +238,8 @@ int agent_fetch(struct agent *agent, int count, const pmID *pmids, const pmProfi
     }
     collector_read(&agent->collector);
     for (int i = 0; i < count; i++)
-        size += most_bytes(agent, metrics[i]);
+        if ((size += most_bytes(agent, metrics[i])) > REPLY_SIZE_MAX)
+            return PM_ERR_TOOBIG;
     *result = memset(reserve(&agent->reply, size), 0, sizeof(pmdaResult));
     (*result)->numpmid = count;
     sets = (pmValueSet **)((char *)*result + offsetof(pmdaResult, vset));
