@@ -1,14 +1,28 @@
 #include "common/pool.h"
 
 #include <err.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* Every block is its own allocation, so that the sanitizers see its bounds. */
+/*
+ * Small pieces share a block, which saves their headers and keeps what a fetch visits together.
+ * Under the address sanitizer each has its own, so that it sees their bounds.
+ */
+#ifdef __SANITIZE_ADDRESS__
+#define SHARED_PIECE_MAX 0
+#else
+#define SHARED_PIECE_MAX 512
+#endif
+#define SHARED_BLOCK_MAX (8 << 10)
+/* Never shared, and rare enough to be worth a search through the blocks. */
+#define RETURNED_PIECE_MIN 1024
+
 union pool_block {
     union pool_block *next;
-    long double alignment;
+    uint64_t alignment;
 };
 
 void *memory_checked(void *memory)
@@ -18,18 +32,45 @@ void *memory_checked(void *memory)
     return memory;
 }
 
-void *pool_alloc(struct pool *pool, size_t count, size_t size)
+static void *add_block(struct pool *pool, size_t size)
 {
-    union pool_block *block;
-    size_t bytes;
-    int overflow = __builtin_mul_overflow(count, size, &bytes) ||
-                   __builtin_add_overflow(bytes, sizeof(*block), &bytes);
+    union pool_block *block = memory_checked(calloc(1, sizeof(*block) + size));
 
-    block = memory_checked(overflow ? NULL : calloc(1, bytes));
     block->next = pool->blocks;
     pool->blocks = block;
-    pool->bytes += bytes + sizeof(*block);
+    pool->bytes += size + 2 * sizeof(*block);
     return block + 1;
+}
+
+void *pool_alloc(struct pool *pool, size_t count, size_t size)
+{
+    if (__builtin_mul_overflow(count, size, &size) || size > PTRDIFF_MAX)
+        return memory_checked(NULL);
+    if (!size || size > SHARED_PIECE_MAX)
+        return add_block(pool, size);
+    size = roundup(size, sizeof(union pool_block));
+    if (size > pool->shared_size - pool->shared_used) {
+        pool->shared_size = MIN(2 * pool->shared_size + SHARED_PIECE_MAX, SHARED_BLOCK_MAX);
+        pool->shared = add_block(pool, pool->shared_size);
+        pool->shared_used = 0;
+    }
+    pool->shared_used += size;
+    return pool->shared + pool->shared_used - size;
+}
+
+void pool_return(struct pool *pool, void *piece, size_t size)
+{
+    if (size < RETURNED_PIECE_MIN)
+        return;
+    for (union pool_block **link = &pool->blocks; *link; link = &(*link)->next) {
+        union pool_block *block = *link;
+
+        if (block + 1 == piece) {
+            *link = block->next;
+            free(block);
+            return;
+        }
+    }
 }
 
 char *pool_slice(struct pool *pool, const char *text, size_t length)

@@ -11,6 +11,8 @@
 struct pool {
     union pool_block *blocks;
     size_t bytes; /* roughly what they take of the heap */
+    char *shared; /* the block that small pieces are being cut from */
+    size_t shared_size, shared_used;
 };
 
 /*
@@ -25,6 +27,8 @@ char *pool_copy(struct pool *pool, const char *text);
 char *pool_printf(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
 char *pool_vprintf(struct pool *pool, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
+/* Frees a large piece early. A small one waits for the rest. */
+void pool_return(struct pool *pool, void *piece, size_t size);
 void pool_free(struct pool *pool);
 
 #define pool_new(pool, type) ((type *)pool_alloc(pool, 1, sizeof(type)))

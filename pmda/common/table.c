@@ -56,6 +56,7 @@ static void grow(struct pool *pool, struct table *table)
     for (size_t i = 0; i < old.room; i++)
         if (old.slots[i].key)
             *slot_for(table, &old.slots[i]) = old.slots[i];
+    pool_return(pool, old.slots, old.room * sizeof(*old.slots));
 }
 
 void table_put(struct pool *pool, struct table *table, const void *key, size_t size, void *value)
