@@ -55,7 +55,7 @@ void agent_take_profile(struct agent *agent, pmProfile *profile)
                   sizeof(int), by_id);
 }
 
-static struct choice choice_for(const struct fetch *fetch, struct domain *domain)
+static inline struct choice choice_for(const struct fetch *fetch, struct domain *domain)
 {
     const pmProfile *profile = fetch->profile;
 
@@ -129,75 +129,104 @@ static size_t most_bytes(struct agent *agent, const struct metric *metric)
     return size;
 }
 
-static inline void put_block(struct fetch *fetch, pmValueSet *set, int instance, int type,
-                             const void *bytes, size_t size)
+static pmValue *values_of(pmValueSet *set)
 {
-    pmValueBlock *block = (pmValueBlock *)fetch->free;
-    pmValue *value = (pmValue *)((char *)set + offsetof(pmValueSet, vlist)) + set->numval++;
-
-    block->vtype = (unsigned)type & 0xff;
-    block->vlen = (PM_VAL_HDR_SIZE + size) & PM_VAL_VLEN_MAX;
-    memcpy(fetch->free + PM_VAL_HDR_SIZE, bytes, size);
-    fetch->free += aligned(PM_VAL_HDR_SIZE + size);
-    *value = (pmValue){.inst = instance, .value.pval = block};
-    set->valfmt = PM_VAL_DPTR;
+    return (pmValue *)((char *)set + offsetof(pmValueSet, vlist));
 }
 
-static inline bool value_of(struct cell *cell, const struct metric *metric, bool paused,
+/* Returns the next unused byte. Setting the header's bit fields in place would read them first. */
+static inline char *put_block(char *unused, pmValue *value, int instance, int type,
+                              const void *bytes, size_t size)
+{
+    pmValueBlock header = {.vtype = (unsigned)type & 0xff,
+                           .vlen = (PM_VAL_HDR_SIZE + size) & PM_VAL_VLEN_MAX};
+
+    memcpy(unused, &header, PM_VAL_HDR_SIZE);
+    memcpy(unused + PM_VAL_HDR_SIZE, bytes, size);
+    value->inst = instance;
+    value->value.pval = (pmValueBlock *)unused;
+    return unused + aligned(PM_VAL_HDR_SIZE + size);
+}
+
+static inline bool value_of(struct cell *cell, enum feed feed, enum measure measure, bool paused,
                             pmAtomValue *value)
 {
-    switch (metric->feed) {
+    switch (feed) {
     case FEED_WHOLE:
         value->ull = cell_whole(cell);
         return cell_has_count(cell, paused);
     case FEED_DUTY:
         return cell_has_times(cell, paused) && cell_duty(cell, &value->d);
     case FEED_TIME:
-        value->ull = cell_amount(cell, metric->series->measure).whole;
+        value->ull = cell_amount(cell, measure).whole;
         return cell_has_times(cell, paused);
     default:
         if (!cell_has_count(cell, paused))
             return false;
         value->d = cell_real(cell);
-        if (metric->feed == FEED_ROUNDED)
+        if (feed == FEED_ROUNDED)
             value->ll = value->d < 0x1p63 ? (int64_t)value->d : INT64_MAX;
         return true;
     }
 }
 
-static void put_series(struct fetch *fetch, const struct metric *metric, pmValueSet *set)
+/* Works on copies, since to the compiler any store into the reply might change the originals. */
+static inline __attribute__((always_inline)) void
+put_cells(struct fetch *fetch, const struct metric *metric, pmValueSet *set, enum feed feed)
 {
+    const struct series series = *metric->series;
     struct choice choice = choice_for(fetch, metric->domain);
     bool paused = fetch->agent->collector.monitor.paused;
+    pmValue *next = values_of(set);
+    char *unused = fetch->free;
+    int type = metric->desc.type;
     pmAtomValue value;
 
-    list_each (cell, &metric->series->cells)
-        if (is_chosen(choice, cell->instance) && value_of(cell, metric, paused, &value))
-            put_block(fetch, set, cell->instance ? cell->instance->id : (int)PM_IN_NULL,
-                      metric->desc.type, &value, sizeof(value.ll));
+    list_each (cell, &series.cells)
+        if (is_chosen(choice, cell->instance) &&
+            value_of(cell, feed, series.measure, paused, &value))
+            unused =
+                put_block(unused, next++, cell->instance ? cell->instance->id : (int)PM_IN_NULL,
+                          type, &value, sizeof(value.ll));
+    fetch->free = unused;
+    set->numval = (int)(next - values_of(set));
+    set->valfmt = set->numval ? PM_VAL_DPTR : PM_VAL_INSITU;
+}
+
+/* The two feeds that make up most replies get loops of their own. */
+static void put_series(struct fetch *fetch, const struct metric *metric, pmValueSet *set)
+{
+    if (metric->feed == FEED_WHOLE)
+        put_cells(fetch, metric, set, FEED_WHOLE);
+    else if (metric->feed == FEED_DUTY)
+        put_cells(fetch, metric, set, FEED_DUTY);
+    else
+        put_cells(fetch, metric, set, metric->feed);
 }
 
 static void put_fixed(struct fetch *fetch, const struct metric *metric, pmValueSet *set)
 {
     struct choice choice = choice_for(fetch, metric->domain);
     const struct fixed *fixed = metric->fixed;
-    pmValue *values = (pmValue *)((char *)set + offsetof(pmValueSet, vlist));
 
     for (size_t i = 0; i < most_values(metric); i++) {
         struct query query = {fetch->agent, i, fixed->detail};
         int id = metric->domain ? metric->domain->instances.at[i]->id : (int)PM_IN_NULL;
+        pmValue *value;
 
         if (metric->domain && !is_chosen(choice, metric->domain->instances.at[i]))
             continue;
+        value = values_of(set) + set->numval++;
+        set->valfmt = fixed->text || fixed->type == PM_TYPE_U64 ? PM_VAL_DPTR : PM_VAL_INSITU;
         if (fixed->text) {
             const char *text = fixed->text(query);
 
-            put_block(fetch, set, id, PM_TYPE_STRING, text, strlen(text) + 1);
+            fetch->free = put_block(fetch->free, value, id, PM_TYPE_STRING, text, strlen(text) + 1);
         } else if (fixed->type == PM_TYPE_U64) {
-            put_block(fetch, set, id, PM_TYPE_U64, &(uint64_t){fixed->number(query)},
-                      sizeof(uint64_t));
+            fetch->free = put_block(fetch->free, value, id, PM_TYPE_U64,
+                                    &(uint64_t){fixed->number(query)}, sizeof(uint64_t));
         } else {
-            values[set->numval++] = (pmValue){.inst = id, .value.lval = (int)fixed->number(query)};
+            *value = (pmValue){.inst = id, .value.lval = (int)fixed->number(query)};
         }
     }
 }
@@ -227,8 +256,11 @@ int agent_fetch(struct agent *agent, int count, const pmID *pmids, const pmProfi
     pmValueSet **sets;
 
     agent->fetches++;
+    /* In a loop of their own, the look-ups wait for memory together. */
+    for (int i = 0; i < count; i++)
+        metrics[i] = catalog_metric(agent->catalog, pmids[i]);
     for (int i = 0; i < count; i++) {
-        const struct metric *metric = metrics[i] = catalog_metric(agent->catalog, pmids[i]);
+        const struct metric *metric = metrics[i];
 
         /* An event's value and dutycycle mostly come side by side. */
         if (metric && (!metric->series || metric->series != last_series))
