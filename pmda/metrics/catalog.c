@@ -124,6 +124,10 @@ static void number_metrics(struct catalog *catalog, struct identity *identity, i
 {
     size_t kept = 0;
 
+    while (catalog->bucket_mask < catalog->metrics.count)
+        catalog->bucket_mask = 2 * catalog->bucket_mask + 1;
+    catalog->buckets =
+        pool_alloc(&catalog->pool, catalog->bucket_mask + 1, sizeof(*catalog->buckets));
     list_sort(&catalog->metrics, by_name);
     list_each (each, &catalog->metrics) {
         struct metric *metric = *each;
@@ -138,8 +142,8 @@ static void number_metrics(struct catalog *catalog, struct identity *identity, i
         }
         metric->desc.pmid =
             pmID_build((unsigned)pcp_domain, pmID_cluster(number), pmID_item(number));
-        metric->next = catalog->clusters[pmID_cluster(number)];
-        catalog->clusters[pmID_cluster(number)] = metric;
+        metric->next = catalog->buckets[metric->desc.pmid & catalog->bucket_mask];
+        catalog->buckets[metric->desc.pmid & catalog->bucket_mask] = metric;
         catalog->signature = hash_bytes(catalog->signature, &metric->desc, sizeof(metric->desc));
         catalog->metrics.at[kept++] = metric;
     }

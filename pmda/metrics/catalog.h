@@ -44,18 +44,15 @@ struct metric {
     struct series *series;     /* unless the feed is fixed */
     const struct fixed *fixed; /* NULL for a metric that comes from the config */
     struct domain *domain;     /* NULL for a single value */
-    struct metric *next;       /* in its cluster */
+    struct metric *next;       /* in its bucket */
     const char *name;
-};
-
-enum {
-    CLUSTERS = 1 << 12
 };
 
 struct catalog {
     struct pool pool;
     LIST(struct metric *) metrics; /* in the order of their names */
-    struct metric *clusters[CLUSTERS];
+    struct metric **buckets;       /* by the low bits of the PMID */
+    size_t bucket_mask;
     struct table domains;
     struct domain *fixed_domains[DOMAIN_KINDS];
     uint64_t signature; /* of the names and descriptors */
@@ -68,10 +65,10 @@ struct catalog *catalog_build(const struct collector *collector, struct identity
 void catalog_list_problems(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
-/* PMIDs are hashes, so the chains are short. */
+/* PMIDs are hashes and buckets outnumber them, so the chains are short. */
 static inline struct metric *catalog_metric(const struct catalog *catalog, pmID pmid)
 {
-    struct metric *metric = catalog->clusters[pmid >> 10 & (CLUSTERS - 1)];
+    struct metric *metric = catalog->buckets[pmid & catalog->bucket_mask];
 
     while (metric && metric->desc.pmid != pmid)
         metric = metric->next;
