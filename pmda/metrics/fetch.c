@@ -134,13 +134,22 @@ static pmValue *values_of(pmValueSet *set)
     return (pmValue *)((char *)set + offsetof(pmValueSet, vlist));
 }
 
-/* Returns the next unused byte. Setting the header's bit fields in place would read them first. */
-static inline char *put_block(char *unused, pmValue *value, int instance, int type,
+/* A block's first word. Setting its bit fields in the reply would read them first. */
+static inline uint32_t header_for(int type, size_t size)
+{
+    union {
+        pmValueBlock block;
+        uint32_t word;
+    } header = {
+        {.vtype = (unsigned)type & 0xff, .vlen = (PM_VAL_HDR_SIZE + size) & PM_VAL_VLEN_MAX}};
+
+    return header.word;
+}
+
+/* Returns the next unused byte. */
+static inline char *put_block(char *unused, pmValue *value, int instance, uint32_t header,
                               const void *bytes, size_t size)
 {
-    pmValueBlock header = {.vtype = (unsigned)type & 0xff,
-                           .vlen = (PM_VAL_HDR_SIZE + size) & PM_VAL_VLEN_MAX};
-
     memcpy(unused, &header, PM_VAL_HDR_SIZE);
     memcpy(unused + PM_VAL_HDR_SIZE, bytes, size);
     value->inst = instance;
@@ -179,7 +188,7 @@ put_cells(struct fetch *fetch, const struct metric *metric, pmValueSet *set, enu
     bool paused = fetch->agent->collector.monitor.paused;
     pmValue *next = values_of(set);
     char *unused = fetch->free;
-    int type = metric->desc.type;
+    uint32_t header = header_for(metric->desc.type, sizeof(uint64_t));
     pmAtomValue value;
 
     list_each (cell, &series.cells)
@@ -187,7 +196,7 @@ put_cells(struct fetch *fetch, const struct metric *metric, pmValueSet *set, enu
             value_of(cell, feed, series.measure, paused, &value))
             unused =
                 put_block(unused, next++, cell->instance ? cell->instance->id : (int)PM_IN_NULL,
-                          type, &value, sizeof(value.ll));
+                          header, &value, sizeof(value.ll));
     fetch->free = unused;
     set->numval = (int)(next - values_of(set));
     set->valfmt = set->numval ? PM_VAL_DPTR : PM_VAL_INSITU;
@@ -221,10 +230,13 @@ static void put_fixed(struct fetch *fetch, const struct metric *metric, pmValueS
         if (fixed->text) {
             const char *text = fixed->text(query);
 
-            fetch->free = put_block(fetch->free, value, id, PM_TYPE_STRING, text, strlen(text) + 1);
+            fetch->free =
+                put_block(fetch->free, value, id, header_for(PM_TYPE_STRING, strlen(text) + 1),
+                          text, strlen(text) + 1);
         } else if (fixed->type == PM_TYPE_U64) {
-            fetch->free = put_block(fetch->free, value, id, PM_TYPE_U64,
-                                    &(uint64_t){fixed->number(query)}, sizeof(uint64_t));
+            fetch->free =
+                put_block(fetch->free, value, id, header_for(PM_TYPE_U64, sizeof(uint64_t)),
+                          &(uint64_t){fixed->number(query)}, sizeof(uint64_t));
         } else {
             *value = (pmValue){.inst = id, .value.lval = (int)fixed->number(query)};
         }
