@@ -1,5 +1,7 @@
 #include "metrics/agent.h"
 
+#include <malloc.h>
+
 void agent_sync(struct agent *agent)
 {
     struct catalog *old = agent->catalog;
@@ -16,6 +18,8 @@ void agent_sync(struct agent *agent)
     agent->names_changed |= old && old->signature != agent->catalog->signature;
     agent_log(agent, old);
     catalog_free(old);
+    /* Planning needs more memory than its result, and the agent may now rest for months. */
+    malloc_trim(0);
 }
 
 int agent_reload(struct agent *agent)

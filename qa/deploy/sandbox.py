@@ -32,10 +32,13 @@ class Sandbox:
 
     def run(self, script: str, check: bool = True,
             text: str = "") -> "subprocess.CompletedProcess[str]":
-        spaces = f"/proc/{self._unshare.pid}/ns"
+        process = f"/proc/{self._unshare.pid}"
+        # Entering a mount namespace leaves a chroot, and the overlays with it, unless told not to.
+        guard = '[ -d "$CHECKOUT" ] || { echo "not in the sandbox" >&2; exit 99; }\n'
         return programs.run(
-            ["nsenter", f"--pid={spaces}/pid_for_children", f"--mount={spaces}/mnt",
-             f"--net={spaces}/net", "bash", "-ec", script],
+            ["nsenter", f"--pid={process}/ns/pid_for_children", f"--mount={process}/ns/mnt",
+             f"--net={process}/ns/net", f"--root={process}/root", f"--wd={process}/root",
+             "bash", "-ec", guard + script],
             env=self.env, check=check, input=text, timeout=BUILD_SECONDS, start_new_session=True)
 
     def output(self, script: str) -> str:
