@@ -8,15 +8,19 @@ from bench.measure import Fetcher
 from bench.report import Report
 from harness.host import CPUS
 from harness.stack import Stack
+from harness.wait import wait_until
 from lab import hardware
 
 FETCHES = 7
 
 
-def _reads(fetcher: Fetcher) -> float:
-    before = sum(hardware.tally("reads"))
-    fetcher.fetch(1)
-    return sum(hardware.tally("reads")) - before
+def _reads(fetcher: Fetcher, values: int) -> float:
+    """Of the next fetch that has all its values. A busy host can stall the guest's rotation."""
+    def attempt() -> int:
+        before = sum(hardware.tally("reads"))
+        whole = fetcher.fetch(1).values == values
+        return sum(hardware.tally("reads")) - before if whole else 0
+    return wait_until(attempt, f"{values} values in a fetch")
 
 
 def _core_reads(agent: str, events: int) -> list[float]:
@@ -24,8 +28,8 @@ def _core_reads(agent: str, events: int) -> list[float]:
     lines = [f"RAW:{name} rawcode={0x1b0 + number:#x}" for number, name in enumerate(names)]
     metrics = both_metrics([f"RAW_{name}" for name in names])
     with Stack("\n".join(["[perf]", *lines, ""]), stock=agent == "stock") as stack:
-        fetcher = Fetcher(stack, metrics).expect(len(metrics) * len(CPUS))
-        return [_reads(fetcher) for _ in range(FETCHES)]
+        fetcher = Fetcher(stack, metrics)
+        return [_reads(fetcher, len(metrics) * len(CPUS)) for _ in range(FETCHES)]
 
 
 def core(report: Report) -> None:
