@@ -1,0 +1,31 @@
+"""The source keeps the shape that perfevent-internals(7) describes."""
+
+import re
+
+import pytest
+
+from harness.programs import ROOT
+
+pytestmark = pytest.mark.once
+
+STAGES = ["common", "config", "machine", "event", "plan", "monitor", "collector", "metrics",
+          "tools"]
+SOURCES = {str(path.relative_to(ROOT / "pmda")): path.read_text()
+           for path in (ROOT / "pmda").rglob("*.[ch]")}
+
+
+def files_with(pattern):
+    return {name for name, text in SOURCES.items() if re.search(pattern, text)}
+
+
+@pytest.mark.parametrize("stage", STAGES[:-1])
+def test_no_include_points_to_a_later_stage(stage):
+    later = "|".join(STAGES[STAGES.index(stage) + 1:])
+    assert not [name for name in files_with(f'#include "({later})/') if name.startswith(stage)]
+
+
+def test_each_outside_interface_has_one_door():
+    assert files_with(r"SYS_perf_event_open|PERF_EVENT_IOC") == {"monitor/kernel.c"}
+    assert files_with(r"<perfmon/") == {"machine/pfm.c", "tools/pmdaperfevent/libpfm.c"}
+    assert files_with(r"<ini\.h>") == {"config/loader.c"}
+    assert {name.split("/")[0] for name in files_with(r"<pcp/")} <= {"metrics", "tools"}
