@@ -47,10 +47,18 @@ static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *
     const char *text = sysfs_read(&machine->current, "%s/%s", pmu->path, file);
     int error = text ? EINVAL : errno;
 
-    if (cpus_parse(&machine->current, text, cpus))
+    /* The last list will do until the next try, and keeps the PMU's metrics in the namespace. */
+    if (had && sysfs_error_may_pass(error)) {
+        machine->cache.error = error;
+        text = pmu->cpu_list;
+    }
+    if (cpus_parse(&machine->current, text, cpus)) {
+        pmu->cpu_list = text;
         return true;
+    }
     *cpus = (struct idset){0};
-    if (had || error != ENOENT)
+    /* Nor does a failed look for a file that was not there last time say that it is now. */
+    if (had || (error != ENOENT && !(pmu->surveyed && sysfs_error_may_pass(error))))
         pmu->error = error;
     return had;
 }
@@ -67,6 +75,7 @@ static void refresh_pmu(struct machine *machine, struct pmu *pmu)
         !pmu->has_cpus && read_cpu_list(machine, pmu, "cpumask", pmu->has_cpumask, &cpumask);
     if (pmu->has_cpumask && !pmu->error)
         seats_update(&machine->pool, &pmu->seats, &machine->topology, &cpumask);
+    pmu->surveyed |= !pmu->error;
     pmu_classify(pmu);
 }
 
@@ -100,7 +109,9 @@ static void discover_pmus(struct machine *machine)
 
 static void refresh(struct machine *machine, bool discover)
 {
-    pool_free(&machine->current);
+    struct pool last = machine->current;
+
+    machine->current = (struct pool){0};
     machine->cache.error = 0;
     machine->cpus_error = -topology_refresh(&machine->topology);
     if (discover || machine->pmus_error)
@@ -108,6 +119,8 @@ static void refresh(struct machine *machine, bool discover)
     machine->cores = (pmu_list){0};
     list_each (pmu, &machine->pmus) {
         (*pmu)->cpus = (struct idset){0};
+        if ((*pmu)->cpu_list)
+            (*pmu)->cpu_list = pool_copy(&machine->current, (*pmu)->cpu_list);
         if (!(*pmu)->present)
             continue;
         refresh_pmu(machine, *pmu);
@@ -116,6 +129,7 @@ static void refresh(struct machine *machine, bool discover)
     }
     if (!machine->cores.count)
         list_add(&machine->current, &machine->cores, machine_pmu_of_type(machine, PERF_TYPE_RAW));
+    pool_free(&last);
 }
 
 void machine_init(struct machine *machine)

@@ -34,9 +34,11 @@ struct pmu {
     unsigned group_max;
     unsigned rotation_ms;
 
+    bool surveyed; /* the next two have been found out at least once */
     bool has_cpus, has_cpumask;
-    struct idset cpus; /* if has_cpus */
-    seat_list seats;   /* if has_cpumask */
+    const char *cpu_list; /* the last good text of either file */
+    struct idset cpus;    /* if has_cpus */
+    seat_list seats;      /* if has_cpumask */
 
     struct sysfs_cache *cache;
     struct name_index aliases, formats;
