@@ -1,0 +1,1 @@
+"""Tests that break things under the agent."""

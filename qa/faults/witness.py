@@ -1,0 +1,101 @@
+"""A config that uses every stage, and a client that knows what its counters should do."""
+
+import time
+from typing import Any, Callable
+
+import pytest
+
+from harness import metrics
+from harness.client import Values
+from harness.software_machine import BOTH, MACHINE
+from harness.stack import Stack
+from harness.wait import wait_until
+
+CONFIG = """
+[dynamic]
+soft.clock
+hv_24x7.PM_PB_CYC chip:0
+[half:derived]
+soft.clock 0.5
+[bundles]
+sockets
+"""
+_MACHINE = MACHINE + """
+devices/system/cpu/modalias = cpu:type:power10:feature:
+devices/system/cpu/cpu1/topology/physical_package_id = 7
+[soft]
+events/ev1.scale = 0.25
+"""
+_BUNDLE = """
+[outputs]
+time = nanoseconds
+[variant right]
+model = power10
+instance = socket{socket}
+time = scale * soft/ev1/
+[variant wrong]
+time = 1000 * soft/ev1/
+"""
+
+CLOCK = metrics.value("soft.clock")
+# Each counts cpu-clock: its instances, and what it gains in a nanosecond.
+_EXPECTED: dict[str, tuple[list[Any], float]] = {
+    CLOCK: (BOTH, 1.0),
+    metrics.value("hv_24x7.PM_PB_CYC_chip_0"): (["cpu0"], 1.0),
+    "perfevent.derived.half.value": (BOTH, 0.5),
+    "perfevent.bundle.sockets.time": (["socket0", "socket7"], 0.25),
+    "perfevent.bundle.sockets.total.time": ([None], 0.5),
+}
+# For the difference between the kernel's clocks.
+_MARGIN, _SLACK_NS = 1.01, 5e6
+
+
+def witnessed_stack(new_stack: Callable[..., Stack]) -> Stack:
+    stack = new_stack(CONFIG, machine=_MACHINE)
+    (bundles := stack.config_file.parent / "bundles").mkdir()
+    (bundles / "sockets.conf").write_text(_BUNDLE)
+    return stack
+
+
+class Witness:
+    """Follows the counters through one life of the agent."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack = stack
+        self._seen: dict[tuple[str, Any], tuple[float, int]] = {}
+
+    def fetch(self) -> dict[str, Values]:
+        """Those of the counters that are in the namespace. It raises if the agent has gone."""
+        client = self._stack.client
+        names = [name for name in client.names() if name in _EXPECTED]
+        fetched = client.fetch_all([metrics.ACTIVE, *names])
+        return {name: fetched[name] for name in names}
+
+    def look(self) -> bool:
+        """Fails if a counter fell or leapt. True if all are there and rose since the last look."""
+        before = time.monotonic_ns()
+        fetched = self.fetch()
+        after = time.monotonic_ns()
+        risen = set()
+        for name, values in fetched.items():
+            for instance, value in values.items():
+                old, then = self._seen.get((name, instance), (value, before))
+                most = ((after - then) * _MARGIN + _SLACK_NS) * _EXPECTED[name][1]
+                if not 0 <= value - old <= most:
+                    pytest.fail(f"{name}[{instance}] went from {old} to {value}")
+                self._seen[name, instance] = value, before
+                if value > old:
+                    risen.add((name, instance))
+        return risen == {(name, instance) for name, (instances, _) in _EXPECTED.items()
+                         for instance in instances}
+
+    def await_counting(self) -> None:
+        wait_until(self.look, "every counter to rise")
+
+    def await_counting_or_complaint(self) -> None:
+        """Nothing may go missing in silence, and a reload mends what the agent could not."""
+        wait_until(lambda: self.look() or metrics.problems(self._stack.client),
+                   "every counter to rise, or a problem to be reported")
+        if metrics.problems(self._stack.client):
+            self._stack.reload()
+        self.await_counting()
