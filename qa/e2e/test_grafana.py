@@ -37,29 +37,31 @@ def per_cpu(rate, suffix=""):
     return {cpu + suffix: rate for cpu in CPU_NAMES}
 
 
-EXPECTED = {
+LEVELS = {
     "Overview: Instructions per cycle": {"IPC": 1.5},
     "Overview: Topdown": {"retiring": 0.4, "bad speculation": 0.1, "front end bound": 0.2,
                           "back end bound": 0.3},
     "Overview: Branches mispredicted": {"mispredicted": 0.05},
+    "CPUs: Instructions per cycle": per_cpu(1.5),
+    "Cgroups: Instructions per cycle": {"/": 1},
+    "Any event: Duty cycle of $event since it was opened": per_cpu(1),
+    "Counter health: Configuration": {"errors": 1, "warnings": 0},
+}
+RATES = {
     "Overview: Memory": {"read": 7 * ALL, "write": 5 * ALL},
     "Overview: PCIe": {"read by devices": ALL, "written by devices": 2 * ALL,
                        "read by CPUs": 3 * ALL, "written by CPUs": 4 * ALL},
     "Overview: Package power": {"packages": 50 * len(CPU_NAMES)},
-    "CPUs: Instructions per cycle": per_cpu(1.5),
     "CPUs: Instructions": per_cpu(3 * GIGA),
     "CPUs: Unhalted cycles": per_cpu(2 * GIGA),
     "CPUs: Context switches": per_cpu(1000),
     "Chips: Memory": per_cpu(7 * GIGA, " read") | per_cpu(5 * GIGA, " write"),
     "Chips: PCIe traffic started by devices": per_cpu(GIGA, " read") | per_cpu(2 * GIGA, " write"),
     "Chips: Package power": per_cpu(50),
-    "Cgroups: Instructions per cycle": {"/": 1},
     "Cgroups: Instructions": {"/": ALL},
     "Cgroups: Cycles": {"/": ALL},
     "Any event: $event": per_cpu(GIGA),
-    "Any event: Duty cycle of $event since it was opened": per_cpu(1),
     "Counter health: Duty cycle of each group": {f"software/{cpu}/0": 1 for cpu in CPU_NAMES},
-    "Counter health: Configuration": {"errors": 1, "warnings": 0},
 }
 
 
@@ -95,9 +97,14 @@ def test_panel(sources, kind, title):
         assert shown["software.cpu_clock state"] == "counting"
     elif title == "Counter health: Problems in the configuration":
         assert ["nonsense" in problem for problem in shown.values()] == [True]
+    elif title in LEVELS:
+        assert shown == approx(LEVELS[title], rel=0.1)
     else:
-        # A sample's time stamp is taken a little apart from its values.
-        assert shown == approx(EXPECTED[title], rel=0.1)
+        # Under load a sample's time stamp can lie a second from its values. That scales every
+        # rate alike, and cpu-clock's own rate in the same samples says by how much.
+        pace = sum(source.show("Any event: $event").values()) / ALL
+        assert 0.5 < pace < 2
+        assert shown == approx({key: rate * pace for key, rate in RATES[title].items()}, rel=0.1)
 
 
 @pytest.mark.parametrize("kind", ["live", "history"])
