@@ -38,6 +38,10 @@ static void report_cgroups(const struct collector *collector, struct problems *p
     if (!cgroups->mount_point)
         problem_add(problems, SEVERITY_ERROR, section->origin,
                     "cgroup v2 is not mounted; mount it, and reload");
+    else if (!cgroups->list.count)
+        problem_add(problems, SEVERITY_NOTE, section->origin,
+                    "no cgroup matches yet; patterns are paths below %.200s, without that part",
+                    cgroups->mount_point);
     if (cgroups->error)
         problem_add(problems, SEVERITY_WARNING, section->origin,
                     "cannot search %.200s (%s); make it readable by the agent's user",

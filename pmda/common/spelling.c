@@ -8,7 +8,7 @@
 struct spelling spelling_start(const char *typed)
 {
     /* One slip in every three letters is still recognisable. */
-    return (struct spelling){.typed = typed, .distance = MIN(strlen(typed) / 3, 5) + 2};
+    return (struct spelling){.typed = typed, .distance = MIN(MAX(strlen(typed) / 3, 1), 6) + 1};
 }
 
 static bool same(char a, char b)

@@ -63,6 +63,21 @@ static void open_derived(struct reading *reading, struct origin origin, const ch
     reading->kind = SECTION_DERIVED;
 }
 
+/* [dynamc] would pass for a PMU that this machine lacks, and vanish without a word. */
+static bool is_mistyped_keyword(struct config *config, struct origin origin, const char *header)
+{
+    struct spelling spelling = spelling_start(header);
+
+    for (size_t i = 0; i < COUNT_OF(keywords); i++)
+        spelling_offer(&spelling, keywords[i]);
+    if (!*spelling.nearest || spelling.distance > 2)
+        return false;
+    problem_add(&config->problems, SEVERITY_ERROR, origin,
+                "unknown section [%s], so its lines are ignored; did you mean [%s]?", header,
+                spelling.nearest);
+    return true;
+}
+
 static bool open_section(void *state, struct origin origin, char *header)
 {
     struct reading *reading = state;
@@ -92,7 +107,10 @@ static bool open_section(void *state, struct origin origin, char *header)
             return reading->kind == SECTION_AGENT || reading->kind == SECTION_CGROUPS;
         }
     }
-    open_static(reading, origin, &words);
+    if (is_mistyped_keyword(config, origin, joined))
+        reading->kind = SECTION_UNUSABLE;
+    else
+        open_static(reading, origin, &words);
     return false;
 }
 
@@ -122,6 +140,10 @@ static void add_event(struct reading *reading, entry_list *entries, struct entry
     if (entry->has_scale || entry->perf_scale)
         problem_add(&config->problems, SEVERITY_WARNING, entry->origin,
                     "the scale is ignored here; scales belong in a [NAME:derived] section");
+    if (entry->placed_twice)
+        problem_add(
+            &config->problems, SEVERITY_WARNING, entry->origin,
+            "only the last CPU option is used; write several CPUs as one list, such as 0,1");
     if (is_new(reading, entries, 0, entry->fingerprint))
         list_add(&config->pool, entries, entry);
 }
@@ -209,21 +231,6 @@ static void add_line(void *state, struct origin origin, char *text)
                   entry);
 }
 
-/* [dynamc] would pass for a PMU that this machine lacks, and vanish without a word. */
-static void check_headers(struct config *config)
-{
-    list_each (section, &config->sections) {
-        struct spelling spelling = spelling_start((*section)->header);
-
-        for (size_t i = 0; i < COUNT_OF(keywords); i++)
-            spelling_offer(&spelling, keywords[i]);
-        if (*spelling.nearest && spelling.distance <= 2)
-            problem_add(&config->problems, SEVERITY_ERROR, (*section)->origin,
-                        "unknown section [%s], so its lines are ignored; did you mean [%s]?",
-                        (*section)->header, spelling.nearest);
-    }
-}
-
 struct config *config_load(const char *path, const text_list *bundle_directories)
 {
     static const struct loader_client client = {open_section, add_setting, add_line, add_gap};
@@ -239,7 +246,8 @@ struct config *config_load(const char *path, const text_list *bundle_directories
     config->cgroups.max_descriptors = INT_MAX;
     bundle_shelf_init(&reading.shelf, &config->problems, path, bundle_directories);
     config->error = loader_read(pool, config->path, &client, &reading, &config->problems);
-    check_headers(config);
+
+    config->bundle_names = reading.shelf.names;
     settings_check_cgroups(config);
     return config;
 }

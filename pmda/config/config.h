@@ -40,7 +40,8 @@ struct config {
     entry_list dynamic;
     LIST(struct derived_section *) derived;
     bundle_use_list bundles;
-    struct idset cpus; /* empty: all */
+    text_list bundle_names; /* all that could be used */
+    struct idset cpus;      /* empty: all */
     struct cgroup_section cgroups;
     struct problems problems;
 };

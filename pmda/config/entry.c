@@ -18,11 +18,17 @@ static const char *const placements[] = {
 };
 
 /* As in stock, the last placement on a line wins. */
+static void set_placement(struct entry *entry, enum placement placement)
+{
+    entry->placed_twice |= entry->placement != PLACEMENT_DEFAULT;
+    entry->placement = placement;
+}
+
 static bool parse_keyword(struct entry *entry, const char *word)
 {
     for (size_t i = PLACEMENT_CPU; i < COUNT_OF(placements); i++) {
         if (text_alike(word, placements[i])) {
-            entry->placement = (enum placement)i;
+            set_placement(entry, (enum placement)i);
             return true;
         }
     }
@@ -80,20 +86,24 @@ static const char *unknown_option(struct pool *pool, const char *word)
     spelling_offer(&spelling, "optional");
     return pool_printf(pool, "unknown option '%.60s'; %s", word,
                        spelling_cure(pool, &spelling,
-                                     "after the event write cpu, cpu_rr, node, node_rr, a CPU "
-                                     "list or NAME:VALUE"));
+                                     "separate events with commas; options are cpu, cpu_rr, node, "
+                                     "node_rr, a CPU list, NAME:VALUE and a scale"));
 }
 
 static const char *parse_option(struct pool *pool, struct entry *entry, const char *word)
 {
+    const char *cpu = text_after(word, "cpu");
     struct idset cpus;
 
     if (parse_keyword(entry, word))
         return NULL;
+    if (cpu && (cpu += strspn(cpu, "s:="), isdigit((unsigned char)*cpu)))
+        return pool_printf(pool, "unknown option '%.60s'; write the CPUs alone, as %.60s", word,
+                           cpu);
     if (isalpha((unsigned char)*word) && strpbrk(word, ":="))
         return parse_parameter(pool, entry, word);
     if (idset_parse(pool, word, &cpus)) {
-        entry->placement = PLACEMENT_LIST;
+        set_placement(entry, PLACEMENT_LIST);
         entry->cpus = cpus;
         return NULL;
     }

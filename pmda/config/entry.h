@@ -26,6 +26,7 @@ struct entry {
     const char *fingerprint; /* equal for lines that differ only in spacing or keyword case */
     spec_list specs;
     enum placement placement;
+    bool placed_twice;
     struct idset cpus;
     LIST(struct parameter) parameters;
     bool has_rawcode;

@@ -101,12 +101,18 @@ const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *nam
     const char *cure = "no bundle files were found: see that the agent's user can read bundles/";
 
     if (shelf->names.count)
-        cure = pool_printf(pool, "there are %s", text_join(pool, &shelf->names, ", ", 20));
+        cure = pool_printf(pool, "events go under [dynamic], and the bundles are %s",
+                           text_join(pool, &shelf->names, ", ", 20));
     spelling_offer_all(&spelling, &shelf->names);
     if (before && problems_deserve_hints(shelf->problems)) {
-        spelling_offer(&spelling, "optional");
+        text_list variants = {0};
+
         list_each (variant, &before->variants)
-            spelling_offer(&spelling, (*variant)->name);
+            list_add(pool, &variants, (*variant)->name);
+        spelling_offer(&spelling, "optional");
+        spelling_offer_all(&spelling, &variants);
+        cure = pool_printf(pool, "the variants of %s are %.400s", before->name,
+                           text_join(pool, &variants, ", ", 20));
     }
     return pool_printf(pool, "unknown bundle%s '%.60s'; %s", before ? " or variant" : "", name,
                        spelling_cure(pool, &spelling, cure));

@@ -69,8 +69,8 @@ static const char *why_unusable(const struct user *user)
 
     if (!variant)
         return pool_printf(pool,
-                           "bundle %s has no variant for this machine (model %.60s%s); remove the "
-                           "line, or add a variant as perfevent-bundles(5) shows",
+                           "bundle %s has no variant for this machine (model %.60s%s); "
+                           "perfevent-bundles(5) says what each needs, and how to add one",
                            bundle, machine->topology.model,
                            machine->cores.at[0]->present ? "" : ", no hardware PMU");
     if (variant->broken)
@@ -176,7 +176,10 @@ static void drop(const struct user *user, struct output output, enum severity se
                  const char *error)
 {
     output_refuse(user->resolver, output, severity_unless(user->use->optional, severity),
-                  pool_printf(user->resolver->pool, "%s is dropped: %s", output.name, error));
+                  pool_printf(user->resolver->pool, "%s is dropped: %s%s", output.name, error,
+                              severity == SEVERITY_WARNING && !user->use->optional
+                                  ? ", or mark the bundle optional"
+                                  : ""));
 }
 
 static void add_output(const struct user *user, const struct bundle_output *declared,

@@ -53,12 +53,53 @@ static const char *unknown_event(struct resolver *resolver, const struct entry *
 }
 
 static const char *add_term(struct resolver *resolver, const struct entry *entry,
+                            const struct output *output, struct derived_sum *sum)
+{
+    const struct source *source = output->operands.at[0].source;
+    double factor = !entry->perf_scale ? entry->scale : source ? scale_of(resolver, source) : 0;
+
+    if (entry->perf_scale && !(factor > 0))
+        return pool_printf(resolver->pool,
+                           "sysfs has no scale for %.80s; write a number in place of perf_scale",
+                           entry->text);
+    if (resolver->derived_terms++ >= EVENTS_MAX)
+        return pool_printf(resolver->pool,
+                           "the derived sections have more than %d terms; remove some", EVENTS_MAX);
+    if (entry->placement == PLACEMENT_LIST && !entry->has_scale && !entry->perf_scale &&
+        !output->by_hand)
+        problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
+                    "a whole number here is a CPU, as in stock, and has no effect; write a scale "
+                    "as %" PRIu64 ".0",
+                    idset_highest(&entry->cpus));
+    list_add(resolver->pool, &sum->terms, {output, factor});
+    return NULL;
+}
+
+typedef LIST(const struct output *) output_list;
+
+static void index_by_words(struct resolver *resolver)
+{
+    list_each (output, &resolver->set->outputs) {
+        const char *words =
+            (*output)->kind == OUTPUT_HWCOUNTER ? (*output)->operands.at[0].event->words : NULL;
+        output_list *same;
+
+        if (!words)
+            continue;
+        if (!(same = table_get_text(&resolver->hwcounters_by_words, words)))
+            table_put_text(resolver->pool, &resolver->hwcounters_by_words, words,
+                           same = pool_new(resolver->pool, output_list));
+        list_add(resolver->pool, same, *output);
+    }
+}
+
+/* A line names one metric, or else all the boxes or chips that the same words gave elsewhere. */
+static const char *add_line(struct resolver *resolver, const struct entry *entry,
                             struct derived_sum *sum)
 {
     const struct output *output;
-    const struct source *source;
-    const char *name;
-    double factor;
+    const output_list *all;
+    const char *name, *error = NULL;
 
     if (!entry)
         return "one of its lines is unusable; mend that line";
@@ -67,23 +108,17 @@ static const char *add_term(struct resolver *resolver, const struct entry *entry
                            entry->origin.line);
     name = name_of(resolver, entry);
     output = table_get_text(&resolver->outputs_by_name, name);
-    if (!output || output->kind != OUTPUT_HWCOUNTER)
+    if (output && output->kind == OUTPUT_HWCOUNTER)
+        return add_term(resolver, entry, output, sum);
+    all = entry->parameters.count ? NULL
+                                  : table_get_text(&resolver->hwcounters_by_words, entry->text);
+    if (!all)
         return hint_allowed(resolver)
                    ? unknown_event(resolver, entry, name)
                    : pool_printf(resolver->pool, "%.80s is not counted; list it", entry->text);
-    source = output->operands.at[0].source;
-    factor = !entry->perf_scale ? entry->scale : source ? scale_of(resolver, source) : 0;
-    if (entry->perf_scale && !(factor > 0))
-        return pool_printf(resolver->pool,
-                           "sysfs has no scale for %.80s; write a number in place of perf_scale",
-                           entry->text);
-    if (entry->placement == PLACEMENT_LIST && !entry->has_scale && !entry->perf_scale &&
-        !output->by_hand)
-        problem_add(
-            resolver->problems, SEVERITY_WARNING, entry->origin,
-            "a whole number here is a CPU, as in stock, and has no effect; write a scale as 2.0");
-    list_add(resolver->pool, &sum->terms, {output, factor});
-    return NULL;
+    for (size_t i = 0; i < all->count && !error; i++)
+        error = add_term(resolver, entry, all->at[i], sum);
+    return error;
 }
 
 void derived_resolve(struct resolver *resolver, const struct derived_section *section)
@@ -95,11 +130,13 @@ void derived_resolve(struct resolver *resolver, const struct derived_section *se
                             .name = pool_printf(pool, "derived.%s", name),
                             .help = "A weighted sum of events"};
 
+    if (section == resolver->config->derived.at[0])
+        index_by_words(resolver);
     list_each (entries, &section->alternatives) {
         struct derived_sum sum = {0};
 
         list_each (entry, entries)
-            if ((sum.refusal = add_term(resolver, *entry, &sum)))
+            if ((sum.refusal = add_line(resolver, *entry, &sum)))
                 break;
         list_add(pool, &output.sums, sum);
     }

@@ -55,6 +55,7 @@ struct constant {
 struct event {
     struct origin origin;
     const char *name, *help;
+    const char *words;     /* as its line has them, without the options */
     const char *perf_name; /* how `perf stat -e` spells it, or NULL */
     bool optional, per_cgroup, by_hand;
     unsigned bond; /* consecutive events with the same bond, from 1, were written as {a,b} */

@@ -111,7 +111,7 @@ static const char *unknown_tracepoint(struct resolver *resolver, const char *sys
     if (strpbrk(system, "*?") || strpbrk(name, "*?")) {
         cure = "wildcards are not expanded, so name each one";
     } else if (machine_tracepoint(resolver->machine, system, name) == -EACCES) {
-        cure = "only root can look tracepoints up, so restart the agent after adding one";
+        cure = "only root can look tracepoints up, so restart pmcd after adding one";
     } else if (!sysfs_inode(root)) {
         cure = "mount tracefs on /sys/kernel/tracing";
     } else if (hint_allowed(resolver) && !(files = sysfs_list(pool, "%s/%s", root, system)).count) {
@@ -120,8 +120,11 @@ static const char *unknown_tracepoint(struct resolver *resolver, const char *sys
     }
     list_each (file, &files)
         spelling_offer(&spelling, file->name);
-    return pool_printf(pool, "cannot find the tracepoint '%.60s:%.60s'; %s", system, name,
-                       spelling_cure(pool, &spelling, cure));
+    if (*spelling.nearest)
+        cure = pool_printf(pool, "did you mean '%.96s:%.96s'?",
+                           spelling.typed == name ? system : spelling.nearest,
+                           spelling.typed == name ? spelling.nearest : name);
+    return pool_printf(pool, "cannot find the tracepoint '%.60s:%.60s'; %s", system, name, cure);
 }
 
 static const char *nearest_event(struct resolver *resolver, const char *name)
@@ -166,14 +169,20 @@ const char *hint_unknown_event(struct resolver *resolver, const char *name)
     bool lower = islower((unsigned char)*first);
     struct encoding unused;
 
+    list_each (bundle, &resolver->config->bundle_names)
+        if (text_alike(*bundle, name))
+            return pool_printf(
+                pool, "'%s' is a bundle and not an event; move the line under [bundles]", name);
     if (rest && *rest == ':')
         return unknown_for_libpfm(resolver, name, rest + 1);
     if (rest && generic_find(pool, first, &unused))
         return pool_printf(pool, "unknown modifier in '%.80s'; use the letters %s", name,
                            MODIFIER_LETTERS);
     if (lower && strchr(first, '.'))
-        return pool_printf(pool, "%.80s: %s", name,
+        return pool_printf(pool, "%.80s is not an event that libpfm knows here, and %s", name,
                            hint_unknown_pmu(resolver, strsep(&first, ".")));
+    if (text_after(name, "mem:0"))
+        return "breakpoints are not counted; remove the line";
     if (lower && rest && !modifiers_valid(rest))
         return unknown_tracepoint(resolver, first, strsep(&rest, ":"));
     return pool_printf(pool, "unknown event '%.80s'; %s", name,

@@ -5,7 +5,8 @@
 
 #include "machine/encoding.h"
 
-#define MODIFIER_LETTERS "ukhGHIpDeW"
+/* P and S only matter to sampling. */
+#define MODIFIER_LETTERS "ukhGHIpPSDeW"
 
 bool modifiers_valid(const char *letters);
 /*

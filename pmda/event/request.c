@@ -32,6 +32,7 @@ static const char *complete(struct resolver *resolver, const struct request *req
     const char *error;
 
     event->origin = request->entry->origin;
+    event->words = request->spec->text;
     event->optional = request->optional;
     event->per_cgroup = request->per_cgroup;
     if (!draft->event.unit)

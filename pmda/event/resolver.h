@@ -14,8 +14,9 @@ struct resolver {
     struct event_set *set;
     bool old_names;
     bool in_bundle; /* whose names are right, and only missing here */
-    unsigned bonds, hints;
+    unsigned bonds, hints, derived_terms;
     struct table placings, outputs_by_name, prefixes, bundles_used;
+    struct table hwcounters_by_words; /* lists of outputs, made for the first derived section */
     LIST(struct output *) refused;
 };
 

@@ -34,8 +34,9 @@ struct encoding terms_for_core(const struct machine *machine, const struct pmu *
 
 bool term_counts(const struct term *term)
 {
-    return !term->value || !(text_alike(term->name, "period") || text_alike(term->name, "freq") ||
-                             text_alike(term->name, "metric-id"));
+    return !term->value ? !text_alike(term->name, "percore")
+                        : !(text_alike(term->name, "period") || text_alike(term->name, "freq") ||
+                            text_alike(term->name, "metric-id"));
 }
 
 static bool is_blank(const struct term *term)
@@ -105,7 +106,8 @@ static const char *take_name(struct encoder *encoder, const term_list *terms)
     list_each (term, terms) {
         const char *alias = term->value ? NULL : pmu_alias(encoder->pmu, term->name);
 
-        if (term->value || (pmu_term(encoder->pmu, term->name) && (!alias || terms->count > 1)))
+        if (term->value || !term_counts(term) ||
+            (pmu_term(encoder->pmu, term->name) && (!alias || terms->count > 1)))
             continue;
         if (!alias && !take_generic(encoder, term->name))
             continue;

@@ -56,9 +56,9 @@ def test_groups_show_their_counters_and_the_added_slots_leader(new_stack):
     lines = [line.split() for line in section(report, "Groups").splitlines()]
     groups = {" ".join(head): members for head, members in zip(lines[::2], lines[1::2])}
     assert groups == {
-        "cpu_core on cpu0-3: 1 general, 1 fixed, 1 pseudo; expected duty cycle 100%":
+        "cpu_core on cpu0-3: 1 general, 1 fixed, 1 pseudo; may not fit in one group":
             ["slots", "cpu_core.topdown_retiring", "branches"],
-        "cpu_atom on cpu4-7: 2 general; expected duty cycle 100%":
+        "cpu_atom on cpu4-7: 2 general; may not fit in one group":
             ["cpu_atom.topdown_retiring", "branches"]}
     assert "Not verified" in report
 

@@ -23,6 +23,13 @@ def test_our_counts_agree_with_perf_s(new_stack):
         ["perf__cs", "cpu_clock", "software.page_faults"], "agree")
 
 
+def test_a_line_that_cannot_be_counted_is_no_pass(new_stack):
+    done = new_stack("[dynamic]\ncs\ncyles\n").run("pcp-perfevent", "compare", check=False)
+    assert done.returncode == 1
+    assert "perfevent.conf:3: unknown event 'cyles'" in done.stdout
+    assert "1 agree, 0 differ, 1 not compared" in done.stdout
+
+
 @pytest.mark.parametrize("perf, expected", [
     (WRONG_PERF, "0 agree, 1 differ, 0 not compared"),
     ("#!/bin/sh\nexit 1\n", "0 agree, 0 differ, 1 not compared"),

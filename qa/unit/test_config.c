@@ -124,6 +124,9 @@ TEST(a_bad_line_costs_only_itself_and_is_named_once)
         {"hv_24x7.PM_PB_CY chip:0", "did you mean 'PM_PB_CYC'?"},
         {"hv24x7.PM_PB_CYC", "did you mean 'hv_24x7'?"},
         {"faults nod", "did you mean 'node'?"},
+        {"faults cpu0", "write the CPUs alone, as 0"},
+        {"faults cycles", "separate events with commas"},
+        {"ipc", "move the line under [bundles]"},
         {"faults 99", "CPU 99 does not exist"},
         {"faults 3-1", "neither a CPU list nor a scale"},
         {"page\xe2\x80\x93"
@@ -223,6 +226,23 @@ TEST(a_derived_event_sums_chips_by_position_and_never_omits_a_term)
         "error 11: derived.uneven: cs counts on 16 CPUs and hv_24x7.PM_PB_CYC_chip_0 on 1");
 }
 
+TEST(a_derived_line_stands_for_every_box_of_its_family)
+{
+    scene_use("skylake-sp");
+    scene_start(
+        "[dynamic]\nuncore_imc/cas_count_read/\n[all:derived]\nuncore_imc/cas_count_read/ 64.0\n");
+    assert_near(scene_rate("derived.all", "cpu4"),
+                6 * 64 * scene_true_rate("uncore_imc_0.cas_count_read", 4), 1e-9);
+}
+
+TEST(a_cpu_option_that_loses_to_a_later_one_is_warned_about)
+{
+    scene_use("sparse");
+    scene_start("[dynamic]\ncs 0 1\n");
+    assert_string_equal(scene_instances("cs"), "cpu1");
+    assert_contains(scene_problems(), "warning 2: only the last CPU option is used");
+}
+
 TEST(lists_survive_being_written_and_read)
 {
     for (int round = 0; round < 2000; round++) {
@@ -285,6 +305,8 @@ int main(void)
         SCENE_TEST(old_names_turn_only_colons_to_dashes),
         SCENE_TEST(a_derived_event_takes_the_first_alternative_that_counts),
         SCENE_TEST(a_derived_event_sums_chips_by_position_and_never_omits_a_term),
+        SCENE_TEST(a_derived_line_stands_for_every_box_of_its_family),
+        SCENE_TEST(a_cpu_option_that_loses_to_a_later_one_is_warned_about),
         SCENE_TEST(lists_survive_being_written_and_read),
         SCENE_TEST(event_lists_come_apart_as_they_were_put_together),
     };

@@ -82,15 +82,20 @@ static void print_kind(struct pool *pool, const struct collector *collector,
     }
     for (int cost = 0; cost < COSTS; cost++)
         if (counts[cost])
-            list_add(pool, &uses,
-                     pool_printf(pool, "%u %s", counts[cost], cost_name((enum cost)cost)));
+            list_add(
+                pool, &uses,
+                pool_printf(pool, "%u %s", counts[cost],
+                            cost == COST_FREE ? "without a counter" : cost_name((enum cost)cost)));
     if (names.count)
-        printf("  %s on cpu%s%s: %s; expected duty cycle %u%%\n    %s\n",
-               planned->lineup->members.at[0]->pmu->name, trial_cpus(pool, &kind->places),
+        printf("  %s on cpu%s%s: %s; %s\n    %s\n", planned->lineup->members.at[0]->pmu->name,
+               trial_cpus(pool, &kind->places),
                planned->cgroup
                    ? pool_printf(pool, ", for each of %zu cgroups", collector->plan->cgroup_count)
                    : "",
-               text_join(pool, &uses, ", ", SIZE_MAX), 100 / planned->turns,
+               text_join(pool, &uses, ", ", SIZE_MAX),
+               collector->options.pretend && lineup_weight(planned->lineup)
+                   ? "may not fit in one group"
+                   : pool_printf(pool, "expected duty cycle %u%%", 100 / planned->turns),
                text_join(pool, &names, " ", SIZE_MAX));
 }
 

@@ -100,6 +100,7 @@ int command_compare(struct invocation *invocation)
     struct pool *pool = &invocation->pool;
     unsigned outcomes[OUTCOMES] = {0};
     struct collector collector;
+    struct problems problems = {.pool = pool};
     struct table compared = {0};
 
     if (!trial_start(invocation, &collector))
@@ -116,10 +117,16 @@ int command_compare(struct invocation *invocation)
             table_add(pool, &compared, subject.counters.at, sizeof(struct counter *)))
             outcomes[compare_event(pool, &subject, *event)]++;
     }
+    collector_report(&collector, &problems);
+    list_each (problem, &problems.list)
+        if (problem->severity == SEVERITY_ERROR)
+            printf("not compared: %s\n", problem->text);
+    outcomes[UNCOMPARED] += problems.count[SEVERITY_ERROR];
     printf("%u agree, %u differ, %u not compared\n", outcomes[AGREE], outcomes[DIFFER],
            outcomes[UNCOMPARED]);
     if (!outcomes[AGREE] && !outcomes[DIFFER])
         warnx("nothing was compared; see `pcp perfevent check`");
     collector_free(&collector);
-    return outcomes[AGREE] && !outcomes[DIFFER] ? EXIT_SUCCESS : EXIT_FAILURE;
+    return outcomes[AGREE] && !outcomes[DIFFER] && !outcomes[UNCOMPARED] ? EXIT_SUCCESS
+                                                                         : EXIT_FAILURE;
 }

@@ -180,8 +180,13 @@ int command_list(struct invocation *invocation)
             list_aliases(&listing, *pmu);
     pfm_each_event(true, list_libpfm, &listing);
     list_tracepoints(&listing);
-    machine_free(&listing.machine);
     if (!listing.lines)
-        fprintf(stderr, "pcp-perfevent: nothing on this machine matches '%s'\n", listing.pattern);
+        fprintf(stderr, "pcp-perfevent: nothing on this machine matches '%s'%s%s\n",
+                listing.pattern,
+                listing.machine.cores.at[0]->present ? "" : "; it has no hardware PMU",
+                sysfs_inode(machine_tracing_root(&listing.machine, listing.pool))
+                    ? ""
+                    : "; tracepoints need root and a mounted tracefs");
+    machine_free(&listing.machine);
     return listing.lines ? EXIT_SUCCESS : EXIT_FAILURE;
 }
