@@ -11,7 +11,10 @@
  * Small pieces share a block, which saves their headers and keeps what a fetch visits together.
  * Under the address sanitizer each has its own, so that it sees their bounds.
  */
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #define SHARED_PIECE_MAX 0
 #else
 #define SHARED_PIECE_MAX 512
