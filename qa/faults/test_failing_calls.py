@@ -79,6 +79,7 @@ class Sweep:
 
     def restart(self):
         self.stack.stop()
+        self.stack.patient = True
         self.stack.write_config(CONFIG)
         (self.stack.sysfs / "devices/system/cpu/online").write_text("0-1\n")
         self.witness = Witness(self.stack.start())
@@ -96,8 +97,9 @@ class Sweep:
             for file in self.stack.state_file, self.stack.log_file:
                 file.unlink(missing_ok=True)
             self.witness = Witness(self.stack)
-        elif self.scene is requests:
-            # Without memory for a reply libpcp sends none, and pmcd has to give up waiting.
+        # Without memory for a reply libpcp sends none, and pmcd has to give up waiting.
+        self.stack.patient = self.kind != Kind.ALLOCATE
+        if not self.stack.patient and self.scene is not start_up:
             self.stack.client.store("pmcd.control.timeout", PMCD_USUAL_SECONDS)
         self.injector.arm(self.kind, victim, ERRORS[self.kind])
         try:
