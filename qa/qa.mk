@@ -49,7 +49,8 @@ check-unit: $(UNIT_PROGRAMS) machines $(B)/bundles
 
 # End-to-end tests
 
-PYTEST = PERFEVENT_BUILD=$(B) $(PYTHON) -m pytest -q -n $(JOBS) --maxprocesses=4 \
+# Much of their time is spent waiting, so four at once suit even two cores.
+PYTEST = PERFEVENT_BUILD=$(B) $(PYTHON) -m pytest -q -n 4 \
 	qa --ignore=qa/lab $(if $(SANITIZE),-m 'not once')
 
 check-e2e: all machines

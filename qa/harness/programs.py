@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,13 @@ def is_running(pid: int) -> bool:
 
 
 def stop(process: "subprocess.Popen[Any]") -> None:
-    process.terminate()
     try:
-        process.wait(DEADLINE_SECONDS)
+        # A daemon that only sets a flag can miss a signal that comes just before it sleeps.
+        for _ in range(DEADLINE_SECONDS):
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+                return
+        raise TimeoutError(f"{process.args!r} did not end")
     finally:
         process.kill()
