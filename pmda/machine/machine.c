@@ -63,12 +63,18 @@ static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *
     return had;
 }
 
+/* An event that was served with no instances would keep a domain of its own for good. */
+static int error_until_cpus_are_known(const struct machine *machine)
+{
+    return machine->topology.online.ranges.count ? 0 : machine->cpus_error;
+}
+
 static void refresh_pmu(struct machine *machine, struct pmu *pmu)
 {
     long rotation = sysfs_number(SLOWEST_ROTATION_MS, "%s/perf_event_mux_interval_ms", pmu->path);
     struct idset cpumask;
 
-    pmu->error = 0;
+    pmu->error = error_until_cpus_are_known(machine);
     pmu->rotation_ms = (unsigned)MAX(rotation, 1);
     pmu->has_cpus = read_cpu_list(machine, pmu, "cpus", pmu->has_cpus, &pmu->cpus);
     pmu->has_cpumask =
@@ -248,6 +254,7 @@ struct pmu *machine_pmu_of_type(struct machine *machine, uint32_t type)
     pool_free(&scratch);
     if (!pmu->present) {
         pmu->type = type;
+        pmu->error = error_until_cpus_are_known(machine);
         pmu->has_cpus = pmu->has_cpumask = false;
         pmu_classify(pmu);
     }

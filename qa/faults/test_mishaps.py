@@ -55,12 +55,14 @@ def test_a_sysfs_file_may_go_bad_and_come_back(new_stack, damage):
         assert metrics.problems(stack.client) == []
 
 
-def test_sysfs_may_appear_after_the_agent_has_started(new_stack):
+@pytest.mark.parametrize("late", [".", "devices"], ids=["all", "cpus"])
+def test_sysfs_may_appear_after_the_agent_has_started(new_stack, late):
     stack = witnessed_stack(new_stack)
-    aside = stack.sysfs.rename(stack.root / "aside")
+    aside = (stack.sysfs / late).rename(stack.root / "aside")
     assert "cpu/online" in "".join(metrics.problems(stack.start().client))
-    aside.rename(stack.sysfs)
+    aside.rename(stack.sysfs / late)
     Witness(stack).await_counting()
+    assert metrics.problems(stack.client) == []
 
 
 def test_counting_goes_on_while_no_file_can_be_opened(new_stack):
