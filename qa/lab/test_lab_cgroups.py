@@ -68,3 +68,23 @@ def test_cgroup_totals_survive_hotplug(start, busy):
     wait_until(lambda: cgroups.work(busy, 2, rounds=1) and totals(stack) != before, "reopening")
     assert_work_is_counted(stack, busy, 2)
     assert_work_is_counted(stack, busy, 0)
+
+
+def test_departed_cgroups_leave_no_watch_behind(start, busy):
+    """This kernel keeps a watch on a removed cgroup until its owner gives it up."""
+    become("none")
+    stack = start("[cgroups]\nmatch = /lab-busy/*/*\nevents = software.page-faults\n")
+
+    def watches():
+        # A descriptor may close while they are being read.
+        return stack.run("sh", "-c", f"cat /proc/{stack.agent_pid}/fdinfo/*",
+                         check=False).stdout.count("inotify wd:")
+
+    before = watches()
+    pods = [busy / f"pod{n}" for n in range(5)]
+    for pod in pods:
+        pod.mkdir()
+    wait_until(lambda: watches() == before + len(pods), "the pods to be watched")
+    for pod in pods:
+        pod.rmdir()
+    wait_until(lambda: watches() == before, "the watches to be given up")

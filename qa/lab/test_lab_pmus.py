@@ -72,3 +72,10 @@ def test_iio_groups_hold_two_events_of_each_kind(start):
     assert_counts(stack, {f"e{code}_{port}": rates.uncore(rates.iio_config(code, 4, port), 1)
                           for code, port in events})
     assert group_sizes(stack, "uncore_iio_1/") == [4] * 4
+
+
+def test_compare_finds_perf_agreeing_on_every_kind_of_pmu(new_stack):
+    become("xeon")
+    stack = new_stack("[dynamic]\ncycles\ntopdown-retiring\nuncore_imc_0.cas_count_read\n"
+                      "power/energy-pkg/\n")
+    assert "4 agree, 0 differ, 0 not compared" in stack.run("pcp-perfevent", "compare").stdout
