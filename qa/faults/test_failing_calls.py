@@ -64,6 +64,12 @@ def hotplug(stack, witness):
         witness.look()
 
 
+# Libraries that do not survive the failure of one of their own allocations: libpcp as it starts
+# and as it parses labels, and glibc as it looks up the user. The counts are printed.
+CARELESS = {start_up: ("libpcp.so", "libc.so"), requests: ("libpcp.so",)}
+CRASHES = (128 + signal.SIGSEGV, 128 + signal.SIGABRT)
+
+
 def victims(calls):
     assert calls > 0, "the shim saw no such call"
     if EVERY_FAULT or calls <= SAMPLES:
@@ -120,11 +126,9 @@ class Sweep:
                 assert self.kind == Kind.ALLOCATE
         self.stack.stop()
         status = self.injector.exit_status()
-        subject = self.injector.subject
-        if self.scene is requests and status == 128 + signal.SIGSEGV and "libpcp.so" in subject:
-            # Its parser of labels does not check one allocation, and no caller can help that.
+        if status in CRASHES and self.injector.subject.startswith(CARELESS.get(self.scene, ())):
             self.restart()
-            return "crashed in libpcp"
+            return f"crashed in {self.injector.subject}"
         # The agent ends with 0 when pmcd does, and also when libpcp loses its way with pmcd.
         assert status == 0 or (status == 1 and re.search(LAST_WORDS, self.logs())), self.logs()
         self.restart()
