@@ -98,11 +98,7 @@ def test_a_full_disk_under_the_log_stops_nothing(new_stack):
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
 def test_the_agent_ends_with_pmcd_and_returns_with_the_same_ids(new_stack, ending):
-    stack = witnessed_stack(new_stack)
-    # libpcp_pmda drops its copy of the default log's name when it is given another.
-    (suppressions := stack.root / "leaks").write_text("leak:pmdaDaemon\n")
-    stack.env["LSAN_OPTIONS"] = f"suppressions={suppressions}:print_suppressions=0"
-    stack.start()
+    stack = witnessed_stack(new_stack).start()
     desc, pid = stack.client.desc(CLOCK), stack.agent_pid
     stack.pmcd.send_signal(ending)
     wait_until(lambda: not is_running(pid), "the agent to notice that pmcd has gone")

@@ -17,7 +17,7 @@ static int plain_value(pmdaMetric *row, unsigned instance, pmAtomValue *atom)
     while (!metric->series && metric->domain &&
            metric->domain->instances.at[query.index]->id != (int)instance)
         query.index++;
-    if (!metric->series) {
+    if (metric->fixed && !metric->series) {
         if (metric->fixed->text)
             atom->cp = (char *)metric->fixed->text(query);
         else if (metric->desc.type == PM_TYPE_U64)
@@ -26,6 +26,8 @@ static int plain_value(pmdaMetric *row, unsigned instance, pmAtomValue *atom)
             atom->ul = (uint32_t)metric->fixed->number(query);
         return PMDA_FETCH_STATIC;
     }
+    if (!metric->series)
+        return PM_ERR_PMID;
     list_each (cell, &metric->series->cells) {
         if (cell->instance && cell->instance->id != (int)instance)
             continue;

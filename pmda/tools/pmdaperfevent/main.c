@@ -70,8 +70,9 @@ int main(int argc, char **argv)
 
     pmSetProgname(argv[0]);
     /* The name, less "pmda", becomes the agent label, whatever the program is called. */
-    pmdaDaemon(&daemon.dispatch, PMDA_INTERFACE_7, "pmdaperfevent", PERFEVENT_DOMAIN,
-               "perfevent.log", NULL);
+    pmdaDaemon(&daemon.dispatch, PMDA_INTERFACE_7, "pmdaperfevent", PERFEVENT_DOMAIN, NULL, NULL);
+    /* Given to pmdaDaemon(), it would be copied, and the copy leaked by -l. */
+    daemon.dispatch.version.any.ext->e_logfile = "perfevent.log";
     options.config_path = path_of_config(&agent->pool);
     options.bundle_directories = paths_of_bundles(&agent->pool);
     user = read_options(argc, argv, &daemon, &options);
