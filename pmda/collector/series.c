@@ -40,7 +40,8 @@ static const char *shared_domain(struct builder *builder, const struct series *s
     struct idset cpus = {0};
     const char *key = ALL_CPUS_DOMAIN;
 
-    if (series->cells.count != builder->sources->events->cpus.count) {
+    /* With all its CPUs offline its set is unknown, and the widest domain is right for any. */
+    if (series->cells.count && series->cells.count != builder->sources->events->cpus.count) {
         list_each (cell, &series->cells)
             idset_add(&scratch, &cpus, (uint64_t)cell->instance->cpu,
                       (uint64_t)cell->instance->cpu);
@@ -81,7 +82,7 @@ static void build_one(struct builder *builder, const struct output *output)
     else if (output->kind == OUTPUT_BUNDLE)
         series->domain =
             series->by_cpu ? ALL_CPUS_DOMAIN : pool_printf(pool, "bundle:%s", output->bundle->name);
-    else if (output->kind == OUTPUT_HWCOUNTER && !output->by_hand && series->cells.count)
+    else if (output->kind == OUTPUT_HWCOUNTER && !output->by_hand)
         series->domain = shared_domain(builder, series);
     else if (!series->domain)
         series->domain = pool_printf(pool, OWN_DOMAIN "%s", series->name);

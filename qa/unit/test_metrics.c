@@ -95,6 +95,15 @@ TEST(a_new_event_joins_its_fellows_domain_after_the_cpumask_has_moved)
     assert_int_equal(desc_of(HWCOUNTERS "power.energy_ram.value").indom, indom);
 }
 
+TEST(an_event_whose_cpus_are_all_offline_does_not_get_a_domain_of_its_own)
+{
+    scene_use("alder-lake");
+    scene_write("sys/devices/system/cpu/online", "0-3");
+    serve("[dynamic]\ncpu_atom/r3c/\ncs\n");
+    assert_int_equal(desc_of(HWCOUNTERS "cpu_atom.r3c.value").indom,
+                     desc_of(HWCOUNTERS "cs.value").indom);
+}
+
 static const char *children(const char *name, bool traverse)
 {
     text_list found = {0};
@@ -198,6 +207,7 @@ int main(void)
         SCENE_TEST(a_state_file_of_format_1_opens_whole),
         SCENE_TEST(a_collision_is_settled_alike_on_every_host_and_for_good),
         SCENE_TEST(a_new_event_joins_its_fellows_domain_after_the_cpumask_has_moved),
+        SCENE_TEST(an_event_whose_cpus_are_all_offline_does_not_get_a_domain_of_its_own),
         SCENE_TEST(the_namespace_tells_a_name_from_its_prefixes),
         SCENE_TEST(every_metric_has_help_and_an_event_s_is_its_own),
         SCENE_TEST(a_fetch_reads_each_needed_group_once_and_no_other),
