@@ -41,6 +41,7 @@ void agent_free(struct agent *agent)
     free(agent->help);
     free(agent->wanted.bytes);
     free(agent->reply.bytes);
+    repeat_free(&agent->repeat);
     catalog_free(agent->catalog);
     identity_free(&agent->identity);
     collector_free(&agent->collector);

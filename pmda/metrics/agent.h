@@ -2,17 +2,12 @@
 #pragma once
 
 #include "metrics/catalog.h"
+#include "metrics/repeat.h"
 #include "metrics/state.h"
 
 struct client {
     bool known, is_root;
     unsigned pauses_seen;
-};
-
-/* Memory that is kept between fetches, and only ever grows. */
-struct buffer {
-    void *bytes;
-    size_t size;
 };
 
 struct agent {
@@ -33,6 +28,7 @@ struct agent {
     uint64_t fetches;
     unsigned profile_serial;
     struct buffer wanted, reply;
+    struct repeat repeat;
     char *help;
     char reason[PROBLEM_TEXT_MAX];
 

@@ -32,15 +32,6 @@ static size_t aligned(size_t size)
     return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-static void *reserve(struct buffer *buffer, size_t size)
-{
-    if (size > buffer->size) {
-        free(buffer->bytes);
-        *buffer = (struct buffer){memory_checked(malloc(size)), size};
-    }
-    return buffer->bytes;
-}
-
 static int by_id(const void *a, const void *b)
 {
     return THREE_WAY(*(const int *)a, *(const int *)b);
@@ -256,45 +247,71 @@ static pmValueSet *put_metric(struct fetch *fetch, const struct metric *metric, 
     return set;
 }
 
-int agent_fetch(struct agent *agent, int count, const pmID *pmids, const pmProfile *profile,
-                pmdaResult **result)
+static void want_all(struct fetch *fetch, struct occasion occasion, const struct metric **metrics)
 {
-    struct fetch fetch = {agent, profile, NULL};
-    const struct metric **metrics = reserve(&agent->wanted, (size_t)count * sizeof(*metrics) + 1);
-    size_t header = aligned(sizeof(pmdaResult) + (size_t)count * sizeof(pmValueSet *)),
-           size = header;
     const struct series *last_series = NULL;
-    bool told_of_pauses = false;
-    pmValueSet **sets;
 
-    agent->fetches++;
     /* In a loop of their own, the look-ups wait for memory together. */
-    for (int i = 0; i < count; i++)
-        metrics[i] = catalog_metric(agent->catalog, pmids[i]);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < occasion.count; i++)
+        metrics[i] = catalog_metric(fetch->agent->catalog, occasion.pmids[i]);
+    for (int i = 0; i < occasion.count; i++) {
         const struct metric *metric = metrics[i];
 
         /* An event's value and dutycycle mostly come side by side. */
         if (metric && (!metric->series || metric->series != last_series))
-            want_metric(&fetch, metric);
+            want_metric(fetch, metric);
         last_series = metric ? metric->series : NULL;
-        told_of_pauses |= metric && metric->fixed && metric->fixed->tells_of_pauses;
     }
-    collector_read(&agent->collector);
-    for (int i = 0; i < count; i++)
+}
+
+static int lay_out(struct fetch *fetch, struct occasion occasion, const struct metric **metrics)
+{
+    struct agent *agent = fetch->agent;
+    size_t header = aligned(sizeof(pmdaResult) + (size_t)occasion.count * sizeof(pmValueSet *));
+    size_t size = header;
+    bool told_of_pauses = false;
+    pmdaResult *result;
+    pmValueSet **sets;
+
+    agent->repeat.occasion.pmids = NULL;
+    for (int i = 0; i < occasion.count; i++)
         if ((size += most_bytes(agent, metrics[i])) > REPLY_SIZE_MAX)
             return PM_ERR_TOOBIG;
-    *result = memset(reserve(&agent->reply, size), 0, sizeof(pmdaResult));
-    (*result)->numpmid = count;
-    sets = (pmValueSet **)((char *)*result + offsetof(pmdaResult, vset));
-    fetch.free = (char *)*result + header;
-    for (int i = 0; i < count; i++)
-        sets[i] = put_metric(&fetch, metrics[i], pmids[i]);
-    /* pmcd takes news of changes from the first byte of the otherwise unused timestamp. */
-    if (agent->names_changed)
-        *(unsigned char *)&(*result)->timestamp = PMCD_NAMES_CHANGE | PMCD_LABEL_CHANGE;
-    agent->names_changed = false;
+    result = memset(buffer_reserve(&agent->reply, size), 0, sizeof(pmdaResult));
+    result->numpmid = occasion.count;
+    sets = (pmValueSet **)((char *)result + offsetof(pmdaResult, vset));
+    fetch->free = (char *)result + header;
+    for (int i = 0; i < occasion.count; i++) {
+        sets[i] = put_metric(fetch, metrics[i], occasion.pmids[i]);
+        told_of_pauses |= metrics[i] && metrics[i]->fixed && metrics[i]->fixed->tells_of_pauses;
+    }
     if (told_of_pauses)
         agent->client->pauses_seen = agent->pauses;
+    repeat_record(&agent->repeat, occasion, metrics, sets);
+    return 0;
+}
+
+int agent_fetch(struct agent *agent, int count, const pmID *pmids, const pmProfile *profile,
+                pmdaResult **result)
+{
+    struct fetch fetch = {agent, profile, NULL};
+    struct occasion occasion = {agent->revision, agent->profile_serial, count, pmids};
+    const struct metric **metrics =
+        buffer_reserve(&agent->wanted, (size_t)count * sizeof(*metrics) + 1);
+    bool repeated = repeat_want(&agent->repeat, occasion, &agent->collector.monitor);
+    int error;
+
+    agent->fetches++;
+    if (!repeated)
+        want_all(&fetch, occasion, metrics);
+    collector_read(&agent->collector);
+    if (!(repeated && repeat_refresh(&agent->repeat)) &&
+        (error = lay_out(&fetch, occasion, metrics)))
+        return error;
+    *result = agent->reply.bytes;
+    /* pmcd takes news of changes from the first byte of the otherwise unused timestamp. */
+    *(unsigned char *)&(*result)->timestamp =
+        agent->names_changed ? PMCD_NAMES_CHANGE | PMCD_LABEL_CHANGE : 0;
+    agent->names_changed = false;
     return 0;
 }

@@ -110,23 +110,60 @@ static void assert_same_values(const pmValueSet *ours, pmValueSet *plain)
     free(plain);
 }
 
-TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
+static pmdaExt *serve(const char *config)
 {
     struct agent *agent = &scene.agent;
+
+    scene_start(config);
+    agent->state.path = pool_printf(&scene.pool, "%s/ids", scene.directory);
+    agent->client = pool_new(&scene.pool, struct client);
+    agent_sync(agent);
+    return plain_agent(agent->catalog);
+}
+
+static void assert_same_reply(pmdaExt *plain, pmID *pmids, int count)
+{
+    pmdaResult *ours, *theirs;
+
+    assert_int_equal(agent_fetch(&scene.agent, count, pmids, plain->e_prof, &ours), 0);
+    assert_int_equal(pmdaFetch(count, pmids, &theirs, plain), 0);
+    assert_int_equal(ours->numpmid, theirs->numpmid);
+    for (int i = 0; i < count; i++)
+        assert_same_values(((pmValueSet **)ours->vset)[i], ((pmValueSet **)theirs->vset)[i]);
+}
+
+/* The same request again and again, while its values come and go. */
+static void assert_repeats_stay_true(pmdaExt *plain)
+{
+    static const char *const names[] = {"cs.value", "faults.dutycycle", "r2.value", "r2.dutycycle"};
+    pmID pmids[COUNT_OF(names)];
+    int repeatable = 0;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        catalog_pmid(scene.agent.catalog,
+                     pool_printf(&scene.pool, "perfevent.hwcounters.%s", names[i]), &pmids[i]);
+    agent_take_profile(&scene.agent, plain->e_prof = NULL);
+    for (int round = 0; round < 200; round++) {
+        simulated_hold(2, random_below(4) == 0);
+        clock_sleep_until(clock_now() + SECOND);
+        repeatable += scene.agent.repeat.occasion.pmids != NULL;
+        assert_same_reply(plain, pmids, COUNT_OF(pmids));
+    }
+    assert_in_range(repeatable, 100, 190);
+}
+
+TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
+{
     const struct catalog *catalog;
     pmdaExt *plain;
 
     scene_use("sparse");
     simulated_hold(2, 1);
-    scene_start("[dynamic]\ncs\nfaults 1,9\n{r1,r2,r3,r4}\ntypo\n[x:derived]\ncs "
-                "0.5\n[bundles]\nos\npower\n");
-    agent->state.path = pool_printf(&scene.pool, "%s/ids", scene.directory);
-    agent->client = pool_new(&scene.pool, struct client);
-    agent_sync(agent);
-    plain = plain_agent(catalog = agent->catalog);
+    plain = serve("[dynamic]\ncs\nfaults 1,9\n{r1,r2,r3,r4}\ntypo\n[x:derived]\ncs "
+                  "0.5\n[bundles]\nos\npower\n");
+    catalog = scene.agent.catalog;
     for (int round = 0; round < 1000; round++) {
         int count = 1 + (int)random_below(ASKED_MOST);
-        pmdaResult *ours, *theirs;
         pmID pmids[ASKED_MOST];
 
         for (int i = 0; i < count; i++)
@@ -134,14 +171,11 @@ TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
                            ? catalog->metrics.at[random_below(catalog->metrics.count)]->desc.pmid
                            : pmID_build(PERFEVENT_DOMAIN, 9, 0);
         plain->e_prof = random_below(3) ? random_profile(catalog, pmids, count) : NULL;
-        agent_take_profile(agent, plain->e_prof);
+        agent_take_profile(&scene.agent, plain->e_prof);
         clock_sleep_until(clock_now() + MILLISECOND);
-        assert_int_equal(agent_fetch(agent, count, pmids, plain->e_prof, &ours), 0);
-        assert_int_equal(pmdaFetch(count, pmids, &theirs, plain), 0);
-        assert_int_equal(ours->numpmid, theirs->numpmid);
-        for (int i = 0; i < count; i++)
-            assert_same_values(((pmValueSet **)ours->vset)[i], ((pmValueSet **)theirs->vset)[i]);
+        assert_same_reply(plain, pmids, count);
     }
+    assert_repeats_stay_true(plain);
 }
 
 int main(void)
