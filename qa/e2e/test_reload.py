@@ -116,9 +116,10 @@ def test_only_root_on_the_local_socket_may_reload(start):
     assert stack.client.value(RELOADS) == 1
 
 
+# Under a sanitizer, resident memory is mostly the sanitizer's own.
+@pytest.mark.once
 def test_a_thousand_reloads_leak_nothing(start):
-    reuse_memory = "quarantine_size_mb=0:thread_local_quarantine_size_kb=0"
-    stack = start(OLD, env={"ASAN_OPTIONS": reuse_memory})
+    stack = start(OLD)
     configs = [NEW + "software.typo\n[sum:derived]\nsoftware.cpu-clock\n[bundles]\nos\n", OLD]
 
     def usage_after(reloads):
