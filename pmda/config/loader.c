@@ -120,7 +120,9 @@ static char *next_line(char *buffer, int size, void *state)
         if (loader->abandoned && *line != '[')
             continue;
         loader->held = line;
-        snprintf(buffer, (size_t)size, "%s", loader->settings && *line != '[' ? line : STAND_IN);
+        /* From version 59 on, inih discards lines until it has seen a newline. */
+        snprintf(buffer, (size_t)size, "%.*s\n", size - 2,
+                 loader->settings && *line != '[' ? line : STAND_IN);
         return buffer;
     }
     return NULL;

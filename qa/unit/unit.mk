@@ -1,3 +1,4 @@
-# For qa/unit/clock.c and allocations.c.
+# For qa/unit/clock.c, allocations.c and inih.c.
 $(UNIT_PROGRAMS): override LDFLAGS += \
-	-Wl,--wrap=clock_gettime,--wrap=clock_nanosleep,--wrap=malloc,--wrap=calloc
+	-Wl,--wrap=clock_gettime,--wrap=clock_nanosleep,--wrap=malloc,--wrap=calloc \
+	-Wl,--wrap=ini_parse_stream
