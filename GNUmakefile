@@ -52,4 +52,4 @@ version:
 	@echo $(VERSION)
 
 -include $(wildcard $(B)/pmda/*/*.d $(B)/pmda/*/*/*.d)
--include $(wildcard qa/qa.mk qa/*/*.mk config/packaging/packaging.mk)
+-include $(wildcard qa/qa.mk qa/*/*.mk qa/tests/*/*.mk config/packaging/packaging.mk)

@@ -2,7 +2,7 @@
 
 sources = $(sort $(shell find pmda qa config -name '$(1)'))
 # The lab's lint-lab target analyses its own C, with the guest kernel's headers.
-TIDY = $(addprefix tidy/,$(filter-out qa/lab/%,$(call sources,*.c)))
+TIDY = $(addprefix tidy/,$(filter-out qa/helpers/lab/%,$(call sources,*.c)))
 LINTS := lint-format lint-shell lint-python lint-man lint-gcc lint-clang
 
 .PHONY: lint $(LINTS) lint-tidy
@@ -16,7 +16,7 @@ lint-format:
 lint-tidy: $(TIDY)
 
 tidy/%:
-	clang-tidy --quiet $* -- $(CPPFLAGS) $(CFLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $* -- $(CPPFLAGS) -Iqa/helpers $(CFLAGS) -fno-caret-diagnostics
 
 lint-shell:
 	grep -rlIE '^(#!.*[/ ](ba)?sh\b|# shellcheck shell=)' --exclude='*.py' --exclude='*.mk' \

@@ -12,37 +12,38 @@ SANITIZED = B=$(B)/asan SANITIZE=address,undefined RESULTS=$(RESULTS)
 .PHONY: run packages machines unit-programs check check-unit check-e2e
 
 run:
-	@qa/install-packages qa/harness/packages
+	@qa/install-packages qa/helpers/harness/packages
 	@$(SUBMAKE) -s -j$(JOBS) all
-	@PERFEVENT_BUILD=$(B) exec $(PYTHON) qa/demo.py
+	@PERFEVENT_BUILD=$(B) PYTHONPATH=qa/helpers exec $(PYTHON) qa/demo.py
 
 packages:
-	@qa/install-packages $(wildcard qa/packages qa/*/packages config/*/packages)
+	@qa/install-packages $(wildcard qa/packages qa/*/packages qa/*/*/packages config/*/packages)
+
+$(B)/qa/%.o: qa/%.c GNUmakefile
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) -Iqa/helpers $(CFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(wildcard $(B)/qa/*/*.d $(B)/qa/*/*/*.d)
 
 # Described machines
 
-machines: $(patsubst qa/%.machine,build/%,$(wildcard qa/machines/*.machine))
+machines: $(patsubst qa/helpers/%.machine,build/%,$(wildcard qa/helpers/machines/*.machine))
 
-build/machines/%: qa/machines/%.machine $(wildcard qa/machines/parts/*) qa/harness/machine.py
-	$(PYTHON) qa/harness/machine.py $< $@
+build/machines/%: qa/helpers/machines/%.machine $(wildcard qa/helpers/machines/parts/*) \
+		qa/helpers/harness/machine.py
+	$(PYTHON) qa/helpers/harness/machine.py $< $@
 
 # Unit tests
 
-UNIT_SOURCES := $(wildcard qa/unit/test_*.c)
-UNIT_SUPPORT := $(call objects,$(filter-out $(UNIT_SOURCES),$(wildcard qa/unit/*.c)))
+UNIT_SOURCES := $(wildcard qa/tests/unit/test_*.c)
+UNIT_SUPPORT := $(call objects,$(wildcard qa/helpers/unit/*.c))
 UNIT_PROGRAMS := $(UNIT_SOURCES:%.c=$(B)/%)
 
 unit-programs: $(UNIT_PROGRAMS)
 
-$(B)/qa/unit/%.o: qa/unit/%.c GNUmakefile
-	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
-
 # The support objects come first, so that they replace the library's kernel.
 $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
-
--include $(wildcard $(B)/qa/unit/*.d)
 
 check-unit: $(UNIT_PROGRAMS) machines $(B)/bundles
 	@status=0; for program in $(UNIT_PROGRAMS); do $$program || status=1; done; exit $$status
@@ -51,12 +52,12 @@ check-unit: $(UNIT_PROGRAMS) machines $(B)/bundles
 
 # Much of their time is spent waiting, so four at once suit even two cores.
 PYTEST = PERFEVENT_BUILD=$(B) $(PYTHON) -m pytest -q -n 4 \
-	qa --ignore=qa/lab $(if $(SANITIZE),-m 'not once')
+	qa/tests --ignore=qa/tests/lab --ignore=qa/tests/arch $(if $(SANITIZE),-m 'not once')
 
 check-e2e: all machines
 	$(PYTEST)
 
-# The whole check. Each step records its results and exit status for qa/summary.py, so that a
+# The whole check. Each step records its results and exit status for qa/helpers/summary.py, so that a
 # failure neither stops the later steps nor goes uncounted.
 
 FLAVOUR := $(if $(SANITIZE),asan-)
@@ -77,6 +78,6 @@ check: packages
 	-@$(SUBMAKE) -s -j$(JOBS) recorded-tests
 	-@$(SUBMAKE) -s -j$(JOBS) recorded-tests $(SANITIZED)
 	@$(SUBMAKE) -s check-lab $(call record,lab)
-	@$(PYTHON) qa/summary.py $(RESULTS) $(STEPS) $(STEPS:%=asan-%) lab
+	@$(PYTHON) qa/helpers/summary.py $(RESULTS) $(STEPS) $(STEPS:%=asan-%) lab
 
-include qa/lint.mk
+include qa/lint.mk qa/portability.mk

@@ -3,31 +3,25 @@
 
 BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client floor pingpong spin)
 BENCH_AGENT := $(B)/qa/bench/simulated_agent
-BENCH_RUN = PERFEVENT_BUILD=$(B) PYTHONPATH=qa $(PYTHON) -m bench
+BENCH_RUN = PERFEVENT_BUILD=$(B) PYTHONPATH=qa/helpers:qa $(PYTHON) -m bench
 
 .PHONY: bench bench-lab bench-programs
 
-$(B)/qa/bench/%.o: qa/bench/%.c GNUmakefile
-	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
-
 $(BENCH_TOOLS): %: %.o $(LIBRARY)
 # The simulated kernel comes ahead of the library, so that it replaces the real one.
-$(BENCH_AGENT): %: %.o $(call objects,qa/unit/kernel.c $(wildcard pmda/tools/pmdaperfevent/*.c)) \
+$(BENCH_AGENT): %: %.o $(call objects,qa/helpers/unit/kernel.c $(wildcard pmda/tools/pmdaperfevent/*.c)) \
 	$(LIBRARY)
 $(BENCH_TOOLS) $(BENCH_AGENT):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
--include $(wildcard $(B)/qa/bench/*.d)
-
 bench-programs: all $(BENCH_TOOLS) $(BENCH_AGENT)
 
 bench:
-	@qa/install-packages qa/harness/packages qa/bench/packages
+	@qa/install-packages qa/helpers/harness/packages qa/bench/packages
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
 	@$(BENCH_RUN) $(BENCH)
 
 bench-lab:
-	@qa/install-packages qa/harness/packages qa/lab/packages
+	@qa/install-packages qa/helpers/harness/packages qa/helpers/lab/packages
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
-	@qa/lab/guest.py --build $(B) --cpus 64 --machine core env $(BENCH_RUN).in_guest
+	@qa/helpers/lab/guest.py --build $(B) --cpus 64 --machine core env $(BENCH_RUN).in_guest

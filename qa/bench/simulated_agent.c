@@ -1,5 +1,5 @@
 /*
- * Linked with the daemon and qa/unit/kernel.c, this makes an agent for described POWER machines.
+ * Linked with the daemon and qa/helpers/unit/kernel.c, this makes an agent for described POWER machines.
  * Each open and read takes $BENCH_CALL_US. SIGUSR1 appends the numbers of opens and reads so far
  * to the file "calls", as two 64-bit words.
  */
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "../unit/simulated.h"
+#include "unit/simulated.h"
 
 enum {
     POWER_COUNTERS = 6,

@@ -1,1 +1,0 @@
-"""Tests that break things under the agent."""

@@ -1,0 +1,1 @@
+"""Makes the agent's calls fail, and watches what its clients then see."""

@@ -1,0 +1,62 @@
+"""The test's side of shim.c."""
+
+import ctypes
+import mmap
+import os
+from enum import IntEnum
+from pathlib import Path
+
+from harness.programs import BUILD
+from harness.stack import Stack
+from harness.wait import wait_until
+
+EVERY_FAULT = bool(os.environ.get("PERFEVENT_EVERY_FAULT"))
+KILL = 0
+
+
+class Kind(IntEnum):
+    ALLOCATE = 1
+    OPEN = 2
+    READ = 3
+    IOCTL = 4
+    SAVE = 5
+
+
+class _Fault(ctypes.Structure):
+    _fields_ = [("kind", ctypes.c_int), ("victim", ctypes.c_int), ("error", ctypes.c_int),
+                ("calls", ctypes.c_int), ("subject", ctypes.c_char * 256)]
+
+
+class Injector:
+    """Loads the shim into the agent of a stack that has not started yet."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._status_file: Path = stack.root / "tmp/agent.status"
+        with open(stack.root / "fault", "w+b") as file:
+            file.truncate(ctypes.sizeof(_Fault))
+            self._fault = _Fault.from_buffer(mmap.mmap(file.fileno(), 0))
+        stack.wrapper = [
+            "sh", "-c", 'rm -f "$0"; "$@" 2>log/early.log; echo $? >"$0"', self._status_file,
+            "env", f"PERFEVENT_FAULT={file.name}", f"LD_PRELOAD={BUILD}/qa/helpers/faults/shim.so",
+            "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"]
+
+    def arm(self, kind: Kind, victim: int = 0, error: int = KILL) -> None:
+        """Counts calls of a kind from now on. The victim, counted from 1, gets the errno."""
+        fault = self._fault
+        fault.calls, fault.victim, fault.error, fault.subject = 0, victim, error, b""
+        fault.kind = kind
+
+    def disarm(self) -> int:
+        """Returns how many calls there were."""
+        self._fault.kind = 0
+        return int(self._fault.calls)
+
+    @property
+    def subject(self) -> str:
+        """The file or function that was made to fail; empty if none was."""
+        return os.fsdecode(self._fault.subject)
+
+    def exit_status(self) -> int:
+        """Waits for the agent to end, and gives its status as a shell does."""
+        file = self._status_file
+        return int(wait_until(lambda: file.exists() and file.read_text(), "the exit status"))

@@ -1,0 +1,326 @@
+#include "unit/simulated.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/pool.h"
+
+enum {
+    MEMBERS_MAX = 2045,
+    COUNTERS_MAX = 64,
+    FIRST_FIXED = 32,
+    SLOTS = 0x400
+};
+
+struct open_event {
+    struct encoding encoding;
+    int cpu;
+    struct open_event *leader, *next_member, *previous_member, *last_member;
+    struct open_event *next_rival; /* among the leaders that use counters on this CPU */
+    size_t size;
+    bool enabled, broken;
+    uint64_t enabled_ns, running_ns, settled_at;
+};
+
+struct simulated simulated;
+
+static struct {
+    struct open_event **events; /* by descriptor */
+    size_t room, lowest_free;
+    struct open_event *rivals[SIMULATED_CPUS];
+    unsigned held[SIMULATED_CPUS];
+    bool offline[SIMULATED_CPUS];
+} state;
+
+void simulated_reset(void)
+{
+    free(state.events);
+    memset(&state, 0, sizeof(state));
+    simulated =
+        (struct simulated){.counters = 4,
+                           .free_types = 1 << PERF_TYPE_SOFTWARE | 1 << PERF_TYPE_TRACEPOINT,
+                           .descriptor_limit = 1 << 24};
+}
+
+uint64_t simulated_rate(const struct encoding *encoding, int cpu)
+{
+    return 1000 * (uint64_t)(cpu + 1) + encoding->config[0] % 997;
+}
+
+static uint32_t pmu_of(const struct encoding *encoding)
+{
+    if (encoding->type != PERF_TYPE_HARDWARE && encoding->type != PERF_TYPE_HW_CACHE)
+        return encoding->type;
+    return (uint32_t)(encoding->config[0] >> 32) ?: PERF_TYPE_RAW;
+}
+
+static bool is_free(const struct encoding *encoding)
+{
+    return pmu_of(encoding) < 64 && simulated.free_types >> pmu_of(encoding) & 1;
+}
+
+static bool is_pseudo(const struct encoding *encoding)
+{
+    return simulated.topdown && encoding->type == PERF_TYPE_RAW &&
+           (encoding->config[0] & 0x80ff) == 0x8000;
+}
+
+static uint64_t mask_of(const struct encoding *encoding)
+{
+    uint64_t general = (UINT64_C(1) << simulated.counters) - 1,
+             code = (uint32_t)encoding->config[0];
+
+    if (simulated.mask)
+        return simulated.mask(encoding);
+    if (!simulated.topdown || pmu_of(encoding) != PERF_TYPE_RAW)
+        return general;
+    if (encoding->type == PERF_TYPE_HARDWARE && code <= PERF_COUNT_HW_INSTRUCTIONS)
+        return general | UINT64_C(1) << (FIRST_FIXED + code);
+    if (encoding->type == PERF_TYPE_HARDWARE && code == PERF_COUNT_HW_REF_CPU_CYCLES)
+        return UINT64_C(1) << (FIRST_FIXED + 2);
+    return encoding->type == PERF_TYPE_RAW && code == SLOTS ? UINT64_C(1) << (FIRST_FIXED + 3)
+                                                            : general;
+}
+
+static bool seat(const uint64_t *masks, size_t event, size_t *holders, uint64_t *tried)
+{
+    for (unsigned counter = 0; counter < COUNTERS_MAX; counter++) {
+        if (!((masks[event] & ~*tried) >> counter & 1))
+            continue;
+        *tried |= UINT64_C(1) << counter;
+        if (!holders[counter] || seat(masks, holders[counter] - 1, holders, tried)) {
+            holders[counter] = event + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool masks_fit(const uint64_t *masks, size_t count)
+{
+    size_t holders[COUNTERS_MAX] = {0};
+
+    for (size_t event = 0; event < count; event++)
+        if (!seat(masks, event, holders, &(uint64_t){0}))
+            return false;
+    return true;
+}
+
+struct demand {
+    uint64_t masks[COUNTERS_MAX + 1];
+    size_t count;
+};
+
+static void add_demand(struct demand *demand, const struct open_event *member, unsigned held)
+{
+    for (; member && demand->count <= COUNTERS_MAX; member = member->next_member)
+        if (!is_free(&member->encoding) && !is_pseudo(&member->encoding))
+            demand->masks[demand->count++] = mask_of(&member->encoding) >> held << held;
+}
+
+/* The fraction of the time for which an enabled group runs is 1 / turns; 0 turns is never. */
+static unsigned turns_of(const struct open_event *group)
+{
+    struct demand own = {0}, all = {0};
+    unsigned rivals = 0;
+
+    if (is_free(&group->encoding))
+        return 1;
+    for (const struct open_event *rival = state.rivals[group->cpu]; rival;
+         rival = rival->next_rival) {
+        if (rival->enabled && pmu_of(&rival->encoding) == pmu_of(&group->encoding)) {
+            add_demand(&all, rival, state.held[group->cpu]);
+            rivals++;
+        }
+    }
+    add_demand(&own, group, state.held[group->cpu]);
+    return !masks_fit(own.masks, own.count) ? 0 : masks_fit(all.masks, all.count) ? 1 : rivals;
+}
+
+static void settle(struct open_event *group)
+{
+    uint64_t now = clock_now();
+    unsigned turns = group->enabled && now > group->settled_at ? turns_of(group) : 0;
+
+    group->enabled_ns += group->enabled ? now - group->settled_at : 0;
+    group->running_ns += turns ? (now - group->settled_at) / turns : 0;
+    group->settled_at = now;
+}
+
+static void settle_cpu(int cpu)
+{
+    for (struct open_event *group = state.rivals[cpu]; group; group = group->next_rival)
+        settle(group);
+}
+
+static void set_enabled(struct open_event *group, bool enabled)
+{
+    settle_cpu(group->cpu);
+    settle(group);
+    simulated.enabled_now += (size_t)(enabled - group->enabled);
+    group->enabled = enabled;
+}
+
+void simulated_hold(int cpu, unsigned counters)
+{
+    settle_cpu(cpu);
+    state.held[cpu] = counters;
+}
+
+void simulated_set_online(int cpu, bool online)
+{
+    state.offline[cpu] = !online;
+    for (size_t fd = 0; fd < state.room && !online; fd++) {
+        if (state.events[fd] && state.events[fd]->cpu == cpu &&
+            state.events[fd]->leader == state.events[fd]) {
+            set_enabled(state.events[fd], false);
+            state.events[fd]->broken = true;
+        }
+    }
+}
+
+static void spend(int cpu, uint64_t nanoseconds)
+{
+    simulated.calls_on[cpu]++;
+    if (nanoseconds)
+        clock_sleep_until(clock_now() + nanoseconds);
+}
+
+static int why_not(const struct opening *opening, const struct open_event *leader)
+{
+    const struct encoding *encoding = opening->encoding;
+    int refusal = simulated.refuse ? simulated.refuse(opening, leader ? leader->size : 0) : 0;
+    struct demand demand = {0};
+
+    if (refusal || state.offline[opening->cpu] || simulated.open_now >= simulated.descriptor_limit)
+        return refusal ?: state.offline[opening->cpu] ? ENODEV : EMFILE;
+    if (is_pseudo(encoding) && (!leader || leader->encoding.config[0] != SLOTS))
+        return EINVAL;
+    if (leader && leader->size == MEMBERS_MAX)
+        return E2BIG;
+    if (leader && (leader->cpu != opening->cpu ||
+                   (!is_free(encoding) && pmu_of(encoding) != pmu_of(&leader->encoding))))
+        return EINVAL;
+    if (is_free(encoding))
+        return 0;
+    add_demand(&demand, leader, 0);
+    add_demand(&demand, &(struct open_event){.encoding = *encoding}, 0);
+    return masks_fit(demand.masks, demand.count) ? 0 : EINVAL;
+}
+
+static int give_descriptor(struct open_event *event)
+{
+    while (state.lowest_free < state.room && state.events[state.lowest_free])
+        state.lowest_free++;
+    if (state.lowest_free == state.room) {
+        state.room = 2 * state.room + 64;
+        state.events =
+            memory_checked(reallocarray(state.events, state.room, sizeof(*state.events)));
+        memset(state.events + state.lowest_free, 0,
+               (state.room - state.lowest_free) * sizeof(*state.events));
+    }
+    state.events[state.lowest_free] = event;
+    simulated.open_now++;
+    return (int)state.lowest_free;
+}
+
+int kernel_open(const struct opening *opening)
+{
+    struct open_event *leader = opening->leader == NO_LEADER ? NULL : state.events[opening->leader],
+                      *event;
+    int error = why_not(opening, leader);
+
+    simulated.opens++;
+    spend(opening->cpu, simulated.open_ns);
+    if (error)
+        return -error;
+    event = memory_checked(calloc(1, sizeof(*event)));
+    *event = (struct open_event){
+        .encoding = *opening->encoding, .cpu = opening->cpu, .leader = leader ?: event};
+    if (leader) {
+        event->previous_member = leader->last_member;
+        leader->last_member->next_member = event;
+    } else if (!is_free(&event->encoding)) {
+        event->next_rival = state.rivals[event->cpu];
+        state.rivals[event->cpu] = event;
+    }
+    event->leader->last_member = event;
+    event->leader->size++;
+    return give_descriptor(event);
+}
+
+int kernel_switch(int leader, bool on)
+{
+    struct open_event *group = state.events[leader];
+
+    simulated.switches++;
+    spend(group->cpu, 0);
+    set_enabled(group, on && !group->broken);
+    return 0;
+}
+
+static uint64_t count_of(const struct open_event *event)
+{
+    uint64_t rate = simulated_rate(&event->encoding, event->cpu),
+             running = event->leader->running_ns;
+
+    if (simulated.reads_backwards)
+        return -(UINT64_C(1) << 40);
+    return running / MILLISECOND * rate + running % MILLISECOND * rate / MILLISECOND;
+}
+
+long kernel_read(int fd, uint64_t *words, size_t most)
+{
+    struct open_event *event = state.events[fd];
+    size_t members = event->broken ? 1 : event->size;
+
+    simulated.reads++;
+    spend(event->cpu, simulated.read_ns);
+    if (event->leader != event) {
+        words[0] = count_of(event);
+        return 1;
+    }
+    if (simulated.read_error || most < READ_COUNTS + members)
+        return -(simulated.read_error ?: ENOSPC);
+    settle(event);
+    words[READ_MEMBERS] = members;
+    words[READ_ENABLED] = event->enabled_ns;
+    words[READ_RUNNING] = event->running_ns;
+    for (size_t i = 0; i < members; i++, event = event->next_member)
+        words[READ_COUNTS + i] = count_of(event);
+    return (long)(READ_COUNTS + members);
+}
+
+/* Only the last member of a group may be closed, which is the order that the agent must keep. */
+void kernel_close(int fd)
+{
+    struct open_event *event = state.events[fd], *leader = event->leader,
+                      **link = &state.rivals[event->cpu];
+
+    if (leader->last_member != event)
+        abort();
+    settle_cpu(event->cpu);
+    if (leader == event) {
+        set_enabled(event, false);
+        while (*link && *link != event)
+            link = &(*link)->next_rival;
+        if (*link)
+            *link = event->next_rival;
+    } else {
+        leader->last_member = event->previous_member;
+        leader->last_member->next_member = NULL;
+        leader->size--;
+    }
+    free(event);
+    state.events[fd] = NULL;
+    state.lowest_free = (size_t)fd < state.lowest_free ? (size_t)fd : state.lowest_free;
+    simulated.open_now--;
+}
+
+size_t kernel_descriptor_limit(void)
+{
+    return simulated.descriptor_limit;
+}

@@ -1,5 +1,0 @@
-# `make check` runs these tests among the end-to-end ones; this runs them alone.
-
-.PHONY: check-packaging
-check-packaging: all
-	PERFEVENT_BUILD=$(B) $(PYTHON) -m pytest -q -n 4 qa/packaging --junitxml=$(RESULTS)/packaging.xml

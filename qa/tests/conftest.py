@@ -1,0 +1,44 @@
+"""Fixtures for every test."""
+
+import os
+from contextlib import ExitStack
+from typing import Any, Callable, Iterator
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import cgroups  # noqa: E402
+from harness.stack import Stack  # noqa: E402
+
+# The agent and the tools run as other users, and must be able to read what the tests write.
+os.umask(0o022)
+
+
+@pytest.fixture
+def new_stack() -> Iterator[Callable[..., Stack]]:
+    """Makes a Stack that is not yet started, and closes it after the test."""
+    if os.geteuid() != 0:
+        pytest.skip("counting on every CPU needs root")
+    with ExitStack() as cleanup:
+        def make(*arguments: Any, **options: Any) -> Stack:
+            stack = Stack(*arguments, **options)
+            cleanup.callback(stack.close)
+            return stack
+        yield make
+
+
+@pytest.fixture
+def start(new_stack: Callable[..., Stack]) -> Callable[..., Stack]:
+    """Starts a Stack, given Stack's arguments."""
+    return lambda *arguments, **options: new_stack(*arguments, **options).start()
+
+
+@pytest.fixture
+def tree() -> Iterator[cgroups.CgroupTree]:
+    """A cgroup to make others in, removed after the test."""
+    if not (mount := cgroups.usable_mount()):
+        pytest.skip("needs a writable cgroup v2 hierarchy that has the perf_event controller")
+    made = cgroups.CgroupTree(mount)
+    yield made
+    made.remove()

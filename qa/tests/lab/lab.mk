@@ -1,0 +1,76 @@
+# The lab: guests whose kernels have counters.
+#
+# make check-lab   the agent in an x86 guest, on the PMUs of qa/helpers/lab/module
+# make soak        the soak test, for SOAK_SECONDS
+# make lab-arch    the planner and the reader on the real Arm and POWER drivers
+# qa/helpers/lab/guest.py  any command in the x86 guest
+
+LAB := $(B)/lab
+LAB_X86 := $(LAB)/amd64
+LAB_MODULE := $(wildcard qa/helpers/lab/module/*.[ch])
+SOAK_SECONDS ?= 600
+LAB_SUITE = PYTHONPATH=qa/helpers:qa $(PYTHON) -m lab.suite --build $(B)
+
+.PHONY: lab-guest check-lab soak lab-arch lint-lab
+
+$(LAB)/%/kernel: qa/helpers/lab/unpack
+	qa/helpers/lab/unpack $* $(@D)
+
+# Kbuild writes beside its sources, and must not see our compiler flags.
+$(LAB_X86)/module/labpmu.ko: $(LAB_MODULE) qa/helpers/lab/module/Kbuild $(LAB_X86)/kernel
+	rm -rf $(@D)
+	cp -r qa/helpers/lab/module $(@D)
+	env -i PATH="$$PATH" make -s -j2 -C $(LAB_X86)/headers/ M=$(abspath $(@D)) \
+		CONFIG_DEBUG_INFO_BTF_MODULES= modules
+
+$(LAB_X86)/initrd: qa/helpers/lab/init $(LAB_X86)/module/labpmu.ko
+	cp $^ $(@D)
+	cd $(@D) && find init busybox labpmu.ko modules | cpio --quiet -o -H newc >initrd
+
+lab-guest: $(LAB_X86)/initrd
+
+# LAB_TESTS chooses files or FILE::TEST, and takes pytest's options.
+check-lab: all
+	$(LAB_SUITE) $(LAB_TESTS)
+
+soak: all
+	$(LAB_SUITE) --name=soak --env=SOAK_SECONDS=$(SOAK_SECONDS) --timeout=$$(($(SOAK_SECONDS) + 600)) \
+		--capture=no qa/tests/lab/test_lab_soak.py
+
+# The Arm and POWER guests
+
+LAB_TRIPLET_arm64 := aarch64-linux-gnu
+LAB_TRIPLET_ppc64el := powerpc64le-linux-gnu
+LAB_PCP_FREE := $(filter-out metrics,$(STAGES))
+.PRECIOUS: $(LAB)/%/kernel $(LAB)/%/observe
+
+$(LAB)/%/observe: qa/helpers/lab/arch/observe.c $(wildcard $(LAB_PCP_FREE:%=pmda/%/*.[ch])) $(LAB)/%/kernel
+	$(LAB_TRIPLET_$*)-gcc -static -O2 -std=gnu11 $(WARNINGS) $(CPPFLAGS) -o $@ $(filter %.c,$^) \
+		-isystem $(@D)/root/usr/include -L$(@D)/root/usr/lib/$(LAB_TRIPLET_$*) -lpfm -linih -lm
+
+$(LAB)/%/initrd: qa/helpers/lab/arch/init $(LAB)/%/observe $(wildcard config/bundles/*)
+	rm -rf $(@D)/bundles
+	cp -r $< config/bundles $(@D)
+	cd $(@D) && find init busybox observe bundles | cpio --quiet -o -H newc >initrd
+
+lab-arch:
+	@qa/install-packages qa/helpers/lab/arch/packages
+	PERFEVENT_BUILD=$(B) PYTHONPATH=qa/helpers:qa $(PYTHON) -m pytest -v --capture=no \
+		--confcutdir=qa/tests/arch --junitxml=$(RESULTS)/arch.xml qa/tests/arch
+
+# Lint
+
+LAB_INCLUDES := $(addprefix $(LAB_X86)/,common-headers/arch/x86/include \
+	headers/arch/x86/include/generated common-headers/include headers/include \
+	common-headers/arch/x86/include/uapi headers/arch/x86/include/generated/uapi \
+	common-headers/include/uapi headers/include/generated/uapi)
+LAB_KERNEL_FLAGS := -std=gnu11 -O2 -nostdinc $(LAB_INCLUDES:%=-isystem %) -D__KERNEL__ -DMODULE \
+	-DCC_USING_FENTRY -DKBUILD_MODNAME='"labpmu"' -include linux/kconfig.h \
+	-include linux/compiler_types.h -w
+
+# The kernel's headers take most of the time, so the module is analysed as one file. Its callbacks
+# have the parameters that the kernel dictates.
+lint-lab: $(LAB_X86)/kernel tidy/qa/helpers/lab/arch/observe.c
+	cat qa/helpers/lab/module/*.c >$(LAB)/module.c
+	clang-tidy --quiet --config-file=.clang-tidy --checks=-misc-unused-parameters $(LAB)/module.c \
+		-- -Iqa/helpers/lab/module $(LAB_KERNEL_FLAGS) -fno-caret-diagnostics

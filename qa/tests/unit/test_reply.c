@@ -1,0 +1,188 @@
+/* The agent lays out its own results. They must be what pmdaFetch() would have made. */
+#include "unit/scene.h"
+
+#include "collector/cell.h"
+#include "metrics/fixed.h"
+
+enum {
+    ASKED_MOST = 12
+};
+
+/* How an ordinary agent would give each value. */
+static int plain_value(pmdaMetric *row, unsigned instance, pmAtomValue *atom)
+{
+    const struct metric *metric = row->m_user;
+    struct query query = {&scene.agent, 0, metric->fixed ? metric->fixed->detail : 0};
+
+    while (!metric->series && metric->domain &&
+           metric->domain->instances.at[query.index]->id != (int)instance)
+        query.index++;
+    if (metric->fixed && !metric->series) {
+        if (metric->fixed->text)
+            atom->cp = (char *)metric->fixed->text(query);
+        else if (metric->desc.type == PM_TYPE_U64)
+            atom->ull = metric->fixed->number(query);
+        else
+            atom->ul = (uint32_t)metric->fixed->number(query);
+        return PMDA_FETCH_STATIC;
+    }
+    if (!metric->series)
+        return PM_ERR_PMID;
+    list_each (cell, &metric->series->cells) {
+        if (cell->instance && cell->instance->id != (int)instance)
+            continue;
+        if (metric->feed == FEED_DUTY)
+            return cell_duty(cell, &atom->d);
+        if (metric->desc.type == PM_TYPE_DOUBLE)
+            atom->d = cell_amount(cell, MEASURE_REAL).real;
+        else
+            atom->ull = cell_amount(cell, metric->series->measure).whole;
+        return metric->feed == FEED_TIME || cell_has_count(cell, false);
+    }
+    return PMDA_FETCH_NOVALUES;
+}
+
+static pmdaExt *plain_agent(const struct catalog *catalog)
+{
+    /* libpcp_pmda has no way to free what it attaches to this. */
+    static pmdaInterface dispatch;
+    LIST(pmdaMetric) rows = {0};
+    LIST(pmdaIndom) indoms = {0};
+    struct table seen = {0};
+
+    list_each (each, &catalog->metrics) {
+        const struct domain *domain = (*each)->domain;
+        LIST(pmdaInstid) instances = {0};
+
+        list_add(&scene.pool, &rows, {*each, (*each)->desc});
+        if (!domain || !table_add(&scene.pool, &seen, &domain->indom, sizeof(pmInDom)))
+            continue;
+        list_each (instance, &domain->instances)
+            list_add(&scene.pool, &instances, {(*instance)->id, (char *)(*instance)->name});
+        list_add(&scene.pool, &indoms, {domain->indom, (int)instances.count, instances.at});
+    }
+    pmdaDaemon(&dispatch, PMDA_INTERFACE_7, "plain", PERFEVENT_DOMAIN, NULL, NULL);
+    pmdaSetFetchCallBack(&dispatch, plain_value);
+    pmdaInit(&dispatch, indoms.at, (int)indoms.count, rows.at, (int)rows.count);
+    assert_int_equal(dispatch.status, 0);
+    return dispatch.version.any.ext;
+}
+
+static pmProfile *random_profile(const struct catalog *catalog, const pmID *pmids, int count)
+{
+    pmProfile *profile = pool_new(&scene.pool, pmProfile);
+
+    profile->state = random_below(4) ? PM_PROFILE_INCLUDE : PM_PROFILE_EXCLUDE;
+    profile->profile = pool_alloc(&scene.pool, (size_t)count, sizeof(*profile->profile));
+    for (int i = 0; i < count; i++) {
+        const struct metric *metric = catalog_metric(catalog, pmids[i]);
+        LIST(int) ids = {0};
+
+        if (!metric || !metric->domain || random_below(2))
+            continue;
+        for (uint64_t n = random_below(4); n; n--)
+            list_add(
+                &scene.pool, &ids,
+                metric->domain->instances.at[random_below(metric->domain->instances.count)]->id);
+        profile->profile[profile->profile_len++] =
+            (pmInDomProfile){metric->desc.indom, (int)random_below(2), (int)ids.count, ids.at};
+    }
+    return profile;
+}
+
+/* Frees the second. */
+static void assert_same_values(const pmValueSet *ours, pmValueSet *plain)
+{
+    const pmValue *left = ours->vlist, *right = plain->vlist;
+
+    assert_int_equal(ours->pmid, plain->pmid);
+    assert_int_equal(ours->numval, plain->numval);
+    assert_int_equal(ours->valfmt, plain->valfmt);
+    for (int i = 0; i < ours->numval; i++, left++, right++) {
+        assert_int_equal(left->inst, right->inst);
+        if (ours->valfmt == PM_VAL_INSITU) {
+            assert_int_equal(left->value.lval, right->value.lval);
+        } else {
+            assert_memory_equal(left->value.pval, right->value.pval, right->value.pval->vlen);
+            free(right->value.pval);
+        }
+    }
+    free(plain);
+}
+
+static pmdaExt *serve(const char *config)
+{
+    struct agent *agent = &scene.agent;
+
+    scene_start(config);
+    agent->state.path = pool_printf(&scene.pool, "%s/ids", scene.directory);
+    agent->client = pool_new(&scene.pool, struct client);
+    agent_sync(agent);
+    return plain_agent(agent->catalog);
+}
+
+static void assert_same_reply(pmdaExt *plain, pmID *pmids, int count)
+{
+    pmdaResult *ours, *theirs;
+
+    assert_int_equal(agent_fetch(&scene.agent, count, pmids, plain->e_prof, &ours), 0);
+    assert_int_equal(pmdaFetch(count, pmids, &theirs, plain), 0);
+    assert_int_equal(ours->numpmid, theirs->numpmid);
+    for (int i = 0; i < count; i++)
+        assert_same_values(((pmValueSet **)ours->vset)[i], ((pmValueSet **)theirs->vset)[i]);
+}
+
+/* The same request again and again, while its values come and go. */
+static void assert_repeats_stay_true(pmdaExt *plain)
+{
+    static const char *const names[] = {"cs.value", "faults.dutycycle", "r2.value", "r2.dutycycle"};
+    pmID pmids[COUNT_OF(names)];
+    int repeatable = 0;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        catalog_pmid(scene.agent.catalog,
+                     pool_printf(&scene.pool, "perfevent.hwcounters.%s", names[i]), &pmids[i]);
+    agent_take_profile(&scene.agent, plain->e_prof = NULL);
+    for (int round = 0; round < 200; round++) {
+        simulated_hold(2, random_below(4) == 0);
+        clock_sleep_until(clock_now() + SECOND);
+        repeatable += scene.agent.repeat.occasion.pmids != NULL;
+        assert_same_reply(plain, pmids, COUNT_OF(pmids));
+    }
+    assert_in_range(repeatable, 100, 190);
+}
+
+TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
+{
+    const struct catalog *catalog;
+    pmdaExt *plain;
+
+    scene_use("sparse");
+    simulated_hold(2, 1);
+    plain = serve("[dynamic]\ncs\nfaults 1,9\n{r1,r2,r3,r4}\ntypo\n[x:derived]\ncs "
+                  "0.5\n[bundles]\nos\npower\n");
+    catalog = scene.agent.catalog;
+    for (int round = 0; round < 1000; round++) {
+        int count = 1 + (int)random_below(ASKED_MOST);
+        pmID pmids[ASKED_MOST];
+
+        for (int i = 0; i < count; i++)
+            pmids[i] = random_below(20)
+                           ? catalog->metrics.at[random_below(catalog->metrics.count)]->desc.pmid
+                           : pmID_build(PERFEVENT_DOMAIN, 9, 0);
+        plain->e_prof = random_below(3) ? random_profile(catalog, pmids, count) : NULL;
+        agent_take_profile(&scene.agent, plain->e_prof);
+        clock_sleep_until(clock_now() + MILLISECOND);
+        assert_same_reply(plain, pmids, count);
+    }
+    assert_repeats_stay_true(plain);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCENE_TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile),
+    };
+
+    return cmocka_run_group_tests_name("reply", tests, NULL, NULL);
+}

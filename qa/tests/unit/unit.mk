@@ -1,0 +1,4 @@
+# For qa/helpers/unit/clock.c, allocations.c and inih.c.
+$(UNIT_PROGRAMS): override LDFLAGS += \
+	-Wl,--wrap=clock_gettime,--wrap=clock_nanosleep,--wrap=malloc,--wrap=calloc \
+	-Wl,--wrap=ini_parse_stream

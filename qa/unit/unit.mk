@@ -1,4 +1,0 @@
-# For qa/unit/clock.c, allocations.c and inih.c.
-$(UNIT_PROGRAMS): override LDFLAGS += \
-	-Wl,--wrap=clock_gettime,--wrap=clock_nanosleep,--wrap=malloc,--wrap=calloc \
-	-Wl,--wrap=ini_parse_stream
