@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # `make` builds into build/. The README lists the other targets.
 
 VERSION := 1.0.0

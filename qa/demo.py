@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """`make run`: the agent under a private pmcd, with its per-CPU rates on the screen."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # make lint
 
 sources = $(sort $(shell find pmda qa config -name '$(1)'))

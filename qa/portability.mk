@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # make portability    compiles the stages that do not need PCP for other machines, and runs nothing
 
 # 32 bits with strict alignment, and big-endian. Both have an unsigned char.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # make run         the agent under a private pmcd, with live rates
 # make check       every test; check-unit and check-e2e are two of its parts
 # make lint        style and static analysis

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """generate.py live|history: prints the grafana-pcp dashboard that panels.ini describes."""
 
 import ast

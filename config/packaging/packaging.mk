@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # install, uninstall, dist, deb and rpm. See perfevent-deploy(7).
 
 PACKAGE := pcp-pmda-perfevent-ng

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=sh disable=SC2034,SC2154 # pmdaproc.sh works through shared variables
 # What Install and Remove share. Source it after pmdaproc.sh.
 #

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "collector/cell.h"
 
 struct amount cell_amount(const struct cell *cell, enum measure measure)

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reads values out of cells. These are on the path of every fetch. */
 #pragma once
 

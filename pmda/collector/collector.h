@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Runs the stages in order: config, events, plan, monitor, series. Start-up, reload, hotplug,
  * regrouping and the dry run all take this one path. It knows nothing of PCP, and never waits.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Stock's derived events: weighted sums of hwcounters, matched up by position. */
 #include "collector/builder.h"
 

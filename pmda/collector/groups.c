@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The system-wide groups as series of their own, named PMU/cpuN/K. */
 #include "collector/builder.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whether a series is counting at this moment, and why not. Nothing here allocates. */
 #pragma once
 

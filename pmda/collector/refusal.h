@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Why the kernel or the planner turned an event down, and what is likely to help. */
 #pragma once
 

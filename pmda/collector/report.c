@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Gathers the problems of every stage, and adds those that only show in the whole. */
 #include "collector/collector.h"
 

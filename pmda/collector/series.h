@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The outputs as they are now served: for each instance, which counters add up to its value. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Sorts an output's counters into cells, one for each instance. */
 #include "collector/builder.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reads a whole file without being blocked or flooded by it. */
 #pragma once
 

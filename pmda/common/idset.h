@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A set of numbers, such as CPUs or chips, kept as sorted ranges: "0-3,8". */
 #pragma once
 

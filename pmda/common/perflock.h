@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The lock file through which perfalloc pauses the agent. Each byte is a flag that is raised by
  * holding a read lock on it, so that no user can keep another from raising one.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Memory that is freed all at once, and the lists that grow in it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What went wrong, in the one form that users see: "FILE:LINE: cause; cure". */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finds the nearest spelling of a mistyped word among candidates offered one by one. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A hash table from bytes to pointers. It lives in a pool, and a zeroed one is empty. */
 #pragma once
 

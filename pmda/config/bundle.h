@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Bundle files, parsed: named outputs, and a variant per platform that says how to count them. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* perfevent.conf, parsed, with the bundles that it names. It knows nothing of the machine. */
 #pragma once
 

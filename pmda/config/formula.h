@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The value of a bundle's output: alternatives, each a weighted sum of events. */
 #pragma once
 

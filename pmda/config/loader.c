@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * inih cuts long lines and headers short, and splits a plain line at its first ':'. So it reads
  * from next_line(), which keeps each whole line here and hands inih only what it can carry.

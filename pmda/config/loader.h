@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The one loader of INI files: perfevent.conf and the bundles. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The "key = value" sections of perfevent.conf. */
 #pragma once
 

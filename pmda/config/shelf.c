@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finds bundle files by name. The first directory that has a name wins. */
 #include "config/bundle.h"
 

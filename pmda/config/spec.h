@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* perf's event syntax, taken apart without knowing what the words mean on this machine. */
 #pragma once
 

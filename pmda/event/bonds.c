@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Checks that the events of a {a,b} group can be one group of the kernel's, and ties them. */
 #include "event/resolver.h"
 

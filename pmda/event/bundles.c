@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Picks a bundle's variant for this machine, and resolves its outputs. */
 #include "event/resolver.h"
 

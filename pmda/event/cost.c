@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Which kind of counter an event takes. Whether events fit together is for the kernel to say. */
 #include "event/event.h"
 

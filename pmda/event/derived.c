@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Binds the lines of a [NAME:derived] section to events. The kernel then picks the alternative. */
 #include "event/resolver.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What a config means on a machine: the events to count, and the outputs made of them. */
 #pragma once
 

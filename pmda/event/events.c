@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Walks the config's sections, in the order that gives names and descriptors to the first comer. */
 #include "event/resolver.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The events that perf names the same on every machine. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Says what is wrong with a word that means nothing here, and what was probably meant. */
 #include "event/resolver.h"
 

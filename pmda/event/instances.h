@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Names a bundle's instances from its template, such as "iMC{socket}/{box}". */
 #pragma once
 

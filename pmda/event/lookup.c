@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Decides which vocabulary an event's words belong to: stock's, perf's or libpfm's. */
 #include "event/resolver.h"
 

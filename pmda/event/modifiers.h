@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* perf's modifier letters, as in cycles:uk or {a,b}:H. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Gives out names, and keeps the set's lists of events and outputs. */
 #include "event/resolver.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Expands '?' terms into sub-events. Every parameter is "fill the term, add the suffix". */
 #include "event/resolver.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Decides on which CPUs an event is opened. */
 #include "event/resolver.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Events that name their PMU: "pmu.alias" and "pmu/terms/", for a PMU or a family of boxes. */
 #include "event/resolver.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Stock's RAPL: names, which it read from MSRs, served from the kernel's own interfaces. */
 #include "event/resolver.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Takes one event of a line through lookup, expansion and placement. */
 #include "event/resolver.h"
 

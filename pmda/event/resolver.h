@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The steps from a config line to its events, private to this stage. A step that can fail returns
  * NULL, or what is wrong as "cause; cure".

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Encodes an alias and terms through one PMU's format files. */
 #include "event/resolver.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The cgroup v2 directories that match a list of patterns. */
 #pragma once
 

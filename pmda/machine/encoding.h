@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the kernel is asked to count: the part of perf_event_attr that tells events apart. */
 #pragma once
 

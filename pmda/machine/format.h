@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A term's place in the config words, as a PMU's format/ file gives it: "config:0-7,32-35". */
 #pragma once
 

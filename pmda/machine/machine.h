@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* This machine's CPUs and PMUs. It knows nothing of the config. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "machine/pfm.h"
 
 #include <perfmon/pfmlib_perf_event.h>

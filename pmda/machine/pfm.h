@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The only caller of libpfm. The library starts on first use, which spares configs that avoid it.
  */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One source of events, with its formats and aliases. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A package's fixed power limits, as the powercap class gives them. */
 #pragma once
 

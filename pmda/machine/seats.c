@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "machine/seats.h"
 
 /* Of equally near seats a held one is preferred, so that a vacant one is never taken on a guess. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A PMU with a cpumask has one set of counters per package, die or chip, served by one CPU at a
  * time. A seat is such a set: it keeps the name of its first CPU when the kernel moves it.

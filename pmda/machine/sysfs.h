@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The only reader of the kernel's own file systems. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The CPUs: which are online, and where each one sits. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The collector as a PMDA: everything that libpcp_pmda's callbacks work on. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The glue between libpcp_pmda and the agent. */
 #include "metrics/agent.h"
 

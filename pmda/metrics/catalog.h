@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The metrics and instance domains that are being served. Rebuilt when the collector's change. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Answers a fetch. pmdaFetch() would allocate for every metric and every 64-bit value, which costs
  * more than reading the counters, so the same result is laid out here in one reused block.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Help text: an event's own description, and the rest from pmda/help, which is compiled in. */
 #include "metrics/agent.h"
 

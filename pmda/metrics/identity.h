@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Gives each name its number, for good. A number comes from the name's hash, so hosts agree without
  * sharing anything; the state file only has to settle the rare collision, and remember it.

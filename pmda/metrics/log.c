@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Logs each problem when it first appears, within a budget that a flapping one cannot exceed. */
 #include "metrics/agent.h"
 

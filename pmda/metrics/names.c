@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The dynamic namespace: searches of the catalog's sorted names. */
 #include "metrics/catalog.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* PCP's headers, for versions 6 and 7 alike. */
 #pragma once
 

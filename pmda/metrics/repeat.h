@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A client mostly asks for the same again. If the last reply was plain counts and duty cycles with
  * every instance present, the next one only needs its numbers replaced.

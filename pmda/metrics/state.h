@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The file in which identities last across restarts. Its format is in perfevent-internals(7). */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The running total of one member in one place. It outlives the groups that count it. */
 #pragma once
 

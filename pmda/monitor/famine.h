@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A group that fits an empty PMU never runs while the NMI watchdog or a pinned user holds a counter
  * that it needs. This finds such groups, lowers the planner's limit for their CPU, and now and then

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One open group of the kernel's, and the reading of it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The only way to the kernel's perf events. Each call returns a negative errno on failure. */
 #pragma once
 

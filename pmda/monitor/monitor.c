@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Works out the difference between the open groups and a new plan, and reads groups. */
 #include "monitor/monitor.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The open groups and the running totals. It moves to a new plan by difference, in steps, so that
  * however slow the kernel is, its caller can answer requests in between.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Asks the kernel whether a group fits, by opening it without starting it. */
 #pragma once
 

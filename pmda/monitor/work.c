@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Carries out the difference: opens, hands over, stops, starts and closes groups. */
 #include "monitor/monitor.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The planner's first step: which events can be counted at all, and as which members. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Packs the members that one PMU counts on one CPU into the fewest groups that fit. */
 #pragma once
 

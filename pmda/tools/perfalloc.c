@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* perfalloc(1): takes the hardware counters from the agent, for a command or until killed. */
 #include <err.h>
 #include <errno.h>

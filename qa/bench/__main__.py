@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Measures what the agent costs. A missed target is reported, and is not an error."""
 
 import argparse

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Our agent, the stock one and the floor, counting distinct events on the software PMU."""
 
 from contextlib import contextmanager, ExitStack

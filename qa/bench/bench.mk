@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # make bench       what the agent costs, beside the stock agent; BENCH='fetch idle' chooses sections
 # make bench-lab   the same in the lab's guest. perfevent-performance(7) describes both.
 

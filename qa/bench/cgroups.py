@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """What counting in 100 cgroups costs a fetch, and every context switch."""
 
 from functools import partial

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """What fetches, idling and starting cost on this host's kernel."""
 
 import time

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """What 100 fetches a second do to a busy loop on another CPU."""
 
 import os

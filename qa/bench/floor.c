@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The least that any agent must do to serve -e COUNT copies of the software event -k NUMBER on
  * every CPU: one read() per CPU, and a result that is laid out once. It has no profile, no scaling

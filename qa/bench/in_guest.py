@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Runs in the lab's guest: many CPUs, and a core PMU whose groups have a limit."""
 
 from statistics import median

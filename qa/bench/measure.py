@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """What an agent spends on a client's requests, as the kernel and the client see it."""
 
 import os

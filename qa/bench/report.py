@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Prints tables of figures, and whether targets are met."""
 
 from typing import Iterable

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The whole agent on described POWER10 machines, with a simulated kernel that counts its calls."""
 
 import os

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Linked with the daemon and qa/helpers/unit/kernel.c, this makes an agent for described POWER machines.
  * Each open and read takes $BENCH_CALL_US. SIGUSR1 appends the numbers of opens and reads so far

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Adds up the results of `make check`: summary.py DIRECTORY STEP...
 
 A step leaves its exit status in STEP.exit and JUnit XML in STEP.xml or STEP.*.xml. A step that

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Talks to the running agent through pmcd. */
 #pragma once
 

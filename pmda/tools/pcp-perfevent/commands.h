@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands of `pcp perfevent`. Each returns the exit status. */
 #pragma once
 

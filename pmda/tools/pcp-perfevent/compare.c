@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* `compare`: counts each event of a config together with perf, and sees that the two agree. */
 #include <err.h>
 #include <signal.h>

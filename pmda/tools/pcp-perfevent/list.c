@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* `list`: this machine's events and bundles, as lines for perfevent.conf. */
 #include <fnmatch.h>
 #include <linux/perf_event.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* pcp-perfevent(1): picks the command and reads its options. */
 #include <getopt.h>
 #include <limits.h>

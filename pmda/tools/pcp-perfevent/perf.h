@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* One run of `perf stat`, which counts only while it is told to. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* pmlogrewrite rules that give the stock agent's archives the running agent's identifiers. */
 #include <err.h>
 

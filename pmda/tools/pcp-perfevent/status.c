@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* `status` and `reload`: what the running agent is doing. */
 #include <err.h>
 #include <sys/param.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Runs a config as the agent would, inside this program. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Hears from the kernel when a CPU goes offline or comes online. */
 #pragma once
 

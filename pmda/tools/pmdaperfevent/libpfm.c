@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Loads libpfm at its first use. Merely relocating its tables takes 2 MB, a quarter of the daemon,
  * and a config without libpfm's names never calls it. The other programs link it as usual.

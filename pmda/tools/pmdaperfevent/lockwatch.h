@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The agent's side of perfalloc. Taking a lock raises no event, but opening the file does, so the
  * lock is polled only while somebody has the file open.

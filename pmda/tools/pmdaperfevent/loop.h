@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The daemon's one thread: it sleeps in poll() until pmcd, the kernel or a timer has news. */
 #pragma once
 

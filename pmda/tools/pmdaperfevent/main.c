@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* pmdaperfevent(1): options and start-up. */
 #include <signal.h>
 #include <sys/signalfd.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Reads inotify events without blocking, and without being kept at it by a flood. */
 #pragma once
 

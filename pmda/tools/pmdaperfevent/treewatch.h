@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Hears when cgroups come and go, and when a described machine's list of CPUs is rewritten. */
 #pragma once
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Replays a dashboard's queries through pmproxy as grafana-pcp's two data sources send them.
 
 What Grafana does in the browser (variables, rates, transformations) is modelled here.

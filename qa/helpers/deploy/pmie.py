@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The pmieconf rules, evaluated by pmie against a private stack."""
 
 import re

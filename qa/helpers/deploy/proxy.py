@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A pmproxy on loopback in front of a private stack, with its own Redis if history is wanted."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The installed PCP in namespaces of its own, where Install may signal by name and write to /etc.
 """
 

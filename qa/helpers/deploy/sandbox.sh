@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-or-later
 # sandbox.sh SOURCE CHECKOUT: process 1 of new PID, mount and network namespaces.
 # Makes the system's directories throwaway copies, and SOURCE reachable only as CHECKOUT.
 set -eu

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Spellings of events, and what perf stat and pcp-perfevent each make of them."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """What each platform's events count, and what its bundles must make of that.
 
 The encodings are written out from the vendors' event lists, not read from the bundles.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Runs programs on a described machine, with scripted_kernel.c in place of perf events."""
 
 import os

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Preloaded in place of the kernel's perf events, so that a described machine gives known counts.
  *

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Preloaded into the agent, it makes one call fail. The test says which through the file that
  * PERFEVENT_FAULT names, which both have mapped; injection.py has the same layout.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A config that uses every stage, and a client that knows what its counters should do."""
 
 import time

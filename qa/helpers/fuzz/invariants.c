@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What must hold of the agent's work, whatever it was given. */
 #include <ctype.h>
 

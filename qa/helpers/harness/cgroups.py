@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A subtree of the machine's own cgroup v2 hierarchy, for one test."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """One PMAPI context, kept open as a monitoring tool keeps it."""
 
 import ctypes

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Facts about the machine that runs the tests, and about its processes."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A pmlogger that records from a private stack."""
 
 from harness import programs

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Expands a described machine into a sysfs tree: machine.py [--software] FILE DIR
 
     # comment

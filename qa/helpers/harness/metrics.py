@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The agent's metrics, in the shapes that tests ask about."""
 
 import re

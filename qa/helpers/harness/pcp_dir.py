@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A private copy of PCP's directories, so that no test touches the installed ones."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Where the programs under test and PCP's own are, and how to run one."""
 
 import os

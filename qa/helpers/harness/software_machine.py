@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A two-CPU machine whose PMUs are all served by the host's software PMU.
 
 Bits 0-7 of config choose the software event: 0 is cpu-clock, 1 task-clock, 2 page-faults and

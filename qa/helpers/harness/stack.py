@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A private pmcd on loopback with one perfevent agent: ours, or the stock one.
 
     with Stack("[dynamic]\\nsoftware.page-faults\\n") as stack:

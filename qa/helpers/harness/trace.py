@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """What the agent asks of the kernel, as strace sees it: Stack(config, **TRACED)."""
 
 import re

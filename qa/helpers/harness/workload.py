@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A process that takes a known number of page faults on request."""
 
 import mmap

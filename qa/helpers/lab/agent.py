@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Configs for the lab's core PMU, and what the agent says of its own work."""
 
 from dataclasses import dataclass

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Cgroups in the guest, with a workload whose CPU time is measured apart from the agent."""
 
 import os

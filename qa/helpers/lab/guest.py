@@ -1,4 +1,5 @@
 #!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Run a command as root in an x86 guest that has PMUs and a throw-away copy of this host's files.
 
 The command starts in the current directory. Only what it writes to $LAB_RESULTS outlives the guest.

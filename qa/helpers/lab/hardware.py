@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The guest's hardware, as the tests bend and watch it."""
 
 import ctypes

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Holding an agent's counters against their true rates."""
 
 import time

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The true rates of the module's events, in counts a second (module/rate.c)."""
 
 from typing import Iterable

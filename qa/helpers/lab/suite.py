@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Run the lab's tests in guests, two at a time, and write BUILD/results/lab.*.xml."""
 
 import argparse

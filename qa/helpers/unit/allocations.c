@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "unit/scene.h"
 
 void *__real_malloc(size_t size);

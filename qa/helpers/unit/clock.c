@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Time passes only when something sleeps, so no test waits and none depends on the load. */
 #include "common/clock.h"
 

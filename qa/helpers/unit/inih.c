@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * From version 59 on, inih calls its reader again when a line has no newline, and throws away what
  * it gets. This holds every test's reader to that contract, whichever version is installed.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A collector on a described machine and the simulated kernel, with what tests ask of it. */
 #pragma once
 

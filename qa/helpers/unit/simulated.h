@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A kernel for described machines, linked in place of monitor/kernel.c. It checks groups as x86
  * does, rotates them evenly, and counts at known rates. The lab tests the real thing.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Our planner and reader on Linux's own Arm and POWER PMU drivers, over QEMU's emulated counters.
 
 QEMU counts cycles, at 1 GHz, and instructions. Other events count nothing, but take their counters.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The shipped bundles and a user's own, on described machines whose events give known counts."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Counters per cgroup, on a subtree of the host's own cgroup v2 hierarchy."""
 
 import re

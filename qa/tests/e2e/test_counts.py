@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The numbers are the kernel's.
 
 Other work runs beside these tests, so they compare nested intervals: what we count inside a

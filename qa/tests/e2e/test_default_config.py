@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """config/perfevent.conf on every described machine, and on this one."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Every panel of both dashboards, replayed through pmproxy and Redis.
 
 Site bundles stand in for the hardware ones: each output is a multiple of cpu-clock, so its rate

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Groups, the reads that a fetch costs, and descriptors."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A metric's PMID and instance domain follow its name."""
 
 import shutil

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The config language: how a file may be written, and where its events count."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The source keeps the shape that perfevent-internals(7) describes."""
 
 import re
@@ -29,3 +30,15 @@ def test_each_outside_interface_has_one_door():
     assert files_with(r"<perfmon/") == {"machine/pfm.c", "tools/pmdaperfevent/libpfm.c"}
     assert files_with(r"<ini\.h>") == {"config/loader.c"}
     assert {name.split("/")[0] for name in files_with(r"<pcp/")} <= {"metrics", "tools"}
+
+
+def test_each_source_file_states_the_licence():
+    files = [ROOT / name for name in ["GNUmakefile", "Install", "Remove"]]
+    files += [path for folder in ["pmda", "config", "qa", "man"]
+              for path in (ROOT / folder).rglob("*") if path.is_file()]
+    sources = [path for path in files if path.parent in (ROOT, ROOT / "man")
+               or path.suffix in (".c", ".h", ".py", ".mk", ".sh", ".bash")
+               or path.read_bytes().startswith(b"#!")]
+    assert len(sources) > len(SOURCES)
+    assert not [path for path in sources
+                if "SPDX-License-Identifier: GPL-2.0-or-later" not in path.read_text()[:200]]

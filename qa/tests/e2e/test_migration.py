@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """pcp perfevent rewrite, on archives that the stock agent wrote."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Our perf_event_attr against the one that the installed perf stat builds for the same spelling."""
 
 import os

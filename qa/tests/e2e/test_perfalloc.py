@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Handing the counters to a job, with our perfalloc and with the stock one."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The rule for config errors. The lab starves a counter for the other one."""
 
 import pytest

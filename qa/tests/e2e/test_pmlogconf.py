@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The pmlogconf groups, through pmlogconf and pmlogger."""
 
 import pytest

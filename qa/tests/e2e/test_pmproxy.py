@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The agent's metrics as pmproxy's /metrics serves them."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Nothing is silent and nothing is fatal."""
 
 import pytest

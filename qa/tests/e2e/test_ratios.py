@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The derived metrics and pmrep views, over an archive whose counters grow by known amounts."""
 
 import configparser

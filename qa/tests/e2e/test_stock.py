@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Clients see what the stock agent shows them for the same config."""
 
 import re

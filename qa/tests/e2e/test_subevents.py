@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Aliases with ? parameters, and the bits that reach the kernel."""
 
 import pytest

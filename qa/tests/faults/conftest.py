@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A dry run on a described machine, for the tests of files."""
 
 from pathlib import Path

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Each call that the agent makes fails in turn, in each thing that it does."""
 
 import errno

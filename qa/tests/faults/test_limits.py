@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The worst files are refused with the file and the cause, within 1 GB of address space."""
 
 import itertools

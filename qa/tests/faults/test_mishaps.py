@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """What happens around the agent: to sysfs, the disk, pmcd and its clients."""
 
 import itertools

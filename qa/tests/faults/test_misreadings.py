@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Files that could be taken to mean something else than their writer meant."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """A local user cannot make the agent write, block or spin."""
 
 import os

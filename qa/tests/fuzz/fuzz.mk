@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # make fuzz        each parser under libFuzzer for FUZZ_SECONDS; fuzz-NAME runs one, and -j several
 #
 # A finding is left in $(B)/fuzz/findings. Once it is fixed, name it and move it to the target's

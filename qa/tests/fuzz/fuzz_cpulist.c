@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The input is a list of CPUs, chips or bits, such as "0-3,8". */
 #include "common/text.h"
 #include "fuzz/fuzz.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The input's first line is an event with its options, as written under [dynamic]. */
 #include "fuzz/fuzz.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The input is the file of saved ids. */
 #include "fuzz/fuzz.h"
 #include "metrics/state.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Each line of the input is the content of one file of a small machine. */
 #include "fuzz/fuzz.h"
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The fuzz targets' invariants hold of their seeds, which include every past finding."""
 
 from pathlib import Path

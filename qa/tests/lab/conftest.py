@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Every test here runs inside a guest. suite.py boots them; a new test_*.py needs nothing more.
 
 A test first calls hardware.become() for the machine that it wants. Guests have 4 CPUs, unless the

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # The lab: guests whose kernels have counters.
 #
 # make check-lab   the agent in an x86 guest, on the PMUs of qa/helpers/lab/module

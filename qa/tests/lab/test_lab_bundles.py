@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The shipped bundles and the default config, against the true rates."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Counters per cgroup, on a PMU with too few counters and CPUs that come and go."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Per-chip events on chosen CPUs of a larger machine."""
 
 from lab import hardware, rates

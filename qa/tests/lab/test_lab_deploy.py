@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The dashboards and the pmie rules, with the shipped bundles on the guest's PMUs."""
 
 from pytest import approx

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """CPUs leave and return under a running agent."""
 
 from pathlib import Path

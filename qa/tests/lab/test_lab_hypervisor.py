@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """POWER's hypervisor counters: many of them, failing, and slow."""
 
 import pytest

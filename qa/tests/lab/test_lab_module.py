@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The module is a fair witness: perf and the stock agent see in it what they see in hardware."""
 
 import errno

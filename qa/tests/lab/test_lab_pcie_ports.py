@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The per-port PCIe bundle, which needs eight times the counters that a stack has."""
 
 from lab.agent import states

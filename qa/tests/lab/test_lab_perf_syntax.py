@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Our perf_event_attr against perf stat's, where a real kernel decides what perf ends up with."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """The groups that the agent forms, on a PMU that has the last word on what fits."""
 
 import pytest

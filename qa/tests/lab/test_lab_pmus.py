@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Hybrid cores, topdown and uncore boxes, named in perf's words."""
 
 from lab import hardware, rates

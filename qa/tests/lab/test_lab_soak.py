@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Everything at once: fetches, reloads, hotplug, perfalloc, cgroup churn and stolen counters."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Others hold counters that the agent's groups were planned for."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # `make check` runs these tests among the end-to-end ones; this runs them alone.
 
 .PHONY: check-packaging

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """pmlogger_daily merges the day on which Install replaced the stock agent."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """Install and Remove, from a checkout, on the distribution's PCP."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 """make install, dist, deb and rpm: each result must serve metrics with the checkout gone."""
 
 from pathlib import Path
@@ -29,6 +30,7 @@ def test_deb_installs_beside_pcp_and_its_removal_removes_the_agent(box):
             if file.endswith(".gz")} == {page.name for page in (ROOT / "man").iterdir()}
     assert {f"/usr/share/{PACKAGE}/grafana/perfevent-live.json",
             PCP["PCP_BINADM_DIR"] + "/pcp-perfevent"} <= set(files)
+    assert "License: GPL-2.0-or-later" in box.output(f"cat /usr/share/doc/{PACKAGE}/copyright")
     assert "libinih" in box.output(f"dpkg-query -W -f '${{Depends}}' {PACKAGE}")
     assert_serves_without_checkout(box, INSTALLED)
 
@@ -65,6 +67,7 @@ def test_rpm_builds_and_its_removal_removes_the_agent(box):
     # Debian's rpm knows nothing of the packages that dpkg installed.
     box.run('cd "$CHECKOUT" && make -s rpm B=/tmp/build '
             'RPMFLAGS="--quiet --nodeps -D \'optflags -O0\'"')
+    assert box.output("rpm -qp --qf '%{LICENSE}' /tmp/build/rpm/RPMS/*/*.rpm") == "GPL-2.0-or-later"
     box.run("rpm -i --nodeps --force-debian /tmp/build/rpm/RPMS/*/*.rpm && rm -r /tmp/build")
     assert_serves_without_checkout(box, INSTALLED)
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The config language, and the ways in which people type and save it. */
 #include "unit/scene.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* From a line to its encodings, sub-events and places, on described machines. */
 #include "unit/scene.h"
 

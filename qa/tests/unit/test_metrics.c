@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Identities, the namespace, and the layout of a fetch's result. */
 #include "unit/scene.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Totals over time: multiplexing, starvation, hotplug, pauses, reloads and slow kernels. */
 #include "unit/scene.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Which events share a group. */
 #include "unit/scene.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Faults that meet: hotplug during a pause, reads that fail as a group starts, and the like. */
 #include "unit/scene.h"
 

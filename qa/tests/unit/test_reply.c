@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The agent lays out its own results. They must be what pmdaFetch() would have made. */
 #include "unit/scene.h"
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
 # For qa/helpers/unit/clock.c, allocations.c and inih.c.
 $(UNIT_PROGRAMS): override LDFLAGS += \
 	-Wl,--wrap=clock_gettime,--wrap=clock_nanosleep,--wrap=malloc,--wrap=calloc \

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Core PMUs in the manner of Intel's Golden Cove (big) and Gracemont (little). */
 #include "lab.h"
 #include "sysfs.h"

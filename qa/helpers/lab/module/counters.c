@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Handing out a limited set of counters, and counting on them. */
 #include "lab.h"
 

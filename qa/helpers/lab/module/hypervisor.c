@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* POWER's hv_24x7 and hv_gpci, whose counters run for ever and are fetched by hypervisor calls. */
 #include "lab.h"
 #include "sysfs.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Make-believe PMUs for a guest that has none. The drivers only say what fits and how fast it
  * counts. Scheduling, rotation, group reads and hotplug are the kernel's own.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The machines that the module can pretend to be. */
 #include "lab.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* How fast things count. The tests work the same figures out in rates.py. */
 #include "lab.h"
 

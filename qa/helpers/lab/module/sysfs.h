@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A PMU's sysfs directory, written as a table. */
 #ifndef LAB_SYSFS_H
 #define LAB_SYSFS_H

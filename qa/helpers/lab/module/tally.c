@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What was asked of our PMUs: a number for each CPU, in /sys/module/labpmu/parameters. */
 #include "lab.h"
 

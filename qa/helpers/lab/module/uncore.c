@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Per-socket PMUs in the manner of a Sapphire Rapids server's. */
 #include "lab.h"
 #include "sysfs.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Registering PMUs, and keeping track of the CPUs that serve them. */
 #include "lab.h"
 #include "sysfs.h"
