@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Linked with the daemon and qa/helpers/unit/kernel.c, this makes an agent for described POWER machines.
- * Each open and read takes $BENCH_CALL_US. SIGUSR1 appends the numbers of opens and reads so far
- * to the file "calls", as two 64-bit words.
+ * Linked with the daemon and qa/helpers/unit/kernel.c, this makes an agent for described POWER
+ * machines. Each open and read takes $BENCH_CALL_US. SIGUSR1 appends the numbers of opens and reads
+ * so far to the file "calls", as two 64-bit words.
  */
 #include <err.h>
 #include <fcntl.h>
