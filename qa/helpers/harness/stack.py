@@ -51,6 +51,7 @@ class Stack:
     options: Command = field(default_factory=list)
     wrapper: Command = field(default_factory=list)      # strace, prlimit; runs in self.root
     program: Path | None = None           # an agent from elsewhere, such as an installed one
+    pmns: Path | None = None              # that agent's namespace file
     ipc: str = "pipe binary"              # how pmcd reaches the agent, in pmcd.conf's words
     isolated: bool = False                # pmcd and the agent get a network namespace of their own
     patient: bool = True                  # False keeps pmcd's own 3 s and 5 s limits
@@ -175,7 +176,7 @@ class Stack:
         pmdas = Path(PCP["PCP_PMDASADM_DIR"])
         agents = [f"pmcd 2 dso pmcd_init {pmdas}/pmcd/pmda_pmcd.so",
                   f"perfevent {DOMAIN} {self.ipc} /bin/sh {self.root}/agent"]
-        own = (STOCK if self.stock else ROOT / "pmda") / "pmns"
+        own = self.pmns or (STOCK if self.stock else ROOT / "pmda") / "pmns"
         (self.root / "var/pmns/root_perfevent").write_text(
             "root {\n perfevent\n}\n" + own.read_text().replace("PERFEVENT:", f"{DOMAIN}:") + "\n")
         namespaces = [self.root / "var/pmns/root_perfevent"]

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What clients and scripts see of a build, as flat dictionaries that a later build must contain."""
+
+import re
+from dataclasses import asdict
+from typing import Any
+
+from harness.client import Client
+from harness.stack import Stack
+from releases.builds import CURRENT, Build
+
+# By a metric's name and one of its properties, such as "pmid".
+Metadata = dict[tuple[str, str], Any]
+
+# Their instances are the planner's groups and the messages, which any release may improve.
+_FREE_INSTANCES = ("perfevent.group.", "perfevent.status.config.")
+# It has an instance for each event and output, so it grows when a bundle does.
+_GROWING_INSTANCES = "perfevent.status.event."
+
+
+def metadata(client: Client) -> Metadata:
+    """Every metric's descriptor, labels and instances."""
+    found: Metadata = {}
+    listed = set()
+    for name in client.names():
+        desc = client.desc(name)
+        found.update({(name, field): value for field, value in asdict(desc).items()})
+        # One property, because an added label changes a series id as much as a lost one.
+        found[name, "labels"] = client.labels(name)
+        if desc.indom is None or desc.indom in listed or name.startswith(_FREE_INSTANCES):
+            continue
+        listed.add(desc.indom)
+        indom = f"indom {desc.indom}"
+        instances, labels = client.instances(name), client.instance_labels(name)
+        for number, instance in instances.items():
+            found[indom, f"instance {instance}"] = number, labels.get(instance)
+        if not name.startswith(_GROWING_INSTANCES):
+            found[indom, "size"] = len(instances)
+    return found
+
+
+def counts(client: Client) -> Metadata:
+    """The values of every event, sum and bundle output."""
+    names = [name for subtree in ("hwcounters", "derived", "bundle")
+             for name in client.names(f"perfevent.{subtree}")]
+    return {(name, "values"): values for name, values in client.fetch_all(names).items()}
+
+
+def encodings(output: str) -> dict[str, list[dict[str, str]]]:
+    """The key=value lines of `check -v`, by event. An event has one for each PMU and use."""
+    found: dict[str, list[dict[str, str]]] = {}
+    for name, pairs in re.findall(r"^ +(\S+)((?: \w+=\S*)+)$", output, re.MULTILINE):
+        found.setdefault(name, []).append(dict(re.findall(r"(\w+)=(\S*)", pairs)))
+    return found
+
+
+def assert_kept(old: Metadata, new: Metadata) -> None:
+    """Additions pass; a loss or a change does not."""
+    assert old
+    changes = [f"{' '.join(key)}: was {value!r}, is {new.get(key, 'gone')!r}"
+               for key, value in old.items() if key not in new or new[key] != value]
+    assert not changes, "\n".join([f"{len(changes)} differences from the release:", *changes[:30]])
+
+
+def assert_same_metadata(release: Build, stack: Stack) -> set[str]:
+    """Runs both agents in turn, each without a state file. Gives the release's metric names."""
+    old = metadata(release.start(stack).client)
+    stack.stop()
+    stack.state_file.unlink()
+    assert_kept(old, metadata(CURRENT.start(stack).client))
+    return {name for name, field in old if field == "pmid"}

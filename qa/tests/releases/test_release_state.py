@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""An upgrade keeps the ids in a release's state file, and its archives merge with new ones."""
+
+import pytest
+
+from harness.client import Client
+from harness.logger import Logger
+from harness.metrics import problems, value
+from harness.software_machine import MACHINE, needs_two_cpus
+from releases import configs
+from releases.builds import CURRENT
+from releases.compare import assert_kept, metadata
+
+# The names of these two events' values hash to the same PMID. The first in order of name gets it,
+# unless the other has it already.
+FIRST, SECOND = "soft.tagged tag:1200", "soft.tagged tag:5878"
+COLLIDING = value("soft.tagged_tag_1200"), "pmid"
+PLACED = value("soft.ev1"), "indom"
+
+
+def config(*lines):
+    return "\n".join(["[dynamic]", *lines, "[sum:derived]", "soft.ev1", "[bundles]", "os", ""])
+
+
+def assert_state_file_accepted(stack, earlier_problems):
+    reported = problems(stack.client)
+    assert len(reported) <= earlier_problems, reported
+    assert stack.state_file.name not in "".join([*reported, stack.log])
+
+
+@needs_two_cpus
+def test_ids_that_only_the_state_file_knows(release, new_stack):
+    stack = release.start(new_stack(config(SECOND, "soft.ev1 1", "soft.ev10"), machine=MACHINE))
+    removed = metadata(stack.client)[value("soft.ev10"), "pmid"]
+    stack.write_config(config(FIRST, SECOND, "soft.ev1"))
+    old = metadata(release.start(stack).client)
+    # The release notes that the event and its sum keep the indom of the hand placement.
+    notes = len(problems(stack.client))
+
+    assert_kept(old, metadata(CURRENT.start(stack).client))
+    assert_state_file_accepted(stack, notes)
+    # Adding an event makes this build write the file, and the restart makes it read that.
+    stack.write_config(config(FIRST, SECOND, "soft.ev1", "soft.ev10", "soft.ev100"))
+    CURRENT.start(stack)
+    new = metadata(CURRENT.start(stack).client)
+    assert_kept(old | {(value("soft.ev10"), "pmid"): removed}, new)
+    assert_state_file_accepted(stack, notes)
+
+    # Without the file the ids must differ, or the above has shown nothing.
+    stack.stop()
+    stack.state_file.unlink()
+    fresh = metadata(release.start(stack).client)
+    assert fresh[COLLIDING] != old[COLLIDING]
+    assert fresh[PLACED] != old[PLACED]
+    stack.stop()
+    stack.state_file.unlink()
+    assert_kept(fresh, metadata(CURRENT.start(stack).client))
+
+
+def test_a_state_file_with_cgroups_and_bundles(release, new_stack, tree):
+    tree.make("one", "two")
+    stack = new_stack(configs.HOST + tree.config(events="cpu-clock os") + "[bundles]\nos\n")
+    old = metadata(release.start(stack).client)
+    notes = len(problems(stack.client))
+    assert_kept(old, metadata(CURRENT.start(stack).client))
+    assert_state_file_accepted(stack, notes)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("state", ["kept", "lost"])
+def test_archives_from_before_and_after_an_upgrade_merge(release, new_stack, state):
+    stack = new_stack(configs.HOST + release.default_config)
+    archives = []
+    for name, build in ("before", release), ("after", CURRENT):
+        logger = Logger(build.start(stack), ["perfevent"], name)
+        logger.wait_for(value("cpu_clock"), 2)
+        stack.stop()
+        archives.append(logger.archive)
+        if state == "lost":
+            stack.state_file.unlink()
+    stack.run("pmlogextract", *archives, "merged")
+
+    def samples(archive, metric):
+        if not Client(archive).names(metric):
+            return []
+        return [values for values in Client(archive).records(metric) if values]
+
+    names = Client(archives[0]).names()
+    assert {value("cpu_clock"), "perfevent.bundle.os.page_faults"} <= set(names)
+    for metric in names:
+        before, after = (samples(archive, metric) for archive in archives)
+        assert after or not before or metric.startswith("perfevent.status."), metric
+        assert samples(stack.root / "merged", metric) == before + after, metric
