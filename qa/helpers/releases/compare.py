@@ -16,6 +16,8 @@ Metadata = dict[tuple[str, str], Any]
 _FREE_INSTANCES = ("perfevent.group.", "perfevent.status.config.")
 # It has an instance for each event and output, so it grows when a bundle does.
 _GROWING_INSTANCES = "perfevent.status.event."
+# The Python binding's lookup fails for more names than fit in one 64 KiB request.
+_NAMES_PER_FETCH = 200
 
 
 def metadata(client: Client) -> Metadata:
@@ -43,7 +45,8 @@ def counts(client: Client) -> Metadata:
     """The values of every event, sum and bundle output."""
     names = [name for subtree in ("hwcounters", "derived", "bundle")
              for name in client.names(f"perfevent.{subtree}")]
-    return {(name, "values"): values for name, values in client.fetch_all(names).items()}
+    return {(name, "values"): values for first in range(0, len(names), _NAMES_PER_FETCH)
+            for name, values in client.fetch_all(names[first:first + _NAMES_PER_FETCH]).items()}
 
 
 def encodings(output: str) -> dict[str, list[dict[str, str]]]:
