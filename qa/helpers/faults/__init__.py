@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Makes the agent's calls fail, and watches what its clients then see."""
+"""Makes the agent's calls fail, and checks what its clients then see."""

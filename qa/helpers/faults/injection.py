@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The test's side of shim.c."""
+"""Tells shim.c which of the agent's calls to fail, and reads what it recorded."""
 
 import ctypes
 import mmap
@@ -7,12 +7,13 @@ import os
 from enum import IntEnum
 from pathlib import Path
 
+from faults.crashes import Frame, parse_stack
 from harness.programs import BUILD
 from harness.stack import Stack
 from harness.wait import wait_until
 
 EVERY_FAULT = bool(os.environ.get("PERFEVENT_EVERY_FAULT"))
-KILL = 0
+KILL = 0    # in place of an errno: the agent is killed at the call
 
 
 class Kind(IntEnum):
@@ -20,12 +21,15 @@ class Kind(IntEnum):
     OPEN = 2
     READ = 3
     IOCTL = 4
-    SAVE = 5
+    SAVE = 5    # each step of writing the file of ids
 
 
 class _Fault(ctypes.Structure):
-    _fields_ = [("kind", ctypes.c_int), ("victim", ctypes.c_int), ("error", ctypes.c_int),
-                ("calls", ctypes.c_int), ("subject", ctypes.c_char * 256)]
+    _fields_ = [("kind", ctypes.c_int), ("nth", ctypes.c_int), ("error", ctypes.c_int),
+                ("only_requests", ctypes.c_int), ("calls", ctypes.c_int),
+                ("stack_count", ctypes.c_int), ("stacks", ctypes.c_uint64 * 2 * 4096),
+                ("subject", ctypes.c_char * 256), ("failed_stack", ctypes.c_char * 8192),
+                ("crash_stack", ctypes.c_char * 8192)]
 
 
 class Injector:
@@ -41,10 +45,17 @@ class Injector:
             "env", f"PERFEVENT_FAULT={file.name}", f"LD_PRELOAD={BUILD}/qa/helpers/faults/shim.so",
             "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"]
 
-    def arm(self, kind: Kind, victim: int = 0, error: int = KILL) -> None:
-        """Counts calls of a kind from now on. The victim, counted from 1, gets the errno."""
+    def arm(self, kind: Kind, nth: int = 0, error: int = KILL,
+            only_requests: bool = False) -> None:
+        """Counts calls of a kind from now on, and fails the nth (from 1) with that errno.
+
+        Normally a call made for a request is not counted if an earlier request made the same one,
+        so that a test may poll. With only_requests, all such calls are counted, and no others.
+        """
         fault = self._fault
-        fault.calls, fault.victim, fault.error, fault.subject = 0, victim, error, b""
+        fault.nth, fault.error, fault.only_requests = nth, error, only_requests
+        fault.calls = fault.stack_count = 0
+        fault.subject = fault.failed_stack = fault.crash_stack = b""
         fault.kind = kind
 
     def disarm(self) -> int:
@@ -56,6 +67,14 @@ class Injector:
     def subject(self) -> str:
         """The file or function that was made to fail; empty if none was."""
         return os.fsdecode(self._fault.subject)
+
+    @property
+    def failed_stack(self) -> list[Frame]:
+        return parse_stack(os.fsdecode(self._fault.failed_stack))
+
+    @property
+    def crash_stack(self) -> list[Frame]:
+        return parse_stack(os.fsdecode(self._fault.crash_stack))
 
     def exit_status(self) -> int:
         """Waits for the agent to end, and gives its status as a shell does."""

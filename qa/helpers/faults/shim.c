@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Preloaded into the agent, it makes one call fail. The test says which through the file that
- * PERFEVENT_FAULT names, which both have mapped; injection.py has the same layout.
+ * Preloaded into the agent, it makes one call fail, and records the stack of that call and of any
+ * crash. It shares a struct fault with the test, in the file that PERFEVENT_FAULT names.
  */
 #undef _FILE_OFFSET_BITS
 #undef _FORTIFY_SOURCE
@@ -9,10 +9,13 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <fcntl.h>
+#include <mntent.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +26,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define MAX_FRAMES 64
+#define STACK_TEXT_SIZE 8192
+#define MAX_REQUEST_STACKS 4096
+
 enum kind {
     KIND_NONE,
     KIND_ALLOCATE,
@@ -32,15 +39,29 @@ enum kind {
     KIND_SAVE
 };
 
+/* injection.py has the same layout. */
 struct fault {
     int kind;
-    int victim; /* which call of that kind, from 1 */
-    int error;  /* its errno, or 0 for SIGKILL */
+    int nth;           /* which call of that kind fails, from 1; 0 for none */
+    int error;         /* its errno, or 0 for SIGKILL */
+    int only_requests; /* see Injector.arm() */
     int calls;
+    int stack_count;
+    struct {
+        uint64_t hash;
+        uint64_t request; /* the first in which this stack was seen */
+    } stacks[MAX_REQUEST_STACKS];
     char subject[256];
+    char failed_stack[STACK_TEXT_SIZE];
+    char crash_stack[STACK_TEXT_SIZE];
 };
 
 static struct fault *fault;
+/* The number of pmcd's request that is being served, or 0 between requests. */
+static uint64_t request;
+
+/* libpcp_pmda's, which reads and answers one request. */
+int serve_request(void *dispatch) __asm__("__pmdaMainPDU");
 
 #define NEXT(name)                                                                                 \
     ({                                                                                             \
@@ -48,56 +69,116 @@ static struct fault *fault;
         next ?: (next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name));                              \
     })
 
+/* One line a frame, innermost first: the file, the offset in it, and the symbol if exported. */
+static void record_stack(char text[STACK_TEXT_SIZE])
+{
+    void *frames[MAX_FRAMES];
+    int count = backtrace(frames, MAX_FRAMES);
+    size_t used = 0;
+
+    for (int i = 0; i < count && used < STACK_TEXT_SIZE; i++) {
+        /* A return address may lie past the end of the calling function. */
+        const char *address = (const char *)frames[i] - 1;
+        Dl_info place;
+
+        if (!dladdr(address, &place))
+            place = (Dl_info){.dli_fname = "unknown"};
+        used +=
+            (size_t)snprintf(text + used, STACK_TEXT_SIZE - used, "%s\t%#tx\t%s\n", place.dli_fname,
+                             address - (const char *)place.dli_fbase, place.dli_sname ?: "");
+    }
+}
+
+static void record_crash(int number)
+{
+    record_stack(fault->crash_stack);
+    raise(number);
+}
+
 __attribute__((constructor)) static void attach(void)
 {
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
+    const struct sigaction action = {.sa_handler = record_crash, .sa_flags = SA_RESETHAND};
     const char *path = getenv("PERFEVENT_FAULT");
+    void *frame;
     int fd;
 
     if (!path || strcmp(program_invocation_short_name, "pmdaperfevent") != 0)
         return;
+    /* The first backtrace loads libgcc, which allocates. */
+    backtrace(&frame, 1);
     fd = open(path, O_RDWR);
     fault = mmap(NULL, sizeof(*fault), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     close(fd);
+    for (size_t i = 0; i < sizeof(crashes) / sizeof(*crashes); i++)
+        sigaction(crashes[i], &action, NULL);
+}
+
+int serve_request(void *dispatch)
+{
+    static uint64_t requests;
+    int (*next)(void *) = (int (*)(void *))dlsym(RTLD_NEXT, "__pmdaMainPDU");
+    int result;
+
+    request = ++requests;
+    result = next(dispatch);
+    request = 0;
+    return result;
+}
+
+/*
+ * Whether an earlier request made a call with this very stack. A test polls while it waits, so
+ * counting those would multiply the calls, and number them differently in every run.
+ */
+static bool repeats_earlier_request(void)
+{
+    void *frames[MAX_FRAMES];
+    int count = backtrace(frames, MAX_FRAMES);
+    int known = fault->stack_count;
+    uint64_t hash = 0;
+
+    for (int i = 0; i < count; i++)
+        hash = (hash ^ (uintptr_t)frames[i]) * 0x100000001b3; /* FNV's prime */
+    for (int i = 0; i < known; i++)
+        if (fault->stacks[i].hash == hash)
+            return fault->stacks[i].request != request;
+    if (known < MAX_REQUEST_STACKS) {
+        fault->stacks[known].hash = hash;
+        fault->stacks[known].request = request;
+        fault->stack_count = known + 1;
+    }
+    return false;
 }
 
 static bool fails(enum kind kind, const char *subject)
 {
-    if (!fault || fault->kind != (int)kind || ++fault->calls != fault->victim)
+    if (!fault || fault->kind != (int)kind)
+        return false;
+    if (fault->only_requests ? !request : request && repeats_earlier_request())
+        return false;
+    if (++fault->calls != fault->nth)
         return false;
     strncpy(fault->subject, subject, sizeof(fault->subject) - 1);
+    record_stack(fault->failed_stack);
     if (!fault->error)
         raise(SIGKILL);
     errno = fault->error;
     return true;
 }
 
-/* The subject is the caller: a library's function, or the agent itself. */
-static bool allocation_fails(const void *caller)
-{
-    Dl_info place;
-
-    if (!fails(KIND_ALLOCATE, "an allocation"))
-        return false;
-    if (dladdr(caller, &place))
-        snprintf(fault->subject, sizeof(fault->subject), "%s:%s", basename(place.dli_fname),
-                 place.dli_sname ?: "");
-    errno = fault->error;
-    return true;
-}
-
 void *malloc(size_t size)
 {
-    return allocation_fails(__builtin_return_address(0)) ? NULL : NEXT(malloc)(size);
+    return fails(KIND_ALLOCATE, __func__) ? NULL : NEXT(malloc)(size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-    return allocation_fails(__builtin_return_address(0)) ? NULL : NEXT(calloc)(count, size);
+    return fails(KIND_ALLOCATE, __func__) ? NULL : NEXT(calloc)(count, size);
 }
 
 void *realloc(void *memory, size_t size)
 {
-    return allocation_fails(__builtin_return_address(0)) ? NULL : NEXT(realloc)(memory, size);
+    return fails(KIND_ALLOCATE, __func__) ? NULL : NEXT(realloc)(memory, size);
 }
 
 int open64(const char *path, int flags, ...)
@@ -113,6 +194,35 @@ int open64(const char *path, int flags, ...)
     return NEXT(open64)(path, flags, mode);
 }
 
+/* libpcp's own files are left alone: it exits by design if it cannot open pcp.conf. */
+static bool open_fails(const char *path, const void *caller)
+{
+    Dl_info place;
+
+    return dladdr(caller, &place) && strncmp(basename(place.dli_fname), "libpcp", 6) != 0 &&
+           fails(KIND_OPEN, path);
+}
+
+FILE *fopen(const char *path, const char *mode)
+{
+    return open_fails(path, __builtin_return_address(0)) ? NULL : NEXT(fopen)(path, mode);
+}
+
+FILE *fopen64(const char *path, const char *mode)
+{
+    return open_fails(path, __builtin_return_address(0)) ? NULL : NEXT(fopen64)(path, mode);
+}
+
+DIR *opendir(const char *path)
+{
+    return open_fails(path, __builtin_return_address(0)) ? NULL : NEXT(opendir)(path);
+}
+
+FILE *setmntent(const char *path, const char *mode)
+{
+    return fails(KIND_OPEN, path) ? NULL : NEXT(setmntent)(path, mode);
+}
+
 int scandir64(const char *path, struct dirent64 ***files, int (*keep)(const struct dirent64 *),
               int (*compare)(const struct dirent64 **, const struct dirent64 **))
 {
@@ -122,6 +232,11 @@ int scandir64(const char *path, struct dirent64 ***files, int (*keep)(const stru
 int inotify_init1(int flags)
 {
     return fails(KIND_OPEN, __func__) ? -1 : NEXT(inotify_init1)(flags);
+}
+
+int inotify_add_watch(int fd, const char *path, uint32_t mask)
+{
+    return fails(KIND_OPEN, path) ? -1 : NEXT(inotify_add_watch)(fd, path, mask);
 }
 
 long syscall(long number, ...)
@@ -138,21 +253,21 @@ long syscall(long number, ...)
     return NEXT(syscall)(number, word[0], word[1], word[2], word[3], word[4], word[5]);
 }
 
-/* The standard input is pmcd, whose loss is tested by itself. */
+/* The standard input is the pipe from pmcd. test_environment.py tests its loss. */
 ssize_t read(int fd, void *buffer, size_t size)
 {
     return fd != STDIN_FILENO && fails(KIND_READ, __func__) ? -1 : NEXT(read)(fd, buffer, size);
 }
 
-int ioctl(int fd, unsigned long request, ...)
+int ioctl(int fd, unsigned long command, ...)
 {
     va_list arguments;
     long argument;
 
-    va_start(arguments, request);
+    va_start(arguments, command);
     argument = va_arg(arguments, long);
     va_end(arguments);
-    return fails(KIND_IOCTL, __func__) ? -1 : NEXT(ioctl)(fd, request, argument);
+    return fails(KIND_IOCTL, __func__) ? -1 : NEXT(ioctl)(fd, command, argument);
 }
 
 FILE *fdopen(int fd, const char *mode)

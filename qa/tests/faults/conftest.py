@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A dry run on a described machine, for the tests of files."""
+"""`pcp-perfevent check -n` on a POWER10 sysfs tree, for the tests of config files."""
 
 from pathlib import Path
 from typing import Callable, Sequence
@@ -10,7 +10,7 @@ from harness.machine import MACHINES, tree_environment, write_tree
 from harness.pcp_dir import make_pcp_dir
 from harness.programs import BUILD, run
 
-# A function puts off making a large text until its test runs.
+# A large text is given as a function, so that it is made only when its test runs.
 Content = str | bytes | Callable[[], str | bytes]
 
 
@@ -23,7 +23,7 @@ def power10(tmp_path_factory: pytest.TempPathFactory) -> dict[str, str]:
 
 @pytest.fixture
 def dry_run(power10: dict[str, str], tmp_path: Path) -> Callable[..., str]:
-    """Gives what `check` prints of perfevent.conf, beside which is a bundle named own."""
+    """Writes perfevent.conf and a bundle named "own", and returns the output of `check`."""
     def check(config: Content, bundle: Content = "", wrapper: Sequence[str] = ()) -> str:
         files = {tmp_path / "perfevent.conf": config, tmp_path / "bundles/own.conf": bundle}
         (tmp_path / "bundles").mkdir(exist_ok=True)

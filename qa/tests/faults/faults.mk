@@ -14,5 +14,6 @@ $(SHIM): qa/helpers/faults/shim.c
 
 check-e2e recorded-tests: $(SHIM)
 
+# Much of the time goes in waiting for the agent's timers, so there are more workers than CPUs.
 faults: all machines $(SHIM)
-	PERFEVENT_BUILD=$(B) PERFEVENT_EVERY_FAULT=1 $(PYTHON) -m pytest -q -n $(JOBS) -rP qa/tests/faults
+	PERFEVENT_BUILD=$(B) PERFEVENT_EVERY_FAULT=1 $(PYTHON) -m pytest -q -n 8 -rfEsP qa/tests/faults

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The worst files are refused with the file and the cause, within 1 GB of address space."""
+"""Files past a limit are refused with their name and the cause, within 1 GB of address space."""
 
 import itertools
 import random

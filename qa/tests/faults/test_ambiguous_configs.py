@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Files that could be taken to mean something else than their writer meant."""
+"""Configs and bundles that a parser could silently take to mean something else."""
 
 import re
 
@@ -30,7 +30,7 @@ def quoted(text, quote):
 
 
 @pytest.mark.parametrize("quote", "\"'")
-def test_quotes_round_every_value_change_nothing(dry_run, quote):
+def test_quotes_around_every_value_change_nothing(dry_run, quote):
     plain = dry_run(OWN + SETTINGS, BUNDLE)
     assert re.search(r"bundle\.own\.sum +cpu0-1,3\n", plain) and "\n  cycles line=2" in plain
     assert dry_run(OWN + quoted(SETTINGS, quote), quoted(BUNDLE, quote)) == plain

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A config that uses every stage, and a client that knows what its counters should do."""
+"""A config with every kind of metric, all fed by cpu-clock, and a check on their values."""
 
 import time
 from typing import Any, Callable
@@ -39,41 +39,44 @@ time = 1000 * soft/ev1/
 """
 
 CLOCK = metrics.value("soft.clock")
-# Each counts cpu-clock: its instances, and what it gains in a nanosecond.
-_EXPECTED: dict[str, tuple[list[Any], float]] = {
+# For each metric: its instances, and the most that one can gain in a nanosecond.
+Expected = dict[str, tuple[list[Any], float]]
+EXPECTED: Expected = {
     CLOCK: (BOTH, 1.0),
     metrics.value("hv_24x7.PM_PB_CYC_chip_0"): (["cpu0"], 1.0),
     "perfevent.derived.half.value": (BOTH, 0.5),
     "perfevent.bundle.sockets.time": (["socket0", "socket7"], 0.25),
     "perfevent.bundle.sockets.total.time": ([None], 0.5),
 }
-# For the difference between the kernel's clocks.
+# cpu-clock and CLOCK_MONOTONIC do not run at quite the same rate.
 _MARGIN, _SLACK_NS = 1.01, 5e6
 
 
-def witnessed_stack(new_stack: Callable[..., Stack]) -> Stack:
+def clock_stack(new_stack: Callable[..., Stack]) -> Stack:
+    """A stack with CONFIG, not yet started."""
     stack = new_stack(CONFIG, machine=_MACHINE)
     (bundles := stack.config_file.parent / "bundles").mkdir()
     (bundles / "sockets.conf").write_text(_BUNDLE)
     return stack
 
 
-class Witness:
-    """Follows the counters through one life of the agent."""
+class CounterChecker:
+    """Compares each fetch with the last. Make a new one when the agent restarts."""
 
-    def __init__(self, stack: Stack) -> None:
+    def __init__(self, stack: Stack, expected: Expected = EXPECTED) -> None:
         self._stack = stack
+        self._expected = expected
         self._seen: dict[tuple[str, Any], tuple[float, int]] = {}
 
     def fetch(self) -> dict[str, Values]:
         """Those of the counters that are in the namespace. It raises if the agent has gone."""
         client = self._stack.client
-        names = [name for name in client.names() if name in _EXPECTED]
+        names = [name for name in client.names() if name in self._expected]
         fetched = client.fetch_all([metrics.ACTIVE, *names])
         return {name: fetched[name] for name in names}
 
-    def look(self) -> bool:
-        """Fails if a counter fell or leapt. True if all are there and rose since the last look."""
+    def check(self) -> bool:
+        """Fails if a counter fell or leapt. True if all are there and have risen."""
         before = time.monotonic_ns()
         fetched = self.fetch()
         after = time.monotonic_ns()
@@ -81,21 +84,21 @@ class Witness:
         for name, values in fetched.items():
             for instance, value in values.items():
                 old, then = self._seen.get((name, instance), (value, before))
-                most = ((after - then) * _MARGIN + _SLACK_NS) * _EXPECTED[name][1]
+                most = ((after - then) * _MARGIN + _SLACK_NS) * self._expected[name][1]
                 if not 0 <= value - old <= most:
                     pytest.fail(f"{name}[{instance}] went from {old} to {value}")
                 self._seen[name, instance] = value, before
                 if value > old:
                     risen.add((name, instance))
-        return risen == {(name, instance) for name, (instances, _) in _EXPECTED.items()
+        return risen == {(name, instance) for name, (instances, _) in self._expected.items()
                          for instance in instances}
 
     def await_counting(self) -> None:
-        wait_until(self.look, "every counter to rise")
+        wait_until(self.check, "every counter to rise")
 
-    def await_counting_or_complaint(self) -> None:
-        """Nothing may go missing in silence, and a reload mends what the agent could not."""
-        wait_until(lambda: self.look() or metrics.problems(self._stack.client),
+    def await_recovery(self) -> None:
+        """Every counter must rise: at once, or after a reload if a problem is reported."""
+        wait_until(lambda: self.check() or metrics.problems(self._stack.client),
                    "every counter to rise, or a problem to be reported")
         if metrics.problems(self._stack.client):
             self._stack.reload()
