@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What surrounds a deployed agent: the installed PCP, pmproxy and Grafana."""
+"""The software around a deployed agent: the installed PCP, pmie, pmproxy and Grafana."""

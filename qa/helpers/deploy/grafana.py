@@ -30,10 +30,10 @@ def dashboard(kind: str) -> Json:
     return dict(json.loads(run([sys.executable, ROOT / "config/grafana/generate.py", kind]).stdout))
 
 
-def panels(board: Json) -> dict[str, Json]:
-    """By "ROW: TITLE"."""
+def panels(model: Json) -> dict[str, Json]:
+    """A dashboard's panels, by "ROW: TITLE"."""
     found, row = {}, ""
-    for item in board["panels"]:
+    for item in model["panels"]:
         if item["type"] == "row":
             row = item["title"]
         else:
@@ -74,19 +74,22 @@ def transformed(panel: Json, shown: Shown) -> Shown:
 
 
 class Source:
+    """A dashboard with its data source."""
+
     kind: str
 
     def __init__(self, proxy: Proxy, **variables: str) -> None:
         self.proxy = proxy
         self.variables = variables
-        self.board = dashboard(self.kind)
-        self.panels = panels(self.board)
+        self.model = dashboard(self.kind)
+        self.panels = panels(self.model)
 
     def choices(self, variable: str) -> list[str]:
         """What the variable's menu offers."""
-        described, = [item for item in self.board["templating"]["list"] if item["name"] == variable]
-        pattern = described["regex"].strip("/") or "(.*)"
-        return sorted(match[1] for text in self.find(described["query"])
+        definition, = [item for item in self.model["templating"]["list"]
+                       if item["name"] == variable]
+        pattern = definition["regex"].strip("/") or "(.*)"
+        return sorted(match[1] for text in self.find(definition["query"])
                       if (match := re.search(pattern, text)))
 
     def show(self, title: str) -> Shown:
@@ -123,10 +126,18 @@ class Live(Source):
         self.metrics = {metric["name"]: metric
                         for metric in self._get("metric", names=wanted)["metrics"]
                         if "pmid" in metric}
-        self.fetched: list[Json] = []
+        self.polls: list[tuple[float, Json]] = []     # seconds, and the reply
 
     def poll(self) -> None:
-        self.fetched.append(self._get("fetch", names=",".join(self.metrics)))
+        """Times the fetch itself, since pmproxy prints 43.0616 s as 43.616 in its reply."""
+        fetches = []
+        for _ in range(3):
+            start = time.monotonic()
+            reply = self._get("fetch", names=",".join(self.metrics))
+            fetches.append((time.monotonic() - start, start, reply))
+        # The quickest leaves the least doubt about when the counters were read.
+        duration, start, reply = min(fetches, key=operator.itemgetter(0))
+        self.polls.append((start + duration / 2, reply))
 
     def find(self, query: str) -> list[str]:
         return [item["value"] for item in self._get("fetch", names=query)["values"][0]["instances"]]
@@ -139,10 +150,10 @@ class Live(Source):
         instances = {} if "indom" not in metric else {
             item["instance"]: item["name"] for item in self._get("indom", name=name)["instances"]}
         samples: Samples = defaultdict(dict)
-        for reply in self.fetched:
+        for seconds, reply in self.polls:
             for values in reply["values"]:
                 for item in values["instances"] if values["name"] == name else []:
-                    samples[instances.get(item["instance"])][reply["timestamp"]] = item["value"]
+                    samples[instances.get(item["instance"])][seconds] = item["value"]
         return metric["sem"], metric["units"], samples
 
     def _register(self, expression: str) -> str:
@@ -186,8 +197,8 @@ class History(Source):
         return desc["semantics"], desc["units"], samples
 
 
-def watch(stack: Stack, seconds: int, **variables: str) -> tuple[Live, History]:
-    """Both dashboards after some seconds; history is what the pmlogconf groups record."""
+def record_dashboards(stack: Stack, seconds: int, **variables: str) -> tuple[Live, History]:
+    """Feeds both dashboards for some seconds. pmlogger records what the pmlogconf groups list."""
     logged = [line.strip() for group in (ROOT / "config/pmlogconf").iterdir()
               for line in group.read_text().splitlines() if line.startswith("\t")]
     proxy = Proxy(stack, history=True)

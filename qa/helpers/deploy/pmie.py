@@ -16,12 +16,12 @@ quit
 
 
 def alarms(stack: Stack) -> set[str]:
-    """What the rules' actions say over a few samples."""
+    """The instances for which a rule fires within a few samples."""
     rules = stack.root / "pmieconf"
     if not rules.exists():
         rules.mkdir()
         (rules / "perfevent").symlink_to(ROOT / "config/pmieconf")
         (rules / "global").symlink_to(PCP["PCP_VAR_DIR"] + "/config/pmieconf/global")
         stack.run("pmieconf", "-r", rules, "-f", "pmie.conf", input=SETTINGS)
-    said = stack.run("pmie", "-h", stack.host, "-c", "pmie.conf", "-T", "1sec").stdout
-    return set(re.findall(r"(\S+)@", said))
+    output = stack.run("pmie", "-h", stack.host, "-c", "pmie.conf", "-T", "1sec").stdout
+    return set(re.findall(r"(\S+)@", output))

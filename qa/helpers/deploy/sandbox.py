@@ -9,7 +9,7 @@ from harness import programs
 from harness.programs import BUILD, PCP, ROOT
 from harness.wait import wait_until
 
-# Neither pmcd.conf nor PCP's user could take this path.
+# Install must work from a path that pmcd.conf cannot hold and that PCP's user cannot read.
 CHECKOUT = "/run/private/check out"
 PMCD_CONF = PCP["PCP_PMCDCONF_PATH"]
 STOCK_DIR = PCP["PCP_PMDAS_DIR"] + "/perfevent"
@@ -34,7 +34,8 @@ class Sandbox:
     def run(self, script: str, check: bool = True,
             text: str = "") -> "subprocess.CompletedProcess[str]":
         process = f"/proc/{self._unshare.pid}"
-        # Entering a mount namespace leaves a chroot, and the overlays with it, unless told not to.
+        # Without --root, nsenter would leave a chroot and so miss the overlays. The guard keeps
+        # the script from ever running on the real system.
         guard = '[ -d "$CHECKOUT" ] || { echo "not in the sandbox" >&2; exit 99; }\n'
         return programs.run(
             ["nsenter", f"--pid={process}/ns/pid_for_children", f"--mount={process}/ns/mnt",
@@ -65,7 +66,7 @@ class Sandbox:
         return self.output(f"sed -n /^perfevent/p {PMCD_CONF}").split()
 
     def pcp_files(self) -> set[str]:
-        """Each file and link of PCP's configuration and programs, with a sum of its content."""
+        """Each file and link of PCP's configuration and programs, with its checksum or target."""
         places = " ".join([PCP["PCP_SYSCONF_DIR"], PCP["PCP_PMDAS_DIR"], PCP["PCP_BINADM_DIR"],
                            PCP["PCP_PMDASADM_DIR"] + "/perfevent",
                            PCP["PCP_VAR_DIR"] + "/config", PCP["PCP_VAR_DIR"] + "/pmns/perfevent"])

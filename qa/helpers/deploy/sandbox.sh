@@ -24,5 +24,5 @@ ip link set lo up
 echo '-i 127.0.0.1' >>/etc/pcp/pmcd/pmcd.options
 
 echo ready
-# Reaps daemons until the test closes its end, and takes them all along.
+# Reaps orphans until the test closes the pipe. Exiting then kills every process in the namespace.
 read -r

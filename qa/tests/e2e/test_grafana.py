@@ -10,7 +10,7 @@ import os
 import pytest
 from pytest import approx
 
-from deploy.grafana import Live, dashboard, panels, watch
+from deploy.grafana import Live, dashboard, panels, record_dashboards
 from deploy.proxy import Proxy, ProxyError
 from harness.host import CPU_NAMES
 from harness.metrics import STATUS
@@ -69,15 +69,16 @@ RATES = {
 @pytest.fixture(scope="module")
 def sources():
     stack = Stack(CONFIG)
-    shelf = stack.config_file.with_name("bundles")
-    shelf.mkdir()
+    bundles = stack.config_file.with_name("bundles")
+    bundles.mkdir()
     for name, (unit, outputs) in MULTIPLES.items():
-        (shelf / f"{name}.conf").write_text("\n".join([
+        (bundles / f"{name}.conf").write_text("\n".join([
             "[bundle]", "about = A stand-in", "[outputs]",
             *(f"{output} = {unit} A multiple of cpu-clock" for output in outputs), "[variant any]",
             *(f"{output} = {factor:.8f} * cpu-clock" for output, factor in outputs.items()), ""]))
     with stack:
-        yield {source.kind: source for source in watch(stack, 4, event="software.cpu_clock")}
+        live, history = record_dashboards(stack, 4, event="software.cpu_clock")
+        yield {"live": live, "history": history}
 
 
 @pytest.mark.parametrize("kind, title", [
@@ -101,11 +102,7 @@ def test_panel(sources, kind, title):
     elif title in LEVELS:
         assert shown == approx(LEVELS[title], rel=0.1)
     else:
-        # Under load a sample's time stamp can lie a second from its values. That scales every
-        # rate alike, and cpu-clock's own rate in the same samples says by how much.
-        pace = sum(source.show("Any event: $event").values()) / ALL
-        assert 0.5 < pace < 2
-        assert shown == approx({key: rate * pace for key, rate in RATES[title].items()}, rel=0.1)
+        assert shown == approx(RATES[title], rel=0.1)
 
 
 @pytest.mark.parametrize("kind", ["live", "history"])

@@ -3,7 +3,7 @@
 
 from pytest import approx
 
-from deploy.grafana import watch
+from deploy.grafana import record_dashboards
 from deploy.pmie import alarms
 from harness.wait import wait_until
 from lab import rates
@@ -11,11 +11,12 @@ from lab.hardware import become, counters_taken
 
 CONFIG = ("[bundles]\nipc\nbranch\ntopdown\nmemory\npcie\npower\n[dynamic]\ncycles\n"
           "[cgroups]\nmatch = /\nevents = cycles instructions\n")
-BOXES = [(socket, box) for socket in (0, 1) for box in (0, 1)]
+# Each socket has two PMUs of each uncore type.
+UNCORE_PMUS = [(socket, index) for socket in (0, 1) for index in (0, 1)]
 
 
 def uncore_total(config):
-    return sum(rates.box_rate(rates.weight(config), *place) for place in BOXES)
+    return sum(rates.box_rate(rates.weight(config), *pmu) for pmu in UNCORE_PMUS)
 
 
 def pcie_total(event, umask):
@@ -40,10 +41,10 @@ EXPECTED = {
 
 def test_both_dashboards_show_a_xeons_true_rates(start):
     become("xeon")
-    live, history = watch(start(CONFIG), 4, event="cycles")
-    for title, truth in EXPECTED.items():
-        assert live.show(title) == approx(truth, rel=0.1), title
-        assert history.show(title) == approx(truth, rel=0.1), title
+    live, history = record_dashboards(start(CONFIG), 4, event="cycles")
+    for title, expected in EXPECTED.items():
+        assert live.show(title) == approx(expected, rel=0.1), title
+        assert history.show(title) == approx(expected, rel=0.1), title
     assert live.show("Cgroups: Instructions per cycle") == approx({"/": 1.5}, rel=0.1)
 
 
