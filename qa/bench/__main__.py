@@ -5,18 +5,21 @@ import argparse
 import os
 import platform
 import re
+import signal
 from pathlib import Path
 
-from bench import costs
+from bench import costs, fetching
 from bench.cgroups import cgroups
+from bench.default_config import default
 from bench.disturbance import disturbance
 from bench.report import Report
 from bench.scale import scale, slow
 from harness.host import CPUS
-from harness.programs import PCP
+from harness.programs import BUILD, PCP
 
 SECTIONS = {section.__name__: section for section in [
-    costs.fetch, costs.single, costs.idle, costs.start, disturbance, cgroups, scale, slow]}
+    fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
+    costs.start, disturbance, cgroups, scale, slow]}
 
 
 def main() -> None:
@@ -28,9 +31,12 @@ def main() -> None:
         parser.error(f"no section is called {unknown[0]}; choose from {', '.join(SECTIONS)}")
     if os.geteuid():
         parser.error("counting on every CPU needs root")
+    # As on Ctrl-C, so that every pmcd and pmlogger is stopped.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{len(CPUS)} CPUs, {models[0] if models else platform.machine()}, "
           f"Linux {platform.release()}, PCP {PCP['PCP_VERSION']}, load {os.getloadavg()[0]:.2f}")
+    print(f"The agent in {BUILD}")
     report = Report()
     for name in chosen:
         SECTIONS[name](report)

@@ -1,18 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Our agent, the stock one and the floor, counting distinct events on the software PMU."""
+"""Our agent, the stock one and the floor, with the same events and the requests made of them."""
 
 from contextlib import contextmanager, ExitStack
 from typing import Iterator, Sequence
 
-from bench.measure import TOOLS, Fetcher
+from bench.clients import Clients, Request, shuffled, with_pmlogger
+from bench.measure import TOOLS
 from harness.host import CPUS
 from harness.machine import format_cpus
-from harness.metrics import dutycycle, value
+from harness.metrics import ACTIVE, STATUS, dutycycle, value
+from harness.programs import ROOT
 from harness.stack import Stack
+from harness.wait import wait_until
 
 AGENTS = ["ours", "stock", "floor"]
-# Software events by number. For the first the kernel reads a clock; the second is in memory.
-KINDS = {"cpu-clock": 0, "major-faults": 6}
+# Software events by number. The first is a count in memory; for the second the kernel reads a clock.
+KINDS = {"major-faults": 6, "cpu-clock": 0}
+# The os bundle's outputs and their events.
+OUTPUTS = {"context_switches": "context-switches", "migrations": "cpu-migrations",
+           "page_faults": "page-faults", "major_faults": "major-faults"}
 
 
 def event_names(count: int) -> list[str]:
@@ -24,24 +30,72 @@ def both_metrics(events: Sequence[str]) -> list[str]:
     return [metric(event) for event in events for metric in (value, dutycycle)]
 
 
+def two_requests(events: Sequence[str]) -> tuple[list[str], list[str]]:
+    """As pmlogger and a dashboard ask: 3 values for each counter, and 2 of perfevent.active."""
+    return shuffled([ACTIVE, *both_metrics(events)]), [ACTIVE, *map(value, events)]
+
+
 def new_stack(agent: str, events: int, cpus: list[int] = CPUS, kind: str = "cpu-clock") -> Stack:
-    """The events are all of one kind. The kernel ignores config1, which keeps them distinct."""
+    """Counts the os bundle, and events of one kind that differ in a field the kernel ignores."""
     if agent == "floor":
         return Stack(None, program=TOOLS / "floor", options=["-e", events, "-k", KINDS[kind]])
     names = event_names(events)
-    machine = [f"cpus {format_cpus(cpus)}", "[soft] type=1", "format/event = config:0-7",
-               "format/tag = config1:0-31"]
+    machine = [f"cpus {format_cpus(cpus)}", "[software] type=1", "[soft] type=1",
+               "format/event = config:0-7", "format/tag = config1:0-31"]
     machine += [f"events/{name.removeprefix('soft.')} = event={KINDS[kind]:#x},tag={tag:#x}"
                 for tag, name in enumerate(names)]
-    return Stack("\n".join(["[dynamic]", *names, ""]), stock=agent == "stock",
+    bundle = ([f"software.{event}" for event in OUTPUTS.values()] if agent == "stock"
+              else ["[bundles]", "os"])
+    return Stack("\n".join(["[dynamic]", *names, *bundle, ""]), stock=agent == "stock",
                  machine="\n".join(machine))
 
 
+def _request(singular: list[str], per_cpu: list[str]) -> Request:
+    return Request(singular + per_cpu, len(singular) + len(per_cpu) * len(CPUS))
+
+
+def site_requests(agent: str, events: int) -> tuple[Request, Request]:
+    """pmlogger's and a dashboard's. Stock has no bundles: it gives their events, and no totals."""
+    names = event_names(events)
+    if agent == "stock":
+        outputs = [value(f"software.{event.replace('-', '_')}") for event in OUTPUTS.values()]
+        singular = [ACTIVE]
+    else:
+        outputs = [f"perfevent.bundle.os.{output}" for output in OUTPUTS]
+        singular = [ACTIVE, "perfevent.bundle.active",
+                    *(f"perfevent.bundle.os.total.{output}" for output in OUTPUTS)]
+    return (_request(singular, both_metrics(names) + outputs),
+            _request([ACTIVE], outputs + [value(name) for name in names]))
+
+
+def served(stack: Stack, names: list[str]) -> Request:
+    """These metrics, with as many values as our agent has once every counter is open."""
+    def all_are_open() -> bool:
+        return bool(0 < stack.client.value(f"{STATUS}.descriptors.needed")
+                    == stack.client.value(f"{STATUS}.descriptors.open"))
+    wait_until(all_are_open, "every counter")
+    assert not stack.client.value(f"{STATUS}.events.failing"), stack.log
+    return Request(names, sum(map(len, stack.client.fetch_all(names).values())))
+
+
+def pmlogconf_request(stack: Stack) -> Request:
+    """All that the shipped pmlogconf groups choose to log from our agent."""
+    (stack.root / "var/config/pmlogconf").mkdir()
+    (stack.root / "var/config/pmlogconf/perfevent").symlink_to(ROOT / "config/pmlogconf")
+    stack.run("pmlogconf", "-c", "-h", stack.host, "logger.conf")
+    return served(stack, [name for line in (stack.root / "logger.conf").read_text().splitlines()
+                          if line.startswith("\tperfevent.")
+                          for name in stack.client.names(line.strip())])
+
+
 @contextmanager
-def side_by_side(events: int, agents: Sequence[str] = tuple(AGENTS),
-                 kind: str = "cpu-clock") -> Iterator[list[Fetcher]]:
-    """For each agent, a client of every event's value and dutycycle on every CPU."""
-    names = both_metrics(event_names(events))
+def site(agent: str, events: int, kind: str) -> Iterator[Clients]:
+    with new_stack(agent, events, kind=kind) as stack:
+        with with_pmlogger(stack, *site_requests(agent, events)) as clients:
+            yield clients
+
+
+@contextmanager
+def side_by_side(events: int, kind: str) -> Iterator[list[Clients]]:
     with ExitStack() as running:
-        yield [Fetcher(running.enter_context(new_stack(agent, events, kind=kind)), names)
-               .expect(len(names) * len(CPUS)) for agent in agents]
+        yield [running.enter_context(site(agent, events, kind)) for agent in AGENTS]

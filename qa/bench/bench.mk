@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # make bench       what the agent costs, beside the stock agent; BENCH='fetch idle' chooses sections
+#                  PERFEVENT_BUILD=DIR measures the agent of another build
 # make bench-lab   the same in the lab's guest. perfevent-performance(7) describes both.
 
-BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client floor pingpong spin)
+BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client count_values floor pingpong spin)
 BENCH_AGENT := $(B)/qa/bench/simulated_agent
-BENCH_RUN = PERFEVENT_BUILD=$(B) PYTHONPATH=qa/helpers:qa $(PYTHON) -m bench
+BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \
+	PYTHONPATH=qa/helpers:qa $(PYTHON) -m bench
 
 .PHONY: bench bench-lab bench-programs
 
-$(BENCH_TOOLS): %: %.o $(LIBRARY)
+$(BENCH_TOOLS): %: %.o
+$(B)/qa/bench/client: $(B)/qa/bench/relay.o
 # The simulated kernel comes ahead of the library, so that it replaces the real one.
 $(BENCH_AGENT): %: %.o $(call objects,qa/helpers/unit/kernel.c $(wildcard pmda/tools/pmdaperfevent/*.c)) \
 	$(LIBRARY)

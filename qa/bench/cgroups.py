@@ -3,10 +3,12 @@
 
 from functools import partial
 
-from bench.measure import TOOLS, Fetcher, median_costs, medians, pinned, resident_mb
+from bench.clients import Clients, median_costs, shuffled
+from bench.measure import TOOLS, medians, pinned, resident_mb
 from bench.report import Report
 from harness.cgroups import CgroupTree, usable_mount
 from harness.host import CPUS
+from harness.metrics import ACTIVE
 from harness.programs import run
 from harness.stack import Stack
 
@@ -28,16 +30,17 @@ def _switch_ns(tree: CgroupTree) -> list[float]:
 def _measure(report: Report, tree: CgroupTree) -> None:
     config = tree.config("counted*", " ".join(f"software.{event}" for event in EVENTS))
     names = [f"perfevent.cgroup.software.{event.replace('-', '_')}.value" for event in EVENTS]
+    logged = shuffled([ACTIVE, *names, *(name.replace(".value", ".dutycycle") for name in names)])
     without, counted = [], []
     for _ in range(ROUNDS):
         without.append(_switch_ns(tree))
         with Stack(config) as stack:
-            Fetcher(stack, names).expect(len(EVENTS) * CGROUPS)
+            Clients(stack, names).expect(len(EVENTS) * CGROUPS)
             counted.append(_switch_ns(tree))
     with Stack(config) as stack:
-        fetcher = Fetcher(stack, names).expect(len(EVENTS) * CGROUPS)
-        cost, = median_costs(ROUNDS, [partial(fetcher.fetch, 100)])
-        memory = resident_mb(fetcher.pid)
+        clients = Clients(stack, logged, names).expect(3 * len(EVENTS) * CGROUPS + 1)
+        cost, = median_costs(ROUNDS, [partial(clients.fetch, 50)])
+        memory = resident_mb(clients.pid)
 
     report.table(f"{CGROUPS} cgroups with {len(EVENTS)} events on {len(CPUS)} CPUs", ["ours"])
     report.row("agent CPU per fetch, us", [cost.cpu_us])

@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-from bench.agents import both_metrics, event_names, side_by_side
-from bench.measure import TOOLS, Fetcher, interleave, medians, pinned
+from bench.agents import event_names, new_stack, two_requests
+from bench.clients import Clients
+from bench.measure import TOOLS, interleave, medians, pinned
 from bench.report import Report
 from harness import programs
 from harness.host import CPUS
@@ -22,10 +23,10 @@ ROUNDS = 9
 PERIOD_MS = 10
 FETCHES = 30
 SPIN_MS = FETCHES * PERIOD_MS
-HOME, BUSY = CPUS[0], CPUS[-1]
+AGENT_CPU, LOOP_CPU = CPUS[0], CPUS[-1]
 
 
-class Harm(NamedTuple):
+class Disturbance(NamedTuple):
     fetches: float
     interrupts: float
     preemptions: float
@@ -34,30 +35,30 @@ class Harm(NamedTuple):
 
 def _interrupts() -> int:
     counts = re.findall(r":([\d ]+) Function call interrupts", Path("/proc/interrupts").read_text())
-    return int(counts[0].split()[CPUS.index(BUSY)])
+    return int(counts[0].split()[CPUS.index(LOOP_CPU)])
 
 
-def _beside_a_loop(work: Callable[[], float]) -> Harm:
+def _beside_a_loop(work: Callable[[], float]) -> Disturbance:
     """The work lasts as long as the loop, and returns its number of fetches."""
     before = _interrupts()
     with subprocess.Popen([TOOLS / "spin", str(SPIN_MS)], stdout=subprocess.PIPE,
-                          preexec_fn=lambda: os.sched_setaffinity(0, {BUSY})) as loop:
+                          preexec_fn=lambda: os.sched_setaffinity(0, {LOOP_CPU})) as loop:
         fetches = work()
         lost_ns, preemptions = map(int, loop.communicate()[0].split())
-    return Harm(fetches, _interrupts() - before, preemptions, lost_ns / 1e3)
+    return Disturbance(fetches, _interrupts() - before, preemptions, lost_ns / 1e3)
 
 
-def _rest() -> float:
+def _sleep() -> float:
     time.sleep(SPIN_MS / 1e3)
     return 0
 
 
-def _fetch(fetcher: Fetcher) -> float:
-    fetcher.fetch(FETCHES, PERIOD_MS * 1000)
+def _fetch(clients: Clients) -> float:
+    clients.fetch(FETCHES // 2, PERIOD_MS * 1000)
     return FETCHES
 
 
-def _perf_stat(grouped: bool) -> Harm:
+def _perf_stat(grouped: bool) -> Disturbance:
     events = ",".join(f"software/config=0,config1={tag}/" for tag in range(EVENTS))
     with tempfile.NamedTemporaryFile() as output:
         def intervals() -> float:
@@ -65,7 +66,7 @@ def _perf_stat(grouped: bool) -> Harm:
 
         def watch() -> float:
             before = intervals()
-            _rest()
+            _sleep()
             return intervals() - before
 
         perf = subprocess.Popen(["perf", "stat", "-a", "-x,", "-I", str(PERIOD_MS), "-o",
@@ -78,26 +79,32 @@ def _perf_stat(grouped: bool) -> Harm:
 
 
 def disturbance(report: Report) -> None:
-    if HOME == BUSY:
+    if AGENT_CPU == LOOP_CPU:
         report.skip("disturbance", "it needs two CPUs")
         return
-    names = both_metrics(event_names(EVENTS))
-    with pinned(HOME), side_by_side(EVENTS, ["ours", "stock"]) as (ours, stock):
-        narrow = Fetcher(ours.stack, names, f"cpu{HOME}").expect(len(names))
+    requests = two_requests(event_names(EVENTS))
+    with pinned(AGENT_CPU), new_stack("ours", EVENTS) as our_stack, \
+            new_stack("stock", EVENTS) as stock_stack:
+        ours, stock = (Clients(stack, *requests).expect(3 * EVENTS * len(CPUS) + 2)
+                       for stack in (our_stack, stock_stack))
+        one_cpu = Clients(our_stack, *requests, instance=f"cpu{AGENT_CPU}")
+        one_cpu.expect(3 * EVENTS + 2)
         trials = {
-            "nobody fetches": partial(_beside_a_loop, _rest),
+            "nobody fetches": partial(_beside_a_loop, _sleep),
             "ours": partial(_beside_a_loop, partial(_fetch, ours)),
-            f"ours, asked for cpu{HOME} only": partial(_beside_a_loop, partial(_fetch, narrow)),
+            f"ours, asked for cpu{AGENT_CPU} only":
+                partial(_beside_a_loop, partial(_fetch, one_cpu)),
             "stock": partial(_beside_a_loop, partial(_fetch, stock)),
             "perf stat -I": partial(_perf_stat, grouped=False),
             "perf stat -I, one group": partial(_perf_stat, grouped=True),
         }
-        harms = [Harm(*medians(each)) for each in interleave(ROUNDS, list(trials.values()))]
-    report.table(f"A busy loop on cpu{BUSY}, {EVENTS} events every {PERIOD_MS} ms",
+        results = [Disturbance(*medians(each))
+                   for each in interleave(ROUNDS, list(trials.values()))]
+    report.table(f"A busy loop on cpu{LOOP_CPU}, {EVENTS} events every {PERIOD_MS} ms",
                  ["fetches/s", "time lost, %", "us/fetch", "IPIs/fetch", "preemptions"])
-    rest = harms[0]
-    for label, harm in zip(trials, harms):
-        added = [harm.lost_us - rest.lost_us, harm.interrupts - rest.interrupts,
-                 harm.preemptions - rest.preemptions]
-        report.row(label, [harm.fetches * 1e3 / SPIN_MS, harm.lost_us / SPIN_MS / 10,
-                           *(amount / harm.fetches for amount in added if harm.fetches)])
+    baseline = results[0]
+    for label, result in zip(trials, results):
+        added = [result.lost_us - baseline.lost_us, result.interrupts - baseline.interrupts,
+                 result.preemptions - baseline.preemptions]
+        report.row(label, [result.fetches * 1e3 / SPIN_MS, result.lost_us / SPIN_MS / 10,
+                           *(amount / result.fetches for amount in added if result.fetches)])

@@ -4,8 +4,8 @@
 from statistics import median
 
 from bench.agents import both_metrics
-from bench.costs import compare
-from bench.measure import Fetcher
+from bench.clients import Clients
+from bench.fetching import compare
 from bench.report import Report
 from harness.host import CPUS
 from harness.stack import Stack
@@ -15,11 +15,11 @@ from lab import hardware
 FETCHES = 7
 
 
-def _reads(fetcher: Fetcher, values: int) -> float:
+def _reads(client: Clients, values: int) -> float:
     """Of the next fetch that has all its values. A busy host can stall the guest's rotation."""
     def attempt() -> int:
         before = sum(hardware.tally("reads"))
-        whole = fetcher.fetch(1).values == values
+        whole = client.fetch(1).values == values
         return sum(hardware.tally("reads")) - before if whole else 0
     return wait_until(attempt, f"{values} values in a fetch")
 
@@ -29,8 +29,8 @@ def _core_reads(agent: str, events: int) -> list[float]:
     lines = [f"RAW:{name} rawcode={0x1b0 + number:#x}" for number, name in enumerate(names)]
     metrics = both_metrics([f"RAW_{name}" for name in names])
     with Stack("\n".join(["[perf]", *lines, ""]), stock=agent == "stock") as stack:
-        fetcher = Fetcher(stack, metrics)
-        return [_reads(fetcher, len(metrics) * len(CPUS)) for _ in range(FETCHES)]
+        client = Clients(stack, metrics)
+        return [_reads(client, len(metrics) * len(CPUS)) for _ in range(FETCHES)]
 
 
 def core(report: Report) -> None:
@@ -49,7 +49,7 @@ def main() -> None:
     print("An emulated machine: its counts are exact, and its times only compare with each other")
     report = Report()
     core(report)
-    compare(report, events=16, kind="cpu-clock", rounds=5, fetches=3)
+    compare(report, events=16, kind="cpu-clock", rounds=5, turns=2)
     report.summary()
 
 

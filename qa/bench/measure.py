@@ -1,25 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What an agent spends on a client's requests, as the kernel and the client see it."""
+"""What an agent has spent, as the kernel sees it, and rounds that even out a noisy host."""
 
 import os
 import re
-import subprocess
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-from typing import Callable, Iterator, NamedTuple, Sequence, TypeVar
+from typing import Callable, Iterator, Sequence, TypeVar
 
-from harness.host import process_status
+from harness.host import CPUS, process_status
 from harness.metrics import ACTIVE
-from harness.programs import BUILD
+from harness.programs import BUILD, ROOT
 from harness.stack import Stack
 from harness.wait import wait_until
 
-TOOLS = BUILD / "qa/bench"
-
-# libpcp reads a request's header and its body apart.
-_READS_PER_REQUEST = 2
+# The agent may be from another build than the benchmark's own programs.
+TOOLS = ROOT / os.environ.get("BENCH_BUILD", BUILD) / "qa/bench"
+# Thousands of events on every CPU of a large host would pass the usual limit on open files.
+TWO_CPUS = CPUS[:2]
 
 T = TypeVar("T")
 
@@ -43,53 +41,6 @@ def read_calls(pid: int) -> int:
 
 def resident_mb(pid: int) -> float:
     return int(process_status(pid)["VmRSS"][0]) * 1024 / 1e6
-
-
-class Cost(NamedTuple):
-    """Of one request."""
-    cpu_us: float
-    latency_us: float
-    longest_us: float
-    reads: float
-    values: float
-
-
-class Fetcher:
-    """A C client that stays connected to a stack, so that connecting is in no figure."""
-
-    def __init__(self, stack: Stack, names: Sequence[str], instance: str | None = None) -> None:
-        self.stack = stack
-        self.pid = stack.agent_pid
-        with tempfile.NamedTemporaryFile("w", dir=stack.root, delete=False) as file:
-            file.writelines(f"{name}\n" for name in names)
-        self._client = stack.spawn(
-            [TOOLS / "client", stack.host, file.name, *([instance] if instance else [])],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self._values: int | None = None
-
-    def expect(self, values: int) -> "Fetcher":
-        """Waits for so many values in a fetch. From then on, any other number is an error."""
-        wait_until(lambda: self.fetch(1).values == values, f"{values} values in a fetch")
-        self._values = values
-        return self
-
-    def fetch(self, count: int, period_us: int = 0) -> Cost:
-        cost = self._ask("fetch", count, period_us)
-        assert self._values in (None, cost.values), f"{cost.values} values, not {self._values}"
-        return cost
-
-    def describe(self, count: int) -> Cost:
-        return self._ask("describe", count, 0)
-
-    def _ask(self, verb: str, count: int, period_us: int) -> Cost:
-        assert self._client.stdout
-        cpu, reads = cpu_ns(self.pid), read_calls(self.pid)
-        print(verb, count, period_us, file=self._client.stdin, flush=True)
-        reply = self._client.stdout.readline().split()
-        assert reply, f"the client ended\n{self.stack.log}"
-        latency, longest, values = map(int, reply)
-        return Cost((cpu_ns(self.pid) - cpu) / count / 1e3, latency / 1e3, longest / 1e3,
-                    (read_calls(self.pid) - reads) / count - _READS_PER_REQUEST, values)
 
 
 @contextmanager
@@ -120,7 +71,3 @@ def medians(rounds: Sequence[Sequence[float]]) -> list[float]:
 
 def await_counters(stack: Stack, count: int) -> None:
     wait_until(lambda: bool(stack.client.value(ACTIVE) == count), f"{count} counters")
-
-
-def median_costs(rounds: int, trials: Sequence[Callable[[], Cost]]) -> list[Cost]:
-    return [Cost(*medians(costs)) for costs in interleave(rounds, trials)]

@@ -10,17 +10,20 @@ from functools import partial
 from statistics import median
 from typing import NamedTuple
 
-from bench.agents import both_metrics
-from bench.measure import (TOOLS, Fetcher, await_counters, cpu_ns, interleave, median_costs,
-                           resident_mb)
+from bench.agents import both_metrics, two_requests
+from bench.clients import Clients, median_costs
+from bench.fetching import LINEAR
+from bench.measure import await_counters, cpu_ns, interleave, resident_mb
 from bench.report import Report
 from harness.metrics import ACTIVE
+from harness.programs import BUILD
 from harness.stack import Stack
 from harness.wait import wait_until
 
-ROUNDS = 5
-# Ten times the work outgrows the caches, so it may take somewhat more. Quadratic would be 100.
-LINEAR = 15
+SIMULATED_AGENT = BUILD / "qa/bench/simulated_agent"
+ROUNDS = 15
+# Starting and reloading are timed less often, and vary more. Quadratic growth would be 100.
+ROUGHLY_LINEAR = 15
 CORE_EVENTS = [f"cpu.ev{number}" for number in range(12)]
 
 
@@ -54,7 +57,7 @@ class Size(NamedTuple):
         """
         lines = CORE_EVENTS + [f"hv_24x7.PM_{alias}" for alias in range(self.configured)]
         return Stack("\n".join(["[dynamic]", *lines, ""]), machine=machine, software=False,
-                     program=TOOLS / "simulated_agent", env={"BENCH_CALL_US": str(call_us)},
+                     program=SIMULATED_AGENT, env={"BENCH_CALL_US": str(call_us)},
                      patient=False)
 
 
@@ -78,14 +81,14 @@ class Figures(NamedTuple):
 
 
 LABELS = ["counters", "opens at start-up", "reads per fetch", "start-up CPU, ms", "reload CPU, ms",
-          "CPU per fetch of everything, us", "resident memory, MB", "CPU to describe a metric, us"]
+          "CPU per fetch, us", "resident memory, MB", "CPU to describe a metric, us"]
 
 
 def _calls(stack: Stack) -> tuple[int, ...]:
     file = stack.root / "calls"
     size = file.stat().st_size
     os.kill(stack.agent_pid, signal.SIGUSR1)
-    return struct.unpack("QQ", wait_until(lambda: file.read_bytes()[size:], "the tally"))
+    return struct.unpack("QQ", wait_until(lambda: file.read_bytes()[size:], "the counts of calls"))
 
 
 def _start_ms(stack: Stack, size: Size) -> float:
@@ -100,10 +103,11 @@ def _reload_ms(stack: Stack) -> float:
     return (cpu_ns(stack.agent_pid) - before) / 1e6
 
 
-def _reads_per_fetch(fetcher: Fetcher) -> int:
-    before = _calls(fetcher.stack)[1]
-    fetcher.fetch(1)
-    return _calls(fetcher.stack)[1] - before
+def reads_per_fetch(clients: Clients) -> float:
+    """Of two clients. The kernel's own count has none of the simulated reads."""
+    before = _calls(clients.stack)[1]
+    clients.fetch(1)
+    return (_calls(clients.stack)[1] - before) / 2
 
 
 def _measure(sizes: list[Size]) -> list[Figures]:
@@ -111,12 +115,12 @@ def _measure(sizes: list[Size]) -> list[Figures]:
         stacks = [running.enter_context(size.stack()) for size in sizes]
         starts = interleave(3, [partial(_start_ms, *each) for each in zip(stacks, sizes)])
         opens = [_calls(stack)[0] for stack in stacks]
-        fetchers = [Fetcher(stack, both_metrics(size.events())).expect(2 * size.counters())
-                    for stack, size in zip(stacks, sizes)]
-        fetches = median_costs(ROUNDS, [partial(each.fetch, 10) for each in fetchers])
-        describes = median_costs(ROUNDS, [partial(each.describe, 100) for each in fetchers])
-        reads = [_reads_per_fetch(each) for each in fetchers]
-        memory = [resident_mb(each.pid) for each in fetchers]
+        clients = [Clients(stack, *two_requests(size.events())).expect(3 * size.counters() + 2)
+                   for stack, size in zip(stacks, sizes)]
+        fetches = median_costs(ROUNDS, [partial(each.fetch, 5) for each in clients])
+        describes = median_costs(ROUNDS, [partial(each.describe, 100) for each in clients])
+        reads = [reads_per_fetch(each) for each in clients]
+        memory = [resident_mb(each.pid) for each in clients]
         reloads = interleave(3, [partial(_reload_ms, stack) for stack in stacks])
     return [Figures(size.counters(), opens[n], reads[n], median(starts[n]), median(reloads[n]),
                     fetches[n].cpu_us, memory[n], describes[n].cpu_us)
@@ -130,7 +134,9 @@ def scale(report: Report) -> None:
         report.table(f"Described machine, ten times the {what}", ["usual", "ten times", "ratio"])
         for label, *numbers in zip(LABELS, usual, large, ratios):
             report.row(label, numbers)
-        report.at_most(f"ten times the {what}, the steepest growth", max(ratios), LINEAR)
+        report.at_most(f"ten times the {what}, growth in a fetch", ratios.fetch_us, LINEAR)
+        report.at_most(f"ten times the {what}, the steepest other growth",
+                       max(ratios._replace(fetch_us=0)), ROUGHLY_LINEAR)
         report.at_most(f"ten times the {what}, growth in describing", ratios.describe_us, 2)
     report.table(f"Described machine, {LARGEST.cpus:,} CPUs and {LARGEST.configured:,} aliases",
                  ["ours"])
@@ -145,14 +151,14 @@ def slow(report: Report) -> None:
     began = time.monotonic()
     with stack:
         replies = [time.monotonic() - began]
-        active = Fetcher(stack, [ACTIVE])
+        active = Clients(stack, [ACTIVE])
 
         def all_are_open() -> bool:
             replies.append(active.fetch(1).longest_us / 1e6)
             return bool(stack.client.value(ACTIVE) == size.counters())
         wait_until(all_are_open, "every counter")
         opened = time.monotonic() - began
-        everything = Fetcher(stack, both_metrics(size.events())).expect(2 * size.counters())
+        everything = Clients(stack, both_metrics(size.events())).expect(2 * size.counters())
         replies.append(everything.fetch(1).longest_us / 1e6)
     report.table(f"Described machine, {size.counters():,} counters, 1 ms a call", ["seconds"])
     report.row("until the first reply", replies[:1])
