@@ -8,13 +8,13 @@ from bench.clients import Clients, Request, shuffled, with_pmlogger
 from bench.measure import TOOLS
 from harness.host import CPUS
 from harness.machine import format_cpus
-from harness.metrics import ACTIVE, STATUS, dutycycle, value
+from harness.metrics import ACTIVE, dutycycle, states, value
 from harness.programs import ROOT
 from harness.stack import Stack
 from harness.wait import wait_until
 
 AGENTS = ["ours", "stock", "floor"]
-# Software events by number. The first is a count in memory; for the second the kernel reads a clock.
+# Software events by number. The first is in memory; for the second the kernel reads a clock.
 KINDS = {"major-faults": 6, "cpu-clock": 0}
 # The os bundle's outputs and their events.
 OUTPUTS = {"context_switches": "context-switches", "migrations": "cpu-migrations",
@@ -69,12 +69,9 @@ def site_requests(agent: str, events: int) -> tuple[Request, Request]:
 
 
 def served(stack: Stack, names: list[str]) -> Request:
-    """These metrics, with as many values as our agent has once every counter is open."""
-    def all_are_open() -> bool:
-        return bool(0 < stack.client.value(f"{STATUS}.descriptors.needed")
-                    == stack.client.value(f"{STATUS}.descriptors.open"))
-    wait_until(all_are_open, "every counter")
-    assert not stack.client.value(f"{STATUS}.events.failing"), stack.log
+    """These metrics, with as many values as our agent has once every event counts."""
+    wait_until(lambda: set(states(stack.client).values()) - {"refused"} == {"counting"},
+               "every event to count")
     return Request(names, sum(map(len, stack.client.fetch_all(names).values())))
 
 

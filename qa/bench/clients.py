@@ -106,7 +106,8 @@ def with_pmlogger(stack: Stack, logged: Request, second: Request) -> Iterator[Cl
         env=stack.env | {"PMCD_REQUEST_TIMEOUT": "3600"})
 
     def logged_values(check: bool) -> list[int]:
-        return list(map(int, stack.run(TOOLS / "count_values", archive, check=check).stdout.split()))
+        lines = stack.run(TOOLS / "count_values", archive, check=check).stdout.split()
+        return list(map(int, lines))
 
     def is_sampling() -> bool:
         clients.fetch(10)

@@ -42,14 +42,15 @@ def _dashboard_names(stack: Stack) -> list[str]:
 def default(report: Report) -> None:
     config = (ROOT / "config/perfevent.conf").read_text()
     # The last column shows what perfevent.status and perfevent.group add to the fetch section's.
-    makers = {"this host": lambda: Stack(config), "server": lambda: _server(config),
-              "256 events": lambda: new_stack("ours", 256, kind="major-faults")}
+    makers = {"this host": partial(Stack, config), "server": partial(_server, config),
+              "256 events": partial(new_stack, "ours", 256, kind="major-faults")}
     with ExitStack() as running:
         stacks = [running.enter_context(make()) for make in makers.values()]
         logged = [pmlogconf_request(stack) for stack in stacks]
         second = [served(stack, _dashboard_names(stack)) for stack in stacks]
         counters = [stack.client.value(ACTIVE) for stack in stacks]
-        sites = [running.enter_context(with_pmlogger(*each)) for each in zip(stacks, logged, second)]
+        sites = [running.enter_context(with_pmlogger(*each))
+                 for each in zip(stacks, logged, second)]
         warm = median_costs(ROUNDS, [partial(each.fetch, 20) for each in sites])
         cold = median_costs(ROUNDS, [partial(each.fetch, 1, 100_000) for each in sites])
         reads = [reads_per_fetch(each) if each.stack.program else cost.reads
