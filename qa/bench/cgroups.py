@@ -30,7 +30,8 @@ def _switch_ns(tree: CgroupTree) -> list[float]:
 def _measure(report: Report, tree: CgroupTree) -> None:
     config = tree.config("counted*", " ".join(f"software.{event}" for event in EVENTS))
     names = [f"perfevent.cgroup.software.{event.replace('-', '_')}.value" for event in EVENTS]
-    logged = shuffled([ACTIVE, *names, *(name.replace(".value", ".dutycycle") for name in names)])
+    # Without duty cycles, which a cgroup does not have until one of its tasks has run.
+    logged = shuffled([ACTIVE, *names])
     without, counted = [], []
     for _ in range(ROUNDS):
         without.append(_switch_ns(tree))
@@ -38,7 +39,7 @@ def _measure(report: Report, tree: CgroupTree) -> None:
             Clients(stack, names).expect(len(EVENTS) * CGROUPS)
             counted.append(_switch_ns(tree))
     with Stack(config) as stack:
-        clients = Clients(stack, logged, names).expect(3 * len(EVENTS) * CGROUPS + 1)
+        clients = Clients(stack, logged, names).expect(2 * len(EVENTS) * CGROUPS + 1)
         cost, = median_costs(ROUNDS, [partial(clients.fetch, 50)])
         memory = resident_mb(clients.pid)
 
