@@ -26,8 +26,8 @@ class Kind(IntEnum):
 
 class _Fault(ctypes.Structure):
     _fields_ = [("kind", ctypes.c_int), ("nth", ctypes.c_int), ("error", ctypes.c_int),
-                ("only_requests", ctypes.c_int), ("calls", ctypes.c_int),
-                ("stack_count", ctypes.c_int), ("stacks", ctypes.c_uint64 * 2 * 4096),
+                ("calls", ctypes.c_int), ("stack_count", ctypes.c_int),
+                ("stacks", ctypes.c_uint64 * 2 * 4096),
                 ("subject", ctypes.c_char * 256), ("failed_stack", ctypes.c_char * 8192),
                 ("crash_stack", ctypes.c_char * 8192)]
 
@@ -45,15 +45,13 @@ class Injector:
             "env", f"PERFEVENT_FAULT={file.name}", f"LD_PRELOAD={BUILD}/qa/helpers/faults/shim.so",
             "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"]
 
-    def arm(self, kind: Kind, nth: int = 0, error: int = KILL,
-            only_requests: bool = False) -> None:
+    def arm(self, kind: Kind, nth: int = 0, error: int = KILL) -> None:
         """Counts calls of a kind from now on, and fails the nth (from 1) with that errno.
 
-        Normally a call made for a request is not counted if an earlier request made the same one,
-        so that a test may poll. With only_requests, all such calls are counted, and no others.
+        A call made for a request is not counted if an earlier request made it with the same stack.
         """
         fault = self._fault
-        fault.nth, fault.error, fault.only_requests = nth, error, only_requests
+        fault.nth, fault.error = nth, error
         fault.calls = fault.stack_count = 0
         fault.subject = fault.failed_stack = fault.crash_stack = b""
         fault.kind = kind

@@ -101,7 +101,7 @@ def pause(setup: Setup) -> None:
     client = setup.stack.client
     with setup.stack.lock_file.open() as lock:
         fcntl.lockf(lock, fcntl.LOCK_SH, 1)
-        wait_until(lambda: client.value(f"{metrics.STATUS}.paused"), "the pause")
+        wait_until(lambda: bool(client.value(f"{metrics.STATUS}.paused")), "the pause")
         setup.checker.check()
     wait_until(lambda: not client.value(f"{metrics.STATUS}.paused"), "the pause to end")
 
@@ -118,7 +118,7 @@ def add_and_remove_cgroup(setup: CgroupSetup) -> None:
     setup.tree.make("service/job")
     try:
         setup.move_task("service/job")
-        wait_until(lambda: client.fetch(CGROUP_CLOCK).get(job) or metrics.problems(client),
+        wait_until(lambda: client.fetch(CGROUP_CLOCK).get(job, 0) > 0 or metrics.problems(client),
                    "the new cgroup to be counted, or a problem to be reported")
         setup.checker.check()
     finally:

@@ -42,9 +42,8 @@ enum kind {
 /* injection.py has the same layout. */
 struct fault {
     int kind;
-    int nth;           /* which call of that kind fails, from 1; 0 for none */
-    int error;         /* its errno, or 0 for SIGKILL */
-    int only_requests; /* see Injector.arm() */
+    int nth;   /* which call of that kind fails, from 1; 0 for none */
+    int error; /* its errno, or 0 for SIGKILL */
     int calls;
     int stack_count;
     struct {
@@ -154,7 +153,7 @@ static bool fails(enum kind kind, const char *subject)
 {
     if (!fault || fault->kind != (int)kind)
         return false;
-    if (fault->only_requests ? !request : request && repeats_earlier_request())
+    if (request && repeats_earlier_request())
         return false;
     if (++fault->calls != fault->nth)
         return false;

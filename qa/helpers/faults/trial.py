@@ -83,8 +83,7 @@ class Trial:
             self._setup.checker.await_counting()
             if may_time_out:
                 self._stack.client.store("pmcd.control.timeout", _PMCD_DEFAULT_TIMEOUT)
-        self._injector.arm(self._kind, nth, ERRORS[self._kind],
-                           only_requests=self._operation is operations.requests)
+        self._injector.arm(self._kind, nth, ERRORS[self._kind])
 
     def _await_recovery(self) -> None:
         self._setup.checker.await_recovery()
