@@ -25,12 +25,12 @@ static int fits(void *state, const member_list *members, int cpu)
 {
     struct collector *collector = state;
 
-    return collector->options.pretend ? 0 : probe_fits(&collector->probe, members, cpu);
+    return collector->options.dry_run ? 0 : probe_fits(&collector->probe, members, cpu);
 }
 
 static unsigned limit(void *collector, const struct pmu *pmu, int cpu)
 {
-    return famine_limit(&((struct collector *)collector)->famine, pmu, cpu);
+    return starvation_counter_limit(&((struct collector *)collector)->starvation, pmu, cpu);
 }
 
 size_t collector_descriptors_needed(const struct collector *collector)
@@ -44,7 +44,7 @@ static void publish(struct collector *collector)
         &collector->machine, collector->events, &collector->cgroups, collector->plan,
         &collector->monitor, collector->descriptor_limit, collector_descriptors_needed(collector)});
 
-    ledger_carry(&collector->ledger, collector->series, fresh);
+    carryover_apply(&collector->carryover, collector->series, fresh);
     series_free(collector->series);
     collector->series = fresh;
     monitor_sweep(&collector->monitor);
@@ -68,7 +68,7 @@ static struct plan *make_plan(struct collector *collector)
                                             (size_t)limits->max_cgroups,
                                             (size_t)limits->max_descriptors,
                                             {fits, limit, collector}});
-    probe_rest(&collector->probe);
+    probe_close(&collector->probe);
     return plan;
 }
 
@@ -95,9 +95,9 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
         collector->events =
             events_resolve(collector->config, &collector->machine, collector->options.old_names);
     collector->plan = make_plan(collector);
-    famine_follow(&collector->famine, collector->plan);
+    starvation_apply_plan(&collector->starvation, collector->plan);
     monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
-    if (collector->options.pretend)
+    if (collector->options.dry_run)
         collector->monitor.orders.count = 0;
     monitor_work(&collector->monitor, clock_now() + work_ns);
     publish(collector);
@@ -129,10 +129,10 @@ void collector_start(struct collector *collector, bool paused, uint64_t deadline
 
 void collector_free(struct collector *collector)
 {
-    famine_free(&collector->famine);
+    starvation_free(&collector->starvation);
     monitor_free(&collector->monitor);
-    probe_forget(&collector->probe);
-    ledger_free(&collector->ledger);
+    probe_free(&collector->probe);
+    carryover_free(&collector->carryover);
     series_free(collector->series);
     plan_free(collector->plan);
     cgroups_free(&collector->cgroups);
@@ -160,7 +160,7 @@ int collector_reload(struct collector *collector)
     collector->config = fresh;
     machine_reload(&collector->machine);
     collector->machine_changed = false;
-    probe_forget(&collector->probe);
+    probe_free(&collector->probe);
     scan_cgroups(collector);
     replan(collector, true, true, PHASE_NS);
     config_free(old);
@@ -170,7 +170,7 @@ int collector_reload(struct collector *collector)
 void collector_cpu_changed(struct collector *collector, int cpu)
 {
     monitor_forget_cpu(&collector->monitor, cpu);
-    probe_doubt(&collector->probe, cpu);
+    probe_forget_refusals(&collector->probe, cpu);
     collector->cpus_changed = true;
     collector->machine_changed = true;
 }
@@ -182,7 +182,7 @@ void collector_cgroups_changed(struct collector *collector)
 
 void collector_pause(struct collector *collector, bool paused)
 {
-    famine_recall_scouts(&collector->famine);
+    starvation_close_retries(&collector->starvation);
     monitor_pause(&collector->monitor, paused);
 }
 
@@ -194,9 +194,9 @@ void collector_read(struct collector *collector)
 
 void collector_fetched(struct collector *collector)
 {
-    famine_scout(&collector->famine, &collector->monitor);
+    starvation_retry(&collector->starvation, &collector->monitor);
     if (!collector->monitor.ailing && !collector->probe.unsure &&
-        !machine_is_unsure(&collector->machine)) {
+        !machine_needs_refresh(&collector->machine)) {
         collector->repair_delay = collector->repair_at = 0;
     } else if (clock_now() >= collector->repair_at) {
         collector->repair_delay =
@@ -248,14 +248,14 @@ uint64_t collector_due(const struct collector *collector)
         is_unpublished(collector))
         return 0;
     return MIN(has_changes(collector) ? collector->rested_at : NEVER,
-               collector->famine.look_at ?: NEVER);
+               collector->starvation.look_at ?: NEVER);
 }
 
 uint64_t collector_step(struct collector *collector)
 {
     struct monitor *monitor = &collector->monitor;
 
-    if (famine_tend(&collector->famine, monitor)) {
+    if (starvation_check(&collector->starvation, monitor)) {
         collector->limits_changed = true;
         collector->regroups++;
     }

@@ -5,15 +5,15 @@
  */
 #pragma once
 
-#include "collector/ledger.h"
-#include "monitor/famine.h"
+#include "collector/carryover.h"
 #include "monitor/probe.h"
+#include "monitor/starvation.h"
 
 struct collector_options {
     const char *config_path;
     text_list bundle_directories;
     bool old_names;
-    bool pretend; /* opens nothing, and assumes that the kernel would accept everything */
+    bool dry_run; /* opens nothing, and assumes that the kernel would accept everything */
     cgroups_watcher *watch_cgroups; /* may be NULL; a NULL directory ends a scan */
     void *watch_state;
 };
@@ -27,10 +27,10 @@ struct collector {
     struct cgroups cgroups;
     struct plan *plan;
     struct probe probe;
-    struct famine famine;
+    struct starvation starvation;
     struct monitor monitor;
     struct series_set *series;
-    struct ledger ledger;
+    struct carryover carryover;
 
     /* Whatever points into the stages is out of date once this changes. */
     unsigned revision;

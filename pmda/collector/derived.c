@@ -28,51 +28,51 @@ static const char *why_unusable(struct builder *builder, const struct derived_su
         if (series->refusal)
             return pool_printf(builder->pool, "%s is refused at line %d; mend that line",
                                series->name, term->output->origin.line);
-        if (series->cells.count != first->cells.count && !some_cpu_has_left(builder))
-            return pool_printf(builder->pool,
-                               "%s counts on %zu CPUs and %s on %zu; give them the same CPU option",
-                               first->name, first->cells.count, series->name, series->cells.count);
+        if (series->values.count != first->values.count && !some_cpu_has_left(builder))
+            return pool_printf(
+                builder->pool, "%s counts on %zu CPUs and %s on %zu; give them the same CPU option",
+                first->name, first->values.count, series->name, series->values.count);
     }
     return NULL;
 }
 
-static void add_cell(struct builder *builder, struct series *series, const struct derived_sum *sum,
-                     size_t position)
+static void add_value(struct builder *builder, struct series *series, const struct derived_sum *sum,
+                      size_t position)
 {
-    struct cell cell = {.instance = series_of(builder, sum->terms.at)->cells.at[position].instance,
-                        .addends =
-                            pool_alloc(builder->pool, sum->terms.count, sizeof(*cell.addends))};
+    struct instance_value value = {
+        .instance = series_of(builder, sum->terms.at)->values.at[position].instance,
+        .terms = pool_alloc(builder->pool, sum->terms.count, sizeof(*value.terms))};
 
     list_each (term, &sum->terms) {
-        const struct cell *part = &series_of(builder, term)->cells.at[position];
+        const struct instance_value *part = &series_of(builder, term)->values.at[position];
 
-        cell.offset.real += part->offset.real * term->factor;
-        if (part->addend_count)
-            cell.addends[cell.addend_count++] =
-                (struct addend){part->addends->counter, part->addends->factor * term->factor};
+        value.offset.real += part->offset.real * term->factor;
+        if (part->term_count)
+            value.terms[value.term_count++] =
+                (struct sum_term){part->terms->counter, part->terms->factor * term->factor};
     }
-    list_add(builder->pool, &series->cells, cell);
+    list_add(builder->pool, &series->values, value);
 }
 
 static void use(struct builder *builder, struct series *series, const struct derived_sum *sum)
 {
     const struct series *first = series_of(builder, sum->terms.at);
-    size_t positions = first->cells.count;
+    size_t positions = first->values.count;
     text_list terms = {0};
 
     /* While hotplug puts the positions out of step, the metric stays but has no values. */
     list_each (term, &sum->terms)
-        if (series_of(builder, term)->cells.count != first->cells.count)
+        if (series_of(builder, term)->values.count != first->values.count)
             positions = 0;
     for (size_t position = 0; position < positions; position++)
-        add_cell(builder, series, sum, position);
+        add_value(builder, series, sum, position);
     list_each (term, &sum->terms)
         list_add(&builder->scratch, &terms,
                  pool_printf(&builder->scratch, "%g x %s", term->factor, term->output->name));
     series->help = pool_printf(builder->pool, "%s\n%s", series->help,
                                text_join(&builder->scratch, &terms, "\n+ ", 64));
-    if (!first->output->by_hand)
-        series->domain = first->domain;
+    if (!first->output->has_cpu_option)
+        series->indom_key = first->indom_key;
 }
 
 void derived_build(struct builder *builder, struct series *series)

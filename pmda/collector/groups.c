@@ -35,25 +35,25 @@ void groups_build(struct builder *builder)
     list_each (counter, &builder->sources->monitor->counters) {
         const struct group *group = (*counter)->group;
         struct instance *instance;
-        struct cell cell = {.addend_count = 1};
+        struct instance_value value = {.term_count = 1};
 
         if (!group || group->per_cgroup || group->slots[0].counter != *counter)
             continue;
-        number =
-            previous && previous->pmu == group->pmu && previous->place.home == group->place.home
-                ? number + 1
-                : 0;
+        number = previous && previous->pmu == group->pmu &&
+                         previous->event_cpu.instance_cpu == group->event_cpu.instance_cpu
+                     ? number + 1
+                     : 0;
         previous = group;
-        cell.instance = instance = pool_new(builder->pool, struct instance);
-        instance->name =
-            pool_printf(builder->pool, "%s/cpu%d/%u", group->pmu->name, group->place.home, number);
+        value.instance = instance = pool_new(builder->pool, struct instance);
+        instance->name = pool_printf(builder->pool, "%s/cpu%d/%u", group->pmu->name,
+                                     group->event_cpu.instance_cpu, number);
         instance->id = instance_id(&builder->scratch, &taken, hash_text(instance->name));
         instance->cpu = NO_CPU;
         instance->order = set->groups.count;
-        cell.addends = pool_new(builder->pool, struct addend);
-        cell.addends->counter = *counter;
-        list_add(builder->pool, &set->group_enabled.cells, cell);
-        list_add(builder->pool, &set->group_running.cells, cell);
+        value.terms = pool_new(builder->pool, struct sum_term);
+        value.terms->counter = *counter;
+        list_add(builder->pool, &set->group_enabled.values, value);
+        list_add(builder->pool, &set->group_running.values, value);
         list_add(builder->pool, &set->groups,
                  {group->pmu->name, members_of(builder, group), (unsigned)group->users});
     }

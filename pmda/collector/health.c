@@ -34,17 +34,17 @@ struct health health_of(const struct series *series, const struct monitor *monit
         [STATE_MULTIPLEXED] = 1, [STATE_OPENING] = 2, [STATE_STARVED] = 3, [STATE_FAILING] = 4};
     struct health worst = {STATE_COUNTING, NULL};
 
-    if (series->refusal || !series->cells.count || monitor->paused)
+    if (series->refusal || !series->values.count || monitor->paused)
         return (struct health){series->refusal   ? STATE_REFUSED
                                : monitor->paused ? STATE_PAUSED
                                                  : STATE_OFFLINE,
                                NULL};
-    list_each (cell, &series->cells) {
-        for (size_t i = 0; i < cell->addend_count; i++) {
-            enum state state = state_of(cell->addends[i].counter);
+    list_each (value, &series->values) {
+        for (size_t i = 0; i < value->term_count; i++) {
+            enum state state = state_of(value->terms[i].counter);
 
             if (gravity[state] > gravity[worst.state])
-                worst = (struct health){state, cell->addends[i].counter};
+                worst = (struct health){state, value->terms[i].counter};
         }
     }
     return worst;
@@ -53,7 +53,7 @@ struct health health_of(const struct series *series, const struct monitor *monit
 static void explain_failure(const struct counter *counter, char *text, size_t size)
 {
     const struct group *group = counter->group;
-    int cpu = (int)counter->key.home;
+    int cpu = (int)counter->key.instance_cpu;
 
     if (!group)
         snprintf(text, size, "it cannot be opened on cpu%d for now (%s); the agent keeps trying",
@@ -88,7 +88,7 @@ void health_explain(const struct series *series, struct health health, char *tex
         snprintf(text, size,
                  "it is not running on cpu%d, where the NMI watchdog or a pinned perf user holds a "
                  "counter that it needs; %s",
-                 (int)health.counter->key.home,
+                 (int)health.counter->key.instance_cpu,
                  health.counter->group->splittable
                      ? "the agent is splitting its group"
                      : "stop that user, or set kernel.nmi_watchdog=0");

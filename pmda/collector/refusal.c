@@ -5,40 +5,41 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-struct verdict refusal_at(const struct series_sources *sources, const struct source *source,
-                          int home, const struct cgroup *cgroup, struct counter **counter)
+struct admission refusal_at(const struct series_sources *sources, const struct evsel *evsel,
+                            int instance_cpu, const struct cgroup *cgroup, struct counter **counter)
 {
-    struct verdict verdict = sources->plan->verdicts[source->index];
+    struct admission admission = sources->plan->admissions[evsel->index];
     struct counter *found =
-        verdict.member ? monitor_counter(sources->monitor, verdict.member, home, cgroup) : NULL;
+        admission.member ? monitor_counter(sources->monitor, admission.member, instance_cpu, cgroup)
+                         : NULL;
 
-    if (found && found->error && !error_may_pass(found->error)) {
-        verdict = (struct verdict){RULING_REFUSED, found->error, verdict.member};
+    if (found && found->error && !open_error_is_transient(found->error)) {
+        admission = (struct admission){REFUSED_BY_KERNEL, found->error, admission.member};
         found = NULL;
     }
     *counter = found;
-    return verdict;
+    return admission;
 }
 
 static const char *permission_cure(struct pool *pool, const struct pmu *pmu)
 {
-    int paranoia = machine_paranoia();
+    int paranoid = perf_event_paranoid();
 
     return pool_printf(
         pool,
         "%sstart the agent as root, grant it %s, or lower kernel.perf_event_paranoid "
         "from %d to 0; if that is done, look for an SELinux denial",
-        pmu->roaming ? "enable performance information collection for this partition on the HMC, "
+        pmu->any_cpu ? "enable performance information collection for this partition on the HMC, "
                      : "",
-        paranoia >= PARANOIA_NEEDING_ADMIN ? "CAP_SYS_ADMIN" : "CAP_PERFMON", paranoia);
+        paranoid >= PARANOID_NEEDS_SYS_ADMIN ? "CAP_SYS_ADMIN" : "CAP_PERFMON", paranoid);
 }
 
-static const char *errno_cure(struct pool *pool, const struct source *source, int error,
+static const char *errno_cure(struct pool *pool, const struct evsel *evsel, int error,
                               bool per_cgroup)
 {
-    const struct pmu *pmu = source->pmu;
-    bool hardware = source->encoding.type != PERF_TYPE_SOFTWARE &&
-                    source->encoding.type != PERF_TYPE_TRACEPOINT;
+    const struct pmu *pmu = evsel->pmu;
+    bool hardware =
+        evsel->encoding.type != PERF_TYPE_SOFTWARE && evsel->encoding.type != PERF_TYPE_TRACEPOINT;
 
     if (error == EACCES && per_cgroup)
         return pool_printf(pool, "let the agent's user read the cgroup's directory, or else %s",
@@ -49,7 +50,7 @@ static const char *errno_cure(struct pool *pool, const struct source *source, in
         return "another user has the PMU to itself, and the agent tries again until that ends";
     if (error == ENODEV)
         return "the CPU is going offline or has no such unit, and the agent keeps trying";
-    if (error_may_pass(error))
+    if (open_error_is_transient(error))
         return "the system is short of memory or files, and the agent keeps trying";
     if (error == ENOSYS)
         return "this kernel lacks perf events, or a seccomp filter hides them";
@@ -58,11 +59,11 @@ static const char *errno_cure(struct pool *pool, const struct source *source, in
     if (error == ENOENT && per_cgroup)
         return "if it counts under [dynamic], the perf_event controller is not active on cgroup "
                "v2, so unmount it from v1";
-    if (error == EIO && pmu->roaming)
+    if (error == EIO && pmu->any_cpu)
         return "the hypervisor has no such counter, so check the chip, core and domain";
     if (error == E2BIG)
         return "it sets config3, which needs Linux 6.3";
-    if (error != ENOENT && source->encoding.flags & ~EXCLUDE_GUEST && !pmu->core)
+    if (error != ENOENT && evsel->encoding.flags & ~EXCLUDE_GUEST && !pmu->core)
         return "this PMU takes no modifiers, so remove them";
     if (error == ENOENT)
         return "this PMU does not have it, so choose another from `pcp perfevent list`";
@@ -70,137 +71,136 @@ static const char *errno_cure(struct pool *pool, const struct source *source, in
 }
 
 const char *refusal_text(struct pool *pool, const struct series_sources *sources,
-                         const struct source *source, struct verdict verdict)
+                         const struct evsel *evsel, struct admission admission)
 {
-    const char *pmu = source->pmu->name;
+    const char *pmu = evsel->pmu->name;
 
-    switch (verdict.ruling) {
-    case RULING_BOND_BROKEN:
+    switch (admission.result) {
+    case REFUSED_SIBLING:
         return pool_printf(pool,
                            "%s refuses another event of its {...} group (%s), and a group is never "
                            "split; take that event out",
-                           pmu, strerrorname_np(verdict.error));
-    case RULING_BOND_TOO_LARGE:
+                           pmu, strerrorname_np(admission.error));
+    case REFUSED_GROUP_SIZE:
         return pool_printf(pool,
                            "its {...} group does not fit on %s's counters at once, and a group is "
                            "never split; make the group smaller, or drop the braces",
                            pmu);
-    case RULING_NO_DESCRIPTORS:
+    case REFUSED_NO_DESCRIPTORS:
         return pool_printf(
             pool,
             "left out: the config needs %zu file descriptors and the limit on open files "
             "is %zu; raise the hard limit (LimitNOFILE for pmcd), or count fewer events",
             sources->descriptors_needed, sources->descriptor_limit);
     default:
-        return pool_printf(
-            pool, "the kernel will not open it on %s (%s: %s); %s", pmu,
-            strerrorname_np(verdict.error) ?: "error", strerror(verdict.error),
-            errno_cure(pool, source, verdict.error, verdict.member && verdict.member->per_cgroup));
+        return pool_printf(pool, "the kernel will not open it on %s (%s: %s); %s", pmu,
+                           strerrorname_np(admission.error) ?: "error", strerror(admission.error),
+                           errno_cure(pool, evsel, admission.error,
+                                      admission.member && admission.member->per_cgroup));
     }
 }
 
 /* The refused events of one line that share a cause. */
-struct complaint {
+struct refusal {
     const struct event *event;
-    const struct source *source;
-    struct verdict verdict;
+    const struct evsel *evsel;
+    struct admission admission;
     const struct cgroup *cgroup;
     size_t events;
     bool partial; /* the first of them counts in some places */
 };
 
-static enum severity severity_of(const struct complaint *complaint)
+static enum severity severity_of(const struct refusal *refusal)
 {
-    int error = complaint->verdict.error;
+    int error = refusal->admission.error;
     /* Optional means "if this machine has it", which does not excuse a lack of rights or room. */
-    bool lacking = complaint->verdict.ruling != RULING_NO_DESCRIPTORS &&
-                   ((error != EACCES && error != EPERM) || complaint->source->pmu->roaming);
+    bool lacking = refusal->admission.result != REFUSED_NO_DESCRIPTORS &&
+                   ((error != EACCES && error != EPERM) || refusal->evsel->pmu->any_cpu);
 
-    if (complaint->event->optional && lacking)
+    if (refusal->event->optional && lacking)
         return SEVERITY_NOTE;
-    return complaint->partial ||
-                   (complaint->verdict.ruling == RULING_REFUSED && error_may_pass(error))
+    return refusal->partial || (refusal->admission.result == REFUSED_BY_KERNEL &&
+                                open_error_is_transient(error))
                ? SEVERITY_WARNING
                : SEVERITY_ERROR;
 }
 
-static void look_at(const struct series_sources *sources, struct complaint *complaint,
-                    const struct source *source, const struct cgroup *cgroup)
+static void look_at(const struct series_sources *sources, struct refusal *refusal,
+                    const struct evsel *evsel, const struct cgroup *cgroup)
 {
-    list_each (place, source->places) {
+    list_each (event_cpu, evsel->cpus) {
         struct counter *counter;
-        struct verdict verdict = refusal_at(sources, source, place->home, cgroup, &counter);
+        struct admission admission =
+            refusal_at(sources, evsel, event_cpu->instance_cpu, cgroup, &counter);
 
         /* A cgroup that was removed as it was being opened is no news. */
         if (counter && counter->error && !(cgroup && counter->error == ENODEV))
-            verdict = (struct verdict){RULING_REFUSED, counter->error, verdict.member};
-        complaint->partial |= verdict.ruling == RULING_PLACED;
-        if (verdict.ruling != RULING_PLACED && !complaint->source) {
-            complaint->source = source;
-            complaint->verdict = verdict;
-            complaint->cgroup = verdict.member ? cgroup : NULL;
+            admission = (struct admission){REFUSED_BY_KERNEL, counter->error, admission.member};
+        refusal->partial |= admission.result == ADMITTED;
+        if (admission.result != ADMITTED && !refusal->evsel) {
+            refusal->evsel = evsel;
+            refusal->admission = admission;
+            refusal->cgroup = admission.member ? cgroup : NULL;
         }
-        if (!verdict.member)
+        if (!admission.member)
             break;
     }
 }
 
-static struct complaint complaint_of(const struct series_sources *sources,
-                                     const struct event *event)
+static struct refusal refusal_of(const struct series_sources *sources, const struct event *event)
 {
     size_t cgroups = event->per_cgroup ? sources->plan->cgroup_count : 0;
-    struct complaint complaint = {.event = event};
+    struct refusal refusal = {.event = event};
 
-    list_each (source, &event->sources) {
+    list_each (evsel, &event->evsels) {
         if (!cgroups)
-            look_at(sources, &complaint, source, NULL);
+            look_at(sources, &refusal, evsel, NULL);
         for (size_t i = 0; i < cgroups; i++)
-            look_at(sources, &complaint, source, &sources->cgroups->list.at[i]);
+            look_at(sources, &refusal, evsel, &sources->cgroups->list.at[i]);
     }
-    return complaint;
+    return refusal;
 }
 
-static const char *extent_of(struct pool *pool, const struct complaint *complaint)
+static const char *extent_of(struct pool *pool, const struct refusal *refusal)
 {
-    if (!complaint->partial)
+    if (!refusal->partial)
         return "";
-    return complaint->cgroup
-               ? pool_printf(pool, ", in %.200s and perhaps others", complaint->cgroup->name)
+    return refusal->cgroup
+               ? pool_printf(pool, ", in %.200s and perhaps others", refusal->cgroup->name)
                : ", on some CPUs";
 }
 
 void refusals_report(const struct series_sources *sources, struct problems *problems)
 {
     struct pool scratch = {0};
-    LIST(struct complaint *) complaints = {0};
+    LIST(struct refusal *) refusals = {0};
     struct table by_cause = {0};
 
     list_each (event, &sources->events->events) {
-        struct complaint found = complaint_of(sources, *event), *complaint;
-        const int cause[] = {found.event->origin.line, (int)found.verdict.ruling,
-                             found.verdict.error, found.partial};
+        struct refusal found = refusal_of(sources, *event), *refusal;
+        const int cause[] = {found.event->origin.line, (int)found.admission.result,
+                             found.admission.error, found.partial};
 
-        if (!found.source)
+        if (!found.evsel)
             continue;
-        if (!(complaint = table_get(&by_cause, cause, sizeof(cause)))) {
-            complaint = pool_new(&scratch, struct complaint);
-            *complaint = found;
+        if (!(refusal = table_get(&by_cause, cause, sizeof(cause)))) {
+            refusal = pool_new(&scratch, struct refusal);
+            *refusal = found;
             table_put(&scratch, &by_cause, pool_slice(&scratch, (const char *)cause, sizeof(cause)),
-                      sizeof(cause), complaint);
-            list_add(&scratch, &complaints, complaint);
+                      sizeof(cause), refusal);
+            list_add(&scratch, &refusals, refusal);
         }
-        complaint->events++;
+        refusal->events++;
     }
-    list_each (each, &complaints) {
-        const struct complaint *complaint = *each;
+    list_each (each, &refusals) {
+        const struct refusal *refusal = *each;
 
         problem_add(
-            problems, severity_of(complaint), complaint->event->origin, "%s%s%s%s: %s",
-            severity_of(complaint) == SEVERITY_NOTE ? OPTIONAL_PREFIX : "", complaint->event->name,
-            complaint->events > 1 ? pool_printf(&scratch, " and %zu more", complaint->events - 1)
-                                  : "",
-            extent_of(&scratch, complaint),
-            refusal_text(&scratch, sources, complaint->source, complaint->verdict));
+            problems, severity_of(refusal), refusal->event->origin, "%s%s%s%s: %s",
+            severity_of(refusal) == SEVERITY_NOTE ? OPTIONAL_PREFIX : "", refusal->event->name,
+            refusal->events > 1 ? pool_printf(&scratch, " and %zu more", refusal->events - 1) : "",
+            extent_of(&scratch, refusal),
+            refusal_text(&scratch, sources, refusal->evsel, refusal->admission));
     }
     pool_free(&scratch);
 }

@@ -35,17 +35,17 @@ static void make_instances(struct builder *builder)
 }
 
 /* Events on their PMU's own CPUs share a domain with all others on the same CPUs. */
-static const char *shared_domain(struct builder *builder, const struct series *series)
+static const char *shared_indom(struct builder *builder, const struct series *series)
 {
     struct pool scratch = {0};
     struct idset cpus = {0};
-    const char *key = ALL_CPUS_DOMAIN;
+    const char *key = ALL_CPUS_INDOM;
 
     /* With all its CPUs offline its set is unknown, and the widest domain is right for any. */
-    if (series->cells.count && series->cells.count != builder->sources->events->cpus.count) {
-        list_each (cell, &series->cells)
-            idset_add(&scratch, &cpus, (uint64_t)cell->instance->cpu,
-                      (uint64_t)cell->instance->cpu);
+    if (series->values.count && series->values.count != builder->sources->events->cpus.count) {
+        list_each (value, &series->values)
+            idset_add(&scratch, &cpus, (uint64_t)value->instance->cpu,
+                      (uint64_t)value->instance->cpu);
         key = pool_printf(builder->pool, "%s:%s", key, idset_format(&scratch, &cpus));
     }
     pool_free(&scratch);
@@ -79,14 +79,14 @@ static void build_one(struct builder *builder, const struct output *output)
     (output->kind == OUTPUT_DERIVED ? derived_build : sums_build)(builder, series);
     builder->set->served[output->kind] += !series->refusal;
     if (output->kind == OUTPUT_CGROUP)
-        series->domain = CGROUPS_DOMAIN;
+        series->indom_key = CGROUPS_INDOM;
     else if (output->kind == OUTPUT_BUNDLE)
-        series->domain =
-            series->by_cpu ? ALL_CPUS_DOMAIN : pool_printf(pool, "bundle:%s", output->bundle->name);
-    else if (output->kind == OUTPUT_HWCOUNTER && !output->by_hand)
-        series->domain = shared_domain(builder, series);
-    else if (!series->domain)
-        series->domain = pool_printf(pool, OWN_DOMAIN "%s", series->name);
+        series->indom_key =
+            series->by_cpu ? ALL_CPUS_INDOM : pool_printf(pool, "bundle:%s", output->bundle->name);
+    else if (output->kind == OUTPUT_HWCOUNTER && !output->has_cpu_option)
+        series->indom_key = shared_indom(builder, series);
+    else if (!series->indom_key)
+        series->indom_key = pool_printf(pool, OWN_INDOM "%s", series->name);
 }
 
 struct series_set *series_build(const struct series_sources *sources)

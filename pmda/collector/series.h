@@ -5,9 +5,9 @@
 #include "monitor/monitor.h"
 
 /* Keys of instance domains. Saved identities refer to them, so they must never change. */
-#define ALL_CPUS_DOMAIN "cpus"
-#define CGROUPS_DOMAIN "cgroups"
-#define OWN_DOMAIN "own:"
+#define ALL_CPUS_INDOM "cpus"
+#define CGROUPS_INDOM "cgroups"
+#define OWN_INDOM "own:"
 
 struct instance {
     int id;
@@ -16,7 +16,7 @@ struct instance {
     size_t order; /* among those of its kind */
 };
 
-struct addend {
+struct sum_term {
     struct counter *counter;
     double factor;
 };
@@ -27,10 +27,10 @@ struct amount {
     double real;
 };
 
-struct cell {
+struct instance_value {
     const struct instance *instance; /* NULL in a machine total */
-    struct addend *addends;
-    size_t addend_count;
+    struct sum_term *terms;
+    size_t term_count;
     struct amount offset; /* a constant, or what earlier counters of this cell had counted */
     double highest;       /* a difference of counters may dip, but a counter must not */
 };
@@ -48,10 +48,10 @@ struct series {
     const char *help;
     const char *refusal; /* why it is not served, or NULL */
     enum measure measure;
-    const char *domain;      /* series with equal keys share instances; NULL for a machine total */
-    bool by_cpu;             /* its instances are CPUs */
-    LIST(struct cell) cells; /* in the instances' order */
-    struct series *total;    /* of a bundle's output */
+    const char *indom_key; /* series with equal keys share instances; NULL for a machine total */
+    bool by_cpu;           /* its instances are CPUs */
+    LIST(struct instance_value) values; /* in the instances' order */
+    struct series *total;               /* of a bundle's output */
 };
 
 struct group_summary {

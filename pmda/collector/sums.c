@@ -12,17 +12,17 @@
 struct item {
     const struct instance *instance;
     size_t order;
-    struct addend addend;
+    struct sum_term term;
     const struct constant *constant;
 };
 
-struct sheet {
+struct sum {
     struct builder *builder;
     struct series *series;
     struct pool pool;
     LIST(struct item) items;
     const struct operand *refused; /* the first that was */
-    struct verdict verdict;
+    struct admission admission;
 };
 
 static const struct instance *cpu_instance(struct builder *builder, int cpu)
@@ -35,16 +35,16 @@ static const struct instance *cpu_instance(struct builder *builder, int cpu)
     return instance;
 }
 
-static const struct instance *unit_instance(struct sheet *sheet, const struct operand *operand,
-                                            struct place place)
+static const struct instance *unit_instance(struct sum *sum, const struct operand *operand,
+                                            struct event_cpu event_cpu)
 {
-    struct builder *builder = sheet->builder;
-    const struct output *output = sheet->series->output;
+    struct builder *builder = sum->builder;
+    const struct output *output = sum->series->output;
     int wish;
-    const char *name = instance_name(&sheet->pool, builder->sources->machine, output->variant,
-                                     operand, place, &wish)
+    const char *name = instance_name(&sum->pool, builder->sources->machine, output->variant,
+                                     operand, event_cpu, &wish)
                            ?: "unknown";
-    const char *key = pool_printf(&sheet->pool, "%s %s", output->bundle->name, name);
+    const char *key = pool_printf(&sum->pool, "%s %s", output->bundle->name, name);
     struct instance *instance = table_get_text(&builder->units, key);
     struct table *taken = table_get_text(&builder->unit_ids, output->bundle->name);
 
@@ -63,38 +63,38 @@ static const struct instance *unit_instance(struct sheet *sheet, const struct op
     return instance;
 }
 
-static void note_refusal(struct sheet *sheet, const struct operand *operand, struct verdict verdict)
+static void note_refusal(struct sum *sum, const struct operand *operand, struct admission admission)
 {
-    if (verdict.ruling != RULING_PLACED && !sheet->refused) {
-        sheet->refused = operand;
-        sheet->verdict = verdict;
+    if (admission.result != ADMITTED && !sum->refused) {
+        sum->refused = operand;
+        sum->admission = admission;
     }
 }
 
-static void add_operand(struct sheet *sheet, const struct operand *operand, size_t cgroup_index)
+static void add_operand(struct sum *sum, const struct operand *operand, size_t cgroup_index)
 {
-    struct builder *builder = sheet->builder;
+    struct builder *builder = sum->builder;
     const struct series_sources *sources = builder->sources;
-    bool per_cgroup = sheet->series->output->kind == OUTPUT_CGROUP;
+    bool per_cgroup = sum->series->output->kind == OUTPUT_CGROUP;
 
-    list_each (place, operand->source->places) {
-        struct item item = {.order = sheet->items.count, .addend.factor = operand->factor};
+    list_each (event_cpu, operand->evsel->cpus) {
+        struct item item = {.order = sum->items.count, .term.factor = operand->factor};
 
-        note_refusal(sheet, operand,
-                     refusal_at(sources, operand->source, place->home,
+        note_refusal(sum, operand,
+                     refusal_at(sources, operand->evsel, event_cpu->instance_cpu,
                                 per_cgroup ? &sources->cgroups->list.at[cgroup_index] : NULL,
-                                &item.addend.counter));
-        item.instance = per_cgroup              ? &builder->cgroups[cgroup_index]
-                        : sheet->series->by_cpu ? cpu_instance(builder, place->home)
-                                                : unit_instance(sheet, operand, *place);
-        list_add(&sheet->pool, &sheet->items, item);
+                                &item.term.counter));
+        item.instance = per_cgroup            ? &builder->cgroups[cgroup_index]
+                        : sum->series->by_cpu ? cpu_instance(builder, event_cpu->instance_cpu)
+                                              : unit_instance(sum, operand, *event_cpu);
+        list_add(&sum->pool, &sum->items, item);
     }
 }
 
-static void fill_sheet(struct sheet *sheet)
+static void collect_terms(struct sum *sum)
 {
-    const struct output *output = sheet->series->output;
-    const struct plan *plan = sheet->builder->sources->plan;
+    const struct output *output = sum->series->output;
+    const struct plan *plan = sum->builder->sources->plan;
     size_t rounds = output->kind == OUTPUT_CGROUP ? plan->cgroup_count : 1;
 
     list_each (operand, &output->operands) {
@@ -103,18 +103,16 @@ static void fill_sheet(struct sheet *sheet)
             operand->event != output->operands.at[0].event)
             continue;
         list_each (constant, &operand->event->constants)
-            list_add(&sheet->pool, &sheet->items,
-                     {cpu_instance(sheet->builder, constant->cpu),
-                      sheet->items.count,
-                      {NULL, 0},
-                      constant});
-        if (!operand->source)
+            list_add(
+                &sum->pool, &sum->items,
+                {cpu_instance(sum->builder, constant->cpu), sum->items.count, {NULL, 0}, constant});
+        if (!operand->evsel)
             continue;
-        note_refusal(sheet, operand, plan->verdicts[operand->source->index]);
-        if (output->kind == OUTPUT_HWCOUNTER && !plan->verdicts[operand->source->index].member)
+        note_refusal(sum, operand, plan->admissions[operand->evsel->index]);
+        if (output->kind == OUTPUT_HWCOUNTER && !plan->admissions[operand->evsel->index].member)
             continue;
         for (size_t i = 0; i < rounds; i++)
-            add_operand(sheet, operand, i);
+            add_operand(sum, operand, i);
     }
 }
 
@@ -127,67 +125,67 @@ static int by_instance(const void *a, const void *b)
 }
 
 /* Takes the items of one instance. Returns how many addends it used. */
-static size_t add_cell(struct sheet *sheet, const struct item *items, size_t count,
-                       struct addend *addends)
+static size_t add_value(struct sum *sum, const struct item *items, size_t count,
+                        struct sum_term *terms)
 {
-    struct builder *builder = sheet->builder;
-    bool single = sheet->series->output->kind == OUTPUT_HWCOUNTER;
-    struct cell cell = {.instance = items->instance, .addends = addends};
+    struct builder *builder = sum->builder;
+    bool single = sum->series->output->kind == OUTPUT_HWCOUNTER;
+    struct instance_value value = {.instance = items->instance, .terms = terms};
 
-    for (size_t i = 0; i < count && !(single && cell.addend_count); i++) {
-        if (items[i].addend.counter)
-            addends[cell.addend_count++] = items[i].addend;
+    for (size_t i = 0; i < count && !(single && value.term_count); i++) {
+        if (items[i].term.counter)
+            terms[value.term_count++] = items[i].term;
         else if (!single)
             return 0;
     }
     if (items->constant)
-        cell.offset =
+        value.offset =
             (struct amount){(uint64_t)items->constant->value, (double)items->constant->value};
-    else if (!cell.addend_count)
+    else if (!value.term_count)
         return 0;
-    list_add(builder->pool, &sheet->series->cells, cell);
+    list_add(builder->pool, &sum->series->values, value);
     builder->set->constants += items->constant != NULL;
-    builder->set->shared += single && cell.addend_count &&
-                            !table_add(&builder->scratch, &builder->counted, &addends->counter,
-                                       sizeof(addends->counter));
-    return cell.addend_count;
+    builder->set->shared +=
+        single && value.term_count &&
+        !table_add(&builder->scratch, &builder->counted, &terms->counter, sizeof(terms->counter));
+    return value.term_count;
 }
 
 /* With no addends it has a name and no value, as when some instance is missing from it. */
-static void add_total(struct sheet *sheet, struct addend *addends, size_t count)
+static void add_total(struct sum *sum, struct sum_term *terms, size_t count)
 {
-    struct pool *pool = sheet->builder->pool;
-    struct series *series = sheet->series, *total = pool_new(pool, struct series);
+    struct pool *pool = sum->builder->pool;
+    struct series *series = sum->series, *total = pool_new(pool, struct series);
     const char *bundle = series->output->bundle->name;
 
     *total = (struct series){.output = series->output, .measure = MEASURE_REAL};
     total->name = pool_printf(pool, "bundle.%s.total%s", bundle, strrchr(series->name, '.'));
     total->help = pool_printf(pool, "%s, for the whole machine", series->help);
     if (count)
-        list_add(pool, &total->cells, {.addends = addends, .addend_count = count});
+        list_add(pool, &total->values, {.terms = terms, .term_count = count});
     series->total = total;
 }
 
 void sums_build(struct builder *builder, struct series *series)
 {
-    struct sheet sheet = {.builder = builder, .series = series};
-    struct addend *addends;
+    struct sum sum = {.builder = builder, .series = series};
+    struct sum_term *terms;
     size_t used = 0;
 
-    fill_sheet(&sheet);
-    list_sort(&sheet.items, by_instance);
-    addends = pool_alloc(builder->pool, sheet.items.count, sizeof(*addends));
-    for (size_t i = 0, count; i < sheet.items.count; i += count) {
-        const struct item *first = &sheet.items.at[i];
+    collect_terms(&sum);
+    list_sort(&sum.items, by_instance);
+    terms = pool_alloc(builder->pool, sum.items.count, sizeof(*terms));
+    for (size_t i = 0, count; i < sum.items.count; i += count) {
+        const struct item *first = &sum.items.at[i];
 
-        for (count = 1; i + count < sheet.items.count && first[count].instance == first->instance;)
+        for (count = 1; i + count < sum.items.count && first[count].instance == first->instance;)
             count++;
-        used += add_cell(&sheet, first, count, addends + used);
+        used += add_value(&sum, first, count, terms + used);
     }
-    if (sheet.refused && !series->cells.count)
+    if (sum.refused && !series->values.count)
         series->refusal =
-            refusal_text(builder->pool, builder->sources, sheet.refused->source, sheet.verdict);
+            refusal_text(builder->pool, builder->sources, sum.refused->evsel, sum.admission);
     else if (series->output->kind == OUTPUT_BUNDLE)
-        add_total(&sheet, addends, sheet.refused ? 0 : used);
-    pool_free(&sheet.pool);
+        add_total(&sum, terms, sum.refused ? 0 : used);
+    pool_free(&sum.pool);
 }

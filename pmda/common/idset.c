@@ -13,7 +13,7 @@ static int by_first(const void *a, const void *b)
     return THREE_WAY(((const struct id_range *)a)->first, ((const struct id_range *)b)->first);
 }
 
-static bool absorb(struct id_range *range, const struct id_range *later)
+static bool merge(struct id_range *range, const struct id_range *later)
 {
     if (later->first > range->last && later->first - range->last > 1)
         return false;
@@ -21,13 +21,13 @@ static bool absorb(struct id_range *range, const struct id_range *later)
     return true;
 }
 
-static void tidy(struct idset *set)
+static void normalise(struct idset *set)
 {
     size_t kept = 0;
 
     list_sort(&set->ranges, by_first);
     list_each (range, &set->ranges)
-        if (!kept || !absorb(&set->ranges.at[kept - 1], range))
+        if (!kept || !merge(&set->ranges.at[kept - 1], range))
             set->ranges.at[kept++] = *range;
     set->ranges.count = kept;
 }
@@ -37,11 +37,11 @@ void idset_add(struct pool *pool, struct idset *set, uint64_t first, uint64_t la
     struct id_range range = {first, last};
     bool in_order = !set->ranges.count || first >= list_last(&set->ranges)->first;
 
-    if (in_order && set->ranges.count && absorb(list_last(&set->ranges), &range))
+    if (in_order && set->ranges.count && merge(list_last(&set->ranges), &range))
         return;
     list_add(pool, &set->ranges, range);
     if (!in_order)
-        tidy(set);
+        normalise(set);
 }
 
 bool idset_parse(struct pool *pool, const char *text, struct idset *set)
@@ -60,7 +60,7 @@ bool idset_parse(struct pool *pool, const char *text, struct idset *set)
             return false;
         list_add(pool, &parsed.ranges, range);
     }
-    tidy(&parsed);
+    normalise(&parsed);
     *set = parsed;
     return true;
 }

@@ -58,7 +58,7 @@ void problems_merge(struct problems *problems, const struct problems *more)
     }
 }
 
-bool problems_deserve_hints(const struct problems *problems)
+bool problems_allow_hints(const struct problems *problems)
 {
     return problems->count[SEVERITY_ERROR] < PROBLEMS_HINTED_MAX;
 }

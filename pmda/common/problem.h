@@ -41,7 +41,7 @@ void problem_add(struct problems *problems, enum severity severity, struct origi
                  const char *format, ...) PRINTF_LIKE(4);
 void problems_merge(struct problems *problems, const struct problems *more);
 /* A search for the nearest spelling is slow, so a file of nonsense gets only a few. */
-bool problems_deserve_hints(const struct problems *problems);
+bool problems_allow_hints(const struct problems *problems);
 /* How many were counted but not kept. */
 size_t problems_unlisted(const struct problems *problems);
 const char *severity_name(enum severity severity);

@@ -65,7 +65,7 @@ void spelling_offer_all(struct spelling *spelling, const text_list *candidates)
         spelling_offer(spelling, *candidate);
 }
 
-const char *spelling_cure(struct pool *pool, const struct spelling *spelling, const char *other)
+const char *spelling_advice(struct pool *pool, const struct spelling *spelling, const char *other)
 {
     return *spelling->nearest ? pool_printf(pool, "did you mean '%s'?", spelling->nearest) : other;
 }

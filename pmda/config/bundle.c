@@ -24,7 +24,7 @@ enum part {
 static const char *const units[] = {"count", "bytes", "nanoseconds", "joules"};
 static const char *const variant_keys[] = {"model", "needs", "instance", "stacks"};
 
-struct reading {
+struct parser {
     struct pool *pool;
     struct problems *problems;
     struct bundle *bundle;
@@ -34,27 +34,27 @@ struct reading {
 
 static bool open_section(void *state, struct origin origin, char *header)
 {
-    struct reading *reading = state;
+    struct parser *parser = state;
     const char *name = text_after(header, "variant");
 
     if (text_alike(header, "bundle")) {
-        reading->part = PART_BUNDLE;
+        parser->part = PART_BUNDLE;
     } else if (text_alike(header, "outputs")) {
-        reading->part = PART_OUTPUTS;
-    } else if (name && strchr(BLANKS, *name) && reading->bundle->variants.count < VARIANTS_MAX) {
-        struct bundle_variant *variant = pool_new(reading->pool, struct bundle_variant);
+        parser->part = PART_OUTPUTS;
+    } else if (name && strchr(BLANKS, *name) && parser->bundle->variants.count < VARIANTS_MAX) {
+        struct bundle_variant *variant = pool_new(parser->pool, struct bundle_variant);
 
         variant->origin = origin;
         variant->name = problem_clean(text_trim(header + strlen("variant")));
         variant->instance = "cpu{cpu}";
-        list_add(reading->pool, &reading->bundle->variants, variant);
-        reading->part = PART_VARIANT;
+        list_add(parser->pool, &parser->bundle->variants, variant);
+        parser->part = PART_VARIANT;
     } else {
-        problem_add(reading->problems, SEVERITY_ERROR, origin,
+        problem_add(parser->problems, SEVERITY_ERROR, origin,
                     "unknown section [%.60s]; a bundle has [bundle], [outputs] and up to %d "
                     "[variant NAME]",
                     header, VARIANTS_MAX);
-        reading->part = PART_UNUSABLE;
+        parser->part = PART_UNUSABLE;
     }
     return true;
 }
@@ -67,7 +67,7 @@ static const struct bundle_output *find_output(const struct bundle *bundle, cons
     return NULL;
 }
 
-static const char *add_output(struct reading *reading, const char *name, char *value)
+static const char *add_output(struct parser *parser, const char *name, char *value)
 {
     const char *unit = strsep(&value, BLANKS);
     bool reserved = text_alike(name, "total");
@@ -77,13 +77,13 @@ static const char *add_output(struct reading *reading, const char *name, char *v
     if (reserved || !text_is_identifier(name) || strlen(name) > OUTPUT_NAME_MAX)
         return "this cannot name an output; use up to 100 letters, digits and '_', and not total, "
                "model, needs, instance or stacks";
-    if (find_output(reading->bundle, name))
+    if (find_output(parser->bundle, name))
         return "this output is already declared; remove one of the lines";
-    if (reading->bundle->outputs.count == OUTPUTS_MAX)
-        return pool_printf(reading->pool, "more than %d outputs; split the bundle", OUTPUTS_MAX);
+    if (parser->bundle->outputs.count == OUTPUTS_MAX)
+        return pool_printf(parser->pool, "more than %d outputs; split the bundle", OUTPUTS_MAX);
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (text_alike(unit, units[i])) {
-            list_add(reading->pool, &reading->bundle->outputs,
+            list_add(parser->pool, &parser->bundle->outputs,
                      {name, value ? problem_clean(text_trim(value)) : name, (enum unit)i});
             return NULL;
         }
@@ -100,7 +100,7 @@ struct bundle_definition *bundle_definition(const struct bundle_variant *variant
     return NULL;
 }
 
-static const char *define(struct reading *reading, struct bundle_variant *variant,
+static const char *define(struct parser *parser, struct bundle_variant *variant,
                           struct origin origin, const char *key, const char *value)
 {
     const char *hwcounter = text_after(key, "hwcounters."), *name = hwcounter ? hwcounter : key;
@@ -108,21 +108,20 @@ static const char *define(struct reading *reading, struct bundle_variant *varian
 
     if (!definition) {
         if (variant->definitions.count == OUTPUTS_MAX)
-            return pool_printf(reading->pool, "more than %d outputs; split the bundle",
-                               OUTPUTS_MAX);
-        definition = pool_new(reading->pool, struct bundle_definition);
+            return pool_printf(parser->pool, "more than %d outputs; split the bundle", OUTPUTS_MAX);
+        definition = pool_new(parser->pool, struct bundle_definition);
         *definition =
             (struct bundle_definition){.origin = origin, .name = name, .hwcounter = hwcounter};
-        list_add(reading->pool, &variant->definitions, definition);
+        list_add(parser->pool, &variant->definitions, definition);
     }
-    return formula_extend(reading->pool, &definition->formula, origin, value);
+    return formula_extend(parser->pool, &definition->formula, origin, value);
 }
 
-static const char *add_to_variant(struct reading *reading, struct origin origin, const char *key,
+static const char *add_to_variant(struct parser *parser, struct origin origin, const char *key,
                                   char *value)
 {
-    struct bundle_variant *variant = *list_last(&reading->bundle->variants);
-    struct pool *pool = reading->pool;
+    struct bundle_variant *variant = *list_last(&parser->bundle->variants);
+    struct pool *pool = parser->pool;
     text_list words = text_split(pool, value, text_alike(key, "model") ? "," BLANKS : BLANKS);
 
     if (text_alike(key, "model")) {
@@ -135,7 +134,7 @@ static const char *add_to_variant(struct reading *reading, struct origin origin,
     }
     if (text_alike(key, "needs")) {
         list_each (word, &words) {
-            struct entry *entry = entry_parse_or_report(reading->problems, origin, *word);
+            struct entry *entry = entry_parse_or_report(parser->problems, origin, *word);
 
             if (entry)
                 list_add(pool, &variant->needs, entry);
@@ -151,67 +150,67 @@ static const char *add_to_variant(struct reading *reading, struct origin origin,
         }
         variant->instance = problem_clean(text_join(pool, &words, " ", SIZE_MAX));
     } else {
-        return define(reading, variant, origin, key, value);
+        return define(parser, variant, origin, key, value);
     }
     return NULL;
 }
 
 static void add_setting(void *state, struct origin origin, const char *key, char *value)
 {
-    struct reading *reading = state;
+    struct parser *parser = state;
     const char *error = NULL;
 
     /* Quotes there keep the words of one name together. */
     if (!text_alike(key, "stacks"))
         value = text_unquote(value);
     /* A line typed twice must not double its terms. */
-    if (!table_add_text(reading->pool, &reading->seen_lines,
-                        pool_printf(reading->pool, "%d %zu %s=%s", reading->part,
-                                    reading->bundle->variants.count, key, value)))
+    if (!table_add_text(parser->pool, &parser->seen_lines,
+                        pool_printf(parser->pool, "%d %zu %s=%s", parser->part,
+                                    parser->bundle->variants.count, key, value)))
         return;
-    if (reading->part == PART_VARIANT)
-        error = add_to_variant(reading, origin, key, value);
-    else if (reading->part == PART_OUTPUTS)
-        error = add_output(reading, key, value);
-    else if (reading->part == PART_BUNDLE && text_alike(key, "about"))
-        reading->bundle->about = problem_clean(value);
-    else if (reading->part == PART_BUNDLE)
+    if (parser->part == PART_VARIANT)
+        error = add_to_variant(parser, origin, key, value);
+    else if (parser->part == PART_OUTPUTS)
+        error = add_output(parser, key, value);
+    else if (parser->part == PART_BUNDLE && text_alike(key, "about"))
+        parser->bundle->about = problem_clean(value);
+    else if (parser->part == PART_BUNDLE)
         error = "unknown setting; [bundle] has only about";
     if (error)
-        problem_add(reading->problems, SEVERITY_ERROR, origin, "%.60s: %s", key, error);
+        problem_add(parser->problems, SEVERITY_ERROR, origin, "%.60s: %s", key, error);
 }
 
 static void add_stray_line(void *state, struct origin origin, char *text)
 {
-    problem_add(((struct reading *)state)->problems, SEVERITY_ERROR, origin,
+    problem_add(((struct parser *)state)->problems, SEVERITY_ERROR, origin,
                 "'%.60s' comes before any section header; begin the file with [bundle]", text);
 }
 
 static void add_gap(void *state)
 {
-    struct reading *reading = state;
+    struct parser *parser = state;
 
-    if (reading->part == PART_VARIANT)
-        (*list_last(&reading->bundle->variants))->broken = true;
+    if (parser->part == PART_VARIANT)
+        (*list_last(&parser->bundle->variants))->broken = true;
 }
 
 /* An unknown key may be a mistyped gate, so it costs the whole variant. */
-static void check_keys(struct reading *reading, struct bundle_variant *variant)
+static void check_keys(struct parser *parser, struct bundle_variant *variant)
 {
     list_each (definition, &variant->definitions) {
         struct spelling spelling = spelling_start((*definition)->name);
 
-        if ((*definition)->hwcounter || find_output(reading->bundle, (*definition)->name))
+        if ((*definition)->hwcounter || find_output(parser->bundle, (*definition)->name))
             continue;
-        if (problems_deserve_hints(reading->problems))
-            list_each (output, &reading->bundle->outputs)
+        if (problems_allow_hints(parser->problems))
+            list_each (output, &parser->bundle->outputs)
                 spelling_offer(&spelling, output->name);
         for (size_t i = 0; i < COUNT_OF(variant_keys); i++)
             spelling_offer(&spelling, variant_keys[i]);
-        problem_add(reading->problems, SEVERITY_ERROR, (*definition)->origin,
+        problem_add(parser->problems, SEVERITY_ERROR, (*definition)->origin,
                     "'%.60s' is not an output or a setting, so the variant is not used; %s",
                     (*definition)->name,
-                    spelling_cure(reading->pool, &spelling, "declare it under [outputs]"));
+                    spelling_advice(parser->pool, &spelling, "declare it under [outputs]"));
         variant->broken = true;
     }
 }
@@ -220,11 +219,11 @@ struct bundle *bundle_load(struct problems *problems, const char *name, const ch
 {
     static const struct loader_client client = {open_section, add_setting, add_stray_line, add_gap};
     struct bundle *bundle = pool_new(problems->pool, struct bundle);
-    struct reading reading = {.pool = problems->pool, .problems = problems, .bundle = bundle};
+    struct parser parser = {.pool = problems->pool, .problems = problems, .bundle = bundle};
 
     bundle->name = bundle->about = name;
-    loader_read(problems->pool, path, &client, &reading, problems);
+    loader_read(problems->pool, path, &client, &parser, problems);
     list_each (variant, &bundle->variants)
-        check_keys(&reading, *variant);
+        check_keys(&parser, *variant);
     return bundle;
 }

@@ -51,7 +51,7 @@ struct bundle_use {
 typedef LIST(struct bundle_use) bundle_use_list;
 
 /* The bundles in a list of directories, loaded on demand into the problems' pool. */
-struct bundle_shelf {
+struct bundle_path {
     struct problems *problems;
     text_list names;
     struct table paths, loaded;
@@ -59,16 +59,16 @@ struct bundle_shelf {
     int error;
 };
 
-void bundle_shelf_init(struct bundle_shelf *shelf, struct problems *problems,
-                       const char *config_path, const text_list *directories);
-bool bundle_exists(const struct bundle_shelf *shelf, const char *name);
+void bundle_path_init(struct bundle_path *bundle_path, struct problems *problems,
+                      const char *config_path, const text_list *directories);
+bool bundle_exists(const struct bundle_path *bundle_path, const char *name);
 /* The bundle must exist. Faults in its file are added to the problems. */
-const struct bundle *bundle_find(struct bundle_shelf *shelf, const char *name);
+const struct bundle *bundle_find(struct bundle_path *bundle_path, const char *name);
 /* The bundle must exist. False, with a problem added, if the list is full. */
-bool bundle_use_add(bundle_use_list *uses, struct bundle_shelf *shelf, struct origin origin,
+bool bundle_use_add(bundle_use_list *uses, struct bundle_path *bundle_path, struct origin origin,
                     const char *name);
 /* The name may instead be meant as a variant of the bundle `before` it, if there is one. */
-const char *bundle_why_missing(const struct bundle_shelf *shelf, const char *name,
+const char *bundle_why_missing(const struct bundle_path *bundle_path, const char *name,
                                const struct bundle *before);
 
 struct bundle *bundle_load(struct problems *problems, const char *name, const char *path);

@@ -22,9 +22,9 @@ enum section_kind {
 
 static const char *const keywords[] = {"dynamic", "bundles", "agent", "cgroups"};
 
-struct reading {
+struct parser {
     struct config *config;
-    struct bundle_shelf shelf;
+    struct bundle_path bundle_path;
     enum section_kind kind;
     struct static_section *section;
     struct derived_section *derived;
@@ -32,36 +32,36 @@ struct reading {
     struct table sections, derived_by_name, seen_lines;
 };
 
-static void open_static(struct reading *reading, struct origin origin, const text_list *pmus)
+static void open_static(struct parser *parser, struct origin origin, const text_list *pmus)
 {
-    struct pool *pool = &reading->config->pool;
+    struct pool *pool = &parser->config->pool;
     const char *header = text_join(pool, pmus, " ", SIZE_MAX), *key = text_fold(pool, header);
-    struct static_section *section = table_get_text(&reading->sections, key);
+    struct static_section *section = table_get_text(&parser->sections, key);
 
     if (!section) {
         section = pool_new(pool, struct static_section);
         *section = (struct static_section){.origin = origin, .header = header, .pmus = *pmus};
-        table_put_text(pool, &reading->sections, key, section);
-        list_add(pool, &reading->config->sections, section);
+        table_put_text(pool, &parser->sections, key, section);
+        list_add(pool, &parser->config->sections, section);
     }
-    reading->section = section;
-    reading->kind = SECTION_STATIC;
+    parser->section = section;
+    parser->kind = SECTION_STATIC;
 }
 
-static void open_derived(struct reading *reading, struct origin origin, const char *name)
+static void open_derived(struct parser *parser, struct origin origin, const char *name)
 {
-    struct pool *pool = &reading->config->pool;
-    struct derived_section *derived = table_get_text(&reading->derived_by_name, name);
+    struct pool *pool = &parser->config->pool;
+    struct derived_section *derived = table_get_text(&parser->derived_by_name, name);
 
     if (!derived) {
         derived = pool_new(pool, struct derived_section);
         *derived = (struct derived_section){.origin = origin, .name = name};
-        table_put_text(pool, &reading->derived_by_name, name, derived);
-        list_add(pool, &reading->config->derived, derived);
+        table_put_text(pool, &parser->derived_by_name, name, derived);
+        list_add(pool, &parser->config->derived, derived);
     }
-    reading->derived = derived;
-    reading->alternative = 0;
-    reading->kind = SECTION_DERIVED;
+    parser->derived = derived;
+    parser->alternative = 0;
+    parser->kind = SECTION_DERIVED;
 }
 
 /* [dynamc] would pass for a PMU that this machine lacks, and vanish without a word. */
@@ -81,8 +81,8 @@ static bool is_mistyped_keyword(struct config *config, struct origin origin, con
 
 static bool open_section(void *state, struct origin origin, char *header)
 {
-    struct reading *reading = state;
-    struct config *config = reading->config;
+    struct parser *parser = state;
+    struct config *config = parser->config;
     text_list words = text_split(&config->pool, header, "," BLANKS);
     char *joined = text_join(&config->pool, &words, " ", SIZE_MAX), *colon = strrchr(joined, ':');
 
@@ -90,9 +90,9 @@ static bool open_section(void *state, struct origin origin, char *header)
         const char *suffix = text_trim(colon + 1);
 
         *colon = '\0';
-        reading->kind = SECTION_UNUSABLE;
+        parser->kind = SECTION_UNUSABLE;
         if (text_alike(suffix, "derived") && *text_trim(joined))
-            open_derived(reading, origin, text_trim(joined));
+            open_derived(parser, origin, text_trim(joined));
         else
             problem_add(&config->problems, SEVERITY_ERROR, origin,
                         "the header [%.60s] is not understood, so its section is ignored; "
@@ -102,41 +102,41 @@ static bool open_section(void *state, struct origin origin, char *header)
     }
     for (size_t i = 0; i < COUNT_OF(keywords); i++) {
         if (text_alike(joined, keywords[i])) {
-            reading->kind = (enum section_kind)i;
-            if (reading->kind == SECTION_CGROUPS && !config->cgroups.origin.line)
+            parser->kind = (enum section_kind)i;
+            if (parser->kind == SECTION_CGROUPS && !config->cgroups.origin.line)
                 config->cgroups.origin = origin;
-            return reading->kind == SECTION_AGENT || reading->kind == SECTION_CGROUPS;
+            return parser->kind == SECTION_AGENT || parser->kind == SECTION_CGROUPS;
         }
     }
     if (is_mistyped_keyword(config, origin, joined))
-        reading->kind = SECTION_UNUSABLE;
+        parser->kind = SECTION_UNUSABLE;
     else
-        open_static(reading, origin, &words);
+        open_static(parser, origin, &words);
     return false;
 }
 
 static void add_setting(void *state, struct origin origin, const char *key, char *value)
 {
-    struct reading *reading = state;
+    struct parser *parser = state;
 
-    if (reading->kind == SECTION_AGENT)
-        settings_agent(reading->config, origin, key, value);
+    if (parser->kind == SECTION_AGENT)
+        settings_agent(parser->config, origin, key, value);
     else
-        settings_cgroups(reading->config, &reading->shelf, origin, key, value);
+        settings_cgroups(parser->config, &parser->bundle_path, origin, key, value);
 }
 
 /* A line that its list already holds changes nothing. */
-static bool is_new(struct reading *reading, const void *list, size_t part, const char *line)
+static bool is_new(struct parser *parser, const void *list, size_t part, const char *line)
 {
-    struct pool *pool = &reading->config->pool;
+    struct pool *pool = &parser->config->pool;
 
-    return table_add_text(pool, &reading->seen_lines,
+    return table_add_text(pool, &parser->seen_lines,
                           pool_printf(pool, "%p %zu %s", list, part, line));
 }
 
-static void add_event(struct reading *reading, entry_list *entries, struct entry *entry)
+static void add_event(struct parser *parser, entry_list *entries, struct entry *entry)
 {
-    struct config *config = reading->config;
+    struct config *config = parser->config;
 
     if (entry->has_scale || entry->perf_scale)
         problem_add(&config->problems, SEVERITY_WARNING, entry->origin,
@@ -145,28 +145,28 @@ static void add_event(struct reading *reading, entry_list *entries, struct entry
         problem_add(
             &config->problems, SEVERITY_WARNING, entry->origin,
             "only the last CPU option is used; write several CPUs as one list, such as 0,1");
-    if (is_new(reading, entries, 0, entry->fingerprint))
+    if (is_new(parser, entries, 0, entry->canonical))
         list_add(&config->pool, entries, entry);
 }
 
 /* An unusable line stays as NULL, since the sum would be wrong without it. */
-static void add_addend(struct reading *reading, struct entry *entry)
+static void add_derived_term(struct parser *parser, struct entry *entry)
 {
-    struct pool *pool = &reading->config->pool;
-    struct derived_section *derived = reading->derived;
+    struct pool *pool = &parser->config->pool;
+    struct derived_section *derived = parser->derived;
 
-    if (reading->alternative == derived->alternatives.count)
+    if (parser->alternative == derived->alternatives.count)
         list_add(pool, &derived->alternatives, {0});
-    if (!entry || is_new(reading, derived, reading->alternative, entry->fingerprint))
-        list_add(pool, &derived->alternatives.at[reading->alternative], entry);
+    if (!entry || is_new(parser, derived, parser->alternative, entry->canonical))
+        list_add(pool, &derived->alternatives.at[parser->alternative], entry);
 }
 
 static void add_gap(void *state)
 {
-    struct reading *reading = state;
+    struct parser *parser = state;
 
-    if (reading->kind == SECTION_DERIVED)
-        add_addend(reading, NULL);
+    if (parser->kind == SECTION_DERIVED)
+        add_derived_term(parser, NULL);
 }
 
 static bool has_variant(const struct bundle *bundle, const char *name)
@@ -178,9 +178,9 @@ static bool has_variant(const struct bundle *bundle, const char *name)
 }
 
 /* "BUNDLE [VARIANT]... [optional]", where a further bundle may follow the first. */
-static void add_bundles(struct reading *reading, struct origin origin, const char *text)
+static void add_bundles(struct parser *parser, struct origin origin, const char *text)
 {
-    struct config *config = reading->config;
+    struct config *config = parser->config;
     text_list words = text_split(&config->pool, text, "," BLANKS);
     size_t first = config->bundles.count;
 
@@ -192,12 +192,12 @@ static void add_bundles(struct reading *reading, struct origin origin, const cha
                 config->bundles.at[i].optional = true;
         } else if (use && has_variant(use->bundle, *word)) {
             list_add(&config->pool, &use->variants, *word);
-        } else if (bundle_exists(&reading->shelf, *word)) {
-            if (!bundle_use_add(&config->bundles, &reading->shelf, origin, *word))
+        } else if (bundle_exists(&parser->bundle_path, *word)) {
+            if (!bundle_use_add(&config->bundles, &parser->bundle_path, origin, *word))
                 return;
         } else {
             problem_add(&config->problems, SEVERITY_ERROR, origin, "%s",
-                        bundle_why_missing(&reading->shelf, *word, use ? use->bundle : NULL));
+                        bundle_why_missing(&parser->bundle_path, *word, use ? use->bundle : NULL));
             config->bundles.count = first;
             return;
         }
@@ -206,29 +206,29 @@ static void add_bundles(struct reading *reading, struct origin origin, const cha
 
 static void add_line(void *state, struct origin origin, char *text)
 {
-    struct reading *reading = state;
-    struct config *config = reading->config;
+    struct parser *parser = state;
+    struct config *config = parser->config;
     struct entry *entry;
 
-    if (reading->kind == SECTION_UNUSABLE)
+    if (parser->kind == SECTION_UNUSABLE)
         return;
-    if (reading->kind == SECTION_NONE)
+    if (parser->kind == SECTION_NONE)
         problem_add(&config->problems, SEVERITY_ERROR, origin,
                     "'%.60s' comes before any section header; put [dynamic] or a PMU's name, "
                     "such as [perf], above it",
                     text);
-    else if (reading->kind == SECTION_DERIVED && strcmp(text, "||") == 0)
-        reading->alternative += reading->alternative < reading->derived->alternatives.count;
-    else if (reading->kind == SECTION_DERIVED)
-        add_addend(reading, entry_parse_or_report(&config->problems, origin, text));
+    else if (parser->kind == SECTION_DERIVED && strcmp(text, "||") == 0)
+        parser->alternative += parser->alternative < parser->derived->alternatives.count;
+    else if (parser->kind == SECTION_DERIVED)
+        add_derived_term(parser, entry_parse_or_report(&config->problems, origin, text));
     else if (strcmp(text, "||") == 0)
         problem_add(&config->problems, SEVERITY_ERROR, origin,
                     "'||' is outside a [NAME:derived] section; remove it");
-    else if (reading->kind == SECTION_BUNDLES)
-        add_bundles(reading, origin, text);
+    else if (parser->kind == SECTION_BUNDLES)
+        add_bundles(parser, origin, text);
     else if ((entry = entry_parse_or_report(&config->problems, origin, text)))
-        add_event(reading,
-                  reading->kind == SECTION_STATIC ? &reading->section->entries : &config->dynamic,
+        add_event(parser,
+                  parser->kind == SECTION_STATIC ? &parser->section->entries : &config->dynamic,
                   entry);
 }
 
@@ -238,17 +238,17 @@ struct config *config_load(const char *path, const text_list *bundle_directories
     struct pool first = {0};
     struct config *config = pool_new(&first, struct config);
     struct pool *pool = &config->pool;
-    struct reading reading = {.config = config, .kind = SECTION_NONE};
+    struct parser parser = {.config = config, .kind = SECTION_NONE};
 
     *pool = first;
     config->path = pool_copy(pool, path);
     config->problems.pool = pool;
     config->cgroups.max_cgroups = DEFAULT_MAX_CGROUPS;
     config->cgroups.max_descriptors = INT_MAX;
-    bundle_shelf_init(&reading.shelf, &config->problems, path, bundle_directories);
-    config->error = loader_read(pool, config->path, &client, &reading, &config->problems);
+    bundle_path_init(&parser.bundle_path, &config->problems, path, bundle_directories);
+    config->error = loader_read(pool, config->path, &client, &parser, &config->problems);
 
-    config->bundle_names = reading.shelf.names;
+    config->bundle_names = parser.bundle_path.names;
     settings_check_cgroups(config);
     return config;
 }

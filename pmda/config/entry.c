@@ -85,10 +85,11 @@ static const char *unknown_option(struct pool *pool, const char *word)
         spelling_offer(&spelling, placements[i]);
     spelling_offer(&spelling, "perf_scale");
     spelling_offer(&spelling, "optional");
-    return pool_printf(pool, "unknown option '%.60s'; %s", word,
-                       spelling_cure(pool, &spelling,
-                                     "separate events with commas; options are cpu, cpu_rr, node, "
-                                     "node_rr, a CPU list, NAME:VALUE and a scale"));
+    return pool_printf(
+        pool, "unknown option '%.60s'; %s", word,
+        spelling_advice(pool, &spelling,
+                        "separate events with commas; options are cpu, cpu_rr, node, "
+                        "node_rr, a CPU list, NAME:VALUE and a scale"));
 }
 
 static const char *parse_option(struct pool *pool, struct entry *entry, const char *word)
@@ -117,7 +118,7 @@ static const char *parse_option(struct pool *pool, struct entry *entry, const ch
 }
 
 /* Makes "chip: 0, 2" and "rawcode = 0x1" single words. */
-static char *close_up(struct pool *pool, const char *options)
+static char *join_option_words(struct pool *pool, const char *options)
 {
     char *closed = pool_alloc(pool, strlen(options) + 1, 1), *out = closed;
 
@@ -141,7 +142,7 @@ static const char *split_line(struct pool *pool, struct entry *entry, const char
     size_t length = closing ? (size_t)(closing - line - 1) : spec_extent(line);
 
     entry->text = pool_slice(pool, closing ? line + 1 : line, length);
-    return close_up(pool, closing ? closing + 1 : line + length);
+    return join_option_words(pool, closing ? closing + 1 : line + length);
 }
 
 const char *entry_check_characters(struct pool *pool, const char *line)
@@ -164,7 +165,7 @@ struct entry *entry_parse(struct pool *pool, struct origin origin, const char *l
 
     entry->origin = origin;
     entry->scale = 1;
-    entry->fingerprint = pool_printf(pool, "%s %s", entry->text, text_fold(pool, options));
+    entry->canonical = pool_printf(pool, "%s %s", entry->text, text_fold(pool, options));
     if ((*error = entry_check_characters(pool, line)) ||
         (*error = spec_parse(pool, entry->text, &entry->specs)))
         return NULL;

@@ -23,8 +23,8 @@ struct parameter {
 
 struct entry {
     struct origin origin;
-    const char *text;        /* the events, without the options */
-    const char *fingerprint; /* equal for lines that differ only in spacing or keyword case */
+    const char *text;      /* the events, without the options */
+    const char *canonical; /* equal for lines that differ only in spacing or keyword case */
     spec_list specs;
     enum placement placement;
     bool placed_twice;

@@ -67,9 +67,9 @@ static char *take_line(struct loader *loader)
     return text_trim(line);
 }
 
-static void complain(struct loader *loader, const char *text, const char *complaint)
+static void complain(struct loader *loader, const char *text, const char *refusal)
 {
-    problem_add(loader->problems, SEVERITY_ERROR, loader->origin, "'%.60s' %s", text, complaint);
+    problem_add(loader->problems, SEVERITY_ERROR, loader->origin, "'%.60s' %s", text, refusal);
 }
 
 static void note_gap(struct loader *loader)

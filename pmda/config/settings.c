@@ -16,7 +16,7 @@ static void unknown_key(struct config *config, struct origin origin, const char 
 
     spelling_offer_all(&spelling, &keys);
     problem_add(&config->problems, SEVERITY_ERROR, origin, "unknown setting '%.60s'; %s", key,
-                spelling_cure(pool, &spelling, pool_printf(pool, "this section has %s", known)));
+                spelling_advice(pool, &spelling, pool_printf(pool, "this section has %s", known)));
 }
 
 void settings_agent(struct config *config, struct origin origin, const char *key, char *value)
@@ -60,20 +60,20 @@ static void add_patterns(struct config *config, struct origin origin, const char
     }
 }
 
-static void add_event(struct config *config, struct bundle_shelf *shelf, struct origin origin,
+static void add_event(struct config *config, struct bundle_path *bundle_path, struct origin origin,
                       const char *word)
 {
     struct entry *entry = entry_parse_or_report(&config->problems, origin, word);
 
     if (!entry)
         return;
-    if (bundle_exists(shelf, entry->text))
-        bundle_use_add(&config->cgroups.bundles, shelf, origin, entry->text);
+    if (bundle_exists(bundle_path, entry->text))
+        bundle_use_add(&config->cgroups.bundles, bundle_path, origin, entry->text);
     else
         list_add(&config->pool, &config->cgroups.entries, entry);
 }
 
-static void add_events(struct config *config, struct bundle_shelf *shelf, struct origin origin,
+static void add_events(struct config *config, struct bundle_path *bundle_path, struct origin origin,
                        const char *value)
 {
     struct pool *pool = &config->pool;
@@ -86,10 +86,10 @@ static void add_events(struct config *config, struct bundle_shelf *shelf, struct
         value += length;
         /* "ipc, cycles" is two words, but a group must stay in one piece. */
         if (strpbrk(list, "{\"'") || spec_parse(pool, list, &specs))
-            add_event(config, shelf, origin, list);
+            add_event(config, bundle_path, origin, list);
         else
             list_each (spec, &specs)
-                add_event(config, shelf, origin, spec->text);
+                add_event(config, bundle_path, origin, spec->text);
     }
 }
 
@@ -106,13 +106,13 @@ static void set_limit(struct config *config, struct origin origin, const char *v
                     most);
 }
 
-void settings_cgroups(struct config *config, struct bundle_shelf *shelf, struct origin origin,
+void settings_cgroups(struct config *config, struct bundle_path *bundle_path, struct origin origin,
                       const char *key, char *value)
 {
     if (text_alike(key, "match"))
         add_patterns(config, origin, value);
     else if (text_alike(key, "events"))
-        add_events(config, shelf, origin, text_unquote(value));
+        add_events(config, bundle_path, origin, text_unquote(value));
     else if (text_alike(key, "max_cgroups"))
         set_limit(config, origin, text_unquote(value), &config->cgroups.max_cgroups, CGROUPS_MAX);
     else if (text_alike(key, "max_descriptors"))

@@ -32,13 +32,13 @@ static const char *resolve(const struct user *user, const struct entry *written,
 
 static bool need_is_met(const struct user *user, const struct entry *need)
 {
-    draft_list drafts = {0};
+    template_list templates = {0};
 
     if (text_alike(need->text, "core"))
         return user->resolver->machine->cores.at[0]->present;
     return qualified_applies(user->resolver, need->text) ||
            !lookup(user->resolver, &(struct request){.entry = need, .spec = need->specs.at},
-                   &drafts);
+                   &templates);
 }
 
 static bool gates_hold(const struct user *user, const struct bundle_variant *variant)
@@ -88,10 +88,10 @@ static const char *why_unusable(const struct user *user)
                        bundle, variant->name);
 }
 
-static double factor_of(const struct formula_term *term, const struct source *source)
+static double factor_of(const struct formula_term *term, const struct evsel *evsel)
 {
-    const char *text = term->capability ? pmu_file(source->pmu, "%s", term->capability) : "1";
-    double scale = term->scaled && source->alias ? pmu_alias_scale(source->pmu, source->alias) : 0;
+    const char *text = term->capability ? pmu_file(evsel->pmu, "%s", term->capability) : "1";
+    double scale = term->scaled && evsel->alias ? pmu_alias_scale(evsel->pmu, evsel->alias) : 0;
     uint64_t capability;
 
     if (!text || !text_to_number(text, &capability) || !capability)
@@ -105,18 +105,18 @@ static const char *add_operands(const struct user *user, const struct formula_te
     struct resolver *resolver = user->resolver;
     int id;
 
-    if (!event->sources.count)
+    if (!event->evsels.count)
         return pool_printf(resolver->pool, "%s is a constant; use a counter", event->name);
-    list_each (source, &event->sources) {
-        struct operand operand = {event, source, event->unit * factor_of(term, source)};
+    list_each (evsel, &event->evsels) {
+        struct operand operand = {event, evsel, event->unit * factor_of(term, evsel)};
 
         if (!isnormal(operand.factor))
             return pool_printf(resolver->pool, "%s gives no usable %s for %s; a newer kernel may",
-                               source->pmu->name, term->capability ?: "scale", event->name);
-        list_each (place, source->places)
+                               evsel->pmu->name, term->capability ?: "scale", event->name);
+        list_each (event_cpu, evsel->cpus)
             if (!instances_are_cpus(user->variant) &&
-                !instance_name(resolver->pool, resolver->machine, user->variant, &operand, *place,
-                               &id))
+                !instance_name(resolver->pool, resolver->machine, user->variant, &operand,
+                               *event_cpu, &id))
                 return pool_printf(resolver->pool,
                                    "'%.80s' has a field that %s lacks; put that part in [...]",
                                    user->variant->instance, event->name);

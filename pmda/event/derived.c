@@ -8,19 +8,19 @@
 #include "common/spelling.h"
 
 /* libpfm's events have no alias, so theirs is the one with the same encoding. */
-static double scale_of(struct resolver *resolver, const struct source *source)
+static double scale_of(struct resolver *resolver, const struct evsel *evsel)
 {
-    struct pmu *pmu = source->pmu;
+    struct pmu *pmu = evsel->pmu;
 
-    if (source->alias)
-        return pmu_alias_scale(pmu, source->alias);
+    if (evsel->alias)
+        return pmu_alias_scale(pmu, evsel->alias);
     list_each (alias, pmu_aliases(pmu)) {
         struct term term = {*alias, NULL};
-        struct draft draft = {.event.help = ""};
+        struct event_template template = {.event.help = ""};
 
         if (pmu_alias_scale(pmu, *alias) > 0 &&
-            !terms_encode(resolver, pmu, &(term_list){&term, 1, 0}, &draft) &&
-            draft.event.sources.at[0].encoding.config[0] == source->encoding.config[0])
+            !terms_encode(resolver, pmu, &(term_list){&term, 1, 0}, &template) &&
+            template.event.evsels.at[0].encoding.config[0] == evsel->encoding.config[0])
             return pmu_alias_scale(pmu, *alias);
     }
     return 0;
@@ -50,14 +50,14 @@ static const char *unknown_event(struct resolver *resolver, const struct entry *
         if ((*output)->kind == OUTPUT_HWCOUNTER)
             spelling_offer(&spelling, (*output)->name);
     return pool_printf(resolver->pool, "%.80s (line %d) is not counted; %s", entry->text,
-                       entry->origin.line, spelling_cure(resolver->pool, &spelling, cure));
+                       entry->origin.line, spelling_advice(resolver->pool, &spelling, cure));
 }
 
 static const char *add_term(struct resolver *resolver, const struct entry *entry,
                             const struct output *output, struct derived_sum *sum)
 {
-    const struct source *source = output->operands.at[0].source;
-    double factor = !entry->perf_scale ? entry->scale : source ? scale_of(resolver, source) : 0;
+    const struct evsel *evsel = output->operands.at[0].evsel;
+    double factor = !entry->perf_scale ? entry->scale : evsel ? scale_of(resolver, evsel) : 0;
 
     if (entry->perf_scale && !(factor > 0))
         return pool_printf(resolver->pool,
@@ -67,7 +67,7 @@ static const char *add_term(struct resolver *resolver, const struct entry *entry
         return pool_printf(resolver->pool,
                            "the derived sections have more than %d terms; remove some", EVENTS_MAX);
     if (entry->placement == PLACEMENT_LIST && !entry->has_scale && !entry->perf_scale &&
-        !output->by_hand)
+        !output->has_cpu_option)
         problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
                     "a whole number here is a CPU, as in stock, and has no effect; write a scale "
                     "as %" PRIu64 ".0",

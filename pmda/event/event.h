@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "event/cpu_map.h"
 #include "machine/machine.h"
 
 enum {
@@ -17,28 +18,21 @@ enum {
 #define OPTIONAL_PREFIX "optional, and skipped: "
 
 /* What an event takes of its PMU. */
-enum cost {
-    COST_GENERAL, /* a general counter */
-    COST_FIXED,   /* a counter that can count nothing else */
-    COST_PSEUDO,  /* none, but it must be led by slots */
-    COST_FREE,    /* none: software and free-running events */
-    COSTS
+enum counter_class {
+    COUNTER_GENERAL, /* a general counter */
+    COUNTER_FIXED,   /* a counter that can count nothing else */
+    COUNTER_PSEUDO,  /* none, but it must be led by slots */
+    COUNTER_NONE,    /* none: software and free-running events */
+    COUNTER_CLASSES
 };
-
-/* `home` names the instance. `cpu` is where the event is opened, and differs after a migration. */
-struct place {
-    int home, cpu;
-};
-
-typedef LIST(struct place) place_list;
 
 /* An event on one PMU. */
-struct source {
+struct evsel {
     struct pmu *pmu;
     struct encoding encoding;
     const char *alias; /* the sysfs alias that it came from, or NULL */
-    enum cost cost;
-    const place_list *places;
+    enum counter_class counter_class;
+    const cpu_map *cpus;
     size_t index; /* among all the sources of the set */
 };
 
@@ -58,10 +52,11 @@ struct event {
     const char *name, *help;
     const char *words;     /* as its line has them, without the options */
     const char *perf_name; /* how `perf stat -e` spells it, or NULL */
-    bool optional, per_cgroup, by_hand;
-    unsigned bond; /* consecutive events with the same bond, from 1, were written as {a,b} */
-    double unit;   /* what one count is worth: 1, except for stock's RAPL names */
-    LIST(struct source) sources; /* several on a hybrid CPU */
+    bool optional, per_cgroup, has_cpu_option;
+    unsigned
+        explicit_group; /* consecutive events with the same bond, from 1, were written as {a,b} */
+    double unit;        /* what one count is worth: 1, except for stock's RAPL names */
+    LIST(struct evsel) evsels; /* several on a hybrid CPU */
     LIST(struct argument) arguments;
     LIST(struct constant) constants; /* in place of sources, for a value that is not counted */
 };
@@ -70,7 +65,7 @@ typedef LIST(struct event *) event_list;
 
 struct operand {
     const struct event *event;
-    const struct source *source; /* NULL for an event of constants */
+    const struct evsel *evsel; /* NULL for an event of constants */
     double factor;
 };
 
@@ -102,7 +97,7 @@ struct output {
     const char *name; /* "cycles", "derived.total", "bundle.ipc.cycles", "cgroup.cycles" */
     const char *help;
     const char *refusal;
-    bool optional, by_hand;
+    bool optional, has_cpu_option;
     enum unit unit;
     /* Operands that meet in an instance are added, but a hwcounter takes only the first. */
     operand_list operands;
@@ -120,7 +115,7 @@ static inline bool output_is_weighted(const struct output *output)
 struct event_set {
     struct pool pool;
     event_list events;
-    size_t source_count;
+    size_t evsel_count;
     LIST(struct output *) outputs;
     LIST(int) cpus;                       /* that are online, and that the agent may use */
     const struct static_section *section; /* the one in use, or NULL */
@@ -136,7 +131,8 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
                                  bool old_names);
 void events_free(struct event_set *set);
 
-enum cost cost_of(const struct machine *machine, struct pmu *pmu, const struct encoding *encoding);
-const char *cost_name(enum cost cost);
+enum counter_class counter_class_of(const struct machine *machine, struct pmu *pmu,
+                                    const struct encoding *encoding);
+const char *counter_class_name(enum counter_class counter_class);
 /* The leader that a pseudo event needs. */
 struct encoding slots_for(const struct encoding *pseudo);

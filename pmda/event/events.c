@@ -29,13 +29,13 @@ static void refuse(struct resolver *resolver, const struct request *request, con
 static void add_specs(struct resolver *resolver, struct request request, size_t count)
 {
     const struct spec *first = request.spec;
-    bool bonded = first->group && !strchr(first->group_modifiers, 'W');
+    bool is_explicit_group = first->group && !strchr(first->group_modifiers, 'W');
     event_list events = {0};
     const char *error = NULL;
 
     for (; request.spec < first + count && !error && events.count <= EXPANSION_MAX; request.spec++)
         error = request_resolve(resolver, &request, &events);
-    if (bonded && (error = error ?: bond_tie(resolver, &events)))
+    if (is_explicit_group && (error = error ?: bond_tie(resolver, &events)))
         events.count = 0;
     if (error && events.count)
         problem_add(resolver->problems, severity_unless(request.optional, SEVERITY_ERROR),
@@ -67,18 +67,18 @@ static void add_entry(struct resolver *resolver, struct request request)
 static void add_entries(struct resolver *resolver, const entry_list *entries,
                         struct request request, size_t turns_taken[PLACEMENT_LIST + 1])
 {
-    size_t *turns = pool_alloc(resolver->pool, entries->count, sizeof(*turns));
+    size_t *rotation_length = pool_alloc(resolver->pool, entries->count, sizeof(*rotation_length));
 
     for (size_t n = 0; n < entries->count; n++) {
         size_t i = request.in_static_section ? entries->count - 1 - n : n;
         enum placement placement = entries->at[i]->placement;
 
         if (placement == PLACEMENT_CPU_RR || placement == PLACEMENT_NODE_RR)
-            turns[i] = turns_taken[placement]++;
+            rotation_length[i] = turns_taken[placement]++;
     }
     for (size_t i = 0; i < entries->count; i++) {
         request.entry = entries->at[i];
-        request.turn = turns[i];
+        request.turn = rotation_length[i];
         add_entry(resolver, request);
     }
 }
@@ -116,10 +116,10 @@ static void choose_section(struct resolver *resolver)
         return;
     if (config->sections.count == 1 && !pfm_knows_pmu(spelling.typed))
         spelling_offer_all(&spelling, &active);
-    problem_add(
-        resolver->problems, SEVERITY_WARNING, config->sections.at[0]->origin,
-        "no static section names a PMU that libpfm finds here (%s); %s", set->libpfm_pmus,
-        spelling_cure(resolver->pool, &spelling, "add one of those to a header, or use [dynamic]"));
+    problem_add(resolver->problems, SEVERITY_WARNING, config->sections.at[0]->origin,
+                "no static section names a PMU that libpfm finds here (%s); %s", set->libpfm_pmus,
+                spelling_advice(resolver->pool, &spelling,
+                                "add one of those to a header, or use [dynamic]"));
 }
 
 struct event_set *events_resolve(const struct config *config, struct machine *machine,
@@ -133,7 +133,7 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
                                 .machine = machine,
                                 .set = set,
                                 .old_names = old_names};
-    size_t turns[PLACEMENT_LIST + 1] = {0};
+    size_t rotation_length[PLACEMENT_LIST + 1] = {0};
 
     set->pool = first;
     set->problems.pool = &set->pool;
@@ -150,13 +150,14 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
         choose_section(&resolver);
     if (set->section)
         add_entries(&resolver, &set->section->entries, (struct request){.in_static_section = true},
-                    turns);
-    add_entries(&resolver, &config->dynamic, (struct request){0}, turns);
+                    rotation_length);
+    add_entries(&resolver, &config->dynamic, (struct request){0}, rotation_length);
     list_each (use, &config->bundles)
         bundle_resolve(&resolver, use, false);
     list_each (section, &config->derived)
         derived_resolve(&resolver, *section);
-    add_entries(&resolver, &config->cgroups.entries, (struct request){.per_cgroup = true}, turns);
+    add_entries(&resolver, &config->cgroups.entries, (struct request){.per_cgroup = true},
+                rotation_length);
     list_each (use, &config->cgroups.bundles)
         bundle_resolve(&resolver, use, true);
     /* It comes first, or the problems that led to it would crowd it out. */

@@ -72,7 +72,7 @@ const char *hint_unknown_pmu(struct resolver *resolver, const char *name)
                 list_add(pool, &names, (*pmu)->name);
         spelling_offer_all(&spelling, &names);
         spelling_offer(&spelling, "software");
-        cure = spelling_cure(
+        cure = spelling_advice(
             pool, &spelling,
             names.count ? pool_printf(pool, "it has %s", text_join(pool, &names, ", ", 12)) : NULL);
     }
@@ -98,7 +98,7 @@ const char *hint_unknown_term(struct resolver *resolver, struct pmu *pmu, const 
     }
 
     return pool_printf(pool, "%s has no %s '%.60s'; %s", pmu->name, term->value ? "term" : "event",
-                       term->name, spelling_cure(pool, &spelling, cure));
+                       term->name, spelling_advice(pool, &spelling, cure));
 }
 
 static const char *unknown_tracepoint(struct resolver *resolver, const char *system,
@@ -142,7 +142,7 @@ static const char *nearest_event(struct resolver *resolver, const char *name)
     pfm_each_event(false, offer_libpfm, &spelling);
     if (text_alike(spelling.nearest, name))
         return "check what stands before and after the name";
-    return spelling_cure(pool, &spelling, LIST_CURE);
+    return spelling_advice(pool, &spelling, LIST_CURE);
 }
 
 static const char *unknown_for_libpfm(struct resolver *resolver, const char *name, char *event)
@@ -158,8 +158,8 @@ static const char *unknown_for_libpfm(struct resolver *resolver, const char *nam
                            nearest_event(resolver, strsep(&event, ":")));
     return pool_printf(
         pool, "libpfm finds no PMU '%.60s' here for '%.80s'; %s", pmu, name,
-        spelling_cure(pool, &spelling,
-                      pool_printf(pool, "it finds %s", text_join(pool, &active, ", ", 12))));
+        spelling_advice(pool, &spelling,
+                        pool_printf(pool, "it finds %s", text_join(pool, &active, ", ", 12))));
 }
 
 /* PMUs and tracepoints are named in lower case, and libpfm's events in upper case. */

@@ -16,7 +16,7 @@ struct naming {
     const struct topology *topology;
     const struct bundle_variant *variant;
     const struct operand *operand;
-    struct place place;
+    struct event_cpu event_cpu;
     uint64_t id;
 };
 
@@ -27,7 +27,7 @@ bool instances_are_cpus(const struct bundle_variant *variant)
 
 static int64_t number_field(const struct naming *naming, const char *field)
 {
-    const struct cpu *cpu = &naming->topology->cpus.at[naming->place.home];
+    const struct cpu *cpu = &naming->topology->cpus.at[naming->event_cpu.instance_cpu];
 
     list_each (argument, &naming->operand->event->arguments) {
         const char *rest = text_after(field, argument->name);
@@ -38,17 +38,17 @@ static int64_t number_field(const struct naming *naming, const char *field)
             return __builtin_ctzll(argument->value);
     }
     if (strcmp(field, "cpu") == 0)
-        return naming->place.home;
+        return naming->event_cpu.instance_cpu;
     if (strcmp(field, "socket") == 0)
         return cpu->position[LEVEL_PACKAGE];
     if (strcmp(field, "core") == 0)
         return cpu->position[LEVEL_CORE];
-    return strcmp(field, "box") == 0 ? pmu_box(naming->operand->source->pmu) : -1;
+    return strcmp(field, "box") == 0 ? pmu_box(naming->operand->evsel->pmu) : -1;
 }
 
 static const char *field_text(struct naming *naming, const char *field)
 {
-    struct pmu *pmu = naming->operand->source->pmu;
+    struct pmu *pmu = naming->operand->evsel->pmu;
     int64_t number = number_field(naming, field);
     int box = pmu_box(pmu);
 
@@ -59,10 +59,11 @@ static const char *field_text(struct naming *naming, const char *field)
     if (strcmp(field, "stack") == 0 && box >= 0 && (size_t)box < naming->variant->stacks.count)
         return naming->variant->stacks.at[box];
     /* The kernel numbers dies in the order of their first CPUs, which is the order of the seats. */
-    if (strcmp(field, "bus") == 0 && pmu->seats.count)
+    if (strcmp(field, "bus") == 0 && pmu->instances.count)
         return pmu_file(pmu, "die%td",
-                        seats_nearest(&pmu->seats, naming->topology, naming->place.home) -
-                            pmu->seats.at);
+                        uncore_instance_near(&pmu->instances, naming->topology,
+                                             naming->event_cpu.instance_cpu) -
+                            pmu->instances.at);
     return NULL;
 }
 
@@ -91,10 +92,10 @@ static const char *fill_in(struct naming *naming, const char *template, bool ins
 
 const char *instance_name(struct pool *pool, const struct machine *machine,
                           const struct bundle_variant *variant, const struct operand *operand,
-                          struct place place, int *id)
+                          struct event_cpu event_cpu, int *id)
 {
     struct pool scratch = {0};
-    struct naming naming = {&scratch, &machine->topology, variant, operand, place, 0};
+    struct naming naming = {&scratch, &machine->topology, variant, operand, event_cpu, 0};
     const char *name = fill_in(&naming, variant->instance, false);
 
     name = name && *name ? problem_clean(pool_copy(pool, name)) : NULL;

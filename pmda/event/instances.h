@@ -13,4 +13,4 @@ bool instances_are_cpus(const struct bundle_variant *variant);
  */
 const char *instance_name(struct pool *pool, const struct machine *machine,
                           const struct bundle_variant *variant, const struct operand *operand,
-                          struct place place, int *id);
+                          struct event_cpu event_cpu, int *id);

@@ -15,7 +15,7 @@
 struct search {
     struct resolver *resolver;
     const struct request *request;
-    draft_list *drafts;
+    template_list *templates;
     const char *error;
     const char *word;      /* the head, without its modifiers */
     const char *modifiers; /* perf's; libpfm keeps its own in the word */
@@ -24,13 +24,13 @@ struct search {
 
 static bool found(const struct search *search)
 {
-    return search->error || search->drafts->count;
+    return search->error || search->templates->count;
 }
 
-static void add_draft(struct search *search, struct draft draft)
+static void add_template(struct search *search, struct event_template template)
 {
-    draft.event.name = search->request->spec->label ?: search->word;
-    list_add(search->resolver->pool, search->drafts, draft);
+    template.event.name = search->request->spec->label ?: search->word;
+    list_add(search->resolver->pool, search->templates, template);
 }
 
 static void add_encoded(struct search *search, struct encoding encoding, bool every_core,
@@ -38,17 +38,17 @@ static void add_encoded(struct search *search, struct encoding encoding, bool ev
 {
     struct machine *machine = search->resolver->machine;
     struct pool *pool = search->resolver->pool;
-    struct draft draft = {.event.help = help};
+    struct event_template template = {.event.help = help};
     bool generic = encoding.type == PERF_TYPE_HARDWARE || encoding.type == PERF_TYPE_HW_CACHE;
 
     if (generic || (encoding.type == PERF_TYPE_RAW && every_core))
         list_each (core, &machine->cores)
-            list_add(pool, &draft.event.sources,
+            list_add(pool, &template.event.evsels,
                      {.pmu = *core, .encoding = terms_for_core(machine, *core, encoding)});
     else
-        list_add(pool, &draft.event.sources,
+        list_add(pool, &template.event.evsels,
                  {.pmu = machine_pmu_of_type(machine, encoding.type), .encoding = encoding});
-    add_draft(search, draft);
+    add_template(search, template);
 }
 
 static void add_raw(struct search *search, uint64_t code, uint16_t flags)
@@ -61,7 +61,7 @@ static void try_stock_prefixes(struct search *search)
 {
     const struct entry *entry = search->request->entry;
     const char *rapl = text_after(search->word, "RAPL:");
-    struct draft draft = {0};
+    struct event_template template = {0};
 
     if (text_after(search->word, "RAW:") && entry->has_rawcode)
         add_raw(search, entry->rawcode, EXCLUDE_HV | EXCLUDE_GUEST);
@@ -69,8 +69,9 @@ static void try_stock_prefixes(struct search *search)
         search->error = "a RAW: event has no code; add rawcode=0x1234";
     else if (entry->has_rawcode)
         search->error = "rawcode= belongs to a RAW: event; write RAW:NAME rawcode=0x1234";
-    else if (rapl && *rapl != ':' && !(search->error = rapl_lookup(search->resolver, rapl, &draft)))
-        add_draft(search, draft);
+    else if (rapl && *rapl != ':' &&
+             !(search->error = rapl_lookup(search->resolver, rapl, &template)))
+        add_template(search, template);
 }
 
 static void try_libpfm(struct search *search)
@@ -79,7 +80,7 @@ static void try_libpfm(struct search *search)
     struct pfm_event event;
     bool unknown, any_core;
     const char *error = pfm_encode(search->resolver->pool, search->word, &event, &unknown);
-    struct source *source;
+    struct evsel *evsel;
 
     if (error) {
         search->error = unknown ? NULL : error;
@@ -100,11 +101,11 @@ static void try_libpfm(struct search *search)
     any_core = strcmp(event.pmu, "ix86arch") == 0 || strcmp(event.pmu, "perf_raw") == 0 ||
                !machine_pmu_of_type(machine, PERF_TYPE_RAW)->present;
     add_encoded(search, event.encoding, any_core, event.help);
-    source = list_last(search->drafts)->event.sources.at;
+    evsel = list_last(search->templates)->event.evsels.at;
     if (strstr(event.pmu, "rapl"))
-        source->pmu = machine_pmu(machine, "power");
-    else if (!source->pmu->core && !pmu_is_software(source->pmu))
-        source->encoding.flags &= ~EXCLUDE_ANY;
+        evsel->pmu = machine_pmu(machine, "power");
+    else if (!evsel->pmu->core && !pmu_is_software(evsel->pmu))
+        evsel->encoding.flags &= ~EXCLUDE_ANY;
 }
 
 static term_list only_term(struct search *search, const char *name)
@@ -125,7 +126,7 @@ static void try_dotted(struct search *search)
 
         if (qualified_applies(search->resolver, pmu))
             search->error =
-                qualified_lookup(search->resolver, search->request, pmu, &terms, search->drafts);
+                qualified_lookup(search->resolver, search->request, pmu, &terms, search->templates);
     }
 }
 
@@ -144,22 +145,22 @@ static void try_alias(struct search *search)
     struct resolver *resolver = search->resolver;
     term_list terms = only_term(search, search->word);
     pmu_list cores = {0}, others = {0};
-    struct draft draft = {0};
+    struct event_template template = {0};
 
     list_each (pmu, &resolver->machine->pmus)
         if ((*pmu)->present && pmu_alias(*pmu, search->word))
             list_add(resolver->pool, (*pmu)->core ? &cores : &others, *pmu);
     if (cores.count || others.count == 1) {
-        search->error = qualified_on(resolver, cores.count ? &cores : &others, &terms, &draft);
-        add_draft(search, draft);
+        search->error = qualified_on(resolver, cores.count ? &cores : &others, &terms, &template);
+        add_template(search, template);
         return;
     }
     list_each (pmu, &others) {
-        if ((search->error =
-                 qualified_lookup(resolver, search->request, (*pmu)->name, &terms, search->drafts)))
+        if ((search->error = qualified_lookup(resolver, search->request, (*pmu)->name, &terms,
+                                              search->templates)))
             return;
         if (search->request->spec->label)
-            list_last(search->drafts)->event.name =
+            list_last(search->templates)->event.name =
                 pool_printf(resolver->pool, "%s.%s", (*pmu)->name, search->request->spec->label);
     }
 }
@@ -232,41 +233,42 @@ static bool names_pmu(struct resolver *resolver, const struct spec *spec)
     return qualified_applies(resolver, spec->head);
 }
 
-static void finish(const struct search *search, struct draft *draft)
+static void finish(const struct search *search, struct event_template *template)
 {
     struct resolver *resolver = search->resolver;
     const struct spec *spec = search->request->spec;
     const char *letters =
         pool_printf(resolver->pool, "%s%s", search->modifiers, spec->group_modifiers);
 
-    list_each (source, &draft->event.sources) {
-        struct pmu *pmu = source->pmu;
+    list_each (evsel, &template->event.evsels) {
+        struct pmu *pmu = evsel->pmu;
         /* However it is spelled, so that all topdown events can share the one slots counter. */
-        bool topdown =
-            source->alias && (strcmp(source->alias, "slots") == 0 ||
-                              cost_of(resolver->machine, pmu, &source->encoding) == COST_PSEUDO);
+        bool topdown = evsel->alias && (strcmp(evsel->alias, "slots") == 0 ||
+                                        counter_class_of(resolver->machine, pmu,
+                                                         &evsel->encoding) == COUNTER_PSEUDO);
 
-        modifiers_apply(&source->encoding, search->modifiers, spec->group_modifiers,
+        modifiers_apply(&evsel->encoding, search->modifiers, spec->group_modifiers,
                         (search->perf_syntax || topdown) &&
                             (pmu->core || strcmp(pmu->name, "software") == 0 ||
                              pmu->type == PERF_TYPE_TRACEPOINT));
     }
-    draft->event.name = name_normalise(resolver, draft->event.name, !spec->slashed);
-    draft->ending =
+    template->event.name = name_normalise(resolver, template->event.name, !spec->slashed);
+    template->ending =
         *letters && !spec->label
             ? name_normalise(resolver, pool_printf(resolver->pool, ":%s", letters), true)
             : "";
-    if (!draft->event.help)
-        draft->event.help = pool_printf(resolver->pool, "The event %s", spec->text);
-    if (search->perf_syntax && search->drafts->count == 1 && !draft->blanks.count &&
+    if (!template->event.help)
+        template->event.help = pool_printf(resolver->pool, "The event %s", spec->text);
+    if (search->perf_syntax && search->templates->count == 1 && !template->parameters.count &&
         !*spec->group_modifiers)
-        draft->event.perf_name = spec->text;
+        template->event.perf_name = spec->text;
 }
 
-const char *lookup(struct resolver *resolver, const struct request *request, draft_list *drafts)
+const char *lookup(struct resolver *resolver, const struct request *request,
+                   template_list *templates)
 {
     const struct spec *spec = request->spec;
-    struct search search = {resolver, request, drafts, NULL, spec->head, spec->modifiers, false};
+    struct search search = {resolver, request, templates, NULL, spec->head, spec->modifiers, false};
     const char *letters =
         modifiers_valid(spec->modifiers) ? spec->group_modifiers : spec->modifiers;
 
@@ -276,12 +278,12 @@ const char *lookup(struct resolver *resolver, const struct request *request, dra
         return pool_printf(resolver->pool, "unknown modifier in '%.60s'; use the letters %s",
                            letters, MODIFIER_LETTERS);
     if ((search.perf_syntax = names_pmu(resolver, spec)))
-        search.error = qualified_lookup(resolver, request, spec->head, &spec->terms, drafts);
+        search.error = qualified_lookup(resolver, request, spec->head, &spec->terms, templates);
     else
         try_unqualified(&search);
     if (search.error)
         return search.error;
-    list_each (draft, drafts)
-        finish(&search, draft);
+    list_each (template, templates)
+        finish(&search, template);
     return NULL;
 }

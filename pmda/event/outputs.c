@@ -15,8 +15,8 @@ const char *events_commit(struct resolver *resolver, const event_list *events)
         return pool_printf(resolver->pool, "the config has more than %d events; remove some",
                            EVENTS_MAX);
     list_each (event, events) {
-        list_each (source, &(*event)->sources)
-            source->index = set->source_count++;
+        list_each (evsel, &(*event)->evsels)
+            evsel->index = set->evsel_count++;
         list_add(resolver->pool, &set->events, *event);
     }
     return NULL;
@@ -101,11 +101,11 @@ const char *output_add(struct resolver *resolver, const struct output *output)
 /* The PMU's name may differ for a software event that joined another's group. */
 static bool counts_the_same(const struct event *a, const struct event *b)
 {
-    if (!a->sources.count || !b->sources.count)
+    if (!a->evsels.count || !b->evsels.count)
         return a->help == b->help;
-    return (a->bond || b->bond || a->sources.at[0].pmu == b->sources.at[0].pmu) &&
-           memcmp(&a->sources.at[0].encoding, &b->sources.at[0].encoding,
-                  sizeof(struct encoding)) == 0;
+    return (a->explicit_group || b->explicit_group || a->evsels.at[0].pmu == b->evsels.at[0].pmu) &&
+           memcmp(&a->evsels.at[0].encoding, &b->evsels.at[0].encoding, sizeof(struct encoding)) ==
+               0;
 }
 
 const char *output_add_event(struct resolver *resolver, const char *name, struct event *event)
@@ -121,16 +121,16 @@ const char *output_add_event(struct resolver *resolver, const char *name, struct
                                                            .name = name,
                                                            .help = event->help,
                                                            .optional = true,
-                                                           .by_hand = true})))
+                                                           .has_cpu_option = true})))
             return error;
         output = *list_last(&resolver->set->outputs);
     }
-    output->by_hand &= event->by_hand;
+    output->has_cpu_option &= event->has_cpu_option;
     output->optional &= event->optional;
-    if (!event->sources.count)
+    if (!event->evsels.count)
         list_add(resolver->pool, &output->operands, {event, NULL, 1});
-    list_each (source, &event->sources)
-        list_add(resolver->pool, &output->operands, {event, source, event->unit});
+    list_each (evsel, &event->evsels)
+        list_add(resolver->pool, &output->operands, {event, evsel, event->unit});
     if ((error = events_commit(resolver, &(event_list){&event, 1, 0})))
         output->refusal = error;
     return error;

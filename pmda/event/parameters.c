@@ -40,7 +40,7 @@ struct axis {
 struct expansion {
     struct resolver *resolver;
     const struct request *request;
-    const struct draft *draft;
+    const struct event_template *template;
     LIST(struct axis) axes;
     event_list *events;
     const char *error;
@@ -95,17 +95,17 @@ static struct event with_argument(struct pool *pool, const struct event *event, 
 {
     struct event filled = *event;
 
-    filled.sources = (__typeof__(filled.sources)){0};
+    filled.evsels = (__typeof__(filled.evsels)){0};
     filled.arguments = (__typeof__(filled.arguments)){0};
-    list_each (source, &event->sources) {
-        struct source copy = *source;
+    list_each (evsel, &event->evsels) {
+        struct evsel copy = *evsel;
         struct format format;
 
         if (pmu_format(copy.pmu, name, &format)) {
             copy.encoding.config[format.word] &= ~format.bits;
             format_fill(&format, value, &copy.encoding);
         }
-        list_add(pool, &filled.sources, copy);
+        list_add(pool, &filled.evsels, copy);
     }
     list_each (argument, &event->arguments)
         list_add(pool, &filled.arguments, *argument);
@@ -123,8 +123,8 @@ static void emit(struct expansion *expansion, const struct event *filled)
     list_each (argument, &event->arguments)
         event->name = pool_printf(pool, "%s_%s_%" PRIu64, event->name,
                                   name_normalise(resolver, argument->name, false), argument->value);
-    if (*expansion->draft->ending)
-        event->name = pool_printf(pool, "%s%s", event->name, expansion->draft->ending);
+    if (*expansion->template->ending)
+        event->name = pool_printf(pool, "%s%s", event->name, expansion->template->ending);
     list_add(pool, expansion->events, event);
     if (expansion->events->count > EXPANSION_MAX)
         complain(expansion, true,
@@ -137,18 +137,18 @@ static void emit(struct expansion *expansion, const struct event *filled)
 static struct id_range valid_range(const struct axis *axis, const struct event *event,
                                    bool *all_known)
 {
-    struct pmu *pmu = event->sources.at[0].pmu;
+    struct pmu *pmu = event->evsels.at[0].pmu;
     struct id_range range = {0, UINT64_MAX};
     struct format format;
     uint64_t count;
 
-    list_each (source, &event->sources)
-        if (pmu_format(source->pmu, axis->name, &format))
+    list_each (evsel, &event->evsels)
+        if (pmu_format(evsel->pmu, axis->name, &format))
             range.last = MIN(range.last, format_highest(&format));
     *all_known = false;
     if (!fact_holds(axis->fact, event))
         return range;
-    if (axis->fact->most && pmu->roaming)
+    if (axis->fact->most && pmu->any_cpu)
         range = (struct id_range){axis->fact->least, MIN(range.last, axis->fact->most)};
     if ((count = population(axis->fact, pmu)) && firmware_answered(pmu)) {
         range.last = MIN(range.last, count - 1);
@@ -201,14 +201,14 @@ static void expand(struct expansion *expansion, size_t depth, const struct event
     }
 }
 
-static const char *add_blank(struct expansion *expansion, const struct blank *blank)
+static const char *add_open_term(struct expansion *expansion, const struct open_term *open_term)
 {
     struct pool *pool = expansion->resolver->pool;
-    struct idset *values = blank->value ? pool_new(pool, struct idset) : NULL;
+    struct idset *values = open_term->value ? pool_new(pool, struct idset) : NULL;
 
-    if (values && !idset_parse(pool, blank->value, values))
-        return hint_not_a_number(pool, blank->name, blank->value);
-    list_add(pool, &expansion->axes, {blank->name, fact_about(blank->name), values, false});
+    if (values && !idset_parse(pool, open_term->value, values))
+        return hint_not_a_number(pool, open_term->name, open_term->value);
+    list_add(pool, &expansion->axes, {open_term->name, fact_about(open_term->name), values, false});
     return NULL;
 }
 
@@ -216,7 +216,7 @@ static const char *add_parameter(struct expansion *expansion, const struct param
 {
     struct resolver *resolver = expansion->resolver;
     const struct fact *fact = fact_about(parameter->name);
-    const char *term = pmu_term(expansion->draft->event.sources.at[0].pmu, parameter->name);
+    const char *term = pmu_term(expansion->template->event.evsels.at[0].pmu, parameter->name);
     struct spelling spelling = spelling_start(parameter->name);
     text_list wanted = {0};
 
@@ -240,25 +240,25 @@ static const char *add_parameter(struct expansion *expansion, const struct param
         return NULL;
     }
     spelling_offer_all(&spelling, &wanted);
-    return pool_printf(resolver->pool, "%.80s takes no parameter '%.60s'; %s",
-                       expansion->request->spec->text, parameter->name,
-                       spelling_cure(resolver->pool, &spelling,
-                                     wanted.count
-                                         ? pool_printf(resolver->pool, "it takes %s",
-                                                       text_join(resolver->pool, &wanted, ", ", 8))
-                                         : "remove it, or set a term as in PMU/EVENT,TERM=VALUE/"));
+    return pool_printf(
+        resolver->pool, "%.80s takes no parameter '%.60s'; %s", expansion->request->spec->text,
+        parameter->name,
+        spelling_advice(resolver->pool, &spelling,
+                        wanted.count ? pool_printf(resolver->pool, "it takes %s",
+                                                   text_join(resolver->pool, &wanted, ", ", 8))
+                                     : "remove it, or set a term as in PMU/EVENT,TERM=VALUE/"));
 }
 
 const char *parameters_expand(struct resolver *resolver, const struct request *request,
-                              const struct draft *draft, event_list *events)
+                              const struct event_template *template, event_list *events)
 {
     struct expansion expansion = {
-        .resolver = resolver, .request = request, .draft = draft, .events = events};
+        .resolver = resolver, .request = request, .template = template, .events = events};
     uint64_t combinations = 1;
     const char *error;
 
-    list_each (blank, &draft->blanks)
-        if ((error = add_blank(&expansion, blank)))
+    list_each (open_term, &template->parameters)
+        if ((error = add_open_term(&expansion, open_term)))
             return error;
     list_each (parameter, &request->entry->parameters)
         if ((error = add_parameter(&expansion, parameter)))
@@ -271,7 +271,7 @@ const char *parameters_expand(struct resolver *resolver, const struct request *r
                                "events; narrow it",
                                axis->name, EXPANSION_MAX);
     }
-    expand(&expansion, 0, &draft->event);
+    expand(&expansion, 0, &template->event);
     if (expansion.fatal)
         events->count = 0;
     return expansion.error;

@@ -36,7 +36,7 @@ bool qualified_applies(struct resolver *resolver, const char *pmu_name)
 
 /* The terms as the user spelled them, but for those that become suffixes. */
 static const char *name_of(struct resolver *resolver, const char *pmu, const term_list *terms,
-                           const struct draft *draft)
+                           const struct event_template *template)
 {
     struct pool *pool = resolver->pool;
     text_list words = {0};
@@ -44,8 +44,8 @@ static const char *name_of(struct resolver *resolver, const char *pmu, const ter
     list_each (term, terms) {
         bool suffix = false;
 
-        list_each (blank, &draft->blanks)
-            suffix |= text_alike(blank->name, term->name);
+        list_each (open_term, &template->parameters)
+            suffix |= text_alike(open_term->name, term->name);
         if (!suffix)
             list_add(pool, &words,
                      term->value ? pool_printf(pool, "%s_%s", term->name, term->value)
@@ -56,10 +56,10 @@ static const char *name_of(struct resolver *resolver, const char *pmu, const ter
 }
 
 const char *qualified_on(struct resolver *resolver, const pmu_list *pmus, const term_list *terms,
-                         struct draft *draft)
+                         struct event_template *template)
 {
     list_each (pmu, pmus) {
-        const char *error = terms_encode(resolver, *pmu, terms, draft);
+        const char *error = terms_encode(resolver, *pmu, terms, template);
 
         if (error)
             return error;
@@ -76,7 +76,7 @@ static bool has_raw_terms(const term_list *terms)
 }
 
 const char *qualified_lookup(struct resolver *resolver, const struct request *request,
-                             const char *pmu_name, const term_list *terms, draft_list *drafts)
+                             const char *pmu_name, const term_list *terms, template_list *templates)
 {
     struct pool *pool = resolver->pool;
     const struct spec *spec = request->spec;
@@ -93,15 +93,16 @@ const char *qualified_lookup(struct resolver *resolver, const struct request *re
                            pmus.at[0]->name, pmus.at[1]->name);
     for (size_t i = 0; i < pmus.count; i += step) {
         const char *error, *pmu = family ? pmus.at[i]->name : pmu_name;
-        struct draft draft = {0};
+        struct event_template template = {0};
 
-        if ((error = qualified_on(resolver, &(pmu_list){pmus.at + i, step, 0}, terms, &draft)))
+        if ((error = qualified_on(resolver, &(pmu_list){pmus.at + i, step, 0}, terms, &template)))
             return error;
         if (!spec->label)
-            draft.event.name = name_of(resolver, pmu, terms, &draft);
+            template.event.name = name_of(resolver, pmu, terms, &template);
         else
-            draft.event.name = family ? pool_printf(pool, "%s.%s", pmu, spec->label) : spec->label;
-        list_add(pool, drafts, draft);
+            template.event.name =
+                family ? pool_printf(pool, "%s.%s", pmu, spec->label) : spec->label;
+        list_add(pool, templates, template);
     }
     return NULL;
 }

@@ -25,9 +25,10 @@ static const struct rapl_name names[] = {
      "max"},
 };
 
-static const char *draft_energy(struct resolver *resolver, struct pmu *power, struct draft *draft)
+static const char *lookup_energy(struct resolver *resolver, struct pmu *power,
+                                 struct event_template *template)
 {
-    struct term alias = {draft->rapl->alias, NULL};
+    struct term alias = {template->rapl->alias, NULL};
     const char *error;
 
     if (!power)
@@ -36,11 +37,11 @@ static const char *draft_energy(struct resolver *resolver, struct pmu *power, st
         return pool_printf(resolver->pool,
                            "this CPU does not measure RAPL:%s (the power PMU has no "
                            "%s); remove the line",
-                           draft->rapl->name, alias.name);
-    if ((error = terms_encode(resolver, power, &(term_list){&alias, 1, 0}, draft)))
+                           template->rapl->name, alias.name);
+    if ((error = terms_encode(resolver, power, &(term_list){&alias, 1, 0}, template)))
         return error;
-    draft->event.unit = 1000 * pmu_alias_scale(power, alias.name);
-    if (!(draft->event.unit > 0))
+    template->event.unit = 1000 * pmu_alias_scale(power, alias.name);
+    if (!(template->event.unit > 0))
         return pool_printf(resolver->pool,
                            "power/%s/ has no usable .scale, so its unit is unknown; "
                            "count power.%s instead",
@@ -48,7 +49,8 @@ static const char *draft_energy(struct resolver *resolver, struct pmu *power, st
     return NULL;
 }
 
-const char *rapl_lookup(struct resolver *resolver, const char *name, struct draft *draft)
+const char *rapl_lookup(struct resolver *resolver, const char *name,
+                        struct event_template *template)
 {
     struct pmu *power = machine_pmu(resolver->machine, "power");
     struct spelling spelling = spelling_start(name);
@@ -57,17 +59,17 @@ const char *rapl_lookup(struct resolver *resolver, const char *name, struct draf
         spelling_offer(&spelling, names[i].name);
         if (!text_alike(name, names[i].name))
             continue;
-        draft->rapl = &names[i];
-        draft->event.help = names[i].help;
+        template->rapl = &names[i];
+        template->event.help = names[i].help;
         if (names[i].alias)
-            return draft_energy(resolver, power, draft);
+            return lookup_energy(resolver, power, template);
         /* A source only so that the constant is placed as the energies are. */
-        list_add(resolver->pool, &draft->event.sources,
+        list_add(resolver->pool, &template->event.evsels,
                  {.pmu = power ?: machine_pmu_of_type(resolver->machine, PERF_TYPE_SOFTWARE)});
         return NULL;
     }
     return pool_printf(resolver->pool, "unknown event 'RAPL:%.60s'; %s", name,
-                       spelling_cure(resolver->pool, &spelling, "see perfevent.conf(5)"));
+                       spelling_advice(resolver->pool, &spelling, "see perfevent.conf(5)"));
 }
 
 const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl,
@@ -77,8 +79,8 @@ const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl,
 
     if (!rapl || rapl->alias)
         return NULL;
-    list_each (place, event->sources.at[0].places) {
-        int package = topology_package(&machine->topology, place->home);
+    list_each (event_cpu, event->evsels.at[0].cpus) {
+        int package = topology_package(&machine->topology, event_cpu->instance_cpu);
         int64_t value = powercap_limit(machine, package, rapl->constraint, rapl->bound);
 
         if (value < 0)
@@ -86,8 +88,8 @@ const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl,
                                "powercap does not give RAPL:%s for package %d; load "
                                "intel_rapl_msr, or remove the line",
                                rapl->name, package);
-        list_add(resolver->pool, &event->constants, {place->home, value});
+        list_add(resolver->pool, &event->constants, {event_cpu->instance_cpu, value});
     }
-    event->sources.count = 0;
+    event->evsels.count = 0;
     return NULL;
 }

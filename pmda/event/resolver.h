@@ -15,7 +15,7 @@ struct resolver {
     struct event_set *set;
     bool old_names;
     bool in_bundle; /* whose names are right, and only missing here */
-    unsigned bonds, hints, derived_terms;
+    unsigned explicit_groups, hints, derived_terms;
     struct table placings, outputs_by_name, prefixes, bundles_used;
     struct table hwcounters_by_words; /* lists of outputs, made for the first derived section */
     LIST(struct output *) refused;
@@ -30,36 +30,38 @@ struct request {
 };
 
 /* A '?' term; perf's syntax gives it a value between the slashes. */
-struct blank {
+struct open_term {
     const char *name, *value;
 };
 
 /* An event whose blanks are still to be filled. Its name lacks their suffixes and the `ending`. */
-struct draft {
+struct event_template {
     struct event event;
     const char *ending;
-    LIST(struct blank) blanks;
+    LIST(struct open_term) parameters;
     const struct rapl_name *rapl;
 };
 
-typedef LIST(struct draft) draft_list;
+typedef LIST(struct event_template) template_list;
 
 /* request.c: the whole way. A list of chips that is partly wrong gives events and an error. */
 const char *request_resolve(struct resolver *resolver, const struct request *request,
                             event_list *events);
 
 /* lookup.c: what the words mean, as one draft or one for each box of a family. */
-const char *lookup(struct resolver *resolver, const struct request *request, draft_list *drafts);
+const char *lookup(struct resolver *resolver, const struct request *request,
+                   template_list *templates);
 /* qualified.c: the same for words that name a PMU. */
 bool qualified_applies(struct resolver *resolver, const char *pmu_name);
 const char *qualified_lookup(struct resolver *resolver, const struct request *request,
-                             const char *pmu_name, const term_list *terms, draft_list *drafts);
+                             const char *pmu_name, const term_list *terms,
+                             template_list *templates);
 const char *qualified_on(struct resolver *resolver, const pmu_list *pmus, const term_list *terms,
-                         struct draft *draft);
+                         struct event_template *template);
 
 /* terms.c: adds a source to the draft. */
 const char *terms_encode(struct resolver *resolver, struct pmu *pmu, const term_list *terms,
-                         struct draft *draft);
+                         struct event_template *template);
 /* A generic or raw encoding as one core PMU of a hybrid CPU needs it. */
 struct encoding terms_for_core(const struct machine *machine, const struct pmu *core,
                                struct encoding encoding);
@@ -75,14 +77,15 @@ const char *hint_unknown_pmu(struct resolver *resolver, const char *name);
 const char *hint_unknown_term(struct resolver *resolver, struct pmu *pmu, const struct term *term);
 
 /* rapl.c */
-const char *rapl_lookup(struct resolver *resolver, const char *name, struct draft *draft);
+const char *rapl_lookup(struct resolver *resolver, const char *name,
+                        struct event_template *template);
 /* Turns a placed event into its constants, if that is what its name stands for. */
 const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl,
                         struct event *event);
 
 /* parameters.c: an event for each combination of values. */
 const char *parameters_expand(struct resolver *resolver, const struct request *request,
-                              const struct draft *draft, event_list *events);
+                              const struct event_template *template, event_list *events);
 
 /* places.c */
 bool cpu_is_allowed(const struct resolver *resolver, int cpu);

@@ -13,8 +13,8 @@
 struct encoder {
     struct resolver *resolver;
     struct pmu *pmu;
-    struct draft *draft;
-    struct source source;
+    struct event_template *template;
+    struct evsel evsel;
     term_list terms;
     const char *named; /* the alias or generic name, once one has been seen */
     bool generic;
@@ -40,7 +40,7 @@ bool term_counts(const struct term *term)
                             text_alike(term->name, "metric-id"));
 }
 
-static bool is_blank(const struct term *term)
+static bool is_open(const struct term *term)
 {
     return term->value && strcmp(term->value, "?") == 0;
 }
@@ -78,9 +78,9 @@ static const char *take_alias(struct encoder *encoder, const char *alias)
                            "%s/%s/ is a level and not a count, so a counter would show it "
                            "wrongly; remove the line",
                            pmu->name, alias);
-    encoder->source.alias = pool_copy(pool, alias);
-    if (!encoder->draft->event.help)
-        encoder->draft->event.help = describe_alias(pool, pmu, alias, text);
+    encoder->evsel.alias = pool_copy(pool, alias);
+    if (!encoder->template->event.help)
+        encoder->template->event.help = describe_alias(pool, pmu, alias, text);
     return NULL;
 }
 
@@ -95,9 +95,9 @@ static bool take_generic(struct encoder *encoder, const char *name)
         return false;
     if (encoding.type == PERF_TYPE_SOFTWARE ? strcmp(pmu->name, "software") != 0 : !pmu->core)
         return false;
-    encoder->source.encoding =
+    encoder->evsel.encoding =
         pmu->core ? terms_for_core(encoder->resolver->machine, pmu, encoding) : encoding;
-    encoder->draft->event.help = help;
+    encoder->template->event.help = help;
     return encoder->generic = true;
 }
 
@@ -118,12 +118,12 @@ static const char *take_name(struct encoder *encoder, const term_list *terms)
     return NULL;
 }
 
-static void add_blank(struct encoder *encoder, const char *name, const char *value)
+static void add_open_term(struct encoder *encoder, const char *name, const char *value)
 {
-    list_each (blank, &encoder->draft->blanks)
-        if (text_alike(blank->name, name))
+    list_each (open_term, &encoder->template->parameters)
+        if (text_alike(open_term->name, name))
             return;
-    list_add(encoder->resolver->pool, &encoder->draft->blanks, {name, value});
+    list_add(encoder->resolver->pool, &encoder->template->parameters, {name, value});
 }
 
 static void override(struct encoder *encoder, struct term term)
@@ -136,12 +136,12 @@ static void override(struct encoder *encoder, struct term term)
     list_each (earlier, &encoder->terms) {
         if (!text_alike(earlier->name, term.name))
             continue;
-        if (!is_blank(earlier))
+        if (!is_open(earlier))
             earlier->value = term.value;
-        else if (!is_blank(&term))
-            list_each (blank, &encoder->draft->blanks)
-                if (text_alike(blank->name, term.name))
-                    blank->value = term.value;
+        else if (!is_open(&term))
+            list_each (open_term, &encoder->template->parameters)
+                if (text_alike(open_term->name, term.name))
+                    open_term->value = term.value;
         return;
     }
     list_add(pool, &encoder->terms, term);
@@ -160,8 +160,8 @@ static const char *fill(struct encoder *encoder, const struct term *term)
         return pool_printf(pool,
                            "%s/format/%s is unreadable or malformed; give config=VALUE instead",
                            pmu->path, term->name);
-    if (is_blank(term)) {
-        add_blank(encoder, term->name, NULL);
+    if (is_open(term)) {
+        add_open_term(encoder, term->name, NULL);
         return NULL;
     }
     if (term->value && !text_to_number(term->value, &value))
@@ -169,24 +169,24 @@ static const char *fill(struct encoder *encoder, const struct term *term)
     if (value > format_highest(&format))
         return pool_printf(pool, "%s=%s does not fit its field in %s; use at most 0x%" PRIx64,
                            term->name, term->value, pmu->name, format_highest(&format));
-    format_fill(&format, value, &encoder->source.encoding);
+    format_fill(&format, value, &encoder->evsel.encoding);
     return NULL;
 }
 
 const char *terms_encode(struct resolver *resolver, struct pmu *pmu, const term_list *terms,
-                         struct draft *draft)
+                         struct event_template *template)
 {
     struct encoder encoder = {.resolver = resolver,
                               .pmu = pmu,
-                              .draft = draft,
-                              .source = {.pmu = pmu, .encoding.type = pmu->type}};
+                              .template = template,
+                              .evsel = {.pmu = pmu, .encoding.type = pmu->type}};
     const char *error = take_name(&encoder, terms);
 
     if (error)
         return error;
     list_each (term, &encoder.terms)
-        if (is_blank(term))
-            add_blank(&encoder, term->name, NULL);
+        if (is_open(term))
+            add_open_term(&encoder, term->name, NULL);
     list_each (term, terms)
         if (term->name != encoder.named && term_counts(term))
             override(&encoder, *term);
@@ -200,6 +200,6 @@ const char *terms_encode(struct resolver *resolver, struct pmu *pmu, const term_
     list_each (term, &encoder.terms)
         if ((error = fill(&encoder, term)))
             return error;
-    list_add(resolver->pool, &draft->event.sources, encoder.source);
+    list_add(resolver->pool, &template->event.evsels, encoder.evsel);
     return NULL;
 }

@@ -59,7 +59,7 @@ static void descend(struct scan *scan, const char *name, uint64_t id, const char
 }
 
 /* Moves a match into the list, once. */
-static void adopt(struct cgroups *cgroups, struct cgroup *match)
+static void keep_match(struct cgroups *cgroups, struct cgroup *match)
 {
     if (!match || match->path)
         return;
@@ -84,10 +84,10 @@ bool cgroups_refresh(struct cgroups *cgroups, const text_list *patterns, cgroups
         struct cgroup *match = table_get_text(&scan.by_name, old->name);
 
         changed |= !match || match->id != old->id;
-        adopt(&fresh, match);
+        keep_match(&fresh, match);
     }
     list_each (match, &scan.found)
-        adopt(&fresh, *match);
+        keep_match(&fresh, *match);
     pool_free(&scan.scratch);
     cgroups_free(changed ? cgroups : &fresh);
     if (changed)

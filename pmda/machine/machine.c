@@ -49,7 +49,7 @@ static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *
     int error = text ? EINVAL : errno;
 
     /* The last list will do until the next try, and keeps the PMU's metrics in the namespace. */
-    if (had && sysfs_error_may_pass(error)) {
+    if (had && sysfs_error_is_transient(error)) {
         machine->cache.error = error;
         text = pmu->cpu_list;
     }
@@ -59,7 +59,7 @@ static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *
     }
     *cpus = (struct idset){0};
     /* Nor does a failed look for a file that was not there last time say that it is now. */
-    if (had || (error != ENOENT && !(pmu->surveyed && sysfs_error_may_pass(error))))
+    if (had || (error != ENOENT && !(pmu->cpus_known && sysfs_error_is_transient(error))))
         pmu->error = error;
     return had;
 }
@@ -81,8 +81,8 @@ static void refresh_pmu(struct machine *machine, struct pmu *pmu)
     pmu->has_cpumask =
         !pmu->has_cpus && read_cpu_list(machine, pmu, "cpumask", pmu->has_cpumask, &cpumask);
     if (pmu->has_cpumask && !pmu->error)
-        seats_update(&machine->pool, &pmu->seats, &machine->topology, &cpumask);
-    pmu->surveyed |= !pmu->error;
+        uncore_instances_update(&machine->pool, &pmu->instances, &machine->topology, &cpumask);
+    pmu->cpus_known |= !pmu->error;
     pmu_classify(pmu);
 }
 
@@ -97,7 +97,7 @@ static void discover_pmus(struct machine *machine)
     /* All or none: a family or a hybrid CPU that lacked one PMU would pass for a smaller one. */
     for (size_t i = 0; i < files.count; i++) {
         types[i] = sysfs_number(-1, "%s" DEVICES "/%s/type", machine->pmu_root, files.at[i].name);
-        if (sysfs_error_may_pass(errno)) {
+        if (sysfs_error_is_transient(errno)) {
             machine->pmus_error = errno;
             return;
         }
@@ -155,7 +155,7 @@ void machine_refresh(struct machine *machine)
 
 void machine_reload(struct machine *machine)
 {
-    sysfs_forget(&machine->cache);
+    sysfs_cache_clear(&machine->cache);
     list_each (pmu, &machine->pmus)
         (*pmu)->aliases = (*pmu)->formats = (struct name_index){0};
     refresh(machine, true);
@@ -163,19 +163,20 @@ void machine_reload(struct machine *machine)
 
 void machine_free(struct machine *machine)
 {
-    sysfs_forget(&machine->cache);
-    sysfs_forget(&machine->tracepoints);
+    sysfs_cache_clear(&machine->cache);
+    sysfs_cache_clear(&machine->tracepoints);
     topology_free(&machine->topology);
     pool_free(&machine->current);
     pool_free(&machine->pool);
 }
 
-bool machine_is_unsure(const struct machine *machine)
+bool machine_needs_refresh(const struct machine *machine)
 {
     list_each (pmu, &machine->pmus)
-        if ((*pmu)->present && sysfs_error_may_pass((*pmu)->error))
+        if ((*pmu)->present && sysfs_error_is_transient((*pmu)->error))
             return true;
-    return machine->cpus_error || sysfs_error_may_pass(machine->pmus_error) || machine->cache.error;
+    return machine->cpus_error || sysfs_error_is_transient(machine->pmus_error) ||
+           machine->cache.error;
 }
 
 void machine_report(const struct machine *machine, struct problems *problems)
@@ -282,8 +283,8 @@ int64_t machine_tracepoint(struct machine *machine, const char *system, const ch
     int error = ENOENT;
 
     for (size_t i = 0; i < COUNT_OF(mounts); i++) {
-        const char *text = sysfs_recall(&machine->tracepoints, "%s/%s/events/%s/%s/id",
-                                        machine->pmu_root, mounts[i], system, name);
+        const char *text = sysfs_read_cached(&machine->tracepoints, "%s/%s/events/%s/%s/id",
+                                             machine->pmu_root, mounts[i], system, name);
         uint64_t id;
 
         if (text && text_to_number(text, &id) && id <= INT64_MAX)
@@ -294,7 +295,7 @@ int64_t machine_tracepoint(struct machine *machine, const char *system, const ch
     return -error;
 }
 
-int machine_paranoia(void)
+int perf_event_paranoid(void)
 {
     return (int)sysfs_number(2, "/proc/sys/kernel/perf_event_paranoid");
 }

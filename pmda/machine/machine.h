@@ -28,7 +28,7 @@ void machine_refresh(struct machine *machine);
 void machine_reload(struct machine *machine);
 void machine_free(struct machine *machine);
 /* Whether something could not be read that a refresh may find. */
-bool machine_is_unsure(const struct machine *machine);
+bool machine_needs_refresh(const struct machine *machine);
 void machine_report(const struct machine *machine, struct problems *problems);
 
 /* A PMU that is in sysfs now, or NULL. */
@@ -45,7 +45,7 @@ const char *machine_tracing_root(const struct machine *machine, struct pool *poo
 int64_t machine_tracepoint(struct machine *machine, const char *system, const char *name);
 /* Debian adds this level of kernel.perf_event_paranoid, at which CAP_PERFMON is not enough. */
 enum {
-    PARANOIA_NEEDING_ADMIN = 3
+    PARANOID_NEEDS_SYS_ADMIN = 3
 };
 
-int machine_paranoia(void);
+int perf_event_paranoid(void);

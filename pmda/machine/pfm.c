@@ -113,7 +113,7 @@ static const char *explain_attributes(struct pool *pool, const char *name, int e
         if (error == PFM_ERR_ATTR && strcasecmp(spelling.nearest, spelling.typed) != 0)
             return pool_printf(
                 pool, "'%.80s' has no unit mask or modifier '%.60s'; %s", name, spelling.typed,
-                strlen(spelling.typed) > 1 ? spelling_cure(pool, &spelling, cure) : cure);
+                strlen(spelling.typed) > 1 ? spelling_advice(pool, &spelling, cure) : cure);
     }
     if (error == PFM_ERR_NOTSUPP)
         cure = "this kernel has no driver for its PMU, so load that or remove the line";

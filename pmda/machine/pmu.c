@@ -25,8 +25,8 @@ bool pmu_is_software(const struct pmu *pmu)
 void pmu_classify(struct pmu *pmu)
 {
     pmu->core = pmu->has_cpus || strcmp(pmu->name, "cpu") == 0 || strcmp(pmu->name, "cpum_cf") == 0;
-    pmu->roaming = text_after(pmu->name, "hv_") != NULL;
-    pmu->group_max = pmu->roaming ? HYPERVISOR_GROUP_MAX : GROUP_MAX;
+    pmu->any_cpu = text_after(pmu->name, "hv_") != NULL;
+    pmu->group_max = pmu->any_cpu ? HYPERVISOR_GROUP_MAX : GROUP_MAX;
     pmu->unlimited = pmu_is_software(pmu);
     for (size_t i = 0; i < COUNT_OF(unlimited_pmus); i++)
         pmu->unlimited |= fnmatch(unlimited_pmus[i], pmu->name, 0) == 0;
@@ -48,7 +48,7 @@ const char *pmu_file(struct pmu *pmu, const char *path_format, ...)
     va_start(arguments, path_format);
     vsnprintf(path, sizeof(path), path_format, arguments);
     va_end(arguments);
-    return sysfs_recall(pmu->cache, "%s/%s", pmu->path, path);
+    return sysfs_read_cached(pmu->cache, "%s/%s", pmu->path, path);
 }
 
 static bool is_attribute(const char *file)
@@ -66,7 +66,7 @@ static struct name_index *index_of(struct pmu *pmu, struct name_index *index, co
         return index;
     files = sysfs_list(pool, "%s/%s", pmu->path, directory);
     index->listed = !errno || errno == ENOENT;
-    if (sysfs_error_may_pass(errno))
+    if (sysfs_error_is_transient(errno))
         pmu->cache->error = errno;
     list_each (file, &files) {
         if (is_attribute(file->name))

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "machine/format.h"
-#include "machine/seats.h"
 #include "machine/sysfs.h"
+#include "machine/uncore.h"
 
 enum {
     /* The kernel allows 2,045, but then fetching one metric would pay for reading all of them. */
@@ -31,15 +31,15 @@ struct pmu {
 
     bool core;      /* counts a CPU's own work on that CPU's counters */
     bool unlimited; /* has no counters to run out of */
-    bool roaming;   /* gives the same machine-wide counts on any CPU */
+    bool any_cpu;   /* gives the same machine-wide counts on any CPU */
     unsigned group_max;
     unsigned rotation_ms;
 
-    bool surveyed; /* the next two have been found out at least once */
+    bool cpus_known; /* the next two have been found out at least once */
     bool has_cpus, has_cpumask;
-    const char *cpu_list; /* the last good text of either file */
-    struct idset cpus;    /* if has_cpus */
-    seat_list seats;      /* if has_cpumask */
+    const char *cpu_list;           /* the last good text of either file */
+    struct idset cpus;              /* if has_cpus */
+    uncore_instance_list instances; /* if has_cpumask */
 
     struct sysfs_cache *cache;
     struct name_index aliases, formats;

@@ -13,7 +13,8 @@ static int find_zone(struct machine *machine, int package)
     const char *name;
 
     for (int zone = 0;
-         (name = sysfs_recall(&machine->cache, ZONE "name", machine->mount_point, zone)); zone++) {
+         (name = sysfs_read_cached(&machine->cache, ZONE "name", machine->mount_point, zone));
+         zone++) {
         const char *number = text_after(name, "package-");
         uint64_t found;
 
@@ -29,15 +30,15 @@ int64_t powercap_limit(struct machine *machine, int package, const char *constra
     int zone = find_zone(machine, package);
     const char *text;
 
-    for (int i = 0; (text = sysfs_recall(&machine->cache, ZONE "constraint_%d_name",
-                                         machine->mount_point, zone, i));
+    for (int i = 0; (text = sysfs_read_cached(&machine->cache, ZONE "constraint_%d_name",
+                                              machine->mount_point, zone, i));
          i++) {
         uint64_t microwatts;
 
         if (strcmp(text, constraint) != 0)
             continue;
-        text = sysfs_recall(&machine->cache, ZONE "constraint_%d_%s_power_uw", machine->mount_point,
-                            zone, i, bound);
+        text = sysfs_read_cached(&machine->cache, ZONE "constraint_%d_%s_power_uw",
+                                 machine->mount_point, zone, i, bound);
         /* Firmware leaves a limit that it does not know at 0. */
         if (text && text_to_number(text, &microwatts) && microwatts)
             return (int64_t)(microwatts / 1000);

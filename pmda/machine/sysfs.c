@@ -63,7 +63,7 @@ long sysfs_number(long otherwise, const char *path_format, ...)
     return error ? otherwise : (long)number;
 }
 
-bool sysfs_error_may_pass(int error)
+bool sysfs_error_is_transient(int error)
 {
     return error == ENOMEM || error == EMFILE || error == ENFILE || error == EIO || error == EINTR;
 }
@@ -113,7 +113,7 @@ char *sysfs_mount_point(struct pool *pool, const char *type)
     return found;
 }
 
-const char *sysfs_recall(struct sysfs_cache *cache, const char *path_format, ...)
+const char *sysfs_read_cached(struct sysfs_cache *cache, const char *path_format, ...)
 {
     char path[PATH_MAX], *text;
 
@@ -121,12 +121,12 @@ const char *sysfs_recall(struct sysfs_cache *cache, const char *path_format, ...
     if (!(text = table_get_text(&cache->files, path)) &&
         (text = sysfs_read(&cache->pool, "%s", path)))
         table_put_text(&cache->pool, &cache->files, pool_copy(&cache->pool, path), text);
-    if (!text && sysfs_error_may_pass(errno))
+    if (!text && sysfs_error_is_transient(errno))
         cache->error = errno;
     return text;
 }
 
-void sysfs_forget(struct sysfs_cache *cache)
+void sysfs_cache_clear(struct sysfs_cache *cache)
 {
     pool_free(&cache->pool);
     cache->files = (struct table){0};

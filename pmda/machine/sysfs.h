@@ -12,7 +12,7 @@ char *sysfs_read(struct pool *pool, const char *path_format, ...) PRINTF_LIKE(2)
 long sysfs_number(long otherwise, const char *path_format, ...) PRINTF_LIKE(2);
 
 /* True for an errno that says nothing of the file, which therefore must not pass for absent. */
-bool sysfs_error_may_pass(int error);
+bool sysfs_error_is_transient(int error);
 
 struct sysfs_file {
     const char *name;
@@ -36,5 +36,6 @@ struct sysfs_cache {
     int error; /* the last failure that may pass */
 };
 
-const char *sysfs_recall(struct sysfs_cache *cache, const char *path_format, ...) PRINTF_LIKE(2);
-void sysfs_forget(struct sysfs_cache *cache);
+const char *sysfs_read_cached(struct sysfs_cache *cache, const char *path_format, ...)
+    PRINTF_LIKE(2);
+void sysfs_cache_clear(struct sysfs_cache *cache);

@@ -57,7 +57,7 @@ bool cpus_parse(struct pool *pool, const char *text, struct idset *cpus)
 }
 
 /* What is read of a CPU is kept for good, so a failure that may pass fails the whole refresh. */
-struct survey {
+struct scan {
     struct pool *pool;
     const struct topology *topology;
     struct idset online;
@@ -66,19 +66,19 @@ struct survey {
     int error;
 };
 
-static void note_failure(struct survey *survey)
+static void note_failure(struct scan *scan)
 {
-    if (sysfs_error_may_pass(errno))
-        survey->error = errno;
+    if (sysfs_error_is_transient(errno))
+        scan->error = errno;
 }
 
 /* Without NUMA there are no node files, and every CPU is in node 0. */
-static void read_nodes(struct survey *survey)
+static void read_nodes(struct scan *scan)
 {
-    const char *root = survey->topology->root;
-    sysfs_listing files = sysfs_list(survey->pool, "%s/node", root);
+    const char *root = scan->topology->root;
+    sysfs_listing files = sysfs_list(scan->pool, "%s/node", root);
 
-    note_failure(survey);
+    note_failure(scan);
     list_each (file, &files) {
         const char *number = text_after(file->name, "node"), *text;
         struct idset cpus;
@@ -86,102 +86,102 @@ static void read_nodes(struct survey *survey)
 
         if (!number || !text_to_number(number, &node) || node >= NODES_MAX)
             continue;
-        if (!(text = sysfs_read(survey->pool, "%s/node/%s/cpulist", root, file->name)))
-            note_failure(survey);
-        else if (cpus_parse(survey->pool, text, &cpus))
+        if (!(text = sysfs_read(scan->pool, "%s/node/%s/cpulist", root, file->name)))
+            note_failure(scan);
+        else if (cpus_parse(scan->pool, text, &cpus))
             idset_each (cpu, &cpus)
-                if (idset_has(&survey->online, cpu))
-                    survey->node_of[cpu] = (size_t)node;
+                if (idset_has(&scan->online, cpu))
+                    scan->node_of[cpu] = (size_t)node;
     }
 }
 
-static void read_cpu(struct survey *survey, int number)
+static void read_cpu(struct scan *scan, int number)
 {
     static const char *const files[LEVELS] = {"topology/physical_package_id", "topology/die_id",
                                               "cache/index3/id", "topology/core_id"};
-    const long unknown[LEVELS] = {(long)survey->node_of[number], 0, 0, number};
-    struct cpu *cpu = &survey->found[number];
+    const long unknown[LEVELS] = {(long)scan->node_of[number], 0, 0, number};
+    struct cpu *cpu = &scan->found[number];
 
     cpu->seen = true;
     for (int level = 0; level < LEVELS; level++) {
-        long id = sysfs_number(-1, "%s/cpu/cpu%d/%s", survey->topology->root, number, files[level]);
+        long id = sysfs_number(-1, "%s/cpu/cpu%d/%s", scan->topology->root, number, files[level]);
 
-        note_failure(survey);
+        note_failure(scan);
         cpu->position[level] = (int)(id < 0 ? unknown[level] : id);
     }
 }
 
-static void read_new_cpus(struct survey *survey)
+static void read_new_cpus(struct scan *scan)
 {
-    size_t count = (size_t)idset_highest(&survey->online) + 1;
+    size_t count = (size_t)idset_highest(&scan->online) + 1;
 
-    idset_each (cpu, &survey->online) {
-        if (topology_has_seen(survey->topology, (int)cpu))
+    idset_each (cpu, &scan->online) {
+        if (topology_has_seen(scan->topology, (int)cpu))
             continue;
-        if (!survey->found) {
-            survey->found = pool_alloc(survey->pool, count, sizeof(*survey->found));
-            survey->node_of = pool_alloc(survey->pool, count, sizeof(*survey->node_of));
-            read_nodes(survey);
+        if (!scan->found) {
+            scan->found = pool_alloc(scan->pool, count, sizeof(*scan->found));
+            scan->node_of = pool_alloc(scan->pool, count, sizeof(*scan->node_of));
+            read_nodes(scan);
         }
-        read_cpu(survey, (int)cpu);
+        read_cpu(scan, (int)cpu);
     }
 }
 
-static void meet_cpu(struct topology *topology, const struct survey *survey, int number)
+static void add_cpu(struct topology *topology, const struct scan *scan, int number)
 {
     struct pool *pool = &topology->pool;
-    size_t node = survey->node_of[number];
+    size_t node = scan->node_of[number];
 
     while (topology->cpus.count <= (size_t)number)
         list_add(pool, &topology->cpus, {0});
     while (topology->nodes.count <= node)
         list_add(pool, &topology->nodes, {0});
-    topology->cpus.at[number] = survey->found[number];
+    topology->cpus.at[number] = scan->found[number];
     list_add(pool, &topology->all.cpus, number);
     list_add(pool, &topology->nodes.at[node].cpus, number);
 }
 
-static void note_founders(struct cpu_line *line)
+static void note_initial_count(struct cpu_order *order)
 {
-    if (!line->founders)
-        line->founders = line->cpus.count;
+    if (!order->initial_count)
+        order->initial_count = order->cpus.count;
 }
 
-static const char *read_file(struct survey *survey, const char *name)
+static const char *read_file(struct scan *scan, const char *name)
 {
-    const char *text = sysfs_read(survey->pool, "%s/cpu/%s", survey->topology->root, name);
+    const char *text = sysfs_read(scan->pool, "%s/cpu/%s", scan->topology->root, name);
 
     if (!text)
-        note_failure(survey);
+        note_failure(scan);
     return text;
 }
 
 int topology_refresh(struct topology *topology)
 {
     struct pool current = {0};
-    struct survey survey = {.pool = &current, .topology = topology};
-    const char *modalias = topology->all.cpus.count ? NULL : read_file(&survey, "modalias");
-    const char *present = read_file(&survey, "present"), *online = read_file(&survey, "online");
+    struct scan scan = {.pool = &current, .topology = topology};
+    const char *modalias = topology->all.cpus.count ? NULL : read_file(&scan, "modalias");
+    const char *present = read_file(&scan, "present"), *online = read_file(&scan, "online");
 
-    if (!cpus_parse(&current, online, &survey.online) || !survey.online.ranges.count)
-        survey.error = online ? EINVAL : errno;
+    if (!cpus_parse(&current, online, &scan.online) || !scan.online.ranges.count)
+        scan.error = online ? EINVAL : errno;
     else
-        read_new_cpus(&survey);
-    if (survey.error) {
+        read_new_cpus(&scan);
+    if (scan.error) {
         pool_free(&current);
-        return -survey.error;
+        return -scan.error;
     }
     if (modalias)
         topology->model = model_of(&topology->pool, modalias);
-    topology->online = survey.online;
+    topology->online = scan.online;
     if (!cpus_parse(&current, present, &topology->present))
         topology->present = (struct idset){0};
-    idset_each (cpu, &survey.online)
-        if (survey.found && survey.found[cpu].seen)
-            meet_cpu(topology, &survey, (int)cpu);
-    note_founders(&topology->all);
+    idset_each (cpu, &scan.online)
+        if (scan.found && scan.found[cpu].seen)
+            add_cpu(topology, &scan, (int)cpu);
+    note_initial_count(&topology->all);
     list_each (node, &topology->nodes)
-        note_founders(node);
+        note_initial_count(node);
     pool_free(&topology->current);
     topology->current = current;
     return 0;
@@ -203,7 +203,7 @@ int topology_package(const struct topology *topology, int cpu)
     return topology->cpus.at[cpu].position[LEVEL_PACKAGE];
 }
 
-int topology_closeness(const struct topology *topology, int cpu, int other)
+int topology_shared_levels(const struct topology *topology, int cpu, int other)
 {
     const int *a = topology->cpus.at[cpu].position, *b = topology->cpus.at[other].position;
     int shared = 0;

@@ -24,9 +24,9 @@ struct cpu {
 };
 
 /* CPUs in order of first sighting, so that a choice made by position survives hotplug. */
-struct cpu_line {
+struct cpu_order {
     LIST(int) cpus;
-    size_t founders; /* how many of them came with the first */
+    size_t initial_count; /* how many of them came with the first */
 };
 
 struct topology {
@@ -35,8 +35,8 @@ struct topology {
     const char *model; /* "intel-6-55", "amd-19-11", "power10"; "unknown" */
     struct idset online, present;
     LIST(struct cpu) cpus; /* by CPU number */
-    struct cpu_line all;
-    LIST(struct cpu_line) nodes; /* by node number */
+    struct cpu_order all;
+    LIST(struct cpu_order) nodes; /* by node number */
 };
 
 /* `root` is where sysfs is mounted. */
@@ -48,7 +48,7 @@ void topology_free(struct topology *topology);
 bool topology_has_seen(const struct topology *topology, int cpu);
 int topology_package(const struct topology *topology, int cpu);
 /* How many levels two seen CPUs share; a CPU is closest to itself. */
-int topology_closeness(const struct topology *topology, int cpu, int other);
+int topology_shared_levels(const struct topology *topology, int cpu, int other);
 
 /* Parses a kernel CPU list. */
 bool cpus_parse(struct pool *pool, const char *text, struct idset *cpus);

@@ -10,9 +10,9 @@ void agent_sync(struct agent *agent)
     if (old && agent->revision == agent->collector.revision)
         return;
     agent->revision = agent->collector.revision;
-    agent->catalog = catalog_build(&agent->collector, &agent->identity, agent->pcp_domain);
+    agent->catalog = catalog_build(&agent->collector, &agent->ids, agent->pcp_domain);
     /* Saved before any client can learn of them. */
-    state_save(&agent->state, &agent->identity, agent->reloads_logged != agent->collector.reloads);
+    state_save(&agent->state, &agent->ids, agent->reloads_logged != agent->collector.reloads);
     state_report(&agent->state, &agent->catalog->problems);
     problems_merge(&agent->catalog->problems, &agent->outside);
     catalog_list_problems(agent->catalog);
@@ -44,7 +44,7 @@ void agent_free(struct agent *agent)
     free(agent->reply.bytes);
     repeat_free(&agent->repeat);
     catalog_free(agent->catalog);
-    identity_free(&agent->identity);
+    ids_free(&agent->ids);
     collector_free(&agent->collector);
     pool_free(&agent->pool);
 }

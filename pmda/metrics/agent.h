@@ -13,7 +13,7 @@ struct client {
 
 struct agent {
     struct collector collector;
-    struct identity identity;
+    struct ids ids;
     struct state_file state;
     struct catalog *catalog;
     unsigned revision; /* the collector's, when the catalog was built */
@@ -57,9 +57,9 @@ void agent_take_profile(struct agent *agent, pmProfile *profile);
 char *agent_help(struct agent *agent, int ident, int type);
 
 /* instances.c */
-int domain_instances(const struct domain *domain, int id, const char *name, pmInResult **result);
-void domain_label(const struct domain *domain, pmLabelSet **labels);
-int domain_label_instances(const struct domain *domain, pmLabelSet **labels);
+int indom_instances(const struct indom *indom, int id, const char *name, pmInResult **result);
+void indom_label(const struct indom *indom, pmLabelSet **labels);
+int indom_label_instances(const struct indom *indom, pmLabelSet **labels);
 
 /* log.c: logs what has changed between two catalogs. */
 void agent_log(struct agent *agent, const struct catalog *old);

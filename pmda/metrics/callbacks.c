@@ -2,7 +2,7 @@
 /* The glue between libpcp_pmda and the agent. */
 #include "metrics/agent.h"
 
-#include "metrics/fixed.h"
+#include "metrics/builtin.h"
 
 enum {
     CONTEXTS_MAX = 1 << 16
@@ -69,11 +69,11 @@ static int describe(pmID pmid, pmDesc *desc, pmdaExt *pmda)
     return metric ? 0 : PM_ERR_PMID;
 }
 
-static int instances(pmInDom indom, int id, char *name, pmInResult **result, pmdaExt *pmda)
+static int instances(pmInDom ident, int id, char *name, pmInResult **result, pmdaExt *pmda)
 {
-    const struct domain *domain = catalog_domain(serving(pmda)->catalog, indom);
+    const struct indom *indom = catalog_indom(serving(pmda)->catalog, ident);
 
-    return domain ? domain_instances(domain, id, name, result) : PM_ERR_INDOM;
+    return indom ? indom_instances(indom, id, name, result) : PM_ERR_INDOM;
 }
 
 static int text(int ident, int type, char **buffer, pmdaExt *pmda)
@@ -118,12 +118,12 @@ static int children(const char *name, int traverse, char ***names, int **kinds, 
 
 static int label(int ident, int type, pmLabelSet **labels, pmdaExt *pmda)
 {
-    const struct domain *domain = catalog_domain(serving(pmda)->catalog, (pmInDom)ident);
+    const struct indom *indom = catalog_indom(serving(pmda)->catalog, (pmInDom)ident);
 
     if (type == PM_LABEL_INSTANCES)
-        return domain ? domain_label_instances(domain, labels) : 0;
-    if (type == PM_LABEL_INDOM && domain)
-        domain_label(domain, labels);
+        return indom ? indom_label_instances(indom, labels) : 0;
+    if (type == PM_LABEL_INDOM && indom)
+        indom_label(indom, labels);
     return pmdaLabel(ident, type, labels, pmda);
 }
 

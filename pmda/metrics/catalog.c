@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/catalog.h"
 
-#include "metrics/domains.h"
-#include "metrics/fixed.h"
+#include "metrics/builtin.h"
+#include "metrics/indom.h"
 
 static pmUnits units_of(enum unit unit)
 {
@@ -23,11 +23,11 @@ static void add_metric(struct catalog *catalog, struct metric metric)
     struct metric *kept = pool_new(&catalog->pool, struct metric);
 
     *kept = metric;
-    kept->desc.indom = metric.domain ? metric.domain->indom : PM_INDOM_NULL;
+    kept->desc.indom = metric.indom ? metric.indom->id : PM_INDOM_NULL;
     list_add(&catalog->pool, &catalog->metrics, kept);
 }
 
-static void add_series(struct catalog *catalog, struct series *series, struct domain *domain)
+static void add_series(struct catalog *catalog, struct series *series, struct indom *indom)
 {
     const struct output *output = series->output;
     const char *stem =
@@ -44,7 +44,7 @@ static void add_series(struct catalog *catalog, struct series *series, struct do
                                     : series->measure == MEASURE_REAL ? FEED_ROUNDED
                                                                       : FEED_WHOLE,
                             .series = series,
-                            .domain = domain};
+                            .indom = indom};
 
     add_metric(catalog, metric);
     if (output->kind != OUTPUT_HWCOUNTER && output->kind != OUTPUT_CGROUP)
@@ -68,9 +68,9 @@ static void report_unnumbered(struct catalog *catalog, const struct series *seri
 }
 
 /* Ids are allotted in the order of the names, so that the order of the config's lines is moot. */
-static void add_served(struct domain_maker *maker, const struct series_set *set)
+static void add_served(struct indom_builder *builder, const struct series_set *set)
 {
-    struct catalog *catalog = maker->catalog;
+    struct catalog *catalog = builder->catalog;
     LIST(struct series *) served = {0};
     struct table sorted = {0};
 
@@ -79,39 +79,39 @@ static void add_served(struct domain_maker *maker, const struct series_set *set)
             list_add(&catalog->pool, &served, *series);
     list_sort(&served, by_series_name);
     list_each (series, &served)
-        domain_learn(maker, *series);
+        indom_note_saved(builder, *series);
     list_each (series, &served) {
-        struct domain *domain = domain_for_series(maker, *series);
+        struct indom *indom = indom_for_series(builder, *series);
 
-        if (!domain) {
+        if (!indom) {
             report_unnumbered(catalog, *series);
             continue;
         }
-        add_series(catalog, *series, domain);
+        add_series(catalog, *series, indom);
         if ((*series)->total)
             add_series(catalog, (*series)->total, NULL);
     }
     list_each (metric, &catalog->metrics)
-        if ((*metric)->domain &&
+        if ((*metric)->indom &&
             table_add(&catalog->pool, &sorted, &(*metric)->desc.indom, sizeof(pmInDom)))
-            domain_sort((*metric)->domain);
+            indom_sort((*metric)->indom);
 }
 
-static void add_fixed(struct catalog *catalog, struct series_set *set)
+static void add_builtin(struct catalog *catalog, struct series_set *set)
 {
-    for (const struct fixed *fixed = fixed_metrics; fixed->name; fixed++) {
-        struct metric metric = {.name = fixed->name,
-                                .desc = {.pmid = fixed->stock_id,
-                                         .type = fixed->type,
-                                         .sem = fixed->semantics,
-                                         .units = fixed->units},
-                                .feed = fixed->measure ? FEED_TIME : FEED_FIXED,
-                                .fixed = fixed,
-                                .domain = catalog->fixed_domains[fixed->domain]};
+    for (const struct builtin_metric *builtin = builtin_metrics; builtin->name; builtin++) {
+        struct metric metric = {.name = builtin->name,
+                                .desc = {.pmid = builtin->stock_id,
+                                         .type = builtin->type,
+                                         .sem = builtin->semantics,
+                                         .units = builtin->units},
+                                .feed = builtin->measure ? FEED_TIME : FEED_BUILTIN,
+                                .builtin = builtin,
+                                .indom = catalog->builtin_indoms[builtin->indom]};
 
-        if (fixed->measure)
+        if (builtin->measure)
             metric.series =
-                fixed->measure == MEASURE_ENABLED ? &set->group_enabled : &set->group_running;
+                builtin->measure == MEASURE_ENABLED ? &set->group_enabled : &set->group_running;
         add_metric(catalog, metric);
     }
 }
@@ -121,7 +121,7 @@ static int by_name(const void *a, const void *b)
     return strcmp((*(struct metric *const *)a)->name, (*(struct metric *const *)b)->name);
 }
 
-static void number_metrics(struct catalog *catalog, struct identity *identity, int pcp_domain)
+static void number_metrics(struct catalog *catalog, struct ids *ids, int pcp_domain)
 {
     size_t kept = 0;
 
@@ -132,12 +132,11 @@ static void number_metrics(struct catalog *catalog, struct identity *identity, i
     list_sort(&catalog->metrics, by_name);
     list_each (each, &catalog->metrics) {
         struct metric *metric = *each;
-        bool as_stock = metric->fixed && metric->fixed->as_stock;
-        uint32_t number =
-            as_stock ? metric->desc.pmid : identity_allot(identity, IDENTITY_METRIC, metric->name);
+        bool as_stock = metric->builtin && metric->builtin->as_stock;
+        uint32_t number = as_stock ? metric->desc.pmid : ids_assign(ids, ID_METRIC, metric->name);
 
         if (!number && !as_stock) {
-            if (!metric->fixed)
+            if (!metric->builtin)
                 report_unnumbered(catalog, metric->series);
             continue;
         }
@@ -151,21 +150,19 @@ static void number_metrics(struct catalog *catalog, struct identity *identity, i
     catalog->metrics.count = kept;
 }
 
-struct catalog *catalog_build(const struct collector *collector, struct identity *identity,
-                              int pcp_domain)
+struct catalog *catalog_build(const struct collector *collector, struct ids *ids, int pcp_domain)
 {
     struct pool first = {0};
     struct catalog *catalog = pool_new(&first, struct catalog);
-    struct domain_maker maker = {
-        .catalog = catalog, .identity = identity, .pcp_domain = pcp_domain};
+    struct indom_builder builder = {.catalog = catalog, .ids = ids, .pcp_domain = pcp_domain};
 
     catalog->pool = first;
     catalog->problems.pool = &catalog->pool;
     collector_report(collector, &catalog->problems);
-    domains_make_fixed(&maker, collector->series);
-    add_served(&maker, collector->series);
-    add_fixed(catalog, collector->series);
-    number_metrics(catalog, identity, pcp_domain);
+    indoms_make_builtin(&builder, collector->series);
+    add_served(&builder, collector->series);
+    add_builtin(catalog, collector->series);
+    number_metrics(catalog, ids, pcp_domain);
     return catalog;
 }
 

@@ -3,25 +3,25 @@
 #pragma once
 
 #include "collector/collector.h"
-#include "metrics/identity.h"
+#include "metrics/ids.h"
 #include "metrics/pcp.h"
 
 #define ROOT "perfevent"
 
-enum domain_kind {
-    DOMAIN_NONE,
-    DOMAIN_CPUS,
-    DOMAIN_UNITS,
-    DOMAIN_CGROUPS,
-    DOMAIN_GROUPS,
-    DOMAIN_EVENTS,
-    DOMAIN_PROBLEMS,
-    DOMAIN_KINDS
+enum indom_kind {
+    INDOM_NONE,
+    INDOM_CPUS,
+    INDOM_UNITS,
+    INDOM_CGROUPS,
+    INDOM_GROUPS,
+    INDOM_EVENTS,
+    INDOM_PROBLEMS,
+    INDOM_KINDS
 };
 
-struct domain {
-    pmInDom indom;
-    enum domain_kind kind;
+struct indom {
+    pmInDom id;
+    enum indom_kind kind;
     LIST(const struct instance *) instances;
     struct table ids;
     /* What the client's profile says of it, looked up once for each profile. */
@@ -36,16 +36,16 @@ enum feed {
     FEED_REAL,
     FEED_DUTY,
     FEED_TIME,
-    FEED_FIXED
+    FEED_BUILTIN
 };
 
 struct metric {
     pmDesc desc;
     enum feed feed;
-    struct series *series;     /* unless the feed is fixed */
-    const struct fixed *fixed; /* NULL for a metric that comes from the config */
-    struct domain *domain;     /* NULL for a single value */
-    struct metric *next;       /* in its bucket */
+    struct series *series;                /* unless the feed is fixed */
+    const struct builtin_metric *builtin; /* NULL for a metric that comes from the config */
+    struct indom *indom;                  /* NULL for a single value */
+    struct metric *next;                  /* in its bucket */
     const char *name;
 };
 
@@ -54,14 +54,13 @@ struct catalog {
     LIST(struct metric *) metrics; /* in the order of their names */
     struct metric **buckets;       /* by the low bits of the PMID */
     size_t bucket_mask;
-    struct table domains;
-    struct domain *fixed_domains[DOMAIN_KINDS];
+    struct table indoms;
+    struct indom *builtin_indoms[INDOM_KINDS];
     uint64_t signature; /* of the names and descriptors */
     struct problems problems;
 };
 
-struct catalog *catalog_build(const struct collector *collector, struct identity *identity,
-                              int pcp_domain);
+struct catalog *catalog_build(const struct collector *collector, struct ids *ids, int pcp_domain);
 /* Gives the problems, once they are all in, their instances. */
 void catalog_list_problems(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
@@ -76,7 +75,7 @@ static inline struct metric *catalog_metric(const struct catalog *catalog, pmID 
     return metric;
 }
 
-struct domain *catalog_domain(const struct catalog *catalog, pmInDom indom);
+struct indom *catalog_indom(const struct catalog *catalog, pmInDom indom);
 
 /* names.c: the namespace callbacks' work, with their conventions for results. */
 int catalog_pmid(const struct catalog *catalog, const char *name, pmID *pmid);

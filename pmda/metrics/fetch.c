@@ -5,8 +5,8 @@
  */
 #include "metrics/agent.h"
 
-#include "collector/cell.h"
-#include "metrics/fixed.h"
+#include "collector/value.h"
+#include "metrics/builtin.h"
 
 /* A value block for 8 bytes, and the unit in which the reply is handed out. */
 enum {
@@ -47,23 +47,22 @@ void agent_take_profile(struct agent *agent, pmProfile *profile)
                   sizeof(int), by_id);
 }
 
-static inline struct choice choice_for(const struct fetch *fetch, struct domain *domain)
+static inline struct choice choice_for(const struct fetch *fetch, struct indom *indom)
 {
     const pmProfile *profile = fetch->profile;
 
-    if (!profile || !domain)
+    if (!profile || !indom)
         return (struct choice){.all = true};
-    if (domain->profile_serial != fetch->agent->profile_serial) {
-        domain->profile_serial = fetch->agent->profile_serial;
-        domain->profile = NULL;
-        for (int i = 0; i < profile->profile_len && !domain->profile; i++)
-            if (profile->profile[i].indom == domain->indom)
-                domain->profile = &profile->profile[i];
+    if (indom->profile_serial != fetch->agent->profile_serial) {
+        indom->profile_serial = fetch->agent->profile_serial;
+        indom->profile = NULL;
+        for (int i = 0; i < profile->profile_len && !indom->profile; i++)
+            if (profile->profile[i].indom == indom->id)
+                indom->profile = &profile->profile[i];
     }
-    if (domain->profile && domain->profile->instances_len > 0)
-        return (struct choice){false, domain->profile->state == PM_PROFILE_EXCLUDE,
-                               domain->profile};
-    return (struct choice){.all = (domain->profile ? domain->profile->state : profile->state) ==
+    if (indom->profile && indom->profile->instances_len > 0)
+        return (struct choice){false, indom->profile->state == PM_PROFILE_EXCLUDE, indom->profile};
+    return (struct choice){.all = (indom->profile ? indom->profile->state : profile->state) ==
                                   PM_PROFILE_INCLUDE};
 }
 
@@ -78,23 +77,23 @@ static inline bool is_chosen(struct choice choice, const struct instance *instan
 
 static void want_series(struct fetch *fetch, const struct series *series, struct choice choice)
 {
-    list_each (cell, &series->cells)
-        if (is_chosen(choice, cell->instance))
-            cell_want(cell, &fetch->agent->collector.monitor);
+    list_each (instance_value, &series->values)
+        if (is_chosen(choice, instance_value->instance))
+            value_want(instance_value, &fetch->agent->collector.monitor);
 }
 
 static void want_metric(struct fetch *fetch, const struct metric *metric)
 {
     struct collector *collector = &fetch->agent->collector;
-    struct choice choice = choice_for(fetch, metric->domain);
+    struct choice choice = choice_for(fetch, metric->indom);
 
     if (metric->series)
         want_series(fetch, metric->series, choice);
-    else if (metric->fixed->reads_all && choice.all)
+    else if (metric->builtin->reads_all && choice.all)
         monitor_want_all(&collector->monitor);
-    else if (metric->fixed->reads_all)
-        for (size_t i = 0; i < metric->domain->instances.count; i++)
-            if (is_chosen(choice, metric->domain->instances.at[i]))
+    else if (metric->builtin->reads_all)
+        for (size_t i = 0; i < metric->indom->instances.count; i++)
+            if (is_chosen(choice, metric->indom->instances.at[i]))
                 want_series(fetch, collector->series->outputs.at[i], (struct choice){.all = true});
 }
 
@@ -102,9 +101,9 @@ static size_t most_values(const struct metric *metric)
 {
     if (!metric)
         return 0;
-    return metric->series   ? metric->series->cells.count
-           : metric->domain ? metric->domain->instances.count
-                            : 1;
+    return metric->series  ? metric->series->values.count
+           : metric->indom ? metric->indom->instances.count
+                           : 1;
 }
 
 static size_t set_size(size_t values)
@@ -116,8 +115,8 @@ static size_t most_bytes(struct agent *agent, const struct metric *metric)
 {
     size_t values = most_values(metric), size = set_size(values) + values * NUMBER_BLOCK;
 
-    for (size_t i = 0; i < values && metric->fixed && metric->fixed->text; i++)
-        size += strlen(metric->fixed->text((struct query){agent, i, metric->fixed->detail}));
+    for (size_t i = 0; i < values && metric->builtin && metric->builtin->text; i++)
+        size += strlen(metric->builtin->text((struct query){agent, i, metric->builtin->detail}));
     return size;
 }
 
@@ -149,22 +148,23 @@ static inline char *put_block(char *unused, pmValue *value, int instance, uint32
     return unused + aligned(PM_VAL_HDR_SIZE + size);
 }
 
-static inline bool value_of(struct cell *cell, enum feed feed, enum measure measure, bool paused,
-                            pmAtomValue *value)
+static inline bool value_of(struct instance_value *instance_value, enum feed feed,
+                            enum measure measure, bool paused, pmAtomValue *value)
 {
     switch (feed) {
     case FEED_WHOLE:
-        value->ull = cell_whole(cell);
-        return cell_has_count(cell, paused);
+        value->ull = value_whole(instance_value);
+        return value_has_count(instance_value, paused);
     case FEED_DUTY:
-        return cell_has_times(cell, paused) && cell_duty(cell, &value->d);
+        return value_has_times(instance_value, paused) &&
+               value_duty_cycle(instance_value, &value->d);
     case FEED_TIME:
-        value->ull = cell_amount(cell, measure).whole;
-        return cell_has_times(cell, paused);
+        value->ull = value_amount(instance_value, measure).whole;
+        return value_has_times(instance_value, paused);
     default:
-        if (!cell_has_count(cell, paused))
+        if (!value_has_count(instance_value, paused))
             return false;
-        value->d = cell_real(cell);
+        value->d = value_real(instance_value);
         if (feed == FEED_ROUNDED)
             value->ll = value->d < 0x1p63 ? (int64_t)value->d : INT64_MAX;
         return true;
@@ -176,18 +176,19 @@ static inline __attribute__((always_inline)) void
 put_cells(struct fetch *fetch, const struct metric *metric, pmValueSet *set, enum feed feed)
 {
     const struct series series = *metric->series;
-    struct choice choice = choice_for(fetch, metric->domain);
+    struct choice choice = choice_for(fetch, metric->indom);
     bool paused = fetch->agent->collector.monitor.paused;
     pmValue *next = values_of(set);
     char *unused = fetch->free;
     uint32_t header = header_for(metric->desc.type, sizeof(uint64_t));
     pmAtomValue value;
 
-    list_each (cell, &series.cells)
-        if (is_chosen(choice, cell->instance) &&
-            value_of(cell, feed, series.measure, paused, &value))
+    list_each (instance_value, &series.values)
+        if (is_chosen(choice, instance_value->instance) &&
+            value_of(instance_value, feed, series.measure, paused, &value))
             unused =
-                put_block(unused, next++, cell->instance ? cell->instance->id : (int)PM_IN_NULL,
+                put_block(unused, next++,
+                          instance_value->instance ? instance_value->instance->id : (int)PM_IN_NULL,
                           header, &value, sizeof(value.ll));
     fetch->free = unused;
     set->numval = (int)(next - values_of(set));
@@ -205,32 +206,32 @@ static void put_series(struct fetch *fetch, const struct metric *metric, pmValue
         put_cells(fetch, metric, set, metric->feed);
 }
 
-static void put_fixed(struct fetch *fetch, const struct metric *metric, pmValueSet *set)
+static void put_builtin(struct fetch *fetch, const struct metric *metric, pmValueSet *set)
 {
-    struct choice choice = choice_for(fetch, metric->domain);
-    const struct fixed *fixed = metric->fixed;
+    struct choice choice = choice_for(fetch, metric->indom);
+    const struct builtin_metric *builtin = metric->builtin;
 
     for (size_t i = 0; i < most_values(metric); i++) {
-        struct query query = {fetch->agent, i, fixed->detail};
-        int id = metric->domain ? metric->domain->instances.at[i]->id : (int)PM_IN_NULL;
+        struct query query = {fetch->agent, i, builtin->detail};
+        int id = metric->indom ? metric->indom->instances.at[i]->id : (int)PM_IN_NULL;
         pmValue *value;
 
-        if (metric->domain && !is_chosen(choice, metric->domain->instances.at[i]))
+        if (metric->indom && !is_chosen(choice, metric->indom->instances.at[i]))
             continue;
         value = values_of(set) + set->numval++;
-        set->valfmt = fixed->text || fixed->type == PM_TYPE_U64 ? PM_VAL_DPTR : PM_VAL_INSITU;
-        if (fixed->text) {
-            const char *text = fixed->text(query);
+        set->valfmt = builtin->text || builtin->type == PM_TYPE_U64 ? PM_VAL_DPTR : PM_VAL_INSITU;
+        if (builtin->text) {
+            const char *text = builtin->text(query);
 
             fetch->free =
                 put_block(fetch->free, value, id, header_for(PM_TYPE_STRING, strlen(text) + 1),
                           text, strlen(text) + 1);
-        } else if (fixed->type == PM_TYPE_U64) {
+        } else if (builtin->type == PM_TYPE_U64) {
             fetch->free =
                 put_block(fetch->free, value, id, header_for(PM_TYPE_U64, sizeof(uint64_t)),
-                          &(uint64_t){fixed->number(query)}, sizeof(uint64_t));
+                          &(uint64_t){builtin->number(query)}, sizeof(uint64_t));
         } else {
-            *value = (pmValue){.inst = id, .value.lval = (int)fixed->number(query)};
+            *value = (pmValue){.inst = id, .value.lval = (int)builtin->number(query)};
         }
     }
 }
@@ -244,7 +245,7 @@ static pmValueSet *put_metric(struct fetch *fetch, const struct metric *metric, 
     set->numval = metric ? 0 : PM_ERR_PMID;
     set->valfmt = PM_VAL_INSITU;
     if (metric)
-        (metric->series ? put_series : put_fixed)(fetch, metric, set);
+        (metric->series ? put_series : put_builtin)(fetch, metric, set);
     return set;
 }
 
@@ -284,7 +285,7 @@ static int lay_out(struct fetch *fetch, struct occasion occasion, const struct m
     fetch->free = (char *)result + header;
     for (int i = 0; i < occasion.count; i++) {
         sets[i] = put_metric(fetch, metrics[i], occasion.pmids[i]);
-        told_of_pauses |= metrics[i] && metrics[i]->fixed && metrics[i]->fixed->tells_of_pauses;
+        told_of_pauses |= metrics[i] && metrics[i]->builtin && metrics[i]->builtin->tells_of_pauses;
     }
     if (told_of_pauses)
         agent->client->pauses_seen = agent->pauses;

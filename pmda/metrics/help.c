@@ -49,7 +49,7 @@ static const char *describe_value(struct pool *pool, const struct series *series
 
 static const char *describe_metric(struct pool *pool, const struct metric *metric)
 {
-    if (metric->fixed)
+    if (metric->builtin)
         return from_file(pool, metric->name);
     if (metric->feed == FEED_DUTY)
         return from_file(pool, "dutycycle");
@@ -59,16 +59,16 @@ static const char *describe_metric(struct pool *pool, const struct metric *metri
 
 char *agent_help(struct agent *agent, int ident, int type)
 {
-    static const char *const topics[DOMAIN_KINDS] = {"",       "cpus",   "units",   "cgroups",
-                                                     "groups", "events", "problems"};
+    static const char *const topics[INDOM_KINDS] = {"",       "cpus",   "units",   "cgroups",
+                                                    "groups", "events", "problems"};
     const struct metric *metric =
         type & PM_TEXT_PMID ? catalog_metric(agent->catalog, (pmID)ident) : NULL;
-    const struct domain *domain =
-        type & PM_TEXT_PMID ? NULL : catalog_domain(agent->catalog, (pmInDom)ident);
+    const struct indom *indom =
+        type & PM_TEXT_PMID ? NULL : catalog_indom(agent->catalog, (pmInDom)ident);
     struct pool scratch = {0};
-    const char *text = metric   ? describe_metric(&scratch, metric)
-                       : domain ? from_file(&scratch, topics[domain->kind])
-                                : NULL;
+    const char *text = metric  ? describe_metric(&scratch, metric)
+                       : indom ? from_file(&scratch, topics[indom->kind])
+                               : NULL;
 
     free(agent->help);
     agent->help =

@@ -5,11 +5,11 @@
 #include "common/text.h"
 
 /* As everywhere in PCP, a name's first word is enough, unless another name is exactly that. */
-static const struct instance *find(const struct domain *domain, int id, const char *name)
+static const struct instance *find(const struct indom *indom, int id, const char *name)
 {
     const struct instance *by_first_word = NULL;
 
-    list_each (each, &domain->instances) {
+    list_each (each, &indom->instances) {
         const struct instance *instance = *each;
 
         if (name ? strcmp(instance->name, name) == 0 : instance->id == id)
@@ -21,24 +21,24 @@ static const struct instance *find(const struct domain *domain, int id, const ch
     return by_first_word;
 }
 
-int domain_instances(const struct domain *domain, int id, const char *name, pmInResult **result)
+int indom_instances(const struct indom *indom, int id, const char *name, pmInResult **result)
 {
     bool all = id == (int)PM_IN_NULL && !name;
-    const struct instance *one = all ? NULL : find(domain, id, name);
-    size_t count = all ? domain->instances.count : 1;
+    const struct instance *one = all ? NULL : find(indom, id, name);
+    size_t count = all ? indom->instances.count : 1;
     pmInResult *answer;
 
     if (!all && !one)
         return PM_ERR_INST;
     *result = answer = memory_checked(calloc(1, sizeof(*answer)));
-    answer->indom = domain->indom;
+    answer->indom = indom->id;
     answer->numinst = (int)count;
     if (all || name)
         answer->instlist = memory_checked(calloc(count + 1, sizeof(int)));
     if (!name)
         answer->namelist = memory_checked(calloc(count + 1, sizeof(char *)));
     for (size_t i = 0; i < count; i++) {
-        const struct instance *instance = one ?: domain->instances.at[i];
+        const struct instance *instance = one ?: indom->instances.at[i];
 
         if (answer->instlist)
             answer->instlist[i] = instance->id;
@@ -48,9 +48,9 @@ int domain_instances(const struct domain *domain, int id, const char *name, pmIn
     return 0;
 }
 
-void domain_label(const struct domain *domain, pmLabelSet **labels)
+void indom_label(const struct indom *indom, pmLabelSet **labels)
 {
-    if (domain->kind == DOMAIN_CPUS)
+    if (indom->kind == INDOM_CPUS)
         pmdaAddLabels(labels, "{\"device_type\":\"cpu\",\"indom_name\":\"per cpu\"}");
 }
 
@@ -69,38 +69,38 @@ static const char *json_text(struct pool *pool, const char *text)
     return json;
 }
 
-static void label_instance(const struct domain *domain, const struct instance *instance,
+static void label_instance(const struct indom *indom, const struct instance *instance,
                            pmLabelSet **labels)
 {
-    static const char *const names[DOMAIN_KINDS] = {[DOMAIN_UNITS] = "unit",
-                                                    [DOMAIN_CGROUPS] = "cgroup",
-                                                    [DOMAIN_GROUPS] = "group",
-                                                    [DOMAIN_EVENTS] = "event"};
+    static const char *const names[INDOM_KINDS] = {[INDOM_UNITS] = "unit",
+                                                   [INDOM_CGROUPS] = "cgroup",
+                                                   [INDOM_GROUPS] = "group",
+                                                   [INDOM_EVENTS] = "event"};
     struct pool scratch = {0};
 
-    if (domain->kind == DOMAIN_CPUS)
+    if (indom->kind == INDOM_CPUS)
         pmdaAddLabels(labels, "{\"cpu\":%d}", instance->cpu);
-    else if (names[domain->kind])
-        pmdaAddLabels(labels, "{\"%s\":\"%s\"}", names[domain->kind],
+    else if (names[indom->kind])
+        pmdaAddLabels(labels, "{\"%s\":\"%s\"}", names[indom->kind],
                       json_text(&scratch, instance->name));
     pool_free(&scratch);
 }
 
-int domain_label_instances(const struct domain *domain, pmLabelSet **labels)
+int indom_label_instances(const struct indom *indom, pmLabelSet **labels)
 {
-    size_t count = domain->kind == DOMAIN_PROBLEMS ? 0 : domain->instances.count;
+    size_t count = indom->kind == INDOM_PROBLEMS ? 0 : indom->instances.count;
 
     *labels = count ? memory_checked(calloc(count, sizeof(**labels))) : NULL;
     for (size_t i = 0; i < count; i++) {
         pmLabelSet *one = NULL;
 
-        label_instance(domain, domain->instances.at[i], &one);
+        label_instance(indom, indom->instances.at[i], &one);
         if (one) {
             pmdaAddLabelFlags(one, PM_LABEL_INSTANCES);
             (*labels)[i] = *one;
             free(one);
         }
-        (*labels)[i].inst = (unsigned)domain->instances.at[i]->id;
+        (*labels)[i].inst = (unsigned)indom->instances.at[i]->id;
     }
     return (int)count;
 }

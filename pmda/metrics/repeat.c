@@ -20,10 +20,10 @@ void *buffer_reserve(struct buffer *buffer, size_t size)
 static bool is_plain(const struct metric *metric, const pmValueSet *set)
 {
     if (!metric || (metric->feed != FEED_WHOLE && metric->feed != FEED_DUTY) ||
-        (size_t)set->numval != metric->series->cells.count)
+        (size_t)set->numval != metric->series->values.count)
         return false;
-    list_each (cell, &metric->series->cells)
-        if (cell->addend_count != 1)
+    list_each (instance_value, &metric->series->values)
+        if (instance_value->term_count != 1)
             return false;
     return true;
 }
@@ -46,10 +46,10 @@ void repeat_record(struct repeat *repeat, struct occasion occasion,
     for (int i = 0; i < occasion.count; i++) {
         const pmValue *value = sets[i]->vlist;
 
-        list_each (cell, &metrics[i]->series->cells)
-            *number++ = (struct number){cell->addends->counter,
-                                        (char *)(value++)->value.pval + PM_VAL_HDR_SIZE,
-                                        cell->offset.whole, metrics[i]->feed == FEED_DUTY};
+        list_each (instance_value, &metrics[i]->series->values)
+            *number++ = (struct number){
+                instance_value->terms->counter, (char *)(value++)->value.pval + PM_VAL_HDR_SIZE,
+                instance_value->offset.whole, metrics[i]->feed == FEED_DUTY};
     }
     repeat->number_count = total;
     repeat->occasion = occasion;

@@ -21,15 +21,15 @@ enum {
     STATE_SIZE_MAX = 256 << 20
 };
 
-static const char *const kinds[IDENTITY_KINDS] = {"metric", "domain", "member"};
+static const char *const kinds[ID_KINDS] = {"metric", "domain", "member"};
 
-static uint64_t add_to_checksum(uint64_t checksum, const struct identity_record *record)
+static uint64_t add_to_checksum(uint64_t checksum, const struct id_record *record)
 {
     return hash_bytes(checksum + record->number + record->kind, record->name, strlen(record->name));
 }
 
 /* "KIND NUMBER NAME" */
-static bool read_record(struct identity *identity, char *line)
+static bool read_record(struct ids *ids, char *line)
 {
     const char *kind = strsep(&line, " "), *digits = strsep(&line, " ");
     uint64_t number;
@@ -39,13 +39,13 @@ static bool read_record(struct identity *identity, char *line)
     for (const char *c = line; *c; c++)
         if (!isgraph((unsigned char)*c))
             return false;
-    for (int i = 0; i < IDENTITY_KINDS; i++)
+    for (int i = 0; i < ID_KINDS; i++)
         if (strcmp(kind, kinds[i]) == 0)
-            return identity_record(identity, (enum identity_kind)i, line, (uint32_t)number);
+            return ids_record(ids, (enum id_kind)i, line, (uint32_t)number);
     return false;
 }
 
-static void parse(struct state_file *file, struct identity *identity, char *text)
+static void parse(struct state_file *file, struct ids *ids, char *text)
 {
     const char *value = text_after(text_trim(strsep(&text, "\n")), HEADER);
     uint64_t version = 0, checksum = 0, stated;
@@ -59,15 +59,15 @@ static void parse(struct state_file *file, struct identity *identity, char *text
 
         if ((value = text_after(line, FOOTER)))
             sealed = text_to_number(value, &stated) && stated == checksum;
-        else if (read_record(identity, line))
-            checksum = add_to_checksum(checksum, *list_last(&identity->records)), sealed = false;
+        else if (read_record(ids, line))
+            checksum = add_to_checksum(checksum, *list_last(&ids->records)), sealed = false;
         else
             file->damaged |= *line != '\0';
     }
     file->damaged |= !sealed;
 }
 
-void state_load(struct state_file *file, struct identity *identity)
+void state_load(struct state_file *file, struct ids *ids)
 {
     struct pool scratch = {0};
     char *text;
@@ -79,13 +79,13 @@ void state_load(struct state_file *file, struct identity *identity)
         /* A crash can leave a run of NULs, with good lines after it. */
         for (char *nul = text; (nul = memchr(nul, '\0', (size_t)(text + size - nul)));)
             *nul = '?';
-        parse(file, identity, text);
+        parse(file, ids, text);
     }
-    identity->saved = file->damaged ? 0 : identity->records.count;
+    ids->saved = file->damaged ? 0 : ids->records.count;
     pool_free(&scratch);
 }
 
-static int write_records(const struct identity *identity, int fd)
+static int write_records(const struct ids *ids, int fd)
 {
     FILE *stream = fdopen(fd, "w");
     uint64_t checksum = 0;
@@ -97,7 +97,7 @@ static int write_records(const struct identity *identity, int fd)
         return error;
     }
     fprintf(stream, HEADER "%d\n", FORMAT_VERSION);
-    list_each (record, &identity->records) {
+    list_each (record, &ids->records) {
         fprintf(stream, "%s %" PRIu32 " %s\n", kinds[(*record)->kind], (*record)->number,
                 (*record)->name);
         checksum = add_to_checksum(checksum, *record);
@@ -108,30 +108,30 @@ static int write_records(const struct identity *identity, int fd)
     return fclose(stream) != 0 && !error ? errno : error;
 }
 
-void state_save(struct state_file *file, struct identity *identity, bool again)
+void state_save(struct state_file *file, struct ids *ids, bool again)
 {
     struct pool scratch = {0};
     const char *temporary, *evidence;
     int fd;
 
     /* A file that could not be understood may hold what a later start can use. */
-    if (file->read_error || file->too_new || identity->saved == identity->records.count ||
-        (file->attempted == identity->records.count && !again))
+    if (file->read_error || file->too_new || ids->saved == ids->records.count ||
+        (file->attempted == ids->records.count && !again))
         return;
-    file->attempted = identity->records.count;
+    file->attempted = ids->records.count;
     temporary = pool_printf(&scratch, "%s.new", file->path);
     evidence = pool_printf(&scratch, "%s.damaged", file->path);
     unlink(temporary);
     fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    file->write_error = fd < 0 ? errno : write_records(identity, fd);
-    if (!file->write_error && file->damaged && !identity->saved)
+    file->write_error = fd < 0 ? errno : write_records(ids, fd);
+    if (!file->write_error && file->damaged && !ids->saved)
         rename(file->path, evidence);
     if (!file->write_error && rename(temporary, file->path) < 0)
         file->write_error = errno;
     if (file->write_error)
         unlink(temporary);
     else
-        identity->saved = identity->records.count;
+        ids->saved = ids->records.count;
     pool_free(&scratch);
 }
 

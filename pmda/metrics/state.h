@@ -2,7 +2,7 @@
 /* The file in which identities last across restarts. Its format is in perfevent-internals(7). */
 #pragma once
 
-#include "metrics/identity.h"
+#include "metrics/ids.h"
 
 struct state_file {
     const char *path;
@@ -12,7 +12,7 @@ struct state_file {
 };
 
 /* Whatever is wrong with the file, the identities that could be read from it are used. */
-void state_load(struct state_file *file, struct identity *identity);
+void state_load(struct state_file *file, struct ids *ids);
 /* Does nothing unless there are new records, or `again` and the last attempt failed. */
-void state_save(struct state_file *file, struct identity *identity, bool again);
+void state_save(struct state_file *file, struct ids *ids, bool again);
 void state_report(const struct state_file *file, struct problems *problems);

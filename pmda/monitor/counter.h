@@ -6,7 +6,7 @@
 
 struct counter_key {
     struct member_key member;
-    int64_t home;
+    int64_t instance_cpu;
     uint64_t cgroup; /* 0: system-wide */
 };
 

@@ -85,7 +85,7 @@ static void credit(struct group *group, const uint64_t *words, size_t members)
     if (enabled)
         group->multiplexed = running < enabled;
     /* Time that went missing beyond its turn may be the start of a stall. */
-    if (group->splittable && enabled > group->patience_ns + running * group->turns)
+    if (group->splittable && enabled > group->patience_ns + running * group->rotation_length)
         group->watched = true;
     group->enabled_ns = words[READ_ENABLED];
     group->running_ns = words[READ_RUNNING];
@@ -164,13 +164,14 @@ void group_look(struct group *group, uint64_t now)
 
 void group_follow(struct group *group, const struct planned_group *planned)
 {
-    group->pmu = planned->lineup->members.at[0]->pmu;
-    group->place = planned->place;
+    group->pmu = planned->layout->members.at[0]->pmu;
+    group->event_cpu = planned->event_cpu;
     group->per_cgroup = planned->cgroup != NULL;
-    group->splittable = planned->lineup->splittable;
-    group->weight = lineup_weight(planned->lineup);
-    group->turns = planned->turns;
-    group->patience_ns = PATIENCE_NS + 2 * MILLISECOND * planned->rivals * group->pmu->rotation_ms;
+    group->splittable = planned->layout->splittable;
+    group->counters = group_layout_counters(planned->layout);
+    group->rotation_length = planned->rotation_length;
+    group->patience_ns =
+        PATIENCE_NS + 2 * MILLISECOND * planned->competing_groups * group->pmu->rotation_ms;
 }
 
 static void lose(struct group *group, int error)
@@ -189,7 +190,7 @@ void group_start(struct group *group)
     group->based = false;
     for (size_t i = 0; i < group->size; i++)
         group->slots[i].unproven = strcmp(group->pmu->name, "hv_gpci") == 0;
-    group->watched = group->weight && !group->per_cgroup;
+    group->watched = group->counters && !group->per_cgroup;
     if (error)
         lose(group, -error);
     else

@@ -32,9 +32,9 @@ struct group {
     uint64_t patience_ns; /* a stall longer than this is not just the wait for its turn */
 
     const struct pmu *pmu;
-    struct place place;
+    struct event_cpu event_cpu;
     bool per_cgroup, splittable;
-    unsigned weight, turns;
+    unsigned counters, rotation_length;
     uint64_t order; /* identifies the planned group that it was opened for */
     unsigned plan_serial;
     struct read_statistics *statistics;

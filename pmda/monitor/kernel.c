@@ -20,9 +20,9 @@ union attribute {
     uint64_t words[CONFIG3_WORD + 1];
 };
 
-static void describe(union attribute *attribute, const struct opening *opening)
+static void describe(union attribute *attribute, const struct open_request *request)
 {
-    const struct encoding *encoding = opening->encoding;
+    const struct encoding *encoding = request->encoding;
     struct perf_event_attr *attr = &attribute->known;
 
     attr->size = (CONFIG3_WORD + (encoding->config[3] != 0)) * sizeof(uint64_t);
@@ -41,33 +41,33 @@ static void describe(union attribute *attribute, const struct opening *opening)
     attr->exclusive = !!(encoding->flags & ENCODING_EXCLUSIVE);
     attr->precise_ip = encoding->precision & 3;
     /* A sibling reads as itself, which is how its count is saved once hotplug breaks its group. */
-    if (opening->leader != NO_LEADER)
+    if (request->leader != NO_LEADER)
         return;
     attr->read_format =
         PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr->disabled = 1;
     /* Arm leaves a disabled leader out of its fit check, unless an exec would enable it. */
-    attr->enable_on_exec = opening->trial;
+    attr->enable_on_exec = request->trial;
 }
 
-int kernel_open(const struct opening *opening)
+int kernel_open(const struct open_request *request)
 {
     union attribute attribute = {.words = {0}};
-    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (opening->cgroup ? PERF_FLAG_PID_CGROUP : 0);
+    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (request->cgroup ? PERF_FLAG_PID_CGROUP : 0);
     int target = -1, fd;
 
-    describe(&attribute, opening);
-    if (opening->cgroup && (target = open(opening->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    describe(&attribute, request);
+    if (request->cgroup && (target = open(request->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return errno == ENOENT ? -ENODEV : -errno;
     fd =
-        (int)syscall(SYS_perf_event_open, &attribute, target, opening->cpu, opening->leader, flags);
+        (int)syscall(SYS_perf_event_open, &attribute, target, request->cpu, request->leader, flags);
     if (fd < 0)
         fd = -errno;
     if (target < 0)
         return fd;
     close(target);
     /* A cgroup that has just been removed must not pass for an unknown event. */
-    return fd == -ENOENT && access(opening->cgroup, F_OK) < 0 ? -ENODEV : fd;
+    return fd == -ENOENT && access(request->cgroup, F_OK) < 0 ? -ENODEV : fd;
 }
 
 int kernel_switch(int leader, bool on)

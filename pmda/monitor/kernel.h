@@ -19,7 +19,7 @@ enum {
     READ_COUNTS
 };
 
-struct opening {
+struct open_request {
     const struct encoding *encoding;
     int cpu;
     int leader;         /* a leader starts disabled, and its siblings start and stop with it */
@@ -27,7 +27,7 @@ struct opening {
     bool trial;         /* only asks whether the group fits */
 };
 
-int kernel_open(const struct opening *opening);
+int kernel_open(const struct open_request *request);
 int kernel_switch(int leader, bool on);
 /* Returns the number of words read. A sibling gives one: its own count. */
 long kernel_read(int fd, uint64_t *words, size_t most);

@@ -7,15 +7,16 @@
 
 #include "common/clock.h"
 
-static struct counter_key key_of(const struct member *member, int home, const struct cgroup *cgroup)
+static struct counter_key key_of(const struct member *member, int instance_cpu,
+                                 const struct cgroup *cgroup)
 {
-    return (struct counter_key){member->key, home, cgroup ? cgroup->id : 0};
+    return (struct counter_key){member->key, instance_cpu, cgroup ? cgroup->id : 0};
 }
 
 struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
-                                int home, const struct cgroup *cgroup)
+                                int instance_cpu, const struct cgroup *cgroup)
 {
-    struct counter_key key = key_of(member, home, cgroup);
+    struct counter_key key = key_of(member, instance_cpu, cgroup);
 
     return table_get(&monitor->counters_by_key, &key, sizeof(key));
 }
@@ -24,11 +25,12 @@ static struct counter *keep_counter(struct monitor *monitor, const struct monito
                                     const struct planned_group *planned,
                                     const struct member *member)
 {
-    struct counter *counter = monitor_counter(old, member, planned->place.home, planned->cgroup);
+    struct counter *counter =
+        monitor_counter(old, member, planned->event_cpu.instance_cpu, planned->cgroup);
 
     if (!counter) {
         counter = memory_checked(calloc(1, sizeof(*counter)));
-        counter->key = key_of(member, planned->place.home, planned->cgroup);
+        counter->key = key_of(member, planned->event_cpu.instance_cpu, planned->cgroup);
         /* A cgroup that has not been on this CPU has truly counted nothing there. */
         counter->measured = planned->cgroup != NULL;
     }
@@ -42,11 +44,11 @@ static struct counter *keep_counter(struct monitor *monitor, const struct monito
 
 static bool is_fulfilled(const struct monitor *monitor, const struct order *order)
 {
-    for (size_t i = 0; i < order->planned->lineup->members.count; i++) {
+    for (size_t i = 0; i < order->planned->layout->members.count; i++) {
         const struct counter *counter = order->counters[i];
 
         if (counter->group ? counter->group->order != order->id || counter->group->lost
-                           : !counter->error || error_may_pass(counter->error) ||
+                           : !counter->error || open_error_is_transient(counter->error) ||
                                  counter->error_serial != monitor->error_serial)
             return false;
     }
@@ -56,10 +58,10 @@ static bool is_fulfilled(const struct monitor *monitor, const struct order *orde
 static void take_order(struct monitor *monitor, const struct monitor *old,
                        const struct planned_group *planned)
 {
-    const member_list *members = &planned->lineup->members;
+    const member_list *members = &planned->layout->members;
     struct order order = {planned,
                           pool_alloc(&monitor->pool, members->count, sizeof(*order.counters)),
-                          (uint64_t)planned->place.cpu};
+                          (uint64_t)planned->event_cpu.cpu};
 
     for (size_t i = 0; i < members->count; i++) {
         order.counters[i] = keep_counter(monitor, old, planned, members->at[i]);
@@ -167,7 +169,7 @@ void monitor_forget_cpu(struct monitor *monitor, int cpu)
 {
     list_each (group, &monitor->groups) {
         (*group)->migrated = monitor->paused;
-        if (cpu == NO_CPU ? hides_its_loss(*group) : (*group)->place.cpu == cpu)
+        if (cpu == NO_CPU ? hides_its_loss(*group) : (*group)->event_cpu.cpu == cpu)
             give_up(monitor, *group);
     }
     monitor->untidy = true;
@@ -180,9 +182,9 @@ void monitor_share_losses(struct monitor *monitor)
 
     list_each (group, &monitor->groups)
         if ((*group)->lost)
-            table_add(&scratch, &cpus, &(*group)->place.cpu, sizeof(int));
+            table_add(&scratch, &cpus, &(*group)->event_cpu.cpu, sizeof(int));
     list_each (group, &monitor->groups)
-        if (hides_its_loss(*group) && table_get(&cpus, &(*group)->place.cpu, sizeof(int)))
+        if (hides_its_loss(*group) && table_get(&cpus, &(*group)->event_cpu.cpu, sizeof(int)))
             give_up(monitor, *group);
     pool_free(&scratch);
 }

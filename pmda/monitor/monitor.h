@@ -56,7 +56,7 @@ void monitor_share_losses(struct monitor *monitor);
 
 /* NULL if the plan has no such counter. */
 struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
-                                int home, const struct cgroup *cgroup);
+                                int instance_cpu, const struct cgroup *cgroup);
 
 /* A batch reads each group that was asked for once. It allocates nothing. */
 static inline void monitor_want(struct monitor *monitor, struct group *group)

@@ -30,10 +30,10 @@ static int ask_kernel(struct probe *probe, const member_list *members, int cpu)
     close_down_to(probe, shared);
     probe->open_cpu = cpu;
     for (size_t i = shared; i < members->count; i++) {
-        int fd = kernel_open(&(struct opening){.encoding = &members->at[i]->key.encoding,
-                                               .cpu = cpu,
-                                               .leader = i ? probe->open[0].fd : NO_LEADER,
-                                               .trial = true});
+        int fd = kernel_open(&(struct open_request){.encoding = &members->at[i]->key.encoding,
+                                                    .cpu = cpu,
+                                                    .leader = i ? probe->open[0].fd : NO_LEADER,
+                                                    .trial = true});
 
         if (fd < 0)
             return fd;
@@ -58,7 +58,7 @@ int probe_fits(struct probe *probe, const member_list *members, int cpu)
     result = members->count > GROUP_MAX      ? -E2BIG
              : clock_now() > probe->deadline ? -ETIME
                                              : ask_kernel(probe, members, cpu);
-    if (error_may_pass(-result)) {
+    if (open_error_is_transient(-result)) {
         probe->unsure = true;
         return result;
     }
@@ -72,19 +72,19 @@ int probe_fits(struct probe *probe, const member_list *members, int cpu)
     return result;
 }
 
-void probe_doubt(struct probe *probe, int cpu)
+void probe_forget_refusals(struct probe *probe, int cpu)
 {
     list_each (answer, &probe->refusals)
         if ((*answer)->cpu == cpu || cpu == NO_CPU)
             (*answer)->cpu = NO_CPU;
 }
 
-void probe_rest(struct probe *probe)
+void probe_close(struct probe *probe)
 {
     close_down_to(probe, 0);
 }
 
-void probe_forget(struct probe *probe)
+void probe_free(struct probe *probe)
 {
     pool_free(&probe->pool);
     *probe = (struct probe){0};

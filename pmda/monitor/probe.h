@@ -21,7 +21,7 @@ struct probe {
 
 int probe_fits(struct probe *probe, const member_list *members, int cpu);
 /* Some drivers refuse a CPU that is going offline as they would an unknown event. NO_CPU is any. */
-void probe_doubt(struct probe *probe, int cpu);
+void probe_forget_refusals(struct probe *probe, int cpu);
 /* Closes the last trial. */
-void probe_rest(struct probe *probe);
-void probe_forget(struct probe *probe);
+void probe_close(struct probe *probe);
+void probe_free(struct probe *probe);

@@ -48,13 +48,13 @@ static bool tidy(struct monitor *monitor, uint64_t deadline)
 static void refuse(struct monitor *monitor, struct counter *counter, int cpu, int error)
 {
     /* It counts well enough in the group that this one was to replace, until a repair. */
-    if (counter->group && !counter->group->lost && counter->group->place.cpu == cpu) {
+    if (counter->group && !counter->group->lost && counter->group->event_cpu.cpu == cpu) {
         monitor->ailing = true;
         return;
     }
     counter->error = error;
     counter->error_serial = monitor->error_serial;
-    monitor->ailing |= error_may_pass(error);
+    monitor->ailing |= open_error_is_transient(error);
     monitor->revision++;
     if (counter->group) {
         group_read(counter->group, clock_now());
@@ -73,7 +73,7 @@ static void take_over(struct monitor *monitor, struct group *group)
     for (size_t i = 0; i < group->size; i++)
         monitor_want(monitor, group->slots[i].counter->group);
     list_each (old, &monitor->batch) {
-        if ((*old)->weight) {
+        if ((*old)->counters) {
             group_stop(*old);
             group_abandon(*old);
         } else if ((*old)->based) {
@@ -104,7 +104,7 @@ static void open_group(struct monitor *monitor, const struct order *order, size_
                        size_t *count)
 {
     const struct planned_group *planned = order->planned;
-    const member_list *members = &planned->lineup->members;
+    const member_list *members = &planned->layout->members;
     struct group *group =
         memory_checked(calloc(1, sizeof(*group) + *count * sizeof(*group->slots)));
     size_t kept = 0;
@@ -112,18 +112,18 @@ static void open_group(struct monitor *monitor, const struct order *order, size_
     for (size_t n = 0; n < *count; n++) {
         const struct member *member = members->at[left[n]];
         int fd = kernel_open(
-            &(struct opening){.encoding = &member->key.encoding,
-                              .cpu = planned->place.cpu,
-                              .leader = group->size ? group->slots[0].fd : NO_LEADER,
-                              .cgroup = planned->cgroup ? planned->cgroup->path : NULL});
+            &(struct open_request){.encoding = &member->key.encoding,
+                                   .cpu = planned->event_cpu.cpu,
+                                   .leader = group->size ? group->slots[0].fd : NO_LEADER,
+                                   .cgroup = planned->cgroup ? planned->cgroup->path : NULL});
 
         if (fd >= 0)
             group->slots[group->size++] =
                 (struct slot){.counter = order->counters[left[n]], .fd = fd};
-        else if (group->size && !member->bond && !member->leader)
+        else if (group->size && !member->explicit_group && !member->leader)
             left[kept++] = left[n];
         else
-            refuse(monitor, order->counters[left[n]], planned->place.cpu,
+            refuse(monitor, order->counters[left[n]], planned->event_cpu.cpu,
                    member->leader && !group->size ? EAGAIN : -fd);
     }
     *count = kept;
@@ -144,7 +144,7 @@ static void make_room(struct monitor *monitor, uint64_t deadline)
     for (size_t n = monitor->next_order; n < monitor->orders.count; n++) {
         const struct order *order = &monitor->orders.at[n];
 
-        for (size_t i = 0; i < order->planned->lineup->members.count; i++) {
+        for (size_t i = 0; i < order->planned->layout->members.count; i++) {
             struct group *old = order->counters[i]->group;
 
             if (old && clock_now() < deadline)
@@ -157,12 +157,12 @@ static void make_room(struct monitor *monitor, uint64_t deadline)
 
 static bool lacks_room(const struct monitor *monitor, const struct order *order)
 {
-    return monitor->descriptors + order->planned->lineup->members.count > monitor->max_descriptors;
+    return monitor->descriptors + order->planned->layout->members.count > monitor->max_descriptors;
 }
 
 static bool fulfil(struct monitor *monitor, const struct order *order, uint64_t deadline)
 {
-    size_t left[GROUP_MAX], count = order->planned->lineup->members.count;
+    size_t left[GROUP_MAX], count = order->planned->layout->members.count;
 
     if (lacks_room(monitor, order) && !tidy(monitor, deadline))
         return false;

@@ -8,15 +8,15 @@
 
 #define IDENTITY_SIZE (sizeof(struct member_key) + sizeof(uint64_t))
 
-struct admission {
+struct admitter {
     struct plan *plan;
     const struct plan_request *request;
     struct pool *scratch;
-    struct table members, paid;
+    struct table members, admitted;
     size_t descriptors;
 };
 
-bool error_may_pass(int error)
+bool open_error_is_transient(int error)
 {
     static const int passing[] = {EAGAIN, EBUSY, EINTR, EMFILE, ENFILE, ENODEV, ENOMEM, ETIME};
 
@@ -26,12 +26,12 @@ bool error_may_pass(int error)
     return false;
 }
 
-static struct member member_for(const struct event *event, const struct source *source)
+static struct member member_for(const struct event *event, const struct evsel *evsel)
 {
-    return (struct member){.key = {.pmu = source->pmu->id, .encoding = source->encoding},
+    return (struct member){.key = {.pmu = evsel->pmu->id, .encoding = evsel->encoding},
                            .per_cgroup = event->per_cgroup,
-                           .pmu = source->pmu,
-                           .cost = source->cost,
+                           .pmu = evsel->pmu,
+                           .counter_class = evsel->counter_class,
                            .name = event->name};
 }
 
@@ -39,7 +39,7 @@ static struct member leader_for(struct member pseudo)
 {
     pseudo.key =
         (struct member_key){.pmu = pseudo.key.pmu, .encoding = slots_for(&pseudo.key.encoding)};
-    pseudo.cost = COST_FIXED;
+    pseudo.counter_class = COUNTER_FIXED;
     pseudo.name = "slots";
     pseudo.leads = true;
     return pseudo;
@@ -49,7 +49,7 @@ static void add_to_trial(struct pool *pool, member_list *trial, struct member me
 {
     struct member *copy;
 
-    if (member.cost == COST_PSEUDO)
+    if (member.counter_class == COUNTER_PSEUDO)
         add_to_trial(pool, trial, leader_for(member));
     list_each (earlier, trial) {
         if (memcmp(&(*earlier)->key, &member.key, sizeof(member.key)) == 0) {
@@ -64,170 +64,176 @@ static void add_to_trial(struct pool *pool, member_list *trial, struct member me
 }
 
 /* An errno that lasts, or 0. */
-static int try_opening(struct admission *admission, member_list *trial, const struct source *source)
+static int try_opening(struct admitter *admitter, member_list *trial, const struct evsel *evsel)
 {
-    const struct oracle *oracle = &admission->request->oracle;
+    const struct fit_test *fit_test = &admitter->request->fit_test;
     int error;
 
-    if (!source->places->count)
+    if (!evsel->cpus->count)
         return 0;
-    members_arrange(trial);
-    error = -oracle->fits(oracle->state, trial, source->places->at[0].cpu);
-    return error_may_pass(error) ? 0 : error;
+    members_sort(trial);
+    error = -fit_test->fits(fit_test->state, trial, evsel->cpus->at[0].cpu);
+    return open_error_is_transient(error) ? 0 : error;
 }
 
-static struct verdict *verdict_of(struct admission *admission, const struct source *source)
+static struct admission *admission_of(struct admitter *admitter, const struct evsel *evsel)
 {
-    return &admission->plan->verdicts[source->index];
+    return &admitter->plan->admissions[evsel->index];
 }
 
 /* With no counters to share out, opening for good is the trial, and saves a slow second call. */
-static void try_alone(struct admission *admission, const struct event *event,
-                      const struct source *source)
+static void try_alone(struct admitter *admitter, const struct event *event,
+                      const struct evsel *evsel)
 {
     member_list trial = {0};
     int error;
 
-    if (source->pmu->unlimited && !event->bond)
+    if (evsel->pmu->unlimited && !event->explicit_group)
         return;
-    add_to_trial(admission->scratch, &trial, member_for(event, source));
-    if ((error = try_opening(admission, &trial, source)))
-        *verdict_of(admission, source) = (struct verdict){.ruling = RULING_REFUSED, .error = error};
+    add_to_trial(admitter->scratch, &trial, member_for(event, evsel));
+    if ((error = try_opening(admitter, &trial, evsel)))
+        *admission_of(admitter, evsel) =
+            (struct admission){.result = REFUSED_BY_KERNEL, .error = error};
 }
 
-static void try_bond_on(struct admission *admission, const event_list *bond,
-                        const struct source *host)
+static void try_explicit_group_on(struct admitter *admitter, const event_list *explicit_group,
+                                  const struct evsel *on)
 {
-    struct verdict verdict = {RULING_PLACED, 0, NULL};
+    struct admission admission = {ADMITTED, 0, NULL};
     member_list trial = {0};
 
-    list_each (event, bond) {
-        list_each (source, &(*event)->sources) {
-            if (source->pmu != host->pmu || trial.count > host->pmu->group_max)
+    list_each (event, explicit_group) {
+        list_each (evsel, &(*event)->evsels) {
+            if (evsel->pmu != on->pmu || trial.count > on->pmu->group_max)
                 continue;
-            add_to_trial(admission->scratch, &trial, member_for(*event, source));
-            if (verdict_of(admission, source)->ruling == RULING_REFUSED)
-                verdict = (struct verdict){RULING_BOND_BROKEN, verdict_of(admission, source)->error,
-                                           NULL};
+            add_to_trial(admitter->scratch, &trial, member_for(*event, evsel));
+            if (admission_of(admitter, evsel)->result == REFUSED_BY_KERNEL)
+                admission =
+                    (struct admission){REFUSED_SIBLING, admission_of(admitter, evsel)->error, NULL};
         }
     }
-    if (!verdict.error)
-        verdict.error =
-            trial.count > host->pmu->group_max ? E2BIG : try_opening(admission, &trial, host);
-    if (verdict.error && verdict.ruling == RULING_PLACED)
-        verdict.ruling = RULING_BOND_TOO_LARGE;
-    list_each (event, bond)
-        list_each (source, &(*event)->sources)
-            if (source->pmu == host->pmu && verdict_of(admission, source)->ruling == RULING_PLACED)
-                *verdict_of(admission, source) = verdict;
+    if (!admission.error)
+        admission.error =
+            trial.count > on->pmu->group_max ? E2BIG : try_opening(admitter, &trial, on);
+    if (admission.error && admission.result == ADMITTED)
+        admission.result = REFUSED_GROUP_SIZE;
+    list_each (event, explicit_group)
+        list_each (evsel, &(*event)->evsels)
+            if (evsel->pmu == on->pmu && admission_of(admitter, evsel)->result == ADMITTED)
+                *admission_of(admitter, evsel) = admission;
 }
 
-static void try_bond(struct admission *admission, const event_list *bond)
+static void try_explicit_group(struct admitter *admitter, const event_list *explicit_group)
 {
     struct table tried = {0};
 
-    list_each (event, bond)
-        list_each (source, &(*event)->sources)
-            if (table_add(admission->scratch, &tried, &source->pmu->id, sizeof(source->pmu->id)))
-                try_bond_on(admission, bond, source);
+    list_each (event, explicit_group)
+        list_each (evsel, &(*event)->evsels)
+            if (table_add(admitter->scratch, &tried, &evsel->pmu->id, sizeof(evsel->pmu->id)))
+                try_explicit_group_on(admitter, explicit_group, evsel);
 }
 
 /* The same member in the same places is paid for once. */
-static size_t price(struct admission *admission, struct member member, const place_list *places,
-                    struct table *receipts, unsigned bond)
+static size_t descriptors_for(struct admitter *admitter, struct member member, const cpu_map *cpus,
+                              struct table *counted, unsigned explicit_group)
 {
-    const uint64_t key[] = {hash_bytes(0, &member, IDENTITY_SIZE), (uintptr_t)places};
-    const struct member *known = table_get(&admission->members, &member, IDENTITY_SIZE);
-    size_t leader = member.cost == COST_PSEUDO
-                        ? price(admission, leader_for(member), places, receipts, bond)
-                        : 0;
-    bool copied = bond && known && known->bond;
+    const uint64_t key[] = {hash_bytes(0, &member, IDENTITY_SIZE), (uintptr_t)cpus};
+    const struct member *known = table_get(&admitter->members, &member, IDENTITY_SIZE);
+    size_t leader =
+        member.counter_class == COUNTER_PSEUDO
+            ? descriptors_for(admitter, leader_for(member), cpus, counted, explicit_group)
+            : 0;
+    bool copied = explicit_group && known && known->explicit_group;
 
-    if (!copied && table_get(&admission->paid, key, sizeof(key)))
+    if (!copied && table_get(&admitter->admitted, key, sizeof(key)))
         return leader;
-    return leader + (table_add(admission->scratch, receipts, key, sizeof(key)) ? places->count : 0);
+    return leader + (table_add(admitter->scratch, counted, key, sizeof(key)) ? cpus->count : 0);
 }
 
-static size_t price_all(struct admission *admission, const event_list *events,
-                        struct table *receipts)
+static size_t descriptors_for_all(struct admitter *admitter, const event_list *events,
+                                  struct table *counted)
 {
     size_t total = 0;
 
     list_each (event, events)
-        list_each (source, &(*event)->sources)
-            if (!(*event)->per_cgroup && verdict_of(admission, source)->ruling == RULING_PLACED)
-                total += price(admission, member_for(*event, source), source->places, receipts,
-                               (*event)->bond);
+        list_each (evsel, &(*event)->evsels)
+            if (!(*event)->per_cgroup && admission_of(admitter, evsel)->result == ADMITTED)
+                total += descriptors_for(admitter, member_for(*event, evsel), evsel->cpus, counted,
+                                         (*event)->explicit_group);
     return total;
 }
 
-static struct member *enlist(struct admission *admission, struct member wanted, unsigned bond)
+static struct member *add_member(struct admitter *admitter, struct member wanted,
+                                 unsigned explicit_group)
 {
-    struct member *first = table_get(&admission->members, &wanted, IDENTITY_SIZE);
-    struct member *member = first && bond ? first->last_copy : first;
+    struct member *first = table_get(&admitter->members, &wanted, IDENTITY_SIZE);
+    struct member *member = first && explicit_group ? first->last_copy : first;
 
-    if (!member || (bond && member->bond && member->bond != bond)) {
+    if (!member ||
+        (explicit_group && member->explicit_group && member->explicit_group != explicit_group)) {
         wanted.key.copy = member ? member->key.copy + 1 : 0;
-        wanted.order = admission->members.count;
-        member = pool_new(&admission->plan->pool, struct member);
+        wanted.order = admitter->members.count;
+        member = pool_new(&admitter->plan->pool, struct member);
         *member = wanted;
         (first ?: member)->last_copy = member;
-        table_put(admission->scratch, &admission->members, member, IDENTITY_SIZE, member);
+        table_put(admitter->scratch, &admitter->members, member, IDENTITY_SIZE, member);
     }
     member->leads |= wanted.leads;
-    if (member->cost == COST_PSEUDO && (bond || !member->leader))
-        member->leader = enlist(admission, leader_for(wanted), bond);
-    if (bond)
-        member->bond = bond;
+    if (member->counter_class == COUNTER_PSEUDO && (explicit_group || !member->leader))
+        member->leader = add_member(admitter, leader_for(wanted), explicit_group);
+    if (explicit_group)
+        member->explicit_group = explicit_group;
     return member;
 }
 
 /* Takes one event or one bond. It is left out whole: a count from some CPUs only would mislead. */
-static void admit(struct admission *admission, const event_list *events)
+static void admit(struct admitter *admitter, const event_list *events)
 {
-    struct table receipts = {0};
-    size_t cost;
-    bool affordable;
+    struct table counted = {0};
+    size_t needed;
+    bool within_limit;
 
     list_each (event, events)
-        list_each (source, &(*event)->sources)
-            try_alone(admission, *event, source);
-    if (events->at[0]->bond)
-        try_bond(admission, events);
-    cost = price_all(admission, events, &receipts);
-    affordable = admission->descriptors + cost <= admission->request->max_descriptors;
-    if (affordable) {
-        admission->descriptors += cost;
-        price_all(admission, events, &admission->paid);
+        list_each (evsel, &(*event)->evsels)
+            try_alone(admitter, *event, evsel);
+    if (events->at[0]->explicit_group)
+        try_explicit_group(admitter, events);
+    needed = descriptors_for_all(admitter, events, &counted);
+    within_limit = admitter->descriptors + needed <= admitter->request->max_descriptors;
+    if (within_limit) {
+        admitter->descriptors += needed;
+        descriptors_for_all(admitter, events, &admitter->admitted);
     } else {
-        admission->plan->descriptors_wanted += cost;
+        admitter->plan->descriptors_wanted += needed;
     }
     list_each (event, events) {
-        list_each (source, &(*event)->sources) {
-            struct verdict *verdict = verdict_of(admission, source);
+        list_each (evsel, &(*event)->evsels) {
+            struct admission *admission = admission_of(admitter, evsel);
 
-            if (verdict->ruling != RULING_PLACED)
+            if (admission->result != ADMITTED)
                 continue;
-            if (affordable)
-                verdict->member = enlist(admission, member_for(*event, source), (*event)->bond);
+            if (within_limit)
+                admission->member =
+                    add_member(admitter, member_for(*event, evsel), (*event)->explicit_group);
             else
-                *verdict = (struct verdict){.ruling = RULING_NO_DESCRIPTORS, .error = EMFILE};
+                *admission = (struct admission){.result = REFUSED_NO_DESCRIPTORS, .error = EMFILE};
         }
     }
 }
 
 void admit_events(struct plan *plan, const struct plan_request *request, struct pool *scratch)
 {
-    struct admission admission = {.plan = plan, .request = request, .scratch = scratch};
+    struct admitter admitter = {.plan = plan, .request = request, .scratch = scratch};
     const event_list *all = &request->events->events;
 
-    plan->verdicts =
-        pool_alloc(&plan->pool, request->events->source_count, sizeof(*plan->verdicts));
+    plan->admissions =
+        pool_alloc(&plan->pool, request->events->evsel_count, sizeof(*plan->admissions));
     for (size_t i = 0, count; i < all->count; i += count) {
-        unsigned bond = all->at[i]->bond;
+        unsigned explicit_group = all->at[i]->explicit_group;
 
-        for (count = 1; bond && i + count < all->count && all->at[i + count]->bond == bond;)
+        for (count = 1; explicit_group && i + count < all->count &&
+                        all->at[i + count]->explicit_group == explicit_group;)
             count++;
-        admit(&admission, &(event_list){all->at + i, count, 0});
+        admit(&admitter, &(event_list){all->at + i, count, 0});
     }
 }

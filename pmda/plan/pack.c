@@ -12,11 +12,11 @@ enum {
 };
 
 struct load {
-    unsigned size, general, weight, pseudo_parcels, loners;
+    unsigned size, general, counters, topdown_items, exclusive_items;
 };
 
 /* What cannot be split: one event, a bond, or slots with its pseudo events. */
-struct parcel {
+struct pack_item {
     member_list members;
     struct load load;
     bool packed;
@@ -24,25 +24,25 @@ struct parcel {
 };
 
 struct bin {
-    LIST(struct parcel *) parcels;
+    LIST(struct pack_item *) items;
     struct load load;
 };
 
 struct packer {
     struct pool scratch;
-    const struct oracle *oracle;
+    const struct fit_test *fit_test;
     const struct pmu *pmu;
     int cpu;
     unsigned limit, visit;
     size_t trials;
-    LIST(struct parcel *) parcels;
+    LIST(struct pack_item *) items;
     LIST(struct bin) bins;
     member_list trial;
 };
 
 static int rank(const struct member *member)
 {
-    return member->leads ? 0 : member->cost == COST_FREE ? 2 : 1;
+    return member->leads ? 0 : member->counter_class == COUNTER_NONE ? 2 : 1;
 }
 
 static int by_rank(const void *a, const void *b)
@@ -52,7 +52,7 @@ static int by_rank(const void *a, const void *b)
     return THREE_WAY(rank(left), rank(right)) ?: THREE_WAY(left->order, right->order);
 }
 
-void members_arrange(member_list *members)
+void members_sort(member_list *members)
 {
     list_sort(members, by_rank);
 }
@@ -61,33 +61,34 @@ static void load_add(struct load *load, const struct load *more, int sign)
 {
     load->size += (unsigned)sign * more->size;
     load->general += (unsigned)sign * more->general;
-    load->weight += (unsigned)sign * more->weight;
-    load->pseudo_parcels += (unsigned)sign * more->pseudo_parcels;
-    load->loners += (unsigned)sign * more->loners;
+    load->counters += (unsigned)sign * more->counters;
+    load->topdown_items += (unsigned)sign * more->topdown_items;
+    load->exclusive_items += (unsigned)sign * more->exclusive_items;
 }
 
-static void make_parcels(struct packer *packer, const member_list *members)
+static void make_items(struct packer *packer, const member_list *members)
 {
-    struct table by_bond = {0}, by_head = {0};
+    struct table by_explicit_group = {0}, by_head = {0};
 
     list_each (each, members) {
-        const struct member *member = *each, *head = member->bond ? member : member->leader ?: member;
-        struct table *parcels = head->bond ? &by_bond : &by_head;
-        const void *key = head->bond ? (const void *)&head->bond : &head->order;
-        size_t size = head->bond ? sizeof(head->bond) : sizeof(head->order);
-        struct parcel *parcel = table_get(parcels, key, size);
+        const struct member *member = *each, *head = member->explicit_group ? member : member->leader ?: member;
+        struct table *items = head->explicit_group ? &by_explicit_group : &by_head;
+        const void *key = head->explicit_group ? (const void *)&head->explicit_group : &head->order;
+        size_t size = head->explicit_group ? sizeof(head->explicit_group) : sizeof(head->order);
+        struct pack_item *item = table_get(items, key, size);
 
-        if (!parcel) {
-            parcel = pool_new(&packer->scratch, struct parcel);
-            table_put(&packer->scratch, parcels, key, size, parcel);
-            list_add(&packer->scratch, &packer->parcels, parcel);
+        if (!item) {
+            item = pool_new(&packer->scratch, struct pack_item);
+            table_put(&packer->scratch, items, key, size, item);
+            list_add(&packer->scratch, &packer->items, item);
         }
-        list_add(&packer->scratch, &parcel->members, *each);
-        parcel->load.size++;
-        parcel->load.general += member->cost == COST_GENERAL;
-        parcel->load.weight += member->cost == COST_GENERAL || member->cost == COST_FIXED;
-        parcel->load.pseudo_parcels |= member->cost == COST_PSEUDO;
-        parcel->load.loners |=
+        list_add(&packer->scratch, &item->members, *each);
+        item->load.size++;
+        item->load.general += member->counter_class == COUNTER_GENERAL;
+        item->load.counters +=
+            member->counter_class == COUNTER_GENERAL || member->counter_class == COUNTER_FIXED;
+        item->load.topdown_items |= member->counter_class == COUNTER_PSEUDO;
+        item->load.exclusive_items |=
             (member->key.encoding.flags & (ENCODING_PINNED | ENCODING_EXCLUSIVE)) != 0;
     }
 }
@@ -95,102 +96,103 @@ static void make_parcels(struct packer *packer, const member_list *members)
 static void gather(struct pool *pool, member_list *members, const struct bin *bin)
 {
     members->count = 0;
-    list_each (parcel, &bin->parcels)
-        list_each (member, &(*parcel)->members)
+    list_each (item, &bin->items)
+        list_each (member, &(*item)->members)
             list_add(pool, members, *member);
-    members_arrange(members);
+    members_sort(members);
 }
 
 static bool bin_fits(struct packer *packer, const struct bin *bin)
 {
-    if (bin->parcels.count == 1)
+    if (bin->items.count == 1)
         return true;
-    if (bin->load.loners || bin->load.pseudo_parcels > 1 ||
+    if (bin->load.exclusive_items || bin->load.topdown_items > 1 ||
         bin->load.size > packer->pmu->group_max ||
-        (packer->limit && bin->load.weight > packer->limit))
+        (packer->limit && bin->load.counters > packer->limit))
         return false;
     if (packer->pmu->unlimited)
         return true;
     packer->trials++;
     gather(&packer->scratch, &packer->trial, bin);
-    return packer->oracle->fits(packer->oracle->state, &packer->trial, packer->cpu) == 0;
+    return packer->fit_test->fits(packer->fit_test->state, &packer->trial, packer->cpu) == 0;
 }
 
-static void put(struct packer *packer, struct bin *bin, struct parcel *parcel)
+static void put(struct packer *packer, struct bin *bin, struct pack_item *item)
 {
-    list_add(&packer->scratch, &bin->parcels, parcel);
-    load_add(&bin->load, &parcel->load, 1);
+    list_add(&packer->scratch, &bin->items, item);
+    load_add(&bin->load, &item->load, 1);
 }
 
 static void take_out(struct bin *bin, size_t index)
 {
-    struct parcel **at = &bin->parcels.at[index];
+    struct pack_item **at = &bin->items.at[index];
 
     load_add(&bin->load, &(*at)->load, -1);
-    memmove(at, at + 1, (--bin->parcels.count - index) * sizeof(*at));
+    memmove(at, at + 1, (--bin->items.count - index) * sizeof(*at));
 }
 
-static bool try_put(struct packer *packer, struct bin *bin, struct parcel *parcel)
+static bool try_put(struct packer *packer, struct bin *bin, struct pack_item *item)
 {
-    put(packer, bin, parcel);
+    put(packer, bin, item);
     if (bin_fits(packer, bin))
         return true;
-    take_out(bin, bin->parcels.count - 1);
+    take_out(bin, bin->items.count - 1);
     return false;
 }
 
 /* Bonds go first, as they are the hardest to place; otherwise neighbours stay together. */
 static int by_difficulty(const void *a, const void *b)
 {
-    const struct parcel *left = *(struct parcel *const *)a, *right = *(struct parcel *const *)b;
+    const struct pack_item *left = *(struct pack_item *const *)a,
+                           *right = *(struct pack_item *const *)b;
 
-    return THREE_WAY(MAX(right->load.weight, 1), MAX(left->load.weight, 1))
+    return THREE_WAY(MAX(right->load.counters, 1), MAX(left->load.counters, 1))
                ?: THREE_WAY(left->members.at[0]->order, right->members.at[0]->order);
 }
 
 static void fill_bins(struct packer *packer)
 {
-    list_sort(&packer->parcels, by_difficulty);
-    for (size_t first = 0; first < packer->parcels.count; first++) {
+    list_sort(&packer->items, by_difficulty);
+    for (size_t first = 0; first < packer->items.count; first++) {
         struct bin bin = {0};
         unsigned misses = 0;
 
-        if (packer->parcels.at[first]->packed)
+        if (packer->items.at[first]->packed)
             continue;
-        for (size_t i = first; i < packer->parcels.count && misses < MISSES_MAX; i++) {
-            struct parcel *parcel = packer->parcels.at[i];
+        for (size_t i = first; i < packer->items.count && misses < MISSES_MAX; i++) {
+            struct pack_item *item = packer->items.at[i];
 
-            if (!parcel->packed && !(parcel->packed = try_put(packer, &bin, parcel)))
+            if (!item->packed && !(item->packed = try_put(packer, &bin, item)))
                 misses++;
         }
         list_add(&packer->scratch, &packer->bins, bin);
     }
 }
 
-static void replace(struct bin *bin, size_t index, struct parcel *parcel)
+static void replace(struct bin *bin, size_t index, struct pack_item *item)
 {
-    load_add(&bin->load, &bin->parcels.at[index]->load, -1);
-    load_add(&bin->load, &parcel->load, 1);
-    bin->parcels.at[index] = parcel;
+    load_add(&bin->load, &bin->items.at[index]->load, -1);
+    load_add(&bin->load, &item->load, 1);
+    bin->items.at[index] = item;
 }
 
 /* Finds room outside `shunned`, if need be by a chain of swaps: some events fit few counters. */
-static bool rehouse(struct packer *packer, struct parcel *parcel, const struct bin *shunned,
-                    const struct bin *from)
+static bool move_elsewhere(struct packer *packer, struct pack_item *item,
+                           const struct bin *excluded, const struct bin *from)
 {
-    parcel->visit = packer->visit;
+    item->visit = packer->visit;
     list_each (bin, &packer->bins)
-        if (bin != shunned && bin != from && try_put(packer, bin, parcel))
+        if (bin != excluded && bin != from && try_put(packer, bin, item))
             return true;
     list_each (bin, &packer->bins) {
-        for (size_t i = 0; bin != shunned && bin != from && i < bin->parcels.count; i++) {
-            struct parcel *evicted = bin->parcels.at[i];
+        for (size_t i = 0; bin != excluded && bin != from && i < bin->items.count; i++) {
+            struct pack_item *evicted = bin->items.at[i];
 
             if (evicted->visit == packer->visit || packer->trials > IMPROVING_TRIALS_MAX)
                 continue;
             packer->trials++;
-            replace(bin, i, parcel);
-            if (bin_fits(packer, bin) && rehouse(packer, evicted, shunned, bin))
+            replace(bin, i, item);
+            if (bin_fits(packer, bin) && move_elsewhere(packer, evicted, excluded, bin))
                 return true;
             replace(bin, i, evicted);
         }
@@ -204,9 +206,9 @@ static bool could_be_fewer(const struct packer *packer)
     size_t total = 0, most = 0, bins = 0;
 
     list_each (bin, &packer->bins) {
-        total += bin->load.loners ? 0 : bin->load.weight;
-        most = MAX(most, bin->load.weight);
-        bins += !bin->load.loners;
+        total += bin->load.exclusive_items ? 0 : bin->load.counters;
+        most = MAX(most, bin->load.counters);
+        bins += !bin->load.exclusive_items;
     }
     return bins > 1 && total <= most * (bins - 1);
 }
@@ -216,13 +218,14 @@ static bool drop_lightest_bin(struct packer *packer)
     struct bin *lightest = NULL;
 
     list_each (bin, &packer->bins)
-        if (!bin->load.loners && (!lightest || bin->load.weight <= lightest->load.weight))
+        if (!bin->load.exclusive_items &&
+            (!lightest || bin->load.counters <= lightest->load.counters))
             lightest = bin;
-    while (lightest && lightest->parcels.count) {
+    while (lightest && lightest->items.count) {
         packer->visit++;
-        if (!rehouse(packer, *list_last(&lightest->parcels), lightest, NULL))
+        if (!move_elsewhere(packer, *list_last(&lightest->items), lightest, NULL))
             return false;
-        take_out(lightest, lightest->parcels.count - 1);
+        take_out(lightest, lightest->items.count - 1);
     }
     if (lightest)
         *lightest = packer->bins.at[--packer->bins.count];
@@ -231,11 +234,11 @@ static bool drop_lightest_bin(struct packer *packer)
 
 static bool shift_one(struct packer *packer, struct bin *from, struct bin *to)
 {
-    for (size_t i = from->parcels.count; i-- > 0 && from->load.general >= to->load.general + 2;) {
-        struct parcel *parcel = from->parcels.at[i];
+    for (size_t i = from->items.count; i-- > 0 && from->load.general >= to->load.general + 2;) {
+        struct pack_item *item = from->items.at[i];
 
-        if (parcel->load.general && to->load.general + parcel->load.general < from->load.general &&
-            try_put(packer, to, parcel)) {
+        if (item->load.general && to->load.general + item->load.general < from->load.general &&
+            try_put(packer, to, item)) {
             take_out(from, i);
             return true;
         }
@@ -258,14 +261,14 @@ static void balance(struct packer *packer)
     }
 }
 
-layout pack(struct pool *pool, const member_list *members, const struct oracle *oracle, int cpu,
-            unsigned limit)
+layout_list pack(struct pool *pool, const member_list *members, const struct fit_test *fit_test,
+                 int cpu, unsigned limit)
 {
     struct packer packer = {
-        .oracle = oracle, .pmu = members->at[0]->pmu, .cpu = cpu, .limit = limit};
-    layout lineups = {0};
+        .fit_test = fit_test, .pmu = members->at[0]->pmu, .cpu = cpu, .limit = limit};
+    layout_list layouts = {0};
 
-    make_parcels(&packer, members);
+    make_items(&packer, members);
     fill_bins(&packer);
     if (!packer.pmu->unlimited) {
         packer.trials = 0;
@@ -275,13 +278,13 @@ layout pack(struct pool *pool, const member_list *members, const struct oracle *
         balance(&packer);
     }
     list_each (bin, &packer.bins) {
-        struct lineup lineup = {.splittable = bin->parcels.count > 1 && bin->load.weight > 1};
+        struct group_layout layout = {.splittable = bin->items.count > 1 && bin->load.counters > 1};
 
-        gather(pool, &lineup.members, bin);
-        list_each (member, &lineup.members)
-            lineup.uses[(*member)->cost]++;
-        list_add(pool, &lineups, lineup);
+        gather(pool, &layout.members, bin);
+        list_each (member, &layout.members)
+            layout.uses[(*member)->counter_class]++;
+        list_add(pool, &layouts, layout);
     }
     pool_free(&packer.scratch);
-    return lineups;
+    return layouts;
 }

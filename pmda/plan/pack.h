@@ -4,11 +4,11 @@
 
 #include "plan/plan.h"
 
-typedef LIST(struct lineup) layout;
+typedef LIST(struct group_layout) layout_list;
 
 /* `limit` is as the oracle gives it. The members must be distinct, and in their order. */
-layout pack(struct pool *pool, const member_list *members, const struct oracle *oracle, int cpu,
-            unsigned limit);
+layout_list pack(struct pool *pool, const member_list *members, const struct fit_test *fit_test,
+                 int cpu, unsigned limit);
 
 /* Puts slots first, and software last, so that the leader is one that the kernel accepts. */
-void members_arrange(member_list *members);
+void members_sort(member_list *members);

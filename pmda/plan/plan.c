@@ -20,51 +20,55 @@ enum scope {
 };
 
 /* One PMU in one place. */
-struct site {
+struct pmu_cpu {
     struct {
         unsigned pmu;
-        int home;
+        int instance_cpu;
     } key;
-    struct place place;
+    struct event_cpu event_cpu;
     const struct pmu *pmu;
     member_list members[SCOPES];
-    layout layouts[SCOPES];
-    unsigned rivals, turns;
+    layout_list layouts[SCOPES];
+    unsigned competing_groups, rotation_length;
 };
 
 struct planner {
     struct plan *plan;
     const struct plan_request *request;
     struct pool scratch;
-    LIST(struct site *) sites;
-    struct table sites_by_key, visited, layouts;
+    LIST(struct pmu_cpu *) pmu_cpus;
+    struct table pmu_cpus_by_key, visited, layouts;
 };
 
-static struct site *site_at(struct planner *planner, const struct pmu *pmu, struct place place)
+static struct pmu_cpu *pmu_cpu_for(struct planner *planner, const struct pmu *pmu,
+                                   struct event_cpu event_cpu)
 {
-    struct site wanted = {.key = {pmu->id, place.home}, .place = place, .pmu = pmu};
-    struct site *site = table_get(&planner->sites_by_key, &wanted.key, sizeof(wanted.key));
+    struct pmu_cpu wanted = {
+        .key = {pmu->id, event_cpu.instance_cpu}, .event_cpu = event_cpu, .pmu = pmu};
+    struct pmu_cpu *pmu_cpu = table_get(&planner->pmu_cpus_by_key, &wanted.key, sizeof(wanted.key));
 
-    if (!site) {
-        site = pool_new(&planner->scratch, struct site);
-        *site = wanted;
-        table_put(&planner->scratch, &planner->sites_by_key, &site->key, sizeof(site->key), site);
-        list_add(&planner->scratch, &planner->sites, site);
+    if (!pmu_cpu) {
+        pmu_cpu = pool_new(&planner->scratch, struct pmu_cpu);
+        *pmu_cpu = wanted;
+        table_put(&planner->scratch, &planner->pmu_cpus_by_key, &pmu_cpu->key, sizeof(pmu_cpu->key),
+                  pmu_cpu);
+        list_add(&planner->scratch, &planner->pmu_cpus, pmu_cpu);
     }
-    return site;
+    return pmu_cpu;
 }
 
-static void spread(struct planner *planner, struct member *member, const place_list *places)
+static void add_to_cpus(struct planner *planner, struct member *member, const cpu_map *cpus)
 {
-    const void *key[] = {member, places};
+    const void *key[] = {member, cpus};
 
     if (!table_add(&planner->scratch, &planner->visited, key, sizeof(key)))
         return;
-    list_each (place, places)
+    list_each (event_cpu, cpus)
         list_add(&planner->scratch,
-                 &site_at(planner, member->pmu, *place)->members[member->per_cgroup], member);
+                 &pmu_cpu_for(planner, member->pmu, *event_cpu)->members[member->per_cgroup],
+                 member);
     if (member->leader)
-        spread(planner, member->leader, places);
+        add_to_cpus(planner, member->leader, cpus);
 }
 
 static int by_order(const void *a, const void *b)
@@ -73,15 +77,16 @@ static int by_order(const void *a, const void *b)
 }
 
 /* Sites with the same members and limit are one kind of CPU, and are packed once. */
-static layout layout_for(struct planner *planner, const struct site *site, member_list *members)
+static layout_list layout_for(struct planner *planner, const struct pmu_cpu *pmu_cpu,
+                              member_list *members)
 {
-    const struct oracle *oracle = &planner->request->oracle;
-    uint64_t key[2] = {oracle->limit(oracle->state, site->pmu, site->place.cpu)};
+    const struct fit_test *fit_test = &planner->request->fit_test;
+    uint64_t key[2] = {fit_test->limit(fit_test->state, pmu_cpu->pmu, pmu_cpu->event_cpu.cpu)};
     size_t kept = 0;
-    layout *known;
+    layout_list *known;
 
     if (!members->count)
-        return (layout){0};
+        return (layout_list){0};
     list_sort(members, by_order);
     list_each (member, members)
         if (!kept || members->at[kept - 1] != *member)
@@ -89,11 +94,13 @@ static layout layout_for(struct planner *planner, const struct site *site, membe
     members->count = kept;
     key[1] = hash_bytes(0, members->at, kept * sizeof(*members->at));
     if (!(known = table_get(&planner->layouts, key, sizeof(key)))) {
-        known = pool_new(&planner->scratch, layout);
-        *known = pack(&planner->plan->pool, members, oracle, site->place.cpu, (unsigned)key[0]);
+        known = pool_new(&planner->scratch, layout_list);
+        *known =
+            pack(&planner->plan->pool, members, fit_test, pmu_cpu->event_cpu.cpu, (unsigned)key[0]);
         /* A CPU that can open nothing says nothing of the others. */
-        if (site->pmu->unlimited || oracle->fits(oracle->state, &(member_list){members->at, 1, 0},
-                                                 site->place.cpu) != -ENODEV)
+        if (pmu_cpu->pmu->unlimited ||
+            fit_test->fits(fit_test->state, &(member_list){members->at, 1, 0},
+                           pmu_cpu->event_cpu.cpu) != -ENODEV)
             table_put(&planner->scratch, &planner->layouts,
                       pool_slice(&planner->scratch, (const char *)key, sizeof(key)), sizeof(key),
                       known);
@@ -136,67 +143,71 @@ static unsigned cgroup_depth(struct planner *planner)
     return deepest;
 }
 
-static bool is_pinned(const struct lineup *lineup)
+static bool is_pinned(const struct group_layout *layout)
 {
-    return lineup->members.at[0]->key.encoding.flags & ENCODING_PINNED;
+    return layout->members.at[0]->key.encoding.flags & ENCODING_PINNED;
 }
 
-static size_t count_rotating(const layout *lineups)
+static size_t count_rotating(const layout_list *layouts)
 {
     size_t count = 0;
 
-    list_each (lineup, lineups)
-        count += !is_pinned(lineup);
+    list_each (layout, layouts)
+        count += !is_pinned(layout);
     return count;
 }
 
 /* Groups that fit side by side all run all the time. Otherwise the kernel rotates them. */
-static void share_time(struct planner *planner, struct site *site, unsigned depth)
+static void share_time(struct planner *planner, struct pmu_cpu *pmu_cpu, unsigned depth)
 {
-    const struct oracle *oracle = &planner->request->oracle;
-    const layout *own = &site->layouts[SYSTEM_WIDE], *cgroup = &site->layouts[PER_CGROUP];
+    const struct fit_test *fit_test = &planner->request->fit_test;
+    const layout_list *own = &pmu_cpu->layouts[SYSTEM_WIDE],
+                      *cgroup = &pmu_cpu->layouts[PER_CGROUP];
     member_list together = {0};
 
-    site->rivals = site->turns =
-        site->pmu->unlimited
+    pmu_cpu->competing_groups = pmu_cpu->rotation_length =
+        pmu_cpu->pmu->unlimited
             ? 1
             : (unsigned)MAX(count_rotating(own) + count_rotating(cgroup) * depth, 1);
-    if (site->rivals == 1 || own->count > 1 || cgroup->count != 1)
+    if (pmu_cpu->competing_groups == 1 || own->count > 1 || cgroup->count != 1)
         return;
-    list_each (member, &site->members[SYSTEM_WIDE])
+    list_each (member, &pmu_cpu->members[SYSTEM_WIDE])
         list_add(&planner->scratch, &together, *member);
     for (unsigned i = 0; i < depth; i++)
-        list_each (member, &site->members[PER_CGROUP])
+        list_each (member, &pmu_cpu->members[PER_CGROUP])
             list_add(&planner->scratch, &together, *member);
-    members_arrange(&together);
-    if (together.count <= site->pmu->group_max &&
-        oracle->fits(oracle->state, &together, site->place.cpu) == 0)
-        site->turns = 1;
+    members_sort(&together);
+    if (together.count <= pmu_cpu->pmu->group_max &&
+        fit_test->fits(fit_test->state, &together, pmu_cpu->event_cpu.cpu) == 0)
+        pmu_cpu->rotation_length = 1;
 }
 
 /*
  * Starting a group makes the kernel stop every other event on its CPU for a moment, and that is a
  * hypervisor call each. Their counts are the same anywhere, so a long list goes on to other CPUs.
  */
-static struct place place_for(const struct planner *planner, const struct site *site, size_t group)
+static struct event_cpu cpu_for(const struct planner *planner, const struct pmu_cpu *pmu_cpu,
+                                size_t group)
 {
     const struct event_set *events = planner->request->events;
     size_t round = group / HYPERVISOR_GROUPS_PER_CPU;
 
-    if (!site->pmu->roaming || !round || !events->cpus.count)
-        return site->place;
-    return (struct place){site->place.home, events->cpus.at[round % events->cpus.count]};
+    if (!pmu_cpu->pmu->any_cpu || !round || !events->cpus.count)
+        return pmu_cpu->event_cpu;
+    return (struct event_cpu){pmu_cpu->event_cpu.instance_cpu,
+                              events->cpus.at[round % events->cpus.count]};
 }
 
 static void add_groups(struct planner *planner, const struct cgroup *cgroup)
 {
-    list_each (site, &planner->sites) {
-        const layout *lineups = &(*site)->layouts[cgroup ? PER_CGROUP : SYSTEM_WIDE];
+    list_each (pmu_cpu, &planner->pmu_cpus) {
+        const layout_list *layouts = &(*pmu_cpu)->layouts[cgroup ? PER_CGROUP : SYSTEM_WIDE];
 
-        for (size_t i = 0; i < lineups->count; i++)
+        for (size_t i = 0; i < layouts->count; i++)
             list_add(&planner->plan->pool, &planner->plan->groups,
-                     {&lineups->at[i], place_for(planner, *site, i), cgroup, (*site)->rivals,
-                      is_pinned(&lineups->at[i]) ? 1 : (*site)->turns});
+                     {&layouts->at[i], cpu_for(planner, *pmu_cpu, i), cgroup,
+                      (*pmu_cpu)->competing_groups,
+                      is_pinned(&layouts->at[i]) ? 1 : (*pmu_cpu)->rotation_length});
     }
 }
 
@@ -210,21 +221,21 @@ struct plan *plan_make(const struct plan_request *request)
     plan->pool = first;
     admit_events(plan, request, &planner.scratch);
     list_each (event, &request->events->events)
-        list_each (source, &(*event)->sources)
-            if (plan->verdicts[source->index].member)
-                spread(&planner, plan->verdicts[source->index].member, source->places);
-    list_each (each, &planner.sites) {
-        struct site *site = *each;
+        list_each (evsel, &(*event)->evsels)
+            if (plan->admissions[evsel->index].member)
+                add_to_cpus(&planner, plan->admissions[evsel->index].member, evsel->cpus);
+    list_each (each, &planner.pmu_cpus) {
+        struct pmu_cpu *pmu_cpu = *each;
 
         for (int scope = 0; scope < SCOPES; scope++)
-            site->layouts[scope] = layout_for(&planner, site, &site->members[scope]);
-        plan->descriptors += site->members[SYSTEM_WIDE].count;
-        plan->descriptors_per_cgroup += site->members[PER_CGROUP].count;
+            pmu_cpu->layouts[scope] = layout_for(&planner, pmu_cpu, &pmu_cpu->members[scope]);
+        plan->descriptors += pmu_cpu->members[SYSTEM_WIDE].count;
+        plan->descriptors_per_cgroup += pmu_cpu->members[PER_CGROUP].count;
     }
     admit_cgroups(&planner);
     depth = cgroup_depth(&planner);
-    list_each (site, &planner.sites)
-        share_time(&planner, *site, depth);
+    list_each (pmu_cpu, &planner.pmu_cpus)
+        share_time(&planner, *pmu_cpu, depth);
     add_groups(&planner, NULL);
     for (size_t i = 0; i < plan->cgroup_count; i++)
         add_groups(&planner, &request->cgroups->list.at[i]);

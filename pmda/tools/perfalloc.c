@@ -15,7 +15,7 @@
 #include "common/perflock.h"
 #include "metrics/paths.h"
 
-#define PATIENCE_NS (30 * SECOND)
+#define TIMEOUT_NS (30 * SECOND)
 #define POLL_NS (2 * MILLISECOND)
 /* The stock agent gives no answer, and looks at the lock ten times a second. */
 #define STOCK_DELAY_NS (200 * MILLISECOND)
@@ -48,9 +48,9 @@ static void reserve_counters(const char *path)
     if (!perflock_is_raised(fd, PERFLOCK_ANSWERS))
         clock_sleep_until(began + STOCK_DELAY_NS);
     while (perflock_is_raised(fd, PERFLOCK_COUNTING)) {
-        if (clock_now() > began + PATIENCE_NS)
+        if (clock_now() > began + TIMEOUT_NS)
             errx(EXIT_FAILURE, "the agent has not freed the counters after %d s; see perfevent.log",
-                 (int)(PATIENCE_NS / SECOND));
+                 (int)(TIMEOUT_NS / SECOND));
         clock_sleep_until(clock_now() + POLL_NS);
     }
 }

@@ -5,7 +5,7 @@
 #include "collector/health.h"
 #include "common/text.h"
 #include "metrics/catalog.h"
-#include "tools/pcp-perfevent/trial.h"
+#include "tools/pcp-perfevent/local_run.h"
 
 enum {
     INSTANCES_SHOWN = 8
@@ -14,18 +14,18 @@ enum {
 static const char *instances_of(struct pool *pool, const struct series *series)
 {
     text_list names = {0};
-    place_list cpus = {0};
+    cpu_map cpus = {0};
 
-    if (!series->domain)
+    if (!series->indom_key)
         return "machine";
-    list_each (cell, &series->cells) {
-        list_add(pool, &names, cell->instance->name);
-        list_add(pool, &cpus, {cell->instance->cpu, cell->instance->cpu});
+    list_each (value, &series->values) {
+        list_add(pool, &names, value->instance->name);
+        list_add(pool, &cpus, {value->instance->cpu, value->instance->cpu});
     }
     if (!names.count)
         return "no instances now";
     if (series->by_cpu)
-        return pool_printf(pool, "cpu%s", trial_cpus(pool, &cpus));
+        return pool_printf(pool, "cpu%s", cpu_map_format(pool, &cpus));
     return problem_clean(text_join(pool, &names, ", ", INSTANCES_SHOWN));
 }
 
@@ -33,7 +33,7 @@ static void print_metrics(struct pool *pool, const struct catalog *catalog)
 {
     printf("\nMetrics:\n");
     list_each (metric, &catalog->metrics)
-        if (!(*metric)->fixed && (*metric)->feed != FEED_DUTY)
+        if (!(*metric)->builtin && (*metric)->feed != FEED_DUTY)
             printf("  %-60s %s\n", (*metric)->name, instances_of(pool, (*metric)->series));
 }
 
@@ -45,13 +45,13 @@ static void print_encodings(struct pool *pool, const struct event_set *events)
 
     printf("\nEncodings:\n");
     list_each (event, &events->events) {
-        list_each (source, &(*event)->sources) {
-            const struct encoding *encoding = &source->encoding;
+        list_each (evsel, &(*event)->evsels) {
+            const struct encoding *encoding = &evsel->encoding;
 
             printf("  %s line=%d pmu=%s cpus=%s class=%s type=%" PRIu32 " config=0x%" PRIx64,
-                   (*event)->name, (*event)->origin.line, source->pmu->name,
-                   trial_cpus(pool, source->places), cost_name(source->cost), encoding->type,
-                   encoding->config[0]);
+                   (*event)->name, (*event)->origin.line, evsel->pmu->name,
+                   cpu_map_format(pool, evsel->cpus), counter_class_name(evsel->counter_class),
+                   encoding->type, encoding->config[0]);
             for (int word = 1; word < CONFIG_WORDS; word++)
                 printf(" config%d=0x%" PRIx64, word, encoding->config[word]);
             for (size_t bit = 0; bit < COUNT_OF(flags); bit++)
@@ -64,7 +64,7 @@ static void print_encodings(struct pool *pool, const struct event_set *events)
 /* The planned groups that have one lineup and one share of the time. */
 struct kind {
     const struct planned_group *first;
-    place_list places;
+    cpu_map cpus;
 };
 
 static void print_kind(struct pool *pool, const struct collector *collector,
@@ -72,31 +72,33 @@ static void print_kind(struct pool *pool, const struct collector *collector,
 {
     const struct planned_group *planned = kind->first;
     text_list names = {0}, uses = {0};
-    unsigned counts[COSTS] = {0};
+    unsigned counts[COUNTER_CLASSES] = {0};
 
-    list_each (member, &planned->lineup->members) {
-        if (monitor_counter(&collector->monitor, *member, planned->place.home, planned->cgroup)
+    list_each (member, &planned->layout->members) {
+        if (monitor_counter(&collector->monitor, *member, planned->event_cpu.instance_cpu,
+                            planned->cgroup)
                 ->error)
             continue;
         list_add(pool, &names, (*member)->name);
-        counts[(*member)->cost]++;
+        counts[(*member)->counter_class]++;
     }
-    for (int cost = 0; cost < COSTS; cost++)
-        if (counts[cost])
-            list_add(
-                pool, &uses,
-                pool_printf(pool, "%u %s", counts[cost],
-                            cost == COST_FREE ? "without a counter" : cost_name((enum cost)cost)));
+    for (int counter_class = 0; counter_class < COUNTER_CLASSES; counter_class++)
+        if (counts[counter_class])
+            list_add(pool, &uses,
+                     pool_printf(pool, "%u %s", counts[counter_class],
+                                 counter_class == COUNTER_NONE
+                                     ? "without a counter"
+                                     : counter_class_name((enum counter_class)counter_class)));
     if (names.count)
-        printf("  %s on cpu%s%s: %s; %s\n    %s\n", planned->lineup->members.at[0]->pmu->name,
-               trial_cpus(pool, &kind->places),
+        printf("  %s on cpu%s%s: %s; %s\n    %s\n", planned->layout->members.at[0]->pmu->name,
+               cpu_map_format(pool, &kind->cpus),
                planned->cgroup
                    ? pool_printf(pool, ", for each of %zu cgroups", collector->plan->cgroup_count)
                    : "",
                text_join(pool, &uses, ", ", SIZE_MAX),
-               collector->options.pretend && lineup_weight(planned->lineup)
+               collector->options.dry_run && group_layout_counters(planned->layout)
                    ? "may not fit in one group"
-                   : pool_printf(pool, "expected duty cycle %u%%", 100 / planned->turns),
+                   : pool_printf(pool, "expected duty cycle %u%%", 100 / planned->rotation_length),
                text_join(pool, &names, " ", SIZE_MAX));
 }
 
@@ -111,14 +113,14 @@ static void print_groups(struct pool *pool, const struct collector *collector)
 
         if (planned->cgroup && planned->cgroup != collector->cgroups.list.at)
             break;
-        key = pool_printf(pool, "%p %u", (const void *)planned->lineup, planned->turns);
+        key = pool_printf(pool, "%p %u", (const void *)planned->layout, planned->rotation_length);
         if (!(kind = table_get_text(&by_key, key))) {
             kind = pool_new(pool, struct kind);
             kind->first = planned;
             table_put_text(pool, &by_key, key, kind);
             list_add(pool, &kinds, kind);
         }
-        list_add(pool, &kind->places, planned->place);
+        list_add(pool, &kind->cpus, planned->event_cpu);
     }
     printf("\nGroups:\n");
     list_each (kind, &kinds)
@@ -156,10 +158,10 @@ static void print_problems(const struct problems *problems)
 int command_check(struct invocation *invocation)
 {
     struct pool *pool = &invocation->pool;
-    struct identity identity = {0};
+    struct ids ids = {0};
     struct collector collector;
-    bool privileged = trial_start(invocation, &collector), failed;
-    struct catalog *catalog = catalog_build(&collector, &identity, PERFEVENT_DOMAIN);
+    bool privileged = local_run_start(invocation, &collector), failed;
+    struct catalog *catalog = catalog_build(&collector, &ids, PERFEVENT_DOMAIN);
     const struct static_section *section = collector.events->section;
 
     report_health(&collector, &catalog->problems);
@@ -172,7 +174,7 @@ int command_check(struct invocation *invocation)
     printf("\nDescriptors: %zu for events, %zu needed in all; the limit here is %zu\n",
            collector.plan->descriptors, collector_descriptors_needed(&collector),
            collector.descriptor_limit);
-    if (collector.options.pretend)
+    if (collector.options.dry_run)
         printf("Not verified%s: that the kernel has these events, and how many fit in a group.\n",
                privileged ? "" : " without the privilege to count (run this as root)");
     else if (collector.monitor.paused)
@@ -180,7 +182,7 @@ int command_check(struct invocation *invocation)
     print_problems(&catalog->problems);
     failed = catalog->problems.count[SEVERITY_ERROR] > 0;
     catalog_free(catalog);
-    identity_free(&identity);
+    ids_free(&ids);
     collector_free(&collector);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

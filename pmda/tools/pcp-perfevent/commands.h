@@ -13,7 +13,7 @@ enum {
 struct invocation {
     struct pool pool;
     const char *host;
-    bool verbose, pretend, old_names;
+    bool verbose, dry_run, old_names;
     int operand_count;
     char **operands;
 };

@@ -6,8 +6,8 @@
 
 #include "collector/refusal.h"
 #include "common/clock.h"
+#include "tools/pcp-perfevent/local_run.h"
 #include "tools/pcp-perfevent/perf.h"
-#include "tools/pcp-perfevent/trial.h"
 
 #define WINDOW_NS (500 * MILLISECOND)
 #define TOLERANCE 0.01
@@ -23,7 +23,7 @@ enum outcome {
 struct subject {
     struct collector *collector;
     counter_list counters;
-    place_list places;
+    cpu_map cpus;
     bool valid, multiplexed;
 };
 
@@ -33,14 +33,14 @@ static struct subject subject_of(struct pool *pool, struct collector *collector,
     const struct series_sources sources = {.plan = collector->plan, .monitor = &collector->monitor};
     struct subject subject = {.collector = collector, .valid = true};
 
-    list_each (source, &event->sources) {
-        list_each (place, source->places) {
+    list_each (evsel, &event->evsels) {
+        list_each (event_cpu, evsel->cpus) {
             struct counter *counter;
 
-            refusal_at(&sources, source, place->home, NULL, &counter);
+            refusal_at(&sources, evsel, event_cpu->instance_cpu, NULL, &counter);
             if (counter && counter->group) {
                 list_add(pool, &subject.counters, counter);
-                list_add(pool, &subject.places, *place);
+                list_add(pool, &subject.cpus, *event_cpu);
             }
         }
     }
@@ -72,7 +72,7 @@ static enum outcome compare_event(struct pool *pool, struct subject *subject,
     struct perf perf;
     bool counted, agree;
 
-    perf_start(&perf, pool, spelling, trial_cpus(pool, &subject->places));
+    perf_start(&perf, pool, spelling, cpu_map_format(pool, &subject->cpus));
     counted = perf_tell(&perf, "ping");
     before = take_total(subject);
     counted = counted && perf_tell(&perf, "enable");
@@ -104,7 +104,7 @@ int command_compare(struct invocation *invocation)
     struct problems problems = {.pool = pool};
     struct table compared = {0};
 
-    if (!trial_start(invocation, &collector))
+    if (!local_run_start(invocation, &collector))
         errx(EXIT_FAILURE, "counting needs privilege; run this as root");
     if (collector.monitor.paused)
         errx(EXIT_FAILURE, "perfalloc holds the counters; try again when it has ended");

@@ -59,12 +59,12 @@ static void list_bundles(struct listing *listing)
 {
     text_list directories = paths_of_bundles(listing->pool);
     struct problems problems = {.pool = listing->pool};
-    struct bundle_shelf shelf;
+    struct bundle_path bundle_path;
 
     listing->header = "[bundles]";
-    bundle_shelf_init(&shelf, &problems, path_of_config(listing->pool), &directories);
-    list_each (name, &shelf.names) {
-        struct bundle_use use = {.origin = {"", 0}, .bundle = bundle_find(&shelf, *name)};
+    bundle_path_init(&bundle_path, &problems, path_of_config(listing->pool), &directories);
+    list_each (name, &bundle_path.names) {
+        struct bundle_use use = {.origin = {"", 0}, .bundle = bundle_find(&bundle_path, *name)};
 
         if (!why_unusable(listing, &(struct config){.bundles = {&use, 1, 0}}))
             print_line(listing, *name, use.bundle->about);

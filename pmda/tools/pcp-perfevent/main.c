@@ -47,7 +47,7 @@ static int run(const struct command *command, int argc, char **argv)
         if (option == '?' || option == 'H')
             return usage(option == 'H' ? EXIT_SUCCESS : EXIT_USAGE);
         invocation.old_names |= option == 'C';
-        invocation.pretend |= option == 'n';
+        invocation.dry_run |= option == 'n';
         invocation.verbose |= option == 'v';
         if (option == 'h')
             invocation.host = optarg;

@@ -35,9 +35,9 @@ static void try_generic(void *state, const char *name, uint32_t type, const char
         search->name = name;
 }
 
-static const char *spell_source(struct pool *pool, const struct source *source, bool hybrid)
+static const char *spell_evsel(struct pool *pool, const struct evsel *evsel, bool hybrid)
 {
-    const struct encoding *encoding = &source->encoding;
+    const struct encoding *encoding = &evsel->encoding;
     struct generic_search search = {pool, encoding, NULL};
     unsigned flags = encoding->flags;
     const char *letters = "";
@@ -45,29 +45,29 @@ static const char *spell_source(struct pool *pool, const struct source *source, 
     if (flags & (EXCLUDE_USER | EXCLUDE_KERNEL | EXCLUDE_HV))
         letters = pool_printf(pool, "%s%s%s", flags & EXCLUDE_USER ? "" : "u",
                               flags & EXCLUDE_KERNEL ? "" : "k", flags & EXCLUDE_HV ? "" : "h");
-    if (source->pmu->core)
+    if (evsel->pmu->core)
         letters = pool_printf(pool, "%s%s%s", letters, flags & EXCLUDE_GUEST ? "" : "G",
                               flags & EXCLUDE_HOST ? "" : "H");
     generic_each(pool, try_generic, &search);
     if (search.name && hybrid)
-        return pool_printf(pool, "%s/%s/%s", source->pmu->name, search.name, letters);
+        return pool_printf(pool, "%s/%s/%s", evsel->pmu->name, search.name, letters);
     if (search.name)
         return pool_printf(pool, "%s%s%s", search.name, *letters ? ":" : "", letters);
     return pool_printf(
         pool, "%s/config=0x%" PRIx64 ",config1=0x%" PRIx64 ",config2=0x%" PRIx64 "/%s",
-        source->pmu->name, encoding->config[0], encoding->config[1], encoding->config[2], letters);
+        evsel->pmu->name, encoding->config[0], encoding->config[1], encoding->config[2], letters);
 }
 
 /* perf would apply an alias's scale and round the result, and is stricter about spelling. */
 static bool takes_our_words(const struct event *event)
 {
-    const struct source *first = event->sources.at;
+    const struct evsel *first = event->evsels.at;
 
     if (!event->perf_name ||
         (text_after(event->perf_name, "cpu/") && strcmp(first->pmu->name, "cpu") != 0))
         return false;
-    for (size_t i = 0; i < event->sources.count; i++)
-        if (first[i].cost == COST_PSEUDO)
+    for (size_t i = 0; i < event->evsels.count; i++)
+        if (first[i].counter_class == COUNTER_PSEUDO)
             return false;
     return !first->alias || (strstr(event->perf_name, first->alias) &&
                              pmu_alias_scale(first->pmu, first->alias) == 0);
@@ -79,11 +79,11 @@ const char *perf_spelling(struct pool *pool, const struct event *event)
 
     if (takes_our_words(event))
         return event->perf_name;
-    list_each (source, &event->sources) {
-        const char *spelling = spell_source(pool, source, event->sources.count > 1);
+    list_each (evsel, &event->evsels) {
+        const char *spelling = spell_evsel(pool, evsel, event->evsels.count > 1);
 
-        if (source->cost == COST_PSEUDO)
-            spelling = pool_printf(pool, "{%s/slots,name=" LEADER "%s,%s}", source->pmu->name,
+        if (evsel->counter_class == COUNTER_PSEUDO)
+            spelling = pool_printf(pool, "{%s/slots,name=" LEADER "%s,%s}", evsel->pmu->name,
                                    strrchr(spelling, '/'), spelling);
         list_add(pool, &spellings, spelling);
     }

@@ -15,7 +15,7 @@ struct metric_move {
     pmDesc from, to;
 };
 
-struct domain_move {
+struct indom_move {
     pmInDom from, to;
     const char *rules; /* empty for a domain that stays as it is */
     const char *archive;
@@ -34,7 +34,7 @@ struct rewrite {
     text_list archived_names;
     struct table seen_names;
     LIST(struct metric_move) metrics;
-    LIST(struct domain_move) domains;
+    LIST(struct indom_move) indoms;
 };
 
 static int describe(int context, const char *name, pmDesc *desc)
@@ -82,13 +82,13 @@ static bool moves_collide(const instance_moves *moves)
     return false;
 }
 
-static const char *domain_rules(struct pool *pool, const struct domain_move *domain,
-                                const instance_moves *moves)
+static const char *indom_rules(struct pool *pool, const struct indom_move *indom,
+                               const instance_moves *moves)
 {
-    const char *from = pool_copy(pool, pmInDomStr(domain->from));
-    const char *to = pool_copy(pool, pmInDomStr(domain->to));
-    const char *spare = pool_copy(pool, pmInDomStr(domain->from + SPARE_SERIAL));
-    int offset = domain->in_two_passes ? SPARE_INSTANCE : 0;
+    const char *from = pool_copy(pool, pmInDomStr(indom->from));
+    const char *to = pool_copy(pool, pmInDomStr(indom->to));
+    const char *spare = pool_copy(pool, pmInDomStr(indom->from + SPARE_SERIAL));
+    int offset = indom->in_two_passes ? SPARE_INSTANCE : 0;
     text_list first = {0}, second = {0}, labels = {0};
 
     list_each (move, moves) {
@@ -102,33 +102,33 @@ static const char *domain_rules(struct pool *pool, const struct domain_move *dom
     }
     const char *rules = pool_printf(
         pool, "%sindom %s { indom -> %s%s }\n", text_join(pool, &labels, "", SIZE_MAX), from,
-        domain->in_two_passes ? spare : to, text_join(pool, &first, "\n", SIZE_MAX));
-    if (!domain->in_two_passes)
+        indom->in_two_passes ? spare : to, text_join(pool, &first, "\n", SIZE_MAX));
+    if (!indom->in_two_passes)
         return rules;
     return pool_printf(pool, "# Apply these rules twice for %s.\n%sindom %s { indom -> %s%s }\n",
                        from, rules, spare, to, text_join(pool, &second, "\n", SIZE_MAX));
 }
 
 /* Rules are keyed by stock's serials, which mean other events under another config. */
-static bool add_domain(struct rewrite *rewrite, const char *archive, pmInDom from, pmInDom to)
+static bool add_indom(struct rewrite *rewrite, const char *archive, pmInDom from, pmInDom to)
 {
     instance_moves moves = archived_instances(&rewrite->pool, from);
-    struct domain_move domain = {from, to, "", archive, moves_collide(&moves)};
+    struct indom_move indom = {from, to, "", archive, moves_collide(&moves)};
 
     if (!moves.count)
         return true;
     if (from != to)
-        domain.rules = domain_rules(&rewrite->pool, &domain, &moves);
-    list_each (known, &rewrite->domains) {
+        indom.rules = indom_rules(&rewrite->pool, &indom, &moves);
+    list_each (known, &rewrite->indoms) {
         if (known->from != from)
             continue;
-        if (strcmp(known->rules, domain.rules) == 0)
+        if (strcmp(known->rules, indom.rules) == 0)
             return true;
         warnx("%s and %s were written with different events or CPUs; make rules for each alone",
               known->archive, archive);
         return false;
     }
-    list_add(&rewrite->pool, &rewrite->domains, domain);
+    list_add(&rewrite->pool, &rewrite->indoms, indom);
     return true;
 }
 
@@ -159,7 +159,7 @@ static bool add_archive(struct rewrite *rewrite, const char *archive)
             status = served;
         if (status < 0 || move.from.indom == PM_INDOM_NULL)
             continue;
-        agreed = add_domain(rewrite, archive, move.from.indom, move.to.indom);
+        agreed = add_indom(rewrite, archive, move.from.indom, move.to.indom);
         if (move.from.pmid != move.to.pmid &&
             table_add_text(&rewrite->pool, &rewrite->seen_names, move.name))
             list_add(&rewrite->pool, &rewrite->metrics, move);
@@ -175,14 +175,14 @@ static bool add_archive(struct rewrite *rewrite, const char *archive)
  * Naming the new domain in a metric's rule moves one that was logged without values, and makes
  * pmlogrewrite refuse an archive of another config. But the domain must be there after one pass.
  */
-static bool can_name_domain(const struct rewrite *rewrite, const struct metric_move *metric)
+static bool can_name_indom(const struct rewrite *rewrite, const struct metric_move *metric)
 {
     bool filled = false;
 
-    list_each (domain, &rewrite->domains) {
-        if (domain->in_two_passes && domain->from == metric->from.indom)
+    list_each (indom, &rewrite->indoms) {
+        if (indom->in_two_passes && indom->from == metric->from.indom)
             return false;
-        filled |= !domain->in_two_passes && domain->to == metric->to.indom;
+        filled |= !indom->in_two_passes && indom->to == metric->to.indom;
     }
     return filled;
 }
@@ -190,11 +190,11 @@ static bool can_name_domain(const struct rewrite *rewrite, const struct metric_m
 static void print_rules(const struct rewrite *rewrite)
 {
     printf("# From pcp perfevent rewrite: the stock agent's identifiers, to ours.\n");
-    list_each (domain, &rewrite->domains)
-        fputs(domain->rules, stdout);
+    list_each (indom, &rewrite->indoms)
+        fputs(indom->rules, stdout);
     list_each (metric, &rewrite->metrics) {
         printf("metric %s { pmid -> %s", metric->name, pmIDStr(metric->to.pmid));
-        if (can_name_domain(rewrite, metric))
+        if (can_name_indom(rewrite, metric))
             printf(" indom -> %s", pmInDomStr(metric->to.indom));
         printf(" }\n");
     }

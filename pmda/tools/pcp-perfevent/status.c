@@ -3,7 +3,7 @@
 #include <err.h>
 #include <sys/param.h>
 
-#include "metrics/fixed.h"
+#include "metrics/builtin.h"
 #include "tools/pcp-perfevent/client.h"
 
 static const char *status(struct pool *pool, const char *leaf)

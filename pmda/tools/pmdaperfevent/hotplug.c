@@ -44,7 +44,7 @@ int hotplug_open(struct problems *problems)
     return -1;
 }
 
-void hotplug_hear(int fd, struct collector *collector)
+void hotplug_read(int fd, struct collector *collector)
 {
     for (int messages = 0; messages < MESSAGES_MAX; messages++) {
         char message[128] = "";

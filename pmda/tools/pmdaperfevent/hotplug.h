@@ -6,4 +6,4 @@
 
 /* A socket, or -1 with a problem added. Open it before the online CPUs are first read. */
 int hotplug_open(struct problems *problems);
-void hotplug_hear(int fd, struct collector *collector);
+void hotplug_read(int fd, struct collector *collector);

@@ -21,25 +21,25 @@ enum {
 
 static uint64_t next_due(const struct daemon *daemon)
 {
-    const struct lockwatch *lock = &daemon->lock;
+    const struct lock_watch *lock = &daemon->lock;
 
     return MIN(collector_due(&daemon->agent.collector),
-               MIN(lock->check_at ?: NEVER, lock->deaf_until ?: NEVER));
+               MIN(lock->check_at ?: NEVER, lock->ignore_until ?: NEVER));
 }
 
 static void do_what_is_due(struct daemon *daemon)
 {
     struct collector *collector = &daemon->agent.collector;
-    struct lockwatch *lock = &daemon->lock;
+    struct lock_watch *lock = &daemon->lock;
 
-    if (lockwatch_check(lock))
+    if (lock_watch_check(lock))
         agent_pause(&daemon->agent, lock->paused);
     collector_step(collector);
     if (lock->paused && !collector->monitor.untidy)
-        lockwatch_confirm_pause(lock);
+        lock_watch_confirm_pause(lock);
     agent_sync(&daemon->agent);
-    if (clock_now() >= lock->deaf_until)
-        lock->deaf_until = 0;
+    if (clock_now() >= lock->ignore_until)
+        lock->ignore_until = 0;
 }
 
 /* One request can be several messages, so they go before a step, which may be slow; but not for
@@ -65,7 +65,7 @@ static void wait_for_news(struct daemon *daemon, struct pollfd *sources, uint64_
         [HOTPLUG] = daemon->hotplug_fd,
         /* While a scan is waiting, more of the same news would only wake us for nothing. */
         [TREE] = daemon->agent.collector.cgroups_changed ? -1 : daemon->tree.fd,
-        [LOCK] = daemon->lock.deaf_until ? -1 : daemon->lock.notify_fd,
+        [LOCK] = daemon->lock.ignore_until ? -1 : daemon->lock.notify_fd,
     };
     struct timespec timeout = {0};
 
@@ -89,11 +89,11 @@ void daemon_loop(struct daemon *daemon)
     for (;;) {
         wait_for_news(daemon, sources, next_due(daemon));
         if (sources[HOTPLUG].revents)
-            hotplug_hear(daemon->hotplug_fd, collector);
+            hotplug_read(daemon->hotplug_fd, collector);
         if (sources[TREE].revents)
             treewatch_hear(&daemon->tree, collector);
         if (sources[LOCK].revents)
-            lockwatch_hear(&daemon->lock);
+            lock_watch_read(&daemon->lock);
         if (sources[SIGNALS].revents && read(daemon->signal_fd, &signal, sizeof(signal)) > 0)
             agent_reload(&daemon->agent);
         if (is_time_to_work(daemon, sources[PMCD].revents))

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "metrics/agent.h"
-#include "tools/pmdaperfevent/lockwatch.h"
-#include "tools/pmdaperfevent/treewatch.h"
+#include "tools/pmdaperfevent/cgroup_watch.h"
+#include "tools/pmdaperfevent/lock_watch.h"
 
 struct daemon {
     pmdaInterface dispatch;
     struct agent agent;
-    struct lockwatch lock;
+    struct lock_watch lock;
     struct treewatch tree;
     int signal_fd, hotplug_fd;
     uint64_t yielding_since; /* since when due work has waited for pmcd's requests, or 0 */

@@ -85,14 +85,14 @@ int main(int argc, char **argv)
 
     agent->outside.pool = &agent->pool;
     daemon.hotplug_fd = hotplug_open(&agent->outside);
-    lockwatch_open(&daemon.lock, path_of_lock(&agent->pool), &agent->outside);
+    lock_watch_open(&daemon.lock, path_of_lock(&agent->pool), &agent->outside);
     treewatch_open(&daemon.tree, &agent->outside);
     collector_init(&agent->collector, &options);
     treewatch_add_cpus(&daemon.tree, &agent->collector.machine.topology);
     privilege_drop(user);
 
     agent->state.path = path_of_state(&agent->pool);
-    state_load(&agent->state, &agent->identity);
+    state_load(&agent->state, &agent->ids);
     collector_start(&agent->collector, daemon.lock.paused, deadline);
     daemon_loop(&daemon);
     treewatch_free(&daemon.tree);

@@ -18,7 +18,7 @@ void privilege_drop(const char *user)
     if (geteuid() != 0)
         return;
     syscall(SYS_capget, &header, held);
-    if (machine_paranoia() >= PARANOIA_NEEDING_ADMIN ||
+    if (perf_event_paranoid() >= PARANOID_NEEDS_SYS_ADMIN ||
         !(held[CAP_TO_INDEX(CAP_PERFMON)].permitted & CAP_TO_MASK(CAP_PERFMON)))
         capability = CAP_SYS_ADMIN;
     prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0);

@@ -20,7 +20,7 @@ const char *scratch_write_text(struct pool *pool, const char *name, const char *
 /* Everything that the agent makes of a config, short of opening events. */
 struct dry_run {
     struct collector collector;
-    struct identity identity;
+    struct ids ids;
     struct catalog *catalog;
 };
 

@@ -45,8 +45,8 @@ static void require_sound_plan(const struct collector *collector)
     size_t descriptors = 0;
 
     list_each (group, &collector->plan->groups) {
-        const member_list *members = &group->lineup->members;
-        uint64_t cpu = (uint64_t)group->place.cpu;
+        const member_list *members = &group->layout->members;
+        uint64_t cpu = (uint64_t)group->event_cpu.cpu;
         const char *leader;
 
         REQUIRE(members->count > 0, "a group");
@@ -55,17 +55,18 @@ static void require_sound_plan(const struct collector *collector)
         REQUIRE(!allowed->ranges.count || idset_has(allowed, cpu), leader);
         REQUIRE(members->count <= members->at[0]->pmu->group_max, leader);
         list_each (member, members)
-            REQUIRE((*member)->cost != COST_PSEUDO || member > members->at, (*member)->name);
+            REQUIRE((*member)->counter_class != COUNTER_PSEUDO || member > members->at,
+                    (*member)->name);
         descriptors += members->count;
     }
     REQUIRE(descriptors == collector->plan->descriptors, "the plan");
 }
 
-static void require_sound_domain(struct pool *pool, const struct metric *metric)
+static void require_sound_indom(struct pool *pool, const struct metric *metric)
 {
     struct table ids = {0}, names = {0};
 
-    list_each (each, &metric->domain->instances) {
+    list_each (each, &metric->indom->instances) {
         const struct instance *instance = *each;
 
         REQUIRE(instance->id >= 0 && *instance->name, metric->name);
@@ -79,7 +80,7 @@ static void require_sound_namespace(const struct catalog *catalog)
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
     struct pool pool = {0};
-    struct table domains = {0};
+    struct table indoms = {0};
     const char *before = "";
 
     list_each (each, &catalog->metrics) {
@@ -92,8 +93,8 @@ static void require_sound_namespace(const struct catalog *catalog)
         REQUIRE(strcmp(before, name) < 0, name);
         REQUIRE(strncmp(before, name, shared) != 0 || name[shared] != '.', name);
         REQUIRE(catalog_metric(catalog, metric->desc.pmid) == metric, name);
-        if (metric->domain && table_add(&pool, &domains, &metric->desc.indom, sizeof(pmInDom)))
-            require_sound_domain(&pool, metric);
+        if (metric->indom && table_add(&pool, &indoms, &metric->desc.indom, sizeof(pmInDom)))
+            require_sound_indom(&pool, metric);
         before = name;
     }
     pool_free(&pool);
@@ -122,10 +123,10 @@ void dry_run_start(struct dry_run *run, const char *config_path)
     collector_init(&run->collector,
                    &(struct collector_options){.config_path = config_path,
                                                .bundle_directories = {shipped, 1, 1},
-                                               .pretend = true});
+                                               .dry_run = true});
     collector_start(&run->collector, false, 0);
-    run->identity = (struct identity){0};
-    run->catalog = catalog_build(&run->collector, &run->identity, PERFEVENT_DOMAIN);
+    run->ids = (struct ids){0};
+    run->catalog = catalog_build(&run->collector, &run->ids, PERFEVENT_DOMAIN);
     catalog_list_problems(run->catalog);
     require_wellformed(&run->catalog->problems);
     require_sound_plan(&run->collector);
@@ -135,6 +136,6 @@ void dry_run_start(struct dry_run *run, const char *config_path)
 void dry_run_free(struct dry_run *run)
 {
     catalog_free(run->catalog);
-    identity_free(&run->identity);
+    ids_free(&run->ids);
     collector_free(&run->collector);
 }

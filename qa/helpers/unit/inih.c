@@ -3,7 +3,7 @@
  * From version 59 on, inih calls its reader again when a line has no newline, and throws away what
  * it gets. This holds every test's reader to that contract, whichever version is installed.
  */
-#include "unit/scene.h"
+#include "unit/fixture.h"
 
 #include <ini.h>
 

@@ -20,10 +20,10 @@ struct open_event {
     struct encoding encoding;
     int cpu;
     struct open_event *leader, *next_member, *previous_member, *last_member;
-    struct open_event *next_rival; /* among the leaders that use counters on this CPU */
+    struct open_event *next_leader; /* among the leaders that use counters on this CPU */
     size_t size;
     bool enabled, broken;
-    uint64_t enabled_ns, running_ns, settled_at;
+    uint64_t enabled_ns, running_ns, updated_at;
 };
 
 struct simulated simulated;
@@ -31,7 +31,7 @@ struct simulated simulated;
 static struct {
     struct open_event **events; /* by descriptor */
     size_t room, lowest_free;
-    struct open_event *rivals[SIMULATED_CPUS];
+    struct open_event *leaders[SIMULATED_CPUS];
     unsigned held[SIMULATED_CPUS];
     bool offline[SIMULATED_CPUS];
 } state;
@@ -86,14 +86,14 @@ static uint64_t mask_of(const struct encoding *encoding)
                                                             : general;
 }
 
-static bool seat(const uint64_t *masks, size_t event, size_t *holders, uint64_t *tried)
+static bool assign_counter(const uint64_t *masks, size_t event, size_t *users, uint64_t *tried)
 {
     for (unsigned counter = 0; counter < COUNTERS_MAX; counter++) {
         if (!((masks[event] & ~*tried) >> counter & 1))
             continue;
         *tried |= UINT64_C(1) << counter;
-        if (!holders[counter] || seat(masks, holders[counter] - 1, holders, tried)) {
-            holders[counter] = event + 1;
+        if (!users[counter] || assign_counter(masks, users[counter] - 1, users, tried)) {
+            users[counter] = event + 1;
             return true;
         }
     }
@@ -102,10 +102,10 @@ static bool seat(const uint64_t *masks, size_t event, size_t *holders, uint64_t 
 
 bool masks_fit(const uint64_t *masks, size_t count)
 {
-    size_t holders[COUNTERS_MAX] = {0};
+    size_t users[COUNTERS_MAX] = {0};
 
     for (size_t event = 0; event < count; event++)
-        if (!seat(masks, event, holders, &(uint64_t){0}))
+        if (!assign_counter(masks, event, users, &(uint64_t){0}))
             return false;
     return true;
 }
@@ -123,51 +123,52 @@ static void add_demand(struct demand *demand, const struct open_event *member, u
 }
 
 /* The fraction of the time for which an enabled group runs is 1 / turns; 0 turns is never. */
-static unsigned turns_of(const struct open_event *group)
+static unsigned rotation_length_of(const struct open_event *group)
 {
     struct demand own = {0}, all = {0};
-    unsigned rivals = 0;
+    unsigned leaders = 0;
 
     if (is_free(&group->encoding))
         return 1;
-    for (const struct open_event *rival = state.rivals[group->cpu]; rival;
-         rival = rival->next_rival) {
-        if (rival->enabled && pmu_of(&rival->encoding) == pmu_of(&group->encoding)) {
-            add_demand(&all, rival, state.held[group->cpu]);
-            rivals++;
+    for (const struct open_event *other = state.leaders[group->cpu]; other;
+         other = other->next_leader) {
+        if (other->enabled && pmu_of(&other->encoding) == pmu_of(&group->encoding)) {
+            add_demand(&all, other, state.held[group->cpu]);
+            leaders++;
         }
     }
     add_demand(&own, group, state.held[group->cpu]);
-    return !masks_fit(own.masks, own.count) ? 0 : masks_fit(all.masks, all.count) ? 1 : rivals;
+    return !masks_fit(own.masks, own.count) ? 0 : masks_fit(all.masks, all.count) ? 1 : leaders;
 }
 
-static void settle(struct open_event *group)
+static void update_times(struct open_event *group)
 {
     uint64_t now = clock_now();
-    unsigned turns = group->enabled && now > group->settled_at ? turns_of(group) : 0;
+    unsigned rotation_length =
+        group->enabled && now > group->updated_at ? rotation_length_of(group) : 0;
 
-    group->enabled_ns += group->enabled ? now - group->settled_at : 0;
-    group->running_ns += turns ? (now - group->settled_at) / turns : 0;
-    group->settled_at = now;
+    group->enabled_ns += group->enabled ? now - group->updated_at : 0;
+    group->running_ns += rotation_length ? (now - group->updated_at) / rotation_length : 0;
+    group->updated_at = now;
 }
 
-static void settle_cpu(int cpu)
+static void update_cpu_times(int cpu)
 {
-    for (struct open_event *group = state.rivals[cpu]; group; group = group->next_rival)
-        settle(group);
+    for (struct open_event *group = state.leaders[cpu]; group; group = group->next_leader)
+        update_times(group);
 }
 
 static void set_enabled(struct open_event *group, bool enabled)
 {
-    settle_cpu(group->cpu);
-    settle(group);
+    update_cpu_times(group->cpu);
+    update_times(group);
     simulated.enabled_now += (size_t)(enabled - group->enabled);
     group->enabled = enabled;
 }
 
 void simulated_hold(int cpu, unsigned counters)
 {
-    settle_cpu(cpu);
+    update_cpu_times(cpu);
     state.held[cpu] = counters;
 }
 
@@ -183,26 +184,26 @@ void simulated_set_online(int cpu, bool online)
     }
 }
 
-static void spend(int cpu, uint64_t nanoseconds)
+static void count_call(int cpu, uint64_t nanoseconds)
 {
     simulated.calls_on[cpu]++;
     if (nanoseconds)
         clock_sleep_until(clock_now() + nanoseconds);
 }
 
-static int why_not(const struct opening *opening, const struct open_event *leader)
+static int why_not(const struct open_request *request, const struct open_event *leader)
 {
-    const struct encoding *encoding = opening->encoding;
-    int refusal = simulated.refuse ? simulated.refuse(opening, leader ? leader->size : 0) : 0;
+    const struct encoding *encoding = request->encoding;
+    int refusal = simulated.refuse ? simulated.refuse(request, leader ? leader->size : 0) : 0;
     struct demand demand = {0};
 
-    if (refusal || state.offline[opening->cpu] || simulated.open_now >= simulated.descriptor_limit)
-        return refusal ?: state.offline[opening->cpu] ? ENODEV : EMFILE;
+    if (refusal || state.offline[request->cpu] || simulated.open_now >= simulated.descriptor_limit)
+        return refusal ?: state.offline[request->cpu] ? ENODEV : EMFILE;
     if (is_pseudo(encoding) && (!leader || leader->encoding.config[0] != SLOTS))
         return EINVAL;
     if (leader && leader->size == MEMBERS_MAX)
         return E2BIG;
-    if (leader && (leader->cpu != opening->cpu ||
+    if (leader && (leader->cpu != request->cpu ||
                    (!is_free(encoding) && pmu_of(encoding) != pmu_of(&leader->encoding))))
         return EINVAL;
     if (is_free(encoding))
@@ -228,25 +229,25 @@ static int give_descriptor(struct open_event *event)
     return (int)state.lowest_free;
 }
 
-int kernel_open(const struct opening *opening)
+int kernel_open(const struct open_request *request)
 {
-    struct open_event *leader = opening->leader == NO_LEADER ? NULL : state.events[opening->leader],
+    struct open_event *leader = request->leader == NO_LEADER ? NULL : state.events[request->leader],
                       *event;
-    int error = why_not(opening, leader);
+    int error = why_not(request, leader);
 
     simulated.opens++;
-    spend(opening->cpu, simulated.open_ns);
+    count_call(request->cpu, simulated.open_ns);
     if (error)
         return -error;
     event = memory_checked(calloc(1, sizeof(*event)));
     *event = (struct open_event){
-        .encoding = *opening->encoding, .cpu = opening->cpu, .leader = leader ?: event};
+        .encoding = *request->encoding, .cpu = request->cpu, .leader = leader ?: event};
     if (leader) {
         event->previous_member = leader->last_member;
         leader->last_member->next_member = event;
     } else if (!is_free(&event->encoding)) {
-        event->next_rival = state.rivals[event->cpu];
-        state.rivals[event->cpu] = event;
+        event->next_leader = state.leaders[event->cpu];
+        state.leaders[event->cpu] = event;
     }
     event->leader->last_member = event;
     event->leader->size++;
@@ -258,7 +259,7 @@ int kernel_switch(int leader, bool on)
     struct open_event *group = state.events[leader];
 
     simulated.switches++;
-    spend(group->cpu, 0);
+    count_call(group->cpu, 0);
     set_enabled(group, on && !group->broken);
     return 0;
 }
@@ -279,14 +280,14 @@ long kernel_read(int fd, uint64_t *words, size_t most)
     size_t members = event->broken ? 1 : event->size;
 
     simulated.reads++;
-    spend(event->cpu, simulated.read_ns);
+    count_call(event->cpu, simulated.read_ns);
     if (event->leader != event) {
         words[0] = count_of(event);
         return 1;
     }
     if (simulated.read_error || most < READ_COUNTS + members)
         return -(simulated.read_error ?: ENOSPC);
-    settle(event);
+    update_times(event);
     words[READ_MEMBERS] = members;
     words[READ_ENABLED] = event->enabled_ns;
     words[READ_RUNNING] = event->running_ns;
@@ -299,17 +300,17 @@ long kernel_read(int fd, uint64_t *words, size_t most)
 void kernel_close(int fd)
 {
     struct open_event *event = state.events[fd], *leader = event->leader,
-                      **link = &state.rivals[event->cpu];
+                      **link = &state.leaders[event->cpu];
 
     if (leader->last_member != event)
         abort();
-    settle_cpu(event->cpu);
+    update_cpu_times(event->cpu);
     if (leader == event) {
         set_enabled(event, false);
         while (*link && *link != event)
-            link = &(*link)->next_rival;
+            link = &(*link)->next_leader;
         if (*link)
-            *link = event->next_rival;
+            *link = event->next_leader;
     } else {
         leader->last_member = event->previous_member;
         leader->last_member->next_member = NULL;

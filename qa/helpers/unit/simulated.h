@@ -18,7 +18,7 @@ struct simulated {
     size_t descriptor_limit;
     /* Optional: the counters that an event may use, and the errno with which to refuse an open. */
     uint64_t (*mask)(const struct encoding *encoding);
-    int (*refuse)(const struct opening *opening, size_t group_size);
+    int (*refuse)(const struct open_request *request, size_t group_size);
 
     int read_error;            /* every group read fails with this errno */
     bool reads_backwards;      /* every count is read as if the hypervisor had returned 0 */

@@ -22,7 +22,7 @@ static void require_same_meaning(const struct config *a, const struct config *b)
                 a->problems.list.count == b->problems.list.count,
             "the file from Windows");
     for (size_t i = 0; i < a->dynamic.count; i++)
-        REQUIRE(strcmp(a->dynamic.at[i]->fingerprint, b->dynamic.at[i]->fingerprint) == 0,
+        REQUIRE(strcmp(a->dynamic.at[i]->canonical, b->dynamic.at[i]->canonical) == 0,
                 a->dynamic.at[i]->text);
     for (size_t i = 0; i < a->problems.list.count; i++)
         REQUIRE(strcmp(a->problems.list.at[i].text, b->problems.list.at[i].text) == 0,

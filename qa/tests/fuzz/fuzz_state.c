@@ -6,20 +6,20 @@
 #define NEWCOMER "perfevent.hwcounters.newcomer.value"
 
 /* Whatever could be read of a file is kept, once more has been added and the file saved. */
-static void require_round_trip(struct state_file *file, struct identity *identity)
+static void require_round_trip(struct state_file *file, struct ids *ids)
 {
     struct state_file saved = {.path = file->path};
-    struct identity again = {0};
+    struct ids again = {0};
 
-    REQUIRE(identity_allot(identity, IDENTITY_METRIC, NEWCOMER), NEWCOMER);
-    state_save(file, identity, false);
+    REQUIRE(ids_assign(ids, ID_METRIC, NEWCOMER), NEWCOMER);
+    state_save(file, ids, false);
     state_load(&saved, &again);
     REQUIRE(!file->write_error && !saved.read_error && !saved.damaged, file->path);
-    REQUIRE(again.records.count == identity->records.count, file->path);
-    list_each (record, &identity->records)
-        REQUIRE(identity_find(&again, (*record)->kind, (*record)->name) == (*record)->number,
+    REQUIRE(again.records.count == ids->records.count, file->path);
+    list_each (record, &ids->records)
+        REQUIRE(ids_find(&again, (*record)->kind, (*record)->name) == (*record)->number,
                 (*record)->name);
-    identity_free(&again);
+    ids_free(&again);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,16 +27,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct pool pool = {0};
     struct state_file file = {.path = scratch_write(&pool, "perfevent.ids", data, size)};
     struct problems problems = {.pool = &pool};
-    struct identity identity = {0};
+    struct ids ids = {0};
 
-    state_load(&file, &identity);
+    state_load(&file, &ids);
     state_report(&file, &problems);
     require_wellformed(&problems);
     if (file.too_new)
-        REQUIRE(!identity.records.count, file.path);
+        REQUIRE(!ids.records.count, file.path);
     else
-        require_round_trip(&file, &identity);
-    identity_free(&identity);
+        require_round_trip(&file, &ids);
+    ids_free(&ids);
     pool_free(&pool);
     return 0;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The config language, and the ways in which people type and save it. */
-#include "unit/scene.h"
+#include "unit/fixture.h"
 
 #include <ctype.h>
 
@@ -11,12 +11,12 @@ static const char *outcome(const char *config)
 {
     const char *text;
 
-    scene_start(config);
-    text = scene_groups(0);
-    list_each (series, &scene.collector->series->outputs)
-        text = pool_printf(&scene.pool, "%s\n%s: %s", text, (*series)->name,
-                           (*series)->refusal ?: scene_instances((*series)->name));
-    return pool_printf(&scene.pool, "%s\n%s", text, scene_problems());
+    fixture_start(config);
+    text = fixture_groups(0);
+    list_each (series, &fixture.collector->series->outputs)
+        text = pool_printf(&fixture.pool, "%s\n%s: %s", text, (*series)->name,
+                           (*series)->refusal ?: fixture_instances((*series)->name));
+    return pool_printf(&fixture.pool, "%s\n%s", text, fixture_problems());
 }
 
 static const char *pick(const char *const *choices, size_t count)
@@ -30,7 +30,7 @@ static const char *pick(const char *const *choices, size_t count)
 /* '~' stands for blanks, and what follows '^' is a keyword, whose case is free. */
 static const char *retype(const char *line)
 {
-    char *typed = pool_alloc(&scene.pool, strlen(line) + 1, 4), *end = typed;
+    char *typed = pool_alloc(&fixture.pool, strlen(line) + 1, 4), *end = typed;
 
     for (bool shout = false; *line; line++) {
         if (*line == '^' || *line == '~')
@@ -65,23 +65,23 @@ TEST(typing_and_saving_habits_change_nothing)
     };
     const char *clean, *config = "";
 
-    scene_use("power9");
+    fixture_use("power9");
     for (size_t i = 0; i < COUNT_OF(lines); i++)
-        config = pool_printf(&scene.pool, "%s%s\n", config, retype(lines[i]));
+        config = pool_printf(&fixture.pool, "%s%s\n", config, retype(lines[i]));
     clean = outcome(config);
     assert_contains(
         clean, "hv_24x7.PM_PB_CYC_chip_0: cpu4\nsoftware.cpu_clock: cpu0 cpu1 cpu3\nr1: cpu0 cpu1");
     assert_contains(clean, "derived.sum: cpu0\n");
-    assert_string_equal(scene_problems(), "");
+    assert_string_equal(fixture_problems(), "");
     for (int round = 0; round < 100; round++) {
         const char *ending = PICK("\n", "\r\n", "\r", "\r\r\n");
         const char *long_comment =
-            pool_printf(&scene.pool, " # %0*d r9", (int)random_below(100000), 0);
+            pool_printf(&fixture.pool, " # %0*d r9", (int)random_below(100000), 0);
 
         config = PICK("", "\xef\xbb\xbf");
         for (size_t i = 0; i < COUNT_OF(lines); i++)
             for (uint64_t copies = 1 + (random_below(5) == 0); copies; copies--)
-                config = pool_printf(&scene.pool, "%s%s%s%s%s%s%s", config, ending,
+                config = pool_printf(&fixture.pool, "%s%s%s%s%s%s%s", config, ending,
                                      PICK("", "", "[]", "# [dynamic]", "; r9"), ending,
                                      PICK("", "    ", "\t"), retype(lines[i]),
                                      PICK("", " ", " # it's \"so\"", "#", " ; note", long_comment));
@@ -91,19 +91,20 @@ TEST(typing_and_saving_habits_change_nothing)
 
 TEST(the_first_matching_static_section_is_used_with_its_repeats)
 {
-    scene_use("vm");
-    scene_start("[none]\nr1\n[other perf]\nperf::cs\n[perf]\nperf::faults\n[dynamic]\nmigrations\n"
-                "[other, perf]\nperf::task-clock\n");
-    assert_string_equal(scene_names(), "perf__cs perf__task_clock migrations");
-    assert_contains(scene_problems(),
+    fixture_use("vm");
+    fixture_start(
+        "[none]\nr1\n[other perf]\nperf::cs\n[perf]\nperf::faults\n[dynamic]\nmigrations\n"
+        "[other, perf]\nperf::task-clock\n");
+    assert_string_equal(fixture_names(), "perf__cs perf__task_clock migrations");
+    assert_contains(fixture_problems(),
                     "note 5: [perf] matches too, but only the first match, [other perf], is used");
 }
 
 TEST(a_header_of_any_length_keeps_its_last_name)
 {
-    scene_use("vm");
-    scene_start(pool_printf(&scene.pool, "[a%0400d perf]\ncs\n", 0));
-    assert_string_equal(scene_names(), "cs");
+    fixture_use("vm");
+    fixture_start(pool_printf(&fixture.pool, "[a%0400d perf]\ncs\n", 0));
+    assert_string_equal(fixture_names(), "cs");
 }
 
 TEST(a_long_setting_arrives_whole)
@@ -111,10 +112,10 @@ TEST(a_long_setting_arrives_whole)
     const char *cpus = "";
 
     for (int i = 0; i < 200; i++)
-        cpus = pool_printf(&scene.pool, "%s%d,", cpus, 100 + 2 * i);
-    scene_use("sparse");
-    scene_start(pool_printf(&scene.pool, "[agent]\ncpus = %s 9\n[dynamic]\ncs\n", cpus));
-    assert_string_equal(scene_instances("cs"), "cpu9");
+        cpus = pool_printf(&fixture.pool, "%s%d,", cpus, 100 + 2 * i);
+    fixture_use("sparse");
+    fixture_start(pool_printf(&fixture.pool, "[agent]\ncpus = %s 9\n[dynamic]\ncs\n", cpus));
+    assert_string_equal(fixture_instances("cs"), "cpu9");
 }
 
 TEST(a_bad_line_costs_only_itself_and_is_named_once)
@@ -150,16 +151,16 @@ TEST(a_bad_line_costs_only_itself_and_is_named_once)
         {"sched:sched_switch", "mount tracefs"},
     };
 
-    scene_use("power9");
+    fixture_use("power9");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *problems;
 
-        scene_start(pool_printf(&scene.pool, "[dynamic]\ncs\n%s\nmigrations\n", cases[i][0]));
-        assert_contains(problems = scene_problems(), cases[i][1]);
+        fixture_start(pool_printf(&fixture.pool, "[dynamic]\ncs\n%s\nmigrations\n", cases[i][0]));
+        assert_contains(problems = fixture_problems(), cases[i][1]);
         assert_ptr_equal(strstr(problems, "error 3: "), problems);
         assert_null(strchr(problems, '\n'));
         assert_contains(problems, "; ");
-        assert_string_equal(scene_names(), "cs migrations");
+        assert_string_equal(fixture_names(), "cs migrations");
     }
 }
 
@@ -179,69 +180,69 @@ TEST(bad_headers_and_settings_are_named)
         {"[cgroups]\nevents = cs\n", "error 1: [cgroups] names no cgroups"},
     };
 
-    scene_use("vm");
+    fixture_use("vm");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        scene_start(pool_printf(&scene.pool, "%s[dynamic]\ncs\n", cases[i][0]));
-        assert_contains(scene_problems(), cases[i][1]);
-        assert_non_null(scene_series("cs"));
-        assert_null(scene_series("faults"));
+        fixture_start(pool_printf(&fixture.pool, "%s[dynamic]\ncs\n", cases[i][0]));
+        assert_contains(fixture_problems(), cases[i][1]);
+        assert_non_null(fixture_series("cs"));
+        assert_null(fixture_series("faults"));
     }
 }
 
 TEST(old_names_turn_only_colons_to_dashes)
 {
-    scene_use("vm");
-    scene.old_names = true;
-    scene_start("[perf]\nperf::cpu-clock\n[dynamic]\nsoftware.page-faults\n");
-    assert_string_equal(scene_names(), "perf--cpu-clock software.page-faults");
+    fixture_use("vm");
+    fixture.old_names = true;
+    fixture_start("[perf]\nperf::cpu-clock\n[dynamic]\nsoftware.page-faults\n");
+    assert_string_equal(fixture_names(), "perf--cpu-clock software.page-faults");
 }
 
 TEST(a_derived_event_takes_the_first_alternative_that_counts)
 {
-    scene_use("skylake-sp");
-    scene_start("[both:derived]\nmissing\ncs\n||\nuncore_imc_0.cas_count_read node perf_scale\n"
-                "uncore_imc_1.cas_count_write node 2.5e-1\n||\ncs\n"
-                "[dynamic]\nuncore_imc/cas_count_read/\nuncore_imc_1.cas_count_write\ncs\n");
-    assert_string_equal(scene_instances("derived.both"), "cpu0 cpu4");
-    assert_near(scene_rate("derived.both", "cpu4"),
-                scene_true_rate("uncore_imc_0.cas_count_read", 4) / 16384 +
-                    scene_true_rate("uncore_imc_1.cas_count_write", 4) / 4,
+    fixture_use("skylake-sp");
+    fixture_start("[both:derived]\nmissing\ncs\n||\nuncore_imc_0.cas_count_read node perf_scale\n"
+                  "uncore_imc_1.cas_count_write node 2.5e-1\n||\ncs\n"
+                  "[dynamic]\nuncore_imc/cas_count_read/\nuncore_imc_1.cas_count_write\ncs\n");
+    assert_string_equal(fixture_instances("derived.both"), "cpu0 cpu4");
+    assert_near(fixture_rate("derived.both", "cpu4"),
+                fixture_true_rate("uncore_imc_0.cas_count_read", 4) / 16384 +
+                    fixture_true_rate("uncore_imc_1.cas_count_write", 4) / 4,
                 1e-9);
-    assert_string_equal(scene_problems(), "");
+    assert_string_equal(fixture_problems(), "");
 }
 
 TEST(a_derived_event_sums_chips_by_position_and_never_omits_a_term)
 {
-    scene_use("power9");
-    scene_start("[dynamic]\nhv_24x7.PM_PB_CYC 4 chip:0\nhv_24x7.PM_PB_CYC 13 chip:1\ncs\n"
-                "[bus:derived]\nhv_24x7.PM_PB_CYC_chip_0\nhv_24x7.PM_PB_CYC chip:1\n"
-                "[broken:derived]\ncs\nhv_24x7.PM_PB_CYC_chip_0 bad\n"
-                "[uneven:derived]\ncs\nhv_24x7.PM_PB_CYC_chip_0\n");
-    assert_near(scene_rate("derived.bus", "cpu4"),
-                scene_true_rate("hv_24x7.PM_PB_CYC_chip_0", 4) +
-                    scene_true_rate("hv_24x7.PM_PB_CYC_chip_1", 13),
+    fixture_use("power9");
+    fixture_start("[dynamic]\nhv_24x7.PM_PB_CYC 4 chip:0\nhv_24x7.PM_PB_CYC 13 chip:1\ncs\n"
+                  "[bus:derived]\nhv_24x7.PM_PB_CYC_chip_0\nhv_24x7.PM_PB_CYC chip:1\n"
+                  "[broken:derived]\ncs\nhv_24x7.PM_PB_CYC_chip_0 bad\n"
+                  "[uneven:derived]\ncs\nhv_24x7.PM_PB_CYC_chip_0\n");
+    assert_near(fixture_rate("derived.bus", "cpu4"),
+                fixture_true_rate("hv_24x7.PM_PB_CYC_chip_0", 4) +
+                    fixture_true_rate("hv_24x7.PM_PB_CYC_chip_1", 13),
                 1e-9);
-    assert_string_equal(scene_state("derived.broken"), "refused");
+    assert_string_equal(fixture_state("derived.broken"), "refused");
     assert_contains(
-        scene_problems(),
+        fixture_problems(),
         "error 11: derived.uneven: cs counts on 16 CPUs and hv_24x7.PM_PB_CYC_chip_0 on 1");
 }
 
 TEST(a_derived_line_stands_for_every_box_of_its_family)
 {
-    scene_use("skylake-sp");
-    scene_start(
+    fixture_use("skylake-sp");
+    fixture_start(
         "[dynamic]\nuncore_imc/cas_count_read/\n[all:derived]\nuncore_imc/cas_count_read/ 64.0\n");
-    assert_near(scene_rate("derived.all", "cpu4"),
-                6 * 64 * scene_true_rate("uncore_imc_0.cas_count_read", 4), 1e-9);
+    assert_near(fixture_rate("derived.all", "cpu4"),
+                6 * 64 * fixture_true_rate("uncore_imc_0.cas_count_read", 4), 1e-9);
 }
 
 TEST(a_cpu_option_that_loses_to_a_later_one_is_warned_about)
 {
-    scene_use("sparse");
-    scene_start("[dynamic]\ncs 0 1\n");
-    assert_string_equal(scene_instances("cs"), "cpu1");
-    assert_contains(scene_problems(), "warning 2: only the last CPU option is used");
+    fixture_use("sparse");
+    fixture_start("[dynamic]\ncs 0 1\n");
+    assert_string_equal(fixture_instances("cs"), "cpu1");
+    assert_contains(fixture_problems(), "warning 2: only the last CPU option is used");
 }
 
 TEST(lists_survive_being_written_and_read)
@@ -253,10 +254,10 @@ TEST(lists_survive_being_written_and_read)
         for (uint64_t n = random_below(6); n; n--) {
             uint64_t first = random_below(60), last = first + random_below(4);
 
-            idset_add(&scene.pool, &set, first, last);
+            idset_add(&fixture.pool, &set, first, last);
             bits |= (UINT64_C(2) << last) - (UINT64_C(1) << first);
         }
-        assert_true(idset_parse(&scene.pool, idset_format(&scene.pool, &set), &again));
+        assert_true(idset_parse(&fixture.pool, idset_format(&fixture.pool, &set), &again));
         idset_each (id, &again)
             seen |= UINT64_C(1) << id;
         assert_int_equal(seen, bits);
@@ -277,17 +278,17 @@ TEST(event_lists_come_apart_as_they_were_put_together)
             uint64_t braced = random_below(3);
 
             for (uint64_t m = braced ?: 1; m; m--) {
-                list_add(&scene.pool, &members,
+                list_add(&fixture.pool, &members,
                          PICK("cycles", "a:b:u", "cpu/x=1,y/", "p/a, name=n/uk", "P::E:M:c=1"));
-                list_add(&scene.pool, &events, *list_last(&members));
+                list_add(&fixture.pool, &events, *list_last(&members));
             }
-            line = text_join(&scene.pool, &members, PICK(",", ", ", " , "), SIZE_MAX);
-            list_add(&scene.pool, &items,
-                     braced ? pool_printf(&scene.pool, "{%s}%s", line, PICK("", ":k")) : line);
+            line = text_join(&fixture.pool, &members, PICK(",", ", ", " , "), SIZE_MAX);
+            list_add(&fixture.pool, &items,
+                     braced ? pool_printf(&fixture.pool, "{%s}%s", line, PICK("", ":k")) : line);
         }
-        line = text_join(&scene.pool, &items, PICK(",", ", "), SIZE_MAX);
-        assert_int_equal(spec_extent(pool_printf(&scene.pool, "%s 0-3", line)), strlen(line));
-        assert_null(spec_parse(&scene.pool, line, &specs));
+        line = text_join(&fixture.pool, &items, PICK(",", ", "), SIZE_MAX);
+        assert_int_equal(spec_extent(pool_printf(&fixture.pool, "%s 0-3", line)), strlen(line));
+        assert_null(spec_parse(&fixture.pool, line, &specs));
         assert_int_equal(specs.count, events.count);
         for (size_t i = 0; i < specs.count && i < events.count; i++)
             assert_string_equal(specs.at[i].text, events.at[i]);
@@ -297,19 +298,19 @@ TEST(event_lists_come_apart_as_they_were_put_together)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SCENE_TEST(typing_and_saving_habits_change_nothing),
-        SCENE_TEST(the_first_matching_static_section_is_used_with_its_repeats),
-        SCENE_TEST(a_header_of_any_length_keeps_its_last_name),
-        SCENE_TEST(a_long_setting_arrives_whole),
-        SCENE_TEST(a_bad_line_costs_only_itself_and_is_named_once),
-        SCENE_TEST(bad_headers_and_settings_are_named),
-        SCENE_TEST(old_names_turn_only_colons_to_dashes),
-        SCENE_TEST(a_derived_event_takes_the_first_alternative_that_counts),
-        SCENE_TEST(a_derived_event_sums_chips_by_position_and_never_omits_a_term),
-        SCENE_TEST(a_derived_line_stands_for_every_box_of_its_family),
-        SCENE_TEST(a_cpu_option_that_loses_to_a_later_one_is_warned_about),
-        SCENE_TEST(lists_survive_being_written_and_read),
-        SCENE_TEST(event_lists_come_apart_as_they_were_put_together),
+        FIXTURE_TEST(typing_and_saving_habits_change_nothing),
+        FIXTURE_TEST(the_first_matching_static_section_is_used_with_its_repeats),
+        FIXTURE_TEST(a_header_of_any_length_keeps_its_last_name),
+        FIXTURE_TEST(a_long_setting_arrives_whole),
+        FIXTURE_TEST(a_bad_line_costs_only_itself_and_is_named_once),
+        FIXTURE_TEST(bad_headers_and_settings_are_named),
+        FIXTURE_TEST(old_names_turn_only_colons_to_dashes),
+        FIXTURE_TEST(a_derived_event_takes_the_first_alternative_that_counts),
+        FIXTURE_TEST(a_derived_event_sums_chips_by_position_and_never_omits_a_term),
+        FIXTURE_TEST(a_derived_line_stands_for_every_box_of_its_family),
+        FIXTURE_TEST(a_cpu_option_that_loses_to_a_later_one_is_warned_about),
+        FIXTURE_TEST(lists_survive_being_written_and_read),
+        FIXTURE_TEST(event_lists_come_apart_as_they_were_put_together),
     };
 
     return cmocka_run_group_tests_name("config", tests, NULL, NULL);

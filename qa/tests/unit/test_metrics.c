@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Identities, the namespace, and the layout of a fetch's result. */
-#include "unit/scene.h"
+#include "unit/fixture.h"
 
 #include "common/file.h"
 #include "common/text.h"
-#include "metrics/fixed.h"
+#include "metrics/builtin.h"
 
 #define HWCOUNTERS "perfevent.hwcounters."
 
@@ -14,14 +14,14 @@
 
 static struct catalog *serve(const char *config)
 {
-    struct agent *agent = &scene.agent;
+    struct agent *agent = &fixture.agent;
 
-    scene_start(config);
-    agent->state.path = pool_printf(&scene.pool, "%s/ids", scene.directory);
-    agent->client = pool_new(&scene.pool, struct client);
-    state_load(&agent->state, &agent->identity);
+    fixture_start(config);
+    agent->state.path = pool_printf(&fixture.pool, "%s/ids", fixture.directory);
+    agent->client = pool_new(&fixture.pool, struct client);
+    state_load(&agent->state, &agent->ids);
     agent_sync(agent);
-    scene_wait(1000);
+    fixture_wait(1000);
     return agent->catalog;
 }
 
@@ -29,18 +29,18 @@ static pmDesc desc_of(const char *name)
 {
     pmID pmid;
 
-    assert_int_equal(catalog_pmid(scene.agent.catalog, name, &pmid), 0);
-    return catalog_metric(scene.agent.catalog, pmid)->desc;
+    assert_int_equal(catalog_pmid(fixture.agent.catalog, name, &pmid), 0);
+    return catalog_metric(fixture.agent.catalog, pmid)->desc;
 }
 
 static const char *named(const char *first, const char *second)
 {
-    return pool_printf(&scene.pool, "[dynamic]\ncs/name=%s/\nfaults/name=%s/\n", first, second);
+    return pool_printf(&fixture.pool, "[dynamic]\ncs/name=%s/\nfaults/name=%s/\n", first, second);
 }
 
 TEST(ids_are_what_the_first_release_gave)
 {
-    scene_use("vm");
+    fixture_use("vm");
     serve("[dynamic]\nsoftware.page-faults\n");
     assert_string_equal(pmIDStr(desc_of(HWCOUNTERS "software.page_faults.value").pmid),
                         "127.3106.621");
@@ -51,11 +51,11 @@ TEST(ids_are_what_the_first_release_gave)
 
 TEST(a_state_file_of_format_1_opens_whole)
 {
-    scene_use("vm");
-    scene_write("ids", "perfevent-ids 1\ndomain 70000 cpus\nmember 70001 cs\n"
-                       "metric 5125 perfevent.hwcounters.cs.value\nend 0x38cdf950b8414b6d\n");
+    fixture_use("vm");
+    fixture_write("ids", "perfevent-ids 1\ndomain 70000 cpus\nmember 70001 cs\n"
+                         "metric 5125 perfevent.hwcounters.cs.value\nend 0x38cdf950b8414b6d\n");
     serve("[dynamic]\ncs\nfaults\n");
-    assert_false(scene.agent.state.damaged);
+    assert_false(fixture.agent.state.damaged);
     assert_string_equal(pmIDStr(desc_of(HWCOUNTERS "cs.value").pmid), "127.5.5");
     assert_string_equal(pmInDomStr(desc_of(HWCOUNTERS "cs.value").indom), "127.70001");
     assert_string_equal(pmInDomStr(desc_of(HWCOUNTERS "faults.value").indom), "127.70000");
@@ -65,17 +65,17 @@ TEST(a_collision_is_settled_alike_on_every_host_and_for_good)
 {
     pmID first, second;
 
-    scene_use("vm");
+    fixture_use("vm");
     serve(named(SECOND_TWIN, FIRST_TWIN));
     first = desc_of(HWCOUNTERS FIRST_TWIN ".value").pmid;
     second = desc_of(HWCOUNTERS SECOND_TWIN ".value").pmid;
     assert_int_equal(second, first + 1);
     serve(named(SECOND_TWIN, "other"));
     assert_int_equal(desc_of(HWCOUNTERS SECOND_TWIN ".value").pmid, second);
-    scene_write("ids", NULL);
+    fixture_write("ids", NULL);
     serve(named(FIRST_TWIN, SECOND_TWIN));
     assert_int_equal(desc_of(HWCOUNTERS SECOND_TWIN ".value").pmid, second);
-    scene_write("ids", NULL);
+    fixture_write("ids", NULL);
     serve(named(SECOND_TWIN, "other"));
     serve(named(FIRST_TWIN, "other"));
     assert_int_equal(desc_of(HWCOUNTERS FIRST_TWIN ".value").pmid, second);
@@ -85,12 +85,12 @@ TEST(a_new_event_joins_its_fellows_domain_after_the_cpumask_has_moved)
 {
     pmInDom indom;
 
-    scene_use("skylake-sp");
+    fixture_use("skylake-sp");
     serve("[dynamic]\npower.energy-pkg\ncs\nfaults 0,4\n");
     indom = desc_of(HWCOUNTERS "power.energy_pkg.value").indom;
     assert_int_not_equal(desc_of(HWCOUNTERS "cs.value").indom, indom);
     assert_int_not_equal(desc_of(HWCOUNTERS "faults.value").indom, indom);
-    scene_write("sys/bus/event_source/devices/power/cpumask", "0,5");
+    fixture_write("sys/bus/event_source/devices/power/cpumask", "0,5");
     serve("[dynamic]\npower.energy-ram\npower.energy-pkg\n");
     assert_int_equal(desc_of(HWCOUNTERS "power.energy_pkg.value").indom, indom);
     assert_int_equal(desc_of(HWCOUNTERS "power.energy_ram.value").indom, indom);
@@ -98,8 +98,8 @@ TEST(a_new_event_joins_its_fellows_domain_after_the_cpumask_has_moved)
 
 TEST(an_event_whose_cpus_are_all_offline_does_not_get_a_domain_of_its_own)
 {
-    scene_use("alder-lake");
-    scene_write("sys/devices/system/cpu/online", "0-3");
+    fixture_use("alder-lake");
+    fixture_write("sys/devices/system/cpu/online", "0-3");
     serve("[dynamic]\ncpu_atom/r3c/\ncs\n");
     assert_int_equal(desc_of(HWCOUNTERS "cpu_atom.r3c.value").indom,
                      desc_of(HWCOUNTERS "cs.value").indom);
@@ -109,21 +109,21 @@ static const char *children(const char *name, bool traverse)
 {
     text_list found = {0};
     char **names;
-    int *kinds, count = catalog_children(scene.agent.catalog, name, traverse, &names, &kinds);
+    int *kinds, count = catalog_children(fixture.agent.catalog, name, traverse, &names, &kinds);
 
     for (int i = 0; i < count; i++)
         list_add(
-            &scene.pool, &found,
-            pool_printf(&scene.pool, "%s%s", names[i], kinds[i] == PMNS_LEAF_STATUS ? "" : "/"));
+            &fixture.pool, &found,
+            pool_printf(&fixture.pool, "%s%s", names[i], kinds[i] == PMNS_LEAF_STATUS ? "" : "/"));
     free(names);
     free(kinds);
-    return count < 0 ? "unknown" : text_join(&scene.pool, &found, " ", SIZE_MAX);
+    return count < 0 ? "unknown" : text_join(&fixture.pool, &found, " ", SIZE_MAX);
 }
 
 TEST(the_namespace_tells_a_name_from_its_prefixes)
 {
-    scene_use("vm");
-    scene.old_names = true;
+    fixture_use("vm");
+    fixture.old_names = true;
     serve("[dynamic]\ncs/name=a.b/\nfaults/name=a0/\nsoftware.cpu-clock\nmigrations/name=a.c/\n");
     assert_string_equal(children("perfevent.hwcounters", false), "a/ a0/ software/");
     assert_string_equal(children(HWCOUNTERS "a", false), "b/ c/");
@@ -137,18 +137,18 @@ TEST(the_namespace_tells_a_name_from_its_prefixes)
 
 TEST(every_metric_has_help_and_an_event_s_is_its_own)
 {
-    scene_use("power9");
+    fixture_use("power9");
     serve("[dynamic]\nhv_24x7.PM_PB_CYC chip:1\ncs\n[x:derived]\ncs\n[bundles]\nos\n");
-    list_each (metric, &scene.agent.catalog->metrics) {
+    list_each (metric, &fixture.agent.catalog->metrics) {
         const char *help =
-            agent_help(&scene.agent, (int)(*metric)->desc.pmid, PM_TEXT_PMID | PM_TEXT_ONELINE);
+            agent_help(&fixture.agent, (int)(*metric)->desc.pmid, PM_TEXT_PMID | PM_TEXT_ONELINE);
 
         assert_true(help && strlen(help) > 8 && !strchr(help, '\n'));
-        if ((*metric)->domain)
-            assert_non_null(
-                agent_help(&scene.agent, (int)(*metric)->desc.indom, PM_TEXT_INDOM | PM_TEXT_HELP));
+        if ((*metric)->indom)
+            assert_non_null(agent_help(&fixture.agent, (int)(*metric)->desc.indom,
+                                       PM_TEXT_INDOM | PM_TEXT_HELP));
     }
-    assert_contains(agent_help(&scene.agent,
+    assert_contains(agent_help(&fixture.agent,
                                (int)desc_of(HWCOUNTERS "hv_24x7.PM_PB_CYC_chip_1.value").pmid,
                                PM_TEXT_PMID | PM_TEXT_HELP),
                     "Cycles of the processor bus (chip 1)\nClock cycles of the bus");
@@ -163,18 +163,18 @@ TEST(a_fetch_reads_each_needed_group_once_and_no_other)
     pmdaResult *result;
     uint64_t on_cpu3;
 
-    scene_use("sparse");
+    fixture_use("sparse");
     serve("[dynamic]\ncs\nr1\nfaults\n");
     pmids[0] = desc_of(HWCOUNTERS "cs.value").pmid;
     pmids[1] = desc_of(HWCOUNTERS "faults.dutycycle").pmid;
     pmids[2] = desc_of("perfevent.active").pmid;
     simulated.reads = 0;
-    agent_fetch(&scene.agent, 3, pmids, NULL, &result);
+    agent_fetch(&fixture.agent, 3, pmids, NULL, &result);
     assert_int_equal(simulated.reads, 8);
     only_cpu3.indom = desc_of(HWCOUNTERS "cs.value").indom;
     on_cpu3 = simulated.calls_on[3];
-    agent_take_profile(&scene.agent, &profile);
-    agent_fetch(&scene.agent, 3, pmids, &profile, &result);
+    agent_take_profile(&fixture.agent, &profile);
+    agent_fetch(&fixture.agent, 3, pmids, &profile, &result);
     assert_int_equal(simulated.reads, 9);
     assert_int_equal(simulated.calls_on[3], on_cpu3 + 1);
 }
@@ -186,16 +186,16 @@ TEST(a_steady_fetch_allocates_nothing)
     pmdaResult *result;
     size_t before = 0;
 
-    scene_use("sparse");
+    fixture_use("sparse");
     catalog = serve("[dynamic]\ncs\nr1\ntypo\n[x:derived]\ncs 0.5\n[bundles]\npower\n");
     list_each (metric, &catalog->metrics)
-        list_add(&scene.pool, &pmids, (*metric)->desc.pmid);
+        list_add(&fixture.pool, &pmids, (*metric)->desc.pmid);
     for (int round = 0; round < 2; round++) {
         before = allocations;
-        agent_fetch(&scene.agent, (int)pmids.count, pmids.at, NULL, &result);
-        collector_fetched(scene.collector);
-        scene_wait(1000);
-        agent_sync(&scene.agent);
+        agent_fetch(&fixture.agent, (int)pmids.count, pmids.at, NULL, &result);
+        collector_fetched(fixture.collector);
+        fixture_wait(1000);
+        agent_sync(&fixture.agent);
         assert_true(round || allocations > before);
     }
     assert_int_equal(allocations, before);
@@ -204,15 +204,15 @@ TEST(a_steady_fetch_allocates_nothing)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SCENE_TEST(ids_are_what_the_first_release_gave),
-        SCENE_TEST(a_state_file_of_format_1_opens_whole),
-        SCENE_TEST(a_collision_is_settled_alike_on_every_host_and_for_good),
-        SCENE_TEST(a_new_event_joins_its_fellows_domain_after_the_cpumask_has_moved),
-        SCENE_TEST(an_event_whose_cpus_are_all_offline_does_not_get_a_domain_of_its_own),
-        SCENE_TEST(the_namespace_tells_a_name_from_its_prefixes),
-        SCENE_TEST(every_metric_has_help_and_an_event_s_is_its_own),
-        SCENE_TEST(a_fetch_reads_each_needed_group_once_and_no_other),
-        SCENE_TEST(a_steady_fetch_allocates_nothing),
+        FIXTURE_TEST(ids_are_what_the_first_release_gave),
+        FIXTURE_TEST(a_state_file_of_format_1_opens_whole),
+        FIXTURE_TEST(a_collision_is_settled_alike_on_every_host_and_for_good),
+        FIXTURE_TEST(a_new_event_joins_its_fellows_domain_after_the_cpumask_has_moved),
+        FIXTURE_TEST(an_event_whose_cpus_are_all_offline_does_not_get_a_domain_of_its_own),
+        FIXTURE_TEST(the_namespace_tells_a_name_from_its_prefixes),
+        FIXTURE_TEST(every_metric_has_help_and_an_event_s_is_its_own),
+        FIXTURE_TEST(a_fetch_reads_each_needed_group_once_and_no_other),
+        FIXTURE_TEST(a_steady_fetch_allocates_nothing),
     };
 
     return cmocka_run_group_tests_name("metrics", tests, NULL, NULL);

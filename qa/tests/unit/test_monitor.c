@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Totals over time: multiplexing, starvation, hotplug, pauses, reloads and slow kernels. */
-#include "unit/scene.h"
+#include "unit/fixture.h"
 
 #define FOUR "[dynamic]\nr1\nr2\nr3\nr4\n"
 #define SIX FOUR "r5\nr6\n"
@@ -13,10 +13,10 @@ enum {
 static void assert_true_rates(int events, int cpu)
 {
     for (int i = 1; i <= events; i++) {
-        const char *name = pool_printf(&scene.pool, "r%d", i);
+        const char *name = pool_printf(&fixture.pool, "r%d", i);
 
-        assert_near(scene_rate(name, pool_printf(&scene.pool, "cpu%d", cpu)),
-                    scene_true_rate(name, cpu), 0.001);
+        assert_near(fixture_rate(name, pool_printf(&fixture.pool, "cpu%d", cpu)),
+                    fixture_true_rate(name, cpu), 0.001);
     }
 }
 
@@ -48,20 +48,20 @@ TEST(a_counter_that_has_not_run_has_no_value_and_no_spike)
 
 TEST(rotating_groups_are_scaled_to_their_true_rates)
 {
-    scene_use("sparse");
-    scene_start(SIX);
-    assert_string_equal(scene_groups(8), "r1 r2 r3 | r4 r5 r6");
+    fixture_use("sparse");
+    fixture_start(SIX);
+    assert_string_equal(fixture_groups(8), "r1 r2 r3 | r4 r5 r6");
     assert_true_rates(6, 8);
-    assert_string_equal(scene_state("r1"), "multiplexed");
+    assert_string_equal(fixture_state("r1"), "multiplexed");
 }
 
 TEST(a_group_that_starves_at_the_start_is_split_before_the_first_fetch)
 {
-    scene_use("sparse");
+    fixture_use("sparse");
     simulated_hold(1, 1);
-    scene_start(FOUR);
-    assert_string_equal(scene_groups(0), "r1 r2 r3 r4");
-    assert_string_equal(scene_groups(1), "r1 r2 | r3 r4");
+    fixture_start(FOUR);
+    assert_string_equal(fixture_groups(0), "r1 r2 r3 r4");
+    assert_string_equal(fixture_groups(1), "r1 r2 | r3 r4");
     assert_true_rates(4, 1);
 }
 
@@ -69,60 +69,60 @@ TEST(a_group_that_starves_later_is_split_and_merged_again_without_a_step)
 {
     double before;
 
-    scene_use("sparse");
-    scene_start(FOUR);
-    scene_wait(1000);
-    scene_fetch();
-    before = scene_value("r4", "cpu0");
+    fixture_use("sparse");
+    fixture_start(FOUR);
+    fixture_wait(1000);
+    fixture_fetch();
+    before = fixture_value("r4", "cpu0");
     simulated_hold(0, 3);
-    scene_wait(5000);
-    scene_fetch();
-    assert_true(isnan(scene_value("r4", "cpu0")));
-    assert_string_equal(scene_state("r4"), "starved");
-    scene_wait(1000);
-    scene_fetch();
-    assert_string_equal(scene_groups(0), "r1 | r2 | r3 | r4");
-    assert_near(scene_value("r4", "cpu0") - before, 6000 * scene_true_rate("r4", 0), 0.001);
+    fixture_wait(5000);
+    fixture_fetch();
+    assert_true(isnan(fixture_value("r4", "cpu0")));
+    assert_string_equal(fixture_state("r4"), "starved");
+    fixture_wait(1000);
+    fixture_fetch();
+    assert_string_equal(fixture_groups(0), "r1 | r2 | r3 | r4");
+    assert_near(fixture_value("r4", "cpu0") - before, 6000 * fixture_true_rate("r4", 0), 0.001);
     simulated_hold(0, 0);
     assert_true_rates(4, 0);
-    assert_string_equal(scene_groups(0), "r1 r2 r3 r4");
-    assert_string_equal(scene_state("r4"), "counting");
+    assert_string_equal(fixture_groups(0), "r1 r2 r3 r4");
+    assert_string_equal(fixture_state("r4"), "counting");
 }
 
 TEST(a_stall_late_in_an_interval_is_cured_before_the_next_fetch)
 {
-    scene_use("sparse");
-    scene_start(FOUR);
-    scene_wait(59000);
+    fixture_use("sparse");
+    fixture_start(FOUR);
+    fixture_wait(59000);
     simulated_hold(0, 1);
-    scene_wait(1000);
-    scene_fetch();
-    scene_wait(60000);
-    scene_fetch();
-    assert_near(scene_value("r1", "cpu0"), 120000 * scene_true_rate("r1", 0), 0.002);
+    fixture_wait(1000);
+    fixture_fetch();
+    fixture_wait(60000);
+    fixture_fetch();
+    assert_near(fixture_value("r1", "cpu0"), 120000 * fixture_true_rate("r1", 0), 0.002);
 }
 
 TEST(a_starved_brace_group_stays_whole_and_says_so)
 {
-    scene_use("sparse");
+    fixture_use("sparse");
     simulated_hold(0, 1);
-    scene_start("[dynamic]\n{r1,r2,r3,r4}\n");
-    scene_wait(1000);
-    scene_fetch();
-    assert_string_equal(scene_groups(0), "r1 r2 r3 r4");
-    assert_string_equal(scene_state("r1"), "starved");
-    assert_true(isnan(scene_value("r1", "cpu0")));
-    assert_true(scene_value("r1", "cpu1") > 0);
+    fixture_start("[dynamic]\n{r1,r2,r3,r4}\n");
+    fixture_wait(1000);
+    fixture_fetch();
+    assert_string_equal(fixture_groups(0), "r1 r2 r3 r4");
+    assert_string_equal(fixture_state("r1"), "starved");
+    assert_true(isnan(fixture_value("r1", "cpu0")));
+    assert_true(fixture_value("r1", "cpu1") > 0);
 }
 
 TEST(nothing_is_due_while_nobody_fetches)
 {
-    scene_use("sparse");
+    fixture_use("sparse");
     simulated_hold(0, 1);
-    scene_start(FOUR "{r5,r6,r7,r8}\ncs\n");
-    scene_fetch();
-    scene_wait(2000);
-    assert_true(collector_step(scene.collector) == NEVER);
+    fixture_start(FOUR "{r5,r6,r7,r8}\ncs\n");
+    fixture_fetch();
+    fixture_wait(2000);
+    assert_true(collector_step(fixture.collector) == NEVER);
 }
 
 TEST(a_cpu_that_leaves_and_returns_keeps_every_count)
@@ -130,120 +130,121 @@ TEST(a_cpu_that_leaves_and_returns_keeps_every_count)
     uint64_t began = clock_now();
     double rate;
 
-    scene_use("sparse");
-    scene_start("[dynamic]\nr1\nr2\n[bundles]\nos\n");
-    rate = scene_rate("bundle.os.total.page_faults", NULL);
-    scene_wait(3000 - (clock_now() - began) / MILLISECOND);
-    scene_plug(2, false, "0-1,3,8-11", true);
-    scene_wait(1000);
-    scene_fetch();
-    assert_string_equal(scene_instances("r2"), "cpu0 cpu1 cpu3 cpu8 cpu9 cpu10 cpu11");
-    assert_near(scene_value("bundle.os.total.page_faults", NULL), 4000 * rate - 1000 * 3002, 1e-6);
-    scene_plug(2, true, "0-3,8-11", true);
-    scene_wait(1000);
-    scene_fetch();
-    assert_near(scene_value("r2", "cpu2"), 4000 * scene_true_rate("r2", 2), 1e-6);
+    fixture_use("sparse");
+    fixture_start("[dynamic]\nr1\nr2\n[bundles]\nos\n");
+    rate = fixture_rate("bundle.os.total.page_faults", NULL);
+    fixture_wait(3000 - (clock_now() - began) / MILLISECOND);
+    fixture_plug(2, false, "0-1,3,8-11", true);
+    fixture_wait(1000);
+    fixture_fetch();
+    assert_string_equal(fixture_instances("r2"), "cpu0 cpu1 cpu3 cpu8 cpu9 cpu10 cpu11");
+    assert_near(fixture_value("bundle.os.total.page_faults", NULL), 4000 * rate - 1000 * 3002,
+                1e-6);
+    fixture_plug(2, true, "0-3,8-11", true);
+    fixture_wait(1000);
+    fixture_fetch();
+    assert_near(fixture_value("r2", "cpu2"), 4000 * fixture_true_rate("r2", 2), 1e-6);
 }
 
 TEST(a_cpu_that_first_appears_is_counted)
 {
-    scene_use("sparse");
-    scene_start("[dynamic]\nr1\nr2 5\n");
-    assert_string_equal(scene_state("r2"), "offline");
-    scene_plug(5, true, "0-3,5,8-11", true);
-    scene_wait(200);
+    fixture_use("sparse");
+    fixture_start("[dynamic]\nr1\nr2 5\n");
+    assert_string_equal(fixture_state("r2"), "offline");
+    fixture_plug(5, true, "0-3,5,8-11", true);
+    fixture_wait(200);
     assert_true_rates(2, 5);
-    assert_string_equal(scene_problems(), "");
+    assert_string_equal(fixture_problems(), "");
 }
 
 TEST(hotplug_that_was_not_announced_is_found_by_the_read)
 {
     static const char *const configs[] = {"[dynamic]\nr1\n", "[dynamic]\nr1\nr2\n"};
 
-    scene_use("sparse");
+    fixture_use("sparse");
     for (size_t i = 0; i < COUNT_OF(configs); i++) {
-        scene_start(configs[i]);
-        scene_wait(1000);
-        scene_fetch();
-        scene_plug(2, false, "0-1,3,8-11", false);
-        scene_plug(2, true, "0-3,8-11", false);
-        scene_wait(1000);
-        scene_fetch();
-        assert_true(isnan(scene_value("r1", "cpu2")));
+        fixture_start(configs[i]);
+        fixture_wait(1000);
+        fixture_fetch();
+        fixture_plug(2, false, "0-1,3,8-11", false);
+        fixture_plug(2, true, "0-3,8-11", false);
+        fixture_wait(1000);
+        fixture_fetch();
+        assert_true(isnan(fixture_value("r1", "cpu2")));
         assert_true_rates(1, 2);
     }
 }
 
 TEST(an_uncore_event_keeps_its_instance_when_it_migrates)
 {
-    scene_use("zen4");
-    scene_start("[dynamic]\namd_l3/event=4,name=l3/\namd_df/event=7,name=df/ node\n");
-    scene_write("sys/bus/event_source/devices/amd_l3/cpumask", "0,2,5,6");
-    scene_write("sys/bus/event_source/devices/amd_df/cpumask", "0,5");
-    scene_plug(4, false, "0-3,5-7", true);
-    scene_wait(200);
-    assert_string_equal(scene_instances("l3"), "cpu0 cpu2 cpu4 cpu6");
-    assert_string_equal(scene_instances("df"), "cpu0 cpu4");
-    assert_near(scene_rate("l3", "cpu4"), scene_true_rate("l3", 5), 1e-6);
+    fixture_use("zen4");
+    fixture_start("[dynamic]\namd_l3/event=4,name=l3/\namd_df/event=7,name=df/ node\n");
+    fixture_write("sys/bus/event_source/devices/amd_l3/cpumask", "0,2,5,6");
+    fixture_write("sys/bus/event_source/devices/amd_df/cpumask", "0,5");
+    fixture_plug(4, false, "0-3,5-7", true);
+    fixture_wait(200);
+    assert_string_equal(fixture_instances("l3"), "cpu0 cpu2 cpu4 cpu6");
+    assert_string_equal(fixture_instances("df"), "cpu0 cpu4");
+    assert_near(fixture_rate("l3", "cpu4"), fixture_true_rate("l3", 5), 1e-6);
 
-    scene_write("sys/bus/event_source/devices/amd_l3/cpumask", "0,2,6");
-    scene_write("sys/bus/event_source/devices/amd_df/cpumask", "0,6");
-    scene_plug(5, false, "0-3,6-7", true);
-    scene_wait(200);
-    scene_write("sys/bus/event_source/devices/amd_l3/cpumask", "0,2,7");
-    scene_plug(6, false, "0-3,7", true);
-    scene_wait(200);
-    assert_string_equal(scene_instances("l3"), "cpu0 cpu2 cpu6");
+    fixture_write("sys/bus/event_source/devices/amd_l3/cpumask", "0,2,6");
+    fixture_write("sys/bus/event_source/devices/amd_df/cpumask", "0,6");
+    fixture_plug(5, false, "0-3,6-7", true);
+    fixture_wait(200);
+    fixture_write("sys/bus/event_source/devices/amd_l3/cpumask", "0,2,7");
+    fixture_plug(6, false, "0-3,7", true);
+    fixture_wait(200);
+    assert_string_equal(fixture_instances("l3"), "cpu0 cpu2 cpu6");
 }
 
 TEST(a_failed_read_is_no_value_and_loses_nothing)
 {
     const char *name = "hv_24x7.PM_PB_CYC_chip_1";
 
-    scene_use("power9");
+    fixture_use("power9");
     simulated.free_types |= 1 << HV_24X7;
-    scene_start("[dynamic]\nhv_24x7.PM_PB_CYC chip:1\n");
+    fixture_start("[dynamic]\nhv_24x7.PM_PB_CYC chip:1\n");
     for (int backwards = 0; backwards < 2; backwards++) {
         simulated.read_error = backwards ? 0 : EIO;
         simulated.reads_backwards = backwards;
-        scene_wait(1000);
-        scene_fetch();
-        assert_true(isnan(scene_value(name, "cpu0")));
-        assert_string_equal(scene_state(name), "failing");
+        fixture_wait(1000);
+        fixture_fetch();
+        assert_true(isnan(fixture_value(name, "cpu0")));
+        assert_string_equal(fixture_state(name), "failing");
     }
     simulated.reads_backwards = false;
-    scene_wait(1000);
-    scene_fetch();
-    assert_near(scene_value(name, "cpu0"), 3000 * scene_true_rate(name, 0), 1e-9);
+    fixture_wait(1000);
+    fixture_fetch();
+    assert_near(fixture_value(name, "cpu0"), 3000 * fixture_true_rate(name, 0), 1e-9);
 }
 
 TEST(a_pause_frees_the_counters_and_adds_nothing)
 {
     uint64_t began = clock_now();
 
-    scene_use("sparse");
-    scene_start(FOUR);
-    scene_wait(1000 - (clock_now() - began) / MILLISECOND);
-    collector_pause(scene.collector, true);
-    scene_wait(1000);
-    scene_reload(SIX);
-    scene_wait(1000);
+    fixture_use("sparse");
+    fixture_start(FOUR);
+    fixture_wait(1000 - (clock_now() - began) / MILLISECOND);
+    collector_pause(fixture.collector, true);
+    fixture_wait(1000);
+    fixture_reload(SIX);
+    fixture_wait(1000);
     assert_int_equal(simulated.enabled_now, 0);
-    assert_int_equal(health_active(scene.collector->series, &scene.collector->monitor), 0);
-    assert_string_equal(scene_state("r1"), "paused");
-    collector_pause(scene.collector, false);
-    scene_wait(1000);
-    scene_fetch();
-    assert_near(scene_value("r1", "cpu0"), 2000 * scene_true_rate("r1", 0), 0.001);
-    assert_int_equal(health_active(scene.collector->series, &scene.collector->monitor), 6 * 8);
+    assert_int_equal(health_active(fixture.collector->series, &fixture.collector->monitor), 0);
+    assert_string_equal(fixture_state("r1"), "paused");
+    collector_pause(fixture.collector, false);
+    fixture_wait(1000);
+    fixture_fetch();
+    assert_near(fixture_value("r1", "cpu0"), 2000 * fixture_true_rate("r1", 0), 0.001);
+    assert_int_equal(health_active(fixture.collector->series, &fixture.collector->monitor), 6 * 8);
 }
 
 TEST(a_reload_touches_only_the_groups_that_change)
 {
-    scene_use("sparse");
-    scene_start("[dynamic]\ncs\nfaults\n");
+    fixture_use("sparse");
+    fixture_start("[dynamic]\ncs\nfaults\n");
     simulated.opens = 0;
-    scene_reload("[dynamic]\ncs\nfaults\nmsr.tsc 3\n");
+    fixture_reload("[dynamic]\ncs\nfaults\nmsr.tsc 3\n");
     assert_int_equal(simulated.opens, 1);
 }
 
@@ -257,39 +258,39 @@ TEST(totals_stay_true_through_random_changes)
     bool online = true, paused = false;
     int values = 0;
 
-    scene_use("sparse");
-    scene_start("[dynamic]\nr1\n");
+    fixture_use("sparse");
+    fixture_start("[dynamic]\nr1\n");
     for (int step = 0; step < 1500; step++) {
         const char *config = "[dynamic]\n";
         double value;
 
         for (size_t i = 0; i < COUNT_OF(lines); i++)
-            config = pool_printf(&scene.pool, "%s%s%s", config, random_below(2) ? lines[i] : "",
+            config = pool_printf(&fixture.pool, "%s%s%s", config, random_below(2) ? lines[i] : "",
                                  i == 2 ? "r1\n" : "");
         switch (random_below(12)) {
         case 0:
-            scene_reload(config);
+            fixture_reload(config);
             break;
         case 1:
             online = !online;
-            scene_plug(1, online, online ? "0-3,8-11" : "0,2-3,8-11", true);
+            fixture_plug(1, online, online ? "0-3,8-11" : "0,2-3,8-11", true);
             break;
         case 2:
             simulated_hold(1, (unsigned)random_below(4));
             break;
         case 3:
-            collector_pause(scene.collector, paused = !paused && random_below(2));
+            collector_pause(fixture.collector, paused = !paused && random_below(2));
             break;
         default:
-            scene_wait(random_below(400));
+            fixture_wait(random_below(400));
         }
-        scene_fetch();
-        if (isnan(value = scene_value("r1", "cpu1")))
+        fixture_fetch();
+        if (isnan(value = fixture_value("r1", "cpu1")))
             continue;
         assert_true(value >= last);
         /* A total may lag by the wait for a turn. */
         assert_true(value - last <= ((double)(clock_now() - seen_at) / MILLISECOND + 300) *
-                                        scene_true_rate("r1", 1));
+                                        fixture_true_rate("r1", 1));
         if (value > last)
             seen_at = clock_now();
         last = value;
@@ -303,96 +304,96 @@ TEST(slow_calls_never_hold_the_agent_for_long)
     uint64_t began;
     double first, last;
 
-    scene_use("power9");
+    fixture_use("power9");
     simulated.free_types |= 1 << HV_GPCI;
     simulated.open_ns = 2 * MILLISECOND;
     began = clock_now();
-    scene_start("[dynamic]\nhv_gpci/request=1,partition_id=?/ partition_id:0-4095\n");
-    for (uint64_t next = 0; next != NEVER; next = collector_step(scene.collector)) {
+    fixture_start("[dynamic]\nhv_gpci/request=1,partition_id=?/ partition_id:0-4095\n");
+    for (uint64_t next = 0; next != NEVER; next = collector_step(fixture.collector)) {
         assert_in_range(clock_now() - began, 0, 2500 * MILLISECOND);
         began = clock_now();
     }
     simulated.read_ns = 50 * MILLISECOND;
     began = clock_now();
-    scene_fetch();
+    fixture_fetch();
     assert_in_range(clock_now() - began, 0, 2500 * MILLISECOND);
-    first = scene_value("hv_gpci.request_1_partition_id_0", "cpu0");
-    last = scene_value("hv_gpci.request_1_partition_id_4095", "cpu0");
+    first = fixture_value("hv_gpci.request_1_partition_id_0", "cpu0");
+    last = fixture_value("hv_gpci.request_1_partition_id_4095", "cpu0");
     assert_true(first > 0 && isnan(last));
-    scene_fetch();
-    assert_true(scene_value("hv_gpci.request_1_partition_id_4095", "cpu0") > 0);
+    fixture_fetch();
+    assert_true(fixture_value("hv_gpci.request_1_partition_id_4095", "cpu0") > 0);
 }
 
-static int refuse_third(const struct opening *opening, size_t group_size)
+static int refuse_third(const struct open_request *request, size_t group_size)
 {
-    return group_size == 2 ? EINVAL : opening->encoding->config[0] == 6 ? ENOENT : 0;
+    return group_size == 2 ? EINVAL : request->encoding->config[0] == 6 ? ENOENT : 0;
 }
 
 TEST(a_member_that_is_refused_starts_a_new_group)
 {
-    scene_use("vm");
+    fixture_use("vm");
     simulated.refuse = refuse_third;
-    scene_start("[dynamic]\ncs\nmajor-faults\nfaults\nmigrations\ncpu-clock\n");
-    assert_string_equal(scene_groups(0), "cs faults | migrations cpu_clock");
-    assert_contains(scene_problems(),
+    fixture_start("[dynamic]\ncs\nmajor-faults\nfaults\nmigrations\ncpu-clock\n");
+    assert_string_equal(fixture_groups(0), "cs faults | migrations cpu_clock");
+    assert_contains(fixture_problems(),
                     "error 3: major_faults: the kernel will not open it on software (ENOENT");
 }
 
-static int refuse_for_now(const struct opening *opening, size_t group_size)
+static int refuse_for_now(const struct open_request *request, size_t group_size)
 {
-    (void)opening, (void)group_size;
+    (void)request, (void)group_size;
     return ENOMEM;
 }
 
 TEST(an_open_that_failed_for_now_is_tried_again)
 {
-    scene_use("sparse");
+    fixture_use("sparse");
     simulated.refuse = refuse_for_now;
-    scene_start(FOUR);
-    assert_string_equal(scene_state("r1"), "failing");
+    fixture_start(FOUR);
+    assert_string_equal(fixture_state("r1"), "failing");
     simulated.refuse = NULL;
-    scene_fetch();
-    scene_wait(1000);
-    assert_string_equal(scene_groups(0), "r1 r2 r3 r4");
+    fixture_fetch();
+    fixture_wait(1000);
+    assert_string_equal(fixture_groups(0), "r1 r2 r3 r4");
     assert_true_rates(4, 0);
 }
 
 TEST(short_of_descriptors_whole_events_are_served_and_the_need_is_stated)
 {
-    scene_use("sparse");
+    fixture_use("sparse");
     simulated.descriptor_limit = 32 + 3 * 8;
-    scene_start("[dynamic]\ncs\nfaults\nmigrations\ncpu-clock\n");
-    assert_string_equal(scene_names(), "cs faults migrations");
-    assert_contains(scene_problems(), "error 5: cpu_clock: left out: the config needs 64 file "
-                                      "descriptors and the limit on open files is 56");
-    scene_reload("[dynamic]\nfaults\ncpu-clock\ncs\n");
-    assert_near(scene_rate("cs", "cpu11"), scene_true_rate("cs", 11), 1e-9);
+    fixture_start("[dynamic]\ncs\nfaults\nmigrations\ncpu-clock\n");
+    assert_string_equal(fixture_names(), "cs faults migrations");
+    assert_contains(fixture_problems(), "error 5: cpu_clock: left out: the config needs 64 file "
+                                        "descriptors and the limit on open files is 56");
+    fixture_reload("[dynamic]\nfaults\ncpu-clock\ncs\n");
+    assert_near(fixture_rate("cs", "cpu11"), fixture_true_rate("cs", 11), 1e-9);
     assert_int_equal(simulated.open_now, 3 * 8);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SCENE_TEST(scaling_keeps_what_was_measured_exact),
-        SCENE_TEST(a_counter_that_has_not_run_has_no_value_and_no_spike),
-        SCENE_TEST(rotating_groups_are_scaled_to_their_true_rates),
-        SCENE_TEST(a_group_that_starves_at_the_start_is_split_before_the_first_fetch),
-        SCENE_TEST(a_group_that_starves_later_is_split_and_merged_again_without_a_step),
-        SCENE_TEST(a_stall_late_in_an_interval_is_cured_before_the_next_fetch),
-        SCENE_TEST(a_starved_brace_group_stays_whole_and_says_so),
-        SCENE_TEST(nothing_is_due_while_nobody_fetches),
-        SCENE_TEST(a_cpu_that_leaves_and_returns_keeps_every_count),
-        SCENE_TEST(a_cpu_that_first_appears_is_counted),
-        SCENE_TEST(hotplug_that_was_not_announced_is_found_by_the_read),
-        SCENE_TEST(an_uncore_event_keeps_its_instance_when_it_migrates),
-        SCENE_TEST(a_failed_read_is_no_value_and_loses_nothing),
-        SCENE_TEST(a_pause_frees_the_counters_and_adds_nothing),
-        SCENE_TEST(a_reload_touches_only_the_groups_that_change),
-        SCENE_TEST(totals_stay_true_through_random_changes),
-        SCENE_TEST(slow_calls_never_hold_the_agent_for_long),
-        SCENE_TEST(a_member_that_is_refused_starts_a_new_group),
-        SCENE_TEST(an_open_that_failed_for_now_is_tried_again),
-        SCENE_TEST(short_of_descriptors_whole_events_are_served_and_the_need_is_stated),
+        FIXTURE_TEST(scaling_keeps_what_was_measured_exact),
+        FIXTURE_TEST(a_counter_that_has_not_run_has_no_value_and_no_spike),
+        FIXTURE_TEST(rotating_groups_are_scaled_to_their_true_rates),
+        FIXTURE_TEST(a_group_that_starves_at_the_start_is_split_before_the_first_fetch),
+        FIXTURE_TEST(a_group_that_starves_later_is_split_and_merged_again_without_a_step),
+        FIXTURE_TEST(a_stall_late_in_an_interval_is_cured_before_the_next_fetch),
+        FIXTURE_TEST(a_starved_brace_group_stays_whole_and_says_so),
+        FIXTURE_TEST(nothing_is_due_while_nobody_fetches),
+        FIXTURE_TEST(a_cpu_that_leaves_and_returns_keeps_every_count),
+        FIXTURE_TEST(a_cpu_that_first_appears_is_counted),
+        FIXTURE_TEST(hotplug_that_was_not_announced_is_found_by_the_read),
+        FIXTURE_TEST(an_uncore_event_keeps_its_instance_when_it_migrates),
+        FIXTURE_TEST(a_failed_read_is_no_value_and_loses_nothing),
+        FIXTURE_TEST(a_pause_frees_the_counters_and_adds_nothing),
+        FIXTURE_TEST(a_reload_touches_only_the_groups_that_change),
+        FIXTURE_TEST(totals_stay_true_through_random_changes),
+        FIXTURE_TEST(slow_calls_never_hold_the_agent_for_long),
+        FIXTURE_TEST(a_member_that_is_refused_starts_a_new_group),
+        FIXTURE_TEST(an_open_that_failed_for_now_is_tried_again),
+        FIXTURE_TEST(short_of_descriptors_whole_events_are_served_and_the_need_is_stated),
     };
 
     return cmocka_run_group_tests_name("monitor", tests, NULL, NULL);

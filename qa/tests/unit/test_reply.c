@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The agent lays out its own results. They must be what pmdaFetch() would have made. */
-#include "unit/scene.h"
+#include "unit/fixture.h"
 
-#include "collector/cell.h"
-#include "metrics/fixed.h"
+#include "collector/value.h"
+#include "metrics/builtin.h"
 
 enum {
     ASKED_MOST = 12
@@ -13,32 +13,32 @@ enum {
 static int plain_value(pmdaMetric *row, unsigned instance, pmAtomValue *atom)
 {
     const struct metric *metric = row->m_user;
-    struct query query = {&scene.agent, 0, metric->fixed ? metric->fixed->detail : 0};
+    struct query query = {&fixture.agent, 0, metric->builtin ? metric->builtin->detail : 0};
 
-    while (!metric->series && metric->domain &&
-           metric->domain->instances.at[query.index]->id != (int)instance)
+    while (!metric->series && metric->indom &&
+           metric->indom->instances.at[query.index]->id != (int)instance)
         query.index++;
-    if (metric->fixed && !metric->series) {
-        if (metric->fixed->text)
-            atom->cp = (char *)metric->fixed->text(query);
+    if (metric->builtin && !metric->series) {
+        if (metric->builtin->text)
+            atom->cp = (char *)metric->builtin->text(query);
         else if (metric->desc.type == PM_TYPE_U64)
-            atom->ull = metric->fixed->number(query);
+            atom->ull = metric->builtin->number(query);
         else
-            atom->ul = (uint32_t)metric->fixed->number(query);
+            atom->ul = (uint32_t)metric->builtin->number(query);
         return PMDA_FETCH_STATIC;
     }
     if (!metric->series)
         return PM_ERR_PMID;
-    list_each (cell, &metric->series->cells) {
-        if (cell->instance && cell->instance->id != (int)instance)
+    list_each (value, &metric->series->values) {
+        if (value->instance && value->instance->id != (int)instance)
             continue;
         if (metric->feed == FEED_DUTY)
-            return cell_duty(cell, &atom->d);
+            return value_duty_cycle(value, &atom->d);
         if (metric->desc.type == PM_TYPE_DOUBLE)
-            atom->d = cell_amount(cell, MEASURE_REAL).real;
+            atom->d = value_amount(value, MEASURE_REAL).real;
         else
-            atom->ull = cell_amount(cell, metric->series->measure).whole;
-        return metric->feed == FEED_TIME || cell_has_count(cell, false);
+            atom->ull = value_amount(value, metric->series->measure).whole;
+        return metric->feed == FEED_TIME || value_has_count(value, false);
     }
     return PMDA_FETCH_NOVALUES;
 }
@@ -52,15 +52,15 @@ static pmdaExt *plain_agent(const struct catalog *catalog)
     struct table seen = {0};
 
     list_each (each, &catalog->metrics) {
-        const struct domain *domain = (*each)->domain;
+        const struct indom *indom = (*each)->indom;
         LIST(pmdaInstid) instances = {0};
 
-        list_add(&scene.pool, &rows, {*each, (*each)->desc});
-        if (!domain || !table_add(&scene.pool, &seen, &domain->indom, sizeof(pmInDom)))
+        list_add(&fixture.pool, &rows, {*each, (*each)->desc});
+        if (!indom || !table_add(&fixture.pool, &seen, &indom->id, sizeof(pmInDom)))
             continue;
-        list_each (instance, &domain->instances)
-            list_add(&scene.pool, &instances, {(*instance)->id, (char *)(*instance)->name});
-        list_add(&scene.pool, &indoms, {domain->indom, (int)instances.count, instances.at});
+        list_each (instance, &indom->instances)
+            list_add(&fixture.pool, &instances, {(*instance)->id, (char *)(*instance)->name});
+        list_add(&fixture.pool, &indoms, {indom->id, (int)instances.count, instances.at});
     }
     pmdaDaemon(&dispatch, PMDA_INTERFACE_7, "plain", PERFEVENT_DOMAIN, NULL, NULL);
     pmdaSetFetchCallBack(&dispatch, plain_value);
@@ -71,20 +71,19 @@ static pmdaExt *plain_agent(const struct catalog *catalog)
 
 static pmProfile *random_profile(const struct catalog *catalog, const pmID *pmids, int count)
 {
-    pmProfile *profile = pool_new(&scene.pool, pmProfile);
+    pmProfile *profile = pool_new(&fixture.pool, pmProfile);
 
     profile->state = random_below(4) ? PM_PROFILE_INCLUDE : PM_PROFILE_EXCLUDE;
-    profile->profile = pool_alloc(&scene.pool, (size_t)count, sizeof(*profile->profile));
+    profile->profile = pool_alloc(&fixture.pool, (size_t)count, sizeof(*profile->profile));
     for (int i = 0; i < count; i++) {
         const struct metric *metric = catalog_metric(catalog, pmids[i]);
         LIST(int) ids = {0};
 
-        if (!metric || !metric->domain || random_below(2))
+        if (!metric || !metric->indom || random_below(2))
             continue;
         for (uint64_t n = random_below(4); n; n--)
-            list_add(
-                &scene.pool, &ids,
-                metric->domain->instances.at[random_below(metric->domain->instances.count)]->id);
+            list_add(&fixture.pool, &ids,
+                     metric->indom->instances.at[random_below(metric->indom->instances.count)]->id);
         profile->profile[profile->profile_len++] =
             (pmInDomProfile){metric->desc.indom, (int)random_below(2), (int)ids.count, ids.at};
     }
@@ -113,11 +112,11 @@ static void assert_same_values(const pmValueSet *ours, pmValueSet *plain)
 
 static pmdaExt *serve(const char *config)
 {
-    struct agent *agent = &scene.agent;
+    struct agent *agent = &fixture.agent;
 
-    scene_start(config);
-    agent->state.path = pool_printf(&scene.pool, "%s/ids", scene.directory);
-    agent->client = pool_new(&scene.pool, struct client);
+    fixture_start(config);
+    agent->state.path = pool_printf(&fixture.pool, "%s/ids", fixture.directory);
+    agent->client = pool_new(&fixture.pool, struct client);
     agent_sync(agent);
     return plain_agent(agent->catalog);
 }
@@ -126,7 +125,7 @@ static void assert_same_reply(pmdaExt *plain, pmID *pmids, int count)
 {
     pmdaResult *ours, *theirs;
 
-    assert_int_equal(agent_fetch(&scene.agent, count, pmids, plain->e_prof, &ours), 0);
+    assert_int_equal(agent_fetch(&fixture.agent, count, pmids, plain->e_prof, &ours), 0);
     assert_int_equal(pmdaFetch(count, pmids, &theirs, plain), 0);
     assert_int_equal(ours->numpmid, theirs->numpmid);
     for (int i = 0; i < count; i++)
@@ -141,13 +140,13 @@ static void assert_repeats_stay_true(pmdaExt *plain)
     int repeatable = 0;
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        catalog_pmid(scene.agent.catalog,
-                     pool_printf(&scene.pool, "perfevent.hwcounters.%s", names[i]), &pmids[i]);
-    agent_take_profile(&scene.agent, plain->e_prof = NULL);
+        catalog_pmid(fixture.agent.catalog,
+                     pool_printf(&fixture.pool, "perfevent.hwcounters.%s", names[i]), &pmids[i]);
+    agent_take_profile(&fixture.agent, plain->e_prof = NULL);
     for (int round = 0; round < 200; round++) {
         simulated_hold(2, random_below(4) == 0);
         clock_sleep_until(clock_now() + SECOND);
-        repeatable += scene.agent.repeat.occasion.pmids != NULL;
+        repeatable += fixture.agent.repeat.occasion.pmids != NULL;
         assert_same_reply(plain, pmids, COUNT_OF(pmids));
     }
     assert_in_range(repeatable, 100, 190);
@@ -158,11 +157,11 @@ TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
     const struct catalog *catalog;
     pmdaExt *plain;
 
-    scene_use("sparse");
+    fixture_use("sparse");
     simulated_hold(2, 1);
     plain = serve("[dynamic]\ncs\nfaults 1,9\n{r1,r2,r3,r4}\ntypo\n[x:derived]\ncs "
                   "0.5\n[bundles]\nos\npower\n");
-    catalog = scene.agent.catalog;
+    catalog = fixture.agent.catalog;
     for (int round = 0; round < 1000; round++) {
         int count = 1 + (int)random_below(ASKED_MOST);
         pmID pmids[ASKED_MOST];
@@ -172,7 +171,7 @@ TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
                            ? catalog->metrics.at[random_below(catalog->metrics.count)]->desc.pmid
                            : pmID_build(PERFEVENT_DOMAIN, 9, 0);
         plain->e_prof = random_below(3) ? random_profile(catalog, pmids, count) : NULL;
-        agent_take_profile(&scene.agent, plain->e_prof);
+        agent_take_profile(&fixture.agent, plain->e_prof);
         clock_sleep_until(clock_now() + MILLISECOND);
         assert_same_reply(plain, pmids, count);
     }
@@ -182,7 +181,7 @@ TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SCENE_TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile),
+        FIXTURE_TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile),
     };
 
     return cmocka_run_group_tests_name("reply", tests, NULL, NULL);

@@ -15,9 +15,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "collector/cell.h"
 #include "collector/collector.h"
 #include "collector/health.h"
+#include "collector/value.h"
 #include "common/clock.h"
 #include "monitor/kernel.h"
 
@@ -27,7 +27,7 @@
 /* Both drivers put this code on any general counter, and on no other. */
 enum {
     FILLER_EVENT = 0x4080,
-    CELLS_MAX = 256
+    VALUES_MAX = 256
 };
 
 static void take_counters(long count)
@@ -36,7 +36,7 @@ static void take_counters(long count)
 
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++) {
         for (long i = 0; i < count; i++) {
-            int fd = kernel_open(&(struct opening){&filler, cpu, NO_LEADER, NULL, false});
+            int fd = kernel_open(&(struct open_request){&filler, cpu, NO_LEADER, NULL, false});
 
             if (fd < 0 || kernel_switch(fd, true) < 0)
                 errx(1, "cannot take a counter of cpu%d", cpu);
@@ -93,11 +93,11 @@ static unsigned accepted_together(const struct plan *plan, bool trial)
     unsigned count = 0;
 
     list_each (group, &plan->groups) {
-        if (group->place.cpu != 0 || !lineup_weight(group->lineup))
+        if (group->event_cpu.cpu != 0 || !group_layout_counters(group->layout))
             continue;
-        list_each (member, &group->lineup->members) {
-            fds[count] = kernel_open(&(struct opening){&(*member)->key.encoding, 0,
-                                                       count ? fds[0] : NO_LEADER, NULL, trial});
+        list_each (member, &group->layout->members) {
+            fds[count] = kernel_open(&(struct open_request){
+                &(*member)->key.encoding, 0, count ? fds[0] : NO_LEADER, NULL, trial});
             count += fds[count] >= 0;
         }
     }
@@ -116,7 +116,7 @@ static void print_plan(const struct collector *collector)
     list_each (problem, &problems.list)
         printf("%s %s\n", severity_name(problem->severity), problem->text);
     for (size_t i = 0; i < set->groups.count; i++)
-        printf("group %s %u %s\n", set->group_enabled.cells.at[i].instance->name,
+        printf("group %s %u %s\n", set->group_enabled.values.at[i].instance->name,
                set->groups.at[i].size, set->groups.at[i].members);
     printf("accepted %u %u\n", accepted_together(collector->plan, true),
            accepted_together(collector->plan, false));
@@ -129,13 +129,13 @@ static void print_rates(const struct collector *collector, double *totals, doubl
     size_t index = 0;
 
     list_each (series, &collector->series->outputs) {
-        list_each (cell, &(*series)->cells) {
-            double total = cell_real(cell);
+        list_each (value, &(*series)->values) {
+            double total = value_real(value);
 
-            if (index == CELLS_MAX)
+            if (index == VALUES_MAX)
                 errx(1, "too many values");
-            if (seconds > 0 && cell_has_count(cell, false))
-                printf("rate %s %s %s %.0f\n", (*series)->name, cell->instance->name,
+            if (seconds > 0 && value_has_count(value, false))
+                printf("rate %s %s %s %.0f\n", (*series)->name, value->instance->name,
                        state_name(health_of(*series, &collector->monitor).state),
                        (total - totals[index]) / seconds);
             totals[index++] = total;
@@ -146,7 +146,7 @@ static void print_rates(const struct collector *collector, double *totals, doubl
 int main(int argc, char **argv)
 {
     static struct collector collector;
-    static double totals[CELLS_MAX];
+    static double totals[VALUES_MAX];
     const char *bundles = "/bundles";
 
     if (argc < 2)

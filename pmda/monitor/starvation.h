@@ -8,7 +8,7 @@
 
 #include "monitor/monitor.h"
 
-struct famine {
+struct starvation {
     struct pool pool;
     LIST(struct shortage *) shortages; /* past and present */
     struct table by_site;
@@ -18,12 +18,13 @@ struct famine {
 };
 
 /* 0 if the PMU has no limit on this CPU. */
-unsigned famine_limit(const struct famine *famine, const struct pmu *pmu, int cpu);
+unsigned starvation_counter_limit(const struct starvation *starvation, const struct pmu *pmu,
+                                  int cpu);
 /* Acts on what reads have noticed, and on a look that is due. Returns true if a limit changed. */
-bool famine_tend(struct famine *famine, struct monitor *monitor);
+bool starvation_check(struct starvation *starvation, struct monitor *monitor);
 /* Called after a fetch, so that an agent that nobody asks stays asleep. */
-void famine_scout(struct famine *famine, const struct monitor *monitor);
+void starvation_retry(struct starvation *starvation, const struct monitor *monitor);
 /* Forgets the shortages of places that the plan has left, so that no scout goes there. */
-void famine_follow(struct famine *famine, const struct plan *plan);
-void famine_recall_scouts(struct famine *famine);
-void famine_free(struct famine *famine);
+void starvation_apply_plan(struct starvation *starvation, const struct plan *plan);
+void starvation_close_retries(struct starvation *starvation);
+void starvation_free(struct starvation *starvation);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "metrics/fixed.h"
+#include "metrics/builtin.h"
 
 #include "collector/health.h"
 #include "metrics/agent.h"
@@ -163,7 +163,7 @@ static const char *group_pmu(struct query query)
 #define SERVED(kind) PM_TYPE_32, PM_SEM_DISCRETE, .number = served, .detail = (kind)
 #define STOCK(cluster, item) .as_stock = true, .stock_id = PMDA_PMID(cluster, item)
 
-const struct fixed fixed_metrics[] = {
+const struct builtin_metric builtin_metrics[] = {
     {ROOT ".version", PM_TYPE_STRING, PM_SEM_DISCRETE, .text = version, STOCK(0, 0)},
     {ROOT ".active", PM_TYPE_32, PM_SEM_DISCRETE, .number = active, .tells_of_pauses = true,
      STOCK(0, 1)},
@@ -174,16 +174,16 @@ const struct fixed fixed_metrics[] = {
     {ROOT ".cgroup.active", SERVED(OUTPUT_CGROUP)},
     {RELOAD_METRIC, FIGURE(NOTHING)},
 
-    {ROOT ".group.enabled", TIME, DOMAIN_GROUPS, .measure = MEASURE_ENABLED},
-    {ROOT ".group.running", TIME, DOMAIN_GROUPS, .measure = MEASURE_RUNNING},
-    {ROOT ".group.size", LEVEL(group_size), .domain = DOMAIN_GROUPS},
-    {ROOT ".group.members", TEXT(group_members), .domain = DOMAIN_GROUPS},
-    {ROOT ".group.pmu", TEXT(group_pmu), .domain = DOMAIN_GROUPS},
+    {ROOT ".group.enabled", TIME, INDOM_GROUPS, .measure = MEASURE_ENABLED},
+    {ROOT ".group.running", TIME, INDOM_GROUPS, .measure = MEASURE_RUNNING},
+    {ROOT ".group.size", LEVEL(group_size), .indom = INDOM_GROUPS},
+    {ROOT ".group.members", TEXT(group_members), .indom = INDOM_GROUPS},
+    {ROOT ".group.pmu", TEXT(group_pmu), .indom = INDOM_GROUPS},
 
-    {STATUS "event.name", TEXT(event_name), .domain = DOMAIN_EVENTS},
-    {STATUS "event.state", TEXT(event_state), .domain = DOMAIN_EVENTS, .reads_all = true},
-    {STATUS "event.code", LEVEL(event_code), .domain = DOMAIN_EVENTS, .reads_all = true},
-    {STATUS "event.reason", TEXT(event_reason), .domain = DOMAIN_EVENTS, .reads_all = true},
+    {STATUS "event.name", TEXT(event_name), .indom = INDOM_EVENTS},
+    {STATUS "event.state", TEXT(event_state), .indom = INDOM_EVENTS, .reads_all = true},
+    {STATUS "event.code", LEVEL(event_code), .indom = INDOM_EVENTS, .reads_all = true},
+    {STATUS "event.reason", TEXT(event_reason), .indom = INDOM_EVENTS, .reads_all = true},
     {STATUS "events.counting", EVENTS_THAT_ARE(STATE_COUNTING)},
     {STATUS "events.multiplexed", EVENTS_THAT_ARE(STATE_MULTIPLEXED)},
     {STATUS "events.starved", EVENTS_THAT_ARE(STATE_STARVED)},
@@ -194,8 +194,8 @@ const struct fixed fixed_metrics[] = {
     {STATUS "config.section", TEXT(config_section)},
     {STATUS "config.errors", FIGURE(ERRORS)},
     {STATUS "config.warnings", FIGURE(WARNINGS)},
-    {STATUS "config.problem", TEXT(problem), .domain = DOMAIN_PROBLEMS},
-    {STATUS "config.severity", TEXT(problem_severity), .domain = DOMAIN_PROBLEMS},
+    {STATUS "config.problem", TEXT(problem), .indom = INDOM_PROBLEMS},
+    {STATUS "config.severity", TEXT(problem_severity), .indom = INDOM_PROBLEMS},
 
     {STATUS "descriptors.open", FIGURE(DESCRIPTORS_OPEN)},
     {STATUS "descriptors.needed", FIGURE(DESCRIPTORS_NEEDED)},

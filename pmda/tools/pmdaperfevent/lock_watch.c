@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/pmdaperfevent/lockwatch.h"
+#include "tools/pmdaperfevent/lock_watch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,13 +12,13 @@
 #include "common/perflock.h"
 #include "tools/pmdaperfevent/notify.h"
 
-#define QUICK_NS (20 * MILLISECOND)
-#define SLOW_NS (100 * MILLISECOND)
+#define FAST_POLL_NS (20 * MILLISECOND)
+#define SLOW_POLL_NS (100 * MILLISECOND)
 /* Events can be merged or lost, so the lock is polled for a while after each, whatever the count.
  */
-#define ALERT_NS (200 * MILLISECOND)
+#define FAST_POLL_PERIOD_NS (200 * MILLISECOND)
 
-static int attach(struct lockwatch *watch)
+static int attach(struct lock_watch *watch)
 {
     int fd = open(watch->path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
 
@@ -37,20 +37,20 @@ static int attach(struct lockwatch *watch)
     return watch->file_watch < 0 ? errno : 0;
 }
 
-static void set_counting(struct lockwatch *watch, bool counting)
+static void set_counting(struct lock_watch *watch, bool counting)
 {
     if (watch->counting != counting)
         perflock_set(watch->fd, PERFLOCK_COUNTING, counting);
     watch->counting = counting;
 }
 
-void lockwatch_open(struct lockwatch *watch, const char *path, struct problems *problems)
+void lock_watch_open(struct lock_watch *watch, const char *path, struct problems *problems)
 {
     const char *directory = dirname(pool_copy(problems->pool, path));
     mode_t mask = umask(022);
     int error;
 
-    *watch = (struct lockwatch){
+    *watch = (struct lock_watch){
         .path = path, .name = strrchr(path, '/') + 1, .fd = -1, .counting = true};
     watch->notify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     mkdir(directory, 0755);
@@ -68,9 +68,9 @@ void lockwatch_open(struct lockwatch *watch, const char *path, struct problems *
     watch->check_at = watch->paused;
 }
 
-static void hear_event(void *state, const struct inotify_event *event)
+static void handle_event(void *state, const struct inotify_event *event)
 {
-    struct lockwatch *watch = state;
+    struct lock_watch *watch = state;
     bool replaced =
         event->mask & (IN_CREATE | IN_MOVED_TO) && strcmp(event->name, watch->name) == 0;
 
@@ -87,18 +87,18 @@ static void hear_event(void *state, const struct inotify_event *event)
     watch->check_at = 1;
 }
 
-void lockwatch_hear(struct lockwatch *watch)
+void lock_watch_read(struct lock_watch *watch)
 {
     uint64_t now;
 
-    notify_drain(watch->notify_fd, hear_event, watch);
+    notify_drain(watch->notify_fd, handle_event, watch);
     now = clock_now();
-    watch->deaf_until = now + QUICK_NS;
+    watch->ignore_until = now + FAST_POLL_NS;
     if (watch->check_at == 1)
-        watch->alert_until = now + ALERT_NS;
+        watch->poll_fast_until = now + FAST_POLL_PERIOD_NS;
 }
 
-bool lockwatch_check(struct lockwatch *watch)
+bool lock_watch_check(struct lock_watch *watch)
 {
     uint64_t now = watch->check_at ? clock_now() : 0;
     bool was_paused = watch->paused;
@@ -107,7 +107,7 @@ bool lockwatch_check(struct lockwatch *watch)
         return false;
     if (perflock_is_raised(watch->fd, PERFLOCK_WANTED)) {
         watch->paused = true;
-    } else if (watch->paused && now >= watch->paused_at + SLOW_NS) {
+    } else if (watch->paused && now >= watch->paused_at + SLOW_POLL_NS) {
         /* Raise our flag and look again: a perfalloc that has just come then sees one or is seen.
          */
         set_counting(watch, true);
@@ -115,14 +115,14 @@ bool lockwatch_check(struct lockwatch *watch)
     }
     if (watch->paused && !was_paused)
         watch->paused_at = now;
-    if (now < watch->alert_until)
-        watch->check_at = now + QUICK_NS;
+    if (now < watch->poll_fast_until)
+        watch->check_at = now + FAST_POLL_NS;
     else
-        watch->check_at = watch->paused || watch->opens ? now + SLOW_NS : 0;
+        watch->check_at = watch->paused || watch->opens ? now + SLOW_POLL_NS : 0;
     return watch->paused != was_paused;
 }
 
-void lockwatch_confirm_pause(struct lockwatch *watch)
+void lock_watch_confirm_pause(struct lock_watch *watch)
 {
     set_counting(watch, false);
 }

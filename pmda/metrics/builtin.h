@@ -17,11 +17,11 @@ struct query {
 };
 
 /* One of `number`, `text` and `measure` says where the values come from. */
-struct fixed {
+struct builtin_metric {
     const char *name;
     int type, semantics;
     pmUnits units;
-    enum domain_kind domain;
+    enum indom_kind indom;
     uint64_t (*number)(struct query query);
     const char *(*text)(struct query query);
     enum measure measure;
@@ -33,4 +33,4 @@ struct fixed {
 };
 
 /* Ends with a NULL name. */
-extern const struct fixed fixed_metrics[];
+extern const struct builtin_metric builtin_metrics[];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/pcp-perfevent/trial.h"
+#include "tools/pcp-perfevent/local_run.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -10,7 +10,7 @@
 #include "monitor/kernel.h"
 #include "tools/pcp-perfevent/client.h"
 
-#define PATIENCE_NS (120 * SECOND)
+#define START_TIMEOUT_NS (120 * SECOND)
 
 static const char *choose_config(struct invocation *invocation)
 {
@@ -27,7 +27,8 @@ static const char *choose_config(struct invocation *invocation)
 static bool may_count(int cpu)
 {
     struct encoding nothing = {.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_DUMMY}};
-    int fd = kernel_open(&(struct opening){.encoding = &nothing, .cpu = cpu, .leader = NO_LEADER});
+    int fd =
+        kernel_open(&(struct open_request){.encoding = &nothing, .cpu = cpu, .leader = NO_LEADER});
 
     if (fd >= 0)
         kernel_close(fd);
@@ -44,7 +45,7 @@ static bool counters_are_reserved(struct pool *pool)
     return reserved;
 }
 
-bool trial_start(struct invocation *invocation, struct collector *collector)
+bool local_run_start(struct invocation *invocation, struct collector *collector)
 {
     bool privileged;
 
@@ -52,18 +53,10 @@ bool trial_start(struct invocation *invocation, struct collector *collector)
                                                           .bundle_directories =
                                                               paths_of_bundles(&invocation->pool),
                                                           .old_names = invocation->old_names});
-    privileged = invocation->pretend || !collector->events->cpus.count ||
+    privileged = invocation->dry_run || !collector->events->cpus.count ||
                  may_count(collector->events->cpus.at[0]);
-    collector->options.pretend = invocation->pretend || !privileged;
-    collector_start(collector, counters_are_reserved(&invocation->pool), clock_now() + PATIENCE_NS);
+    collector->options.dry_run = invocation->dry_run || !privileged;
+    collector_start(collector, counters_are_reserved(&invocation->pool),
+                    clock_now() + START_TIMEOUT_NS);
     return privileged;
-}
-
-const char *trial_cpus(struct pool *pool, const place_list *places)
-{
-    struct idset cpus = {0};
-
-    list_each (place, places)
-        idset_add(pool, &cpus, (uint64_t)place->home, (uint64_t)place->home);
-    return cpus.ranges.count ? idset_format(pool, &cpus) : "none";
 }

@@ -16,7 +16,7 @@ enum {
     ARM_CYCLES = 0x11,
 };
 
-static enum cost intel_cost(const struct encoding *encoding, bool may_have_slots)
+static enum counter_class intel_class(const struct encoding *encoding, bool may_have_slots)
 {
     static const uint64_t fixed[] = {0x00c0, 0x003c, 0x0100, 0x013c, 0x0300, INTEL_SLOTS};
     uint64_t config = encoding->config[0];
@@ -25,45 +25,46 @@ static enum cost intel_cost(const struct encoding *encoding, bool may_have_slots
     if (encoding->type == PERF_TYPE_HARDWARE)
         return generic == PERF_COUNT_HW_CPU_CYCLES || generic == PERF_COUNT_HW_INSTRUCTIONS ||
                        generic == PERF_COUNT_HW_REF_CPU_CYCLES
-                   ? COST_FIXED
-                   : COST_GENERAL;
+                   ? COUNTER_FIXED
+                   : COUNTER_GENERAL;
     if (may_have_slots && (config & INTEL_PSEUDO_MASK) == INTEL_PSEUDO)
-        return COST_PSEUDO;
+        return COUNTER_PSEUDO;
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (config == fixed[i])
-            return COST_FIXED;
-    return COST_GENERAL;
+            return COUNTER_FIXED;
+    return COUNTER_GENERAL;
 }
 
-enum cost cost_of(const struct machine *machine, struct pmu *pmu, const struct encoding *encoding)
+enum counter_class counter_class_of(const struct machine *machine, struct pmu *pmu,
+                                    const struct encoding *encoding)
 {
     const char *model = machine->topology.model;
     uint64_t config = encoding->config[0];
     bool fixed;
 
     if (pmu->unlimited)
-        return COST_FREE;
+        return COUNTER_NONE;
     if (encoding->type == PERF_TYPE_HW_CACHE)
-        return COST_GENERAL;
+        return COUNTER_GENERAL;
     if (!pmu->core)
         fixed = text_after(pmu->name, "uncore_") && config == UNCORE_FIXED;
     else if (pmu_alias(pmu, "slots") || text_after(model, "intel") ||
              (pmu_alias(pmu, "ref-cycles") && !text_after(model, "amd")))
-        return intel_cost(encoding, !machine_is_hybrid(machine) || pmu_alias(pmu, "slots"));
+        return intel_class(encoding, !machine_is_hybrid(machine) || pmu_alias(pmu, "slots"));
     else if (text_after(pmu->name, "armv"))
         fixed = config ==
                 (encoding->type == PERF_TYPE_HARDWARE ? PERF_COUNT_HW_CPU_CYCLES : ARM_CYCLES);
     else
         fixed = text_after(model, "power") &&
                 (config == POWER_RUN_INSTRUCTIONS || config == POWER_RUN_CYCLES);
-    return fixed ? COST_FIXED : COST_GENERAL;
+    return fixed ? COUNTER_FIXED : COUNTER_GENERAL;
 }
 
-const char *cost_name(enum cost cost)
+const char *counter_class_name(enum counter_class counter_class)
 {
-    static const char *const names[COSTS] = {"general", "fixed", "pseudo", "free"};
+    static const char *const names[COUNTER_CLASSES] = {"general", "fixed", "pseudo", "free"};
 
-    return names[cost];
+    return names[counter_class];
 }
 
 struct encoding slots_for(const struct encoding *pseudo)

@@ -4,16 +4,16 @@
 
 #include "metrics/catalog.h"
 
-struct domain_maker {
+struct indom_builder {
     struct catalog *catalog;
-    struct identity *identity;
+    struct ids *ids;
     int pcp_domain;
     struct table adopted; /* a shared key, to the domain that known series have for it */
 };
 
 /* Call it for every series before the first domain_for_series(). */
-void domain_learn(struct domain_maker *maker, const struct series *series);
+void indom_note_saved(struct indom_builder *builder, const struct series *series);
 /* NULL if no more can be numbered. */
-struct domain *domain_for_series(struct domain_maker *maker, const struct series *series);
-void domains_make_fixed(struct domain_maker *maker, const struct series_set *set);
-void domain_sort(struct domain *domain);
+struct indom *indom_for_series(struct indom_builder *builder, const struct series *series);
+void indoms_make_builtin(struct indom_builder *builder, const struct series_set *set);
+void indom_sort(struct indom *indom);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tools/pmdaperfevent/treewatch.h"
+#include "tools/pmdaperfevent/cgroup_watch.h"
 
 #include <errno.h>
 #include <string.h>
@@ -63,7 +63,7 @@ void treewatch_add_directory(void *state, const char *directory)
             strerror(errno));
 }
 
-static void hear_event(void *state, const struct inotify_event *event)
+static void handle_event(void *state, const struct inotify_event *event)
 {
     const struct hearing *hearing = state;
 
@@ -75,5 +75,5 @@ static void hear_event(void *state, const struct inotify_event *event)
 
 void treewatch_hear(struct treewatch *watch, struct collector *collector)
 {
-    notify_drain(watch->fd, hear_event, &(struct hearing){watch, collector});
+    notify_drain(watch->fd, handle_event, &(struct hearing){watch, collector});
 }

@@ -7,21 +7,22 @@
 
 #include "common/problem.h"
 
-struct lockwatch {
+struct lock_watch {
     const char *path, *name;
     int fd, notify_fd, file_watch;
     int opens; /* by others, as far as the events tell */
     bool paused, counting;
-    uint64_t check_at;   /* 0 while nobody has the file open */
-    uint64_t deaf_until; /* events wait until then, so that a user who loops cannot make us spin */
-    uint64_t alert_until, paused_at;
+    uint64_t check_at; /* 0 while nobody has the file open */
+    uint64_t
+        ignore_until; /* events wait until then, so that a user who loops cannot make us spin */
+    uint64_t poll_fast_until, paused_at;
 };
 
 /* Creates the file if it can. Afterwards `paused` says whether the counters are already wanted. */
-void lockwatch_open(struct lockwatch *watch, const char *path, struct problems *problems);
+void lock_watch_open(struct lock_watch *watch, const char *path, struct problems *problems);
 /* For when notify_fd is readable. */
-void lockwatch_hear(struct lockwatch *watch);
+void lock_watch_read(struct lock_watch *watch);
 /* Returns true if `paused` has changed. */
-bool lockwatch_check(struct lockwatch *watch);
+bool lock_watch_check(struct lock_watch *watch);
 /* Tells perfalloc that the counters are free. */
-void lockwatch_confirm_pause(struct lockwatch *watch);
+void lock_watch_confirm_pause(struct lock_watch *watch);

@@ -8,11 +8,11 @@
 #include "collector/series.h"
 
 /* The last values of cells that are not being served, newest first. */
-struct ledger {
+struct carryover {
     struct pool pool;
-    LIST(struct ledger_entry *) dormant;
+    LIST(struct carryover_entry *) dormant;
 };
 
 /* Sets the offsets of the fresh cells. The old set's counters must still be readable. */
-void ledger_carry(struct ledger *ledger, struct series_set *old, struct series_set *fresh);
-void ledger_free(struct ledger *ledger);
+void carryover_apply(struct carryover *carryover, struct series_set *old, struct series_set *fresh);
+void carryover_free(struct carryover *carryover);

@@ -8,7 +8,7 @@
 
 /* The answer for one PMU and one way of placing, shared by all the events that ask the same. */
 struct placing {
-    place_list places;
+    cpu_map cpus;
     struct idset forbidden; /* CPUs that [agent] cpus keeps it from */
     bool doubled;           /* it was asked for twice on the same counters */
 };
@@ -18,7 +18,7 @@ struct placer {
     const struct topology *topology;
     const struct pmu *pmu;
     struct placing *placing;
-    struct idset seats_used;
+    struct idset instances_used;
     bool keep_doubles;
 };
 
@@ -46,9 +46,9 @@ static bool check_allowed(struct placer *placer, int cpu)
     return cpu_is_allowed(placer->resolver, cpu);
 }
 
-static void add_place(struct placer *placer, int home, int cpu)
+static void add_cpu(struct placer *placer, int instance_cpu, int cpu)
 {
-    list_add(placer->resolver->pool, &placer->placing->places, {home, cpu});
+    list_add(placer->resolver->pool, &placer->placing->cpus, {instance_cpu, cpu});
 }
 
 static int first_usable_cpu(const struct placer *placer)
@@ -60,45 +60,46 @@ static int first_usable_cpu(const struct placer *placer)
 }
 
 /* Most drivers move an event to the seat's holder unasked, so that CPU must be allowed as well. */
-static void add_on_seat(struct placer *placer, const struct seat *seat, int home, int cpu)
+static void add_on_uncore_instance(struct placer *placer, const struct uncore_instance *instance,
+                                   int instance_cpu, int cpu)
 {
-    if (seat->holder == NO_CPU)
+    if (instance->cpu == NO_CPU)
         return;
     if (!is_online(placer, cpu))
-        cpu = seat->holder;
-    if (placer->pmu->roaming && !cpu_is_allowed(placer->resolver, cpu))
+        cpu = instance->cpu;
+    if (placer->pmu->any_cpu && !cpu_is_allowed(placer->resolver, cpu))
         cpu = first_usable_cpu(placer);
-    if (cpu == NO_CPU || (!placer->pmu->roaming && !check_allowed(placer, seat->holder)))
+    if (cpu == NO_CPU || (!placer->pmu->any_cpu && !check_allowed(placer, instance->cpu)))
         return;
-    if (idset_has(&placer->seats_used, (uint64_t)seat->home)) {
+    if (idset_has(&placer->instances_used, (uint64_t)instance->first_cpu)) {
         placer->placing->doubled = true;
         if (!placer->keep_doubles)
             return;
     }
-    idset_add(placer->resolver->pool, &placer->seats_used, (uint64_t)seat->home,
-              (uint64_t)seat->home);
-    add_place(placer, home, cpu);
+    idset_add(placer->resolver->pool, &placer->instances_used, (uint64_t)instance->first_cpu,
+              (uint64_t)instance->first_cpu);
+    add_cpu(placer, instance_cpu, cpu);
 }
 
 static void add_chosen(struct placer *placer, int cpu)
 {
-    const struct seat *seat;
+    const struct uncore_instance *instance;
 
     if (!topology_has_seen(placer->topology, cpu) || !check_allowed(placer, cpu))
         return;
-    if ((seat = seats_nearest(&placer->pmu->seats, placer->topology, cpu)))
-        add_on_seat(placer, seat, cpu, cpu);
+    if ((instance = uncore_instance_near(&placer->pmu->instances, placer->topology, cpu)))
+        add_on_uncore_instance(placer, instance, cpu, cpu);
     else if (!placer->pmu->has_cpumask && is_online(placer, cpu) && is_served(placer->pmu, cpu))
-        add_place(placer, cpu, cpu);
+        add_cpu(placer, cpu, cpu);
 }
 
 /* The turn counts among the CPUs that were there at the start, so hotplug does not reshuffle. */
-static void add_by_turn(struct placer *placer, const struct cpu_line *line, size_t turn,
+static void add_by_turn(struct placer *placer, const struct cpu_order *line, size_t turn,
                         bool only_pmu)
 {
     LIST(int) usable = {0};
 
-    for (size_t i = 0; i < line->founders; i++)
+    for (size_t i = 0; i < line->initial_count; i++)
         if (cpu_is_allowed(placer->resolver, line->cpus.at[i]) &&
             (!only_pmu || is_served(placer->pmu, line->cpus.at[i])))
             list_add(placer->resolver->pool, &usable, line->cpus.at[i]);
@@ -109,25 +110,27 @@ static void add_by_turn(struct placer *placer, const struct cpu_line *line, size
 static void add_default(struct placer *placer)
 {
     if (placer->pmu->has_cpumask) {
-        list_each (seat, &placer->pmu->seats) {
-            bool displaced = placer->pmu->roaming && !cpu_is_allowed(placer->resolver, seat->home);
-            int home = displaced ? first_usable_cpu(placer) : seat->home;
+        list_each (instance, &placer->pmu->instances) {
+            bool displaced =
+                placer->pmu->any_cpu && !cpu_is_allowed(placer->resolver, instance->first_cpu);
+            int instance_cpu = displaced ? first_usable_cpu(placer) : instance->first_cpu;
 
-            add_on_seat(placer, seat, home, seat->holder);
+            add_on_uncore_instance(placer, instance, instance_cpu, instance->cpu);
         }
         return;
     }
     idset_each (cpu, &placer->topology->online)
         if (is_served(placer->pmu, (int)cpu) && cpu_is_allowed(placer->resolver, (int)cpu))
-            add_place(placer, (int)cpu, (int)cpu);
+            add_cpu(placer, (int)cpu, (int)cpu);
 }
 
-static int by_home(const void *a, const void *b)
+static int by_instance_cpu(const void *a, const void *b)
 {
-    return THREE_WAY(((const struct place *)a)->home, ((const struct place *)b)->home);
+    return THREE_WAY(((const struct event_cpu *)a)->instance_cpu,
+                     ((const struct event_cpu *)b)->instance_cpu);
 }
 
-static void place(struct placer *placer, const struct request *request, bool only_pmu)
+static void choose_cpus(struct placer *placer, const struct request *request, bool only_pmu)
 {
     const struct entry *entry = request->entry;
 
@@ -149,7 +152,7 @@ static void place(struct placer *placer, const struct request *request, bool onl
     default:
         add_default(placer);
     }
-    list_sort(&placer->placing->places, by_home);
+    list_sort(&placer->placing->cpus, by_instance_cpu);
 }
 
 static const struct placing *placing_for(struct resolver *resolver, const struct request *request,
@@ -165,7 +168,7 @@ static const struct placing *placing_for(struct resolver *resolver, const struct
 
     if (!placer.placing) {
         placer.placing = pool_new(resolver->pool, struct placing);
-        place(&placer, request, only_pmu);
+        choose_cpus(&placer, request, only_pmu);
         table_put(resolver->pool, &resolver->placings,
                   pool_slice(resolver->pool, (const char *)key, sizeof(key)), sizeof(key),
                   placer.placing);
@@ -206,7 +209,7 @@ static const char *check_list(struct resolver *resolver, const struct entry *ent
 }
 
 static void check_doubles(struct resolver *resolver, const struct request *request,
-                          const struct source *source, const struct placing *placing)
+                          const struct evsel *evsel, const struct placing *placing)
 {
     const struct entry *entry = request->entry;
     bool everywhere = entry->placement == PLACEMENT_CPU ||
@@ -216,14 +219,14 @@ static void check_doubles(struct resolver *resolver, const struct request *reque
         problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
                     "several of these CPUs share %s's counters, so their instances repeat one "
                     "count; list one CPU for each, and do not add them up",
-                    source->pmu->name);
+                    evsel->pmu->name);
     else if (placing->doubled ||
-             (everywhere && source->pmu->has_cpumask &&
-              source->pmu->seats.count < idset_size(&resolver->machine->topology.online)))
+             (everywhere && evsel->pmu->has_cpumask &&
+              evsel->pmu->instances.count < idset_size(&resolver->machine->topology.online)))
         problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
                     "%s counts for a whole package or machine, so it is opened once for each and "
                     "not on every CPU; move the line to [dynamic], with no CPU option",
-                    source->pmu->name);
+                    evsel->pmu->name);
 }
 
 const char *places_assign(struct resolver *resolver, const struct request *request,
@@ -233,18 +236,19 @@ const char *places_assign(struct resolver *resolver, const struct request *reque
     const char *forbidden = NULL;
     bool placed = false;
 
-    event->by_hand = entry->placement != PLACEMENT_DEFAULT && entry->placement != PLACEMENT_CPU;
-    list_each (source, &event->sources) {
+    event->has_cpu_option =
+        entry->placement != PLACEMENT_DEFAULT && entry->placement != PLACEMENT_CPU;
+    list_each (evsel, &event->evsels) {
         const struct placing *placing =
-            placing_for(resolver, request, source->pmu, event->sources.count == 1);
+            placing_for(resolver, request, evsel->pmu, event->evsels.count == 1);
 
-        if (source->pmu->error)
+        if (evsel->pmu->error)
             return pool_printf(resolver->pool,
                                "cannot tell which CPUs %s serves (%s); check %s, and reload",
-                               source->pmu->name, strerror(source->pmu->error), source->pmu->path);
-        source->places = &placing->places;
-        placed |= placing->places.count > 0;
-        check_doubles(resolver, request, source, placing);
+                               evsel->pmu->name, strerror(evsel->pmu->error), evsel->pmu->path);
+        evsel->cpus = &placing->cpus;
+        placed |= placing->cpus.count > 0;
+        check_doubles(resolver, request, evsel, placing);
         if (placing->forbidden.ranges.count)
             forbidden =
                 pool_printf(resolver->pool,
@@ -258,6 +262,6 @@ const char *places_assign(struct resolver *resolver, const struct request *reque
         problem_add(resolver->problems, severity_unless(request->optional, SEVERITY_WARNING),
                     entry->origin, "%s", forbidden);
     return entry->placement == PLACEMENT_LIST
-               ? check_list(resolver, entry, placed, event->sources.at[0].pmu->has_cpumask)
+               ? check_list(resolver, entry, placed, event->evsels.at[0].pmu->has_cpumask)
                : NULL;
 }

@@ -4,12 +4,12 @@
 
 #include <string.h>
 
-typedef LIST(const struct source *) host_list;
+typedef LIST(const struct evsel *) host_list;
 
 /* The kernel lets these join any group. A described PMU may have their type, but not their name. */
 static bool joins_anywhere(const struct event *event)
 {
-    const struct pmu *pmu = event->sources.at[0].pmu;
+    const struct pmu *pmu = event->evsels.at[0].pmu;
 
     return strcmp(pmu->name, "software") == 0 || strcmp(pmu->name, "msr") == 0 ||
            strcmp(pmu->name, "tracepoint") == 0;
@@ -38,10 +38,10 @@ static const char *check_hosts(struct resolver *resolver, const event_list *even
         bool shared = false;
 
         list_each (event, events)
-            list_each (source, &(*event)->sources)
-                if (source->pmu == pmu) {
+            list_each (evsel, &(*event)->evsels)
+                if (evsel->pmu == pmu) {
                     members++;
-                    shared |= (*event)->sources.count > 1;
+                    shared |= (*event)->evsels.count > 1;
                 }
         if (pmu == first)
             first_members = members;
@@ -58,17 +58,17 @@ static const char *check_hosts(struct resolver *resolver, const event_list *even
 static const char *join_hosts(struct resolver *resolver, struct event *guest,
                               const host_list *hosts)
 {
-    struct source own = guest->sources.at[0];
+    struct evsel own = guest->evsels.at[0];
 
-    guest->sources.count = 0;
+    guest->evsels.count = 0;
     list_each (host, hosts) {
         if ((*host)->pmu->has_cpumask)
             return pool_printf(resolver->pool,
                                "%s counts on every CPU and %s does not; take it out of the group",
                                guest->name, (*host)->pmu->name);
         own.pmu = (*host)->pmu;
-        own.places = (*host)->places;
-        list_add(resolver->pool, &guest->sources, own);
+        own.cpus = (*host)->cpus;
+        list_add(resolver->pool, &guest->evsels, own);
     }
     return NULL;
 }
@@ -84,25 +84,25 @@ const char *bond_tie(struct resolver *resolver, const event_list *events)
         return pool_printf(resolver->pool, "the group has more than %d events; split it",
                            EXPANSION_MAX);
     list_each (event, events) {
-        if (!(*event)->sources.count ||
-            (*event)->sources.at[0].encoding.flags & (ENCODING_PINNED | ENCODING_EXCLUSIVE))
+        if (!(*event)->evsels.count ||
+            (*event)->evsels.at[0].encoding.flags & (ENCODING_PINNED | ENCODING_EXCLUSIVE))
             return pool_printf(resolver->pool,
                                "%s is constant, pinned or exclusive, and so stands alone; "
                                "take it out of the group",
                                (*event)->name);
-        list_each (source, &(*event)->sources)
-            if (!joins_anywhere(*event) && !has_host(&hosts, source->pmu))
-                list_add(resolver->pool, &hosts, source);
+        list_each (evsel, &(*event)->evsels)
+            if (!joins_anywhere(*event) && !has_host(&hosts, evsel->pmu))
+                list_add(resolver->pool, &hosts, evsel);
     }
     if (hosts.count && (error = check_hosts(resolver, events, &hosts)))
         return error;
     if (!hosts.count)
-        list_add(resolver->pool, &hosts, events->at[0]->sources.at);
-    resolver->bonds++;
+        list_add(resolver->pool, &hosts, events->at[0]->evsels.at);
+    resolver->explicit_groups++;
     list_each (event, events) {
         if (joins_anywhere(*event) && (error = join_hosts(resolver, *event, &hosts)))
             return error;
-        (*event)->bond = resolver->bonds;
+        (*event)->explicit_group = resolver->explicit_groups;
     }
     return NULL;
 }

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads values out of cells. These are on the path of every fetch. */
+#pragma once
+
+#include "collector/series.h"
+
+struct amount value_amount(const struct instance_value *value, enum measure measure);
+
+static inline void value_want(const struct instance_value *value, struct monitor *monitor)
+{
+    for (size_t i = 0; i < value->term_count; i++)
+        monitor_want(monitor, value->terms[i].counter->group);
+}
+
+/* A sum that lacks one of its terms is not a smaller sum, but none. Paused totals stand still. */
+static inline bool value_has_count(const struct instance_value *value, bool paused)
+{
+    for (size_t i = 0; i < value->term_count; i++) {
+        const struct counter *counter = value->terms[i].counter;
+
+        if (!counter->valid || !(counter->group || paused))
+            return false;
+    }
+    return true;
+}
+
+/* A starved counter has no count, but its times are good. */
+static inline bool value_has_times(const struct instance_value *value, bool paused)
+{
+    for (size_t i = 0; i < value->term_count; i++) {
+        const struct group *group = value->terms[i].counter->group;
+
+        if (group ? group->error != 0 : !paused)
+            return false;
+    }
+    return true;
+}
+
+static inline uint64_t value_whole(const struct instance_value *value)
+{
+    uint64_t sum = value->offset.whole;
+
+    for (size_t i = 0; i < value->term_count; i++)
+        sum += value->terms[i].counter->total;
+    return sum;
+}
+
+static inline double value_real(struct instance_value *value)
+{
+    double real = value_amount(value, MEASURE_REAL).real;
+
+    if (real > value->highest)
+        value->highest = real;
+    return value->highest;
+}
+
+/* False if it has not been enabled yet. */
+static inline bool value_duty_cycle(const struct instance_value *value, double *duty)
+{
+    double enabled = 0, running = 0;
+
+    for (size_t i = 0; i < value->term_count; i++) {
+        enabled += (double)value->terms[i].counter->enabled_ns;
+        running += (double)value->terms[i].counter->running_ns;
+    }
+    *duty = running < enabled ? running / enabled : 1;
+    return enabled > 0 || !value->term_count;
+}

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds bundle files by name. The first directory that has a name wins. */
+#include "config/bundle.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/spelling.h"
+#include "common/text.h"
+
+#define SUFFIX ".conf"
+
+enum {
+    BUNDLE_USES_MAX = 256
+};
+
+static void add_directory(struct bundle_path *bundle_path, const char *directory)
+{
+    struct pool *pool = bundle_path->problems->pool;
+    struct dirent **files;
+    int count = scandir(directory, &files, NULL, alphasort);
+
+    /* A shipped bundle could be standing in for the site's own of the same name. */
+    if (count < 0 && errno != ENOENT && errno != ENOTDIR && !bundle_path->unlisted) {
+        bundle_path->error = errno;
+        bundle_path->unlisted = directory;
+    }
+    for (int i = 0; i < count; i++) {
+        const char *file = files[i]->d_name;
+
+        if (text_ends(file, SUFFIX)) {
+            const char *name = pool_slice(pool, file, strlen(file) - strlen(SUFFIX));
+            const char *key = text_fold(pool, name);
+
+            if (text_is_identifier(key) && !table_get_text(&bundle_path->paths, key)) {
+                table_put_text(pool, &bundle_path->paths, key,
+                               pool_printf(pool, "%s/%s", directory, file));
+                list_add(pool, &bundle_path->names, key);
+            }
+        }
+        free(files[i]);
+    }
+    if (count >= 0)
+        free(files);
+}
+
+void bundle_path_init(struct bundle_path *bundle_path, struct problems *problems,
+                      const char *config_path, const text_list *directories)
+{
+    struct pool *pool = problems->pool;
+
+    *bundle_path = (struct bundle_path){.problems = problems};
+    add_directory(bundle_path,
+                  pool_printf(pool, "%s/bundles", dirname(pool_copy(pool, config_path))));
+    list_each (directory, directories)
+        add_directory(bundle_path, *directory);
+}
+
+bool bundle_exists(const struct bundle_path *bundle_path, const char *name)
+{
+    return table_get_text(&bundle_path->paths, text_fold(bundle_path->problems->pool, name)) !=
+           NULL;
+}
+
+const struct bundle *bundle_find(struct bundle_path *bundle_path, const char *name)
+{
+    struct pool *pool = bundle_path->problems->pool;
+    const char *key = text_fold(pool, name);
+    struct bundle *bundle = table_get_text(&bundle_path->loaded, key);
+
+    if (bundle_path->unlisted)
+        problem_add(bundle_path->problems, SEVERITY_WARNING,
+                    (struct origin){bundle_path->unlisted, 0},
+                    "cannot list the directory (%s), so its bundles are passed over; make it "
+                    "readable by the agent's user",
+                    strerror(bundle_path->error));
+    if (!bundle) {
+        bundle = bundle_load(bundle_path->problems, key, table_get_text(&bundle_path->paths, key));
+        table_put_text(pool, &bundle_path->loaded, key, bundle);
+    }
+    return bundle;
+}
+
+bool bundle_use_add(bundle_use_list *uses, struct bundle_path *bundle_path, struct origin origin,
+                    const char *name)
+{
+    if (uses->count == BUNDLE_USES_MAX) {
+        problem_add(bundle_path->problems, SEVERITY_ERROR, origin,
+                    "more than %d bundles are named, and the rest are ignored; remove some",
+                    BUNDLE_USES_MAX);
+        return false;
+    }
+    list_add(bundle_path->problems->pool, uses,
+             {.origin = origin, .bundle = bundle_find(bundle_path, name)});
+    return true;
+}
+
+const char *bundle_why_missing(const struct bundle_path *bundle_path, const char *name,
+                               const struct bundle *before)
+{
+    struct pool *pool = bundle_path->problems->pool;
+    struct spelling spelling = spelling_start(name);
+    const char *cure = "no bundle files were found: see that the agent's user can read bundles/";
+
+    if (bundle_path->names.count)
+        cure = pool_printf(pool, "events go under [dynamic], and the bundles are %s",
+                           text_join(pool, &bundle_path->names, ", ", 20));
+    spelling_offer_all(&spelling, &bundle_path->names);
+    if (before && problems_allow_hints(bundle_path->problems)) {
+        text_list variants = {0};
+
+        list_each (variant, &before->variants)
+            list_add(pool, &variants, (*variant)->name);
+        spelling_offer(&spelling, "optional");
+        spelling_offer_all(&spelling, &variants);
+        cure = pool_printf(pool, "the variants of %s are %.400s", before->name,
+                           text_join(pool, &variants, ", ", 20));
+    }
+    return pool_printf(pool, "unknown bundle%s '%.60s'; %s", before ? " or variant" : "", name,
+                       spelling_advice(pool, &spelling, cure));
+}

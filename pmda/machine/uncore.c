@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "machine/uncore.h"
+
+/* Of equally near seats a held one is preferred, so that a vacant one is never taken on a guess. */
+static struct uncore_instance *nearest(const uncore_instance_list *instances,
+                                       const struct topology *topology, int cpu)
+{
+    struct uncore_instance *best = NULL;
+    int best_score = -1;
+
+    list_each (instance, instances) {
+        int score = 2 * topology_shared_levels(topology, cpu, instance->first_cpu) +
+                    (instance->cpu != NO_CPU);
+
+        if (instance->cpu == cpu)
+            return instance;
+        if (score > best_score) {
+            best = instance;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+void uncore_instances_update(struct pool *pool, uncore_instance_list *instances,
+                             const struct topology *topology, const struct idset *cpumask)
+{
+    bool first_look = !instances->count;
+
+    list_each (instance, instances)
+        if (!idset_has(cpumask, (uint64_t)instance->cpu) ||
+            !idset_has(&topology->online, (uint64_t)instance->cpu))
+            instance->cpu = NO_CPU;
+    idset_each (id, cpumask) {
+        int cpu = (int)id;
+        struct uncore_instance *instance;
+
+        if (!idset_has(&topology->online, id))
+            continue;
+        instance = first_look ? NULL : nearest(instances, topology, cpu);
+        if (instance && (instance->cpu == NO_CPU || instance->cpu == cpu))
+            instance->cpu = cpu;
+        else if (!instance || instance->first_cpu != cpu)
+            list_add(pool, instances, {cpu, cpu});
+    }
+}
+
+const struct uncore_instance *uncore_instance_near(const uncore_instance_list *instances,
+                                                   const struct topology *topology, int cpu)
+{
+    return nearest(instances, topology, cpu);
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "metrics/ids.h"
+
+enum {
+    NUMBERS = 1 << 22,
+    ITEMS = 1 << 10,
+    RECORDS_MAX = 1 << 20,
+    /* Stock counts its domains from 0, and the rules that migrate its archives borrow the top. */
+    FIRST_SERIAL = 0x10000,
+    SERIALS_END = 0x3f0000,
+};
+
+/* Stock's PMIDs are items 0 and 1 of every cluster. Its clients and archives must never meet ours.
+ */
+static bool is_valid(enum id_kind kind, uint32_t number)
+{
+    if (kind == ID_METRIC)
+        return number < NUMBERS && number / ITEMS > 1 && number % ITEMS > 1;
+    return number >= FIRST_SERIAL && number < SERIALS_END;
+}
+
+uint32_t ids_find(const struct ids *ids, enum id_kind kind, const char *name)
+{
+    const struct id_record *record = table_get_text(&ids->by_name[kind], name);
+
+    return record ? record->number : 0;
+}
+
+bool ids_record(struct ids *ids, enum id_kind kind, const char *name, uint32_t number)
+{
+    struct pool *pool = &ids->pool;
+    struct id_record *record;
+
+    if (!is_valid(kind, number) || ids->records.count >= RECORDS_MAX || ids_find(ids, kind, name) ||
+        table_get(&ids->by_number[kind], &number, sizeof(number)))
+        return false;
+    record = pool_new(pool, struct id_record);
+    *record = (struct id_record){kind, number, pool_copy(pool, name)};
+    table_put_text(pool, &ids->by_name[kind], record->name, record);
+    if (kind != ID_MEMBER)
+        table_put(pool, &ids->by_number[kind], &record->number, sizeof(number), record);
+    list_add(pool, &ids->records, record);
+    return true;
+}
+
+uint32_t ids_assign(struct ids *ids, enum id_kind kind, const char *name)
+{
+    uint32_t number = ids_find(ids, kind, name);
+
+    if (number || ids->records.count >= RECORDS_MAX)
+        return number;
+    number = (uint32_t)(kind == ID_METRIC
+                            ? hash_text(name) % NUMBERS
+                            : FIRST_SERIAL + hash_text(name) % (SERIALS_END - FIRST_SERIAL));
+    while (!ids_record(ids, kind, name, number))
+        number = (number + 1) % NUMBERS;
+    return number;
+}
+
+void ids_free(struct ids *ids)
+{
+    pool_free(&ids->pool);
+}
