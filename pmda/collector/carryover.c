@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collector/value.h"
+#include "common/hash.h"
 
 /* Offline CPUs are few and are all remembered. Departed cgroups and events are not few. */
 enum {

@@ -2,6 +2,7 @@
 /* The system-wide groups as series of their own, named PMU/cpuN/K. */
 #include "collector/builder.h"
 
+#include "common/hash.h"
 #include "common/text.h"
 
 enum {

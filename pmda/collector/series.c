@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "collector/refusal.h"
+#include "common/hash.h"
 #include "event/instances.h"
 
 int instance_id(struct pool *pool, struct table *taken, uint64_t wish)

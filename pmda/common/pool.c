@@ -9,8 +9,8 @@
 #include <sys/param.h>
 
 /*
- * Small pieces share a block, which saves their headers and keeps what a fetch visits together.
- * Under the address sanitizer each has its own, so that it sees their bounds.
+ * Small allocations share a block, which saves their headers and keeps them adjacent in memory.
+ * Under the address sanitizer each gets its own block, so that overruns are caught.
  */
 #ifndef __has_feature
 #define __has_feature(feature) 0
@@ -21,7 +21,7 @@
 #define SHARED_PIECE_MAX 512
 #endif
 #define SHARED_BLOCK_MAX (8 << 10)
-/* Never shared, and rare enough to be worth a search through the blocks. */
+/* Allocations this large have a block of their own, which pool_return() can free. */
 #define RETURNED_PIECE_MIN 1024
 
 union pool_block {

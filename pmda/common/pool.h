@@ -12,7 +12,7 @@
 struct pool {
     union pool_block *blocks;
     size_t bytes; /* roughly what they take of the heap */
-    char *shared; /* the block that small pieces are being cut from */
+    char *shared; /* the block that small allocations now come from */
     size_t shared_size, shared_used;
 };
 
@@ -28,7 +28,7 @@ char *pool_copy(struct pool *pool, const char *text);
 char *pool_printf(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
 char *pool_vprintf(struct pool *pool, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
-/* Frees a large piece early. A small one waits for the rest. */
+/* Frees a large allocation early. A small one stays until pool_free(). */
 void pool_return(struct pool *pool, void *piece, size_t size);
 void pool_free(struct pool *pool);
 

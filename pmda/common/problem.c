@@ -6,20 +6,6 @@
 
 #include "common/text.h"
 
-char *problem_clean(char *text)
-{
-    for (char *c = text; *c;) {
-        size_t size = text_character_size(c);
-        unsigned char first = (unsigned char)c[0];
-
-        if (!size || first < ' ' || first == 0x7f || (first == 0xc2 && (unsigned char)c[1] < 0xa0))
-            *c++ = '?';
-        else
-            c += size;
-    }
-    return text;
-}
-
 static void keep(struct problems *problems, struct problem problem)
 {
     if (table_get_text(&problems->seen, problem.text))
@@ -45,7 +31,7 @@ void problem_add(struct problems *problems, enum severity severity, struct origi
     va_start(arguments, format);
     vsnprintf(text + length, sizeof(text) - (size_t)length, format, arguments);
     va_end(arguments);
-    keep(problems, (struct problem){severity, origin.line, problem_clean(text)});
+    keep(problems, (struct problem){severity, origin.line, text_sanitize(text)});
 }
 
 void problems_merge(struct problems *problems, const struct problems *more)

@@ -17,7 +17,7 @@ struct origin {
 };
 
 enum severity {
-    SEVERITY_NOTE,    /* nothing to mend, such as an optional event that this machine lacks */
+    SEVERITY_NOTE,    /* nothing to fix, such as an optional event that this machine lacks */
     SEVERITY_WARNING, /* something counts, but not quite as written */
     SEVERITY_ERROR,   /* something that was asked for does not count */
     SEVERITIES
@@ -40,11 +40,8 @@ struct problems {
 void problem_add(struct problems *problems, enum severity severity, struct origin origin,
                  const char *format, ...) PRINTF_LIKE(4);
 void problems_merge(struct problems *problems, const struct problems *more);
-/* A search for the nearest spelling is slow, so a file of nonsense gets only a few. */
+/* A search for the nearest spelling is slow, so only the first errors get one. */
 bool problems_allow_hints(const struct problems *problems);
 /* How many were counted but not kept. */
 size_t problems_unlisted(const struct problems *problems);
 const char *severity_name(enum severity severity);
-
-/* Makes text safe for a terminal or a log line: valid UTF-8 without control characters. */
-char *problem_clean(char *text);

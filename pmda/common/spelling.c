@@ -8,7 +8,7 @@
 
 struct spelling spelling_start(const char *typed)
 {
-    /* One slip in every three letters is still recognisable. */
+    /* One mistake in every three letters is still recognisable. */
     return (struct spelling){.typed = typed, .distance = MIN(MAX(strlen(typed) / 3, 1), 6) + 1};
 }
 
@@ -25,7 +25,7 @@ static size_t distance(const char *a, size_t a_length, const char *b, size_t b_l
 
     for (size_t i = 0; i <= a_length; i++) {
         size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
-        /* Cells further than this from the diagonal cannot be below the limit. */
+        /* Entries further than this from the diagonal cannot be below the limit. */
         size_t first = i > limit ? i - limit : 1, last = MIN(b_length, i + limit);
         size_t least = row[first - 1] = MIN(i, limit);
 

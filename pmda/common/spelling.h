@@ -17,5 +17,5 @@ struct spelling {
 struct spelling spelling_start(const char *typed);
 void spelling_offer(struct spelling *spelling, const char *candidate);
 void spelling_offer_all(struct spelling *spelling, const text_list *candidates);
-/* "did you mean 'NEAREST'?", or the other cure if nothing was near. */
+/* "did you mean 'NEAREST'?", or `other` if nothing was near. */
 const char *spelling_advice(struct pool *pool, const struct spelling *spelling, const char *other);

@@ -3,49 +3,35 @@
 
 #include <string.h>
 
-struct table_slot {
+#include "common/hash.h"
+
+struct table_entry {
     const void *key;
     void *value;
     uint32_t size, hash;
 };
 
-/* FNV-1a, with a final mix so that the low bits depend on every byte. */
-uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size)
-{
-    uint64_t hash = seed ^ 0xcbf29ce484222325;
-
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
-    hash = (hash ^ (hash >> 32)) * 0x9e3779b97f4a7c15;
-    return hash ^ (hash >> 32);
-}
-
-uint64_t hash_text(const char *text)
-{
-    return hash_bytes(0, text, strlen(text));
-}
-
-static struct table_slot *slot_for(const struct table *table, const struct table_slot *wanted)
+static struct table_entry *entry_for(const struct table *table, const struct table_entry *wanted)
 {
     for (size_t i = wanted->hash;; i++) {
-        struct table_slot *slot = &table->slots[i & (table->room - 1)];
+        struct table_entry *entry = &table->entries[i & (table->room - 1)];
 
-        if (!slot->key || (slot->hash == wanted->hash && slot->size == wanted->size &&
-                           memcmp(slot->key, wanted->key, slot->size) == 0))
-            return slot;
+        if (!entry->key || (entry->hash == wanted->hash && entry->size == wanted->size &&
+                            memcmp(entry->key, wanted->key, entry->size) == 0))
+            return entry;
     }
 }
 
-static struct table_slot slot_of(const void *key, size_t size, void *value)
+static struct table_entry make_entry(const void *key, size_t size, void *value)
 {
-    return (struct table_slot){key, value, (uint32_t)size, (uint32_t)hash_bytes(0, key, size)};
+    return (struct table_entry){key, value, (uint32_t)size, (uint32_t)hash_bytes(0, key, size)};
 }
 
 void *table_get(const struct table *table, const void *key, size_t size)
 {
-    struct table_slot wanted = slot_of(key, size, NULL);
+    struct table_entry wanted = make_entry(key, size, NULL);
 
-    return table->count ? slot_for(table, &wanted)->value : NULL;
+    return table->count ? entry_for(table, &wanted)->value : NULL;
 }
 
 static void grow(struct pool *pool, struct table *table)
@@ -53,22 +39,22 @@ static void grow(struct pool *pool, struct table *table)
     struct table old = *table;
 
     table->room = old.room ? old.room * 2 : 8;
-    table->slots = pool_alloc(pool, table->room, sizeof(*table->slots));
+    table->entries = pool_alloc(pool, table->room, sizeof(*table->entries));
     for (size_t i = 0; i < old.room; i++)
-        if (old.slots[i].key)
-            *slot_for(table, &old.slots[i]) = old.slots[i];
-    pool_return(pool, old.slots, old.room * sizeof(*old.slots));
+        if (old.entries[i].key)
+            *entry_for(table, &old.entries[i]) = old.entries[i];
+    pool_return(pool, old.entries, old.room * sizeof(*old.entries));
 }
 
 void table_put(struct pool *pool, struct table *table, const void *key, size_t size, void *value)
 {
-    struct table_slot added = slot_of(key, size, value), *slot;
+    struct table_entry added = make_entry(key, size, value), *entry;
 
     if (table->count >= table->room / 4 * 3)
         grow(pool, table);
-    slot = slot_for(table, &added);
-    table->count += !slot->key;
-    *slot = added;
+    entry = entry_for(table, &added);
+    table->count += !entry->key;
+    *entry = added;
 }
 
 void *table_get_text(const struct table *table, const char *key)

@@ -8,13 +8,9 @@
 #include "common/pool.h"
 
 struct table {
-    struct table_slot *slots;
+    struct table_entry *entries;
     size_t count, room;
 };
-
-/* Metric identifiers are derived from this hash, so its values must never change. */
-uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
-uint64_t hash_text(const char *text);
 
 void *table_get(const struct table *table, const void *key, size_t size);
 /* The key is not copied, and a struct used as one must have no padding. */

@@ -160,3 +160,17 @@ size_t text_character_size(const char *text)
     }
     return code >= least[size] && code <= 0x10ffff && (code & ~0x7ffU) != 0xd800 ? size : 0;
 }
+
+char *text_sanitize(char *text)
+{
+    for (char *c = text; *c;) {
+        size_t size = text_character_size(c);
+        unsigned char first = (unsigned char)c[0];
+
+        if (!size || first < ' ' || first == 0x7f || (first == 0xc2 && (unsigned char)c[1] < 0xa0))
+            *c++ = '?';
+        else
+            c += size;
+    }
+    return text;
+}

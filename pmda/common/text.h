@@ -35,3 +35,5 @@ bool text_to_real(const char *text, double *number);
 
 /* The length of the UTF-8 character at `text`, or 0 if the bytes there are not one. */
 size_t text_character_size(const char *text);
+/* Makes text safe for a terminal or a log line: valid UTF-8 without control characters. */
+char *text_sanitize(char *text);

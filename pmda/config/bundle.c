@@ -5,7 +5,7 @@
 
 #include "common/spelling.h"
 #include "common/text.h"
-#include "config/loader.h"
+#include "config/ini.h"
 
 enum {
     OUTPUTS_MAX = 256,
@@ -14,11 +14,11 @@ enum {
     TEMPLATE_SIZE_MAX = 200
 };
 
-enum part {
-    PART_UNUSABLE,
-    PART_BUNDLE,
-    PART_OUTPUTS,
-    PART_VARIANT
+enum section {
+    SECTION_UNUSABLE,
+    SECTION_BUNDLE,
+    SECTION_OUTPUTS,
+    SECTION_VARIANT
 };
 
 static const char *const units[] = {"count", "bytes", "nanoseconds", "joules"};
@@ -28,35 +28,33 @@ struct parser {
     struct pool *pool;
     struct problems *problems;
     struct bundle *bundle;
-    enum part part;
+    enum section section;
     struct table seen_lines;
 };
 
-static bool open_section(void *state, struct origin origin, char *header)
+static void open_section(struct parser *parser, struct origin origin, char *header)
 {
-    struct parser *parser = state;
     const char *name = text_after(header, "variant");
 
     if (text_alike(header, "bundle")) {
-        parser->part = PART_BUNDLE;
+        parser->section = SECTION_BUNDLE;
     } else if (text_alike(header, "outputs")) {
-        parser->part = PART_OUTPUTS;
+        parser->section = SECTION_OUTPUTS;
     } else if (name && strchr(BLANKS, *name) && parser->bundle->variants.count < VARIANTS_MAX) {
         struct bundle_variant *variant = pool_new(parser->pool, struct bundle_variant);
 
         variant->origin = origin;
-        variant->name = problem_clean(text_trim(header + strlen("variant")));
+        variant->name = text_sanitize(text_trim(header + strlen("variant")));
         variant->instance = "cpu{cpu}";
         list_add(parser->pool, &parser->bundle->variants, variant);
-        parser->part = PART_VARIANT;
+        parser->section = SECTION_VARIANT;
     } else {
         problem_add(parser->problems, SEVERITY_ERROR, origin,
                     "unknown section [%.60s]; a bundle has [bundle], [outputs] and up to %d "
                     "[variant NAME]",
                     header, VARIANTS_MAX);
-        parser->part = PART_UNUSABLE;
+        parser->section = SECTION_UNUSABLE;
     }
-    return true;
 }
 
 static const struct bundle_output *find_output(const struct bundle *bundle, const char *name)
@@ -84,7 +82,7 @@ static const char *add_output(struct parser *parser, const char *name, char *val
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (text_alike(unit, units[i])) {
             list_add(parser->pool, &parser->bundle->outputs,
-                     {name, value ? problem_clean(text_trim(value)) : name, (enum unit)i});
+                     {name, value ? text_sanitize(text_trim(value)) : name, (enum unit)i});
             return NULL;
         }
     }
@@ -148,7 +146,7 @@ static const char *add_to_variant(struct parser *parser, struct origin origin, c
             return pool_printf(pool, "the template is longer than %d bytes; shorten it",
                                TEMPLATE_SIZE_MAX);
         }
-        variant->instance = problem_clean(text_join(pool, &words, " ", SIZE_MAX));
+        variant->instance = text_sanitize(text_join(pool, &words, " ", SIZE_MAX));
     } else {
         return define(parser, variant, origin, key, value);
     }
@@ -160,41 +158,33 @@ static void add_setting(void *state, struct origin origin, const char *key, char
     struct parser *parser = state;
     const char *error = NULL;
 
-    /* Quotes there keep the words of one name together. */
+    /* The line may have been a condition or a term, so the variant cannot be trusted. */
+    if (!key) {
+        if (parser->section == SECTION_VARIANT)
+            (*list_last(&parser->bundle->variants))->broken = true;
+        return;
+    }
+    /* In stacks, quotes keep the words of one name together. */
     if (!text_alike(key, "stacks"))
         value = text_unquote(value);
     /* A line typed twice must not double its terms. */
     if (!table_add_text(parser->pool, &parser->seen_lines,
-                        pool_printf(parser->pool, "%d %zu %s=%s", parser->part,
+                        pool_printf(parser->pool, "%d %zu %s=%s", parser->section,
                                     parser->bundle->variants.count, key, value)))
         return;
-    if (parser->part == PART_VARIANT)
+    if (parser->section == SECTION_VARIANT)
         error = add_to_variant(parser, origin, key, value);
-    else if (parser->part == PART_OUTPUTS)
+    else if (parser->section == SECTION_OUTPUTS)
         error = add_output(parser, key, value);
-    else if (parser->part == PART_BUNDLE && text_alike(key, "about"))
-        parser->bundle->about = problem_clean(value);
-    else if (parser->part == PART_BUNDLE)
+    else if (parser->section == SECTION_BUNDLE && text_alike(key, "about"))
+        parser->bundle->about = text_sanitize(value);
+    else if (parser->section == SECTION_BUNDLE)
         error = "unknown setting; [bundle] has only about";
     if (error)
         problem_add(parser->problems, SEVERITY_ERROR, origin, "%.60s: %s", key, error);
 }
 
-static void add_stray_line(void *state, struct origin origin, char *text)
-{
-    problem_add(((struct parser *)state)->problems, SEVERITY_ERROR, origin,
-                "'%.60s' comes before any section header; begin the file with [bundle]", text);
-}
-
-static void add_gap(void *state)
-{
-    struct parser *parser = state;
-
-    if (parser->part == PART_VARIANT)
-        (*list_last(&parser->bundle->variants))->broken = true;
-}
-
-/* An unknown key may be a mistyped gate, so it costs the whole variant. */
+/* An unknown key may be a mistyped "model" or "needs", so the variant is not used. */
 static void check_keys(struct parser *parser, struct bundle_variant *variant)
 {
     list_each (definition, &variant->definitions) {
@@ -215,14 +205,33 @@ static void check_keys(struct parser *parser, struct bundle_variant *variant)
     }
 }
 
+static void read_file(struct parser *parser, struct line_reader *reader)
+{
+    for (; lines_in_section(reader); lines_advance(reader))
+        if (reader->kind == LINE_TEXT)
+            problem_add(parser->problems, SEVERITY_ERROR, reader->origin,
+                        "'%.60s' comes before any section header; begin the file with [bundle]",
+                        reader->text);
+    while (reader->kind != LINE_END) {
+        if (reader->kind == LINE_HEADER) {
+            open_section(parser, reader->origin, reader->text);
+            lines_advance(reader);
+            ini_read_section(reader, add_setting, parser);
+        } else {
+            lines_skip_section(reader);
+        }
+    }
+}
+
 struct bundle *bundle_load(struct problems *problems, const char *name, const char *path)
 {
-    static const struct loader_client client = {open_section, add_setting, add_stray_line, add_gap};
     struct bundle *bundle = pool_new(problems->pool, struct bundle);
     struct parser parser = {.pool = problems->pool, .problems = problems, .bundle = bundle};
+    struct line_reader reader;
 
     bundle->name = bundle->about = name;
-    loader_read(problems->pool, path, &client, &parser, problems);
+    lines_open(&reader, path, problems);
+    read_file(&parser, &reader);
     list_each (variant, &bundle->variants)
         check_keys(&parser, *variant);
     return bundle;

@@ -31,8 +31,7 @@ struct bundle_variant {
     entry_list needs;
     const char *instance;
     LIST(struct bundle_definition *) definitions;
-    bool broken; /* a gate or a term may have been lost, so nothing says where the variant is right
-                  */
+    bool broken; /* one of its lines was unusable */
 };
 
 struct bundle {
@@ -40,36 +39,6 @@ struct bundle {
     LIST(struct bundle_output) outputs;
     LIST(struct bundle_variant *) variants;
 };
-
-struct bundle_use {
-    struct origin origin;
-    const struct bundle *bundle;
-    text_list variants; /* if any are named, the machine's variant must be one of them */
-    bool optional;
-};
-
-typedef LIST(struct bundle_use) bundle_use_list;
-
-/* The bundles in a list of directories, loaded on demand into the problems' pool. */
-struct bundle_path {
-    struct problems *problems;
-    text_list names;
-    struct table paths, loaded;
-    const char *unlisted; /* the first directory that could not be listed, or NULL */
-    int error;
-};
-
-void bundle_path_init(struct bundle_path *bundle_path, struct problems *problems,
-                      const char *config_path, const text_list *directories);
-bool bundle_exists(const struct bundle_path *bundle_path, const char *name);
-/* The bundle must exist. Faults in its file are added to the problems. */
-const struct bundle *bundle_find(struct bundle_path *bundle_path, const char *name);
-/* The bundle must exist. False, with a problem added, if the list is full. */
-bool bundle_use_add(bundle_use_list *uses, struct bundle_path *bundle_path, struct origin origin,
-                    const char *name);
-/* The name may instead be meant as a variant of the bundle `before` it, if there is one. */
-const char *bundle_why_missing(const struct bundle_path *bundle_path, const char *name,
-                               const struct bundle *before);
 
 struct bundle *bundle_load(struct problems *problems, const char *name, const char *path);
 struct bundle_definition *bundle_definition(const struct bundle_variant *variant, const char *name,

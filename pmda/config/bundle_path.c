@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds bundle files by name. The first directory that has a name wins. */
-#include "config/bundle.h"
+#include "config/bundle_path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -23,7 +22,7 @@ static void add_directory(struct bundle_path *bundle_path, const char *directory
     struct dirent **files;
     int count = scandir(directory, &files, NULL, alphasort);
 
-    /* A shipped bundle could be standing in for the site's own of the same name. */
+    /* This must be reported, as a shipped bundle would silently replace the site's own. */
     if (count < 0 && errno != ENOENT && errno != ENOTDIR && !bundle_path->unlisted) {
         bundle_path->error = errno;
         bundle_path->unlisted = directory;

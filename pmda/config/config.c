@@ -6,7 +6,7 @@
 
 #include "common/spelling.h"
 #include "common/text.h"
-#include "config/loader.h"
+#include "config/ini.h"
 #include "config/settings.h"
 
 enum section_kind {
@@ -64,7 +64,7 @@ static void open_derived(struct parser *parser, struct origin origin, const char
     parser->kind = SECTION_DERIVED;
 }
 
-/* [dynamc] would pass for a PMU that this machine lacks, and vanish without a word. */
+/* Otherwise [dynamc] would be ignored silently, as the section of a PMU that this machine lacks. */
 static bool is_mistyped_keyword(struct config *config, struct origin origin, const char *header)
 {
     struct spelling spelling = spelling_start(header);
@@ -79,9 +79,8 @@ static bool is_mistyped_keyword(struct config *config, struct origin origin, con
     return true;
 }
 
-static bool open_section(void *state, struct origin origin, char *header)
+static void open_section(struct parser *parser, struct origin origin, char *header)
 {
-    struct parser *parser = state;
     struct config *config = parser->config;
     text_list words = text_split(&config->pool, header, "," BLANKS);
     char *joined = text_join(&config->pool, &words, " ", SIZE_MAX), *colon = strrchr(joined, ':');
@@ -98,27 +97,28 @@ static bool open_section(void *state, struct origin origin, char *header)
                         "the header [%.60s] is not understood, so its section is ignored; "
                         "write [NAME:derived]",
                         header);
-        return false;
+        return;
     }
     for (size_t i = 0; i < COUNT_OF(keywords); i++) {
         if (text_alike(joined, keywords[i])) {
             parser->kind = (enum section_kind)i;
             if (parser->kind == SECTION_CGROUPS && !config->cgroups.origin.line)
                 config->cgroups.origin = origin;
-            return parser->kind == SECTION_AGENT || parser->kind == SECTION_CGROUPS;
+            return;
         }
     }
     if (is_mistyped_keyword(config, origin, joined))
         parser->kind = SECTION_UNUSABLE;
     else
         open_static(parser, origin, &words);
-    return false;
 }
 
 static void add_setting(void *state, struct origin origin, const char *key, char *value)
 {
     struct parser *parser = state;
 
+    if (!key)
+        return;
     if (parser->kind == SECTION_AGENT)
         settings_agent(parser->config, origin, key, value);
     else
@@ -161,14 +161,6 @@ static void add_derived_term(struct parser *parser, struct entry *entry)
         list_add(pool, &derived->alternatives.at[parser->alternative], entry);
 }
 
-static void add_gap(void *state)
-{
-    struct parser *parser = state;
-
-    if (parser->kind == SECTION_DERIVED)
-        add_derived_term(parser, NULL);
-}
-
 static bool has_variant(const struct bundle *bundle, const char *name)
 {
     list_each (variant, &bundle->variants)
@@ -204,9 +196,8 @@ static void add_bundles(struct parser *parser, struct origin origin, const char 
     }
 }
 
-static void add_line(void *state, struct origin origin, char *text)
+static void add_line(struct parser *parser, struct origin origin, char *text)
 {
-    struct parser *parser = state;
     struct config *config = parser->config;
     struct entry *entry;
 
@@ -232,13 +223,41 @@ static void add_line(void *state, struct origin origin, char *text)
                   entry);
 }
 
+static void read_section(struct parser *parser, struct line_reader *reader)
+{
+    if (parser->kind == SECTION_AGENT || parser->kind == SECTION_CGROUPS) {
+        ini_read_section(reader, add_setting, parser);
+        return;
+    }
+    for (; lines_in_section(reader); lines_advance(reader)) {
+        if (reader->kind == LINE_TEXT)
+            add_line(parser, reader->origin, reader->text);
+        else if (parser->kind == SECTION_DERIVED)
+            add_derived_term(parser, NULL);
+    }
+}
+
+static void read_file(struct parser *parser, struct line_reader *reader)
+{
+    read_section(parser, reader);
+    while (reader->kind != LINE_END) {
+        if (reader->kind == LINE_HEADER) {
+            open_section(parser, reader->origin, reader->text);
+            lines_advance(reader);
+            read_section(parser, reader);
+        } else {
+            lines_skip_section(reader);
+        }
+    }
+}
+
 struct config *config_load(const char *path, const text_list *bundle_directories)
 {
-    static const struct loader_client client = {open_section, add_setting, add_line, add_gap};
     struct pool first = {0};
     struct config *config = pool_new(&first, struct config);
     struct pool *pool = &config->pool;
     struct parser parser = {.config = config, .kind = SECTION_NONE};
+    struct line_reader reader;
 
     *pool = first;
     config->path = pool_copy(pool, path);
@@ -246,8 +265,8 @@ struct config *config_load(const char *path, const text_list *bundle_directories
     config->cgroups.max_cgroups = DEFAULT_MAX_CGROUPS;
     config->cgroups.max_descriptors = INT_MAX;
     bundle_path_init(&parser.bundle_path, &config->problems, path, bundle_directories);
-    config->error = loader_read(pool, config->path, &client, &parser, &config->problems);
-
+    config->error = lines_open(&reader, config->path, &config->problems);
+    read_file(&parser, &reader);
     config->bundle_names = parser.bundle_path.names;
     settings_check_cgroups(config);
     return config;

@@ -2,7 +2,7 @@
 /* perfevent.conf, parsed, with the bundles that it names. It knows nothing of the machine. */
 #pragma once
 
-#include "config/bundle.h"
+#include "config/bundle_path.h"
 #include "config/entry.h"
 
 enum {

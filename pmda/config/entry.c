@@ -135,7 +135,7 @@ static char *join_option_words(struct pool *pool, const char *options)
     return closed;
 }
 
-/* Sets the entry's text and returns the options. Quotes come along from shell commands. */
+/* Sets the entry's text and returns the options. An event pasted from a shell may be in quotes. */
 static const char *split_line(struct pool *pool, struct entry *entry, const char *line)
 {
     const char *closing = *line && strchr("\"'", *line) ? strchr(line + 1, *line) : NULL;

@@ -134,7 +134,7 @@ const char *spec_parse(struct pool *pool, const char *text, spec_list *specs)
         const char *error, *after_name;
 
         skip_blanks(&parser);
-        /* perf lets a group have a name, and makes nothing of it. */
+        /* perf lets a group have a name, and ignores it. */
         after_name = parser.at + strcspn(parser.at, ",/{}");
         if (*after_name == '{')
             parser.at = after_name;

@@ -98,7 +98,7 @@ const char *instance_name(struct pool *pool, const struct machine *machine,
     struct naming naming = {&scratch, &machine->topology, variant, operand, event_cpu, 0};
     const char *name = fill_in(&naming, variant->instance, false);
 
-    name = name && *name ? problem_clean(pool_copy(pool, name)) : NULL;
+    name = name && *name ? text_sanitize(pool_copy(pool, name)) : NULL;
     *id = (int)(naming.id & INT_MAX);
     pool_free(&scratch);
     return name;

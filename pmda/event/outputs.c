@@ -152,7 +152,7 @@ void output_withhold(struct resolver *resolver, struct output output, const char
         return;
     kept = pool_new(resolver->pool, struct output);
     *kept = output;
-    kept->refusal = problem_clean(pool_copy(resolver->pool, reason));
+    kept->refusal = text_sanitize(pool_copy(resolver->pool, reason));
     list_add(resolver->pool, &resolver->refused, kept);
 }
 

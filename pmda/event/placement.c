@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/hash.h"
+
 /* The answer for one PMU and one way of placing, shared by all the events that ask the same. */
 struct placing {
     cpu_map cpus;

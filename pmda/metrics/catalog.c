@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/catalog.h"
 
+#include "common/hash.h"
 #include "metrics/builtin.h"
 #include "metrics/indom.h"
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/ids.h"
 
+#include "common/hash.h"
+
 enum {
     NUMBERS = 1 << 22,
     ITEMS = 1 << 10,

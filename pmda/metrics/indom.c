@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/indom.h"
 
+#include "common/hash.h"
 #include "common/text.h"
 
 struct indom *catalog_indom(const struct catalog *catalog, pmInDom id)

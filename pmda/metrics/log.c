@@ -42,10 +42,10 @@ static void log_machine(const struct collector *collector)
     pmNotifyErr(LOG_INFO, "perfevent %s on %s, CPUs %.200s; kernel PMUs: %s", PERFEVENT_VERSION,
                 collector->machine.topology.model,
                 idset_format(&scratch, &collector->machine.topology.online),
-                problem_clean(text_join(&scratch, &names, ", ", 40)));
+                text_sanitize(text_join(&scratch, &names, ", ", 40)));
     if (events->libpfm_pmus)
         pmNotifyErr(LOG_INFO, "libpfm PMUs: %s; static section: [%s]", events->libpfm_pmus,
-                    problem_clean(pool_printf(&scratch, "%.200s",
+                    text_sanitize(pool_printf(&scratch, "%.200s",
                                               events->section ? events->section->header : "")));
     pool_free(&scratch);
 }

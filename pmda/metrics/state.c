@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/hash.h"
 #include "common/text.h"
 
 #define HEADER "perfevent-ids "

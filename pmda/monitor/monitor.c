@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "common/hash.h"
 
 static struct counter_key key_of(const struct member *member, int instance_cpu,
                                  const struct cgroup *cgroup)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/hash.h"
 #include "plan/pack.h"
 
 #define IDENTITY_SIZE (sizeof(struct member_key) + sizeof(uint64_t))

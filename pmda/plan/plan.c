@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/hash.h"
 #include "plan/admit.h"
 #include "plan/pack.h"
 

@@ -45,9 +45,9 @@ static void reserve_counters(const char *path)
         err(EXIT_FAILURE, "cannot open %s, which the perfevent agent makes when it starts", path);
     if ((errno = -perflock_set(fd, PERFLOCK_WANTED, true)))
         err(EXIT_FAILURE, "cannot lock %s", path);
-    if (!perflock_is_raised(fd, PERFLOCK_ANSWERS))
+    if (!perflock_is_set(fd, PERFLOCK_ACKNOWLEDGES))
         clock_sleep_until(began + STOCK_DELAY_NS);
-    while (perflock_is_raised(fd, PERFLOCK_COUNTING)) {
+    while (perflock_is_set(fd, PERFLOCK_COUNTING)) {
         if (clock_now() > began + TIMEOUT_NS)
             errx(EXIT_FAILURE, "the agent has not freed the counters after %d s; see perfevent.log",
                  (int)(TIMEOUT_NS / SECOND));

@@ -26,7 +26,7 @@ static const char *instances_of(struct pool *pool, const struct series *series)
         return "no instances now";
     if (series->by_cpu)
         return pool_printf(pool, "cpu%s", cpu_map_format(pool, &cpus));
-    return problem_clean(text_join(pool, &names, ", ", INSTANCES_SHOWN));
+    return text_sanitize(text_join(pool, &names, ", ", INSTANCES_SHOWN));
 }
 
 static void print_metrics(struct pool *pool, const struct catalog *catalog)
@@ -166,7 +166,7 @@ int command_check(struct invocation *invocation)
 
     report_health(&collector, &catalog->problems);
     printf("Config: %s%s\n", collector.config->path,
-           section ? problem_clean(pool_printf(pool, ", section [%s]", section->header)) : "");
+           section ? text_sanitize(pool_printf(pool, ", section [%s]", section->header)) : "");
     print_metrics(pool, catalog);
     if (invocation->verbose)
         print_encodings(pool, collector.events);

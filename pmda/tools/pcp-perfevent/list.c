@@ -39,7 +39,7 @@ static void print_line(struct listing *listing, const char *line, const char *de
     listing->header = NULL;
     listing->lines++;
     snprintf(summary, sizeof(summary), "%.*s", (int)strcspn(description, "\n"), description);
-    printf("%-44s # %s\n", line, problem_clean(summary));
+    printf("%-44s # %s\n", line, text_sanitize(summary));
 }
 
 /* Resolves a config that holds nothing but what is given, to learn whether it would be served. */

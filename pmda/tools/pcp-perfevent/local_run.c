@@ -38,7 +38,7 @@ static bool may_count(int cpu)
 static bool counters_are_reserved(struct pool *pool)
 {
     int fd = open(path_of_lock(pool), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool reserved = fd >= 0 && perflock_is_raised(fd, PERFLOCK_WANTED);
+    bool reserved = fd >= 0 && perflock_is_set(fd, PERFLOCK_WANTED);
 
     if (fd >= 0)
         close(fd);

@@ -29,7 +29,7 @@ static int attach(struct lock_watch *watch)
     watch->fd = fd;
     watch->opens = 0;
     perflock_set(fd, PERFLOCK_COUNTING, watch->counting);
-    perflock_set(fd, PERFLOCK_ANSWERS, true);
+    perflock_set(fd, PERFLOCK_ACKNOWLEDGES, true);
     if (watch->notify_fd < 0)
         return EMFILE;
     watch->file_watch =
@@ -64,7 +64,7 @@ void lock_watch_open(struct lock_watch *watch, const char *path, struct problems
                     "readable by "
                     "everybody, or raise the inotify limits, and restart",
                     strerror(error));
-    watch->paused = perflock_is_raised(watch->fd, PERFLOCK_WANTED);
+    watch->paused = perflock_is_set(watch->fd, PERFLOCK_WANTED);
     watch->check_at = watch->paused;
 }
 
@@ -105,13 +105,13 @@ bool lock_watch_check(struct lock_watch *watch)
 
     if (!watch->check_at || now < watch->check_at)
         return false;
-    if (perflock_is_raised(watch->fd, PERFLOCK_WANTED)) {
+    if (perflock_is_set(watch->fd, PERFLOCK_WANTED)) {
         watch->paused = true;
     } else if (watch->paused && now >= watch->paused_at + SLOW_POLL_NS) {
         /* Raise our flag and look again: a perfalloc that has just come then sees one or is seen.
          */
         set_counting(watch, true);
-        watch->paused = perflock_is_raised(watch->fd, PERFLOCK_WANTED);
+        watch->paused = perflock_is_set(watch->fd, PERFLOCK_WANTED);
     }
     if (watch->paused && !was_paused)
         watch->paused_at = now;

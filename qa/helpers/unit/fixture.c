@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "collector/value.h"
+#include "common/hash.h"
 #include "common/text.h"
 
 struct fixture fixture;

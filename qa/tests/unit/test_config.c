@@ -5,6 +5,7 @@
 #include <ctype.h>
 
 #include "common/text.h"
+#include "config/ini.h"
 
 /* Everything that a config decides, as one text. */
 static const char *outcome(const char *config)
@@ -116,6 +117,58 @@ TEST(a_long_setting_arrives_whole)
     fixture_use("sparse");
     fixture_start(pool_printf(&fixture.pool, "[agent]\ncpus = %s 9\n[dynamic]\ncs\n", cpus));
     assert_string_equal(fixture_instances("cs"), "cpu9");
+}
+
+static void keep_setting(void *kept, struct origin origin, const char *key, char *value)
+{
+    list_add(&fixture.pool, (text_list *)kept,
+             pool_printf(&fixture.pool, "%d <%s> <%s>", origin.line, key ?: "", value ?: ""));
+}
+
+static const char *settings_in(const char *lines)
+{
+    struct problems problems = {.pool = &fixture.pool};
+    struct line_reader reader;
+    text_list kept = {0};
+
+    fixture_write("perfevent.conf", lines);
+    assert_int_equal(lines_open(&reader, fixture.config_path, &problems), 0);
+    ini_read_section(&reader, keep_setting, &kept);
+    return text_join(&fixture.pool, &kept, "\n", SIZE_MAX);
+}
+
+TEST(any_value_survives_being_folded_for_inih)
+{
+    for (int round = 0; round < 500; round++) {
+        const char *value = "";
+
+        for (uint64_t n = random_below(400); n; n--)
+            value = pool_printf(&fixture.pool, "%s%s", value,
+                                PICK("x", " ", "\t", ";", "#", "|", "=", ":", "[", "]"));
+        assert_string_equal(
+            settings_in(pool_printf(&fixture.pool, "a = \"%s\"\nno value %0300d\nb=\n", value, 0)),
+            pool_printf(&fixture.pool, "1 <a> <\"%s\">\n2 <> <>\n3 <b> <>", value));
+    }
+}
+
+TEST(a_colon_ends_a_key_unless_an_equals_sign_clearly_does)
+{
+    static const char *const cases[][2] = {
+        {"cpus: 0-3", "1 <cpus> <0-3>"},
+        {"events:cpu/event=1/", "1 <events> <cpu/event=1/>"},
+        {"sum:skx::L2_RQSTS:MISS:c=2", "1 <sum> <skx::L2_RQSTS:MISS:c=2>"},
+        {"hwcounters.foo:u = cs:u", "1 <hwcounters.foo:u> <cs:u>"},
+        {"hwcounters.foo:u=cs:u", "1 <hwcounters.foo:u> <cs:u>"},
+        {"hwcounters.perf::cs = cs", "1 <hwcounters.perf::cs> <cs>"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(settings_in(cases[i][0]), cases[i][1]);
+    fixture_use("vm");
+    fixture_write("bundles/own.conf", "[variant any]\nhwcounters.foo:u = cs:u\n");
+    fixture_start("[bundles]\nown\n");
+    assert_string_equal(fixture_names(), "foo_u");
+    assert_true(fixture_evsel("foo_u")->encoding.flags & EXCLUDE_KERNEL);
 }
 
 TEST(a_bad_line_costs_only_itself_and_is_named_once)
@@ -302,6 +355,8 @@ int main(void)
         FIXTURE_TEST(the_first_matching_static_section_is_used_with_its_repeats),
         FIXTURE_TEST(a_header_of_any_length_keeps_its_last_name),
         FIXTURE_TEST(a_long_setting_arrives_whole),
+        FIXTURE_TEST(any_value_survives_being_folded_for_inih),
+        FIXTURE_TEST(a_colon_ends_a_key_unless_an_equals_sign_clearly_does),
         FIXTURE_TEST(a_bad_line_costs_only_itself_and_is_named_once),
         FIXTURE_TEST(bad_headers_and_settings_are_named),
         FIXTURE_TEST(old_names_turn_only_colons_to_dashes),

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds bundle files by name, in a list of directories. The first that has the name wins. */
+#pragma once
+
+#include "config/bundle.h"
+
+/* A config line that asks for a bundle. */
+struct bundle_use {
+    struct origin origin;
+    const struct bundle *bundle;
+    text_list variants; /* if any are named, the machine's variant must be one of them */
+    bool optional;
+};
+
+typedef LIST(struct bundle_use) bundle_use_list;
+
+/* Bundles are loaded on demand, into the problems' pool. */
+struct bundle_path {
+    struct problems *problems;
+    text_list names;
+    struct table paths, loaded;
+    const char *unlisted; /* the first directory that could not be listed, or NULL */
+    int error;
+};
+
+void bundle_path_init(struct bundle_path *bundle_path, struct problems *problems,
+                      const char *config_path, const text_list *directories);
+bool bundle_exists(const struct bundle_path *bundle_path, const char *name);
+/* The bundle must exist. Faults in its file are added to the problems. */
+const struct bundle *bundle_find(struct bundle_path *bundle_path, const char *name);
+/* The bundle must exist. False, with a problem added, if the list is full. */
+bool bundle_use_add(bundle_use_list *uses, struct bundle_path *bundle_path, struct origin origin,
+                    const char *name);
+/* The name may instead be meant as a variant of the bundle `before` it, if there is one. */
+const char *bundle_why_missing(const struct bundle_path *bundle_path, const char *name,
+                               const struct bundle *before);
