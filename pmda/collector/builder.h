@@ -1,21 +1,37 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The parts of series_build(), private to this stage. */
+/* Builds the series from the events, the plan and the counters. Private to this stage. */
 #pragma once
 
-#include "collector/series.h"
+#include "collector/private.h"
 
-struct builder {
-    const struct series_sources *sources;
-    struct series_set *set;
-    struct pool *pool, scratch;
-    struct instance *cpus;    /* by CPU number; a NULL name until one is used */
-    struct instance *cgroups; /* in step with the counted cgroups */
-    struct table units, unit_ids, series_by_output, counted;
+/* The groups to read for a series. Series with the same groups share one. */
+struct read_list {
+    uint64_t batch; /* the last batch of reads that asked for it */
+    group_list groups;
 };
 
-/* sums.c: the cells of a hwcounter, a bundle's output or a cgroup's event. */
+struct builder {
+    const struct collector *collector;
+    struct series_set *set;
+    struct pool *pool, scratch;
+    struct instance *cpus;                  /* by CPU number; a NULL name until one is used */
+    struct instance *targets[TARGET_KINDS]; /* in step with the plan's, where they are instances */
+    struct table bundle_instances;          /* by the bundle's name and their own */
+    struct table bundle_instance_ids;       /* a table of the ids taken, for each bundle */
+    struct table series_by_output;
+    struct table counters_used; /* by hwcounters */
+    struct table read_lists;
+};
+
+struct series_set *series_build(const struct collector *collector);
+void series_free(struct series_set *set);
+/* Visits the outputs' series, their totals, and the two series of the groups. */
+void series_each(struct series_set *set, void (*visit)(void *state, struct series *series),
+                 void *state);
+
+/* sums.c: the values of a hwcounter, a bundle's output or a cgroup's event. */
 void sums_build(struct builder *builder, struct series *series);
-/* derived.c: the cells of the first alternative whose events all count. */
+/* derived.c: the values of the first alternative whose events all count. */
 void derived_build(struct builder *builder, struct series *series);
 /* groups.c */
 void groups_build(struct builder *builder);

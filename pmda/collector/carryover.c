@@ -4,12 +4,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "collector/builder.h"
 #include "collector/value.h"
 #include "common/hash.h"
 
-/* Offline CPUs are few and are all remembered. Departed cgroups and events are not few. */
+/* How many values of removed cgroups and events are kept. Those of offline CPUs all are. */
 enum {
-    DEPARTED_MAX = 2048
+    REMOVED_MAX = 2048
 };
 
 struct carryover_entry {
@@ -18,7 +19,7 @@ struct carryover_entry {
     } key;
     struct amount amount;
     double highest;
-    bool is_cpu, claimed;
+    bool is_cpu, resumed;
 };
 
 struct carry {
@@ -26,19 +27,6 @@ struct carry {
     LIST(struct carryover_entry *) entries;
     struct table by_key, live_series;
 };
-
-typedef void series_visitor(struct carry *carry, struct series *series);
-
-static void each_series(struct carry *carry, struct series_set *set, series_visitor *visit)
-{
-    list_each (series, &set->outputs) {
-        visit(carry, *series);
-        if ((*series)->total)
-            visit(carry, (*series)->total);
-    }
-    visit(carry, &set->group_enabled);
-    visit(carry, &set->group_running);
-}
 
 static struct carryover_entry entry_for(uint64_t series, const struct instance_value *value)
 {
@@ -53,8 +41,9 @@ static void remember(struct carry *carry, struct carryover_entry *entry)
     list_add(&carry->scratch, &carry->entries, entry);
 }
 
-static void record(struct carry *carry, struct series *series)
+static void record(void *state, struct series *series)
 {
+    struct carry *carry = state;
     struct carryover_entry *entry =
         pool_alloc(&carry->scratch, series->values.count, sizeof(*entry));
     uint64_t name = hash_text(series->name);
@@ -63,7 +52,7 @@ static void record(struct carry *carry, struct series *series)
         *entry = entry_for(name, value);
         entry->amount = value_amount(value, series->measure);
         entry->highest = value->highest;
-        /* A reload may turn one form of a name into the other. */
+        /* After a reload, the same name may be served in the other form. */
         if (series->measure == MEASURE_REAL)
             entry->amount.whole = (uint64_t)fmin(fmax(entry->amount.real, value->highest), 0x1p63);
         else
@@ -72,8 +61,9 @@ static void record(struct carry *carry, struct series *series)
     }
 }
 
-static void resume(struct carry *carry, struct series *series)
+static void resume(void *state, struct series *series)
 {
+    struct carry *carry = state;
     uint64_t name = hash_text(series->name);
 
     table_add(&carry->scratch, &carry->live_series, &name, sizeof(name));
@@ -84,7 +74,7 @@ static void resume(struct carry *carry, struct series *series)
 
         if (!entry)
             continue;
-        entry->claimed = true;
+        entry->resumed = true;
         if (!value->term_count)
             continue;
         now = value_amount(value, series->measure);
@@ -98,21 +88,21 @@ void carryover_apply(struct carryover *carryover, struct series_set *old, struct
 {
     struct carryover next = {0};
     struct carry carry = {0};
-    size_t departed = 0;
+    size_t removed = 0;
 
     if (!old)
         return;
-    each_series(&carry, old, record);
-    list_each (entry, &carryover->dormant)
+    series_each(old, record, &carry);
+    list_each (entry, &carryover->unserved)
         remember(&carry, *entry);
-    each_series(&carry, fresh, resume);
+    series_each(fresh, resume, &carry);
     list_each (each, &carry.entries) {
         const struct carryover_entry *entry = *each;
         bool offline_cpu = entry->is_cpu && table_get(&carry.live_series, &entry->key.series,
                                                       sizeof(entry->key.series));
 
-        if (!entry->claimed && (offline_cpu || departed++ < DEPARTED_MAX))
-            list_add(&next.pool, &next.dormant,
+        if (!entry->resumed && (offline_cpu || removed++ < REMOVED_MAX))
+            list_add(&next.pool, &next.unserved,
                      memcpy(pool_new(&next.pool, struct carryover_entry), entry, sizeof(*entry)));
     }
     pool_free(&carry.scratch);

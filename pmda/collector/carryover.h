@@ -7,12 +7,12 @@
 
 #include "collector/series.h"
 
-/* The last values of cells that are not being served, newest first. */
+/* The last values of instances that are not being served, newest first. */
 struct carryover {
     struct pool pool;
-    LIST(struct carryover_entry *) dormant;
+    LIST(struct carryover_entry *) unserved;
 };
 
-/* Sets the offsets of the fresh cells. The old set's counters must still be readable. */
+/* Sets the offsets of the fresh values. The old set's counters must still be readable. */
 void carryover_apply(struct carryover *carryover, struct series_set *old, struct series_set *fresh);
 void carryover_free(struct carryover *carryover);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "collector/collector.h"
+#include "collector/private.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
-#include "collector/health.h"
+#include "collector/builder.h"
 #include "common/clock.h"
 #include "monitor/kernel.h"
 
@@ -12,42 +13,30 @@
 #define READ_NS (2 * SECOND)
 #define SLICE_NS (50 * MILLISECOND)
 
-#define SHORTEST_REST_NS (100 * MILLISECOND)
-#define LONGEST_REST_NS (500 * MILLISECOND)
+#define SHORTEST_PLAN_GAP_NS (100 * MILLISECOND)
+#define LONGEST_PLAN_GAP_NS (500 * MILLISECOND)
 #define SLOWEST_REPAIR_NS (60 * SECOND)
-
-/* For pmcd, the log, the watches, files being read, and trial groups. */
-enum {
-    DESCRIPTORS_KEPT_BACK = 32
-};
 
 static int fits(void *state, const member_list *members, int cpu)
 {
     struct collector *collector = state;
 
-    return collector->options.dry_run ? 0 : probe_fits(&collector->probe, members, cpu);
+    return collector->dry_run ? 0 : probe_fits(&collector->probe, members, cpu);
 }
 
-static unsigned limit(void *collector, const struct pmu *pmu, int cpu)
+static unsigned counter_limit(void *collector, const struct pmu *pmu, int cpu)
 {
     return starvation_counter_limit(&((struct collector *)collector)->starvation, pmu, cpu);
 }
 
-size_t collector_descriptors_needed(const struct collector *collector)
+static void rebuild_series(struct collector *collector)
 {
-    return collector->plan->descriptors_wanted + DESCRIPTORS_KEPT_BACK;
-}
-
-static void publish(struct collector *collector)
-{
-    struct series_set *fresh = series_build(&(struct series_sources){
-        &collector->machine, collector->events, &collector->cgroups, collector->plan,
-        &collector->monitor, collector->descriptor_limit, collector_descriptors_needed(collector)});
+    struct series_set *fresh = series_build(collector);
 
     carryover_apply(&collector->carryover, collector->series, fresh);
     series_free(collector->series);
     collector->series = fresh;
-    monitor_sweep(&collector->monitor);
+    monitor_free_retired(&collector->monitor);
     collector->monitor_revision = collector->monitor.revision;
     collector->revision++;
 }
@@ -59,15 +48,16 @@ static struct plan *make_plan(struct collector *collector)
 
     collector->descriptor_limit = kernel_descriptor_limit();
     collector->monitor.max_descriptors =
-        collector->descriptor_limit - MIN(collector->descriptor_limit, DESCRIPTORS_KEPT_BACK);
+        collector->descriptor_limit - MIN(collector->descriptor_limit, DESCRIPTORS_RESERVED);
     collector->probe.deadline = clock_now() + PHASE_NS;
-    collector->probe.unsure = false;
-    plan = plan_make(&(struct plan_request){collector->events,
-                                            &collector->cgroups,
-                                            collector->monitor.max_descriptors,
-                                            (size_t)limits->max_cgroups,
-                                            (size_t)limits->max_descriptors,
-                                            {fits, limit, collector}});
+    collector->probe.had_transient_error = false;
+    plan =
+        plan_make(&(struct plan_request){.events = collector->events,
+                                         .cgroups = &collector->cgroups.list,
+                                         .max_descriptors = collector->monitor.max_descriptors,
+                                         .max_cgroups = (size_t)limits->max_cgroups,
+                                         .max_cgroup_descriptors = (size_t)limits->max_descriptors,
+                                         .fit_test = {fits, counter_limit, collector}});
     probe_close(&collector->probe);
     return plan;
 }
@@ -84,7 +74,7 @@ static bool scan_cgroups(struct collector *collector)
     return changed;
 }
 
-/* The old stages go last, as the old series still point into them. */
+/* The old events and plan are freed last, as the old series still point into them. */
 static void replan(struct collector *collector, bool resolve, bool retry, uint64_t work_ns)
 {
     struct event_set *old_events = resolve ? collector->events : NULL;
@@ -97,30 +87,40 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     collector->plan = make_plan(collector);
     starvation_apply_plan(&collector->starvation, collector->plan);
     monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
-    if (collector->options.dry_run)
-        collector->monitor.orders.count = 0;
+    if (collector->dry_run)
+        monitor_cancel_opens(&collector->monitor);
     monitor_work(&collector->monitor, clock_now() + work_ns);
-    publish(collector);
+    rebuild_series(collector);
     plan_free(old_plan);
     events_free(old_events);
     collector->limits_changed = false;
     now = clock_now();
-    collector->rested_at = now + MIN(MAX(2 * (now - began), SHORTEST_REST_NS), LONGEST_REST_NS);
+    collector->next_plan_at =
+        now + MIN(MAX(2 * (now - began), SHORTEST_PLAN_GAP_NS), LONGEST_PLAN_GAP_NS);
 }
 
-void collector_init(struct collector *collector, const struct collector_options *options)
+struct collector *collector_new(const struct collector_options *options)
 {
-    *collector = (struct collector){.options = *options};
+    struct collector *collector = memory_checked(calloc(1, sizeof(*collector)));
+
+    collector->options = *options;
     machine_init(&collector->machine);
     collector->config = config_load(options->config_path, &options->bundle_directories);
     collector->events = events_resolve(collector->config, &collector->machine, options->old_names);
+    return collector;
 }
 
-void collector_start(struct collector *collector, bool paused, uint64_t deadline)
+bool collector_may_count(const struct collector *collector)
+{
+    return !collector->events->cpus.count || probe_has_privilege(collector->events->cpus.at[0]);
+}
+
+void collector_start(struct collector *collector, enum collector_mode mode, uint64_t deadline)
 {
     uint64_t next, now = clock_now();
 
-    monitor_pause(&collector->monitor, paused);
+    collector->dry_run = mode == COLLECTOR_DRY_RUN;
+    monitor_pause(&collector->monitor, mode == COLLECTOR_PAUSED);
     scan_cgroups(collector);
     replan(collector, false, false, deadline - MIN(deadline, now + PHASE_NS));
     while (clock_now() < deadline && (next = collector_step(collector)) < deadline)
@@ -140,6 +140,7 @@ void collector_free(struct collector *collector)
     config_free(collector->unreadable);
     config_free(collector->config);
     machine_free(&collector->machine);
+    free(collector);
 }
 
 int collector_reload(struct collector *collector)
@@ -154,7 +155,7 @@ int collector_reload(struct collector *collector)
     collector->revision++;
     if (fresh->error)
         return fresh->error;
-    /* A sum that gains a running counter must not also gain what that has counted unread. */
+    /* Otherwise a sum that gains a running counter would jump by what that counted before. */
     monitor_want_all(&collector->monitor);
     monitor_read(&collector->monitor, clock_now() + PHASE_NS);
     collector->config = fresh;
@@ -169,7 +170,7 @@ int collector_reload(struct collector *collector)
 
 void collector_cpu_changed(struct collector *collector, int cpu)
 {
-    monitor_forget_cpu(&collector->monitor, cpu);
+    monitor_cpu_changed(&collector->monitor, cpu);
     probe_forget_refusals(&collector->probe, cpu);
     collector->cpus_changed = true;
     collector->machine_changed = true;
@@ -186,28 +187,54 @@ void collector_pause(struct collector *collector, bool paused)
     monitor_pause(&collector->monitor, paused);
 }
 
+void collector_want_value(struct collector *collector, const struct instance_value *value)
+{
+    for (size_t i = 0; i < value->term_count; i++)
+        monitor_want(&collector->monitor, value->terms[i].counter->group);
+}
+
+void collector_want_series(struct collector *collector, const struct series *series)
+{
+    struct monitor *monitor = &collector->monitor;
+    struct read_list *reads = series->reads;
+
+    /* Groups have been opened or closed since the list was made. */
+    if (collector->monitor_revision != monitor->revision) {
+        list_each (value, &series->values)
+            collector_want_value(collector, value);
+    } else if (reads->batch != monitor->batch_serial + 1) {
+        reads->batch = monitor->batch_serial + 1;
+        list_each (group, &reads->groups)
+            monitor_want(monitor, *group);
+    }
+}
+
+void collector_want_all(struct collector *collector)
+{
+    monitor_want_all(&collector->monitor);
+}
+
 void collector_read(struct collector *collector)
 {
-    if (collector->monitor.batch.count)
-        monitor_read(&collector->monitor, clock_now() + READ_NS);
+    monitor_read(&collector->monitor, clock_now() + READ_NS);
 }
 
 void collector_fetched(struct collector *collector)
 {
     starvation_retry(&collector->starvation, &collector->monitor);
-    if (!collector->monitor.ailing && !collector->probe.unsure &&
+    if (!collector->monitor.needs_repair && !collector->probe.had_transient_error &&
         !machine_needs_refresh(&collector->machine)) {
         collector->repair_delay = collector->repair_at = 0;
     } else if (clock_now() >= collector->repair_at) {
         collector->repair_delay =
-            MIN(MAX(2 * collector->repair_delay, SHORTEST_REST_NS), SLOWEST_REPAIR_NS);
+            MIN(MAX(2 * collector->repair_delay, SHORTEST_PLAN_GAP_NS), SLOWEST_REPAIR_NS);
         collector->repair_at = clock_now() + collector->repair_delay;
         collector->machine_changed = collector->cgroups_changed = true;
-        monitor_share_losses(&collector->monitor);
+        monitor_spread_losses(&collector->monitor);
     }
 }
 
-static void follow_changes(struct collector *collector)
+static void apply_changes(struct collector *collector)
 {
     bool resolve = collector->machine_changed, retry = collector->cpus_changed;
 
@@ -218,37 +245,22 @@ static void follow_changes(struct collector *collector)
         collector->limits_changed)
         replan(collector, resolve, retry, PHASE_NS);
     else
-        collector->rested_at = clock_now() + SHORTEST_REST_NS;
+        collector->next_plan_at = clock_now() + SHORTEST_PLAN_GAP_NS;
 }
 
-static bool has_changes(const struct collector *collector)
+static bool series_are_stale(const struct collector *collector)
 {
-    return collector->machine_changed || collector->cgroups_changed || collector->limits_changed;
-}
-
-size_t collector_active(const struct collector *collector)
-{
-    const struct monitor *monitor = &collector->monitor;
-    size_t active = health_active(collector->series, monitor);
-
-    /* Between closing a group and opening its successor, the counters have not been taken away. */
-    if (!active && !monitor->paused && (has_changes(collector) || monitor_is_busy(monitor)))
-        return collector->plan->descriptors;
-    return active;
-}
-
-static bool is_unpublished(const struct collector *collector)
-{
-    return collector->monitor_revision != collector->monitor.revision && !has_changes(collector);
+    return collector->monitor_revision != collector->monitor.revision &&
+           !collector_has_changes(collector);
 }
 
 uint64_t collector_due(const struct collector *collector)
 {
-    if (monitor_is_busy(&collector->monitor) || collector->monitor.suspicious ||
-        is_unpublished(collector))
+    if (monitor_is_busy(&collector->monitor) || collector->monitor.needs_starvation_check ||
+        series_are_stale(collector))
         return 0;
-    return MIN(has_changes(collector) ? collector->rested_at : NEVER,
-               collector->starvation.look_at ?: NEVER);
+    return MIN(collector_has_changes(collector) ? collector->next_plan_at : NEVER,
+               collector->starvation.check_at ?: NEVER);
 }
 
 uint64_t collector_step(struct collector *collector)
@@ -259,11 +271,11 @@ uint64_t collector_step(struct collector *collector)
         collector->limits_changed = true;
         collector->regroups++;
     }
-    if (has_changes(collector) && clock_now() >= collector->rested_at)
-        follow_changes(collector);
+    if (collector_has_changes(collector) && clock_now() >= collector->next_plan_at)
+        apply_changes(collector);
     else if (monitor_is_busy(monitor))
         monitor_work(monitor, clock_now() + SLICE_NS);
-    if (!monitor_is_busy(monitor) && is_unpublished(collector))
-        publish(collector);
+    if (!monitor_is_busy(monitor) && series_are_stale(collector))
+        rebuild_series(collector);
     return collector_due(collector);
 }

@@ -2,52 +2,42 @@
 /*
  * Runs the stages in order: config, events, plan, monitor, series. Start-up, reload, hotplug,
  * regrouping and the dry run all take this one path. It knows nothing of PCP, and never waits.
+ *
+ * Later stages use this header, series.h, value.h, health.h and inspect.h. They see nothing of the
+ * plan or the monitor.
  */
 #pragma once
 
-#include "collector/carryover.h"
-#include "monitor/probe.h"
-#include "monitor/starvation.h"
+#include "collector/series.h"
+#include "machine/cgroups.h"
+
+struct collector;
 
 struct collector_options {
     const char *config_path;
     text_list bundle_directories;
     bool old_names;
-    bool dry_run; /* opens nothing, and assumes that the kernel would accept everything */
     cgroups_watcher *watch_cgroups; /* may be NULL; a NULL directory ends a scan */
     void *watch_state;
 };
 
-struct collector {
-    struct collector_options options;
-    struct machine machine;
-    struct config *config;
-    struct config *unreadable; /* the last reload's, if that failed */
-    struct event_set *events;
-    struct cgroups cgroups;
-    struct plan *plan;
-    struct probe probe;
-    struct starvation starvation;
-    struct monitor monitor;
-    struct series_set *series;
-    struct carryover carryover;
-
-    /* Whatever points into the stages is out of date once this changes. */
-    unsigned revision;
-    unsigned monitor_revision;
-    size_t descriptor_limit;
-    uint64_t reloads, regroups;
-
-    bool machine_changed, cpus_changed, cgroups_changed, limits_changed;
-    uint64_t rested_at; /* planning waits until then, so that churn cannot keep the agent busy */
-    uint64_t repair_at, repair_delay;
+enum collector_mode {
+    COLLECTOR_COUNTING,
+    COLLECTOR_PAUSED,
+    COLLECTOR_DRY_RUN /* opens nothing, and assumes that the kernel would accept everything */
 };
 
-/* Reads the config and the machine, and opens nothing. The collector must not be moved. */
-void collector_init(struct collector *collector, const struct collector_options *options);
+/* Life cycle */
+
+/* Reads the config and the machine, and opens nothing. */
+struct collector *collector_new(const struct collector_options *options);
+/* Whether this process has the privilege to open events. */
+bool collector_may_count(const struct collector *collector);
 /* Opens the groups, and waits until the deadline at most for each to have been seen running. */
-void collector_start(struct collector *collector, bool paused, uint64_t deadline);
+void collector_start(struct collector *collector, enum collector_mode mode, uint64_t deadline);
 void collector_free(struct collector *collector);
+
+/* Changes. But for a reload, they take effect through collector_step(). */
 
 /* Returns a negative errno, and goes on as before, if the config file cannot be read. */
 int collector_reload(struct collector *collector);
@@ -55,18 +45,44 @@ int collector_reload(struct collector *collector);
 void collector_cpu_changed(struct collector *collector, int cpu);
 void collector_cgroups_changed(struct collector *collector);
 void collector_pause(struct collector *collector, bool paused);
-/* Reads the groups that were asked for with monitor_want(). */
-void collector_read(struct collector *collector);
-/* Starts what is only worth doing while somebody fetches: repairs, and scouts. */
-void collector_fetched(struct collector *collector);
-
 /* When there is next something to do: 0 for at once, or NEVER. */
 uint64_t collector_due(const struct collector *collector);
 /* Does a slice of what is due, and returns collector_due(). */
 uint64_t collector_step(struct collector *collector);
 
-/* Stock's perfevent.active. */
+/* A fetch: say what is wanted, read, take the values with value.h, and say when it is over. */
+
+void collector_want_value(struct collector *collector, const struct instance_value *value);
+void collector_want_series(struct collector *collector, const struct series *series);
+void collector_want_all(struct collector *collector);
+/* Reads each group that is wanted once. */
+void collector_read(struct collector *collector);
+/* Starts what is only worth doing while somebody fetches: repairs, and retry groups. */
+void collector_fetched(struct collector *collector);
+
+/* What is being served. Whatever these return is out of date once the revision changes. */
+
+unsigned collector_revision(const struct collector *collector);
+const struct machine *collector_machine(const struct collector *collector);
+const struct event_set *collector_events(const struct collector *collector);
+struct series_set *collector_series(const struct collector *collector);
+
+struct collector_status {
+    const char *config_path;
+    enum collector_mode mode;
+    bool switching;           /* some groups are still to be stopped or started */
+    bool cgroup_scan_pending; /* collector_cgroups_changed() has not been acted on yet */
+    bool reload_failed;
+    size_t groups_planned;
+    size_t descriptors_planned, descriptors_open, descriptors_needed, descriptor_limit;
+    size_t cgroups_counted, cgroups_omitted;
+    uint64_t reads, read_errors, read_time_ns;
+    uint64_t reloads, regroups;
+};
+
+/* Only after collector_start(). */
+struct collector_status collector_status(const struct collector *collector);
+/* Stock's perfevent.active: how many pairs of event and CPU are counting. */
 size_t collector_active(const struct collector *collector);
-size_t collector_descriptors_needed(const struct collector *collector);
 /* Adds every stage's problems. */
 void collector_report(const struct collector *collector, struct problems *problems);

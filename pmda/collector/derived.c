@@ -10,9 +10,9 @@ static const struct series *series_of(const struct builder *builder,
     return table_get_text(&builder->series_by_output, term->output->name);
 }
 
-static bool some_cpu_has_left(const struct builder *builder)
+static bool some_cpu_is_offline(const struct builder *builder)
 {
-    const struct topology *topology = &builder->sources->machine->topology;
+    const struct topology *topology = &builder->collector->machine.topology;
 
     return topology->all.cpus.count > idset_size(&topology->online);
 }
@@ -28,7 +28,7 @@ static const char *why_unusable(struct builder *builder, const struct derived_su
         if (series->refusal)
             return pool_printf(builder->pool, "%s is refused at line %d; mend that line",
                                series->name, term->output->origin.line);
-        if (series->values.count != first->values.count && !some_cpu_has_left(builder))
+        if (series->values.count != first->values.count && !some_cpu_is_offline(builder))
             return pool_printf(
                 builder->pool, "%s counts on %zu CPUs and %s on %zu; give them the same CPU option",
                 first->name, first->values.count, series->name, series->values.count);
@@ -43,6 +43,7 @@ static void add_value(struct builder *builder, struct series *series, const stru
         .instance = series_of(builder, sum->terms.at)->values.at[position].instance,
         .terms = pool_alloc(builder->pool, sum->terms.count, sizeof(*value.terms))};
 
+    value.instance_id = value.instance->id;
     list_each (term, &sum->terms) {
         const struct instance_value *part = &series_of(builder, term)->values.at[position];
 

@@ -16,8 +16,8 @@ static const char *members_of(struct builder *builder, const struct group *group
     const char *text;
 
     for (size_t i = 0; i < group->size; i++)
-        if (group->slots[i].counter)
-            list_add(&scratch, &names, group->slots[i].counter->name);
+        if (group->members[i].counter)
+            list_add(&scratch, &names, group->members[i].counter->name);
     text = text_join(builder->pool, &names, " ", NAMES_SHOWN);
     pool_free(&scratch);
     return text;
@@ -32,13 +32,13 @@ void groups_build(struct builder *builder)
 
     set->group_enabled = (struct series){.name = "group.enabled", .measure = MEASURE_ENABLED};
     set->group_running = (struct series){.name = "group.running", .measure = MEASURE_RUNNING};
-    /* The counters are in the plan's order, which keeps each site's groups together. */
-    list_each (counter, &builder->sources->monitor->counters) {
+    /* The counters are in the plan's order, which keeps the groups of each PMU and CPU together. */
+    list_each (counter, &builder->collector->monitor.counters) {
         const struct group *group = (*counter)->group;
         struct instance *instance;
         struct instance_value value = {.term_count = 1};
 
-        if (!group || group->per_cgroup || group->slots[0].counter != *counter)
+        if (!group || group->target != TARGET_SYSTEM || group->members[0].counter != *counter)
             continue;
         number = previous && previous->pmu == group->pmu &&
                          previous->event_cpu.instance_cpu == group->event_cpu.instance_cpu
@@ -49,8 +49,9 @@ void groups_build(struct builder *builder)
         instance->name = pool_printf(builder->pool, "%s/cpu%d/%u", group->pmu->name,
                                      group->event_cpu.instance_cpu, number);
         instance->id = instance_id(&builder->scratch, &taken, hash_text(instance->name));
+        value.instance_id = instance->id;
         instance->cpu = NO_CPU;
-        instance->order = set->groups.count;
+        instance->position = set->groups.count;
         value.terms = pool_new(builder->pool, struct sum_term);
         value.terms->counter = *counter;
         list_add(builder->pool, &set->group_enabled.values, value);

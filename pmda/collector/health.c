@@ -5,7 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
-const char *state_name(enum state state)
+#include "collector/private.h"
+
+struct health {
+    enum event_state state;
+    const struct counter *counter; /* the one that is worst off */
+};
+
+const char *state_name(enum event_state state)
 {
     static const char *const names[STATES] = {"counting", "multiplexed", "starved", "failing",
                                               "paused",   "offline",     "opening", "refused"};
@@ -13,7 +20,7 @@ const char *state_name(enum state state)
     return names[state];
 }
 
-static enum state state_of(const struct counter *counter)
+static enum event_state state_of(const struct counter *counter)
 {
     const struct group *group = counter->group;
 
@@ -21,33 +28,44 @@ static enum state state_of(const struct counter *counter)
         return counter->error ? STATE_FAILING : STATE_OPENING;
     if (group->error)
         return STATE_FAILING;
-    if (counter->valid)
-        return group->multiplexed ? STATE_MULTIPLEXED : STATE_COUNTING;
-    if (counter->owed_ns > group->patience_ns && (group->stalled_ns || !counter->misread))
+    switch (counter->state) {
+    case TOTAL_CURRENT:
+        return group_is_multiplexed(group) ? STATE_MULTIPLEXED : STATE_COUNTING;
+    case TOTAL_STALLED:
         return STATE_STARVED;
-    return counter->misread ? STATE_FAILING : STATE_OPENING;
+    case TOTAL_UNTRUSTED:
+        return STATE_FAILING;
+    default:
+        return STATE_OPENING;
+    }
 }
 
-struct health health_of(const struct series *series, const struct monitor *monitor)
+static struct health health_of(const struct collector *collector, const struct series *series)
 {
-    static const int gravity[STATES] = {
+    static const int severity[STATES] = {
         [STATE_MULTIPLEXED] = 1, [STATE_OPENING] = 2, [STATE_STARVED] = 3, [STATE_FAILING] = 4};
-    struct health worst = {STATE_COUNTING, NULL};
+    struct health worst = {.state = STATE_COUNTING};
 
-    if (series->refusal || !series->values.count || monitor->paused)
-        return (struct health){series->refusal   ? STATE_REFUSED
-                               : monitor->paused ? STATE_PAUSED
-                                                 : STATE_OFFLINE,
-                               NULL};
+    if (series->refusal)
+        return (struct health){.state = STATE_REFUSED};
+    if (collector->monitor.paused)
+        return (struct health){.state = STATE_PAUSED};
+    if (!series->values.count)
+        return (struct health){.state = STATE_OFFLINE};
     list_each (value, &series->values) {
         for (size_t i = 0; i < value->term_count; i++) {
-            enum state state = state_of(value->terms[i].counter);
+            enum event_state state = state_of(value->terms[i].counter);
 
-            if (gravity[state] > gravity[worst.state])
+            if (severity[state] > severity[worst.state])
                 worst = (struct health){state, value->terms[i].counter};
         }
     }
     return worst;
+}
+
+enum event_state health_state(const struct collector *collector, const struct series *series)
+{
+    return health_of(collector, series).state;
 }
 
 static void explain_failure(const struct counter *counter, char *text, size_t size)
@@ -58,7 +76,7 @@ static void explain_failure(const struct counter *counter, char *text, size_t si
     if (!group)
         snprintf(text, size, "it cannot be opened on cpu%d for now (%s); the agent keeps trying",
                  cpu, strerror(counter->error));
-    else if (group->lost)
+    else if (group->state == GROUP_LOST)
         snprintf(text, size,
                  "it has stopped on cpu%d, as when a CPU goes offline; the agent opens it again",
                  cpu);
@@ -72,7 +90,8 @@ static void explain_failure(const struct counter *counter, char *text, size_t si
                  group->error ? strerror(group->error) : "a reading could not be trusted");
 }
 
-void health_explain(const struct series *series, struct health health, char *text, size_t size)
+void health_explain(const struct collector *collector, const struct series *series, char *text,
+                    size_t size)
 {
     static const char *const reasons[STATES] = {
         [STATE_COUNTING] = "",
@@ -81,6 +100,7 @@ void health_explain(const struct series *series, struct health health, char *tex
         [STATE_OFFLINE] = "the CPUs that it needs are offline; it counts when they return",
         [STATE_OPENING] = "it has not had its first turn yet; fetch again",
     };
+    struct health health = health_of(collector, series);
 
     if (health.state == STATE_FAILING)
         explain_failure(health.counter, text, size);
@@ -96,17 +116,4 @@ void health_explain(const struct series *series, struct health health, char *tex
         snprintf(text, size, "no cgroup is counted; check match and the limits under [cgroups]");
     else
         snprintf(text, size, "%s", series->refusal ?: reasons[health.state]);
-}
-
-size_t health_active(const struct series_set *set, const struct monitor *monitor)
-{
-    size_t counting = 0;
-
-    if (monitor->paused)
-        return 0;
-    /* A zero voids a whole job for some clients, so a stall that splitting will cure is not one. */
-    list_each (group, &monitor->groups)
-        if ((*group)->splittable || !group_is_starved(*group))
-            counting += (*group)->users;
-    return set->constants + (counting ? counting + set->shared : 0);
 }

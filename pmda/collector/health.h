@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Whether a series is counting at this moment, and why not. Nothing here allocates. */
+/* Whether a series is counting, as of the last read, and why not. Nothing here allocates. */
 #pragma once
 
-#include "collector/series.h"
+#include "collector/collector.h"
 
 /* The numbers are exported, so new states go at the end. */
-enum state {
+enum event_state {
     STATE_COUNTING,
     STATE_MULTIPLEXED,
     STATE_STARVED,
@@ -17,13 +17,9 @@ enum state {
     STATES
 };
 
-struct health {
-    enum state state;
-    const struct counter *counter; /* the one that is worst off */
-};
-
-const char *state_name(enum state state);
-struct health health_of(const struct series *series, const struct monitor *monitor);
-void health_explain(const struct series *series, struct health health, char *text, size_t size);
-/* How many pairs of event and CPU are counting. */
-size_t health_active(const struct series_set *set, const struct monitor *monitor);
+const char *state_name(enum event_state state);
+/* The state on the CPU where the series is worst off. */
+enum event_state health_state(const struct collector *collector, const struct series *series);
+/* "cause; cure", or nothing for a series that is counting. */
+void health_explain(const struct collector *collector, const struct series *series, char *text,
+                    size_t size);

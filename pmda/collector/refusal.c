@@ -5,13 +5,17 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-struct admission refusal_at(const struct series_sources *sources, const struct evsel *evsel,
-                            int instance_cpu, const struct cgroup *cgroup, struct counter **counter)
+#include "machine/paranoid.h"
+
+struct admission admission_on(const struct collector *collector, const struct evsel *evsel,
+                              int instance_cpu, const struct target *target,
+                              struct counter **counter)
 {
-    struct admission admission = sources->plan->admissions[evsel->index];
+    struct admission admission = collector->plan->admissions[evsel->index];
     struct counter *found =
-        admission.member ? monitor_counter(sources->monitor, admission.member, instance_cpu, cgroup)
-                         : NULL;
+        admission.member
+            ? monitor_counter(&collector->monitor, admission.member, instance_cpu, target)
+            : NULL;
 
     if (found && found->error && !open_error_is_transient(found->error)) {
         admission = (struct admission){REFUSED_BY_KERNEL, found->error, admission.member};
@@ -29,21 +33,25 @@ static const char *permission_cure(struct pool *pool, const struct pmu *pmu)
         pool,
         "%sstart the agent as root, grant it %s, or lower kernel.perf_event_paranoid "
         "from %d to 0; if that is done, look for an SELinux denial",
-        pmu->any_cpu ? "enable performance information collection for this partition on the HMC, "
-                     : "",
+        pmu_has(pmu, PMU_HYPERVISOR)
+            ? "enable performance information collection for this partition on the HMC, "
+            : "",
         paranoid >= PARANOID_NEEDS_SYS_ADMIN ? "CAP_SYS_ADMIN" : "CAP_PERFMON", paranoid);
 }
 
-static const char *errno_cure(struct pool *pool, const struct evsel *evsel, int error,
-                              bool per_cgroup)
+static const char *errno_cure(struct pool *pool, const struct evsel *evsel,
+                              struct admission admission)
 {
+    /* Without a member, the refusal is from a trial, and those are system-wide. */
+    const struct target_rules *rules =
+        target_rules(admission.member ? admission.member->target : TARGET_SYSTEM);
     const struct pmu *pmu = evsel->pmu;
+    int error = admission.error;
     bool hardware =
         evsel->encoding.type != PERF_TYPE_SOFTWARE && evsel->encoding.type != PERF_TYPE_TRACEPOINT;
 
-    if (error == EACCES && per_cgroup)
-        return pool_printf(pool, "let the agent's user read the cgroup's directory, or else %s",
-                           permission_cure(pool, pmu));
+    if (error == EACCES && rules->eacces_cure)
+        return pool_printf(pool, "%s, or else %s", rules->eacces_cure, permission_cure(pool, pmu));
     if (error == EACCES || error == EPERM)
         return permission_cure(pool, pmu);
     if (error == EBUSY)
@@ -54,23 +62,22 @@ static const char *errno_cure(struct pool *pool, const struct evsel *evsel, int 
         return "the system is short of memory or files, and the agent keeps trying";
     if (error == ENOSYS)
         return "this kernel lacks perf events, or a seccomp filter hides them";
-    if (hardware && pmu->core && !pmu->present)
+    if (hardware && pmu_has(pmu, PMU_CORE) && !pmu->present)
         return "there is no hardware PMU, so enable one for this VM or use software events";
-    if (error == ENOENT && per_cgroup)
-        return "if it counts under [dynamic], the perf_event controller is not active on cgroup "
-               "v2, so unmount it from v1";
-    if (error == EIO && pmu->any_cpu)
+    if (error == ENOENT && rules->enoent_cure)
+        return rules->enoent_cure;
+    if (error == EIO && pmu_has(pmu, PMU_HYPERVISOR))
         return "the hypervisor has no such counter, so check the chip, core and domain";
     if (error == E2BIG)
         return "it sets config3, which needs Linux 6.3";
-    if (error != ENOENT && evsel->encoding.flags & ~EXCLUDE_GUEST && !pmu->core)
+    if (error != ENOENT && evsel->encoding.flags & ~EXCLUDE_GUEST && !pmu_has(pmu, PMU_CORE))
         return "this PMU takes no modifiers, so remove them";
     if (error == ENOENT)
         return "this PMU does not have it, so choose another from `pcp perfevent list`";
     return "this PMU does not support it as written, so check its terms and modifiers";
 }
 
-const char *refusal_text(struct pool *pool, const struct series_sources *sources,
+const char *refusal_text(struct pool *pool, const struct collector *collector,
                          const struct evsel *evsel, struct admission admission)
 {
     const char *pmu = evsel->pmu->name;
@@ -91,12 +98,11 @@ const char *refusal_text(struct pool *pool, const struct series_sources *sources
             pool,
             "left out: the config needs %zu file descriptors and the limit on open files "
             "is %zu; raise the hard limit (LimitNOFILE for pmcd), or count fewer events",
-            sources->descriptors_needed, sources->descriptor_limit);
+            collector_descriptors_needed(collector), collector->descriptor_limit);
     default:
         return pool_printf(pool, "the kernel will not open it on %s (%s: %s); %s", pmu,
                            strerrorname_np(admission.error) ?: "error", strerror(admission.error),
-                           errno_cure(pool, evsel, admission.error,
-                                      admission.member && admission.member->per_cgroup));
+                           errno_cure(pool, evsel, admission));
     }
 }
 
@@ -105,17 +111,18 @@ struct refusal {
     const struct event *event;
     const struct evsel *evsel;
     struct admission admission;
-    const struct cgroup *cgroup;
+    const struct target *target;
     size_t events;
-    bool partial; /* the first of them counts in some places */
+    bool partial; /* the first of them counts on some CPUs or in some cgroups */
 };
 
 static enum severity severity_of(const struct refusal *refusal)
 {
     int error = refusal->admission.error;
     /* Optional means "if this machine has it", which does not excuse a lack of rights or room. */
-    bool lacking = refusal->admission.result != REFUSED_NO_DESCRIPTORS &&
-                   ((error != EACCES && error != EPERM) || refusal->evsel->pmu->any_cpu);
+    bool lacking =
+        refusal->admission.result != REFUSED_NO_DESCRIPTORS &&
+        ((error != EACCES && error != EPERM) || pmu_has(refusal->evsel->pmu, PMU_HYPERVISOR));
 
     if (refusal->event->optional && lacking)
         return SEVERITY_NOTE;
@@ -125,38 +132,47 @@ static enum severity severity_of(const struct refusal *refusal)
                : SEVERITY_ERROR;
 }
 
-static void look_at(const struct series_sources *sources, struct refusal *refusal,
-                    const struct evsel *evsel, const struct cgroup *cgroup)
+static void note_admission(struct refusal *refusal, const struct evsel *evsel,
+                           struct admission admission, const struct target *target)
+{
+    if (admission.result == ADMITTED) {
+        refusal->partial = true;
+    } else if (!refusal->evsel) {
+        refusal->evsel = evsel;
+        refusal->admission = admission;
+        refusal->target = target;
+    }
+}
+
+static void check_target(const struct collector *collector, struct refusal *refusal,
+                         const struct evsel *evsel, const struct target *target)
 {
     list_each (event_cpu, evsel->cpus) {
         struct counter *counter;
         struct admission admission =
-            refusal_at(sources, evsel, event_cpu->instance_cpu, cgroup, &counter);
+            admission_on(collector, evsel, event_cpu->instance_cpu, target, &counter);
+        int error = counter ? counter->error : 0;
 
-        /* A cgroup that was removed as it was being opened is no news. */
-        if (counter && counter->error && !(cgroup && counter->error == ENODEV))
-            admission = (struct admission){REFUSED_BY_KERNEL, counter->error, admission.member};
-        refusal->partial |= admission.result == ADMITTED;
-        if (admission.result != ADMITTED && !refusal->evsel) {
-            refusal->evsel = evsel;
-            refusal->admission = admission;
-            refusal->cgroup = admission.member ? cgroup : NULL;
-        }
-        if (!admission.member)
-            break;
+        /* Transient errors are reported too, but not that of a cgroup that has just been removed.
+         */
+        if (error && !(error == ENODEV && target_rules(target->kind)->removable))
+            admission = (struct admission){REFUSED_BY_KERNEL, error, admission.member};
+        note_admission(refusal, evsel, admission, target);
     }
 }
 
-static struct refusal refusal_of(const struct series_sources *sources, const struct event *event)
+static struct refusal refusal_of(const struct collector *collector, const struct event *event)
 {
-    size_t cgroups = event->per_cgroup ? sources->plan->cgroup_count : 0;
+    const target_list *targets = &collector->plan->targets[event->target];
     struct refusal refusal = {.event = event};
 
     list_each (evsel, &event->evsels) {
-        if (!cgroups)
-            look_at(sources, &refusal, evsel, NULL);
-        for (size_t i = 0; i < cgroups; i++)
-            look_at(sources, &refusal, evsel, &sources->cgroups->list.at[i]);
+        struct admission admission = collector->plan->admissions[evsel->index];
+
+        if (evsel->cpus->count && !(admission.member && targets->count))
+            note_admission(&refusal, evsel, admission, NULL);
+        for (size_t i = 0; admission.member && i < targets->count; i++)
+            check_target(collector, &refusal, evsel, &targets->at[i]);
     }
     return refusal;
 }
@@ -165,19 +181,19 @@ static const char *extent_of(struct pool *pool, const struct refusal *refusal)
 {
     if (!refusal->partial)
         return "";
-    return refusal->cgroup
-               ? pool_printf(pool, ", in %.200s and perhaps others", refusal->cgroup->name)
-               : ", on some CPUs";
+    if (refusal->target && target_rules(refusal->target->kind)->is_instance)
+        return pool_printf(pool, ", in %.200s and perhaps others", refusal->target->name);
+    return ", on some CPUs";
 }
 
-void refusals_report(const struct series_sources *sources, struct problems *problems)
+void refusals_report(const struct collector *collector, struct problems *problems)
 {
     struct pool scratch = {0};
     LIST(struct refusal *) refusals = {0};
     struct table by_cause = {0};
 
-    list_each (event, &sources->events->events) {
-        struct refusal found = refusal_of(sources, *event), *refusal;
+    list_each (event, &collector->events->events) {
+        struct refusal found = refusal_of(collector, *event), *refusal;
         const int cause[] = {found.event->origin.line, (int)found.admission.result,
                              found.admission.error, found.partial};
 
@@ -200,7 +216,7 @@ void refusals_report(const struct series_sources *sources, struct problems *prob
             severity_of(refusal) == SEVERITY_NOTE ? OPTIONAL_PREFIX : "", refusal->event->name,
             refusal->events > 1 ? pool_printf(&scratch, " and %zu more", refusal->events - 1) : "",
             extent_of(&scratch, refusal),
-            refusal_text(&scratch, sources, refusal->evsel, refusal->admission));
+            refusal_text(&scratch, collector, refusal->evsel, refusal->admission));
     }
     pool_free(&scratch);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Gathers the problems of every stage, and adds those that only show in the whole. */
-#include "collector/collector.h"
+#include "collector/private.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,23 +10,24 @@ static void report_omitted_cgroups(const struct collector *collector, struct pro
 {
     const struct cgroup_section *section = &collector->config->cgroups;
     const struct plan *plan = collector->plan;
+    size_t counted = plan->targets[TARGET_CGROUP].count;
+    size_t each = plan->descriptors_per_target[TARGET_CGROUP];
     const char *limit;
 
-    if (plan->cgroup_count == section->max_cgroups)
+    if (counted == section->max_cgroups)
         limit = pool_printf(problems->pool, "max_cgroups is %" PRIu64, section->max_cgroups);
-    else if ((plan->cgroup_count + 1) * plan->descriptors_per_cgroup > section->max_descriptors)
+    else if ((counted + 1) * each > section->max_descriptors)
         limit = pool_printf(problems->pool,
-                            "each takes %zu file descriptors and max_descriptors is %" PRIu64,
-                            plan->descriptors_per_cgroup, section->max_descriptors);
+                            "each takes %zu file descriptors and max_descriptors is %" PRIu64, each,
+                            section->max_descriptors);
     else
         limit = pool_printf(problems->pool,
                             "each takes %zu file descriptors and the limit on open files is %zu",
-                            plan->descriptors_per_cgroup, collector->descriptor_limit);
+                            each, collector->descriptor_limit);
     problem_add(
         problems, SEVERITY_WARNING, section->origin,
         "%zu matching cgroups are left out, from %.200s on, as %s; raise the limit, or match fewer",
-        collector->cgroups.list.count - plan->cgroup_count,
-        collector->cgroups.list.at[plan->cgroup_count].name, limit);
+        collector->cgroups.list.count - counted, collector->cgroups.list.at[counted].name, limit);
 }
 
 static void report_cgroups(const struct collector *collector, struct problems *problems)
@@ -47,7 +48,7 @@ static void report_cgroups(const struct collector *collector, struct problems *p
         problem_add(problems, SEVERITY_WARNING, section->origin,
                     "cannot search %.200s (%s); make it readable by the agent's user",
                     cgroups->unlisted, strerror(cgroups->error));
-    if (collector->plan->cgroup_count < cgroups->list.count)
+    if (collector->plan->targets[TARGET_CGROUP].count < cgroups->list.count)
         report_omitted_cgroups(collector, problems);
 }
 

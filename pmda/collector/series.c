@@ -2,48 +2,55 @@
 #include "collector/builder.h"
 
 #include <limits.h>
+#include <string.h>
 
 #include "collector/refusal.h"
 #include "common/hash.h"
 #include "event/instances.h"
 
-int instance_id(struct pool *pool, struct table *taken, uint64_t wish)
+int instance_id(struct pool *pool, struct table *taken, uint64_t wanted)
 {
-    int id = (int)(wish % INT_MAX);
+    int id = (int)(wanted % INT_MAX);
 
     while (!table_add(pool, taken, &id, sizeof(id)))
         id = (id + 1) % INT_MAX;
     return id;
 }
 
-static void make_instances(struct builder *builder)
+static struct instance *instances_for(struct builder *builder, const target_list *targets)
 {
-    const struct series_sources *sources = builder->sources;
-
+    struct instance *instances = pool_alloc(builder->pool, targets->count, sizeof(*instances));
     struct table taken = {0};
 
-    builder->cpus =
-        pool_alloc(builder->pool, sources->machine->topology.cpus.count, sizeof(struct instance));
+    for (size_t i = 0; i < targets->count; i++) {
+        const char *name = pool_copy(builder->pool, targets->at[i].name);
 
-    builder->cgroups =
-        pool_alloc(builder->pool, sources->plan->cgroup_count, sizeof(struct instance));
-    for (size_t i = 0; i < sources->plan->cgroup_count; i++) {
-        const char *name = pool_copy(builder->pool, sources->cgroups->list.at[i].name);
-
-        builder->cgroups[i] = (struct instance){
-            instance_id(&builder->scratch, &taken, hash_text(name)), name, NO_CPU, i};
+        instances[i] = (struct instance){instance_id(&builder->scratch, &taken, hash_text(name)),
+                                         name, NO_CPU, i};
     }
+    return instances;
 }
 
-/* Events on their PMU's own CPUs share a domain with all others on the same CPUs. */
+static void make_instances(struct builder *builder)
+{
+    const struct collector *collector = builder->collector;
+
+    builder->cpus =
+        pool_alloc(builder->pool, collector->machine.topology.cpus.count, sizeof(struct instance));
+    for (int kind = 0; kind < TARGET_KINDS; kind++)
+        if (target_rules((enum target_kind)kind)->is_instance)
+            builder->targets[kind] = instances_for(builder, &collector->plan->targets[kind]);
+}
+
+/* Events on their PMU's own CPUs share an indom with all others on the same CPUs. */
 static const char *shared_indom(struct builder *builder, const struct series *series)
 {
     struct pool scratch = {0};
     struct idset cpus = {0};
     const char *key = ALL_CPUS_INDOM;
 
-    /* With all its CPUs offline its set is unknown, and the widest domain is right for any. */
-    if (series->values.count && series->values.count != builder->sources->events->cpus.count) {
+    /* If all its CPUs are offline they are unknown, and the indom of all CPUs suits any. */
+    if (series->values.count && series->values.count != builder->collector->events->cpus.count) {
         list_each (value, &series->values)
             idset_add(&scratch, &cpus, (uint64_t)value->instance->cpu,
                       (uint64_t)value->instance->cpu);
@@ -75,9 +82,12 @@ static void build_one(struct builder *builder, const struct output *output)
     table_put_text(&builder->scratch, &builder->series_by_output, output->name, series);
     if (series->refusal)
         return;
-    series->by_cpu =
-        output->kind != OUTPUT_CGROUP && (!output->variant || instances_are_cpus(output->variant));
-    (output->kind == OUTPUT_DERIVED ? derived_build : sums_build)(builder, series);
+    series->by_cpu = !target_rules(output->target)->is_instance &&
+                     (!output->variant || instances_are_cpus(output->variant));
+    if (output->kind == OUTPUT_DERIVED)
+        derived_build(builder, series);
+    else
+        sums_build(builder, series);
     builder->set->served[output->kind] += !series->refusal;
     if (output->kind == OUTPUT_CGROUP)
         series->indom_key = CGROUPS_INDOM;
@@ -90,19 +100,60 @@ static void build_one(struct builder *builder, const struct output *output)
         series->indom_key = pool_printf(pool, OWN_INDOM "%s", series->name);
 }
 
-struct series_set *series_build(const struct series_sources *sources)
+static void assign_read_list(void *state, struct series *series)
+{
+    struct builder *builder = state;
+    struct pool scratch = {0};
+    struct table seen = {0};
+    group_list groups = {0};
+    size_t size;
+
+    list_each (value, &series->values) {
+        for (size_t i = 0; i < value->term_count; i++) {
+            struct group *group = value->terms[i].counter->group;
+
+            if (group && table_add(&scratch, &seen, &group, sizeof(group)))
+                list_add(&scratch, &groups, group);
+        }
+    }
+    /* A last entry, which is ignored, so that the key is never empty. */
+    list_add(&scratch, &groups, NULL);
+    size = groups.count * sizeof(*groups.at);
+    if (!(series->reads = table_get(&builder->read_lists, groups.at, size))) {
+        groups.at = memcpy(pool_alloc(builder->pool, size, 1), groups.at, size);
+        series->reads = pool_new(builder->pool, struct read_list);
+        series->reads->groups = (group_list){.at = groups.at, .count = groups.count - 1};
+        table_put(&builder->scratch, &builder->read_lists, groups.at, size, series->reads);
+    }
+    pool_free(&scratch);
+}
+
+void series_each(struct series_set *set, void (*visit)(void *state, struct series *series),
+                 void *state)
+{
+    list_each (series, &set->outputs) {
+        visit(state, *series);
+        if ((*series)->total)
+            visit(state, (*series)->total);
+    }
+    visit(state, &set->group_enabled);
+    visit(state, &set->group_running);
+}
+
+struct series_set *series_build(const struct collector *collector)
 {
     struct pool first = {0};
     struct series_set *set = pool_new(&first, struct series_set);
-    struct builder builder = {.sources = sources, .set = set, .pool = &set->pool};
+    struct builder builder = {.collector = collector, .set = set, .pool = &set->pool};
 
     set->pool = first;
     set->problems.pool = &set->pool;
-    refusals_report(sources, &set->problems);
+    refusals_report(collector, &set->problems);
     make_instances(&builder);
-    list_each (output, &sources->events->outputs)
+    list_each (output, &collector->events->outputs)
         build_one(&builder, *output);
     groups_build(&builder);
+    series_each(set, assign_read_list, &builder);
     pool_free(&builder.scratch);
     return set;
 }

@@ -2,18 +2,22 @@
 /* The outputs as they are now served: for each instance, which counters add up to its value. */
 #pragma once
 
-#include "monitor/monitor.h"
+#include "event/event.h"
 
-/* Keys of instance domains. Saved identities refer to them, so they must never change. */
+/* Keys of instance domains. The state file refers to them, so they must never change. */
 #define ALL_CPUS_INDOM "cpus"
 #define CGROUPS_INDOM "cgroups"
 #define OWN_INDOM "own:"
 
+enum {
+    NO_INSTANCE = -1 /* the id of a machine total's one value */
+};
+
 struct instance {
     int id;
     const char *name;
-    int cpu;      /* NO_CPU unless the instance is a CPU */
-    size_t order; /* among those of its kind */
+    int cpu;         /* NO_CPU unless the instance is a CPU */
+    size_t position; /* among those of its kind */
 };
 
 struct sum_term {
@@ -27,31 +31,34 @@ struct amount {
     double real;
 };
 
+/* The value of one instance: offset + the sum of its terms. value.h reads it. */
 struct instance_value {
-    const struct instance *instance; /* NULL in a machine total */
     struct sum_term *terms;
-    size_t term_count;
-    struct amount offset; /* a constant, or what earlier counters of this cell had counted */
-    double highest;       /* a difference of counters may dip, but a counter must not */
+    unsigned term_count;
+    int instance_id;
+    struct amount offset; /* a constant, or what this value's earlier counters had counted */
+    double highest;       /* a difference of counters may dip, but a PCP counter must not */
+    const struct instance *instance; /* NULL in a machine total */
 };
 
 enum measure {
-    MEASURE_WHOLE,
-    MEASURE_REAL,
-    MEASURE_ENABLED,
-    MEASURE_RUNNING
+    MEASURE_WHOLE,   /* the sum of the counts */
+    MEASURE_REAL,    /* the sum of the counts times their factors */
+    MEASURE_ENABLED, /* the sum of time_enabled */
+    MEASURE_RUNNING  /* and of time_running */
 };
 
 struct series {
+    LIST(struct instance_value) values; /* in the instances' order */
+    struct read_list *reads;            /* the groups behind them */
+    enum measure measure;
+    bool by_cpu; /* its instances are CPUs */
     const char *name;
     const struct output *output; /* NULL for the two series of the groups */
     const char *help;
-    const char *refusal; /* why it is not served, or NULL */
-    enum measure measure;
+    const char *refusal;   /* why it is not served, or NULL */
     const char *indom_key; /* series with equal keys share instances; NULL for a machine total */
-    bool by_cpu;           /* its instances are CPUs */
-    LIST(struct instance_value) values; /* in the instances' order */
-    struct series *total;               /* of a bundle's output */
+    struct series *total;  /* of a bundle's output */
 };
 
 struct group_summary {
@@ -63,24 +70,12 @@ struct series_set {
     struct pool pool;
     LIST(struct series *) outputs; /* one for each output of the event set */
     struct series group_enabled, group_running;
-    LIST(struct group_summary) groups; /* in step with those two series' cells */
+    LIST(struct group_summary) groups; /* in step with those two series' values */
     size_t served[OUTPUT_KINDS];
-    size_t constants, shared; /* hwcounter cells with no counter, or none of their own */
+    size_t constant_values; /* of hwcounters, with no counter */
+    size_t shared_values;   /* of hwcounters, whose counter an earlier one has too */
     struct problems problems;
 };
 
-struct series_sources {
-    const struct machine *machine;
-
-    const struct event_set *events;
-    const struct cgroups *cgroups;
-    const struct plan *plan;
-    const struct monitor *monitor;
-    size_t descriptor_limit, descriptors_needed;
-};
-
-struct series_set *series_build(const struct series_sources *sources);
-void series_free(struct series_set *set);
-
-/* An id that follows a name, made unique among those already `taken`. */
-int instance_id(struct pool *pool, struct table *taken, uint64_t wish);
+/* The first id from `wanted` on that is not yet `taken`, which it is afterwards. */
+int instance_id(struct pool *pool, struct table *taken, uint64_t wanted);

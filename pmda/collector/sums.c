@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Sorts an output's counters into cells, one for each instance. */
+/* Sorts an output's counters into sums, one for each instance. */
 #include "collector/builder.h"
 
 #include <stdlib.h>
@@ -8,10 +8,10 @@
 #include "collector/refusal.h"
 #include "event/instances.h"
 
-/* One operand in one place. Without a counter it is a constant, or else was refused. */
+/* One operand on one CPU. Without a counter it is a constant, or else was refused. */
 struct item {
     const struct instance *instance;
-    size_t order;
+    size_t position;
     struct sum_term term;
     const struct constant *constant;
 };
@@ -21,8 +21,8 @@ struct sum {
     struct series *series;
     struct pool pool;
     LIST(struct item) items;
-    const struct operand *refused; /* the first that was */
-    struct admission admission;
+    const struct operand *refused; /* the first operand that was refused, if any */
+    struct admission admission;    /* and why */
 };
 
 static const struct instance *cpu_instance(struct builder *builder, int cpu)
@@ -35,30 +35,31 @@ static const struct instance *cpu_instance(struct builder *builder, int cpu)
     return instance;
 }
 
-static const struct instance *unit_instance(struct sum *sum, const struct operand *operand,
-                                            struct event_cpu event_cpu)
+static const struct instance *bundle_instance(struct sum *sum, const struct operand *operand,
+                                              struct event_cpu event_cpu)
 {
     struct builder *builder = sum->builder;
     const struct output *output = sum->series->output;
-    int wish;
-    const char *name = instance_name(&sum->pool, builder->sources->machine, output->variant,
-                                     operand, event_cpu, &wish)
+    int wanted;
+    const char *name = instance_name(&sum->pool, &builder->collector->machine, output->variant,
+                                     operand, event_cpu, &wanted)
                            ?: "unknown";
     const char *key = pool_printf(&sum->pool, "%s %s", output->bundle->name, name);
-    struct instance *instance = table_get_text(&builder->units, key);
-    struct table *taken = table_get_text(&builder->unit_ids, output->bundle->name);
+    struct instance *instance = table_get_text(&builder->bundle_instances, key);
+    struct table *taken = table_get_text(&builder->bundle_instance_ids, output->bundle->name);
 
     if (!taken) {
         taken = pool_new(&builder->scratch, struct table);
-        table_put_text(&builder->scratch, &builder->unit_ids, output->bundle->name, taken);
+        table_put_text(&builder->scratch, &builder->bundle_instance_ids, output->bundle->name,
+                       taken);
     }
     if (!instance) {
-        int id = instance_id(&builder->scratch, taken, (uint64_t)wish);
+        int id = instance_id(&builder->scratch, taken, (uint64_t)wanted);
 
         instance = pool_new(builder->pool, struct instance);
         *instance = (struct instance){id, pool_copy(builder->pool, name), NO_CPU, (size_t)id};
-        table_put_text(&builder->scratch, &builder->units, pool_copy(&builder->scratch, key),
-                       instance);
+        table_put_text(&builder->scratch, &builder->bundle_instances,
+                       pool_copy(&builder->scratch, key), instance);
     }
     return instance;
 }
@@ -71,31 +72,41 @@ static void note_refusal(struct sum *sum, const struct operand *operand, struct 
     }
 }
 
-static void add_operand(struct sum *sum, const struct operand *operand, size_t cgroup_index)
+static const struct instance *instance_for(struct sum *sum, const struct operand *operand,
+                                           struct event_cpu event_cpu, size_t target_index)
 {
-    struct builder *builder = sum->builder;
-    const struct series_sources *sources = builder->sources;
-    bool per_cgroup = sum->series->output->kind == OUTPUT_CGROUP;
+    struct instance *targets = sum->builder->targets[sum->series->output->target];
 
-    list_each (event_cpu, operand->evsel->cpus) {
-        struct item item = {.order = sum->items.count, .term.factor = operand->factor};
+    if (targets)
+        return &targets[target_index];
+    if (sum->series->by_cpu)
+        return cpu_instance(sum->builder, event_cpu.instance_cpu);
+    return bundle_instance(sum, operand, event_cpu);
+}
 
-        note_refusal(sum, operand,
-                     refusal_at(sources, operand->evsel, event_cpu->instance_cpu,
-                                per_cgroup ? &sources->cgroups->list.at[cgroup_index] : NULL,
-                                &item.term.counter));
-        item.instance = per_cgroup            ? &builder->cgroups[cgroup_index]
-                        : sum->series->by_cpu ? cpu_instance(builder, event_cpu->instance_cpu)
-                                              : unit_instance(sum, operand, *event_cpu);
-        list_add(&sum->pool, &sum->items, item);
+static void add_operand(struct sum *sum, const struct operand *operand)
+{
+    const struct collector *collector = sum->builder->collector;
+    const target_list *targets = &collector->plan->targets[sum->series->output->target];
+
+    for (size_t i = 0; i < targets->count; i++) {
+        list_each (event_cpu, operand->evsel->cpus) {
+            struct item item = {.instance = instance_for(sum, operand, *event_cpu, i),
+                                .position = sum->items.count,
+                                .term.factor = operand->factor};
+
+            note_refusal(sum, operand,
+                         admission_on(collector, operand->evsel, event_cpu->instance_cpu,
+                                      &targets->at[i], &item.term.counter));
+            list_add(&sum->pool, &sum->items, item);
+        }
     }
 }
 
 static void collect_terms(struct sum *sum)
 {
     const struct output *output = sum->series->output;
-    const struct plan *plan = sum->builder->sources->plan;
-    size_t rounds = output->kind == OUTPUT_CGROUP ? plan->cgroup_count : 1;
+    const struct plan *plan = sum->builder->collector->plan;
 
     list_each (operand, &output->operands) {
         /* An event that is listed twice must not be added to itself. */
@@ -103,16 +114,15 @@ static void collect_terms(struct sum *sum)
             operand->event != output->operands.at[0].event)
             continue;
         list_each (constant, &operand->event->constants)
-            list_add(
-                &sum->pool, &sum->items,
-                {cpu_instance(sum->builder, constant->cpu), sum->items.count, {NULL, 0}, constant});
+            list_add(&sum->pool, &sum->items,
+                     {.instance = cpu_instance(sum->builder, constant->cpu),
+                      .position = sum->items.count,
+                      .constant = constant});
         if (!operand->evsel)
             continue;
         note_refusal(sum, operand, plan->admissions[operand->evsel->index]);
-        if (output->kind == OUTPUT_HWCOUNTER && !plan->admissions[operand->evsel->index].member)
-            continue;
-        for (size_t i = 0; i < rounds; i++)
-            add_operand(sum, operand, i);
+        if (output->kind != OUTPUT_HWCOUNTER || plan->admissions[operand->evsel->index].member)
+            add_operand(sum, operand);
     }
 }
 
@@ -120,17 +130,18 @@ static int by_instance(const void *a, const void *b)
 {
     const struct item *left = a, *right = b;
 
-    return THREE_WAY(left->instance->order, right->instance->order)
-               ?: THREE_WAY(left->order, right->order);
+    return THREE_WAY(left->instance->position, right->instance->position)
+               ?: THREE_WAY(left->position, right->position);
 }
 
-/* Takes the items of one instance. Returns how many addends it used. */
+/* Takes the items of one instance. Returns how many terms it used. */
 static size_t add_value(struct sum *sum, const struct item *items, size_t count,
                         struct sum_term *terms)
 {
     struct builder *builder = sum->builder;
     bool single = sum->series->output->kind == OUTPUT_HWCOUNTER;
-    struct instance_value value = {.instance = items->instance, .terms = terms};
+    struct instance_value value = {
+        .instance = items->instance, .instance_id = items->instance->id, .terms = terms};
 
     for (size_t i = 0; i < count && !(single && value.term_count); i++) {
         if (items[i].term.counter)
@@ -144,14 +155,14 @@ static size_t add_value(struct sum *sum, const struct item *items, size_t count,
     else if (!value.term_count)
         return 0;
     list_add(builder->pool, &sum->series->values, value);
-    builder->set->constants += items->constant != NULL;
-    builder->set->shared +=
-        single && value.term_count &&
-        !table_add(&builder->scratch, &builder->counted, &terms->counter, sizeof(terms->counter));
+    builder->set->constant_values += items->constant != NULL;
+    builder->set->shared_values += single && value.term_count &&
+                                   !table_add(&builder->scratch, &builder->counters_used,
+                                              &terms->counter, sizeof(terms->counter));
     return value.term_count;
 }
 
-/* With no addends it has a name and no value, as when some instance is missing from it. */
+/* With no terms the total has a name and no value, as it must when an instance is missing. */
 static void add_total(struct sum *sum, struct sum_term *terms, size_t count)
 {
     struct pool *pool = sum->builder->pool;
@@ -162,7 +173,8 @@ static void add_total(struct sum *sum, struct sum_term *terms, size_t count)
     total->name = pool_printf(pool, "bundle.%s.total%s", bundle, strrchr(series->name, '.'));
     total->help = pool_printf(pool, "%s, for the whole machine", series->help);
     if (count)
-        list_add(pool, &total->values, {.terms = terms, .term_count = count});
+        list_add(pool, &total->values,
+                 {.terms = terms, .term_count = (unsigned)count, .instance_id = NO_INSTANCE});
     series->total = total;
 }
 
@@ -184,7 +196,7 @@ void sums_build(struct builder *builder, struct series *series)
     }
     if (sum.refused && !series->values.count)
         series->refusal =
-            refusal_text(builder->pool, builder->sources, sum.refused->evsel, sum.admission);
+            refusal_text(builder->pool, builder->collector, sum.refused->evsel, sum.admission);
     else if (series->output->kind == OUTPUT_BUNDLE)
         add_total(&sum, terms, sum.refused ? 0 : used);
     pool_free(&sum.pool);

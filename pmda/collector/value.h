@@ -1,24 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads values out of cells. These are on the path of every fetch. */
+/* Takes numbers out of a series, after collector_read(). Inline, since a fetch takes thousands. */
 #pragma once
 
 #include "collector/series.h"
+#include "monitor/group.h"
 
 struct amount value_amount(const struct instance_value *value, enum measure measure);
 
-static inline void value_want(const struct instance_value *value, struct monitor *monitor)
-{
-    for (size_t i = 0; i < value->term_count; i++)
-        monitor_want(monitor, value->terms[i].counter->group);
-}
-
-/* A sum that lacks one of its terms is not a smaller sum, but none. Paused totals stand still. */
+/* A sum with a term missing has no value. During a pause, totals stand still. */
 static inline bool value_has_count(const struct instance_value *value, bool paused)
 {
     for (size_t i = 0; i < value->term_count; i++) {
         const struct counter *counter = value->terms[i].counter;
 
-        if (!counter->valid || !(counter->group || paused))
+        if (counter->state != TOTAL_CURRENT || !(counter->group || paused))
             return false;
     }
     return true;

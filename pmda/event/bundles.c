@@ -1,86 +1,101 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Picks a bundle's variant for this machine, and resolves its outputs. */
-#include "event/resolver.h"
+#include "event/bundles.h"
 
 #include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
 #include "common/text.h"
+#include "common/trace.h"
 #include "event/instances.h"
+#include "event/names.h"
+#include "event/qualified.h"
 
-struct user {
+/* One bundle that the config asks for. */
+struct binding {
+    struct pool *pool;
     struct resolver *resolver;
+    struct outputs *outputs;
     const struct bundle_use *use;
     const struct bundle_variant *variant;
-    bool per_cgroup;
+    enum target_kind target;
 };
 
-/* Whatever goes wrong is reported at the user's line, not the bundle file's. */
-static const char *resolve(const struct user *user, const struct entry *written, bool per_cgroup,
+/* Whatever goes wrong is reported at the config's line, not the bundle file's. */
+static const char *resolve(const struct binding *binding, const struct entry *written,
                            event_list *events)
 {
     struct entry entry = *written;
     struct request request = {.entry = &entry,
                               .spec = entry.specs.at,
-                              .per_cgroup = per_cgroup,
-                              .optional = user->use->optional};
+                              .target = binding->target,
+                              .optional = binding->use->optional,
+                              .in_bundle = true};
 
-    entry.origin = user->use->origin;
-    return request_resolve(user->resolver, &request, events);
+    entry.origin = binding->use->origin;
+    return resolver_resolve(binding->resolver, &request, events);
 }
 
-static bool need_is_met(const struct user *user, const struct entry *need)
+static bool need_is_met(const struct binding *binding, const struct entry *need)
 {
+    const struct request request = {.entry = need, .spec = need->specs.at, .in_bundle = true};
+    const struct lookup lookup = resolver_lookup(binding->resolver, &request);
     template_list templates = {0};
 
     if (text_alike(need->text, "core"))
-        return user->resolver->machine->cores.at[0]->present;
-    return qualified_applies(user->resolver, need->text) ||
-           !lookup(user->resolver, &(struct request){.entry = need, .spec = need->specs.at},
-                   &templates);
+        return machine_has_core_pmu(lookup.machine);
+    return qualified_pmu_exists(&lookup, need->text) || !lookup_event(&lookup, &templates);
 }
 
-static bool gates_hold(const struct user *user, const struct bundle_variant *variant)
+/* The first of the variant's conditions that this machine does not meet, or NULL. */
+static const char *unmet_condition(const struct binding *binding,
+                                   const struct bundle_variant *variant)
 {
     bool model = !variant->models.count;
 
     list_each (pattern, &variant->models)
-        model |= fnmatch(*pattern, user->resolver->machine->topology.model, FNM_CASEFOLD) == 0;
+        model |= fnmatch(*pattern, binding->resolver->machine->topology.model, FNM_CASEFOLD) == 0;
+    if (!model)
+        return "another model";
     list_each (need, &variant->needs)
-        if (!model || !need_is_met(user, *need))
-            return false;
-    return model;
-}
-
-static const struct bundle_variant *first_variant(const struct user *user)
-{
-    list_each (variant, &user->use->bundle->variants)
-        if (gates_hold(user, *variant))
-            return *variant;
+        if (!need_is_met(binding, *need))
+            return (*need)->text;
     return NULL;
 }
 
-static const char *why_unusable(const struct user *user)
+static const struct bundle_variant *first_variant(const struct binding *binding)
 {
-    const struct machine *machine = user->resolver->machine;
-    const struct bundle_variant *variant = user->variant;
-    const char *bundle = user->use->bundle->name;
-    struct pool *pool = user->resolver->pool;
+    list_each (variant, &binding->use->bundle->variants) {
+        const char *unmet = unmet_condition(binding, *variant);
+
+        trace(TRACE_RESOLVE, "bundle %s: variant %s %s%s", binding->use->bundle->name,
+              (*variant)->name, unmet ? "needs " : "is for this machine", unmet ?: "");
+        if (!unmet)
+            return *variant;
+    }
+    return NULL;
+}
+
+static const char *why_unusable(const struct binding *binding)
+{
+    const struct machine *machine = binding->resolver->machine;
+    const struct bundle_variant *variant = binding->variant;
+    const char *bundle = binding->use->bundle->name;
+    struct pool *pool = binding->pool;
 
     if (!variant)
         return pool_printf(pool,
                            "bundle %s has no variant for this machine (model %.60s%s); "
                            "perfevent-bundles(5) says what each needs, and how to add one",
                            bundle, machine->topology.model,
-                           machine->cores.at[0]->present ? "" : ", no hardware PMU");
+                           machine_has_core_pmu(machine) ? "" : ", no hardware PMU");
     if (variant->broken)
         return pool_printf(pool, "bundle %s: its variant %.60s has errors; mend %s", bundle,
                            variant->name, variant->origin.file);
-    list_each (name, &user->use->variants)
+    list_each (name, &binding->use->variants)
         if (text_alike(*name, variant->name))
             return NULL;
-    if (!user->use->variants.count)
+    if (!binding->use->variants.count)
         return NULL;
     return pool_printf(pool,
                        "bundle %s: this machine needs its variant %.60s, which the line leaves "
@@ -91,7 +106,7 @@ static const char *why_unusable(const struct user *user)
 static double factor_of(const struct formula_term *term, const struct evsel *evsel)
 {
     const char *text = term->capability ? pmu_file(evsel->pmu, "%s", term->capability) : "1";
-    double scale = term->scaled && evsel->alias ? pmu_alias_scale(evsel->pmu, evsel->alias) : 0;
+    double scale = term->scaled && evsel->alias ? evsel->alias->scale : 0;
     uint64_t capability;
 
     if (!text || !text_to_number(text, &capability) || !capability)
@@ -99,41 +114,41 @@ static double factor_of(const struct formula_term *term, const struct evsel *evs
     return term->factor * (double)capability * (scale == 0 ? 1 : scale);
 }
 
-static const char *add_operands(const struct user *user, const struct formula_term *term,
+static const char *add_operands(const struct binding *binding, const struct formula_term *term,
                                 const struct event *event, operand_list *operands)
 {
-    struct resolver *resolver = user->resolver;
+    struct resolver *resolver = binding->resolver;
     int id;
 
     if (!event->evsels.count)
-        return pool_printf(resolver->pool, "%s is a constant; use a counter", event->name);
+        return pool_printf(binding->pool, "%s is a constant; use a counter", event->name);
     list_each (evsel, &event->evsels) {
         struct operand operand = {event, evsel, event->unit * factor_of(term, evsel)};
 
         if (!isnormal(operand.factor))
-            return pool_printf(resolver->pool, "%s gives no usable %s for %s; a newer kernel may",
+            return pool_printf(binding->pool, "%s gives no usable %s for %s; a newer kernel may",
                                evsel->pmu->name, term->capability ?: "scale", event->name);
         list_each (event_cpu, evsel->cpus)
-            if (!instances_are_cpus(user->variant) &&
-                !instance_name(resolver->pool, resolver->machine, user->variant, &operand,
+            if (!instances_are_cpus(binding->variant) &&
+                !instance_name(binding->pool, resolver->machine, binding->variant, &operand,
                                *event_cpu, &id))
-                return pool_printf(resolver->pool,
+                return pool_printf(binding->pool,
                                    "'%.80s' has a field that %s lacks; put that part in [...]",
-                                   user->variant->instance, event->name);
-        list_add(resolver->pool, operands, operand);
+                                   binding->variant->instance, event->name);
+        list_add(binding->pool, operands, operand);
     }
     return NULL;
 }
 
-static const char *resolve_sum(const struct user *user, const formula_sum *sum, event_list *events,
-                               operand_list *operands)
+static const char *resolve_sum(const struct binding *binding, const formula_sum *sum,
+                               event_list *events, operand_list *operands)
 {
     list_each (term, sum) {
         size_t first = events->count;
-        const char *error = resolve(user, term->entry, user->per_cgroup, events);
+        const char *error = resolve(binding, term->entry, events);
 
         for (size_t i = first; i < events->count && !error; i++)
-            error = add_operands(user, term, events->at[i], operands);
+            error = add_operands(binding, term, events->at[i], operands);
         if (error)
             return error;
     }
@@ -141,7 +156,7 @@ static const char *resolve_sum(const struct user *user, const formula_sum *sum, 
 }
 
 /* The first alternative that resolves. If none does, the first one's error says the most. */
-static const char *resolve_formula(const struct user *user, const struct formula *formula,
+static const char *resolve_formula(const struct binding *binding, const struct formula *formula,
                                    event_list *events, operand_list *operands)
 {
     const char *first_error = NULL;
@@ -152,112 +167,122 @@ static const char *resolve_formula(const struct user *user, const struct formula
         const char *error;
 
         events->count = operands->count = 0;
-        if (!(error = resolve_sum(user, sum, events, operands)))
+        if (!(error = resolve_sum(binding, sum, events, operands)))
             return NULL;
         first_error = first_error ?: error;
     }
     return first_error;
 }
 
-static struct output output_for(const struct user *user, const char *leaf)
+static struct output output_for(const struct binding *binding, const char *leaf)
 {
-    const struct bundle_use *use = user->use;
+    const struct bundle_use *use = binding->use;
+    bool is_instance = target_rules(binding->target)->is_instance;
 
-    return (struct output){.kind = user->per_cgroup ? OUTPUT_CGROUP : OUTPUT_BUNDLE,
-                           .origin = use->origin,
-                           .name = pool_printf(user->resolver->pool, "%s.%s%s%s",
-                                               user->per_cgroup ? "cgroup" : "bundle",
-                                               use->bundle->name, leaf ? "." : "", leaf ?: ""),
-                           .optional = use->optional,
-                           .bundle = use->bundle,
-                           .variant = user->variant};
+    return (struct output){
+        .kind = is_instance ? output_kind_for_event(binding->target) : OUTPUT_BUNDLE,
+        .target = binding->target,
+        .origin = use->origin,
+        .name = pool_printf(binding->pool, "%s%s%s%s",
+                            is_instance ? target_rules(binding->target)->name_prefix : "bundle.",
+                            use->bundle->name, leaf ? "." : "", leaf ?: ""),
+        .optional = use->optional,
+        .bundle = use->bundle,
+        .variant = binding->variant};
 }
 
-static void drop(const struct user *user, struct output output, enum severity severity,
+static void drop(const struct binding *binding, struct output output, enum severity severity,
                  const char *error)
 {
-    output_refuse(user->resolver, output, severity_unless(user->use->optional, severity),
-                  pool_printf(user->resolver->pool, "%s is dropped: %s%s", output.name, error,
-                              severity == SEVERITY_WARNING && !user->use->optional
-                                  ? ", or mark the bundle optional"
-                                  : ""));
+    outputs_refuse(binding->outputs, output, severity,
+                   pool_printf(binding->pool, "%s is dropped: %s%s", output.name, error,
+                               severity == SEVERITY_WARNING && !binding->use->optional
+                                   ? ", or mark the bundle optional"
+                                   : ""));
 }
 
-static void add_output(const struct user *user, const struct bundle_output *declared,
+static void add_output(const struct binding *binding, const struct bundle_output *declared,
                        text_list *lacking)
 {
-    struct resolver *resolver = user->resolver;
+    struct resolver *resolver = binding->resolver;
     const struct bundle_definition *definition =
-        bundle_definition(user->variant, declared->name, false);
-    struct output output = output_for(user, declared->name);
+        bundle_definition(binding->variant, declared->name, false);
+    struct output output = output_for(binding, declared->name);
     event_list events = {0};
     const char *error;
 
     if (!definition) {
-        list_add(resolver->pool, lacking, declared->name);
+        list_add(binding->pool, lacking, declared->name);
         output.optional = true;
-        output_withhold(resolver, output,
-                        pool_printf(resolver->pool, "the variant %.60s has no way to count it",
-                                    user->variant->name));
+        outputs_refuse_quietly(binding->outputs, output,
+                               pool_printf(binding->pool,
+                                           "the variant %.60s has no way to count it",
+                                           binding->variant->name));
         return;
     }
     output.unit = declared->unit;
     output.help = declared->help;
-    if ((error = resolve_formula(user, &definition->formula, &events, &output.operands)) ||
-        (error = output_add(resolver, &output)))
-        drop(user, output, user->per_cgroup ? SEVERITY_ERROR : SEVERITY_WARNING, error);
-    else if ((error = events_commit(resolver, &events)))
-        drop(user, output, SEVERITY_ERROR, (*list_last(&resolver->set->outputs))->refusal = error);
+    if ((error = resolve_formula(binding, &definition->formula, &events, &output.operands)) ||
+        (error = outputs_add(binding->outputs, &output)))
+        drop(binding, output, output.kind == OUTPUT_BUNDLE ? SEVERITY_WARNING : SEVERITY_ERROR,
+             error);
+    else if ((error = events_add(resolver->set, &events)))
+        drop(binding, output, SEVERITY_ERROR,
+             (*list_last(&resolver->set->outputs))->refusal = error);
 }
 
-static void add_hwcounter(const struct user *user, const struct bundle_definition *definition)
+static void add_hwcounter(const struct binding *binding, const struct bundle_definition *definition)
 {
-    struct resolver *resolver = user->resolver;
-    struct output output = {.origin = user->use->origin,
-                            .optional = user->use->optional,
-                            .name = name_normalise(resolver, definition->name, false)};
+    struct output output = {.origin = binding->use->origin,
+                            .optional = binding->use->optional,
+                            .name = name_normalise(binding->pool, definition->name, false)};
     event_list events = {0};
-    const char *error = resolve_formula(user, &definition->formula, &events, &output.operands);
+    const char *error = resolve_formula(binding, &definition->formula, &events, &output.operands);
 
     /* The config's own line for this name takes precedence. */
-    if (table_get_text(&resolver->outputs_by_name, output.name))
+    if (outputs_find(binding->outputs, output.name))
         return;
     if (!error && (events.count != 1 || output.operands.at[0].factor != events.at[0]->unit))
         error = "a hwcounter is one event without a factor; mend the bundle file";
-    if (error || (error = output_add_event(resolver, output.name, events.at[0])))
-        drop(user, output, SEVERITY_WARNING, error);
+    if (error || (error = outputs_add_event(binding->outputs, output.name, events.at[0])))
+        drop(binding, output, SEVERITY_WARNING, error);
 }
 
-static void add_outputs(const struct user *user)
+static void add_outputs(const struct binding *binding)
 {
-    struct resolver *resolver = user->resolver;
+    struct resolver *resolver = binding->resolver;
     text_list lacking = {0};
 
-    list_each (output, &user->use->bundle->outputs)
-        add_output(user, output, &lacking);
+    list_each (output, &binding->use->bundle->outputs)
+        add_output(binding, output, &lacking);
     if (lacking.count)
-        problem_add(resolver->problems, SEVERITY_NOTE, user->use->origin,
+        problem_add(&resolver->set->problems, SEVERITY_NOTE, binding->use->origin,
                     "bundle %s has no way to count %s in its variant %.60s; nothing need be done",
-                    user->use->bundle->name, text_join(resolver->pool, &lacking, ", ", 16),
-                    user->variant->name);
-    list_each (definition, &user->variant->definitions)
-        if ((*definition)->hwcounter && !user->per_cgroup)
-            add_hwcounter(user, *definition);
+                    binding->use->bundle->name, text_join(binding->pool, &lacking, ", ", 16),
+                    binding->variant->name);
+    list_each (definition, &binding->variant->definitions)
+        if ((*definition)->hwcounter && binding->target == TARGET_SYSTEM)
+            add_hwcounter(binding, *definition);
 }
 
-void bundle_resolve(struct resolver *resolver, const struct bundle_use *use, bool per_cgroup)
+void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
+                     const bundle_use_list *uses, enum target_kind target)
 {
-    struct user user = {resolver, use, NULL, per_cgroup};
-    struct output whole = output_for(&user, NULL);
-    const char *error;
+    struct pool *pool = &resolver->set->pool;
+    struct table served = {0};
 
-    if (table_get_text(&resolver->bundles_used, whole.name))
-        return;
-    resolver->in_bundle = true;
-    user.variant = first_variant(&user);
-    if ((error = why_unusable(&user)))
-        output_refuse(resolver, whole, severity_unless(use->optional, SEVERITY_ERROR), error);
-    else if (user.variant && table_add_text(resolver->pool, &resolver->bundles_used, whole.name))
-        add_outputs(&user);
-    resolver->in_bundle = false;
+    list_each (use, uses) {
+        struct binding binding = {
+            .pool = pool, .resolver = resolver, .outputs = outputs, .use = use, .target = target};
+        struct output whole = output_for(&binding, NULL);
+        const char *error;
+
+        if (table_get_text(&served, whole.name))
+            continue;
+        binding.variant = first_variant(&binding);
+        if ((error = why_unusable(&binding)))
+            outputs_refuse(outputs, whole, SEVERITY_ERROR, error);
+        else if (binding.variant && table_add_text(pool, &served, whole.name))
+            add_outputs(&binding);
+    }
 }

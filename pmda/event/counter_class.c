@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which kind of counter an event takes. Whether events fit together is for the kernel to say. */
-#include "event/event.h"
+#include "event/counter_class.h"
 
 #include <linux/perf_event.h>
-
-#include "common/text.h"
 
 enum {
     INTEL_SLOTS = 0x0400,
     INTEL_PSEUDO_MASK = 0x80ff, /* event 0 with a unit mask of 0x80 or more */
     INTEL_PSEUDO = 0x8000,
+    INTEL_FIRST_LEVEL_2 = 0x8400,
     UNCORE_FIXED = 0xff,
     POWER_RUN_INSTRUCTIONS = 0x500fa,
     POWER_RUN_CYCLES = 0x600f4,
@@ -35,29 +33,29 @@ static enum counter_class intel_class(const struct encoding *encoding, bool may_
     return COUNTER_GENERAL;
 }
 
-enum counter_class counter_class_of(const struct machine *machine, struct pmu *pmu,
+static bool has_fixed_counter(const struct pmu *pmu, const struct encoding *encoding)
+{
+    uint64_t config = encoding->config[0];
+
+    if (pmu_has(pmu, PMU_FIXED_INTEL_UNCORE))
+        return config == UNCORE_FIXED;
+    if (pmu_has(pmu, PMU_FIXED_ARM))
+        return config ==
+               (encoding->type == PERF_TYPE_HARDWARE ? PERF_COUNT_HW_CPU_CYCLES : ARM_CYCLES);
+    return pmu_has(pmu, PMU_FIXED_POWER) &&
+           (config == POWER_RUN_INSTRUCTIONS || config == POWER_RUN_CYCLES);
+}
+
+enum counter_class counter_class_of(const struct machine *machine, const struct pmu *pmu,
                                     const struct encoding *encoding)
 {
-    const char *model = machine->topology.model;
-    uint64_t config = encoding->config[0];
-    bool fixed;
-
-    if (pmu->unlimited)
+    if (pmu_has(pmu, PMU_UNLIMITED))
         return COUNTER_NONE;
     if (encoding->type == PERF_TYPE_HW_CACHE)
         return COUNTER_GENERAL;
-    if (!pmu->core)
-        fixed = text_after(pmu->name, "uncore_") && config == UNCORE_FIXED;
-    else if (pmu_alias(pmu, "slots") || text_after(model, "intel") ||
-             (pmu_alias(pmu, "ref-cycles") && !text_after(model, "amd")))
-        return intel_class(encoding, !machine_is_hybrid(machine) || pmu_alias(pmu, "slots"));
-    else if (text_after(pmu->name, "armv"))
-        fixed = config ==
-                (encoding->type == PERF_TYPE_HARDWARE ? PERF_COUNT_HW_CPU_CYCLES : ARM_CYCLES);
-    else
-        fixed = text_after(model, "power") &&
-                (config == POWER_RUN_INSTRUCTIONS || config == POWER_RUN_CYCLES);
-    return fixed ? COUNTER_FIXED : COUNTER_GENERAL;
+    if (pmu_has(pmu, PMU_FIXED_INTEL_CORE))
+        return intel_class(encoding, !machine_is_hybrid(machine) || pmu_has(pmu, PMU_SLOTS));
+    return has_fixed_counter(pmu, encoding) ? COUNTER_FIXED : COUNTER_GENERAL;
 }
 
 const char *counter_class_name(enum counter_class counter_class)
@@ -72,4 +70,10 @@ struct encoding slots_for(const struct encoding *pseudo)
     /* A pseudo event is a share of what its leader counts, so both must exclude the same. */
     return (struct encoding){
         .type = pseudo->type, .flags = pseudo->flags & EXCLUDE_ANY, .config = {INTEL_SLOTS}};
+}
+
+bool pseudo_event_is_missing(const struct pmu *pmu, const struct encoding *pseudo)
+{
+    return (uint16_t)pseudo->config[0] >= INTEL_FIRST_LEVEL_2 &&
+           pmu_has(pmu, PMU_TOPDOWN_LEVEL_1) && !pmu_has(pmu, PMU_TOPDOWN_LEVEL_2);
 }

@@ -3,38 +3,32 @@
 #pragma once
 
 #include "config/config.h"
+#include "event/counter_class.h"
 #include "event/cpu_map.h"
-#include "machine/machine.h"
+#include "machine/target.h"
 
 enum {
     EVENTS_MAX = 65536,
     EXPANSION_MAX = 4096,
     NAME_SIZE_MAX = 200,
-    /* Refused events count too, so this also bounds the time that nonsense can take. */
+    /* Refused events count too, so this also bounds the time that a bad file can take. */
     RESOLVED_SIZE_MAX = 128 << 20
 };
 
 /* Begins the note on an optional line that this machine cannot count. */
 #define OPTIONAL_PREFIX "optional, and skipped: "
 
-/* What an event takes of its PMU. */
-enum counter_class {
-    COUNTER_GENERAL, /* a general counter */
-    COUNTER_FIXED,   /* a counter that can count nothing else */
-    COUNTER_PSEUDO,  /* none, but it must be led by slots */
-    COUNTER_NONE,    /* none: software and free-running events */
-    COUNTER_CLASSES
-};
-
-/* An event on one PMU. */
+/* As in perf: an event on one PMU, with the CPUs to open it on. */
 struct evsel {
     struct pmu *pmu;
     struct encoding encoding;
-    const char *alias; /* the sysfs alias that it came from, or NULL */
+    const struct alias *alias; /* that it came from, or NULL */
     enum counter_class counter_class;
     const cpu_map *cpus;
-    size_t index; /* among all the sources of the set */
+    size_t index; /* among all the evsels of the set */
 };
+
+typedef LIST(struct evsel) evsel_list;
 
 /* The value that a '?' parameter was given. */
 struct argument {
@@ -50,19 +44,21 @@ struct constant {
 struct event {
     struct origin origin;
     const char *name, *help;
-    const char *words;     /* as its line has them, without the options */
+    const char *text;      /* as its line has it, without the options */
     const char *perf_name; /* how `perf stat -e` spells it, or NULL */
-    bool optional, per_cgroup, has_cpu_option;
-    unsigned
-        explicit_group; /* consecutive events with the same bond, from 1, were written as {a,b} */
-    double unit;        /* what one count is worth: 1, except for stock's RAPL names */
-    LIST(struct evsel) evsels; /* several on a hybrid CPU */
+    enum target_kind target;
+    bool optional;
+    bool has_cpu_option;     /* its line chose its CPUs */
+    unsigned explicit_group; /* shared by the consecutive events of one {a,b}; 0 for none */
+    double unit;             /* what one count is worth: 1, except for stock's RAPL names */
+    evsel_list evsels;       /* several on a hybrid CPU */
     LIST(struct argument) arguments;
-    LIST(struct constant) constants; /* in place of sources, for a value that is not counted */
+    LIST(struct constant) constants; /* in place of evsels, for a value that is not counted */
 };
 
 typedef LIST(struct event *) event_list;
 
+/* One term of an output: an evsel times a factor. */
 struct operand {
     const struct event *event;
     const struct evsel *evsel; /* NULL for an event of constants */
@@ -93,13 +89,14 @@ enum output_kind {
 /* Something that is exported under a name, or the reason why it is not. */
 struct output {
     enum output_kind kind;
+    enum target_kind target;
     struct origin origin;
     const char *name; /* "cycles", "derived.total", "bundle.ipc.cycles", "cgroup.cycles" */
     const char *help;
     const char *refusal;
     bool optional, has_cpu_option;
     enum unit unit;
-    /* Operands that meet in an instance are added, but a hwcounter takes only the first. */
+    /* Operands with the same instance are added, but a hwcounter takes only the first. */
     operand_list operands;
     LIST(struct derived_sum) sums;
     const struct bundle *bundle;
@@ -116,6 +113,7 @@ struct event_set {
     struct pool pool;
     event_list events;
     size_t evsel_count;
+    unsigned explicit_group_count;
     LIST(struct output *) outputs;
     LIST(int) cpus;                       /* that are online, and that the agent may use */
     const struct static_section *section; /* the one in use, or NULL */
@@ -131,8 +129,9 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
                                  bool old_names);
 void events_free(struct event_set *set);
 
-enum counter_class counter_class_of(const struct machine *machine, struct pmu *pmu,
-                                    const struct encoding *encoding);
-const char *counter_class_name(enum counter_class counter_class);
-/* The leader that a pseudo event needs. */
-struct encoding slots_for(const struct encoding *pseudo);
+/* For this stage's own files. */
+struct event_set *events_new(void);
+/* NULL if so many more events may be added, else "cause; cure". */
+const char *events_check_room(struct event_set *set, size_t count);
+/* Makes events part of the set, so that they are counted. Fails as events_check_room() does. */
+const char *events_add(struct event_set *set, const event_list *events);

@@ -1,37 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Checks that the events of a {a,b} group can be one group of the kernel's, and ties them. */
-#include "event/resolver.h"
+#include "event/explicit_group.h"
 
 #include <string.h>
 
-typedef LIST(const struct evsel *) host_list;
+/* The group's first evsel on each PMU. A group is opened once on each box or core type. */
+typedef LIST(const struct evsel *) leader_list;
 
-/* The kernel lets these join any group. A described PMU may have their type, but not their name. */
-static bool joins_anywhere(const struct event *event)
+static bool joins_any_group(const struct event *event)
 {
-    const struct pmu *pmu = event->evsels.at[0].pmu;
-
-    return strcmp(pmu->name, "software") == 0 || strcmp(pmu->name, "msr") == 0 ||
-           strcmp(pmu->name, "tracepoint") == 0;
+    return pmu_has(event->evsels.at[0].pmu, PMU_JOINS_ANY_GROUP);
 }
 
-static bool has_host(const host_list *hosts, const struct pmu *pmu)
+static bool has_leader_on(const leader_list *leaders, const struct pmu *pmu)
 {
-    list_each (host, hosts)
-        if ((*host)->pmu == pmu)
+    list_each (leader, leaders)
+        if ((*leader)->pmu == pmu)
             return true;
     return false;
 }
 
 /* A family gives an event for each box, so PMUs are compared by how many members each one has. */
-static const char *check_hosts(struct resolver *resolver, const event_list *events,
-                               const host_list *hosts)
+static const char *check_one_pmu(struct pool *pool, const event_list *events,
+                                 const leader_list *leaders)
 {
-    const struct pmu *first = hosts->at[0]->pmu;
+    const struct pmu *first = leaders->at[0]->pmu;
     size_t first_members = 0;
 
-    list_each (host, hosts) {
-        const struct pmu *pmu = (*host)->pmu;
+    list_each (leader, leaders) {
+        const struct pmu *pmu = (*leader)->pmu;
         size_t members = 0, stem = pmu_box(pmu) < 0
                                        ? SIZE_MAX
                                        : (size_t)(strrchr(pmu->name, '_') - pmu->name + 1);
@@ -47,7 +43,7 @@ static const char *check_hosts(struct resolver *resolver, const event_list *even
             first_members = members;
         else if (members != first_members || (!shared && members < 2) ||
                  (!shared && strncmp(pmu->name, first->name, stem) != 0))
-            return pool_printf(resolver->pool,
+            return pool_printf(pool,
                                "the group mixes %s and %s, whose counters cannot start "
                                "together; give each PMU its own group",
                                first->name, pmu->name);
@@ -55,54 +51,55 @@ static const char *check_hosts(struct resolver *resolver, const event_list *even
     return NULL;
 }
 
-static const char *join_hosts(struct resolver *resolver, struct event *guest,
-                              const host_list *hosts)
+/* A software event is opened in each PMU's group, on that PMU's CPUs. */
+static const char *copy_to_each_pmu(struct pool *pool, struct event *event,
+                                    const leader_list *leaders)
 {
-    struct evsel own = guest->evsels.at[0];
+    struct evsel own = event->evsels.at[0];
 
-    guest->evsels.count = 0;
-    list_each (host, hosts) {
-        if ((*host)->pmu->has_cpumask)
-            return pool_printf(resolver->pool,
+    event->evsels.count = 0;
+    list_each (leader, leaders) {
+        if ((*leader)->pmu->has_cpumask)
+            return pool_printf(pool,
                                "%s counts on every CPU and %s does not; take it out of the group",
-                               guest->name, (*host)->pmu->name);
-        own.pmu = (*host)->pmu;
-        own.cpus = (*host)->cpus;
-        list_add(resolver->pool, &guest->evsels, own);
+                               event->name, (*leader)->pmu->name);
+        own.pmu = (*leader)->pmu;
+        own.cpus = (*leader)->cpus;
+        list_add(pool, &event->evsels, own);
     }
     return NULL;
 }
 
-const char *bond_tie(struct resolver *resolver, const event_list *events)
+const char *explicit_group_make(struct event_set *set, const event_list *events)
 {
-    host_list hosts = {0};
+    struct pool *pool = &set->pool;
+    leader_list leaders = {0};
     const char *error;
 
     if (events->count < 2)
         return NULL;
     if (events->count > EXPANSION_MAX)
-        return pool_printf(resolver->pool, "the group has more than %d events; split it",
-                           EXPANSION_MAX);
+        return pool_printf(pool, "the group has more than %d events; split it", EXPANSION_MAX);
     list_each (event, events) {
         if (!(*event)->evsels.count ||
             (*event)->evsels.at[0].encoding.flags & (ENCODING_PINNED | ENCODING_EXCLUSIVE))
-            return pool_printf(resolver->pool,
+            return pool_printf(pool,
                                "%s is constant, pinned or exclusive, and so stands alone; "
                                "take it out of the group",
                                (*event)->name);
         list_each (evsel, &(*event)->evsels)
-            if (!joins_anywhere(*event) && !has_host(&hosts, evsel->pmu))
-                list_add(resolver->pool, &hosts, evsel);
+            if (!joins_any_group(*event) && !has_leader_on(&leaders, evsel->pmu))
+                list_add(pool, &leaders, evsel);
     }
-    if (hosts.count && (error = check_hosts(resolver, events, &hosts)))
+    if (leaders.count && (error = check_one_pmu(pool, events, &leaders)))
         return error;
-    if (!hosts.count)
-        list_add(resolver->pool, &hosts, events->at[0]->evsels.at);
-    resolver->explicit_groups++;
+    if (!leaders.count)
+        list_add(pool, &leaders, events->at[0]->evsels.at);
+    set->explicit_group_count++;
     list_each (event, events) {
-        if (joins_anywhere(*event) && (error = join_hosts(resolver, *event, &hosts)))
+        if (joins_any_group(*event) && (error = copy_to_each_pmu(pool, *event, &leaders)))
             return error;
-        (*event)->explicit_group = resolver->explicit_groups;
+        (*event)->explicit_group = set->explicit_group_count;
     }
     return NULL;
 }

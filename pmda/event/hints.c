@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Says what is wrong with a word that means nothing here, and what was probably meant. */
-#include "event/resolver.h"
+#include "event/hints.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -15,14 +14,19 @@
 
 #define LIST_CURE "see `pcp perfevent list`"
 
-/* Each search compares thousands of names, so a file of nonsense gets only this many. */
+/* Each search compares thousands of names, so a config gets only this many. */
 enum {
     HINTS_MAX = 100
 };
 
-bool hint_allowed(struct resolver *resolver)
+bool hint_take(unsigned *hints_given)
 {
-    return !resolver->in_bundle && resolver->hints++ < HINTS_MAX;
+    return (*hints_given)++ < HINTS_MAX;
+}
+
+static bool hint_allowed(const struct lookup *lookup)
+{
+    return !lookup->request->in_bundle && hint_take(lookup->hints_given);
 }
 
 const char *hint_not_a_number(struct pool *pool, const char *term, const char *value)
@@ -52,26 +56,26 @@ static void offer_libpfm(void *spelling, const char *pmu, const char *name, cons
 
 static const char *no_pmu_cure(const struct machine *machine, const char *name)
 {
-    if (text_after(name, "cpu") && !machine->cores.at[0]->present)
+    if (text_after(name, CORE_PMU_NAME) && !machine_has_core_pmu(machine))
         return "there is no hardware PMU, so enable one for this VM or use software events";
-    if (strcmp(name, "power") == 0)
+    if (strcmp(name, RAPL_PMU_NAME) == 0)
         return "load the rapl module, if the CPU has RAPL";
     return NULL;
 }
 
-const char *hint_unknown_pmu(struct resolver *resolver, const char *name)
+const char *hint_unknown_pmu(const struct lookup *lookup, const char *name)
 {
-    struct pool *pool = resolver->pool;
+    struct pool *pool = lookup->pool;
     struct spelling spelling = spelling_start(name);
-    const char *cure = no_pmu_cure(resolver->machine, name);
+    const char *cure = no_pmu_cure(lookup->machine, name);
     text_list names = {0};
 
-    if (!cure && hint_allowed(resolver)) {
-        list_each (pmu, &resolver->machine->pmus)
+    if (!cure && hint_allowed(lookup)) {
+        list_each (pmu, &lookup->machine->pmus)
             if ((*pmu)->present)
                 list_add(pool, &names, (*pmu)->name);
         spelling_offer_all(&spelling, &names);
-        spelling_offer(&spelling, "software");
+        spelling_offer(&spelling, SOFTWARE_PMU_NAME);
         cure = spelling_advice(
             pool, &spelling,
             names.count ? pool_printf(pool, "it has %s", text_join(pool, &names, ", ", 12)) : NULL);
@@ -79,21 +83,21 @@ const char *hint_unknown_pmu(struct resolver *resolver, const char *name)
     return pool_printf(pool, "this machine has no PMU '%.60s'; %s", name, cure ?: LIST_CURE);
 }
 
-const char *hint_unknown_term(struct resolver *resolver, struct pmu *pmu, const struct term *term)
+const char *hint_unknown_term(const struct lookup *lookup, struct pmu *pmu, const struct term *term)
 {
-    struct pool *pool = resolver->pool;
+    struct pool *pool = lookup->pool;
     struct spelling spelling = spelling_start(term->name);
-    const text_list *formats = pmu_formats(pmu);
+    const text_list *formats = pmu_term_names(pmu);
     const char *cure = LIST_CURE;
 
-    if (hint_allowed(resolver)) {
+    if (hint_allowed(lookup)) {
         if (term->value)
             cure = pool_printf(pool, "its terms are %s%sconfig", text_join(pool, formats, ", ", 16),
                                formats->count ? ", " : "");
         else
-            spelling_offer_all(&spelling, pmu_aliases(pmu));
-        if (!term->value && (pmu->core || strcmp(pmu->name, "software") == 0))
-            generic_each(pool, pmu->core ? offer_generic : offer_software, &spelling);
+            spelling_offer_all(&spelling, pmu_alias_names(pmu));
+        if (!term->value && (pmu_has(pmu, PMU_CORE) || pmu_has(pmu, PMU_SOFTWARE_EVENTS)))
+            generic_each(pool, pmu_has(pmu, PMU_CORE) ? offer_generic : offer_software, &spelling);
         spelling_offer_all(&spelling, formats);
     }
 
@@ -101,21 +105,21 @@ const char *hint_unknown_term(struct resolver *resolver, struct pmu *pmu, const 
                        term->name, spelling_advice(pool, &spelling, cure));
 }
 
-static const char *unknown_tracepoint(struct resolver *resolver, const char *system,
+static const char *unknown_tracepoint(const struct lookup *lookup, const char *system,
                                       const char *name)
 {
-    struct pool *pool = resolver->pool;
-    const char *root = machine_tracing_root(resolver->machine, pool), *cure = LIST_CURE;
+    struct pool *pool = lookup->pool;
+    const char *root = tracefs_events_directory(&lookup->machine->tracefs, pool), *cure = LIST_CURE;
     sysfs_listing files = {0};
     struct spelling spelling = spelling_start(name);
 
     if (strpbrk(system, "*?") || strpbrk(name, "*?")) {
         cure = "wildcards are not expanded, so name each one";
-    } else if (machine_tracepoint(resolver->machine, system, name) == -EACCES) {
+    } else if (tracefs_id(&lookup->machine->tracefs, system, name) == -EACCES) {
         cure = "only root can look tracepoints up, so restart pmcd after adding one";
     } else if (!sysfs_inode(root)) {
         cure = "mount tracefs on /sys/kernel/tracing";
-    } else if (hint_allowed(resolver) && !(files = sysfs_list(pool, "%s/%s", root, system)).count) {
+    } else if (hint_allowed(lookup) && !(files = sysfs_list(pool, "%s/%s", root, system)).count) {
         files = sysfs_list(pool, "%s", root);
         spelling = spelling_start(system);
     }
@@ -128,26 +132,26 @@ static const char *unknown_tracepoint(struct resolver *resolver, const char *sys
     return pool_printf(pool, "cannot find the tracepoint '%.60s:%.60s'; %s", system, name, cure);
 }
 
-static const char *nearest_event(struct resolver *resolver, const char *name)
+static const char *nearest_event(const struct lookup *lookup, const char *name)
 {
-    struct pool *pool = resolver->pool;
+    struct pool *pool = lookup->pool;
     struct spelling spelling = spelling_start(name);
 
-    if (!hint_allowed(resolver))
+    if (!hint_allowed(lookup))
         return LIST_CURE;
     generic_each(pool, offer_generic, &spelling);
-    list_each (pmu, &resolver->machine->pmus)
+    list_each (pmu, &lookup->machine->pmus)
         if ((*pmu)->present)
-            spelling_offer_all(&spelling, pmu_aliases(*pmu));
+            spelling_offer_all(&spelling, pmu_alias_names(*pmu));
     pfm_each_event(false, offer_libpfm, &spelling);
     if (text_alike(spelling.nearest, name))
         return "check what stands before and after the name";
     return spelling_advice(pool, &spelling, LIST_CURE);
 }
 
-static const char *unknown_for_libpfm(struct resolver *resolver, const char *name, char *event)
+static const char *unknown_for_libpfm(const struct lookup *lookup, const char *name, char *event)
 {
-    struct pool *pool = resolver->pool;
+    struct pool *pool = lookup->pool;
     const char *pmu = pool_slice(pool, name, (size_t)(strstr(name, "::") - name));
     text_list active = pfm_active_pmus(pool);
     struct spelling spelling = spelling_start(pmu);
@@ -155,7 +159,7 @@ static const char *unknown_for_libpfm(struct resolver *resolver, const char *nam
     spelling_offer_all(&spelling, &active);
     if (strcasecmp(spelling.nearest, pmu) == 0)
         return pool_printf(pool, "unknown event '%.80s'; %s", name,
-                           nearest_event(resolver, strsep(&event, ":")));
+                           nearest_event(lookup, strsep(&event, ":")));
     return pool_printf(
         pool, "libpfm finds no PMU '%.60s' here for '%.80s'; %s", pmu, name,
         spelling_advice(pool, &spelling,
@@ -163,29 +167,29 @@ static const char *unknown_for_libpfm(struct resolver *resolver, const char *nam
 }
 
 /* PMUs and tracepoints are named in lower case, and libpfm's events in upper case. */
-const char *hint_unknown_event(struct resolver *resolver, const char *name)
+const char *hint_unknown_event(const struct lookup *lookup, const char *name)
 {
-    struct pool *pool = resolver->pool;
+    struct pool *pool = lookup->pool;
     char *rest = pool_copy(pool, name), *first = strsep(&rest, ":");
     bool lower = islower((unsigned char)*first);
     struct encoding unused;
 
-    list_each (bundle, &resolver->config->bundle_names)
+    list_each (bundle, lookup->bundle_names)
         if (text_alike(*bundle, name))
             return pool_printf(
                 pool, "'%s' is a bundle and not an event; move the line under [bundles]", name);
     if (rest && *rest == ':')
-        return unknown_for_libpfm(resolver, name, rest + 1);
+        return unknown_for_libpfm(lookup, name, rest + 1);
     if (rest && generic_find(pool, first, &unused))
         return pool_printf(pool, "unknown modifier in '%.80s'; use the letters %s", name,
                            MODIFIER_LETTERS);
     if (lower && strchr(first, '.'))
         return pool_printf(pool, "%.80s is not an event that libpfm knows here, and %s", name,
-                           hint_unknown_pmu(resolver, strsep(&first, ".")));
+                           hint_unknown_pmu(lookup, strsep(&first, ".")));
     if (text_after(name, "mem:0"))
         return "breakpoints are not counted; remove the line";
     if (lower && rest && !modifiers_valid(rest))
-        return unknown_tracepoint(resolver, first, strsep(&rest, ":"));
+        return unknown_tracepoint(lookup, first, strsep(&rest, ":"));
     return pool_printf(pool, "unknown event '%.80s'; %s", name,
-                       nearest_event(resolver, strsep(&first, ".")));
+                       nearest_event(lookup, strsep(&first, ".")));
 }

@@ -58,7 +58,7 @@ static const char *field_text(struct naming *naming, const char *field)
     }
     if (strcmp(field, "stack") == 0 && box >= 0 && (size_t)box < naming->variant->stacks.count)
         return naming->variant->stacks.at[box];
-    /* The kernel numbers dies in the order of their first CPUs, which is the order of the seats. */
+    /* The kernel numbers dies in the order of their first CPUs, as our uncore instances are. */
     if (strcmp(field, "bus") == 0 && pmu->instances.count)
         return pmu_file(pmu, "die%td",
                         uncore_instance_near(&pmu->instances, naming->topology,

@@ -8,7 +8,7 @@
 bool instances_are_cpus(const struct bundle_variant *variant);
 
 /*
- * The name under which an operand counts in a place, with an id that keeps the instances in order.
+ * The name under which an operand counts on a CPU, with an id that keeps the instances in order.
  * NULL if a field outside [...] is unknown.
  */
 const char *instance_name(struct pool *pool, const struct machine *machine,

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Decides which vocabulary an event's words belong to: stock's, perf's or libpfm's. */
-#include "event/resolver.h"
+#include "event/lookup.h"
 
 #include <inttypes.h>
 #include <linux/perf_event.h>
@@ -8,13 +7,17 @@
 
 #include "common/text.h"
 #include "event/generic.h"
+#include "event/hints.h"
 #include "event/modifiers.h"
+#include "event/names.h"
+#include "event/qualified.h"
+#include "event/rapl.h"
+#include "event/terms.h"
 #include "machine/pfm.h"
 
-/* Each vocabulary either gives drafts, or gives an error, or leaves the words to the next. */
+/* Each try_ function adds templates, or sets the error, or leaves the name to the next one. */
 struct search {
-    struct resolver *resolver;
-    const struct request *request;
+    const struct lookup *lookup;
     template_list *templates;
     const char *error;
     const char *word;      /* the head, without its modifiers */
@@ -29,15 +32,15 @@ static bool found(const struct search *search)
 
 static void add_template(struct search *search, struct event_template template)
 {
-    template.event.name = search->request->spec->label ?: search->word;
-    list_add(search->resolver->pool, search->templates, template);
+    template.event.name = search->lookup->request->spec->label ?: search->word;
+    list_add(search->lookup->pool, search->templates, template);
 }
 
 static void add_encoded(struct search *search, struct encoding encoding, bool every_core,
                         const char *help)
 {
-    struct machine *machine = search->resolver->machine;
-    struct pool *pool = search->resolver->pool;
+    struct machine *machine = search->lookup->machine;
+    struct pool *pool = search->lookup->pool;
     struct event_template template = {.event.help = help};
     bool generic = encoding.type == PERF_TYPE_HARDWARE || encoding.type == PERF_TYPE_HW_CACHE;
 
@@ -54,12 +57,12 @@ static void add_encoded(struct search *search, struct encoding encoding, bool ev
 static void add_raw(struct search *search, uint64_t code, uint16_t flags)
 {
     add_encoded(search, (struct encoding){.type = PERF_TYPE_RAW, .flags = flags, .config = {code}},
-                true, pool_printf(search->resolver->pool, "Raw core event 0x%" PRIx64, code));
+                true, pool_printf(search->lookup->pool, "Raw core event 0x%" PRIx64, code));
 }
 
 static void try_stock_prefixes(struct search *search)
 {
-    const struct entry *entry = search->request->entry;
+    const struct entry *entry = search->lookup->request->entry;
     const char *rapl = text_after(search->word, "RAPL:");
     struct event_template template = {0};
 
@@ -70,41 +73,40 @@ static void try_stock_prefixes(struct search *search)
     else if (entry->has_rawcode)
         search->error = "rawcode= belongs to a RAW: event; write RAW:NAME rawcode=0x1234";
     else if (rapl && *rapl != ':' &&
-             !(search->error = rapl_lookup(search->resolver, rapl, &template)))
+             !(search->error = rapl_lookup(search->lookup, rapl, &template)))
         add_template(search, template);
 }
 
 static void try_libpfm(struct search *search)
 {
-    struct machine *machine = search->resolver->machine;
+    struct machine *machine = search->lookup->machine;
     struct pfm_event event;
     bool unknown, any_core;
-    const char *error = pfm_encode(search->resolver->pool, search->word, &event, &unknown);
+    const char *error = pfm_encode(search->lookup->pool, search->word, &event, &unknown);
     struct evsel *evsel;
 
     if (error) {
         search->error = unknown ? NULL : error;
         return;
     }
-    /* Without the kernel's RAPL driver, libpfm would pass these off as core events. */
-    if (strstr(event.pmu, "rapl")) {
-        const struct pmu *power = machine_pmu(machine, "power");
+    /* Without the kernel's RAPL driver, libpfm would encode these as core events. */
+    if (event.is_rapl) {
+        const struct pmu *power = machine_pmu(machine, RAPL_PMU_NAME);
 
         if (!power) {
-            search->error = hint_unknown_pmu(search->resolver, "power");
+            search->error = hint_unknown_pmu(search->lookup, RAPL_PMU_NAME);
             return;
         }
         event.encoding.type = power->type;
         event.encoding.flags = 0;
     }
-    /* Architectural events mean the same on each core type; Arm's PMUs all answer to type 4. */
-    any_core = strcmp(event.pmu, "ix86arch") == 0 || strcmp(event.pmu, "perf_raw") == 0 ||
-               !machine_pmu_of_type(machine, PERF_TYPE_RAW)->present;
+    /* No PMU has type 4 on Arm, where every core PMU takes it. */
+    any_core = event.is_architectural || !machine_pmu_of_type(machine, PERF_TYPE_RAW)->present;
     add_encoded(search, event.encoding, any_core, event.help);
     evsel = list_last(search->templates)->event.evsels.at;
-    if (strstr(event.pmu, "rapl"))
-        evsel->pmu = machine_pmu(machine, "power");
-    else if (!evsel->pmu->core && !pmu_is_software(evsel->pmu))
+    if (event.is_rapl)
+        evsel->pmu = machine_pmu(machine, RAPL_PMU_NAME);
+    else if (!pmu_has(evsel->pmu, PMU_CORE) && !pmu_has(evsel->pmu, PMU_KERNEL_TYPE))
         evsel->encoding.flags &= ~EXCLUDE_ANY;
 }
 
@@ -112,7 +114,7 @@ static term_list only_term(struct search *search, const char *name)
 {
     term_list terms = {0};
 
-    list_add(search->resolver->pool, &terms, {name, NULL});
+    list_add(search->lookup->pool, &terms, {name, NULL});
     return terms;
 }
 
@@ -121,19 +123,18 @@ static void try_dotted(struct search *search)
 {
     for (const char *dot = search->word; (dot = strchr(dot, '.')) && !found(search); dot++) {
         const char *pmu =
-            pool_slice(search->resolver->pool, search->word, (size_t)(dot - search->word));
+            pool_slice(search->lookup->pool, search->word, (size_t)(dot - search->word));
         term_list terms = only_term(search, dot + 1);
 
-        if (qualified_applies(search->resolver, pmu))
-            search->error =
-                qualified_lookup(search->resolver, search->request, pmu, &terms, search->templates);
+        if (qualified_pmu_exists(search->lookup, pmu))
+            search->error = qualified_lookup(search->lookup, pmu, &terms, search->templates);
     }
 }
 
 static void try_generic(struct search *search)
 {
     struct encoding encoding;
-    const char *help = generic_find(search->resolver->pool, search->word, &encoding);
+    const char *help = generic_find(search->lookup->pool, search->word, &encoding);
 
     if (help)
         add_encoded(search, encoding, true, help);
@@ -142,26 +143,26 @@ static void try_generic(struct search *search)
 /* An alias without its PMU: one metric over the core types that have it, else one for each PMU. */
 static void try_alias(struct search *search)
 {
-    struct resolver *resolver = search->resolver;
+    const struct lookup *lookup = search->lookup;
     term_list terms = only_term(search, search->word);
     pmu_list cores = {0}, others = {0};
     struct event_template template = {0};
 
-    list_each (pmu, &resolver->machine->pmus)
-        if ((*pmu)->present && pmu_alias(*pmu, search->word))
-            list_add(resolver->pool, (*pmu)->core ? &cores : &others, *pmu);
+    list_each (pmu, &lookup->machine->pmus)
+        if ((*pmu)->present && pmu_has_alias(*pmu, search->word))
+            list_add(lookup->pool, pmu_has(*pmu, PMU_CORE) ? &cores : &others, *pmu);
     if (cores.count || others.count == 1) {
-        search->error = qualified_on(resolver, cores.count ? &cores : &others, &terms, &template);
+        search->error =
+            terms_encode_each(lookup, cores.count ? &cores : &others, &terms, &template);
         add_template(search, template);
         return;
     }
     list_each (pmu, &others) {
-        if ((search->error = qualified_lookup(resolver, search->request, (*pmu)->name, &terms,
-                                              search->templates)))
+        if ((search->error = qualified_lookup(lookup, (*pmu)->name, &terms, search->templates)))
             return;
-        if (search->request->spec->label)
-            list_last(search->templates)->event.name =
-                pool_printf(resolver->pool, "%s.%s", (*pmu)->name, search->request->spec->label);
+        if (search->lookup->request->spec->label)
+            list_last(search->templates)->event.name = pool_printf(
+                lookup->pool, "%s.%s", (*pmu)->name, search->lookup->request->spec->label);
     }
 }
 
@@ -175,10 +176,10 @@ static void try_raw(struct search *search)
 
 static void try_tracepoint(struct search *search)
 {
-    struct pool *pool = search->resolver->pool;
+    struct pool *pool = search->lookup->pool;
     char *name = pool_copy(pool, search->word), *system = strsep(&name, ":");
     int64_t id = name && *system && *name && !strchr(name, ':')
-                     ? machine_tracepoint(search->resolver->machine, system, name)
+                     ? tracefs_id(&search->lookup->machine->tracefs, system, name)
                      : -1;
 
     if (id >= 0)
@@ -189,27 +190,26 @@ static void try_tracepoint(struct search *search)
 
 static void try_perf_words(struct search *search)
 {
-    static void (*const vocabularies[])(struct search *) = {try_generic, try_alias, try_raw,
-                                                            try_tracepoint};
+    static void (*const kinds[])(struct search *) = {try_generic, try_alias, try_raw,
+                                                     try_tracepoint};
     struct search perf = *search;
     const char *colon = strrchr(search->word, ':');
 
-    if (colon && !search->request->spec->slashed && modifiers_valid(colon + 1)) {
-        perf.word =
-            pool_slice(search->resolver->pool, search->word, (size_t)(colon - search->word));
+    if (colon && !search->lookup->request->spec->slashed && modifiers_valid(colon + 1)) {
+        perf.word = pool_slice(search->lookup->pool, search->word, (size_t)(colon - search->word));
         perf.modifiers = colon + 1;
     }
     try_dotted(&perf);
     perf.perf_syntax = !found(&perf);
-    for (size_t i = 0; i < COUNT_OF(vocabularies) && !found(&perf); i++)
-        vocabularies[i](&perf);
+    for (size_t i = 0; i < COUNT_OF(kinds) && !found(&perf); i++)
+        kinds[i](&perf);
     if (found(&perf))
         *search = perf;
 }
 
 static void try_unqualified(struct search *search)
 {
-    bool libpfm_first = search->request->in_static_section;
+    bool libpfm_first = search->lookup->request->in_static_section;
 
     try_stock_prefixes(search);
     if (!found(search) && libpfm_first)
@@ -219,66 +219,68 @@ static void try_unqualified(struct search *search)
     if (!found(search) && !libpfm_first)
         try_libpfm(search);
     if (!found(search))
-        search->error = hint_unknown_event(search->resolver, search->word);
+        search->error = hint_unknown_event(search->lookup, search->word);
 }
 
 /* "cycles/name=c/" has slashes, but names no PMU. */
-static bool names_pmu(struct resolver *resolver, const struct spec *spec)
+static bool names_pmu(const struct lookup *lookup, const struct spec *spec)
 {
     if (!spec->slashed)
         return false;
     list_each (term, &spec->terms)
-        if (term_counts(term))
+        if (term_affects_counting(term))
             return true;
-    return qualified_applies(resolver, spec->head);
+    return qualified_pmu_exists(lookup, spec->head);
 }
 
 static void finish(const struct search *search, struct event_template *template)
 {
-    struct resolver *resolver = search->resolver;
-    const struct spec *spec = search->request->spec;
+    const struct lookup *lookup = search->lookup;
+    const struct spec *spec = search->lookup->request->spec;
     const char *letters =
-        pool_printf(resolver->pool, "%s%s", search->modifiers, spec->group_modifiers);
+        pool_printf(lookup->pool, "%s%s", search->modifiers, spec->group_modifiers);
 
     list_each (evsel, &template->event.evsels) {
         struct pmu *pmu = evsel->pmu;
-        /* However it is spelled, so that all topdown events can share the one slots counter. */
-        bool topdown = evsel->alias && (strcmp(evsel->alias, "slots") == 0 ||
-                                        counter_class_of(resolver->machine, pmu,
-                                                         &evsel->encoding) == COUNTER_PSEUDO);
+        /* In stock's syntax too, as topdown events must agree to share the one slots counter. */
+        bool topdown = evsel->alias &&
+                       (strcmp(evsel->alias->name, "slots") == 0 ||
+                        counter_class_of(lookup->machine, pmu, &evsel->encoding) == COUNTER_PSEUDO);
 
         modifiers_apply(&evsel->encoding, search->modifiers, spec->group_modifiers,
                         (search->perf_syntax || topdown) &&
-                            (pmu->core || strcmp(pmu->name, "software") == 0 ||
+                            (pmu_has(pmu, PMU_CORE) || pmu_has(pmu, PMU_SOFTWARE_EVENTS) ||
                              pmu->type == PERF_TYPE_TRACEPOINT));
     }
-    template->event.name = name_normalise(resolver, template->event.name, !spec->slashed);
-    template->ending =
+    template->event.name =
+        name_normalise(lookup->pool, template->event.name, lookup->old_names && !spec->slashed);
+    template->modifier_suffix =
         *letters && !spec->label
-            ? name_normalise(resolver, pool_printf(resolver->pool, ":%s", letters), true)
+            ? name_normalise(lookup->pool, pool_printf(lookup->pool, ":%s", letters),
+                             lookup->old_names)
             : "";
     if (!template->event.help)
-        template->event.help = pool_printf(resolver->pool, "The event %s", spec->text);
-    if (search->perf_syntax && search->templates->count == 1 && !template->parameters.count &&
+        template->event.help = pool_printf(lookup->pool, "The event %s", spec->text);
+    if (search->perf_syntax && search->templates->count == 1 && !template->open_terms.count &&
         !*spec->group_modifiers)
         template->event.perf_name = spec->text;
 }
 
-const char *lookup(struct resolver *resolver, const struct request *request,
-                   template_list *templates)
+const char *lookup_event(const struct lookup *lookup, template_list *templates)
 {
-    const struct spec *spec = request->spec;
-    struct search search = {resolver, request, templates, NULL, spec->head, spec->modifiers, false};
+    const struct spec *spec = lookup->request->spec;
+    struct search search = {
+        .lookup = lookup, .templates = templates, .word = spec->head, .modifiers = spec->modifiers};
     const char *letters =
         modifiers_valid(spec->modifiers) ? spec->group_modifiers : spec->modifiers;
 
-    if (resolver_is_full(resolver))
+    if (lookup->pool->bytes > RESOLVED_SIZE_MAX)
         return "the config is too large; shorten it";
     if (!modifiers_valid(letters))
-        return pool_printf(resolver->pool, "unknown modifier in '%.60s'; use the letters %s",
-                           letters, MODIFIER_LETTERS);
-    if ((search.perf_syntax = names_pmu(resolver, spec)))
-        search.error = qualified_lookup(resolver, request, spec->head, &spec->terms, templates);
+        return pool_printf(lookup->pool, "unknown modifier in '%.60s'; use the letters %s", letters,
+                           MODIFIER_LETTERS);
+    if ((search.perf_syntax = names_pmu(lookup, spec)))
+        search.error = qualified_lookup(lookup, spec->head, &spec->terms, templates);
     else
         try_unqualified(&search);
     if (search.error)

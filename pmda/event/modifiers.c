@@ -27,7 +27,7 @@ static void apply(struct encoding *encoding, const char *letters, bool sides_cho
                       flag_if(letters, 'h', EXCLUDE_HV);
     unsigned sides = flag_if(letters, 'G', EXCLUDE_GUEST) | flag_if(letters, 'H', EXCLUDE_HOST);
 
-    /* The first letter of a kind leaves out all of that kind; each one then lets its own back in.
+    /* As in perf, the first of "ukh" or of "GH" excludes the whole set, and each includes its own.
      */
     if (levels && !(flags & LEVELS))
         flags |= LEVELS;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Expands '?' terms into sub-events. Every parameter is "fill the term, add the suffix". */
-#include "event/resolver.h"
+#include "event/parameters.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -8,15 +7,17 @@
 
 #include "common/spelling.h"
 #include "common/text.h"
+#include "event/hints.h"
+#include "event/names.h"
 
 /* What firmware and stock say about some parameters. Any other works without an entry here. */
-static const struct fact {
+static const struct known_parameter {
     const char *name;
     const char *factors[3]; /* files in the PMU's interface/ whose product is how many there are */
     uint64_t least, most;   /* on a hypervisor's PMU, if most is not 0 */
-    uint64_t from_domain, to_domain; /* if not 0, the fact holds in these domains only */
+    uint64_t from_domain, to_domain; /* if not 0, the entry applies to these hv_24x7 domains only */
     bool overrides;                  /* may replace a value that the alias fixes */
-} facts[] = {
+} known_parameters[] = {
     {.name = "chip", .factors = {"sockets", "chipspersocket"}},
     {.name = "core",
      .factors = {"sockets", "chipspersocket", "coresperchip"},
@@ -30,46 +31,46 @@ static const struct fact {
     {.name = "sibling_part_id"},
 };
 
-struct axis {
+struct dimension {
     const char *name;
-    const struct fact *fact;
+    const struct known_parameter *known;
     const struct idset *values; /* NULL if none were given */
     bool overriding;
 };
 
 struct expansion {
-    struct resolver *resolver;
+    struct problems *problems;
     const struct request *request;
     const struct event_template *template;
-    LIST(struct axis) axes;
+    LIST(struct dimension) dimensions;
     event_list *events;
     const char *error;
     bool fatal;
 };
 
-static const struct fact *fact_about(const char *name)
+static const struct known_parameter *find_known(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        if (text_alike(facts[i].name, name))
-            return &facts[i];
+    for (size_t i = 0; i < COUNT_OF(known_parameters); i++)
+        if (text_alike(known_parameters[i].name, name))
+            return &known_parameters[i];
     return NULL;
 }
 
-static bool fact_holds(const struct fact *fact, const struct event *event)
+static bool known_applies(const struct known_parameter *known, const struct event *event)
 {
     list_each (argument, &event->arguments)
-        if (fact && fact->from_domain && strcmp(argument->name, "domain") == 0)
-            return argument->value >= fact->from_domain && argument->value <= fact->to_domain;
-    return fact && !fact->overrides;
+        if (known && known->from_domain && strcmp(argument->name, "domain") == 0)
+            return argument->value >= known->from_domain && argument->value <= known->to_domain;
+    return known && !known->overrides;
 }
 
 /* 0 if unknown. */
-static uint64_t population(const struct fact *fact, struct pmu *pmu)
+static uint64_t count_of_units(const struct known_parameter *known, struct pmu *pmu)
 {
-    uint64_t product = fact->factors[0] != NULL;
+    uint64_t product = known->factors[0] != NULL;
 
-    for (size_t i = 0; i < COUNT_OF(fact->factors) && fact->factors[i]; i++) {
-        const char *text = pmu_file(pmu, "interface/%s", fact->factors[i]);
+    for (size_t i = 0; i < COUNT_OF(known->factors) && known->factors[i]; i++) {
+        const char *text = pmu_file(pmu, "interface/%s", known->factors[i]);
         uint64_t factor;
 
         product *= text && text_to_number(text, &factor) && factor <= UINT16_MAX ? factor : 0;
@@ -80,10 +81,10 @@ static uint64_t population(const struct fact *fact, struct pmu *pmu)
 /* When firmware does not answer the driver says 1 of everything, and no POWER chip has one core. */
 static bool firmware_answered(struct pmu *pmu)
 {
-    return population(fact_about("core"), pmu) != 1;
+    return count_of_units(find_known("core"), pmu) != 1;
 }
 
-static void complain(struct expansion *expansion, bool fatal, const char *error)
+static void set_error(struct expansion *expansion, bool fatal, const char *error)
 {
     if (!expansion->error || fatal)
         expansion->error = error;
@@ -95,7 +96,7 @@ static struct event with_argument(struct pool *pool, const struct event *event, 
 {
     struct event filled = *event;
 
-    filled.evsels = (__typeof__(filled.evsels)){0};
+    filled.evsels = (evsel_list){0};
     filled.arguments = (__typeof__(filled.arguments)){0};
     list_each (evsel, &event->evsels) {
         struct evsel copy = *evsel;
@@ -115,26 +116,25 @@ static struct event with_argument(struct pool *pool, const struct event *event, 
 
 static void emit(struct expansion *expansion, const struct event *filled)
 {
-    struct resolver *resolver = expansion->resolver;
-    struct pool *pool = resolver->pool;
+    struct pool *pool = expansion->problems->pool;
     struct event *event = pool_new(pool, struct event);
 
     *event = *filled;
     list_each (argument, &event->arguments)
         event->name = pool_printf(pool, "%s_%s_%" PRIu64, event->name,
-                                  name_normalise(resolver, argument->name, false), argument->value);
-    if (*expansion->template->ending)
-        event->name = pool_printf(pool, "%s%s", event->name, expansion->template->ending);
+                                  name_normalise(pool, argument->name, false), argument->value);
+    if (*expansion->template->modifier_suffix)
+        event->name = pool_printf(pool, "%s%s", event->name, expansion->template->modifier_suffix);
     list_add(pool, expansion->events, event);
     if (expansion->events->count > EXPANSION_MAX)
-        complain(expansion, true,
-                 pool_printf(pool,
-                             "the line expands to more than %d events; "
-                             "narrow its lists",
-                             EXPANSION_MAX));
+        set_error(expansion, true,
+                  pool_printf(pool,
+                              "the line expands to more than %d events; "
+                              "narrow its lists",
+                              EXPANSION_MAX));
 }
 
-static struct id_range valid_range(const struct axis *axis, const struct event *event,
+static struct id_range valid_range(const struct dimension *dimension, const struct event *event,
                                    bool *all_known)
 {
     struct pmu *pmu = event->evsels.at[0].pmu;
@@ -143,14 +143,14 @@ static struct id_range valid_range(const struct axis *axis, const struct event *
     uint64_t count;
 
     list_each (evsel, &event->evsels)
-        if (pmu_format(evsel->pmu, axis->name, &format))
+        if (pmu_format(evsel->pmu, dimension->name, &format))
             range.last = MIN(range.last, format_highest(&format));
     *all_known = false;
-    if (!fact_holds(axis->fact, event))
+    if (!known_applies(dimension->known, event))
         return range;
-    if (axis->fact->most && pmu->any_cpu)
-        range = (struct id_range){axis->fact->least, MIN(range.last, axis->fact->most)};
-    if ((count = population(axis->fact, pmu)) && firmware_answered(pmu)) {
+    if (dimension->known->most && pmu_has(pmu, PMU_HYPERVISOR))
+        range = (struct id_range){dimension->known->least, MIN(range.last, dimension->known->most)};
+    if ((count = count_of_units(dimension->known, pmu)) && firmware_answered(pmu)) {
         range.last = MIN(range.last, count - 1);
         *all_known = true;
     }
@@ -159,42 +159,44 @@ static struct id_range valid_range(const struct axis *axis, const struct event *
 
 static void expand(struct expansion *expansion, size_t depth, const struct event *event)
 {
-    struct pool *pool = expansion->resolver->pool;
-    const struct axis *axis = depth < expansion->axes.count ? &expansion->axes.at[depth] : NULL;
+    struct pool *pool = expansion->problems->pool;
+    const struct dimension *dimension =
+        depth < expansion->dimensions.count ? &expansion->dimensions.at[depth] : NULL;
     struct id_range range;
     struct idset all = {{&range, 1, 0}};
     bool all_known;
 
-    if (!axis) {
+    if (!dimension) {
         emit(expansion, event);
         return;
     }
-    if (axis->overriding && !fact_holds(axis->fact, event)) {
+    if (dimension->overriding && !known_applies(dimension->known, event)) {
         expand(expansion, depth + 1, event);
         return;
     }
-    range = valid_range(axis, event, &all_known);
-    if (!axis->values && !all_known) {
-        complain(expansion, true,
-                 pool_printf(pool,
-                             "%.80s needs the parameter '%s'; add %s:NUMBER or a list such as "
-                             "%s:0-3",
-                             expansion->request->spec->text, axis->name, axis->name, axis->name));
+    range = valid_range(dimension, event, &all_known);
+    if (!dimension->values && !all_known) {
+        set_error(expansion, true,
+                  pool_printf(pool,
+                              "%.80s needs the parameter '%s'; add %s:NUMBER or a list such as "
+                              "%s:0-3",
+                              expansion->request->spec->text, dimension->name, dimension->name,
+                              dimension->name));
         return;
     }
-    idset_each (value, axis->values ?: &all) {
+    idset_each (value, dimension->values ?: &all) {
         struct event filled;
 
         if (value < range.first || value > range.last) {
-            complain(expansion, false,
-                     pool_printf(pool,
-                                 "%s:%" PRIu64 " is out of range; use %" PRIu64 " to %" PRIu64,
-                                 axis->name, value, range.first, range.last));
+            set_error(expansion, false,
+                      pool_printf(pool,
+                                  "%s:%" PRIu64 " is out of range; use %" PRIu64 " to %" PRIu64,
+                                  dimension->name, value, range.first, range.last));
             if (value > range.last)
                 break;
             continue;
         }
-        filled = with_argument(pool, event, axis->name, value);
+        filled = with_argument(pool, event, dimension->name, value);
         expand(expansion, depth + 1, &filled);
         if (expansion->fatal)
             break;
@@ -203,73 +205,75 @@ static void expand(struct expansion *expansion, size_t depth, const struct event
 
 static const char *add_open_term(struct expansion *expansion, const struct open_term *open_term)
 {
-    struct pool *pool = expansion->resolver->pool;
+    struct pool *pool = expansion->problems->pool;
     struct idset *values = open_term->value ? pool_new(pool, struct idset) : NULL;
 
     if (values && !idset_parse(pool, open_term->value, values))
         return hint_not_a_number(pool, open_term->name, open_term->value);
-    list_add(pool, &expansion->axes, {open_term->name, fact_about(open_term->name), values, false});
+    list_add(pool, &expansion->dimensions,
+             {open_term->name, find_known(open_term->name), values, false});
     return NULL;
 }
 
 static const char *add_parameter(struct expansion *expansion, const struct parameter *parameter)
 {
-    struct resolver *resolver = expansion->resolver;
-    const struct fact *fact = fact_about(parameter->name);
+    struct pool *pool = expansion->problems->pool;
+    const struct known_parameter *known = find_known(parameter->name);
     const char *term = pmu_term(expansion->template->event.evsels.at[0].pmu, parameter->name);
     struct spelling spelling = spelling_start(parameter->name);
     text_list wanted = {0};
 
-    list_each (axis, &expansion->axes) {
-        if (text_alike(axis->name, parameter->name)) {
-            axis->values = &parameter->values;
+    list_each (dimension, &expansion->dimensions) {
+        if (text_alike(dimension->name, parameter->name)) {
+            dimension->values = &parameter->values;
             return NULL;
         }
-        if (!axis->values)
-            list_add(resolver->pool, &wanted, axis->name);
+        if (!dimension->values)
+            list_add(pool, &wanted, dimension->name);
     }
-    if (fact && fact->overrides && term) {
-        list_add(resolver->pool, &expansion->axes, {fact->name, fact, &parameter->values, true});
+    if (known && known->overrides && term) {
+        list_add(pool, &expansion->dimensions, {known->name, known, &parameter->values, true});
         return NULL;
     }
-    /* Stock passes over its own parameters on an event that has no use for them. */
-    if (fact) {
-        problem_add(resolver->problems, SEVERITY_WARNING, expansion->request->entry->origin,
+    /* Stock ignores its own parameters on an event that has no use for them. */
+    if (known) {
+        problem_add(expansion->problems, SEVERITY_WARNING, expansion->request->entry->origin,
                     "%.80s takes no parameter '%s', so it is ignored; remove it",
-                    expansion->request->spec->text, fact->name);
+                    expansion->request->spec->text, known->name);
         return NULL;
     }
     spelling_offer_all(&spelling, &wanted);
     return pool_printf(
-        resolver->pool, "%.80s takes no parameter '%.60s'; %s", expansion->request->spec->text,
+        pool, "%.80s takes no parameter '%.60s'; %s", expansion->request->spec->text,
         parameter->name,
-        spelling_advice(resolver->pool, &spelling,
-                        wanted.count ? pool_printf(resolver->pool, "it takes %s",
-                                                   text_join(resolver->pool, &wanted, ", ", 8))
-                                     : "remove it, or set a term as in PMU/EVENT,TERM=VALUE/"));
+        spelling_advice(pool, &spelling,
+                        wanted.count
+                            ? pool_printf(pool, "it takes %s", text_join(pool, &wanted, ", ", 8))
+                            : "remove it, or set a term as in PMU/EVENT,TERM=VALUE/"));
 }
 
-const char *parameters_expand(struct resolver *resolver, const struct request *request,
+const char *parameters_expand(struct problems *problems, const struct request *request,
                               const struct event_template *template, event_list *events)
 {
     struct expansion expansion = {
-        .resolver = resolver, .request = request, .template = template, .events = events};
+        .problems = problems, .request = request, .template = template, .events = events};
     uint64_t combinations = 1;
     const char *error;
 
-    list_each (open_term, &template->parameters)
+    list_each (open_term, &template->open_terms)
         if ((error = add_open_term(&expansion, open_term)))
             return error;
     list_each (parameter, &request->entry->parameters)
         if ((error = add_parameter(&expansion, parameter)))
             return error;
-    list_each (axis, &expansion.axes) {
-        combinations *= axis->values ? MIN(idset_size(axis->values), EXPANSION_MAX + 1) : 1;
+    list_each (dimension, &expansion.dimensions) {
+        combinations *=
+            dimension->values ? MIN(idset_size(dimension->values), EXPANSION_MAX + 1) : 1;
         if (combinations > EXPANSION_MAX)
-            return pool_printf(resolver->pool,
+            return pool_printf(problems->pool,
                                "the list for '%s' expands the line to more than %d "
                                "events; narrow it",
-                               axis->name, EXPANSION_MAX);
+                               dimension->name, EXPANSION_MAX);
     }
     expand(&expansion, 0, &template->event);
     if (expansion.fatal)

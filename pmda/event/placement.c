@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Decides on which CPUs an event is opened. */
-#include "event/resolver.h"
+#include "event/placement.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,31 +7,29 @@
 
 #include "common/hash.h"
 
-/* The answer for one PMU and one way of placing, shared by all the events that ask the same. */
-struct placing {
+/* The CPUs for one PMU and one CPU option. */
+struct cpu_choice {
     cpu_map cpus;
     struct idset forbidden; /* CPUs that [agent] cpus keeps it from */
-    bool doubled;           /* it was asked for twice on the same counters */
+    bool repeats_counters;  /* two of the CPUs asked for share an uncore instance */
 };
 
-struct placer {
-    struct resolver *resolver;
-    const struct topology *topology;
+struct cpu_search {
+    struct placer *placer;
     const struct pmu *pmu;
-    struct placing *placing;
+    struct cpu_choice *choice;
     struct idset instances_used;
-    bool keep_doubles;
+    bool allow_repeats;
 };
 
-bool cpu_is_allowed(const struct resolver *resolver, int cpu)
+bool placer_allows(const struct placer *placer, int cpu)
 {
-    return !resolver->config->cpus.ranges.count ||
-           idset_has(&resolver->config->cpus, (uint64_t)cpu);
+    return !placer->allowed_cpus->ranges.count || idset_has(placer->allowed_cpus, (uint64_t)cpu);
 }
 
-static bool is_online(const struct placer *placer, int cpu)
+static bool is_online(const struct cpu_search *search, int cpu)
 {
-    return idset_has(&placer->topology->online, (uint64_t)cpu);
+    return idset_has(&search->placer->topology->online, (uint64_t)cpu);
 }
 
 static bool is_served(const struct pmu *pmu, int cpu)
@@ -40,90 +37,93 @@ static bool is_served(const struct pmu *pmu, int cpu)
     return !pmu->has_cpus || idset_has(&pmu->cpus, (uint64_t)cpu);
 }
 
-static bool check_allowed(struct placer *placer, int cpu)
+static bool check_allowed(struct cpu_search *search, int cpu)
 {
-    if (!cpu_is_allowed(placer->resolver, cpu))
-        idset_add(placer->resolver->pool, &placer->placing->forbidden, (uint64_t)cpu,
+    if (!placer_allows(search->placer, cpu))
+        idset_add(search->placer->problems->pool, &search->choice->forbidden, (uint64_t)cpu,
                   (uint64_t)cpu);
-    return cpu_is_allowed(placer->resolver, cpu);
+    return placer_allows(search->placer, cpu);
 }
 
-static void add_cpu(struct placer *placer, int instance_cpu, int cpu)
+static void add_cpu(struct cpu_search *search, int instance_cpu, int cpu)
 {
-    list_add(placer->resolver->pool, &placer->placing->cpus, {instance_cpu, cpu});
+    list_add(search->placer->problems->pool, &search->choice->cpus, {instance_cpu, cpu});
 }
 
-static int first_usable_cpu(const struct placer *placer)
+static int first_usable_cpu(const struct cpu_search *search)
 {
-    list_each (cpu, &placer->topology->all.cpus)
-        if (is_online(placer, *cpu) && cpu_is_allowed(placer->resolver, *cpu))
+    list_each (cpu, &search->placer->topology->all.cpus)
+        if (is_online(search, *cpu) && placer_allows(search->placer, *cpu))
             return *cpu;
     return NO_CPU;
 }
 
-/* Most drivers move an event to the seat's holder unasked, so that CPU must be allowed as well. */
-static void add_on_uncore_instance(struct placer *placer, const struct uncore_instance *instance,
-                                   int instance_cpu, int cpu)
+/* Most uncore drivers move an event to the CPU in their cpumask, so that one must be allowed too.
+ */
+static void add_on_uncore_instance(struct cpu_search *search,
+                                   const struct uncore_instance *instance, int instance_cpu,
+                                   int cpu)
 {
     if (instance->cpu == NO_CPU)
         return;
-    if (!is_online(placer, cpu))
+    if (!is_online(search, cpu))
         cpu = instance->cpu;
-    if (placer->pmu->any_cpu && !cpu_is_allowed(placer->resolver, cpu))
-        cpu = first_usable_cpu(placer);
-    if (cpu == NO_CPU || (!placer->pmu->any_cpu && !check_allowed(placer, instance->cpu)))
+    if (pmu_has(search->pmu, PMU_ANY_CPU) && !placer_allows(search->placer, cpu))
+        cpu = first_usable_cpu(search);
+    if (cpu == NO_CPU ||
+        (!pmu_has(search->pmu, PMU_ANY_CPU) && !check_allowed(search, instance->cpu)))
         return;
-    if (idset_has(&placer->instances_used, (uint64_t)instance->first_cpu)) {
-        placer->placing->doubled = true;
-        if (!placer->keep_doubles)
+    if (idset_has(&search->instances_used, (uint64_t)instance->first_cpu)) {
+        search->choice->repeats_counters = true;
+        if (!search->allow_repeats)
             return;
     }
-    idset_add(placer->resolver->pool, &placer->instances_used, (uint64_t)instance->first_cpu,
-              (uint64_t)instance->first_cpu);
-    add_cpu(placer, instance_cpu, cpu);
+    idset_add(search->placer->problems->pool, &search->instances_used,
+              (uint64_t)instance->first_cpu, (uint64_t)instance->first_cpu);
+    add_cpu(search, instance_cpu, cpu);
 }
 
-static void add_chosen(struct placer *placer, int cpu)
+static void add_chosen(struct cpu_search *search, int cpu)
 {
     const struct uncore_instance *instance;
 
-    if (!topology_has_seen(placer->topology, cpu) || !check_allowed(placer, cpu))
+    if (!topology_has_seen(search->placer->topology, cpu) || !check_allowed(search, cpu))
         return;
-    if ((instance = uncore_instance_near(&placer->pmu->instances, placer->topology, cpu)))
-        add_on_uncore_instance(placer, instance, cpu, cpu);
-    else if (!placer->pmu->has_cpumask && is_online(placer, cpu) && is_served(placer->pmu, cpu))
-        add_cpu(placer, cpu, cpu);
+    if ((instance = uncore_instance_near(&search->pmu->instances, search->placer->topology, cpu)))
+        add_on_uncore_instance(search, instance, cpu, cpu);
+    else if (!search->pmu->has_cpumask && is_online(search, cpu) && is_served(search->pmu, cpu))
+        add_cpu(search, cpu, cpu);
 }
 
-/* The turn counts among the CPUs that were there at the start, so hotplug does not reshuffle. */
-static void add_by_turn(struct placer *placer, const struct cpu_order *line, size_t turn,
-                        bool only_pmu)
+/* Only the CPUs that were there at the start take part, so that hotplug moves no event. */
+static void add_round_robin(struct cpu_search *search, const struct cpu_order *order,
+                            size_t round_robin, bool only_pmu)
 {
     LIST(int) usable = {0};
 
-    for (size_t i = 0; i < line->initial_count; i++)
-        if (cpu_is_allowed(placer->resolver, line->cpus.at[i]) &&
-            (!only_pmu || is_served(placer->pmu, line->cpus.at[i])))
-            list_add(placer->resolver->pool, &usable, line->cpus.at[i]);
+    for (size_t i = 0; i < order->initial_count; i++)
+        if (placer_allows(search->placer, order->cpus.at[i]) &&
+            (!only_pmu || is_served(search->pmu, order->cpus.at[i])))
+            list_add(search->placer->problems->pool, &usable, order->cpus.at[i]);
     if (usable.count)
-        add_chosen(placer, usable.at[turn % usable.count]);
+        add_chosen(search, usable.at[round_robin % usable.count]);
 }
 
-static void add_default(struct placer *placer)
+static void add_default(struct cpu_search *search)
 {
-    if (placer->pmu->has_cpumask) {
-        list_each (instance, &placer->pmu->instances) {
-            bool displaced =
-                placer->pmu->any_cpu && !cpu_is_allowed(placer->resolver, instance->first_cpu);
-            int instance_cpu = displaced ? first_usable_cpu(placer) : instance->first_cpu;
+    if (search->pmu->has_cpumask) {
+        list_each (instance, &search->pmu->instances) {
+            bool displaced = pmu_has(search->pmu, PMU_ANY_CPU) &&
+                             !placer_allows(search->placer, instance->first_cpu);
+            int instance_cpu = displaced ? first_usable_cpu(search) : instance->first_cpu;
 
-            add_on_uncore_instance(placer, instance, instance_cpu, instance->cpu);
+            add_on_uncore_instance(search, instance, instance_cpu, instance->cpu);
         }
         return;
     }
-    idset_each (cpu, &placer->topology->online)
-        if (is_served(placer->pmu, (int)cpu) && cpu_is_allowed(placer->resolver, (int)cpu))
-            add_cpu(placer, (int)cpu, (int)cpu);
+    idset_each (cpu, &search->placer->topology->online)
+        if (is_served(search->pmu, (int)cpu) && placer_allows(search->placer, (int)cpu))
+            add_cpu(search, (int)cpu, (int)cpu);
 }
 
 static int by_instance_cpu(const void *a, const void *b)
@@ -132,57 +132,56 @@ static int by_instance_cpu(const void *a, const void *b)
                      ((const struct event_cpu *)b)->instance_cpu);
 }
 
-static void choose_cpus(struct placer *placer, const struct request *request, bool only_pmu)
+static void choose_cpus(struct cpu_search *search, const struct request *request, bool only_pmu)
 {
     const struct entry *entry = request->entry;
 
     switch (entry->placement) {
     case PLACEMENT_LIST:
-        placer->keep_doubles = true;
-        for (size_t cpu = 0; cpu < placer->topology->cpus.count; cpu++)
+        search->allow_repeats = true;
+        for (size_t cpu = 0; cpu < search->placer->topology->cpus.count; cpu++)
             if (idset_has(&entry->cpus, cpu))
-                add_chosen(placer, (int)cpu);
+                add_chosen(search, (int)cpu);
         break;
     case PLACEMENT_CPU_RR:
-        add_by_turn(placer, &placer->topology->all, request->turn, only_pmu);
+        add_round_robin(search, &search->placer->topology->all, request->round_robin, only_pmu);
         break;
     case PLACEMENT_NODE:
     case PLACEMENT_NODE_RR:
-        list_each (node, &placer->topology->nodes)
-            add_by_turn(placer, node, request->turn, only_pmu);
+        list_each (node, &search->placer->topology->nodes)
+            add_round_robin(search, node, request->round_robin, only_pmu);
         break;
     default:
-        add_default(placer);
+        add_default(search);
     }
-    list_sort(&placer->placing->cpus, by_instance_cpu);
+    list_sort(&search->choice->cpus, by_instance_cpu);
 }
 
-static const struct placing *placing_for(struct resolver *resolver, const struct request *request,
-                                         const struct pmu *pmu, bool only_pmu)
+static const struct cpu_choice *choice_for(struct placer *placer, const struct request *request,
+                                           const struct pmu *pmu, bool only_pmu)
 {
     const struct idset *cpus = &request->entry->cpus;
     const uint64_t key[] = {
-        pmu->id, only_pmu, request->entry->placement, request->turn,
+        pmu->id, only_pmu, request->entry->placement, request->round_robin,
         hash_bytes(0, cpus->ranges.at, cpus->ranges.count * sizeof(struct id_range))};
-    struct placer placer = {resolver, &resolver->machine->topology,
-                            pmu,      table_get(&resolver->placings, key, sizeof(key)),
-                            {{0}},    false};
+    struct cpu_search search = {
+        .placer = placer, .pmu = pmu, .choice = table_get(&placer->choices, key, sizeof(key))};
 
-    if (!placer.placing) {
-        placer.placing = pool_new(resolver->pool, struct placing);
-        choose_cpus(&placer, request, only_pmu);
-        table_put(resolver->pool, &resolver->placings,
-                  pool_slice(resolver->pool, (const char *)key, sizeof(key)), sizeof(key),
-                  placer.placing);
+    if (!search.choice) {
+        search.choice = pool_new(placer->problems->pool, struct cpu_choice);
+        choose_cpus(&search, request, only_pmu);
+        table_put(placer->problems->pool, &placer->choices,
+                  pool_slice(placer->problems->pool, (const char *)key, sizeof(key)), sizeof(key),
+                  search.choice);
     }
-    return placer.placing;
+    return search.choice;
 }
 
 /* Reports listed CPUs that do not count. Returns an error if waiting would not help. */
-static const char *check_list(struct resolver *resolver, const struct entry *entry, bool placed,
+static const char *check_list(struct placer *placer, const struct entry *entry, bool placed,
                               bool migrates)
 {
-    const struct topology *topology = &resolver->machine->topology;
+    const struct topology *topology = placer->topology;
     const char *missing = NULL;
     bool offline = false;
 
@@ -192,47 +191,46 @@ static const char *check_list(struct resolver *resolver, const struct entry *ent
             continue;
         if (cpu >= CPUS_MAX ||
             (!idset_has(&topology->present, cpu) && !topology_has_seen(topology, (int)cpu))) {
-            missing = pool_printf(resolver->pool,
+            missing = pool_printf(placer->problems->pool,
                                   "CPU %" PRIu64 " does not exist; the online CPUs are %.200s", cpu,
-                                  idset_format(resolver->pool, &topology->online));
+                                  idset_format(placer->problems->pool, &topology->online));
             break;
         }
         if (!offline)
-            problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
+            problem_add(placer->problems, SEVERITY_WARNING, entry->origin,
                         "CPU %" PRIu64 " is offline; it is counted on once it is online", cpu);
         offline = true;
     }
     if (placed || offline) {
         if (missing)
-            problem_add(resolver->problems, SEVERITY_ERROR, entry->origin, "%s", missing);
+            problem_add(placer->problems, SEVERITY_ERROR, entry->origin, "%s", missing);
         return NULL;
     }
     return missing ?: "the event's PMU does not serve the listed CPUs; list others, or none";
 }
 
-static void check_doubles(struct resolver *resolver, const struct request *request,
-                          const struct evsel *evsel, const struct placing *placing)
+static void warn_of_repeats(struct placer *placer, const struct request *request,
+                            const struct evsel *evsel, const struct cpu_choice *choice)
 {
     const struct entry *entry = request->entry;
     bool everywhere = entry->placement == PLACEMENT_CPU ||
                       (entry->placement == PLACEMENT_DEFAULT && request->in_static_section);
 
-    if (placing->doubled && entry->placement == PLACEMENT_LIST)
-        problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
+    if (choice->repeats_counters && entry->placement == PLACEMENT_LIST)
+        problem_add(placer->problems, SEVERITY_WARNING, entry->origin,
                     "several of these CPUs share %s's counters, so their instances repeat one "
                     "count; list one CPU for each, and do not add them up",
                     evsel->pmu->name);
-    else if (placing->doubled ||
+    else if (choice->repeats_counters ||
              (everywhere && evsel->pmu->has_cpumask &&
-              evsel->pmu->instances.count < idset_size(&resolver->machine->topology.online)))
-        problem_add(resolver->problems, SEVERITY_WARNING, entry->origin,
+              evsel->pmu->instances.count < idset_size(&placer->topology->online)))
+        problem_add(placer->problems, SEVERITY_WARNING, entry->origin,
                     "%s counts for a whole package or machine, so it is opened once for each and "
                     "not on every CPU; move the line to [dynamic], with no CPU option",
                     evsel->pmu->name);
 }
 
-const char *places_assign(struct resolver *resolver, const struct request *request,
-                          struct event *event)
+const char *placer_assign(struct placer *placer, const struct request *request, struct event *event)
 {
     const struct entry *entry = request->entry;
     const char *forbidden = NULL;
@@ -241,29 +239,29 @@ const char *places_assign(struct resolver *resolver, const struct request *reque
     event->has_cpu_option =
         entry->placement != PLACEMENT_DEFAULT && entry->placement != PLACEMENT_CPU;
     list_each (evsel, &event->evsels) {
-        const struct placing *placing =
-            placing_for(resolver, request, evsel->pmu, event->evsels.count == 1);
+        const struct cpu_choice *choice =
+            choice_for(placer, request, evsel->pmu, event->evsels.count == 1);
 
         if (evsel->pmu->error)
-            return pool_printf(resolver->pool,
+            return pool_printf(placer->problems->pool,
                                "cannot tell which CPUs %s serves (%s); check %s, and reload",
                                evsel->pmu->name, strerror(evsel->pmu->error), evsel->pmu->path);
-        evsel->cpus = &placing->cpus;
-        placed |= placing->cpus.count > 0;
-        check_doubles(resolver, request, evsel, placing);
-        if (placing->forbidden.ranges.count)
-            forbidden =
-                pool_printf(resolver->pool,
-                            "%.80s would run on CPU %.100s, which [agent] cpus leaves "
-                            "out; allow that CPU, or accept the gap",
-                            request->spec->text, idset_format(resolver->pool, &placing->forbidden));
+        evsel->cpus = &choice->cpus;
+        placed |= choice->cpus.count > 0;
+        warn_of_repeats(placer, request, evsel, choice);
+        if (choice->forbidden.ranges.count)
+            forbidden = pool_printf(placer->problems->pool,
+                                    "%.80s would run on CPU %.100s, which [agent] cpus leaves "
+                                    "out; allow that CPU, or accept the gap",
+                                    request->spec->text,
+                                    idset_format(placer->problems->pool, &choice->forbidden));
     }
     if (forbidden && !placed)
         return forbidden;
     if (forbidden)
-        problem_add(resolver->problems, severity_unless(request->optional, SEVERITY_WARNING),
+        problem_add(placer->problems, request->optional ? SEVERITY_NOTE : SEVERITY_WARNING,
                     entry->origin, "%s", forbidden);
     return entry->placement == PLACEMENT_LIST
-               ? check_list(resolver, entry, placed, event->evsels.at[0].pmu->has_cpumask)
+               ? check_list(placer, entry, placed, event->evsels.at[0].pmu->has_cpumask)
                : NULL;
 }

@@ -1,50 +1,51 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Events that name their PMU: "pmu.alias" and "pmu/terms/", for a PMU or a family of boxes. */
-#include "event/resolver.h"
+#include "event/qualified.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
 
 #include "common/text.h"
+#include "event/hints.h"
+#include "event/terms.h"
 
-static pmu_list pmus_called(struct resolver *resolver, const char *name, bool *family)
+static pmu_list pmus_called(const struct lookup *lookup, const char *name, bool *family)
 {
-    struct machine *machine = resolver->machine;
-    struct pmu *pmu = text_alike(name, "software")
+    struct machine *machine = lookup->machine;
+    struct pmu *pmu = text_alike(name, SOFTWARE_PMU_NAME)
                           ? machine_pmu_of_type(machine, PERF_TYPE_SOFTWARE)
                           : machine_pmu(machine, name);
     pmu_list pmus = {0};
 
     *family = false;
     if (pmu) {
-        list_add(resolver->pool, &pmus, pmu);
+        list_add(lookup->pool, &pmus, pmu);
         return pmus;
     }
     /* Hybrid and Arm machines have no PMU of this name. */
-    if (text_alike(name, "cpu") && machine->cores.at[0]->present)
+    if (text_alike(name, CORE_PMU_NAME) && machine_has_core_pmu(machine))
         return machine->cores;
     *family = true;
-    return machine_family(machine, resolver->pool, name);
+    return machine_family(machine, lookup->pool, name);
 }
 
-bool qualified_applies(struct resolver *resolver, const char *pmu_name)
+bool qualified_pmu_exists(const struct lookup *lookup, const char *pmu_name)
 {
     bool family;
 
-    return pmus_called(resolver, pmu_name, &family).count > 0;
+    return pmus_called(lookup, pmu_name, &family).count > 0;
 }
 
 /* The terms as the user spelled them, but for those that become suffixes. */
-static const char *name_of(struct resolver *resolver, const char *pmu, const term_list *terms,
+static const char *name_of(const struct lookup *lookup, const char *pmu, const term_list *terms,
                            const struct event_template *template)
 {
-    struct pool *pool = resolver->pool;
+    struct pool *pool = lookup->pool;
     text_list words = {0};
 
     list_each (term, terms) {
         bool suffix = false;
 
-        list_each (open_term, &template->parameters)
+        list_each (open_term, &template->open_terms)
             suffix |= text_alike(open_term->name, term->name);
         if (!suffix)
             list_add(pool, &words,
@@ -55,18 +56,6 @@ static const char *name_of(struct resolver *resolver, const char *pmu, const ter
                        words.count ? text_join(pool, &words, "_", SIZE_MAX) : "raw");
 }
 
-const char *qualified_on(struct resolver *resolver, const pmu_list *pmus, const term_list *terms,
-                         struct event_template *template)
-{
-    list_each (pmu, pmus) {
-        const char *error = terms_encode(resolver, *pmu, terms, template);
-
-        if (error)
-            return error;
-    }
-    return NULL;
-}
-
 static bool has_raw_terms(const term_list *terms)
 {
     list_each (term, terms)
@@ -75,17 +64,17 @@ static bool has_raw_terms(const term_list *terms)
     return false;
 }
 
-const char *qualified_lookup(struct resolver *resolver, const struct request *request,
-                             const char *pmu_name, const term_list *terms, template_list *templates)
+const char *qualified_lookup(const struct lookup *lookup, const char *pmu_name,
+                             const term_list *terms, template_list *templates)
 {
-    struct pool *pool = resolver->pool;
-    const struct spec *spec = request->spec;
+    struct pool *pool = lookup->pool;
+    const struct spec *spec = lookup->request->spec;
     bool family;
-    pmu_list pmus = pmus_called(resolver, pmu_name, &family);
+    pmu_list pmus = pmus_called(lookup, pmu_name, &family);
     size_t step = family ? 1 : pmus.count;
 
     if (!pmus.count)
-        return hint_unknown_pmu(resolver, pmu_name);
+        return hint_unknown_pmu(lookup, pmu_name);
     if (step > 1 && has_raw_terms(terms))
         return pool_printf(pool,
                            "event codes differ between this machine's core types; write "
@@ -95,10 +84,11 @@ const char *qualified_lookup(struct resolver *resolver, const struct request *re
         const char *error, *pmu = family ? pmus.at[i]->name : pmu_name;
         struct event_template template = {0};
 
-        if ((error = qualified_on(resolver, &(pmu_list){pmus.at + i, step, 0}, terms, &template)))
+        if ((error =
+                 terms_encode_each(lookup, &(pmu_list){pmus.at + i, step, 0}, terms, &template)))
             return error;
         if (!spec->label)
-            template.event.name = name_of(resolver, pmu, terms, &template);
+            template.event.name = name_of(lookup, pmu, terms, &template);
         else
             template.event.name =
                 family ? pool_printf(pool, "%s.%s", pmu, spec->label) : spec->label;

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stock's RAPL: names, which it read from MSRs, served from the kernel's own interfaces. */
-#include "event/resolver.h"
+#include "event/rapl.h"
 
 #include <linux/perf_event.h>
 
 #include "common/spelling.h"
 #include "common/text.h"
+#include "event/hints.h"
+#include "event/terms.h"
 #include "machine/powercap.h"
 
 struct rapl_name {
@@ -25,34 +26,34 @@ static const struct rapl_name names[] = {
      "max"},
 };
 
-static const char *lookup_energy(struct resolver *resolver, struct pmu *power,
+static const char *lookup_energy(const struct lookup *lookup, struct pmu *power,
                                  struct event_template *template)
 {
     struct term alias = {template->rapl->alias, NULL};
     const char *error;
 
     if (!power)
-        return hint_unknown_pmu(resolver, "power");
-    if (!pmu_alias(power, alias.name))
-        return pool_printf(resolver->pool,
+        return hint_unknown_pmu(lookup, RAPL_PMU_NAME);
+    if (!pmu_has_alias(power, alias.name))
+        return pool_printf(lookup->pool,
                            "this CPU does not measure RAPL:%s (the power PMU has no "
                            "%s); remove the line",
                            template->rapl->name, alias.name);
-    if ((error = terms_encode(resolver, power, &(term_list){&alias, 1, 0}, template)))
+    if ((error = terms_encode(lookup, power, &(term_list){&alias, 1, 0}, template)))
         return error;
-    template->event.unit = 1000 * pmu_alias_scale(power, alias.name);
+    template->event.unit = 1000 * pmu_alias(power, alias.name)->scale;
     if (!(template->event.unit > 0))
-        return pool_printf(resolver->pool,
+        return pool_printf(lookup->pool,
                            "power/%s/ has no usable .scale, so its unit is unknown; "
                            "count power.%s instead",
                            alias.name, alias.name);
     return NULL;
 }
 
-const char *rapl_lookup(struct resolver *resolver, const char *name,
+const char *rapl_lookup(const struct lookup *lookup, const char *name,
                         struct event_template *template)
 {
-    struct pmu *power = machine_pmu(resolver->machine, "power");
+    struct pmu *power = machine_pmu(lookup->machine, RAPL_PMU_NAME);
     struct spelling spelling = spelling_start(name);
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -62,20 +63,20 @@ const char *rapl_lookup(struct resolver *resolver, const char *name,
         template->rapl = &names[i];
         template->event.help = names[i].help;
         if (names[i].alias)
-            return lookup_energy(resolver, power, template);
-        /* A source only so that the constant is placed as the energies are. */
-        list_add(resolver->pool, &template->event.evsels,
-                 {.pmu = power ?: machine_pmu_of_type(resolver->machine, PERF_TYPE_SOFTWARE)});
+            return lookup_energy(lookup, power, template);
+        /* This evsel is never opened. It gives the constant the same CPUs as the energies. */
+        list_add(lookup->pool, &template->event.evsels,
+                 {.pmu = power ?: machine_pmu_of_type(lookup->machine, PERF_TYPE_SOFTWARE)});
         return NULL;
     }
-    return pool_printf(resolver->pool, "unknown event 'RAPL:%.60s'; %s", name,
-                       spelling_advice(resolver->pool, &spelling, "see perfevent.conf(5)"));
+    return pool_printf(lookup->pool, "unknown event 'RAPL:%.60s'; %s", name,
+                       spelling_advice(lookup->pool, &spelling, "see perfevent.conf(5)"));
 }
 
-const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl,
-                        struct event *event)
+const char *rapl_read_constants(const struct lookup *lookup, const struct rapl_name *rapl,
+                                struct event *event)
 {
-    struct machine *machine = resolver->machine;
+    struct machine *machine = lookup->machine;
 
     if (!rapl || rapl->alias)
         return NULL;
@@ -84,11 +85,11 @@ const char *rapl_finish(struct resolver *resolver, const struct rapl_name *rapl,
         int64_t value = powercap_limit(machine, package, rapl->constraint, rapl->bound);
 
         if (value < 0)
-            return pool_printf(resolver->pool,
+            return pool_printf(lookup->pool,
                                "powercap does not give RAPL:%s for package %d; load "
                                "intel_rapl_msr, or remove the line",
                                rapl->name, package);
-        list_add(resolver->pool, &event->constants, {event_cpu->instance_cpu, value});
+        list_add(lookup->pool, &event->constants, {event_cpu->instance_cpu, value});
     }
     event->evsels.count = 0;
     return NULL;

@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Encodes an alias and terms through one PMU's format files. */
-#include "event/resolver.h"
+#include "event/terms.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <string.h>
 
 #include "common/text.h"
 #include "event/generic.h"
+#include "event/hints.h"
 
 struct encoder {
-    struct resolver *resolver;
+    const struct lookup *lookup;
     struct pmu *pmu;
     struct event_template *template;
     struct evsel evsel;
@@ -27,13 +26,12 @@ struct encoding terms_for_core(const struct machine *machine, const struct pmu *
         return encoding;
     if (encoding.type == PERF_TYPE_RAW)
         encoding.type = core->type;
-    /* Arm picks the PMU by the CPU, and before Linux 6.6 refuses to be told. */
-    else if (!text_after(core->name, "armv"))
+    else if (!pmu_has(core, PMU_NO_EXTENDED_TYPE))
         encoding.config[0] |= (uint64_t)core->type << 32;
     return encoding;
 }
 
-bool term_counts(const struct term *term)
+bool term_affects_counting(const struct term *term)
 {
     return !term->value ? !text_alike(term->name, "percore")
                         : !(text_alike(term->name, "period") || text_alike(term->name, "freq") ||
@@ -45,42 +43,41 @@ static bool is_open(const struct term *term)
     return term->value && strcmp(term->value, "?") == 0;
 }
 
-static const char *describe_alias(struct pool *pool, struct pmu *pmu, const char *alias,
-                                  const char *text)
+static const char *describe_alias(struct pool *pool, const struct pmu *pmu,
+                                  const struct alias *alias)
 {
-    const char *summary = pmu_alias_summary(pmu, alias);
-    const char *details = pmu_file(pmu, "event_long_descs/%s", alias);
-    const char *scale = pmu_file(pmu, "events/%s.scale", alias);
+    const char *summary = alias->summary, *description = "", *scale = "";
     struct encoding unused;
 
-    if (!summary && pmu->core)
-        summary = generic_find(pool, alias, &unused);
+    if (!summary && pmu_has(pmu, PMU_CORE))
+        summary = generic_find(pool, alias->name, &unused);
     if (!summary)
-        summary = pool_printf(pool, "The kernel's %s event %s", pmu->name, alias);
-    if (scale)
-        scale = pool_printf(pool, "\nOne count is %s %s.", scale,
-                            pmu_file(pmu, "events/%s.unit", alias) ?: "units");
-    return pool_printf(pool, "%s\n%s%s%s/%s/ is %s.%s", summary, details ?: "", details ? "\n" : "",
-                       pmu->name, alias, text, scale ?: "");
+        summary = pool_printf(pool, "The kernel's %s event %s", pmu->name, alias->name);
+    if (alias->description)
+        description = pool_printf(pool, "%s\n", alias->description);
+    if (alias->scale_text)
+        scale =
+            pool_printf(pool, "\nOne count is %s %s.", alias->scale_text, alias->unit ?: "units");
+    return pool_printf(pool, "%s\n%s%s/%s/ is %s.%s", summary, description, pmu->name, alias->name,
+                       alias->terms, scale);
 }
 
-static const char *take_alias(struct encoder *encoder, const char *alias)
+static const char *take_alias(struct encoder *encoder, const struct alias *alias)
 {
-    struct pool *pool = encoder->resolver->pool;
-    struct pmu *pmu = encoder->pmu;
-    const char *text = pmu_file(pmu, "events/%s", alias);
+    struct pool *pool = encoder->lookup->pool;
 
-    if (!text || spec_parse_terms(pool, text, &encoder->terms) || !encoder->terms.count)
-        return pool_printf(pool, "%s/events/%s is %s; give the event's terms instead", pmu->path,
-                           alias, text ? "empty or malformed" : strerror(errno));
-    if (pmu_file(pmu, "events/%s.snapshot", alias))
+    if (!alias->terms || spec_parse_terms(pool, alias->terms, &encoder->terms) ||
+        !encoder->terms.count)
+        return pool_printf(pool, "%s is %s; give the event's terms instead", alias->origin,
+                           alias->terms ? "empty or malformed" : strerror(alias->error));
+    if (alias->snapshot)
         return pool_printf(pool,
                            "%s/%s/ is a level and not a count, so a counter would show it "
                            "wrongly; remove the line",
-                           pmu->name, alias);
-    encoder->evsel.alias = pool_copy(pool, alias);
+                           encoder->pmu->name, alias->name);
+    encoder->evsel.alias = alias;
     if (!encoder->template->event.help)
-        encoder->template->event.help = describe_alias(pool, pmu, alias, text);
+        encoder->template->event.help = describe_alias(pool, encoder->pmu, alias);
     return NULL;
 }
 
@@ -88,15 +85,14 @@ static bool take_generic(struct encoder *encoder, const char *name)
 {
     struct pmu *pmu = encoder->pmu;
     struct encoding encoding;
-    const char *help = generic_find(encoder->resolver->pool, name, &encoding);
+    const char *help = generic_find(encoder->lookup->pool, name, &encoding);
 
-    /* A bundle writes cpu/NAME/ to ask whether this core has the event, which the alias shows. */
-    if (!help || (encoder->resolver->in_bundle && encoding.type == PERF_TYPE_HARDWARE))
+    if (!help || (encoder->lookup->request->in_bundle && encoding.type == PERF_TYPE_HARDWARE))
         return false;
-    if (encoding.type == PERF_TYPE_SOFTWARE ? strcmp(pmu->name, "software") != 0 : !pmu->core)
+    if (!pmu_has(pmu, encoding.type == PERF_TYPE_SOFTWARE ? PMU_SOFTWARE_EVENTS : PMU_CORE))
         return false;
     encoder->evsel.encoding =
-        pmu->core ? terms_for_core(encoder->resolver->machine, pmu, encoding) : encoding;
+        pmu_has(pmu, PMU_CORE) ? terms_for_core(encoder->lookup->machine, pmu, encoding) : encoding;
     encoder->template->event.help = help;
     return encoder->generic = true;
 }
@@ -105,9 +101,9 @@ static bool take_generic(struct encoder *encoder, const char *name)
 static const char *take_name(struct encoder *encoder, const term_list *terms)
 {
     list_each (term, terms) {
-        const char *alias = term->value ? NULL : pmu_alias(encoder->pmu, term->name);
+        const struct alias *alias = term->value ? NULL : pmu_alias(encoder->pmu, term->name);
 
-        if (term->value || !term_counts(term) ||
+        if (term->value || !term_affects_counting(term) ||
             (pmu_term(encoder->pmu, term->name) && (!alias || terms->count > 1)))
             continue;
         if (!alias && !take_generic(encoder, term->name))
@@ -120,15 +116,15 @@ static const char *take_name(struct encoder *encoder, const term_list *terms)
 
 static void add_open_term(struct encoder *encoder, const char *name, const char *value)
 {
-    list_each (open_term, &encoder->template->parameters)
+    list_each (open_term, &encoder->template->open_terms)
         if (text_alike(open_term->name, name))
             return;
-    list_add(encoder->resolver->pool, &encoder->template->parameters, {name, value});
+    list_add(encoder->lookup->pool, &encoder->template->open_terms, {name, value});
 }
 
 static void override(struct encoder *encoder, struct term term)
 {
-    struct pool *pool = encoder->resolver->pool;
+    struct pool *pool = encoder->lookup->pool;
     uint64_t raw;
 
     if (!term.value && !pmu_term(encoder->pmu, term.name) && generic_raw(term.name, &raw))
@@ -139,7 +135,7 @@ static void override(struct encoder *encoder, struct term term)
         if (!is_open(earlier))
             earlier->value = term.value;
         else if (!is_open(&term))
-            list_each (open_term, &encoder->template->parameters)
+            list_each (open_term, &encoder->template->open_terms)
                 if (text_alike(open_term->name, term.name))
                     open_term->value = term.value;
         return;
@@ -149,13 +145,13 @@ static void override(struct encoder *encoder, struct term term)
 
 static const char *fill(struct encoder *encoder, const struct term *term)
 {
-    struct pool *pool = encoder->resolver->pool;
+    struct pool *pool = encoder->lookup->pool;
     struct pmu *pmu = encoder->pmu;
     struct format format;
     uint64_t value = 1;
 
     if (!pmu_term(pmu, term->name))
-        return hint_unknown_term(encoder->resolver, pmu, term);
+        return hint_unknown_term(encoder->lookup, pmu, term);
     if (!pmu_format(pmu, term->name, &format))
         return pool_printf(pool,
                            "%s/format/%s is unreadable or malformed; give config=VALUE instead",
@@ -173,10 +169,10 @@ static const char *fill(struct encoder *encoder, const struct term *term)
     return NULL;
 }
 
-const char *terms_encode(struct resolver *resolver, struct pmu *pmu, const term_list *terms,
+const char *terms_encode(const struct lookup *lookup, struct pmu *pmu, const term_list *terms,
                          struct event_template *template)
 {
-    struct encoder encoder = {.resolver = resolver,
+    struct encoder encoder = {.lookup = lookup,
                               .pmu = pmu,
                               .template = template,
                               .evsel = {.pmu = pmu, .encoding.type = pmu->type}};
@@ -188,18 +184,30 @@ const char *terms_encode(struct resolver *resolver, struct pmu *pmu, const term_
         if (is_open(term))
             add_open_term(&encoder, term->name, NULL);
     list_each (term, terms)
-        if (term->name != encoder.named && term_counts(term))
+        if (term->name != encoder.named && term_affects_counting(term))
             override(&encoder, *term);
     if (encoder.generic && encoder.terms.count)
-        return pool_printf(resolver->pool,
+        return pool_printf(lookup->pool,
                            "the generic event '%.60s' takes no terms; use one of "
                            "%s's own events",
                            encoder.named, pmu->name);
     if (!encoder.generic && !encoder.terms.count)
-        return pool_printf(resolver->pool, "no event is named; write %s/EVENT/", pmu->name);
+        return pool_printf(lookup->pool, "no event is named; write %s/EVENT/", pmu->name);
     list_each (term, &encoder.terms)
         if ((error = fill(&encoder, term)))
             return error;
-    list_add(resolver->pool, &template->event.evsels, encoder.evsel);
+    list_add(lookup->pool, &template->event.evsels, encoder.evsel);
+    return NULL;
+}
+
+const char *terms_encode_each(const struct lookup *lookup, const pmu_list *pmus,
+                              const term_list *terms, struct event_template *template)
+{
+    list_each (pmu, pmus) {
+        const char *error = terms_encode(lookup, *pmu, terms, template);
+
+        if (error)
+            return error;
+    }
     return NULL;
 }

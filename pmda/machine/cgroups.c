@@ -8,7 +8,7 @@
 struct scan {
     struct pool scratch;
     struct cgroups *cgroups;
-    LIST(struct cgroup *) found;
+    LIST(struct target *) found;
     struct table by_name;
     cgroups_watcher *watch;
     void *state;
@@ -16,12 +16,12 @@ struct scan {
 
 static void add_match(struct scan *scan, const char *name, uint64_t id)
 {
-    struct cgroup *cgroup;
+    struct target *cgroup;
 
     if (table_get_text(&scan->by_name, name))
         return;
-    cgroup = pool_new(&scan->scratch, struct cgroup);
-    *cgroup = (struct cgroup){.name = name, .id = id};
+    cgroup = pool_new(&scan->scratch, struct target);
+    *cgroup = (struct target){.name = name, .id = id};
     table_put_text(&scan->scratch, &scan->by_name, name, cgroup);
     list_add(&scan->scratch, &scan->found, cgroup);
 }
@@ -59,13 +59,13 @@ static void descend(struct scan *scan, const char *name, uint64_t id, const char
 }
 
 /* Moves a match into the list, once. */
-static void keep_match(struct cgroups *cgroups, struct cgroup *match)
+static void keep_match(struct cgroups *cgroups, struct target *match)
 {
     if (!match || match->path)
         return;
     match->path = pool_printf(&cgroups->pool, "%s%s", cgroups->mount_point, match->name);
     list_add(&cgroups->pool, &cgroups->list,
-             {match->path + strlen(cgroups->mount_point), match->path, match->id});
+             {TARGET_CGROUP, match->path + strlen(cgroups->mount_point), match->path, match->id});
 }
 
 bool cgroups_refresh(struct cgroups *cgroups, const text_list *patterns, cgroups_watcher *watch,
@@ -81,7 +81,7 @@ bool cgroups_refresh(struct cgroups *cgroups, const text_list *patterns, cgroups
     changed = scan.found.count != cgroups->list.count || fresh.error != cgroups->error ||
               !fresh.mount_point != !cgroups->mount_point;
     list_each (old, &cgroups->list) {
-        struct cgroup *match = table_get_text(&scan.by_name, old->name);
+        struct target *match = table_get_text(&scan.by_name, old->name);
 
         changed |= !match || match->id != old->id;
         keep_match(&fresh, match);

@@ -2,18 +2,12 @@
 /* The cgroup v2 directories that match a list of patterns. */
 #pragma once
 
-#include "machine/sysfs.h"
-
-struct cgroup {
-    const char *name; /* from the root of the hierarchy: "/system.slice/cron.service" */
-    const char *path;
-    uint64_t id; /* a directory that is removed and made again has another */
-};
+#include "machine/target.h"
 
 struct cgroups {
     struct pool pool;
     const char *mount_point; /* NULL if cgroup v2 is not mounted */
-    LIST(struct cgroup) list;
+    target_list list;
     const char *unlisted; /* a directory that could not be searched, if any */
     int error;
 };
@@ -22,8 +16,8 @@ struct cgroups {
 typedef void cgroups_watcher(void *state, const char *directory);
 
 /*
- * Scans again, and returns true if the list changed. Cgroups that stay keep their order ahead of
- * newcomers, so that a limit always leaves out the newest.
+ * Scans again, and returns true if the list changed. Cgroups that stay keep their order, ahead of
+ * new ones, so that a limit always leaves out the newest.
  */
 bool cgroups_refresh(struct cgroups *cgroups, const text_list *patterns, cgroups_watcher *watch,
                      void *state);

@@ -41,14 +41,17 @@ static struct pmu *pmu_named(struct machine *machine, const char *name)
     return pmu;
 }
 
-/* Taking an unreadable list for no list would count a package once for each of its CPUs. */
+/*
+ * Reads "cpus" or "cpumask", and returns whether the PMU has that file. An unreadable file is an
+ * error, since treating it as absent would count a package once for each of its CPUs.
+ */
 static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *file, bool had,
                           struct idset *cpus)
 {
     const char *text = sysfs_read(&machine->current, "%s/%s", pmu->path, file);
     int error = text ? EINVAL : errno;
 
-    /* The last list will do until the next try, and keeps the PMU's metrics in the namespace. */
+    /* Use the last list until the next refresh, so that the PMU's metrics stay in the namespace. */
     if (had && sysfs_error_is_transient(error)) {
         machine->cache.error = error;
         text = pmu->cpu_list;
@@ -58,13 +61,13 @@ static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *
         return true;
     }
     *cpus = (struct idset){0};
-    /* Nor does a failed look for a file that was not there last time say that it is now. */
+    /* After a transient error, a file that was absent before is taken to be absent still. */
     if (had || (error != ENOENT && !(pmu->cpus_known && sysfs_error_is_transient(error))))
         pmu->error = error;
     return had;
 }
 
-/* An event that was served with no instances would keep a domain of its own for good. */
+/* Serving an event before its CPUs are known would save the wrong indom for it, permanently. */
 static int error_until_cpus_are_known(const struct machine *machine)
 {
     return machine->topology.online.ranges.count ? 0 : machine->cpus_error;
@@ -83,7 +86,7 @@ static void refresh_pmu(struct machine *machine, struct pmu *pmu)
     if (pmu->has_cpumask && !pmu->error)
         uncore_instances_update(&machine->pool, &pmu->instances, &machine->topology, &cpumask);
     pmu->cpus_known |= !pmu->error;
-    pmu_classify(pmu);
+    quirks_apply(pmu, machine->topology.model);
 }
 
 static void discover_pmus(struct machine *machine)
@@ -94,7 +97,7 @@ static void discover_pmus(struct machine *machine)
     if ((machine->pmus_error = errno))
         return;
     types = pool_alloc(&machine->current, files.count, sizeof(*types));
-    /* All or none: a family or a hybrid CPU that lacked one PMU would pass for a smaller one. */
+    /* Take all PMUs or none: with one box or core type missing, sums would be silently too low. */
     for (size_t i = 0; i < files.count; i++) {
         types[i] = sysfs_number(-1, "%s" DEVICES "/%s/type", machine->pmu_root, files.at[i].name);
         if (sysfs_error_is_transient(errno)) {
@@ -131,7 +134,7 @@ static void refresh(struct machine *machine, bool discover)
         if (!(*pmu)->present)
             continue;
         refresh_pmu(machine, *pmu);
-        if ((*pmu)->core)
+        if (pmu_has(*pmu, PMU_CORE))
             list_add(&machine->current, &machine->cores, *pmu);
     }
     if (!machine->cores.count)
@@ -144,6 +147,7 @@ void machine_init(struct machine *machine)
     *machine = (struct machine){0};
     machine->pmu_root = root_from("SYSFS_PREFIX");
     machine->mount_point = root_from("SYSFS_MOUNT_POINT");
+    machine->tracefs.sysfs_root = machine->pmu_root;
     topology_init(&machine->topology, machine->mount_point);
     refresh(machine, true);
 }
@@ -157,14 +161,14 @@ void machine_reload(struct machine *machine)
 {
     sysfs_cache_clear(&machine->cache);
     list_each (pmu, &machine->pmus)
-        (*pmu)->aliases = (*pmu)->formats = (struct name_index){0};
+        pmu_forget_cached(*pmu);
     refresh(machine, true);
 }
 
 void machine_free(struct machine *machine)
 {
     sysfs_cache_clear(&machine->cache);
-    sysfs_cache_clear(&machine->tracepoints);
+    tracefs_free(&machine->tracefs);
     topology_free(&machine->topology);
     pool_free(&machine->current);
     pool_free(&machine->pool);
@@ -232,7 +236,7 @@ pmu_list machine_family(const struct machine *machine, struct pool *pool, const 
         struct pmu *pmu = *each;
 
         if (pmu->present && (is_box_of(pmu, pmu->name, family) ||
-                             is_box_of(pmu, text_after(pmu->name, "uncore_"), family)))
+                             is_box_of(pmu, text_after(pmu->name, OPTIONAL_PMU_PREFIX), family)))
             list_add(pool, &boxes, pmu);
     }
     return boxes;
@@ -240,25 +244,23 @@ pmu_list machine_family(const struct machine *machine, struct pool *pool, const 
 
 struct pmu *machine_pmu_of_type(struct machine *machine, uint32_t type)
 {
-    static const char *const fixed[] = {[PERF_TYPE_SOFTWARE] = "software",
-                                        [PERF_TYPE_TRACEPOINT] = "tracepoint",
-                                        [PERF_TYPE_BREAKPOINT] = "breakpoint"};
-    const char *name = type < COUNT_OF(fixed) ? fixed[type] : NULL;
+    const char *name = quirks_name_of_type(type);
     struct pool scratch = {0};
     struct pmu *pmu;
 
+    /* The kernel's own types always go by their own names; the core's may go by another. */
     list_each (each, &machine->pmus)
-        if (!name && (*each)->present && (*each)->type == type)
+        if ((*each)->present && (*each)->type == type && !pmu_has(*each, PMU_KERNEL_TYPE))
             return *each;
     if (!name)
-        name = type == PERF_TYPE_RAW ? "cpu" : pool_printf(&scratch, "type%u", type);
+        name = pool_printf(&scratch, "type%u", type);
     pmu = pmu_named(machine, name);
     pool_free(&scratch);
     if (!pmu->present) {
         pmu->type = type;
         pmu->error = error_until_cpus_are_known(machine);
         pmu->has_cpus = pmu->has_cpumask = false;
-        pmu_classify(pmu);
+        quirks_apply(pmu, machine->topology.model);
     }
     return pmu;
 }
@@ -268,34 +270,7 @@ bool machine_is_hybrid(const struct machine *machine)
     return machine->cores.count > 1;
 }
 
-const char *machine_tracing_root(const struct machine *machine, struct pool *pool)
+bool machine_has_core_pmu(const struct machine *machine)
 {
-    const char *own = pool_printf(pool, "%s/kernel/tracing/events", machine->pmu_root);
-
-    if (sysfs_inode(own) || errno == EACCES)
-        return own;
-    return pool_printf(pool, "%s/kernel/debug/tracing/events", machine->pmu_root);
-}
-
-int64_t machine_tracepoint(struct machine *machine, const char *system, const char *name)
-{
-    static const char *const mounts[] = {"kernel/tracing", "kernel/debug/tracing"};
-    int error = ENOENT;
-
-    for (size_t i = 0; i < COUNT_OF(mounts); i++) {
-        const char *text = sysfs_read_cached(&machine->tracepoints, "%s/%s/events/%s/%s/id",
-                                             machine->pmu_root, mounts[i], system, name);
-        uint64_t id;
-
-        if (text && text_to_number(text, &id) && id <= INT64_MAX)
-            return (int64_t)id;
-        if (!text && errno == EACCES)
-            error = EACCES;
-    }
-    return -error;
-}
-
-int perf_event_paranoid(void)
-{
-    return (int)sysfs_number(2, "/proc/sys/kernel/perf_event_paranoid");
+    return machine->cores.at[0]->present;
 }

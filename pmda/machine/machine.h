@@ -4,6 +4,7 @@
 
 #include "common/problem.h"
 #include "machine/pmu.h"
+#include "machine/tracefs.h"
 
 typedef LIST(struct pmu *) pmu_list;
 
@@ -13,10 +14,9 @@ struct machine {
     struct topology topology;
     pmu_list pmus;
     struct table pmus_by_name;
-    pmu_list cores; /* never empty: without a hardware PMU it holds a stand-in */
+    pmu_list cores; /* never empty: without a hardware PMU it holds a placeholder */
     struct sysfs_cache cache;
-    /* tracefs is for root alone, so ids read at start-up are kept for good. */
-    struct sysfs_cache tracepoints;
+    struct tracefs tracefs;
     int cpus_error, pmus_error; /* errno from the last refresh */
 };
 
@@ -24,10 +24,10 @@ struct machine {
 void machine_init(struct machine *machine);
 /* Looks again at the CPUs and at which PMUs serve them. */
 void machine_refresh(struct machine *machine);
-/* Also forgets formats and aliases, which invalidates every text taken from a PMU. */
+/* Also forgets formats and aliases, which invalidates every alias and text taken from a PMU. */
 void machine_reload(struct machine *machine);
 void machine_free(struct machine *machine);
-/* Whether something could not be read that a refresh may find. */
+/* Whether the last refresh met an error that the next one may not. */
 bool machine_needs_refresh(const struct machine *machine);
 void machine_report(const struct machine *machine, struct problems *problems);
 
@@ -35,17 +35,8 @@ void machine_report(const struct machine *machine, struct problems *problems);
 struct pmu *machine_pmu(const struct machine *machine, const char *name);
 /* The boxes NAME_0, NAME_1..., where "uncore_" may be left off and "_*" added, as in perf. */
 pmu_list machine_family(const struct machine *machine, struct pool *pool, const char *name);
-/* Never NULL: a type that sysfs does not list gets a stand-in, and the kernel will judge it. */
+/* Never NULL: a type that sysfs does not list gets a placeholder, for the kernel to refuse. */
 struct pmu *machine_pmu_of_type(struct machine *machine, uint32_t type);
 bool machine_is_hybrid(const struct machine *machine);
-
-/* The directory of trace events, whether or not it can be read. */
-const char *machine_tracing_root(const struct machine *machine, struct pool *pool);
-/* The id, or a negative errno. */
-int64_t machine_tracepoint(struct machine *machine, const char *system, const char *name);
-/* Debian adds this level of kernel.perf_event_paranoid, at which CAP_PERFMON is not enough. */
-enum {
-    PARANOID_NEEDS_SYS_ADMIN = 3
-};
-
-int perf_event_paranoid(void);
+/* False in a virtual machine without a PMU. */
+bool machine_has_core_pmu(const struct machine *machine);

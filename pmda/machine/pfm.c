@@ -46,6 +46,11 @@ text_list pfm_active_pmus(struct pool *pool)
     return names;
 }
 
+bool pfm_pmu_is_generic(const char *name)
+{
+    return text_after(name, "perf") != NULL;
+}
+
 bool pfm_knows_pmu(const char *name)
 {
     pfm_pmu_info_t info;
@@ -132,9 +137,13 @@ const char *pfm_encode(struct pool *pool, const char *name, struct pfm_event *ev
     if (!*unknown)
         error = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, OS, &argument);
     if (error == PFM_SUCCESS && full_name) {
-        *event = (struct pfm_event){encoding_of(&attr),
-                                    pool_slice(pool, full_name, strcspn(full_name, ":")),
-                                    describe(pool, argument.idx, full_name)};
+        const char *pmu = pool_slice(pool, full_name, strcspn(full_name, ":"));
+
+        *event = (struct pfm_event){.encoding = encoding_of(&attr),
+                                    .is_rapl = strstr(pmu, "rapl") != NULL,
+                                    .is_architectural = strcmp(pmu, "ix86arch") == 0 ||
+                                                        strcmp(pmu, "perf_raw") == 0,
+                                    .help = describe(pool, argument.idx, full_name)};
         free(full_name);
         return NULL;
     }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The only caller of libpfm. The library starts on first use, which spares configs that avoid it.
- */
+/* The only caller of libpfm, which is initialised on first use. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,12 +9,15 @@
 
 struct pfm_event {
     struct encoding encoding;
-    const char *pmu;  /* libpfm's name for it */
-    const char *help; /* the event's description, then a line per unit mask in use */
+    bool is_rapl;          /* its type is not to be trusted without the kernel's RAPL driver */
+    bool is_architectural; /* its code means the same on each core type */
+    const char *help;      /* the event's description, then a line per unit mask in use */
 };
 
 /* The PMUs that libpfm finds on this machine. */
 text_list pfm_active_pmus(struct pool *pool);
+/* Whether it is one of the PMUs under which libpfm repeats perf's generic events. */
+bool pfm_pmu_is_generic(const char *name);
 /* Whether libpfm has a PMU of this name, on this machine or not. */
 bool pfm_knows_pmu(const char *name);
 

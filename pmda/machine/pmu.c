@@ -2,35 +2,11 @@
 #include "machine/pmu.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <limits.h>
-#include <linux/perf_event.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/text.h"
-
-static const char *const unlimited_pmus[] = {
-    "hv_24x7",  "hv_gpci", "msr",      "power",          "power_*",
-    "cstate_*", "nest_*",  "core_imc", "*free_running*",
-};
-
-bool pmu_is_software(const struct pmu *pmu)
-{
-    return pmu->type == PERF_TYPE_SOFTWARE || pmu->type == PERF_TYPE_TRACEPOINT ||
-           pmu->type == PERF_TYPE_BREAKPOINT;
-}
-
-void pmu_classify(struct pmu *pmu)
-{
-    pmu->core = pmu->has_cpus || strcmp(pmu->name, "cpu") == 0 || strcmp(pmu->name, "cpum_cf") == 0;
-    pmu->any_cpu = text_after(pmu->name, "hv_") != NULL;
-    pmu->group_max = pmu->any_cpu ? HYPERVISOR_GROUP_MAX : GROUP_MAX;
-    pmu->unlimited = pmu_is_software(pmu);
-    for (size_t i = 0; i < COUNT_OF(unlimited_pmus); i++)
-        pmu->unlimited |= fnmatch(unlimited_pmus[i], pmu->name, 0) == 0;
-}
 
 int pmu_box(const struct pmu *pmu)
 {
@@ -51,10 +27,10 @@ const char *pmu_file(struct pmu *pmu, const char *path_format, ...)
     return sysfs_read_cached(pmu->cache, "%s/%s", pmu->path, path);
 }
 
-static bool is_attribute(const char *file)
+void pmu_forget_cached(struct pmu *pmu)
 {
-    return text_ends(file, ".scale") || text_ends(file, ".unit") || text_ends(file, ".per-pkg") ||
-           text_ends(file, ".snapshot");
+    pmu->alias_index = pmu->format_index = (struct name_index){0};
+    pmu->aliases = (struct table){0};
 }
 
 static struct name_index *index_of(struct pmu *pmu, struct name_index *index, const char *directory)
@@ -69,7 +45,7 @@ static struct name_index *index_of(struct pmu *pmu, struct name_index *index, co
     if (sysfs_error_is_transient(errno))
         pmu->cache->error = errno;
     list_each (file, &files) {
-        if (is_attribute(file->name))
+        if (!alias_is_sysfs_event(file->name))
             continue;
         list_add(pool, &index->names, file->name);
         table_put_text(pool, &index->exact, file->name, (void *)file->name);
@@ -89,19 +65,43 @@ static const char *index_find(const struct name_index *index, const char *name)
     return found;
 }
 
-const text_list *pmu_aliases(struct pmu *pmu)
+const text_list *pmu_alias_names(struct pmu *pmu)
 {
-    return &index_of(pmu, &pmu->aliases, "events")->names;
+    return &index_of(pmu, &pmu->alias_index, "events")->names;
 }
 
-const text_list *pmu_formats(struct pmu *pmu)
+static const char *alias_spelling(struct pmu *pmu, const char *name)
 {
-    return &index_of(pmu, &pmu->formats, "format")->names;
+    return index_find(index_of(pmu, &pmu->alias_index, "events"), name);
 }
 
-const char *pmu_alias(struct pmu *pmu, const char *name)
+bool pmu_has_alias(struct pmu *pmu, const char *name)
 {
-    return index_find(index_of(pmu, &pmu->aliases, "events"), name);
+    return alias_spelling(pmu, name) != NULL;
+}
+
+/* A catalog has thousands of aliases, so each is read only when it is first used. */
+const struct alias *pmu_alias(struct pmu *pmu, const char *name)
+{
+    struct pool *pool = &pmu->cache->pool;
+    struct alias *alias;
+    int error;
+
+    if (!(name = alias_spelling(pmu, name)))
+        return NULL;
+    if ((alias = table_get_text(&pmu->aliases, name)))
+        return alias;
+    alias = pool_new(pool, struct alias);
+    if ((error = alias_read_sysfs(pool, pmu->path, name, alias)))
+        pmu->cache->error = error;
+    else
+        table_put_text(pool, &pmu->aliases, name, alias);
+    return alias;
+}
+
+const text_list *pmu_term_names(struct pmu *pmu)
+{
+    return &index_of(pmu, &pmu->format_index, "format")->names;
 }
 
 const char *pmu_term(struct pmu *pmu, const char *name)
@@ -110,7 +110,7 @@ const char *pmu_term(struct pmu *pmu, const char *name)
 
     if (format_whole_word(name, &whole))
         return name;
-    return index_find(index_of(pmu, &pmu->formats, "format"), name);
+    return index_find(index_of(pmu, &pmu->format_index, "format"), name);
 }
 
 bool pmu_format(struct pmu *pmu, const char *term, struct format *format)
@@ -122,21 +122,4 @@ bool pmu_format(struct pmu *pmu, const char *term, struct format *format)
     term = pmu_term(pmu, term);
     text = term ? pmu_file(pmu, "format/%s", term) : NULL;
     return text && format_parse(text, format);
-}
-
-double pmu_alias_scale(struct pmu *pmu, const char *alias)
-{
-    const char *text = pmu_file(pmu, "events/%s.scale", alias);
-    double scale;
-
-    if (!text && errno == ENOENT)
-        return 0;
-    return text && text_to_real(text, &scale) && scale > 0 ? scale : NAN;
-}
-
-const char *pmu_alias_summary(struct pmu *pmu, const char *alias)
-{
-    const char *summary = pmu_file(pmu, "event_descs/%s", alias);
-
-    return summary && *summary ? summary : NULL;
 }

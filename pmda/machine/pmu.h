@@ -2,15 +2,14 @@
 /* One source of events, with its formats and aliases. */
 #pragma once
 
+#include "machine/alias.h"
 #include "machine/format.h"
-#include "machine/sysfs.h"
+#include "machine/quirks.h"
 #include "machine/uncore.h"
 
+/* The kernel allows 2,045, but then fetching one metric would pay for reading all of them. */
 enum {
-    /* The kernel allows 2,045, but then fetching one metric would pay for reading all of them. */
-    GROUP_MAX = 256,
-    /* hv_24x7 accepts more, and then fails every read or drops the results past one page. */
-    HYPERVISOR_GROUP_MAX = 64,
+    GROUP_MAX = 256
 };
 
 /* The files of one of a PMU's directories, listed on first use. */
@@ -25,42 +24,46 @@ struct pmu {
     unsigned id;
     const char *name;
     const char *path;
-    bool present; /* in sysfs now; a stand-in for a bare type is not */
+    bool present; /* in sysfs now; false also for a placeholder made for a bare type */
     int error;    /* errno from reading which CPUs it serves */
     uint32_t type;
 
-    bool core;      /* counts a CPU's own work on that CPU's counters */
-    bool unlimited; /* has no counters to run out of */
-    bool any_cpu;   /* gives the same machine-wide counts on any CPU */
-    unsigned group_max;
-    unsigned rotation_ms;
+    unsigned flags;       /* enum pmu_flag */
+    unsigned group_max;   /* the most events in one group */
+    unsigned rotation_ms; /* perf_event_mux_interval_ms */
 
-    bool cpus_known; /* the next two have been found out at least once */
+    bool cpus_known; /* the next two have been read at least once */
     bool has_cpus, has_cpumask;
     const char *cpu_list;           /* the last good text of either file */
     struct idset cpus;              /* if has_cpus */
     uncore_instance_list instances; /* if has_cpumask */
 
-    struct sysfs_cache *cache;
-    struct name_index aliases, formats;
+    struct sysfs_cache *cache; /* holds all that follows, until the next reload */
+    struct name_index alias_index, format_index;
+    struct table aliases; /* those read so far, by name */
 };
 
-/* Sets what follows from the name and the type. */
-void pmu_classify(struct pmu *pmu);
-bool pmu_is_software(const struct pmu *pmu);
+static inline bool pmu_has(const struct pmu *pmu, enum pmu_flag flag)
+{
+    return pmu->flags & flag;
+}
+
 /* N of a box named FAMILY_N, or -1. */
 int pmu_box(const struct pmu *pmu);
-
+/* The text of a file in the PMU's directory, or NULL. */
 const char *pmu_file(struct pmu *pmu, const char *path_format, ...) PRINTF_LIKE(2);
-const text_list *pmu_aliases(struct pmu *pmu);
-const text_list *pmu_formats(struct pmu *pmu);
-/* These give the PMU's own spelling, or NULL. An exact match wins over one that is only alike. */
-const char *pmu_alias(struct pmu *pmu, const char *name);
-const char *pmu_term(struct pmu *pmu, const char *name);
+/* Call it when the cache has been cleared. */
+void pmu_forget_cached(struct pmu *pmu);
 
+/* In the look-ups below, an exact match wins over one that differs in case or in '-' and '_'. */
+
+const text_list *pmu_alias_names(struct pmu *pmu);
+bool pmu_has_alias(struct pmu *pmu, const char *name);
+/* NULL if there is none. */
+const struct alias *pmu_alias(struct pmu *pmu, const char *name);
+
+const text_list *pmu_term_names(struct pmu *pmu);
+/* The PMU's own spelling of the term, or NULL. */
+const char *pmu_term(struct pmu *pmu, const char *name);
 /* False if there is no such term, or its file makes no sense. */
 bool pmu_format(struct pmu *pmu, const char *term, struct format *format);
-/* 0 if the alias has no .scale file, NAN if the file is unusable. */
-double pmu_alias_scale(struct pmu *pmu, const char *alias);
-/* A one-line description from the firmware's catalogue, or NULL. */
-const char *pmu_alias_summary(struct pmu *pmu, const char *alias);

@@ -11,7 +11,8 @@ char *sysfs_read(struct pool *pool, const char *path_format, ...) PRINTF_LIKE(2)
 /* The number in a file; or `otherwise`, with errno set. errno is 0 on success. */
 long sysfs_number(long otherwise, const char *path_format, ...) PRINTF_LIKE(2);
 
-/* True for an errno that says nothing of the file, which therefore must not pass for absent. */
+/* True for an errno after which reading again may work. It does not mean that the file is absent.
+ */
 bool sysfs_error_is_transient(int error);
 
 struct sysfs_file {
@@ -33,7 +34,7 @@ char *sysfs_mount_point(struct pool *pool, const char *type);
 struct sysfs_cache {
     struct pool pool;
     struct table files;
-    int error; /* the last failure that may pass */
+    int error; /* the last transient errno */
 };
 
 const char *sysfs_read_cached(struct sysfs_cache *cache, const char *path_format, ...)

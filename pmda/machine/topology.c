@@ -56,7 +56,7 @@ bool cpus_parse(struct pool *pool, const char *text, struct idset *cpus)
     return text && idset_parse(pool, text, cpus) && idset_highest(cpus) < CPUS_MAX;
 }
 
-/* What is read of a CPU is kept for good, so a failure that may pass fails the whole refresh. */
+/* What is read of a CPU is kept for good, so a transient error fails the whole refresh. */
 struct scan {
     struct pool *pool;
     const struct topology *topology;

@@ -17,16 +17,17 @@ enum level {
     LEVELS
 };
 
-/* Kept from a CPU's first sighting, as sysfs forgets it while the CPU is offline. */
+/* Read when a CPU is first seen online, as sysfs hides it while the CPU is offline. */
 struct cpu {
     bool seen;
     int position[LEVELS];
 };
 
-/* CPUs in order of first sighting, so that a choice made by position survives hotplug. */
+/* CPUs in the order in which they were first seen, so that a choice made by position survives
+ * hotplug. */
 struct cpu_order {
     LIST(int) cpus;
-    size_t initial_count; /* how many of them came with the first */
+    size_t initial_count; /* how many were there when the first was seen */
 };
 
 struct topology {
@@ -47,7 +48,7 @@ void topology_free(struct topology *topology);
 
 bool topology_has_seen(const struct topology *topology, int cpu);
 int topology_package(const struct topology *topology, int cpu);
-/* How many levels two seen CPUs share; a CPU is closest to itself. */
+/* How many levels two seen CPUs share; a CPU shares one more with itself. */
 int topology_shared_levels(const struct topology *topology, int cpu, int other);
 
 /* Parses a kernel CPU list. */

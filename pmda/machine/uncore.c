@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "machine/uncore.h"
 
-/* Of equally near seats a held one is preferred, so that a vacant one is never taken on a guess. */
+/*
+ * Between equally near instances, one that has a CPU wins. A new CPU in the cpumask then makes a
+ * new instance, and takes over one without a CPU only if the topology says that it belongs there.
+ */
 static struct uncore_instance *nearest(const uncore_instance_list *instances,
                                        const struct topology *topology, int cpu)
 {
@@ -25,7 +28,7 @@ static struct uncore_instance *nearest(const uncore_instance_list *instances,
 void uncore_instances_update(struct pool *pool, uncore_instance_list *instances,
                              const struct topology *topology, const struct idset *cpumask)
 {
-    bool first_look = !instances->count;
+    bool is_first_update = !instances->count;
 
     list_each (instance, instances)
         if (!idset_has(cpumask, (uint64_t)instance->cpu) ||
@@ -37,7 +40,7 @@ void uncore_instances_update(struct pool *pool, uncore_instance_list *instances,
 
         if (!idset_has(&topology->online, id))
             continue;
-        instance = first_look ? NULL : nearest(instances, topology, cpu);
+        instance = is_first_update ? NULL : nearest(instances, topology, cpu);
         if (instance && (instance->cpu == NO_CPU || instance->cpu == cpu))
             instance->cpu = cpu;
         else if (!instance || instance->first_cpu != cpu)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A PMU with a cpumask has one set of counters per package, die or chip, served by one CPU at a
- * time. A seat is such a set: it keeps the name of its first CPU when the kernel moves it.
+ * A PMU with a cpumask has one instance of its counters for each package, die or chip. One CPU
+ * serves an instance at a time, and the kernel picks another when that one goes offline.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ enum {
 };
 
 struct uncore_instance {
-    int first_cpu; /* the first CPU that served it */
+    int first_cpu; /* the first CPU that served it, which goes on naming it */
     int cpu;       /* the CPU that serves it now, or NO_CPU */
 };
 
@@ -20,6 +20,6 @@ typedef LIST(struct uncore_instance) uncore_instance_list;
 
 void uncore_instances_update(struct pool *pool, uncore_instance_list *instances,
                              const struct topology *topology, const struct idset *cpumask);
-/* The seat whose counters cover a seen CPU, or NULL if there are no seats. */
+/* The instance that covers a CPU, which must have been seen online. NULL if there are none. */
 const struct uncore_instance *uncore_instance_near(const uncore_instance_list *instances,
                                                    const struct topology *topology, int cpu);

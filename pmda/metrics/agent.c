@@ -7,25 +7,26 @@ void agent_sync(struct agent *agent)
 {
     struct catalog *old = agent->catalog;
 
-    if (old && agent->revision == agent->collector.revision)
+    if (old && agent->revision == collector_revision(agent->collector))
         return;
-    agent->revision = agent->collector.revision;
-    agent->catalog = catalog_build(&agent->collector, &agent->ids, agent->pcp_domain);
+    agent->revision = collector_revision(agent->collector);
+    agent->catalog = catalog_build(agent->collector, &agent->ids, agent->pcp_domain);
     /* Saved before any client can learn of them. */
-    state_save(&agent->state, &agent->ids, agent->reloads_logged != agent->collector.reloads);
+    state_save(&agent->state, &agent->ids,
+               agent->log.reloads != collector_status(agent->collector).reloads);
     state_report(&agent->state, &agent->catalog->problems);
-    problems_merge(&agent->catalog->problems, &agent->outside);
-    catalog_list_problems(agent->catalog);
+    problems_merge(&agent->catalog->problems, &agent->daemon_problems);
+    catalog_finish(agent->catalog);
     agent->names_changed |= old && old->signature != agent->catalog->signature;
     agent_log(agent, old);
     catalog_free(old);
-    /* Planning needs more memory than its result, and the agent may now rest for months. */
+    /* Planning needs more memory than its result, and the next plan may be months away. */
     malloc_trim(0);
 }
 
 int agent_reload(struct agent *agent)
 {
-    int error = collector_reload(&agent->collector);
+    int error = collector_reload(agent->collector);
 
     agent_sync(agent);
     return error;
@@ -34,17 +35,15 @@ int agent_reload(struct agent *agent)
 void agent_pause(struct agent *agent, bool paused)
 {
     agent->pauses += !paused;
-    collector_pause(&agent->collector, paused);
+    collector_pause(agent->collector, paused);
 }
 
 void agent_free(struct agent *agent)
 {
     free(agent->help);
-    free(agent->wanted.bytes);
-    free(agent->reply.bytes);
-    repeat_free(&agent->repeat);
+    pool_free(&agent->reply.pool);
     catalog_free(agent->catalog);
     ids_free(&agent->ids);
-    collector_free(&agent->collector);
+    collector_free(agent->collector);
     pool_free(&agent->pool);
 }

@@ -2,24 +2,34 @@
 /* The collector as a PMDA: everything that libpcp_pmda's callbacks work on. */
 #pragma once
 
-#include "metrics/catalog.h"
-#include "metrics/repeat.h"
+#include "metrics/profile.h"
 #include "metrics/state.h"
 
+/* One of pmcd's client contexts. */
 struct client {
     bool known, is_root;
-    unsigned pauses_seen;
+    unsigned pauses_seen; /* the agent's `pauses` when it last fetched perfevent.active */
+};
+
+/* Memory that fetches reuse. It only grows. */
+struct reply {
+    struct pool pool;
+    size_t capacity; /* in metrics, of the next three */
+    pmdaResult *result;
+    struct metric **metrics;  /* those asked for; NULL for an unknown PMID */
+    pmValueSet *unknown_sets; /* the answers for those */
+    char *strings;            /* value blocks */
+    size_t strings_size, strings_used;
 };
 
 struct agent {
-    struct collector collector;
+    struct pool pool;
+    struct collector *collector;
     struct ids ids;
     struct state_file state;
     struct catalog *catalog;
-    unsigned revision; /* the collector's, when the catalog was built */
-    uint64_t reloads_logged;
-    struct problems outside; /* from the daemon's own start-up */
-    struct pool pool;
+    unsigned revision;               /* the collector's, when the catalog was built */
+    struct problems daemon_problems; /* from outside the collector, such as a failed watch */
     int pcp_domain;
 
     LIST(struct client) clients; /* by context number */
@@ -27,15 +37,15 @@ struct agent {
     unsigned pauses;             /* that have ended */
     bool names_changed;          /* pmcd is still to be told */
     uint64_t fetches;
-    unsigned profile_serial;
-    struct buffer wanted, reply;
-    struct repeat repeat;
-    char *help;
-    char reason[PROBLEM_TEXT_MAX];
+    struct profile profile;
+    struct reply reply;
+    char *help;                    /* the last help text given out */
+    char reason[PROBLEM_TEXT_MAX]; /* the last status.event.reason */
 
     struct {
         unsigned lines_left;
         uint64_t refilled_at;
+        uint64_t reloads; /* that have been logged */
     } log;
 };
 
@@ -47,19 +57,11 @@ int agent_reload(struct agent *agent);
 void agent_pause(struct agent *agent, bool paused);
 void agent_free(struct agent *agent);
 
-/* fetch.c. The result is the agent's, and lasts until the next fetch. */
-int agent_fetch(struct agent *agent, int count, const pmID *pmids, const pmProfile *profile,
-                pmdaResult **result);
-/* Readies a profile that a client has sent. */
-void agent_take_profile(struct agent *agent, pmProfile *profile);
+/* fetch.c. The result is the agent's, and lasts until the next fetch or agent_sync(). */
+int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **result);
 
 /* help.c. NULL if there is none; the text lasts until the next call. */
 char *agent_help(struct agent *agent, int ident, int type);
-
-/* instances.c */
-int indom_instances(const struct indom *indom, int id, const char *name, pmInResult **result);
-void indom_label(const struct indom *indom, pmLabelSet **labels);
-int indom_label_instances(const struct indom *indom, pmLabelSet **labels);
 
 /* log.c: logs what has changed between two catalogs. */
 void agent_log(struct agent *agent, const struct catalog *old);

@@ -4,8 +4,8 @@
 #include "collector/health.h"
 #include "metrics/agent.h"
 
-enum figure {
-    NOTHING,
+enum statistic {
+    ZERO,
     PAUSED,
     ERRORS,
     WARNINGS,
@@ -22,34 +22,38 @@ enum figure {
     REGROUPS,
 };
 
-static uint64_t figure(struct query query)
+static uint64_t statistic(struct query query)
 {
-    const struct collector *collector = &query.agent->collector;
-    const struct monitor *monitor = &collector->monitor;
-    const uint64_t figures[] = {
-
-        [PAUSED] = monitor->paused,
-        [ERRORS] = query.agent->catalog->problems.count[SEVERITY_ERROR],
-        [WARNINGS] = query.agent->catalog->problems.count[SEVERITY_WARNING],
-        [DESCRIPTORS_OPEN] = monitor->descriptors,
-        [DESCRIPTORS_NEEDED] = collector_descriptors_needed(collector),
-        [DESCRIPTOR_LIMIT] = collector->descriptor_limit,
-        [CGROUPS_COUNTED] = collector->plan->cgroup_count,
-        [CGROUPS_OMITTED] = collector->cgroups.list.count - collector->plan->cgroup_count,
-        [READS] = monitor->statistics.reads,
-        [READ_ERRORS] = monitor->statistics.errors,
-        [READ_TIME] = monitor->statistics.time_ns,
-        [FETCHES] = query.agent->fetches,
-        [RELOADS] = collector->reloads,
-        [REGROUPS] = collector->regroups,
+    const struct agent *agent = query.agent;
+    const struct collector_status status = collector_status(agent->collector);
+    const uint64_t statistics[] = {
+        [PAUSED] = status.mode == COLLECTOR_PAUSED,
+        [ERRORS] = agent->catalog->problems.count[SEVERITY_ERROR],
+        [WARNINGS] = agent->catalog->problems.count[SEVERITY_WARNING],
+        [DESCRIPTORS_OPEN] = status.descriptors_open,
+        [DESCRIPTORS_NEEDED] = status.descriptors_needed,
+        [DESCRIPTOR_LIMIT] = status.descriptor_limit,
+        [CGROUPS_COUNTED] = status.cgroups_counted,
+        [CGROUPS_OMITTED] = status.cgroups_omitted,
+        [READS] = status.reads,
+        [READ_ERRORS] = status.read_errors,
+        [READ_TIME] = status.read_time_ns,
+        [FETCHES] = agent->fetches,
+        [RELOADS] = status.reloads,
+        [REGROUPS] = status.regroups,
     };
 
-    return figures[query.detail];
+    return statistics[query.argument];
+}
+
+static const struct series_set *series_of(struct query query)
+{
+    return collector_series(query.agent->collector);
 }
 
 static uint64_t served(struct query query)
 {
-    return query.agent->collector.series->served[query.detail];
+    return series_of(query)->served[query.argument];
 }
 
 static const char *version(struct query query)
@@ -58,29 +62,29 @@ static const char *version(struct query query)
     return PERFEVENT_VERSION;
 }
 
-/* A client's first sample after a pause spans part of it, so that sample says 0 as well. */
+/* Each client must see active == 0 once after a pause, since its interval includes part of it. */
 static uint64_t active(struct query query)
 {
     const struct agent *agent = query.agent;
 
     if (agent->client->pauses_seen != agent->pauses)
         return 0;
-    return collector_active(&agent->collector);
+    return collector_active(agent->collector);
 }
 
 static const struct series *event_at(struct query query)
 {
-    return query.agent->collector.series->outputs.at[query.index];
+    return series_of(query)->outputs.at[query.index];
 }
 
 static uint64_t event_code(struct query query)
 {
-    return health_of(event_at(query), &query.agent->collector.monitor).state;
+    return health_state(query.agent->collector, event_at(query));
 }
 
 static const char *event_state(struct query query)
 {
-    return state_name((enum state)event_code(query));
+    return state_name((enum event_state)event_code(query));
 }
 
 static const char *event_name(struct query query)
@@ -92,8 +96,7 @@ static const char *event_reason(struct query query)
 {
     struct agent *agent = query.agent;
 
-    health_explain(event_at(query), health_of(event_at(query), &agent->collector.monitor),
-                   agent->reason, sizeof(agent->reason));
+    health_explain(agent->collector, event_at(query), agent->reason, sizeof(agent->reason));
     return agent->reason;
 }
 
@@ -101,20 +104,20 @@ static uint64_t events_in_state(struct query query)
 {
     uint64_t count = 0;
 
-    for (query.index = 0; query.index < query.agent->collector.series->outputs.count; query.index++)
-        count += event_code(query) == (uint64_t)query.detail &&
+    for (query.index = 0; query.index < series_of(query)->outputs.count; query.index++)
+        count += event_code(query) == (uint64_t)query.argument &&
                  !(event_at(query)->refusal && event_at(query)->output->optional);
     return count;
 }
 
 static const char *config_file(struct query query)
 {
-    return query.agent->collector.config->path;
+    return collector_status(query.agent->collector).config_path;
 }
 
 static const char *config_section(struct query query)
 {
-    const struct static_section *section = query.agent->collector.events->section;
+    const struct static_section *section = collector_events(query.agent->collector)->section;
 
     return section ? section->header : "";
 }
@@ -131,7 +134,7 @@ static const char *problem_severity(struct query query)
 
 static const struct group_summary *group_at(struct query query)
 {
-    return &query.agent->collector.series->groups.at[query.index];
+    return &series_of(query)->groups.at[query.index];
 }
 
 static uint64_t group_size(struct query query)
@@ -151,28 +154,27 @@ static const char *group_pmu(struct query query)
 
 #define TEXT(function) PM_TYPE_STRING, PM_SEM_INSTANT, .text = (function)
 #define LEVEL(function) PM_TYPE_U32, PM_SEM_INSTANT, .number = (function)
-#define FIGURE(which) LEVEL(figure), .detail = (which)
-#define TALLY(which)                                                                               \
-    PM_TYPE_U64, PM_SEM_COUNTER, {.dimCount = 1}, .number = figure, .detail = (which)
+#define STATISTIC(which) LEVEL(statistic), .argument = (which)
+#define COUNTER(which)                                                                             \
+    PM_TYPE_U64, PM_SEM_COUNTER, {.dimCount = 1}, .number = statistic, .argument = (which)
 #define TIME                                                                                       \
     PM_TYPE_U64, PM_SEM_COUNTER,                                                                   \
     {                                                                                              \
         .dimTime = 1, .scaleTime = PM_TIME_NSEC                                                    \
     }
-#define EVENTS_THAT_ARE(state) LEVEL(events_in_state), .detail = (state), .reads_all = true
-#define SERVED(kind) PM_TYPE_32, PM_SEM_DISCRETE, .number = served, .detail = (kind)
-#define STOCK(cluster, item) .as_stock = true, .stock_id = PMDA_PMID(cluster, item)
+#define EVENTS_THAT_ARE(state) LEVEL(events_in_state), .argument = (state), .needs_read = true
+#define SERVED(kind) PM_TYPE_32, PM_SEM_DISCRETE, .number = served, .argument = (kind)
+#define STOCK(cluster, item) .has_stock_id = true, .stock_id = PMDA_PMID(cluster, item)
 
 const struct builtin_metric builtin_metrics[] = {
     {ROOT ".version", PM_TYPE_STRING, PM_SEM_DISCRETE, .text = version, STOCK(0, 0)},
-    {ROOT ".active", PM_TYPE_32, PM_SEM_DISCRETE, .number = active, .tells_of_pauses = true,
+    {ROOT ".active", PM_TYPE_32, PM_SEM_DISCRETE, .number = active, .shows_pauses = true,
      STOCK(0, 1)},
-    /* pmcd would list a dynamic subtree with nothing in it as a metric, so each has one of these.
-     */
+    /* pmcd would list an empty dynamic subtree as a metric, so each has one of these. */
     {ROOT ".derived.active", SERVED(OUTPUT_DERIVED), STOCK(1, 0)},
     {ROOT ".bundle.active", SERVED(OUTPUT_BUNDLE)},
     {ROOT ".cgroup.active", SERVED(OUTPUT_CGROUP)},
-    {RELOAD_METRIC, FIGURE(NOTHING)},
+    {RELOAD_METRIC, STATISTIC(ZERO)},
 
     {ROOT ".group.enabled", TIME, INDOM_GROUPS, .measure = MEASURE_ENABLED},
     {ROOT ".group.running", TIME, INDOM_GROUPS, .measure = MEASURE_RUNNING},
@@ -181,33 +183,34 @@ const struct builtin_metric builtin_metrics[] = {
     {ROOT ".group.pmu", TEXT(group_pmu), .indom = INDOM_GROUPS},
 
     {STATUS "event.name", TEXT(event_name), .indom = INDOM_EVENTS},
-    {STATUS "event.state", TEXT(event_state), .indom = INDOM_EVENTS, .reads_all = true},
-    {STATUS "event.code", LEVEL(event_code), .indom = INDOM_EVENTS, .reads_all = true},
-    {STATUS "event.reason", TEXT(event_reason), .indom = INDOM_EVENTS, .reads_all = true},
+    {STATUS "event.state", TEXT(event_state), .indom = INDOM_EVENTS, .needs_read = true},
+    {STATUS "event.code", LEVEL(event_code), .indom = INDOM_EVENTS, .needs_read = true},
+    {STATUS "event.reason", TEXT(event_reason), .indom = INDOM_EVENTS, .needs_read = true},
     {STATUS "events.counting", EVENTS_THAT_ARE(STATE_COUNTING)},
     {STATUS "events.multiplexed", EVENTS_THAT_ARE(STATE_MULTIPLEXED)},
     {STATUS "events.starved", EVENTS_THAT_ARE(STATE_STARVED)},
     {STATUS "events.failing", EVENTS_THAT_ARE(STATE_FAILING)},
-    {STATUS "events.refused", LEVEL(events_in_state), .detail = STATE_REFUSED},
+    {STATUS "events.refused", LEVEL(events_in_state), .argument = STATE_REFUSED},
 
     {STATUS "config.file", TEXT(config_file)},
     {STATUS "config.section", TEXT(config_section)},
-    {STATUS "config.errors", FIGURE(ERRORS)},
-    {STATUS "config.warnings", FIGURE(WARNINGS)},
+    {STATUS "config.errors", STATISTIC(ERRORS)},
+    {STATUS "config.warnings", STATISTIC(WARNINGS)},
     {STATUS "config.problem", TEXT(problem), .indom = INDOM_PROBLEMS},
     {STATUS "config.severity", TEXT(problem_severity), .indom = INDOM_PROBLEMS},
 
-    {STATUS "descriptors.open", FIGURE(DESCRIPTORS_OPEN)},
-    {STATUS "descriptors.needed", FIGURE(DESCRIPTORS_NEEDED)},
-    {STATUS "descriptors.limit", FIGURE(DESCRIPTOR_LIMIT)},
-    {STATUS "cgroups.counted", FIGURE(CGROUPS_COUNTED)},
-    {STATUS "cgroups.omitted", FIGURE(CGROUPS_OMITTED)},
-    {STATUS "paused", FIGURE(PAUSED)},
-    {STATUS "reads", TALLY(READS)},
-    {STATUS "read_errors", TALLY(READ_ERRORS)},
-    {STATUS "read_time", TIME, .number = figure, .detail = READ_TIME},
-    {STATUS "fetches", TALLY(FETCHES)},
-    {STATUS "reloads", TALLY(RELOADS)},
-    {STATUS "regroups", TALLY(REGROUPS)},
-    {0},
+    {STATUS "descriptors.open", STATISTIC(DESCRIPTORS_OPEN)},
+    {STATUS "descriptors.needed", STATISTIC(DESCRIPTORS_NEEDED)},
+    {STATUS "descriptors.limit", STATISTIC(DESCRIPTOR_LIMIT)},
+    {STATUS "cgroups.counted", STATISTIC(CGROUPS_COUNTED)},
+    {STATUS "cgroups.omitted", STATISTIC(CGROUPS_OMITTED)},
+    {STATUS "paused", STATISTIC(PAUSED)},
+    {STATUS "reads", COUNTER(READS)},
+    {STATUS "read_errors", COUNTER(READ_ERRORS)},
+    {STATUS "read_time", TIME, .number = statistic, .argument = READ_TIME},
+    {STATUS "fetches", COUNTER(FETCHES)},
+    {STATUS "reloads", COUNTER(RELOADS)},
+    {STATUS "regroups", COUNTER(REGROUPS)},
 };
+
+const size_t builtin_metric_count = COUNT_OF(builtin_metrics);

@@ -9,28 +9,29 @@
 
 struct agent;
 
-/* `index` is the instance's position in its domain. */
 struct query {
     struct agent *agent;
-    size_t index;
-    int detail;
+    size_t index; /* the instance's position in its indom */
+    int argument; /* the metric's */
 };
 
-/* One of `number`, `text` and `measure` says where the values come from. */
 struct builtin_metric {
     const char *name;
     int type, semantics;
     pmUnits units;
     enum indom_kind indom;
+
+    /* One of these three gives the values. */
     uint64_t (*number)(struct query query);
     const char *(*text)(struct query query);
-    enum measure measure;
-    int detail;
-    bool reads_all; /* it is only true just after every group has been read */
-    bool tells_of_pauses;
-    bool as_stock;
-    unsigned stock_id;
+    enum measure measure; /* of the groups */
+
+    int argument;      /* lets several metrics share a function */
+    bool needs_read;   /* of the groups of the events that it describes */
+    bool shows_pauses; /* a client that fetches it has seen the pauses so far */
+    bool has_stock_id;
+    unsigned stock_id; /* the cluster and item that it has in stock */
 };
 
-/* Ends with a NULL name. */
 extern const struct builtin_metric builtin_metrics[];
+extern const size_t builtin_metric_count;

@@ -3,6 +3,7 @@
 #include "metrics/agent.h"
 
 #include "metrics/builtin.h"
+#include "metrics/instances.h"
 
 enum {
     CONTEXTS_MAX = 1 << 16
@@ -11,8 +12,9 @@ enum {
 /* The callback for a context's end is given nothing else to find the agent by. */
 static struct agent *the_agent;
 
-/* A client owes its sight of a pause only if it was already there when the pause ended. */
-static struct agent *serving(const pmdaExt *pmda)
+/* Sets agent->client. A new client need not see active == 0 for pauses that ended before it came.
+ */
+static struct agent *agent_for(const pmdaExt *pmda)
 {
     struct agent *agent = the_agent;
     size_t context =
@@ -34,7 +36,7 @@ static void end_context(int context)
 
 static int attribute(int context, int kind, const char *value, int length, pmdaExt *pmda)
 {
-    struct client *client = serving(pmda)->client;
+    struct client *client = agent_for(pmda)->client;
 
     (void)context;
     if (kind == PMDA_ATTR_USERID)
@@ -44,25 +46,48 @@ static int attribute(int context, int kind, const char *value, int length, pmdaE
 
 static int profile(pmProfile *received, pmdaExt *pmda)
 {
-    agent_take_profile(serving(pmda), received);
+    profile_set(&agent_for(pmda)->profile, received);
     return pmdaProfile(received, pmda);
+}
+
+/*
+ * pmcd learns of changes from flags in a result's timestamp. How they are stored there differs
+ * between PCP versions and byte orders, so libpcp_pmda stores them, in a result that it makes for
+ * no metric.
+ */
+static bool announce_new_names(pmdaResult *result, pmdaExt *pmda)
+{
+    pmID none = PM_ID_NULL;
+    pmdaResult *flagged;
+
+    pmdaExtSetFlags(pmda, PMDA_EXT_NAMES_CHANGE | PMDA_EXT_LABEL_CHANGE);
+    if (pmdaFetch(1, &none, &flagged, pmda) < 0)
+        return false;
+    result->timestamp = flagged->timestamp;
+    free(flagged->vset[0]);
+    return true;
 }
 
 static int fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
 {
-    return agent_fetch(serving(pmda), count, pmids, pmda->e_prof, result);
+    struct agent *agent = agent_for(pmda);
+    int error = agent_fetch(agent, count, pmids, result);
+
+    if (!error && agent->names_changed && announce_new_names(*result, pmda))
+        agent->names_changed = false;
+    return error;
 }
 
-/* In place of freeing the result. The reply has gone, so what follows keeps no client waiting. */
+/* libpcp_pmda calls this to free a result. The reply has been sent, so no client waits for it. */
 static void after_fetch(pmdaResult *result)
 {
     (void)result;
-    collector_fetched(&the_agent->collector);
+    collector_fetched(the_agent->collector);
 }
 
 static int describe(pmID pmid, pmDesc *desc, pmdaExt *pmda)
 {
-    const struct metric *metric = catalog_metric(serving(pmda)->catalog, pmid);
+    const struct metric *metric = catalog_metric(agent_for(pmda)->catalog, pmid);
 
     if (metric)
         *desc = metric->desc;
@@ -71,20 +96,20 @@ static int describe(pmID pmid, pmDesc *desc, pmdaExt *pmda)
 
 static int instances(pmInDom ident, int id, char *name, pmInResult **result, pmdaExt *pmda)
 {
-    const struct indom *indom = catalog_indom(serving(pmda)->catalog, ident);
+    const struct indom *indom = catalog_indom(agent_for(pmda)->catalog, ident);
 
     return indom ? indom_instances(indom, id, name, result) : PM_ERR_INDOM;
 }
 
 static int text(int ident, int type, char **buffer, pmdaExt *pmda)
 {
-    return (*buffer = agent_help(serving(pmda), ident, type)) ? 0 : PM_ERR_TEXT;
+    return (*buffer = agent_help(agent_for(pmda), ident, type)) ? 0 : PM_ERR_TEXT;
 }
 
 /* pmcd lets any local user store, so the check is the agent's to make. */
 static int store(pmdaResult *request, pmdaExt *pmda)
 {
-    struct agent *agent = serving(pmda);
+    struct agent *agent = agent_for(pmda);
     pmValueSet *const *sets = request->vset;
     bool wanted = false;
     pmID reload;
@@ -103,22 +128,22 @@ static int store(pmdaResult *request, pmdaExt *pmda)
 
 static int pmid_of(const char *name, pmID *pmid, pmdaExt *pmda)
 {
-    return catalog_pmid(serving(pmda)->catalog, name, pmid);
+    return catalog_pmid(agent_for(pmda)->catalog, name, pmid);
 }
 
 static int name_of(pmID pmid, char ***names, pmdaExt *pmda)
 {
-    return catalog_name(serving(pmda)->catalog, pmid, names);
+    return catalog_name(agent_for(pmda)->catalog, pmid, names);
 }
 
 static int children(const char *name, int traverse, char ***names, int **kinds, pmdaExt *pmda)
 {
-    return catalog_children(serving(pmda)->catalog, name, traverse, names, kinds);
+    return catalog_children(agent_for(pmda)->catalog, name, traverse, names, kinds);
 }
 
 static int label(int ident, int type, pmLabelSet **labels, pmdaExt *pmda)
 {
-    const struct indom *indom = catalog_indom(serving(pmda)->catalog, (pmInDom)ident);
+    const struct indom *indom = catalog_indom(agent_for(pmda)->catalog, (pmInDom)ident);
 
     if (type == PM_LABEL_INSTANCES)
         return indom ? indom_label_instances(indom, labels) : 0;

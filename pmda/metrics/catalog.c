@@ -4,6 +4,7 @@
 #include "common/hash.h"
 #include "metrics/builtin.h"
 #include "metrics/indom.h"
+#include "metrics/value_set.h"
 
 static pmUnits units_of(enum unit unit)
 {
@@ -21,38 +22,37 @@ static pmUnits units_of(enum unit unit)
 
 static void add_metric(struct catalog *catalog, struct metric metric)
 {
-    struct metric *kept = pool_new(&catalog->pool, struct metric);
+    metric.desc.indom = metric.indom ? metric.indom->id : PM_INDOM_NULL;
+    list_add(&catalog->pool, &catalog->metrics, metric);
+}
 
-    *kept = metric;
-    kept->desc.indom = metric.indom ? metric.indom->id : PM_INDOM_NULL;
-    list_add(&catalog->pool, &catalog->metrics, kept);
+static enum value_kind value_kind_of(const struct series *series)
+{
+    if (output_is_weighted(series->output))
+        return VALUE_WEIGHTED;
+    return series->measure == MEASURE_REAL ? VALUE_WEIGHTED_ROUNDED : VALUE_COUNT;
 }
 
 static void add_series(struct catalog *catalog, struct series *series, struct indom *indom)
 {
     const struct output *output = series->output;
-    const char *stem =
-        pool_printf(&catalog->pool, ROOT ".%s%s",
-                    output->kind == OUTPUT_HWCOUNTER ? "hwcounters." : "", series->name);
-    bool real = output_is_weighted(output);
-    struct metric metric = {.name = output->kind == OUTPUT_BUNDLE
-                                        ? stem
-                                        : pool_printf(&catalog->pool, "%s.value", stem),
-                            .desc = {.type = real ? PM_TYPE_DOUBLE : PM_TYPE_64,
-                                     .sem = PM_SEM_COUNTER,
-                                     .units = units_of(output->unit)},
-                            .feed = real                              ? FEED_REAL
-                                    : series->measure == MEASURE_REAL ? FEED_ROUNDED
-                                                                      : FEED_WHOLE,
-                            .series = series,
-                            .indom = indom};
+    const char *subtree = output->kind == OUTPUT_HWCOUNTER ? ROOT ".hwcounters" : ROOT;
+    const char *leaf = output->kind == OUTPUT_BUNDLE ? "" : ".value";
+    struct metric metric = {
+        .name = pool_printf(&catalog->pool, "%s.%s%s", subtree, series->name, leaf),
+        .desc = {.type = output_is_weighted(output) ? PM_TYPE_DOUBLE : PM_TYPE_64,
+                 .sem = PM_SEM_COUNTER,
+                 .units = units_of(output->unit)},
+        .kind = value_kind_of(series),
+        .series = series,
+        .indom = indom};
 
     add_metric(catalog, metric);
     if (output->kind != OUTPUT_HWCOUNTER && output->kind != OUTPUT_CGROUP)
         return;
-    metric.name = pool_printf(&catalog->pool, "%s.dutycycle", stem);
+    metric.name = pool_printf(&catalog->pool, "%s.%s.dutycycle", subtree, series->name);
     metric.desc = (pmDesc){.type = PM_TYPE_DOUBLE, .sem = PM_SEM_INSTANT};
-    metric.feed = FEED_DUTY;
+    metric.kind = VALUE_DUTY_CYCLE;
     add_metric(catalog, metric);
 }
 
@@ -68,7 +68,8 @@ static void report_unnumbered(struct catalog *catalog, const struct series *seri
                 series->name);
 }
 
-/* Ids are allotted in the order of the names, so that the order of the config's lines is moot. */
+/* Ids are assigned in the order of the names, so that the order of the config's lines is
+ * irrelevant. */
 static void add_served(struct indom_builder *builder, const struct series_set *set)
 {
     struct catalog *catalog = builder->catalog;
@@ -93,22 +94,21 @@ static void add_served(struct indom_builder *builder, const struct series_set *s
             add_series(catalog, (*series)->total, NULL);
     }
     list_each (metric, &catalog->metrics)
-        if ((*metric)->indom &&
-            table_add(&catalog->pool, &sorted, &(*metric)->desc.indom, sizeof(pmInDom)))
-            indom_sort((*metric)->indom);
+        if (metric->indom &&
+            table_add(&catalog->pool, &sorted, &metric->desc.indom, sizeof(pmInDom)))
+            indom_sort(metric->indom);
 }
 
 static void add_builtin(struct catalog *catalog, struct series_set *set)
 {
-    for (const struct builtin_metric *builtin = builtin_metrics; builtin->name; builtin++) {
-        struct metric metric = {.name = builtin->name,
-                                .desc = {.pmid = builtin->stock_id,
-                                         .type = builtin->type,
-                                         .sem = builtin->semantics,
-                                         .units = builtin->units},
-                                .feed = builtin->measure ? FEED_TIME : FEED_BUILTIN,
-                                .builtin = builtin,
-                                .indom = catalog->builtin_indoms[builtin->indom]};
+    for (size_t i = 0; i < builtin_metric_count; i++) {
+        const struct builtin_metric *builtin = &builtin_metrics[i];
+        struct metric metric = {
+            .name = builtin->name,
+            .desc = {.type = builtin->type, .sem = builtin->semantics, .units = builtin->units},
+            .kind = builtin->measure ? VALUE_TIME : VALUE_BUILTIN,
+            .builtin = builtin,
+            .indom = catalog->builtin_indoms[builtin->indom]};
 
         if (builtin->measure)
             metric.series =
@@ -119,52 +119,76 @@ static void add_builtin(struct catalog *catalog, struct series_set *set)
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp((*(struct metric *const *)a)->name, (*(struct metric *const *)b)->name);
+    return strcmp(((const struct metric *)a)->name, ((const struct metric *)b)->name);
+}
+
+/* False if there is none left. */
+static bool assign_pmid(struct metric *metric, struct ids *ids, int pcp_domain)
+{
+    uint32_t number;
+
+    if (metric->builtin && metric->builtin->has_stock_id)
+        number = metric->builtin->stock_id;
+    else if (!(number = ids_assign(ids, ID_METRIC, metric->name)))
+        return false;
+    metric->desc.pmid = pmID_build((unsigned)pcp_domain, pmID_cluster(number), pmID_item(number));
+    return true;
 }
 
 static void number_metrics(struct catalog *catalog, struct ids *ids, int pcp_domain)
 {
     size_t kept = 0;
 
-    while (catalog->bucket_mask < catalog->metrics.count)
-        catalog->bucket_mask = 2 * catalog->bucket_mask + 1;
-    catalog->buckets =
-        pool_alloc(&catalog->pool, catalog->bucket_mask + 1, sizeof(*catalog->buckets));
     list_sort(&catalog->metrics, by_name);
-    list_each (each, &catalog->metrics) {
-        struct metric *metric = *each;
-        bool as_stock = metric->builtin && metric->builtin->as_stock;
-        uint32_t number = as_stock ? metric->desc.pmid : ids_assign(ids, ID_METRIC, metric->name);
-
-        if (!number && !as_stock) {
-            if (!metric->builtin)
-                report_unnumbered(catalog, metric->series);
-            continue;
-        }
-        metric->desc.pmid =
-            pmID_build((unsigned)pcp_domain, pmID_cluster(number), pmID_item(number));
-        metric->next = catalog->buckets[metric->desc.pmid & catalog->bucket_mask];
-        catalog->buckets[metric->desc.pmid & catalog->bucket_mask] = metric;
-        catalog->signature = hash_bytes(catalog->signature, &metric->desc, sizeof(metric->desc));
-        catalog->metrics.at[kept++] = metric;
+    list_each (metric, &catalog->metrics) {
+        if (assign_pmid(metric, ids, pcp_domain))
+            catalog->metrics.at[kept++] = *metric;
+        else if (!metric->builtin)
+            report_unnumbered(catalog, metric->series);
     }
     catalog->metrics.count = kept;
 }
 
+static void index_metrics(struct catalog *catalog)
+{
+    while (catalog->bucket_mask < 2 * catalog->metrics.count)
+        catalog->bucket_mask = 2 * catalog->bucket_mask + 1;
+    catalog->buckets =
+        pool_alloc(&catalog->pool, catalog->bucket_mask + 1, sizeof(*catalog->buckets));
+    list_each (metric, &catalog->metrics) {
+        struct metric **bucket = &catalog->buckets[metric->desc.pmid & catalog->bucket_mask];
+
+        metric->next = *bucket;
+        *bucket = metric;
+        catalog->signature = hash_bytes(catalog->signature, &metric->desc, sizeof(metric->desc));
+    }
+}
+
 struct catalog *catalog_build(const struct collector *collector, struct ids *ids, int pcp_domain)
 {
+    struct series_set *set = collector_series(collector);
     struct pool first = {0};
     struct catalog *catalog = pool_new(&first, struct catalog);
     struct indom_builder builder = {.catalog = catalog, .ids = ids, .pcp_domain = pcp_domain};
 
     catalog->pool = first;
     catalog->problems.pool = &catalog->pool;
+    /* An output gives two metrics at most. Growing the list would leave as much again unused. */
+    catalog->metrics.room = 2 * set->outputs.count + builtin_metric_count;
+    catalog->metrics.at = pool_alloc(&catalog->pool, catalog->metrics.room, sizeof(struct metric));
     collector_report(collector, &catalog->problems);
-    indoms_make_builtin(&builder, collector->series);
-    add_served(&builder, collector->series);
-    add_builtin(catalog, collector->series);
+    indoms_make_builtin(&builder, set);
+    add_served(&builder, set);
+    add_builtin(catalog, set);
     number_metrics(catalog, ids, pcp_domain);
+    index_metrics(catalog);
     return catalog;
+}
+
+void catalog_finish(struct catalog *catalog)
+{
+    indom_list_problems(catalog);
+    value_sets_make(catalog);
 }
 
 void catalog_free(struct catalog *catalog)

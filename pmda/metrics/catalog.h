@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The metrics and instance domains that are being served. Rebuilt when the collector's change. */
+/* The metrics and instance domains being served. Rebuilt when the collector's revision changes. */
 #pragma once
 
 #include "collector/collector.h"
@@ -11,7 +11,7 @@
 enum indom_kind {
     INDOM_NONE,
     INDOM_CPUS,
-    INDOM_UNITS,
+    INDOM_UNITS, /* sockets, chips or boxes, as a bundle names them */
     INDOM_CGROUPS,
     INDOM_GROUPS,
     INDOM_EVENTS,
@@ -19,40 +19,49 @@ enum indom_kind {
     INDOM_KINDS
 };
 
+/* Which instances of an indom a client's profile asks for. */
+struct selection {
+    bool all;
+    bool listed_are_wanted;
+    const pmInDomProfile *list; /* NULL if it is all or none */
+};
+
 struct indom {
     pmInDom id;
     enum indom_kind kind;
+    unsigned profile_serial; /* of the profile that the selection is from */
+    struct selection selection;
     LIST(const struct instance *) instances;
-    struct table ids;
-    /* What the client's profile says of it, looked up once for each profile. */
-    unsigned profile_serial;
-    const pmInDomProfile *profile;
+    struct table instance_ids;
 };
 
-/* Where a metric's values come from. */
-enum feed {
-    FEED_WHOLE,
-    FEED_ROUNDED,
-    FEED_REAL,
-    FEED_DUTY,
-    FEED_TIME,
-    FEED_BUILTIN
+/* What a metric takes from its series. */
+enum value_kind {
+    VALUE_COUNT,
+    VALUE_DUTY_CYCLE,
+    VALUE_WEIGHTED,
+    VALUE_WEIGHTED_ROUNDED, /* stock's RAPL names, which are whole millijoules */
+    VALUE_TIME,
+    VALUE_BUILTIN /* nothing: a function of the builtin metric gives the values */
 };
 
 struct metric {
     pmDesc desc;
-    enum feed feed;
-    struct series *series;                /* unless the feed is fixed */
-    const struct builtin_metric *builtin; /* NULL for a metric that comes from the config */
+    enum value_kind kind;
+    struct metric *next;                  /* in its hash bucket */
+    struct series *series;                /* NULL for VALUE_BUILTIN */
     struct indom *indom;                  /* NULL for a single value */
-    struct metric *next;                  /* in its bucket */
+    pmValueSet *value_set;                /* refilled at each fetch; see value_set.h */
+    uint64_t filled_by;                   /* the number of the last fetch that did so */
+    uint32_t reply_size;                  /* roughly what it then took in the reply */
+    const struct builtin_metric *builtin; /* NULL for a metric that comes from the config */
     const char *name;
 };
 
 struct catalog {
     struct pool pool;
-    LIST(struct metric *) metrics; /* in the order of their names */
-    struct metric **buckets;       /* by the low bits of the PMID */
+    LIST(struct metric) metrics; /* in the order of their names */
+    struct metric **buckets;     /* by the low bits of the PMID */
     size_t bucket_mask;
     struct table indoms;
     struct indom *builtin_indoms[INDOM_KINDS];
@@ -61,8 +70,8 @@ struct catalog {
 };
 
 struct catalog *catalog_build(const struct collector *collector, struct ids *ids, int pcp_domain);
-/* Gives the problems, once they are all in, their instances. */
-void catalog_list_problems(struct catalog *catalog);
+/* Readies it for fetches. Problems are instances, so none may be added afterwards. */
+void catalog_finish(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
 /* PMIDs are hashes and buckets outnumber them, so the chains are short. */
@@ -75,9 +84,9 @@ static inline struct metric *catalog_metric(const struct catalog *catalog, pmID 
     return metric;
 }
 
-struct indom *catalog_indom(const struct catalog *catalog, pmInDom indom);
+struct indom *catalog_indom(const struct catalog *catalog, pmInDom id);
 
-/* names.c: the namespace callbacks' work, with their conventions for results. */
+/* names.c: what pmdaTreePMID(), pmdaTreeName() and pmdaTreeChildren() would give. */
 int catalog_pmid(const struct catalog *catalog, const char *name, pmID *pmid);
 int catalog_name(const struct catalog *catalog, pmID pmid, char ***names);
 int catalog_children(const struct catalog *catalog, const char *name, bool traverse, char ***names,

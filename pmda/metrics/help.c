@@ -51,7 +51,7 @@ static const char *describe_metric(struct pool *pool, const struct metric *metri
 {
     if (metric->builtin)
         return from_file(pool, metric->name);
-    if (metric->feed == FEED_DUTY)
+    if (metric->kind == VALUE_DUTY_CYCLE)
         return from_file(pool, "dutycycle");
     return pool_printf(pool, "%s\n\n%s", describe_value(pool, metric->series),
                        from_file(pool, "value"));

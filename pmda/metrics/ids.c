@@ -7,13 +7,12 @@ enum {
     NUMBERS = 1 << 22,
     ITEMS = 1 << 10,
     RECORDS_MAX = 1 << 20,
-    /* Stock counts its domains from 0, and the rules that migrate its archives borrow the top. */
+    /* Stock numbers its indoms from 0, and the rules that migrate its archives borrow the top. */
     FIRST_SERIAL = 0x10000,
     SERIALS_END = 0x3f0000,
 };
 
-/* Stock's PMIDs are items 0 and 1 of every cluster. Its clients and archives must never meet ours.
- */
+/* Stock uses items 0 and 1 of every cluster. Avoiding them keeps its archives from clashing. */
 static bool is_valid(enum id_kind kind, uint32_t number)
 {
     if (kind == ID_METRIC)

@@ -9,9 +9,8 @@
 
 enum id_kind {
     ID_METRIC, /* a metric's name: the cluster and item of its PMID */
-    ID_INDOM,  /* a domain's key: the serial of its instance domain */
-    ID_MEMBER, /* a series' name: the serial that it was first given, which others may share
-                */
+    ID_INDOM,  /* an indom's key: its serial */
+    ID_MEMBER, /* a series' name: the serial of the indom that it was first given */
     ID_KINDS
 };
 
@@ -30,7 +29,7 @@ struct ids {
 
 /* 0 if the name has none. */
 uint32_t ids_find(const struct ids *ids, enum id_kind kind, const char *name);
-/* The name's number, allotted if need be; 0 if there are no more. */
+/* The name's number, assigned if need be; 0 if there are no more. */
 uint32_t ids_assign(struct ids *ids, enum id_kind kind, const char *name);
 /* False if the number is not a valid one, or if it or the name is taken. */
 bool ids_record(struct ids *ids, enum id_kind kind, const char *name, uint32_t number);

@@ -24,7 +24,7 @@ static struct indom *indom_numbered(struct indom_builder *builder, uint32_t seri
     return indom;
 }
 
-/* A descriptor must not change, so these keep their first domain even if their CPUs change. */
+/* A descriptor must not change, so these keep their first indom even if their CPUs change. */
 static bool keeps_indom(const struct series *series)
 {
     return series->output->kind == OUTPUT_HWCOUNTER || series->output->kind == OUTPUT_DERIVED;
@@ -36,35 +36,37 @@ static bool is_own(struct indom_builder *builder, const struct series *series, u
                               pool_printf(&builder->catalog->pool, OWN_INDOM "%s", series->name));
 }
 
-/* A cpumask may have moved since the old events got their domain, and new ones must still join it.
+/*
+ * An indom's key holds its CPUs, and a cpumask may have changed since it was saved. New events must
+ * still share the indom of the old ones that are now on the same CPUs.
  */
 void indom_note_saved(struct indom_builder *builder, const struct series *series)
 {
     uint32_t serial = keeps_indom(series) ? ids_find(builder->ids, ID_MEMBER, series->name) : 0;
 
     if (serial && text_after(series->indom_key, ALL_CPUS_INDOM ":") &&
-        !table_get_text(&builder->adopted, series->indom_key) && !is_own(builder, series, serial) &&
+        !table_get_text(&builder->saved, series->indom_key) && !is_own(builder, series, serial) &&
         serial != ids_find(builder->ids, ID_INDOM, ALL_CPUS_INDOM))
-        table_put_text(&builder->catalog->pool, &builder->adopted, series->indom_key,
+        table_put_text(&builder->catalog->pool, &builder->saved, series->indom_key,
                        indom_numbered(builder, serial, INDOM_CPUS));
 }
 
 static uint32_t serial_for(struct indom_builder *builder, const struct series *series)
 {
-    const struct indom *adopted = table_get_text(&builder->adopted, series->indom_key);
+    const struct indom *saved = table_get_text(&builder->saved, series->indom_key);
     uint32_t serial = keeps_indom(series) ? ids_find(builder->ids, ID_MEMBER, series->name) : 0;
 
     if (serial) {
         if (text_after(series->indom_key, ALL_CPUS_INDOM) && is_own(builder, series, serial))
-            problem_add(&builder->catalog->problems, SEVERITY_NOTE, series->output->origin,
-                        "%s keeps the instance domain that it got when placed by hand, so derived "
-                        "metrics cannot "
-                        "combine it with others; count it under another name for that",
-                        series->name);
+            problem_add(
+                &builder->catalog->problems, SEVERITY_NOTE, series->output->origin,
+                "%s keeps the instance domain that it got when placed by hand, so derived metrics "
+                "cannot combine it with others; count it under another name for that",
+                series->name);
         return serial;
     }
-    serial = adopted ? pmInDom_serial(adopted->id)
-                     : ids_assign(builder->ids, ID_INDOM, series->indom_key);
+    serial =
+        saved ? pmInDom_serial(saved->id) : ids_assign(builder->ids, ID_INDOM, series->indom_key);
     if (keeps_indom(series))
         ids_record(builder->ids, ID_MEMBER, series->name, serial);
     return serial;
@@ -75,8 +77,8 @@ static void add_instances(struct pool *pool, struct indom *indom, const struct s
     list_each (value, &series->values) {
         const int *id = &value->instance->id;
 
-        if (!table_get(&indom->ids, id, sizeof(*id))) {
-            table_put(pool, &indom->ids, id, sizeof(*id), (void *)value->instance);
+        if (!table_get(&indom->instance_ids, id, sizeof(*id))) {
+            table_put(pool, &indom->instance_ids, id, sizeof(*id), (void *)value->instance);
             list_add(pool, &indom->instances, value->instance);
         }
     }
@@ -90,30 +92,31 @@ struct indom *indom_for_series(struct indom_builder *builder, const struct serie
     uint32_t serial = serial_for(builder, series);
     struct indom *indom = serial ? indom_numbered(builder, serial, kind) : NULL;
 
-    /* Only a tampered state file can lead a series into a domain of another kind. */
+    /* Only a tampered state file can lead a series into an indom of another kind. */
     if (!indom || indom->kind != kind)
         return NULL;
     add_instances(&builder->catalog->pool, indom, series);
     return indom;
 }
 
-static int by_order(const void *a, const void *b)
+static int by_position(const void *a, const void *b)
 {
-    return THREE_WAY((*(const struct instance *const *)a)->order,
-                     (*(const struct instance *const *)b)->order);
+    return THREE_WAY((*(const struct instance *const *)a)->position,
+                     (*(const struct instance *const *)b)->position);
 }
 
 void indom_sort(struct indom *indom)
 {
-    list_sort(&indom->instances, by_order);
+    list_sort(&indom->instances, by_position);
 }
 
 static void add_named(struct catalog *catalog, struct indom *indom, const char *name)
 {
     struct instance *instance = pool_new(&catalog->pool, struct instance);
 
-    *instance = (struct instance){instance_id(&catalog->pool, &indom->ids, hash_text(name)), name,
-                                  NO_CPU, indom->instances.count};
+    *instance =
+        (struct instance){instance_id(&catalog->pool, &indom->instance_ids, hash_text(name)), name,
+                          NO_CPU, indom->instances.count};
     list_add(&catalog->pool, &indom->instances, instance);
 }
 
@@ -132,7 +135,7 @@ void indoms_make_builtin(struct indom_builder *builder, const struct series_set 
         add_named(catalog, catalog->builtin_indoms[INDOM_EVENTS], (*series)->name);
 }
 
-void catalog_list_problems(struct catalog *catalog)
+void indom_list_problems(struct catalog *catalog)
 {
     struct table counts = {0};
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Answers questions about an instance domain: its instances, and their labels. */
-#include "metrics/agent.h"
+#include "metrics/instances.h"
 
 #include "common/text.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Logs each problem when it first appears, within a budget that a flapping one cannot exceed. */
+/* Logs each problem when it first appears, at a limited rate in case one keeps coming and going. */
 #include "metrics/agent.h"
 
 #include <sys/param.h>
@@ -32,16 +32,16 @@ static bool may_log(struct agent *agent)
 
 static void log_machine(const struct collector *collector)
 {
-    const struct event_set *events = collector->events;
+    const struct event_set *events = collector_events(collector);
+    const struct machine *machine = collector_machine(collector);
     struct pool scratch = {0};
     text_list names = {0};
 
-    list_each (pmu, &collector->machine.pmus)
+    list_each (pmu, &machine->pmus)
         if ((*pmu)->present && pmu_box(*pmu) <= 0)
             list_add(&scratch, &names, (*pmu)->name);
     pmNotifyErr(LOG_INFO, "perfevent %s on %s, CPUs %.200s; kernel PMUs: %s", PERFEVENT_VERSION,
-                collector->machine.topology.model,
-                idset_format(&scratch, &collector->machine.topology.online),
+                machine->topology.model, idset_format(&scratch, &machine->topology.online),
                 text_sanitize(text_join(&scratch, &names, ", ", 40)));
     if (events->libpfm_pmus)
         pmNotifyErr(LOG_INFO, "libpfm PMUs: %s; static section: [%s]", events->libpfm_pmus,
@@ -52,33 +52,34 @@ static void log_machine(const struct collector *collector)
 
 static void log_summary(const struct agent *agent)
 {
-    const struct collector *collector = &agent->collector;
+    const struct collector_status status = collector_status(agent->collector);
     const struct problems *problems = &agent->catalog->problems;
     size_t served = 0;
 
-    list_each (series, &collector->series->outputs)
+    list_each (series, &collector_series(agent->collector)->outputs)
         served += !(*series)->refusal;
     pmNotifyErr(LOG_INFO,
                 "%s %s: %zu events in %zu groups, %zu descriptors, %u errors, %u warnings%s",
-                collector->reloads ? "reloaded" : "loaded", collector->config->path, served,
-                collector->plan->groups.count, collector->plan->descriptors,
-                problems->count[SEVERITY_ERROR], problems->count[SEVERITY_WARNING],
+                status.reloads ? "reloaded" : "loaded", status.config_path, served,
+                status.groups_planned, status.descriptors_planned, problems->count[SEVERITY_ERROR],
+                problems->count[SEVERITY_WARNING],
                 problems_unlisted(problems) ? ", not all of them listed" : "");
 }
 
 void agent_log(struct agent *agent, const struct catalog *old)
 {
-    bool reloaded = agent->reloads_logged != agent->collector.reloads;
+    const struct collector_status status = collector_status(agent->collector);
+    bool reloaded = agent->log.reloads != status.reloads;
 
-    agent->reloads_logged = agent->collector.reloads;
+    agent->log.reloads = status.reloads;
     if (!old)
-        log_machine(&agent->collector);
+        log_machine(agent->collector);
     list_each (problem, &agent->catalog->problems.list) {
         static const int priorities[SEVERITIES] = {LOG_INFO, LOG_WARNING, LOG_ERR};
 
         if ((!old || !table_get_text(&old->problems.seen, problem->text)) && may_log(agent))
             pmNotifyErr(priorities[problem->severity], "%s", problem->text);
     }
-    if ((!old || reloaded) && !agent->collector.unreadable && may_log(agent))
+    if ((!old || reloaded) && !status.reload_failed && may_log(agent))
         log_summary(agent);
 }

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The dynamic namespace: searches of the catalog's sorted names. */
+/*
+ * The dynamic namespace, as binary searches of the catalog's sorted names. libpcp_pmda's pmdaTree
+ * searches a node's children one by one, so building it takes time in the square of the number of
+ * events: perfevent-internals(7) has the figures.
+ */
 #include "metrics/catalog.h"
 
 struct piece {
@@ -16,7 +20,7 @@ static size_t seek(const struct catalog *catalog, const char *text)
     while (low < high) {
         size_t middle = (low + high) / 2;
 
-        if (strcmp(catalog->metrics.at[middle]->name, text) < 0)
+        if (strcmp(catalog->metrics.at[middle].name, text) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -26,7 +30,7 @@ static size_t seek(const struct catalog *catalog, const char *text)
 
 static const char *name_at(const struct catalog *catalog, size_t position)
 {
-    return position < catalog->metrics.count ? catalog->metrics.at[position]->name : "";
+    return position < catalog->metrics.count ? catalog->metrics.at[position].name : "";
 }
 
 static bool has_children(const struct catalog *catalog, const char *stem)
@@ -41,7 +45,7 @@ int catalog_pmid(const struct catalog *catalog, const char *name, pmID *pmid)
     bool inner;
 
     if (*name && strcmp(name_at(catalog, position), name) == 0) {
-        *pmid = catalog->metrics.at[position]->desc.pmid;
+        *pmid = catalog->metrics.at[position].desc.pmid;
         return 0;
     }
     /* The hwcounters subtree is there even while the config puts nothing in it. */

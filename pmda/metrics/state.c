@@ -50,7 +50,7 @@ static void parse(struct state_file *file, struct ids *ids, char *text)
 {
     const char *value = text_after(text_trim(strsep(&text, "\n")), HEADER);
     uint64_t version = 0, checksum = 0, stated;
-    bool sealed = false;
+    bool checksum_matches = false;
 
     file->damaged = !value || !text_to_number(value, &version) || !version;
     if ((file->too_new = !file->damaged && version > FORMAT_VERSION))
@@ -58,14 +58,16 @@ static void parse(struct state_file *file, struct ids *ids, char *text)
     while (text) {
         char *line = text_trim(strsep(&text, "\n"));
 
-        if ((value = text_after(line, FOOTER)))
-            sealed = text_to_number(value, &stated) && stated == checksum;
-        else if (read_record(ids, line))
-            checksum = add_to_checksum(checksum, *list_last(&ids->records)), sealed = false;
-        else
-            file->damaged |= *line != '\0';
+        if ((value = text_after(line, FOOTER))) {
+            checksum_matches = text_to_number(value, &stated) && stated == checksum;
+        } else if (read_record(ids, line)) {
+            checksum = add_to_checksum(checksum, *list_last(&ids->records));
+            checksum_matches = false;
+        } else if (*line) {
+            file->damaged = true;
+        }
     }
-    file->damaged |= !sealed;
+    file->damaged |= !checksum_matches;
 }
 
 void state_load(struct state_file *file, struct ids *ids)
@@ -112,7 +114,7 @@ static int write_records(const struct ids *ids, int fd)
 void state_save(struct state_file *file, struct ids *ids, bool again)
 {
     struct pool scratch = {0};
-    const char *temporary, *evidence;
+    const char *temporary, *damaged_copy;
     int fd;
 
     /* A file that could not be understood may hold what a later start can use. */
@@ -121,12 +123,12 @@ void state_save(struct state_file *file, struct ids *ids, bool again)
         return;
     file->attempted = ids->records.count;
     temporary = pool_printf(&scratch, "%s.new", file->path);
-    evidence = pool_printf(&scratch, "%s.damaged", file->path);
+    damaged_copy = pool_printf(&scratch, "%s.damaged", file->path);
     unlink(temporary);
     fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     file->write_error = fd < 0 ? errno : write_records(ids, fd);
     if (!file->write_error && file->damaged && !ids->saved)
-        rename(file->path, evidence);
+        rename(file->path, damaged_copy);
     if (!file->write_error && rename(temporary, file->path) < 0)
         file->write_error = errno;
     if (file->write_error)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The file in which identities last across restarts. Its format is in perfevent-internals(7). */
+/* The file that keeps the ids across restarts. Its format is in perfevent-internals(7). */
 #pragma once
 
 #include "metrics/ids.h"
@@ -11,7 +11,7 @@ struct state_file {
     size_t attempted; /* how many records there were at the last attempt to save */
 };
 
-/* Whatever is wrong with the file, the identities that could be read from it are used. */
+/* Whatever is wrong with the file, the ids that could be read from it are used. */
 void state_load(struct state_file *file, struct ids *ids);
 /* Does nothing unless there are new records, or `again` and the last attempt failed. */
 void state_save(struct state_file *file, struct ids *ids, bool again);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The running total of one member in one place. It outlives the groups that count it. */
+/* The running total of one member on one CPU, for one target. It outlives the groups that count it.
+ */
 #pragma once
 
 #include "plan/plan.h"
@@ -7,43 +8,62 @@
 struct counter_key {
     struct member_key member;
     int64_t instance_cpu;
-    uint64_t cgroup; /* 0: system-wide */
+    uint64_t target_id;
+};
+
+/* Whether a total may be served, and if not, why. */
+enum total_state {
+    TOTAL_NONE,      /* the event has not run yet */
+    TOTAL_CURRENT,   /* the only state in which it is served */
+    TOTAL_STALLED,   /* the event has been enabled for too long without running */
+    TOTAL_UNTRUSTED, /* the last reading was impossible, or had no baseline */
+    TOTAL_UNREAD,    /* its group could not be read or opened */
+};
+
+/* The increase in a group's two times between two reads. */
+struct interval {
+    uint64_t enabled_ns, running_ns;
 };
 
 struct counter {
+    /* A fetch touches only these. */
     uint64_t total; /* scaled for multiplexing */
     uint64_t enabled_ns, running_ns;
+    uint64_t missed_ns;  /* enabled time without running, for which the total is not yet scaled */
     struct group *group; /* NULL while it is not open */
-    bool valid;          /* the total is up to date */
-    bool measured;       /* it has run at some time */
-    bool misread;        /* a reading has been thrown away at some time */
-    int error;           /* errno from the last attempt to open it */
-    uint64_t owed_ns;    /* enabled time since it last ran, which the total does not cover yet */
-    double fraction;     /* what scaling left over, below one count */
     uint32_t wraps;      /* RAPL's unit is so small that a total passes 64 bits within a year */
-    unsigned plan_serial, error_serial;
-    const char *name; /* valid while the current plan wants it */
+    uint8_t state;       /* enum total_state */
+    bool has_run;
+
+    double fraction;       /* what scaling left over, below one count */
+    int error;             /* errno from the last attempt to open it */
+    unsigned retry_serial; /* the monitor's, at that attempt */
+    unsigned plan_serial;  /* of the last plan that wanted it */
+    const char *name;      /* valid while the current plan wants it */
     struct counter_key key;
 };
 
-/*
- * Adds what an increase implies for the time in which the counter was enabled but idle. If it did
- * not run, the interval is left for the next increase to cover, and the total stays valid for no
- * more than `patience_ns`.
- */
-void counter_scale_in(struct counter *counter, uint64_t increase, uint64_t enabled_ns,
-                      uint64_t running_ns, uint64_t patience_ns);
+/* The part of counter_add() for an event that did not run all the time. */
+void counter_scale(struct counter *counter, uint64_t increase, struct interval interval,
+                   uint64_t stall_limit_ns);
 
-static inline void counter_add(struct counter *counter, uint64_t increase, uint64_t enabled_ns,
-                               uint64_t running_ns, uint64_t patience_ns)
+/*
+ * Adds an increase, scaled up for the time in which the event was enabled but not running. If it
+ * did not run at all, the next increase is scaled for this interval too. Meanwhile the total stays
+ * current for no more than `stall_limit_ns`.
+ */
+static inline void counter_add(struct counter *counter, uint64_t increase, struct interval interval,
+                               uint64_t stall_limit_ns)
 {
-    counter->enabled_ns += enabled_ns;
-    counter->running_ns += running_ns;
+    counter->enabled_ns += interval.enabled_ns;
+    counter->running_ns += interval.running_ns;
     counter->wraps += __builtin_add_overflow(counter->total, increase, &counter->total);
-    if (running_ns && running_ns == enabled_ns && !counter->owed_ns)
-        counter->valid = counter->measured = true;
-    else
-        counter_scale_in(counter, increase, enabled_ns, running_ns, patience_ns);
+    if (interval.running_ns && interval.running_ns == interval.enabled_ns && !counter->missed_ns) {
+        counter->state = TOTAL_CURRENT;
+        counter->has_run = true;
+    } else {
+        counter_scale(counter, increase, interval, stall_limit_ns);
+    }
 }
 
 static inline double counter_real_total(const struct counter *counter)

@@ -1,15 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One open group of the kernel's, and the reading of it. */
+/* One open group of perf events. Its state changes only through group_set_state(). */
 #pragma once
 
 #include "monitor/counter.h"
 
-struct slot {
+enum group_state {
+    GROUP_STOPPED,  /* open, and disabled */
+    GROUP_MIGRATED, /* was stopped, but hotplug may have moved it to another CPU, which enables it
+                     */
+    GROUP_STARTING, /* enabled, but no read has given a baseline yet */
+
+    /* These are enabled and have a baseline. The last read decides between them. */
+    GROUP_COUNTING,
+    GROUP_MULTIPLEXED,
+    GROUP_WAITING, /* may be starving, so a timer will check whether it runs */
+    GROUP_STARVED, /* has not run for longer than rotation explains */
+    GROUP_FAILING, /* the read failed, but the next one may not */
+
+    GROUP_LOST, /* stopped for good, as when its CPU went offline; it can only be closed */
+    GROUP_STATES
+};
+
+struct group_member {
     struct counter *counter; /* NULL once another group has taken it over */
     uint64_t count;          /* as last read */
-    uint64_t fallen_ns;      /* for how long reads have been below that */
+    uint64_t backwards_ns;   /* for how long reads have been below that */
     int fd;
-    bool unproven; /* its baseline may have come from a failed call */
+    bool baseline_unverified; /* it may have come from a failed call */
 };
 
 struct read_statistics {
@@ -17,48 +34,62 @@ struct read_statistics {
 };
 
 struct group {
-    uint64_t batch; /* the last one that asked for it */
-    size_t size, users;
-    bool running;
-    bool based;    /* the times and counts below are a baseline for the next read */
-    bool lost;     /* it has stopped for good, as when its CPU went offline */
-    bool migrated; /* or may have been, while paused; that switches it on */
-    bool watched, multiplexed;
-    int error; /* errno of the last read */
-    uint64_t enabled_ns, running_ns;
-    uint64_t seen_enabled_ns, seen_running_ns; /* also moved by a look that changes no total */
-    uint64_t stalled_ns;                       /* enabled time since it last ran */
-    uint64_t advanced_at;                      /* when its enabled time was last seen to grow */
-    uint64_t patience_ns; /* a stall longer than this is not just the wait for its turn */
+    enum group_state state;
+    int error;      /* errno, if the last read or ioctl failed */
+    uint64_t batch; /* the last batch of reads that asked for it */
+    size_t size;
+    size_t users; /* the members that still have a counter */
 
+    struct interval credited; /* the kernel's times when the counters were last updated */
+    struct interval seen;     /* and at the last read of any kind */
+    uint64_t stalled_ns;      /* enabled time since it last ran */
+    uint64_t advanced_at;     /* when its enabled time was last seen to grow */
+
+    /* From the plan. */
     const struct pmu *pmu;
     struct event_cpu event_cpu;
-    bool per_cgroup, splittable;
+    enum target_kind target;
+    bool splittable;
     unsigned counters, rotation_length;
-    uint64_t order; /* identifies the planned group that it was opened for */
-    unsigned plan_serial;
+    uint64_t stall_limit_ns; /* a longer stall is not just the wait for its turn */
+
+    uint64_t layout_id;   /* identifies the planned group that it was opened for */
+    unsigned plan_serial; /* of the last plan for which it had a final read */
     struct read_statistics *statistics;
-    struct slot slots[];
+    struct group_member members[];
 };
 
-/* Brings the counters up to date. `now` is only used to tell that the group has stopped. */
-void group_read(struct group *group, uint64_t now);
-/* Looks at whether it runs, and leaves the totals for a longer sample to move. */
-void group_look(struct group *group, uint64_t now);
-/* Marks its counters as out of date. */
-void group_fail(struct group *group, int error);
+static inline bool group_has_baseline(const struct group *group)
+{
+    return group->state >= GROUP_COUNTING && group->state <= GROUP_FAILING;
+}
 
-/* Takes on what the plan expects of it. */
-void group_follow(struct group *group, const struct planned_group *planned);
+static inline bool group_is_enabled(const struct group *group)
+{
+    return group->state == GROUP_STARTING || group_has_baseline(group);
+}
+
+static inline bool group_is_multiplexed(const struct group *group)
+{
+    return group->state == GROUP_MULTIPLEXED || group->state == GROUP_WAITING ||
+           group->state == GROUP_STARVED;
+}
+
+/* Asserts that the transition is a possible one, and traces it. */
+void group_set_state(struct group *group, enum group_state state);
+
+void group_apply_plan(struct group *group, const struct planned_group *planned);
 void group_start(struct group *group);
 /* Reads it one last time, and frees its counters for others. */
 void group_stop(struct group *group);
-void group_release(struct group *group, struct counter *counter);
-/* Lets go of all its counters, after which it only waits to be closed. */
-void group_abandon(struct group *group);
-void group_close(struct group *group);
+/* A read failed. Its counters have no values until one succeeds. */
+void group_fail(struct group *group, int error);
+/* With an error of 0 its counters keep their values, as they must during a pause. */
+void group_lose(struct group *group, int error);
+/* Some CPU went offline or came online. */
+void group_note_hotplug(struct group *group);
 
-static inline bool group_is_starved(const struct group *group)
-{
-    return group->running && group->stalled_ns > group->patience_ns;
-}
+void group_release(struct group *group, struct counter *counter);
+/* Afterwards it only waits to be closed. */
+void group_release_all(struct group *group);
+void group_close(struct group *group);

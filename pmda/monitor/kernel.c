@@ -40,7 +40,8 @@ static void describe(union attribute *attribute, const struct open_request *requ
     attr->pinned = !!(encoding->flags & ENCODING_PINNED);
     attr->exclusive = !!(encoding->flags & ENCODING_EXCLUSIVE);
     attr->precise_ip = encoding->precision & 3;
-    /* A sibling reads as itself, which is how its count is saved once hotplug breaks its group. */
+    /* Without PERF_FORMAT_GROUP, a sibling can still be read after hotplug has broken its group up.
+     */
     if (request->leader != NO_LEADER)
         return;
     attr->read_format =
@@ -52,25 +53,26 @@ static void describe(union attribute *attribute, const struct open_request *requ
 
 int kernel_open(const struct open_request *request)
 {
+    const char *cgroup = request->target->path;
     union attribute attribute = {.words = {0}};
-    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (request->cgroup ? PERF_FLAG_PID_CGROUP : 0);
-    int target = -1, fd;
+    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (cgroup ? PERF_FLAG_PID_CGROUP : 0);
+    int cgroup_fd = -1, fd;
 
     describe(&attribute, request);
-    if (request->cgroup && (target = open(request->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    if (cgroup && (cgroup_fd = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return errno == ENOENT ? -ENODEV : -errno;
-    fd =
-        (int)syscall(SYS_perf_event_open, &attribute, target, request->cpu, request->leader, flags);
+    fd = (int)syscall(SYS_perf_event_open, &attribute, cgroup_fd, request->cpu, request->leader,
+                      flags);
     if (fd < 0)
         fd = -errno;
-    if (target < 0)
+    if (!cgroup)
         return fd;
-    close(target);
-    /* A cgroup that has just been removed must not pass for an unknown event. */
-    return fd == -ENOENT && access(request->cgroup, F_OK) < 0 ? -ENODEV : fd;
+    close(cgroup_fd);
+    /* ENOENT would be reported as an unknown event, when the cgroup has just been removed. */
+    return fd == -ENOENT && access(cgroup, F_OK) < 0 ? -ENODEV : fd;
 }
 
-int kernel_switch(int leader, bool on)
+int kernel_enable(int leader, bool on)
 {
     return ioctl(leader, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0 ? -errno : 0;
 }

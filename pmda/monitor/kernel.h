@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "machine/encoding.h"
+#include "machine/target.h"
 
 enum {
     NO_LEADER = -1
@@ -22,13 +22,13 @@ enum {
 struct open_request {
     const struct encoding *encoding;
     int cpu;
-    int leader;         /* a leader starts disabled, and its siblings start and stop with it */
-    const char *cgroup; /* its directory, or NULL for system-wide */
-    bool trial;         /* only asks whether the group fits */
+    int leader; /* a leader starts disabled, and its siblings start and stop with it */
+    const struct target *target;
+    bool trial; /* only asks whether the group fits */
 };
 
 int kernel_open(const struct open_request *request);
-int kernel_switch(int leader, bool on);
+int kernel_enable(int leader, bool on);
 /* Returns the number of words read. A sibling gives one: its own count. */
 long kernel_read(int fd, uint64_t *words, size_t most);
 void kernel_close(int fd);

@@ -7,17 +7,18 @@
 
 #include "common/clock.h"
 #include "common/hash.h"
+#include "monitor/reading.h"
 
 static struct counter_key key_of(const struct member *member, int instance_cpu,
-                                 const struct cgroup *cgroup)
+                                 const struct target *target)
 {
-    return (struct counter_key){member->key, instance_cpu, cgroup ? cgroup->id : 0};
+    return (struct counter_key){member->key, instance_cpu, target->id};
 }
 
 struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
-                                int instance_cpu, const struct cgroup *cgroup)
+                                int instance_cpu, const struct target *target)
 {
-    struct counter_key key = key_of(member, instance_cpu, cgroup);
+    struct counter_key key = key_of(member, instance_cpu, target);
 
     return table_get(&monitor->counters_by_key, &key, sizeof(key));
 }
@@ -27,13 +28,12 @@ static struct counter *keep_counter(struct monitor *monitor, const struct monito
                                     const struct member *member)
 {
     struct counter *counter =
-        monitor_counter(old, member, planned->event_cpu.instance_cpu, planned->cgroup);
+        monitor_counter(old, member, planned->event_cpu.instance_cpu, planned->target);
 
     if (!counter) {
         counter = memory_checked(calloc(1, sizeof(*counter)));
-        counter->key = key_of(member, planned->event_cpu.instance_cpu, planned->cgroup);
-        /* A cgroup that has not been on this CPU has truly counted nothing there. */
-        counter->measured = planned->cgroup != NULL;
+        counter->key = key_of(member, planned->event_cpu.instance_cpu, planned->target);
+        counter->has_run = target_rules(planned->target->kind)->intermittent;
     }
     counter->plan_serial = monitor->plan_serial;
     counter->name = member->name;
@@ -43,38 +43,44 @@ static struct counter *keep_counter(struct monitor *monitor, const struct monito
     return counter;
 }
 
-static bool is_fulfilled(const struct monitor *monitor, const struct order *order)
+/* Whether the counter is in the group that the plan wants, or has been refused for good. */
+static bool is_settled(const struct monitor *monitor, const struct counter *counter,
+                       uint64_t layout_id)
 {
-    for (size_t i = 0; i < order->planned->layout->members.count; i++) {
-        const struct counter *counter = order->counters[i];
+    if (counter->group)
+        return counter->group->layout_id == layout_id && counter->group->state != GROUP_LOST;
+    return counter->error && !open_error_is_transient(counter->error) &&
+           counter->retry_serial == monitor->retry_serial;
+}
 
-        if (counter->group ? counter->group->order != order->id || counter->group->lost
-                           : !counter->error || open_error_is_transient(counter->error) ||
-                                 counter->error_serial != monitor->error_serial)
+static bool is_already_open(const struct monitor *monitor, const struct pending_open *pending)
+{
+    for (size_t i = 0; i < pending->planned->layout->members.count; i++)
+        if (!is_settled(monitor, pending->counters[i], pending->layout_id))
             return false;
-    }
     return true;
 }
 
-static void take_order(struct monitor *monitor, const struct monitor *old,
-                       const struct planned_group *planned)
+static void add_planned_group(struct monitor *monitor, const struct monitor *old,
+                              const struct planned_group *planned)
 {
     const member_list *members = &planned->layout->members;
-    struct order order = {planned,
-                          pool_alloc(&monitor->pool, members->count, sizeof(*order.counters)),
-                          (uint64_t)planned->event_cpu.cpu};
+    struct pending_open pending = {
+        planned, pool_alloc(&monitor->pool, members->count, sizeof(*pending.counters)),
+        (uint64_t)planned->event_cpu.cpu};
 
     for (size_t i = 0; i < members->count; i++) {
-        order.counters[i] = keep_counter(monitor, old, planned, members->at[i]);
-        order.id = hash_bytes(order.id, &order.counters[i]->key, sizeof(struct counter_key));
+        pending.counters[i] = keep_counter(monitor, old, planned, members->at[i]);
+        pending.layout_id =
+            hash_bytes(pending.layout_id, &pending.counters[i]->key, sizeof(struct counter_key));
     }
-    if (!is_fulfilled(monitor, &order)) {
-        list_add(&monitor->pool, &monitor->orders, order);
+    if (!is_already_open(monitor, &pending)) {
+        list_add(&monitor->pool, &monitor->pending, pending);
         return;
     }
     for (size_t i = 0; i < members->count; i++)
-        if (order.counters[i]->group)
-            group_follow(order.counters[i]->group, planned);
+        if (pending.counters[i]->group)
+            group_apply_plan(pending.counters[i]->group, planned);
 }
 
 static void retire(struct monitor *monitor, struct counter *counter, uint64_t deadline)
@@ -84,7 +90,7 @@ static void retire(struct monitor *monitor, struct counter *counter, uint64_t de
     list_add(&monitor->pool, &monitor->retired, counter);
     if (!group)
         return;
-    /* One last read, since a sum goes on from what a departing term had counted. */
+    /* One last read, since a sum carries on from what a removed term had counted. */
     if (group->plan_serial != monitor->plan_serial && clock_now() < deadline)
         group_read(group, clock_now());
     group->plan_serial = monitor->plan_serial;
@@ -99,16 +105,16 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     monitor->counters = monitor->retired = (counter_list){0};
     monitor->counters_by_key = (struct table){0};
     monitor->groups = monitor->batch = (group_list){0};
-    monitor->orders = (__typeof__(monitor->orders)){0};
-    monitor->next_order = 0;
+    monitor->pending = (pending_open_list){0};
+    monitor->next_pending = 0;
     monitor->plan_serial++;
-    monitor->error_serial += retry;
-    monitor->ailing = false;
-    monitor->untidy = true;
+    monitor->retry_serial += retry;
+    monitor->needs_repair = false;
+    monitor->needs_update = true;
     list_each (group, &old.groups)
-        monitor_enlist(monitor, *group);
+        monitor_add_group(monitor, *group);
     list_each (planned, &plan->groups)
-        take_order(monitor, &old, planned);
+        add_planned_group(monitor, &old, planned);
     list_each (counter, &old.retired)
         list_add(&monitor->pool, &monitor->retired, *counter);
     list_each (counter, &old.counters)
@@ -117,7 +123,12 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     pool_free(&old.pool);
 }
 
-void monitor_enlist(struct monitor *monitor, struct group *group)
+void monitor_cancel_opens(struct monitor *monitor)
+{
+    monitor->pending.count = 0;
+}
+
+void monitor_add_group(struct monitor *monitor, struct group *group)
 {
     list_add(&monitor->pool, &monitor->groups, group);
     if (monitor->batch.room < monitor->groups.room) {
@@ -127,7 +138,7 @@ void monitor_enlist(struct monitor *monitor, struct group *group)
     }
 }
 
-void monitor_sweep(struct monitor *monitor)
+void monitor_free_retired(struct monitor *monitor)
 {
     list_each (counter, &monitor->retired)
         free(*counter);
@@ -136,7 +147,7 @@ void monitor_sweep(struct monitor *monitor)
 
 void monitor_free(struct monitor *monitor)
 {
-    monitor_sweep(monitor);
+    monitor_free_retired(monitor);
     list_each (group, &monitor->groups)
         group_close(*group);
     list_each (counter, &monitor->counters)
@@ -147,46 +158,44 @@ void monitor_free(struct monitor *monitor)
 void monitor_pause(struct monitor *monitor, bool paused)
 {
     monitor->paused = paused;
-    monitor->untidy = true;
+    monitor->needs_update = true;
 }
 
-static void give_up(struct monitor *monitor, struct group *group)
+static void lose_group(struct monitor *monitor, struct group *group)
 {
-    if (group->based)
-        group_read(group, clock_now());
-    group->lost = true;
-    if (!monitor->paused)
-        group_fail(group, ENODEV);
-    monitor->untidy = true;
+    group_flush(group);
+    group_lose(group, monitor->paused ? 0 : ENODEV);
+    monitor->needs_update = true;
 }
 
-/* Once its CPU has gone, such a group reads just like that of an idle cgroup. */
-static bool hides_its_loss(const struct group *group)
+/* Hotplug cannot break up a group of one, and its times stand still for an idle cgroup too. */
+static bool cannot_show_loss(const struct group *group)
 {
-    return group->per_cgroup && group->size == 1;
+    return target_rules(group->target)->intermittent && group->size == 1;
 }
 
-void monitor_forget_cpu(struct monitor *monitor, int cpu)
+void monitor_cpu_changed(struct monitor *monitor, int cpu)
 {
     list_each (group, &monitor->groups) {
-        (*group)->migrated = monitor->paused;
-        if (cpu == NO_CPU ? hides_its_loss(*group) : (*group)->event_cpu.cpu == cpu)
-            give_up(monitor, *group);
+        if (cpu == NO_CPU ? cannot_show_loss(*group) : (*group)->event_cpu.cpu == cpu)
+            lose_group(monitor, *group);
+        else
+            group_note_hotplug(*group);
     }
-    monitor->untidy = true;
+    monitor->needs_update = true;
 }
 
-void monitor_share_losses(struct monitor *monitor)
+void monitor_spread_losses(struct monitor *monitor)
 {
     struct pool scratch = {0};
     struct table cpus = {0};
 
     list_each (group, &monitor->groups)
-        if ((*group)->lost)
+        if ((*group)->state == GROUP_LOST)
             table_add(&scratch, &cpus, &(*group)->event_cpu.cpu, sizeof(int));
     list_each (group, &monitor->groups)
-        if (hides_its_loss(*group) && table_get(&cpus, &(*group)->event_cpu.cpu, sizeof(int)))
-            give_up(monitor, *group);
+        if (cannot_show_loss(*group) && table_get(&cpus, &(*group)->event_cpu.cpu, sizeof(int)))
+            lose_group(monitor, *group);
     pool_free(&scratch);
 }
 
@@ -197,10 +206,18 @@ void monitor_want_all(struct monitor *monitor)
             monitor_want(monitor, *group);
 }
 
-void monitor_note(struct monitor *monitor, const struct group *group)
+void monitor_note_state(struct monitor *monitor, const struct group *group)
 {
-    monitor->ailing |= group->lost;
-    monitor->suspicious |= group->watched || (group->splittable && group_is_starved(group));
+    if (group->state == GROUP_LOST)
+        monitor->needs_repair = true;
+    else if (group->state == GROUP_WAITING || (group->state == GROUP_STARVED && group->splittable))
+        monitor->needs_starvation_check = true;
+}
+
+void monitor_end_batch(struct monitor *monitor)
+{
+    monitor->batch.count = 0;
+    monitor->batch_serial++;
 }
 
 void monitor_read(struct monitor *monitor, uint64_t deadline)
@@ -212,18 +229,18 @@ void monitor_read(struct monitor *monitor, uint64_t deadline)
         struct group *group = monitor->batch.at[(first + n) % count];
 
         if (now >= deadline) {
-            group_fail(group, ETIME);
+            if (group_is_enabled(group))
+                group_fail(group, ETIME);
             continue;
         }
-        if (!monitor->paused || group->based)
+        if (!monitor->paused || group_has_baseline(group))
             group_read(group, now);
-        monitor_note(monitor, group);
+        monitor_note_state(monitor, group);
         now = clock_now();
         reached++;
     }
     if (reached < count)
         monitor->batch_start = (first + reached) % count;
     monitor->statistics.time_ns += now - began;
-    monitor->batch.count = 0;
-    monitor->batch_serial++;
+    monitor_end_batch(monitor);
 }

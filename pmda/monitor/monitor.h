@@ -11,54 +11,64 @@ typedef LIST(struct group *) group_list;
 typedef LIST(struct counter *) counter_list;
 
 /* A planned group that is still to be opened. */
-struct order {
+struct pending_open {
     const struct planned_group *planned;
-    struct counter **counters;
-    uint64_t id;
+    struct counter **counters; /* one for each member */
+    uint64_t layout_id;
 };
+
+typedef LIST(struct pending_open) pending_open_list;
 
 struct monitor {
     struct pool pool; /* of the current plan */
-    counter_list counters, retired;
+    counter_list counters;
+    counter_list retired; /* dropped by a plan, and kept until monitor_free_retired() */
     struct table counters_by_key;
-    LIST(struct order) orders;
-    size_t next_order;
-    group_list groups, batch;
-    bool paused;
-    bool untidy; /* some groups are to be closed, stopped or started */
-    unsigned plan_serial, error_serial;
-    uint64_t batch_serial;
-    size_t batch_start;
+    pending_open_list pending;
+    size_t next_pending;
+    group_list groups;
     size_t descriptors, max_descriptors;
-    unsigned revision; /* changes whenever a group opens, closes or is refused */
-    bool ailing;       /* a group was lost, or could not be opened for a reason that may pass */
-    bool suspicious;   /* a group is watched or starved */
+    unsigned plan_serial;
+    unsigned retry_serial; /* an open that was refused under an older one is tried again */
+    unsigned revision;     /* changes whenever a group opens, closes or is refused */
+
+    group_list batch; /* the groups to read next */
+    uint64_t batch_serial;
+    size_t batch_start; /* where the last batch ran out of time */
     struct read_statistics statistics;
+
+    bool paused;
+    bool needs_update;           /* some groups are to be closed, stopped or started */
+    bool needs_repair;           /* a group was lost, or an open met a transient error */
+    bool needs_starvation_check; /* a group is waiting, or is starved and can be split */
 };
 
 /*
  * Takes a plan, which must last until the next one. With `retry`, what the kernel has refused is
- * tried again. Counters that the plan drops stay readable until monitor_sweep().
+ * tried again.
  */
 void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry, uint64_t deadline);
+/* For a dry run: forgets the groups that are still to be opened. */
+void monitor_cancel_opens(struct monitor *monitor);
 /* Works until the deadline. Returns true when nothing is left to do. */
 bool monitor_work(struct monitor *monitor, uint64_t deadline);
 bool monitor_is_busy(const struct monitor *monitor);
-void monitor_sweep(struct monitor *monitor);
+void monitor_free_retired(struct monitor *monitor);
 void monitor_free(struct monitor *monitor);
 
 /* Takes effect through monitor_work(). */
 void monitor_pause(struct monitor *monitor, bool paused);
-/* Saves what the groups on a CPU that went offline or came back had counted, and gives them up. */
-void monitor_forget_cpu(struct monitor *monitor, int cpu);
-/* Gives up the groups that cannot show their own loss, wherever a read has found another lost. */
-void monitor_share_losses(struct monitor *monitor);
+/* A CPU went offline or came online, or NO_CPU for any: its groups get a last read, and are lost.
+ */
+void monitor_cpu_changed(struct monitor *monitor, int cpu);
+/* Where a read found one group lost, also loses those whose reads could not show it. */
+void monitor_spread_losses(struct monitor *monitor);
 
 /* NULL if the plan has no such counter. */
 struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
-                                int instance_cpu, const struct cgroup *cgroup);
+                                int instance_cpu, const struct target *target);
 
-/* A batch reads each group that was asked for once. It allocates nothing. */
+/* Adds a group, which may be NULL, to the batch. It allocates nothing. */
 static inline void monitor_want(struct monitor *monitor, struct group *group)
 {
     if (group && group->batch != monitor->batch_serial + 1) {
@@ -68,9 +78,12 @@ static inline void monitor_want(struct monitor *monitor, struct group *group)
 }
 
 void monitor_want_all(struct monitor *monitor);
-/* Groups that are not reached by the deadline have no values, and come first the next time. */
+/* Reads each group of the batch once. Those not reached by the deadline come first the next time.
+ */
 void monitor_read(struct monitor *monitor, uint64_t deadline);
+
 /* For this stage's own files. */
-void monitor_enlist(struct monitor *monitor, struct group *group);
-/* Notes what a read or a look has found out about a group. */
-void monitor_note(struct monitor *monitor, const struct group *group);
+void monitor_add_group(struct monitor *monitor, struct group *group);
+void monitor_end_batch(struct monitor *monitor);
+/* Notes any work that the group's state calls for. */
+void monitor_note_state(struct monitor *monitor, const struct group *group);

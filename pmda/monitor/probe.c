@@ -2,16 +2,18 @@
 #include "monitor/probe.h"
 
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <string.h>
 
 #include "common/clock.h"
 #include "common/hash.h"
+#include "common/trace.h"
 #include "monitor/kernel.h"
 
 struct answer {
     uint64_t question;
     int result;
-    int cpu; /* where it was asked; NO_CPU once the answer is in doubt */
+    int cpu; /* where it was asked; NO_CPU once it must be asked again */
 };
 
 static void close_down_to(struct probe *probe, size_t count)
@@ -34,6 +36,7 @@ static int ask_kernel(struct probe *probe, const member_list *members, int cpu)
         int fd = kernel_open(&(struct open_request){.encoding = &members->at[i]->key.encoding,
                                                     .cpu = cpu,
                                                     .leader = i ? probe->open[0].fd : NO_LEADER,
+                                                    .target = &system_target,
                                                     .trial = true});
 
         if (fd < 0)
@@ -43,6 +46,15 @@ static int ask_kernel(struct probe *probe, const member_list *members, int cpu)
         probe->open_count++;
     }
     return 0;
+}
+
+static void trace_answer(const member_list *members, int cpu, int result)
+{
+    struct pool scratch = {0};
+
+    trace(TRACE_PLAN, "trial on cpu%d of %s: %s", cpu, members_format(&scratch, members),
+          result ? strerror(-result) : "fits");
+    pool_free(&scratch);
 }
 
 int probe_fits(struct probe *probe, const member_list *members, int cpu)
@@ -59,8 +71,9 @@ int probe_fits(struct probe *probe, const member_list *members, int cpu)
     result = members->count > GROUP_MAX      ? -E2BIG
              : clock_now() > probe->deadline ? -ETIME
                                              : ask_kernel(probe, members, cpu);
+    trace_answer(members, cpu, result);
     if (open_error_is_transient(-result)) {
-        probe->unsure = true;
+        probe->had_transient_error = true;
         return result;
     }
     if (!answer) {
@@ -78,6 +91,17 @@ void probe_forget_refusals(struct probe *probe, int cpu)
     list_each (answer, &probe->refusals)
         if ((*answer)->cpu == cpu || cpu == NO_CPU)
             (*answer)->cpu = NO_CPU;
+}
+
+bool probe_has_privilege(int cpu)
+{
+    struct encoding dummy = {.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_DUMMY}};
+    int fd = kernel_open(&(struct open_request){
+        .encoding = &dummy, .cpu = cpu, .leader = NO_LEADER, .target = &system_target});
+
+    if (fd >= 0)
+        kernel_close(fd);
+    return fd != -EACCES && fd != -EPERM;
 }
 
 void probe_close(struct probe *probe)

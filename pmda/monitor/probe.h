@@ -9,7 +9,7 @@ struct probe {
     struct table answers;
     LIST(struct answer *) refusals;
     uint64_t deadline; /* past it, the answer to anything new is -ETIME */
-    bool unsure;       /* an answer was a failure that may pass */
+    bool had_transient_error;
     /* The last trial stays open, as the next one mostly adds a member to it. */
     struct {
         struct member_key key;
@@ -20,8 +20,10 @@ struct probe {
 };
 
 int probe_fits(struct probe *probe, const member_list *members, int cpu);
-/* Some drivers refuse a CPU that is going offline as they would an unknown event. NO_CPU is any. */
+/* For hotplug: some drivers give ENOENT for a CPU that is going offline. NO_CPU means any. */
 void probe_forget_refusals(struct probe *probe, int cpu);
+/* Whether this process may open system-wide events at all. */
+bool probe_has_privilege(int cpu);
 /* Closes the last trial. */
 void probe_close(struct probe *probe);
 void probe_free(struct probe *probe);

@@ -4,216 +4,223 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "common/trace.h"
 #include "monitor/kernel.h"
+#include "monitor/reading.h"
 
-#define FIRST_SCOUT_NS SECOND
-#define SLOWEST_SCOUT_NS (60 * SECOND)
-#define ROUND_NS (200 * MILLISECOND)
+#define FIRST_RETRY_NS SECOND
+#define SLOWEST_RETRY_NS (60 * SECOND)
+#define RETRY_BUDGET_NS (200 * MILLISECOND)
 
-struct pmu_cpu {
+struct limit_key {
     unsigned pmu;
     int cpu;
 };
 
-struct scout_member {
+struct retry_member {
     struct encoding encoding;
     int fd;
 };
 
-struct shortage {
-    struct pmu_cpu pmu_cpu;
-    unsigned limit; /* 0 once it is over */
-    bool planned;
-    uint64_t since, scout_at, patience_ns;
-    LIST(struct scout_member) members; /* of the group that starved last */
-    size_t scouting;                   /* how many of them are open */
+struct counter_limit {
+    struct limit_key key;
+    unsigned counters; /* 0 once it is lifted */
+    bool planned;      /* scratch, for starvation_apply_plan() */
+    uint64_t since, retry_at, stall_limit_ns;
+    LIST(struct retry_member) members; /* of the group that starved last */
+    size_t open_count;                 /* how many of them are open as the retry group */
 };
 
-static struct shortage *find(const struct starvation *starvation, const struct pmu *pmu, int cpu)
+static struct counter_limit *find(const struct starvation *starvation, const struct pmu *pmu,
+                                  int cpu)
 {
-    return table_get(&starvation->by_site, &(struct pmu_cpu){pmu->id, cpu}, sizeof(struct pmu_cpu));
+    return table_get(&starvation->limits_by_key, &(struct limit_key){pmu->id, cpu},
+                     sizeof(struct limit_key));
 }
 
 unsigned starvation_counter_limit(const struct starvation *starvation, const struct pmu *pmu,
                                   int cpu)
 {
-    const struct shortage *shortage = find(starvation, pmu, cpu);
+    const struct counter_limit *limit = find(starvation, pmu, cpu);
 
-    return shortage ? shortage->limit : 0;
+    return limit ? limit->counters : 0;
 }
 
-static void look_by(struct starvation *starvation, uint64_t when)
+static void postpone_check_to(struct starvation *starvation, uint64_t when)
 {
-    starvation->look_at = MAX(starvation->look_at, when);
+    starvation->check_at = MAX(starvation->check_at, when);
 }
 
-static void recall(struct shortage *shortage)
+static void close_retry_group(struct counter_limit *limit)
 {
-    while (shortage->scouting)
-        kernel_close(shortage->members.at[--shortage->scouting].fd);
+    while (limit->open_count)
+        kernel_close(limit->members.at[--limit->open_count].fd);
 }
 
-static void put_off_scout(struct starvation *starvation, struct shortage *shortage, uint64_t now)
+static void schedule_retry(struct starvation *starvation, struct counter_limit *limit, uint64_t now)
 {
-    shortage->scout_at =
-        now + MIN(MAX((now - shortage->since) / 2, FIRST_SCOUT_NS), SLOWEST_SCOUT_NS);
-    starvation->scout_at = MIN(starvation->scout_at, shortage->scout_at);
+    limit->retry_at = now + MIN(MAX((now - limit->since) / 2, FIRST_RETRY_NS), SLOWEST_RETRY_NS);
+    starvation->retry_at = MIN(starvation->retry_at, limit->retry_at);
 }
 
 static bool lower_limit(struct starvation *starvation, const struct group *group, uint64_t now)
 {
-    struct shortage *shortage = find(starvation, group->pmu, group->event_cpu.cpu);
+    struct counter_limit *limit = find(starvation, group->pmu, group->event_cpu.cpu);
 
-    if (!shortage) {
-        shortage = pool_new(&starvation->pool, struct shortage);
-        shortage->pmu_cpu = (struct pmu_cpu){group->pmu->id, group->event_cpu.cpu};
-        table_put(&starvation->pool, &starvation->by_site, &shortage->pmu_cpu,
-                  sizeof(shortage->pmu_cpu), shortage);
-        list_add(&starvation->pool, &starvation->shortages, shortage);
+    if (!limit) {
+        limit = pool_new(&starvation->pool, struct counter_limit);
+        limit->key = (struct limit_key){group->pmu->id, group->event_cpu.cpu};
+        table_put(&starvation->pool, &starvation->limits_by_key, &limit->key, sizeof(limit->key),
+                  limit);
+        list_add(&starvation->pool, &starvation->limits, limit);
     }
-    if (shortage->limit && shortage->limit < group->counters)
+    if (limit->counters && limit->counters < group->counters)
         return false;
-    if (!shortage->limit) {
-        shortage->since = now;
-        starvation->limited++;
+    if (!limit->counters) {
+        limit->since = now;
+        starvation->in_force++;
     }
-    recall(shortage);
-    shortage->members.count = 0;
+    close_retry_group(limit);
+    limit->members.count = 0;
     for (size_t i = 0; i < group->size; i++)
-        list_add(&starvation->pool, &shortage->members,
-                 {group->slots[i].counter->key.member.encoding, -1});
-    shortage->limit = group->counters - 1;
-    shortage->patience_ns = group->patience_ns;
-    put_off_scout(starvation, shortage, now);
+        list_add(&starvation->pool, &limit->members,
+                 {group->members[i].counter->key.member.encoding, -1});
+    limit->counters = group->counters - 1;
+    trace(TRACE_PLAN, "%s on cpu%d: groups are limited to %u counters", group->pmu->name,
+          limit->key.cpu, limit->counters);
+    limit->stall_limit_ns = group->stall_limit_ns;
+    schedule_retry(starvation, limit, now);
     return true;
 }
 
-static void end_shortage(struct starvation *starvation, struct shortage *shortage)
+static void lift(struct starvation *starvation, struct counter_limit *limit)
 {
-    starvation->limited -= shortage->limit != 0;
-    shortage->limit = 0;
-    recall(shortage);
+    if (limit->counters) {
+        trace(TRACE_PLAN, "cpu%d: the limit of %u counters is lifted", limit->key.cpu,
+              limit->counters);
+        starvation->in_force--;
+    }
+    limit->counters = 0;
+    close_retry_group(limit);
 }
 
-static bool scout_ran(const struct shortage *shortage)
+static bool retry_group_ran(const struct counter_limit *limit)
 {
     uint64_t words[READ_COUNTS + GROUP_MAX];
 
-    return shortage->scouting &&
-           kernel_read(shortage->members.at[0].fd, words, COUNT_OF(words)) > READ_RUNNING &&
+    return limit->open_count &&
+           kernel_read(limit->members.at[0].fd, words, COUNT_OF(words)) > READ_RUNNING &&
            words[READ_RUNNING];
 }
 
-/* A scout shows room for one more counter; if the whole is still too much, it is split again. */
-static bool hear_scouts(struct starvation *starvation)
+/* A retry group that ran lifts the whole limit. If there is still too little room, it comes back.
+ */
+static bool finish_retries(struct starvation *starvation)
 {
-    size_t limited = starvation->limited;
+    size_t in_force = starvation->in_force;
 
-    list_each (shortage, &starvation->shortages) {
-        if (scout_ran(*shortage))
-            end_shortage(starvation, *shortage);
-        recall(*shortage);
+    list_each (limit, &starvation->limits) {
+        if (retry_group_ran(*limit))
+            lift(starvation, *limit);
+        close_retry_group(*limit);
     }
-    return starvation->limited < limited;
+    return starvation->in_force < in_force;
 }
 
 bool starvation_check(struct starvation *starvation, struct monitor *monitor)
 {
-    uint64_t now = starvation->look_at || monitor->suspicious ? clock_now() : 0;
-    bool due = starvation->look_at && now >= starvation->look_at,
-         waiting = starvation->look_at && !due;
-    bool changed = due && hear_scouts(starvation);
+    uint64_t now = starvation->check_at || monitor->needs_starvation_check ? clock_now() : 0;
+    bool due = starvation->check_at && now >= starvation->check_at,
+         scheduled = starvation->check_at && !due;
+    bool changed = due && finish_retries(starvation);
 
-    if (!due && !monitor->suspicious)
+    if (!due && !monitor->needs_starvation_check)
         return false;
     if (due)
-        starvation->look_at = 0;
+        starvation->check_at = 0;
     list_each (each, &monitor->groups) {
         struct group *group = *each;
 
-        if (group->watched && due) {
-            uint64_t stalled = group->stalled_ns;
-
-            group_look(group, now);
-            monitor_note(monitor, group);
-            /* It stays watched only while its stall grows towards a verdict. */
-            group->watched &= group->stalled_ns > stalled && !group_is_starved(group);
+        if (group->state == GROUP_WAITING && due) {
+            group_check_running(group, now);
+            monitor_note_state(monitor, group);
         }
-        if (group->watched && !waiting)
-            look_by(starvation, now + group->patience_ns + MILLISECOND);
-        if (group->splittable && group->users == group->size && group_is_starved(group))
+        if (group->state == GROUP_WAITING && !scheduled)
+            postpone_check_to(starvation, now + group->stall_limit_ns + MILLISECOND);
+        if (group->state == GROUP_STARVED && group->splittable && group->users == group->size)
             changed |= lower_limit(starvation, group, now);
     }
-    monitor->suspicious = false;
+    monitor->needs_starvation_check = false;
     return changed;
 }
 
-static void send_scout(struct shortage *shortage)
+static void open_retry_group(struct counter_limit *limit)
 {
-    for (size_t i = 0; i < shortage->members.count; i++) {
-        int fd = kernel_open(
-            &(struct open_request){.encoding = &shortage->members.at[i].encoding,
-                                   .cpu = shortage->pmu_cpu.cpu,
-                                   .leader = i ? shortage->members.at[0].fd : NO_LEADER});
+    for (size_t i = 0; i < limit->members.count; i++) {
+        int fd =
+            kernel_open(&(struct open_request){.encoding = &limit->members.at[i].encoding,
+                                               .cpu = limit->key.cpu,
+                                               .target = &system_target,
+                                               .leader = i ? limit->members.at[0].fd : NO_LEADER});
 
         if (fd < 0) {
-            recall(shortage);
+            close_retry_group(limit);
             return;
         }
-        shortage->members.at[shortage->scouting++].fd = fd;
+        limit->members.at[limit->open_count++].fd = fd;
     }
-    kernel_switch(shortage->members.at[0].fd, true);
+    kernel_enable(limit->members.at[0].fd, true);
 }
 
 void starvation_retry(struct starvation *starvation, const struct monitor *monitor)
 {
-    uint64_t now = starvation->limited ? clock_now() : 0;
+    uint64_t now = starvation->in_force ? clock_now() : 0;
     size_t descriptors = monitor->descriptors;
 
-    if (!starvation->limited || now < starvation->scout_at || starvation->look_at ||
+    if (!starvation->in_force || now < starvation->retry_at || starvation->check_at ||
         monitor->paused)
         return;
-    starvation->scout_at = NEVER;
-    list_each (each, &starvation->shortages) {
-        struct shortage *shortage = *each;
-        /* The first scout fits in the descriptors that are kept back for trials. */
+    starvation->retry_at = NEVER;
+    list_each (each, &starvation->limits) {
+        struct counter_limit *limit = *each;
+        /* The first retry group fits in the descriptors that are kept back for trials. */
         bool within_limit = descriptors == monitor->descriptors ||
-                            descriptors + shortage->members.count <= monitor->max_descriptors;
+                            descriptors + limit->members.count <= monitor->max_descriptors;
 
-        if (!shortage->limit)
+        if (!limit->counters)
             continue;
-        if (shortage->scout_at <= now && within_limit && clock_now() < now + ROUND_NS) {
-            send_scout(shortage);
-            descriptors += shortage->scouting;
-            put_off_scout(starvation, shortage, now);
-            look_by(starvation, clock_now() + shortage->patience_ns);
+        if (limit->retry_at <= now && within_limit && clock_now() < now + RETRY_BUDGET_NS) {
+            open_retry_group(limit);
+            descriptors += limit->open_count;
+            schedule_retry(starvation, limit, now);
+            postpone_check_to(starvation, clock_now() + limit->stall_limit_ns);
         }
-        starvation->scout_at = MIN(starvation->scout_at, shortage->scout_at);
+        starvation->retry_at = MIN(starvation->retry_at, limit->retry_at);
     }
 }
 
 void starvation_apply_plan(struct starvation *starvation, const struct plan *plan)
 {
-    if (!starvation->limited)
+    if (!starvation->in_force)
         return;
     list_each (planned, &plan->groups) {
-        struct shortage *shortage =
+        struct counter_limit *limit =
             find(starvation, planned->layout->members.at[0]->pmu, planned->event_cpu.cpu);
 
-        if (shortage)
-            shortage->planned = true;
+        if (limit)
+            limit->planned = true;
     }
-    list_each (shortage, &starvation->shortages) {
-        if (!(*shortage)->planned)
-            end_shortage(starvation, *shortage);
-        (*shortage)->planned = false;
+    list_each (limit, &starvation->limits) {
+        if (!(*limit)->planned)
+            lift(starvation, *limit);
+        (*limit)->planned = false;
     }
 }
 
 void starvation_close_retries(struct starvation *starvation)
 {
-    list_each (shortage, &starvation->shortages)
-        recall(*shortage);
+    list_each (limit, &starvation->limits)
+        close_retry_group(*limit);
 }
 
 void starvation_free(struct starvation *starvation)

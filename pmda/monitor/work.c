@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "monitor/kernel.h"
+#include "monitor/reading.h"
 
 static void close_group(struct monitor *monitor, struct group *group)
 {
@@ -15,78 +16,94 @@ static void close_group(struct monitor *monitor, struct group *group)
     group_close(group);
 }
 
+static bool is_finished(const struct group *group)
+{
+    return !group->users || group->state == GROUP_LOST;
+}
+
+static bool is_out_of_step(const struct monitor *monitor, const struct group *group)
+{
+    return monitor->paused ? group->state != GROUP_STOPPED : !group_is_enabled(group);
+}
+
+/* Starts or stops the group, as the monitor is paused or not. Returns false if it closed it. */
+static bool update_group(struct monitor *monitor, struct group *group)
+{
+    if (!is_finished(group)) {
+        if (monitor->paused)
+            group_stop(group);
+        else
+            group_start(group);
+        monitor_note_state(monitor, group);
+    }
+    if (!is_finished(group))
+        return true;
+    group_release_all(group);
+    close_group(monitor, group);
+    return false;
+}
+
 /* Returns false if the deadline came first. */
-static bool tidy(struct monitor *monitor, uint64_t deadline)
+static bool update_groups(struct monitor *monitor, uint64_t deadline)
 {
     size_t kept = 0;
     bool late = false;
 
     list_each (each, &monitor->groups) {
         struct group *group = *each;
-        bool spent = !group->users || group->lost;
+        bool due = is_finished(group) || is_out_of_step(monitor, group);
 
-        if ((spent || group->running == monitor->paused || group->migrated) &&
-            !(late = late || clock_now() >= deadline)) {
-            if (!spent) {
-                group->migrated = false;
-                (monitor->paused ? group_stop : group_start)(group);
-                monitor_note(monitor, group);
-            }
-            if (spent || group->lost) {
-                group_abandon(group);
-                close_group(monitor, group);
-                continue;
-            }
-        }
-        monitor->groups.at[kept++] = group;
+        late = late || (due && clock_now() >= deadline);
+        if (!due || late || update_group(monitor, group))
+            monitor->groups.at[kept++] = group;
     }
     monitor->groups.count = kept;
-    monitor->untidy = late;
+    monitor->needs_update = late;
     return !late;
 }
 
 static void refuse(struct monitor *monitor, struct counter *counter, int cpu, int error)
 {
-    /* It counts well enough in the group that this one was to replace, until a repair. */
-    if (counter->group && !counter->group->lost && counter->group->event_cpu.cpu == cpu) {
-        monitor->ailing = true;
+    /* It goes on counting in the group that this one was to replace, until a repair. */
+    if (counter->group && counter->group->state != GROUP_LOST &&
+        counter->group->event_cpu.cpu == cpu) {
+        monitor->needs_repair = true;
         return;
     }
     counter->error = error;
-    counter->error_serial = monitor->error_serial;
-    monitor->ailing |= open_error_is_transient(error);
+    counter->retry_serial = monitor->retry_serial;
+    monitor->needs_repair |= open_error_is_transient(error);
     monitor->revision++;
     if (counter->group) {
         group_read(counter->group, clock_now());
         group_release(counter->group, counter);
-        monitor->untidy = true;
+        monitor->needs_update = true;
     }
-    counter->valid = false;
+    counter->state = TOTAL_UNREAD;
 }
 
 /*
- * The old groups count until the moment when the new one starts. Where they hold counters they
- * stop whole, or the two would take turns.
+ * The old groups count until the moment when the new one starts. One that uses counters is
+ * stopped with all its members, or the kernel would rotate the old and the new.
  */
 static void take_over(struct monitor *monitor, struct group *group)
 {
     for (size_t i = 0; i < group->size; i++)
-        monitor_want(monitor, group->slots[i].counter->group);
+        monitor_want(monitor, group->members[i].counter->group);
     list_each (old, &monitor->batch) {
         if ((*old)->counters) {
             group_stop(*old);
-            group_abandon(*old);
-        } else if ((*old)->based) {
-            group_read(*old, clock_now());
+            group_release_all(*old);
+        } else {
+            group_flush(*old);
         }
-        monitor->untidy = true;
+        monitor->needs_update = true;
     }
-    monitor->batch.count = 0;
-    monitor->batch_serial++;
+    monitor_end_batch(monitor);
     if (!monitor->paused)
         group_start(group);
     for (size_t i = 0; i < group->size; i++) {
-        struct counter *counter = group->slots[i].counter;
+        struct counter *counter = group->members[i].counter;
 
         if (counter->group)
             group_release(counter->group, counter);
@@ -94,19 +111,19 @@ static void take_over(struct monitor *monitor, struct group *group)
         counter->error = 0;
     }
     group->users = group->size;
-    monitor_enlist(monitor, group);
-    monitor_note(monitor, group);
+    monitor_add_group(monitor, group);
+    monitor_note_state(monitor, group);
     monitor->revision++;
 }
 
 /* Opens one group from the members that are left, and leaves those that would not join it. */
-static void open_group(struct monitor *monitor, const struct order *order, size_t *left,
+static void open_group(struct monitor *monitor, const struct pending_open *pending, size_t *left,
                        size_t *count)
 {
-    const struct planned_group *planned = order->planned;
+    const struct planned_group *planned = pending->planned;
     const member_list *members = &planned->layout->members;
     struct group *group =
-        memory_checked(calloc(1, sizeof(*group) + *count * sizeof(*group->slots)));
+        memory_checked(calloc(1, sizeof(*group) + *count * sizeof(*group->members)));
     size_t kept = 0;
 
     for (size_t n = 0; n < *count; n++) {
@@ -114,16 +131,16 @@ static void open_group(struct monitor *monitor, const struct order *order, size_
         int fd = kernel_open(
             &(struct open_request){.encoding = &member->key.encoding,
                                    .cpu = planned->event_cpu.cpu,
-                                   .leader = group->size ? group->slots[0].fd : NO_LEADER,
-                                   .cgroup = planned->cgroup ? planned->cgroup->path : NULL});
+                                   .leader = group->size ? group->members[0].fd : NO_LEADER,
+                                   .target = planned->target});
 
         if (fd >= 0)
-            group->slots[group->size++] =
-                (struct slot){.counter = order->counters[left[n]], .fd = fd};
+            group->members[group->size++] =
+                (struct group_member){.counter = pending->counters[left[n]], .fd = fd};
         else if (group->size && !member->explicit_group && !member->leader)
             left[kept++] = left[n];
         else
-            refuse(monitor, order->counters[left[n]], planned->event_cpu.cpu,
+            refuse(monitor, pending->counters[left[n]], planned->event_cpu.cpu,
                    member->leader && !group->size ? EAGAIN : -fd);
     }
     *count = kept;
@@ -132,64 +149,66 @@ static void open_group(struct monitor *monitor, const struct order *order, size_
         return;
     }
     monitor->descriptors += group->size;
-    group->order = order->id;
+    group->layout_id = pending->layout_id;
     group->statistics = &monitor->statistics;
-    group_follow(group, planned);
+    group_apply_plan(group, planned);
     take_over(monitor, group);
 }
 
 /* With too few descriptors for the old and the new at once, the old go first. */
 static void make_room(struct monitor *monitor, uint64_t deadline)
 {
-    for (size_t n = monitor->next_order; n < monitor->orders.count; n++) {
-        const struct order *order = &monitor->orders.at[n];
+    for (size_t n = monitor->next_pending; n < monitor->pending.count; n++) {
+        const struct pending_open *pending = &monitor->pending.at[n];
 
-        for (size_t i = 0; i < order->planned->layout->members.count; i++) {
-            struct group *old = order->counters[i]->group;
+        for (size_t i = 0; i < pending->planned->layout->members.count; i++) {
+            struct group *old = pending->counters[i]->group;
 
             if (old && clock_now() < deadline)
                 group_stop(old);
             if (old)
-                group_abandon(old);
+                group_release_all(old);
         }
     }
 }
 
-static bool lacks_room(const struct monitor *monitor, const struct order *order)
+static bool lacks_room(const struct monitor *monitor, const struct pending_open *pending)
 {
-    return monitor->descriptors + order->planned->layout->members.count > monitor->max_descriptors;
+    return monitor->descriptors + pending->planned->layout->members.count >
+           monitor->max_descriptors;
 }
 
-static bool fulfil(struct monitor *monitor, const struct order *order, uint64_t deadline)
+static bool open_pending(struct monitor *monitor, const struct pending_open *pending,
+                         uint64_t deadline)
 {
-    size_t left[GROUP_MAX], count = order->planned->layout->members.count;
+    size_t left[GROUP_MAX], count = pending->planned->layout->members.count;
 
-    if (lacks_room(monitor, order) && !tidy(monitor, deadline))
+    if (lacks_room(monitor, pending) && !update_groups(monitor, deadline))
         return false;
-    if (lacks_room(monitor, order)) {
+    if (lacks_room(monitor, pending)) {
         make_room(monitor, deadline);
-        if (!tidy(monitor, deadline))
+        if (!update_groups(monitor, deadline))
             return false;
     }
     for (size_t i = 0; i < count; i++)
         left[i] = i;
     while (count)
-        open_group(monitor, order, left, &count);
+        open_group(monitor, pending, left, &count);
     return true;
 }
 
 bool monitor_work(struct monitor *monitor, uint64_t deadline)
 {
-    if (monitor->untidy && !tidy(monitor, deadline))
+    if (monitor->needs_update && !update_groups(monitor, deadline))
         return false;
-    for (; monitor->next_order < monitor->orders.count; monitor->next_order++)
+    for (; monitor->next_pending < monitor->pending.count; monitor->next_pending++)
         if (clock_now() >= deadline ||
-            !fulfil(monitor, &monitor->orders.at[monitor->next_order], deadline))
+            !open_pending(monitor, &monitor->pending.at[monitor->next_pending], deadline))
             return false;
-    return !monitor->untidy || tidy(monitor, deadline);
+    return !monitor->needs_update || update_groups(monitor, deadline);
 }
 
 bool monitor_is_busy(const struct monitor *monitor)
 {
-    return monitor->untidy || monitor->next_order < monitor->orders.count;
+    return monitor->needs_update || monitor->next_pending < monitor->pending.count;
 }

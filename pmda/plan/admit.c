@@ -7,22 +7,22 @@
 #include "common/hash.h"
 #include "plan/pack.h"
 
-#define IDENTITY_SIZE (sizeof(struct member_key) + sizeof(uint64_t))
-
 struct admitter {
     struct plan *plan;
     const struct plan_request *request;
     struct pool *scratch;
-    struct table members, admitted;
+    struct table members[TARGET_KINDS]; /* by key */
+    size_t member_count;
+    struct table admitted; /* the pairs of member and CPU map that have descriptors */
     size_t descriptors;
 };
 
 bool open_error_is_transient(int error)
 {
-    static const int passing[] = {EAGAIN, EBUSY, EINTR, EMFILE, ENFILE, ENODEV, ENOMEM, ETIME};
+    static const int transient[] = {EAGAIN, EBUSY, EINTR, EMFILE, ENFILE, ENODEV, ENOMEM, ETIME};
 
-    for (size_t i = 0; i < COUNT_OF(passing); i++)
-        if (error == passing[i])
+    for (size_t i = 0; i < COUNT_OF(transient); i++)
+        if (error == transient[i])
             return true;
     return false;
 }
@@ -30,7 +30,7 @@ bool open_error_is_transient(int error)
 static struct member member_for(const struct event *event, const struct evsel *evsel)
 {
     return (struct member){.key = {.pmu = evsel->pmu->id, .encoding = evsel->encoding},
-                           .per_cgroup = event->per_cgroup,
+                           .target = event->target,
                            .pmu = evsel->pmu,
                            .counter_class = evsel->counter_class,
                            .name = event->name};
@@ -42,7 +42,7 @@ static struct member leader_for(struct member pseudo)
         (struct member_key){.pmu = pseudo.key.pmu, .encoding = slots_for(&pseudo.key.encoding)};
     pseudo.counter_class = COUNTER_FIXED;
     pseudo.name = "slots";
-    pseudo.leads = true;
+    pseudo.must_lead = true;
     return pseudo;
 }
 
@@ -54,17 +54,17 @@ static void add_to_trial(struct pool *pool, member_list *trial, struct member me
         add_to_trial(pool, trial, leader_for(member));
     list_each (earlier, trial) {
         if (memcmp(&(*earlier)->key, &member.key, sizeof(member.key)) == 0) {
-            (*earlier)->leads |= member.leads;
+            (*earlier)->must_lead |= member.must_lead;
             return;
         }
     }
     copy = pool_new(pool, struct member);
     *copy = member;
-    copy->order = trial->count;
+    copy->position = trial->count;
     list_add(pool, trial, copy);
 }
 
-/* An errno that lasts, or 0. */
+/* Returns an errno if the kernel refuses the trial for good, else 0. */
 static int try_opening(struct admitter *admitter, member_list *trial, const struct evsel *evsel)
 {
     const struct fit_test *fit_test = &admitter->request->fit_test;
@@ -82,14 +82,14 @@ static struct admission *admission_of(struct admitter *admitter, const struct ev
     return &admitter->plan->admissions[evsel->index];
 }
 
-/* With no counters to share out, opening for good is the trial, and saves a slow second call. */
+/* An event that needs no counter gets no trial open, which would be a slow call on some PMUs. */
 static void try_alone(struct admitter *admitter, const struct event *event,
                       const struct evsel *evsel)
 {
     member_list trial = {0};
     int error;
 
-    if (evsel->pmu->unlimited && !event->explicit_group)
+    if (pmu_has(evsel->pmu, PMU_UNLIMITED) && !event->explicit_group)
         return;
     add_to_trial(admitter->scratch, &trial, member_for(event, evsel));
     if ((error = try_opening(admitter, &trial, evsel)))
@@ -134,12 +134,13 @@ static void try_explicit_group(struct admitter *admitter, const event_list *expl
                 try_explicit_group_on(admitter, explicit_group, evsel);
 }
 
-/* The same member in the same places is paid for once. */
+/* A member that is already open on the same CPUs takes no more descriptors. */
 static size_t descriptors_for(struct admitter *admitter, struct member member, const cpu_map *cpus,
                               struct table *counted, unsigned explicit_group)
 {
-    const uint64_t key[] = {hash_bytes(0, &member, IDENTITY_SIZE), (uintptr_t)cpus};
-    const struct member *known = table_get(&admitter->members, &member, IDENTITY_SIZE);
+    const uint64_t key[] = {hash_bytes(0, &member.key, sizeof(member.key)), (uintptr_t)cpus};
+    const struct member *known =
+        table_get(&admitter->members[member.target], &member.key, sizeof(member.key));
     size_t leader =
         member.counter_class == COUNTER_PSEUDO
             ? descriptors_for(admitter, leader_for(member), cpus, counted, explicit_group)
@@ -151,6 +152,7 @@ static size_t descriptors_for(struct admitter *admitter, struct member member, c
     return leader + (table_add(admitter->scratch, counted, key, sizeof(key)) ? cpus->count : 0);
 }
 
+/* Cgroups get whatever descriptors are left afterwards, so their events are not counted here. */
 static size_t descriptors_for_all(struct admitter *admitter, const event_list *events,
                                   struct table *counted)
 {
@@ -158,7 +160,8 @@ static size_t descriptors_for_all(struct admitter *admitter, const event_list *e
 
     list_each (event, events)
         list_each (evsel, &(*event)->evsels)
-            if (!(*event)->per_cgroup && admission_of(admitter, evsel)->result == ADMITTED)
+            if ((*event)->target == TARGET_SYSTEM &&
+                admission_of(admitter, evsel)->result == ADMITTED)
                 total += descriptors_for(admitter, member_for(*event, evsel), evsel->cpus, counted,
                                          (*event)->explicit_group);
     return total;
@@ -167,19 +170,20 @@ static size_t descriptors_for_all(struct admitter *admitter, const event_list *e
 static struct member *add_member(struct admitter *admitter, struct member wanted,
                                  unsigned explicit_group)
 {
-    struct member *first = table_get(&admitter->members, &wanted, IDENTITY_SIZE);
+    struct table *members = &admitter->members[wanted.target];
+    struct member *first = table_get(members, &wanted.key, sizeof(wanted.key));
     struct member *member = first && explicit_group ? first->last_copy : first;
 
     if (!member ||
         (explicit_group && member->explicit_group && member->explicit_group != explicit_group)) {
         wanted.key.copy = member ? member->key.copy + 1 : 0;
-        wanted.order = admitter->members.count;
+        wanted.position = admitter->member_count++;
         member = pool_new(&admitter->plan->pool, struct member);
         *member = wanted;
         (first ?: member)->last_copy = member;
-        table_put(admitter->scratch, &admitter->members, member, IDENTITY_SIZE, member);
+        table_put(admitter->scratch, members, &member->key, sizeof(member->key), member);
     }
-    member->leads |= wanted.leads;
+    member->must_lead |= wanted.must_lead;
     if (member->counter_class == COUNTER_PSEUDO && (explicit_group || !member->leader))
         member->leader = add_member(admitter, leader_for(wanted), explicit_group);
     if (explicit_group)
@@ -187,7 +191,7 @@ static struct member *add_member(struct admitter *admitter, struct member wanted
     return member;
 }
 
-/* Takes one event or one bond. It is left out whole: a count from some CPUs only would mislead. */
+/* Takes one event or one explicit group, on all its CPUs or none: a partial count would mislead. */
 static void admit(struct admitter *admitter, const event_list *events)
 {
     struct table counted = {0};

@@ -4,5 +4,5 @@
 
 #include "plan/plan.h"
 
-/* Fills in the plan's verdicts, and descriptors_wanted with what the refused ones would take. */
+/* Fills in the plan's admissions, and descriptors_wanted with what the refused ones would take. */
 void admit_events(struct plan *plan, const struct plan_request *request, struct pool *scratch);

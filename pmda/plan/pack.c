@@ -11,18 +11,24 @@ enum {
     IMPROVING_TRIALS_MAX = 4000
 };
 
+/* What an item or a bin needs. */
 struct load {
-    unsigned size, general, counters, topdown_items, exclusive_items;
+    unsigned size;            /* events */
+    unsigned general;         /* general-purpose counters */
+    unsigned counters;        /* those and the fixed ones */
+    unsigned topdown_items;   /* there is one slots counter, so a group takes one at most */
+    unsigned exclusive_items; /* pinned or exclusive, and so alone in their groups */
 };
 
-/* What cannot be split: one event, a bond, or slots with its pseudo events. */
+/* What cannot be split: one event, an explicit group, or slots with its pseudo events. */
 struct pack_item {
     member_list members;
     struct load load;
     bool packed;
-    unsigned visit;
+    unsigned visit; /* the last search that moved it */
 };
 
+/* A group being filled. */
 struct bin {
     LIST(struct pack_item *) items;
     struct load load;
@@ -42,14 +48,14 @@ struct packer {
 
 static int rank(const struct member *member)
 {
-    return member->leads ? 0 : member->counter_class == COUNTER_NONE ? 2 : 1;
+    return member->must_lead ? 0 : member->counter_class == COUNTER_NONE ? 2 : 1;
 }
 
 static int by_rank(const void *a, const void *b)
 {
     const struct member *left = *(struct member *const *)a, *right = *(struct member *const *)b;
 
-    return THREE_WAY(rank(left), rank(right)) ?: THREE_WAY(left->order, right->order);
+    return THREE_WAY(rank(left), rank(right)) ?: THREE_WAY(left->position, right->position);
 }
 
 void members_sort(member_list *members)
@@ -73,8 +79,9 @@ static void make_items(struct packer *packer, const member_list *members)
     list_each (each, members) {
         const struct member *member = *each, *head = member->explicit_group ? member : member->leader ?: member;
         struct table *items = head->explicit_group ? &by_explicit_group : &by_head;
-        const void *key = head->explicit_group ? (const void *)&head->explicit_group : &head->order;
-        size_t size = head->explicit_group ? sizeof(head->explicit_group) : sizeof(head->order);
+        const void *key =
+            head->explicit_group ? (const void *)&head->explicit_group : &head->position;
+        size_t size = head->explicit_group ? sizeof(head->explicit_group) : sizeof(head->position);
         struct pack_item *item = table_get(items, key, size);
 
         if (!item) {
@@ -110,7 +117,7 @@ static bool bin_fits(struct packer *packer, const struct bin *bin)
         bin->load.size > packer->pmu->group_max ||
         (packer->limit && bin->load.counters > packer->limit))
         return false;
-    if (packer->pmu->unlimited)
+    if (pmu_has(packer->pmu, PMU_UNLIMITED))
         return true;
     packer->trials++;
     gather(&packer->scratch, &packer->trial, bin);
@@ -140,14 +147,14 @@ static bool try_put(struct packer *packer, struct bin *bin, struct pack_item *it
     return false;
 }
 
-/* Bonds go first, as they are the hardest to place; otherwise neighbours stay together. */
+/* Large items go first, as they are the hardest to fit; otherwise neighbours stay together. */
 static int by_difficulty(const void *a, const void *b)
 {
     const struct pack_item *left = *(struct pack_item *const *)a,
                            *right = *(struct pack_item *const *)b;
 
     return THREE_WAY(MAX(right->load.counters, 1), MAX(left->load.counters, 1))
-               ?: THREE_WAY(left->members.at[0]->order, right->members.at[0]->order);
+               ?: THREE_WAY(left->members.at[0]->position, right->members.at[0]->position);
 }
 
 static void fill_bins(struct packer *packer)
@@ -176,7 +183,7 @@ static void replace(struct bin *bin, size_t index, struct pack_item *item)
     bin->items.at[index] = item;
 }
 
-/* Finds room outside `shunned`, if need be by a chain of swaps: some events fit few counters. */
+/* Finds room outside `excluded`, if need be by a chain of swaps: some events fit few counters. */
 static bool move_elsewhere(struct packer *packer, struct pack_item *item,
                            const struct bin *excluded, const struct bin *from)
 {
@@ -200,7 +207,7 @@ static bool move_elsewhere(struct packer *packer, struct pack_item *item,
     return false;
 }
 
-/* No group holds more than the first one filled did, which says when to stop looking. */
+/* Assumes that no group can hold more than the fullest one does. */
 static bool could_be_fewer(const struct packer *packer)
 {
     size_t total = 0, most = 0, bins = 0;
@@ -246,7 +253,7 @@ static bool shift_one(struct packer *packer, struct bin *from, struct bin *to)
     return false;
 }
 
-/* Even groups leave a counter spare in each, so one that is taken away starves none of them. */
+/* Groups of equal size each leave a counter spare, so none starves if another user takes one. */
 static void balance(struct packer *packer)
 {
     for (bool moved = true; moved;) {
@@ -270,7 +277,7 @@ layout_list pack(struct pool *pool, const member_list *members, const struct fit
 
     make_items(&packer, members);
     fill_bins(&packer);
-    if (!packer.pmu->unlimited) {
+    if (!pmu_has(packer.pmu, PMU_UNLIMITED)) {
         packer.trials = 0;
         while (could_be_fewer(&packer) && drop_lightest_bin(&packer))
             continue;

@@ -6,7 +6,7 @@
 
 typedef LIST(struct group_layout) layout_list;
 
-/* `limit` is as the oracle gives it. The members must be distinct, and in their order. */
+/* `limit` is the counter limit. The members must be distinct, and sorted by position. */
 layout_list pack(struct pool *pool, const member_list *members, const struct fit_test *fit_test,
                  int cpu, unsigned limit);
 

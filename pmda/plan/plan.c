@@ -3,24 +3,20 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "common/hash.h"
+#include "common/text.h"
+#include "common/trace.h"
 #include "plan/admit.h"
 #include "plan/pack.h"
 
 enum {
-    HYPERVISOR_GROUPS_PER_CPU = 8
+    HYPERVISOR_GROUPS_PER_CPU = 8,
+    NAMES_SHOWN = 16
 };
 
-enum scope {
-    SYSTEM_WIDE,
-    PER_CGROUP,
-    SCOPES
-};
-
-/* One PMU in one place. */
+/* One PMU on one CPU, and what it is to count there. */
 struct pmu_cpu {
     struct {
         unsigned pmu;
@@ -28,8 +24,8 @@ struct pmu_cpu {
     } key;
     struct event_cpu event_cpu;
     const struct pmu *pmu;
-    member_list members[SCOPES];
-    layout_list layouts[SCOPES];
+    member_list members[TARGET_KINDS];
+    layout_list layouts[TARGET_KINDS];
     unsigned competing_groups, rotation_length;
 };
 
@@ -39,6 +35,7 @@ struct planner {
     struct pool scratch;
     LIST(struct pmu_cpu *) pmu_cpus;
     struct table pmu_cpus_by_key, visited, layouts;
+    unsigned running_at_once[TARGET_KINDS];
 };
 
 static struct pmu_cpu *pmu_cpu_for(struct planner *planner, const struct pmu *pmu,
@@ -66,29 +63,30 @@ static void add_to_cpus(struct planner *planner, struct member *member, const cp
         return;
     list_each (event_cpu, cpus)
         list_add(&planner->scratch,
-                 &pmu_cpu_for(planner, member->pmu, *event_cpu)->members[member->per_cgroup],
-                 member);
+                 &pmu_cpu_for(planner, member->pmu, *event_cpu)->members[member->target], member);
     if (member->leader)
         add_to_cpus(planner, member->leader, cpus);
 }
 
-static int by_order(const void *a, const void *b)
+static int by_position(const void *a, const void *b)
 {
-    return THREE_WAY((*(struct member *const *)a)->order, (*(struct member *const *)b)->order);
+    return THREE_WAY((*(struct member *const *)a)->position,
+                     (*(struct member *const *)b)->position);
 }
 
-/* Sites with the same members and limit are one kind of CPU, and are packed once. */
+/* CPUs with the same members and counter limit are packed once. */
 static layout_list layout_for(struct planner *planner, const struct pmu_cpu *pmu_cpu,
                               member_list *members)
 {
     const struct fit_test *fit_test = &planner->request->fit_test;
-    uint64_t key[2] = {fit_test->limit(fit_test->state, pmu_cpu->pmu, pmu_cpu->event_cpu.cpu)};
+    uint64_t key[2] = {
+        fit_test->counter_limit(fit_test->state, pmu_cpu->pmu, pmu_cpu->event_cpu.cpu)};
     size_t kept = 0;
     layout_list *known;
 
     if (!members->count)
         return (layout_list){0};
-    list_sort(members, by_order);
+    list_sort(members, by_position);
     list_each (member, members)
         if (!kept || members->at[kept - 1] != *member)
             members->at[kept++] = *member;
@@ -98,8 +96,8 @@ static layout_list layout_for(struct planner *planner, const struct pmu_cpu *pmu
         known = pool_new(&planner->scratch, layout_list);
         *known =
             pack(&planner->plan->pool, members, fit_test, pmu_cpu->event_cpu.cpu, (unsigned)key[0]);
-        /* A CPU that can open nothing says nothing of the others. */
-        if (pmu_cpu->pmu->unlimited ||
+        /* A CPU that can open nothing got a poor layout, which others must not share. */
+        if (pmu_has(pmu_cpu->pmu, PMU_UNLIMITED) ||
             fit_test->fits(fit_test->state, &(member_list){members->at, 1, 0},
                            pmu_cpu->event_cpu.cpu) != -ENODEV)
             table_put(&planner->scratch, &planner->layouts,
@@ -109,39 +107,22 @@ static layout_list layout_for(struct planner *planner, const struct pmu_cpu *pmu
     return *known;
 }
 
-static void admit_cgroups(struct planner *planner)
+/* System-wide events have had their descriptors. Cgroups get what is left, each all or nothing. */
+static void choose_targets(struct plan *plan, const struct plan_request *request)
 {
-    const struct plan_request *request = planner->request;
-    struct plan *plan = planner->plan;
-    size_t wanted = MIN(request->cgroups->list.count, request->max_cgroups);
-    size_t each = plan->descriptors_per_cgroup;
-    size_t spare = request->max_descriptors - MIN(plan->descriptors, request->max_descriptors);
+    size_t system = plan->descriptors_per_target[TARGET_SYSTEM];
+    size_t each = plan->descriptors_per_target[TARGET_CGROUP];
+    size_t spare = request->max_descriptors - MIN(system, request->max_descriptors);
+    size_t wanted = MIN(request->cgroups->count, request->max_cgroups), counted = wanted;
 
-    if (each)
+    if (each) {
         wanted = MIN(wanted, request->max_cgroup_descriptors / each);
-    plan->cgroup_count = each ? MIN(wanted, spare / each) : wanted;
-    plan->descriptors_wanted += plan->descriptors + wanted * each;
-    plan->descriptors += plan->cgroup_count * each;
-}
-
-/* A task counts in its own cgroup and in every one above it, so so many can be active at once. */
-static unsigned cgroup_depth(struct planner *planner)
-{
-    const struct cgroup *cgroups = planner->request->cgroups->list.at;
-    struct table names = {0};
-    unsigned deepest = 0;
-
-    for (size_t i = 0; i < planner->plan->cgroup_count; i++)
-        table_add_text(&planner->scratch, &names, cgroups[i].name);
-    for (size_t i = 0; i < planner->plan->cgroup_count; i++) {
-        const char *name = cgroups[i].name;
-        unsigned depth = 1;
-
-        for (const char *slash = name; name[1] && (slash = strchr(slash, '/')); slash++)
-            depth += table_get(&names, name, MAX((size_t)(slash - name), 1)) != NULL;
-        deepest = MAX(deepest, depth);
+        counted = MIN(wanted, spare / each);
     }
-    return deepest;
+    list_add(&plan->pool, &plan->targets[TARGET_SYSTEM], system_target);
+    plan->targets[TARGET_CGROUP] = (target_list){.at = request->cgroups->at, .count = counted};
+    plan->descriptors = system + counted * each;
+    plan->descriptors_wanted += system + wanted * each;
 }
 
 static bool is_pinned(const struct group_layout *layout)
@@ -158,29 +139,38 @@ static size_t count_rotating(const layout_list *layouts)
     return count;
 }
 
-/* Groups that fit side by side all run all the time. Otherwise the kernel rotates them. */
-static void share_time(struct planner *planner, struct pmu_cpu *pmu_cpu, unsigned depth)
+/* Whether all the groups that can be active at once would even fit in one. */
+static bool fit_side_by_side(struct planner *planner, const struct pmu_cpu *pmu_cpu)
 {
     const struct fit_test *fit_test = &planner->request->fit_test;
-    const layout_list *own = &pmu_cpu->layouts[SYSTEM_WIDE],
-                      *cgroup = &pmu_cpu->layouts[PER_CGROUP];
     member_list together = {0};
 
-    pmu_cpu->competing_groups = pmu_cpu->rotation_length =
-        pmu_cpu->pmu->unlimited
-            ? 1
-            : (unsigned)MAX(count_rotating(own) + count_rotating(cgroup) * depth, 1);
-    if (pmu_cpu->competing_groups == 1 || own->count > 1 || cgroup->count != 1)
-        return;
-    list_each (member, &pmu_cpu->members[SYSTEM_WIDE])
-        list_add(&planner->scratch, &together, *member);
-    for (unsigned i = 0; i < depth; i++)
-        list_each (member, &pmu_cpu->members[PER_CGROUP])
-            list_add(&planner->scratch, &together, *member);
+    for (int kind = 0; kind < TARGET_KINDS; kind++) {
+        /* The packer has found that they do not. */
+        if (pmu_cpu->layouts[kind].count > 1)
+            return false;
+        for (unsigned i = 0; i < planner->running_at_once[kind]; i++)
+            list_each (member, &pmu_cpu->members[kind])
+                list_add(&planner->scratch, &together, *member);
+    }
     members_sort(&together);
-    if (together.count <= pmu_cpu->pmu->group_max &&
-        fit_test->fits(fit_test->state, &together, pmu_cpu->event_cpu.cpu) == 0)
-        pmu_cpu->rotation_length = 1;
+    return together.count <= pmu_cpu->pmu->group_max &&
+           fit_test->fits(fit_test->state, &together, pmu_cpu->event_cpu.cpu) == 0;
+}
+
+/* Groups that fit side by side all run all the time. Otherwise the kernel rotates them. */
+static void estimate_rotation(struct planner *planner, struct pmu_cpu *pmu_cpu)
+{
+    size_t competing = 0;
+
+    for (int kind = 0; kind < TARGET_KINDS; kind++)
+        competing += count_rotating(&pmu_cpu->layouts[kind]) * planner->running_at_once[kind];
+    if (competing <= 1 || pmu_has(pmu_cpu->pmu, PMU_UNLIMITED)) {
+        pmu_cpu->competing_groups = pmu_cpu->rotation_length = 1;
+        return;
+    }
+    pmu_cpu->competing_groups = (unsigned)competing;
+    pmu_cpu->rotation_length = fit_side_by_side(planner, pmu_cpu) ? 1 : (unsigned)competing;
 }
 
 /*
@@ -193,22 +183,41 @@ static struct event_cpu cpu_for(const struct planner *planner, const struct pmu_
     const struct event_set *events = planner->request->events;
     size_t round = group / HYPERVISOR_GROUPS_PER_CPU;
 
-    if (!pmu_cpu->pmu->any_cpu || !round || !events->cpus.count)
+    if (!pmu_has(pmu_cpu->pmu, PMU_ANY_CPU) || !round || !events->cpus.count)
         return pmu_cpu->event_cpu;
     return (struct event_cpu){pmu_cpu->event_cpu.instance_cpu,
                               events->cpus.at[round % events->cpus.count]};
 }
 
-static void add_groups(struct planner *planner, const struct cgroup *cgroup)
+static void trace_group(const struct planned_group *planned)
 {
-    list_each (pmu_cpu, &planner->pmu_cpus) {
-        const layout_list *layouts = &(*pmu_cpu)->layouts[cgroup ? PER_CGROUP : SYSTEM_WIDE];
+    const member_list *members = &planned->layout->members;
+    struct pool scratch = {0};
 
-        for (size_t i = 0; i < layouts->count; i++)
-            list_add(&planner->plan->pool, &planner->plan->groups,
-                     {&layouts->at[i], cpu_for(planner, *pmu_cpu, i), cgroup,
-                      (*pmu_cpu)->competing_groups,
-                      is_pinned(&layouts->at[i]) ? 1 : (*pmu_cpu)->rotation_length});
+    trace(TRACE_PLAN, "%s on cpu%d for %s runs 1/%u of the time: %s", members->at[0]->pmu->name,
+          planned->event_cpu.cpu, planned->target->name, planned->rotation_length,
+          members_format(&scratch, members));
+    pool_free(&scratch);
+}
+
+static void add_groups(struct planner *planner, const struct target *target)
+{
+    struct plan *plan = planner->plan;
+
+    list_each (each, &planner->pmu_cpus) {
+        const struct pmu_cpu *pmu_cpu = *each;
+        const layout_list *layouts = &pmu_cpu->layouts[target->kind];
+
+        for (size_t i = 0; i < layouts->count; i++) {
+            list_add(
+                &plan->pool, &plan->groups,
+                {.layout = &layouts->at[i],
+                 .event_cpu = cpu_for(planner, pmu_cpu, i),
+                 .target = target,
+                 .competing_groups = pmu_cpu->competing_groups,
+                 .rotation_length = is_pinned(&layouts->at[i]) ? 1 : pmu_cpu->rotation_length});
+            trace_group(list_last(&plan->groups));
+        }
     }
 }
 
@@ -217,7 +226,6 @@ struct plan *plan_make(const struct plan_request *request)
     struct pool first = {0};
     struct plan *plan = pool_new(&first, struct plan);
     struct planner planner = {.plan = plan, .request = request};
-    unsigned depth;
 
     plan->pool = first;
     admit_events(plan, request, &planner.scratch);
@@ -228,18 +236,19 @@ struct plan *plan_make(const struct plan_request *request)
     list_each (each, &planner.pmu_cpus) {
         struct pmu_cpu *pmu_cpu = *each;
 
-        for (int scope = 0; scope < SCOPES; scope++)
-            pmu_cpu->layouts[scope] = layout_for(&planner, pmu_cpu, &pmu_cpu->members[scope]);
-        plan->descriptors += pmu_cpu->members[SYSTEM_WIDE].count;
-        plan->descriptors_per_cgroup += pmu_cpu->members[PER_CGROUP].count;
+        for (int kind = 0; kind < TARGET_KINDS; kind++) {
+            pmu_cpu->layouts[kind] = layout_for(&planner, pmu_cpu, &pmu_cpu->members[kind]);
+            plan->descriptors_per_target[kind] += pmu_cpu->members[kind].count;
+        }
     }
-    admit_cgroups(&planner);
-    depth = cgroup_depth(&planner);
+    choose_targets(plan, request);
+    for (int kind = 0; kind < TARGET_KINDS; kind++)
+        planner.running_at_once[kind] = targets_running_at_once(&plan->targets[kind]);
     list_each (pmu_cpu, &planner.pmu_cpus)
-        share_time(&planner, *pmu_cpu, depth);
-    add_groups(&planner, NULL);
-    for (size_t i = 0; i < plan->cgroup_count; i++)
-        add_groups(&planner, &request->cgroups->list.at[i]);
+        estimate_rotation(&planner, *pmu_cpu);
+    for (int kind = 0; kind < TARGET_KINDS; kind++)
+        list_each (target, &plan->targets[kind])
+            add_groups(&planner, target);
     pool_free(&planner.scratch);
     return plan;
 }
@@ -248,4 +257,13 @@ void plan_free(struct plan *plan)
 {
     if (plan)
         pool_free(&plan->pool);
+}
+
+const char *members_format(struct pool *pool, const member_list *members)
+{
+    text_list names = {0};
+
+    list_each (member, members)
+        list_add(pool, &names, (*member)->name);
+    return text_join(pool, &names, " ", NAMES_SHOWN);
 }

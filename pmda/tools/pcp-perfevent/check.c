@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "collector/health.h"
+#include "collector/inspect.h"
 #include "common/text.h"
 #include "metrics/catalog.h"
 #include "tools/pcp-perfevent/local_run.h"
@@ -33,8 +34,8 @@ static void print_metrics(struct pool *pool, const struct catalog *catalog)
 {
     printf("\nMetrics:\n");
     list_each (metric, &catalog->metrics)
-        if (!(*metric)->builtin && (*metric)->feed != FEED_DUTY)
-            printf("  %-60s %s\n", (*metric)->name, instances_of(pool, (*metric)->series));
+        if (!metric->builtin && metric->kind != VALUE_DUTY_CYCLE)
+            printf("  %-60s %s\n", metric->name, instances_of(pool, metric->series));
 }
 
 static void print_encodings(struct pool *pool, const struct event_set *events)
@@ -61,84 +62,54 @@ static void print_encodings(struct pool *pool, const struct event_set *events)
     }
 }
 
-/* The planned groups that have one lineup and one share of the time. */
-struct kind {
-    const struct planned_group *first;
-    cpu_map cpus;
-};
-
-static void print_kind(struct pool *pool, const struct collector *collector,
-                       const struct kind *kind)
+static void print_layout(struct pool *pool, const struct collector_status *status,
+                         const struct layout_summary *layout)
 {
-    const struct planned_group *planned = kind->first;
-    text_list names = {0}, uses = {0};
-    unsigned counts[COUNTER_CLASSES] = {0};
+    bool uses_counters = layout->uses[COUNTER_GENERAL] || layout->uses[COUNTER_FIXED];
+    text_list uses = {0};
 
-    list_each (member, &planned->layout->members) {
-        if (monitor_counter(&collector->monitor, *member, planned->event_cpu.instance_cpu,
-                            planned->cgroup)
-                ->error)
-            continue;
-        list_add(pool, &names, (*member)->name);
-        counts[(*member)->counter_class]++;
-    }
-    for (int counter_class = 0; counter_class < COUNTER_CLASSES; counter_class++)
-        if (counts[counter_class])
-            list_add(pool, &uses,
-                     pool_printf(pool, "%u %s", counts[counter_class],
-                                 counter_class == COUNTER_NONE
-                                     ? "without a counter"
-                                     : counter_class_name((enum counter_class)counter_class)));
-    if (names.count)
-        printf("  %s on cpu%s%s: %s; %s\n    %s\n", planned->layout->members.at[0]->pmu->name,
-               cpu_map_format(pool, &kind->cpus),
-               planned->cgroup
-                   ? pool_printf(pool, ", for each of %zu cgroups", collector->plan->cgroup_count)
-                   : "",
-               text_join(pool, &uses, ", ", SIZE_MAX),
-               collector->options.dry_run && group_layout_counters(planned->layout)
-                   ? "may not fit in one group"
-                   : pool_printf(pool, "expected duty cycle %u%%", 100 / planned->rotation_length),
-               text_join(pool, &names, " ", SIZE_MAX));
+    for (enum counter_class kind = 0; kind < COUNTER_CLASSES; kind++)
+        if (layout->uses[kind])
+            list_add(
+                pool, &uses,
+                pool_printf(pool, "%u %s", layout->uses[kind],
+                            kind == COUNTER_NONE ? "without a counter" : counter_class_name(kind)));
+    printf("  %s on cpu%s", layout->pmu, cpu_map_format(pool, &layout->cpus));
+    if (layout->target == TARGET_CGROUP)
+        printf(", for each of %zu cgroups", status->cgroups_counted);
+    printf(": %s; ", text_join(pool, &uses, ", ", SIZE_MAX));
+    if (status->mode == COLLECTOR_DRY_RUN && uses_counters)
+        printf("may not fit in one group");
+    else
+        printf("expected duty cycle %u%%", 100 / layout->rotation_length);
+    printf("\n    %s\n", text_join(pool, &layout->names, " ", SIZE_MAX));
 }
 
 static void print_groups(struct pool *pool, const struct collector *collector)
 {
-    LIST(struct kind *) kinds = {0};
-    struct table by_key = {0};
+    const struct collector_status status = collector_status(collector);
+    layout_summary_list layouts = inspect_layouts(collector, pool);
 
-    list_each (planned, &collector->plan->groups) {
-        const char *key;
-        struct kind *kind;
-
-        if (planned->cgroup && planned->cgroup != collector->cgroups.list.at)
-            break;
-        key = pool_printf(pool, "%p %u", (const void *)planned->layout, planned->rotation_length);
-        if (!(kind = table_get_text(&by_key, key))) {
-            kind = pool_new(pool, struct kind);
-            kind->first = planned;
-            table_put_text(pool, &by_key, key, kind);
-            list_add(pool, &kinds, kind);
-        }
-        list_add(pool, &kind->cpus, planned->event_cpu);
-    }
     printf("\nGroups:\n");
-    list_each (kind, &kinds)
-        print_kind(pool, collector, *kind);
+    list_each (layout, &layouts)
+        if ((*layout)->names.count)
+            print_layout(pool, &status, *layout);
+    printf("\nDescriptors: %zu for events, %zu needed in all; the limit here is %zu\n",
+           status.descriptors_planned, status.descriptors_needed, status.descriptor_limit);
 }
 
 /* What only shows once the groups have been running. */
 static void report_health(struct collector *collector, struct problems *problems)
 {
-    monitor_want_all(&collector->monitor);
+    collector_want_all(collector);
     collector_read(collector);
-    list_each (series, &collector->series->outputs) {
-        struct health health = health_of(*series, &collector->monitor);
+    list_each (series, &collector_series(collector)->outputs) {
+        enum event_state state = health_state(collector, *series);
         char reason[PROBLEM_TEXT_MAX];
 
-        if (health.state != STATE_STARVED && health.state != STATE_FAILING)
+        if (state != STATE_STARVED && state != STATE_FAILING)
             continue;
-        health_explain(*series, health, reason, sizeof(reason));
+        health_explain(collector, *series, reason, sizeof(reason));
         problem_add(problems, SEVERITY_WARNING, (*series)->output->origin, "%s: %s",
                     (*series)->name, reason);
     }
@@ -159,30 +130,30 @@ int command_check(struct invocation *invocation)
 {
     struct pool *pool = &invocation->pool;
     struct ids ids = {0};
-    struct collector collector;
-    bool privileged = local_run_start(invocation, &collector), failed;
-    struct catalog *catalog = catalog_build(&collector, &ids, PERFEVENT_DOMAIN);
-    const struct static_section *section = collector.events->section;
+    struct collector *collector = local_run_start(invocation);
+    const struct collector_status status = collector_status(collector);
+    const struct event_set *events = collector_events(collector);
+    struct catalog *catalog = catalog_build(collector, &ids, PERFEVENT_DOMAIN);
+    bool failed;
 
-    report_health(&collector, &catalog->problems);
-    printf("Config: %s%s\n", collector.config->path,
-           section ? text_sanitize(pool_printf(pool, ", section [%s]", section->header)) : "");
+    report_health(collector, &catalog->problems);
+    printf("Config: %s%s\n", status.config_path,
+           events->section
+               ? text_sanitize(pool_printf(pool, ", section [%s]", events->section->header))
+               : "");
     print_metrics(pool, catalog);
     if (invocation->verbose)
-        print_encodings(pool, collector.events);
-    print_groups(pool, &collector);
-    printf("\nDescriptors: %zu for events, %zu needed in all; the limit here is %zu\n",
-           collector.plan->descriptors, collector_descriptors_needed(&collector),
-           collector.descriptor_limit);
-    if (collector.options.dry_run)
+        print_encodings(pool, events);
+    print_groups(pool, collector);
+    if (status.mode == COLLECTOR_DRY_RUN)
         printf("Not verified%s: that the kernel has these events, and how many fit in a group.\n",
-               privileged ? "" : " without the privilege to count (run this as root)");
-    else if (collector.monitor.paused)
+               invocation->dry_run ? "" : " without the privilege to count (run this as root)");
+    else if (status.mode == COLLECTOR_PAUSED)
         printf("Not verified while perfalloc holds the counters: that the groups get to run.\n");
     print_problems(&catalog->problems);
     failed = catalog->problems.count[SEVERITY_ERROR] > 0;
     catalog_free(catalog);
     ids_free(&ids);
-    collector_free(&collector);
+    collector_free(collector);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "collector/refusal.h"
+#include "collector/inspect.h"
 #include "common/clock.h"
 #include "tools/pcp-perfevent/local_run.h"
 #include "tools/pcp-perfevent/perf.h"
@@ -20,78 +20,53 @@ enum outcome {
     OUTCOMES
 };
 
-struct subject {
+/* Our count of one event, over several reads. */
+struct our_count {
     struct collector *collector;
-    counter_list counters;
-    cpu_map cpus;
+    struct pool *pool;
+    const struct event *event;
     bool valid, multiplexed;
 };
 
-static struct subject subject_of(struct pool *pool, struct collector *collector,
-                                 const struct event *event)
+static double read_total(struct our_count *ours)
 {
-    const struct series_sources sources = {.plan = collector->plan, .monitor = &collector->monitor};
-    struct subject subject = {.collector = collector, .valid = true};
+    struct event_sample sample = inspect_event(ours->collector, ours->pool, ours->event);
 
-    list_each (evsel, &event->evsels) {
-        list_each (event_cpu, evsel->cpus) {
-            struct counter *counter;
-
-            refusal_at(&sources, evsel, event_cpu->instance_cpu, NULL, &counter);
-            if (counter && counter->group) {
-                list_add(pool, &subject.counters, counter);
-                list_add(pool, &subject.cpus, *event_cpu);
-            }
-        }
-    }
-    return subject;
+    ours->valid &= sample.valid;
+    ours->multiplexed |= sample.multiplexed;
+    return sample.total;
 }
 
-static double take_total(struct subject *subject)
+/* Ours is read before and after perf starts and stops, which gives bounds for perf's count. */
+static enum outcome compare_event(struct our_count *ours, const cpu_map *cpus)
 {
-    double total = 0;
-
-    list_each (counter, &subject->counters)
-        monitor_want(&subject->collector->monitor, (*counter)->group);
-    collector_read(subject->collector);
-    list_each (counter, &subject->counters) {
-        total += counter_real_total(*counter);
-        subject->valid &= (*counter)->valid;
-        subject->multiplexed |= (*counter)->group->multiplexed;
-    }
-    return total;
-}
-
-/* Ours is read on both sides of perf's start and stop, so perf's count must lie between two of
- * ours. */
-static enum outcome compare_event(struct pool *pool, struct subject *subject,
-                                  const struct event *event)
-{
+    struct pool *pool = ours->pool;
+    const struct event *event = ours->event;
     const char *spelling = perf_spelling(pool, event);
     double before, started, stopping, after, theirs, tolerance;
     struct perf perf;
     bool counted, agree;
 
-    perf_start(&perf, pool, spelling, cpu_map_format(pool, &subject->cpus));
+    perf_start(&perf, pool, spelling, cpu_map_format(pool, cpus));
     counted = perf_tell(&perf, "ping");
-    before = take_total(subject);
+    before = read_total(ours);
     counted = counted && perf_tell(&perf, "enable");
-    started = take_total(subject);
+    started = read_total(ours);
     clock_sleep_until(clock_now() + WINDOW_NS);
-    stopping = take_total(subject);
+    stopping = read_total(ours);
     counted = counted && perf_tell(&perf, "disable");
-    after = take_total(subject);
-    if (!perf_finish(&perf, &theirs, &subject->multiplexed) || !counted || !subject->valid) {
+    after = read_total(ours);
+    if (!perf_finish(&perf, &theirs, &ours->multiplexed) || !counted || !ours->valid) {
         printf("%-40s not compared: %s\n", event->name,
-               subject->valid ? pool_printf(pool, "perf cannot count %s", spelling)
-                              : "it did not run");
+               ours->valid ? pool_printf(pool, "perf cannot count %s", spelling)
+                           : "it did not run");
         return UNCOMPARED;
     }
-    tolerance = subject->multiplexed ? MULTIPLEXED_TOLERANCE : TOLERANCE;
+    tolerance = ours->multiplexed ? MULTIPLEXED_TOLERANCE : TOLERANCE;
     agree = theirs >= (stopping - started) * (1 - tolerance) &&
             theirs <= (after - before) * (1 + tolerance);
     printf("%-40s %16.0f %16.0f  %s%s\n", event->name, (stopping - started + after - before) / 2,
-           theirs, agree ? "agree" : "DIFFER", subject->multiplexed ? " (multiplexed)" : "");
+           theirs, agree ? "agree" : "DIFFER", ours->multiplexed ? " (multiplexed)" : "");
     fflush(stdout);
     return agree ? AGREE : DIFFER;
 }
@@ -100,25 +75,28 @@ int command_compare(struct invocation *invocation)
 {
     struct pool *pool = &invocation->pool;
     unsigned outcomes[OUTCOMES] = {0};
-    struct collector collector;
+    struct collector *collector = local_run_start(invocation);
+    const struct collector_status status = collector_status(collector);
     struct problems problems = {.pool = pool};
     struct table compared = {0};
 
-    if (!local_run_start(invocation, &collector))
+    if (status.mode == COLLECTOR_DRY_RUN)
         errx(EXIT_FAILURE, "counting needs privilege; run this as root");
-    if (collector.monitor.paused)
+    if (status.mode == COLLECTOR_PAUSED)
         errx(EXIT_FAILURE, "perfalloc holds the counters; try again when it has ended");
     signal(SIGPIPE, SIG_IGN);
-    printf("Config: %s, on %s\n%-40s %16s %16s\n", collector.config->path,
-           collector.machine.topology.model, "event", "ours", "perf");
-    list_each (event, &collector.events->events) {
-        struct subject subject = subject_of(pool, &collector, *event);
+    printf("Config: %s, on %s\n%-40s %16s %16s\n", status.config_path,
+           collector_machine(collector)->topology.model, "event", "ours", "perf");
+    list_each (event, &collector_events(collector)->events) {
+        struct event_sample sample = inspect_event(collector, pool, *event);
+        struct our_count ours = {
+            .collector = collector, .pool = pool, .event = *event, .valid = true};
 
-        if (subject.counters.count &&
-            table_add(pool, &compared, subject.counters.at, sizeof(struct counter *)))
-            outcomes[compare_event(pool, &subject, *event)]++;
+        if (sample.identity &&
+            table_add(pool, &compared, &sample.identity, sizeof(sample.identity)))
+            outcomes[compare_event(&ours, &sample.cpus)]++;
     }
-    collector_report(&collector, &problems);
+    collector_report(collector, &problems);
     list_each (problem, &problems.list)
         if (problem->severity == SEVERITY_ERROR)
             printf("not compared: %s\n", problem->text);
@@ -127,7 +105,7 @@ int command_compare(struct invocation *invocation)
            outcomes[UNCOMPARED]);
     if (!outcomes[AGREE] && !outcomes[DIFFER])
         warnx("nothing was compared; see `pcp perfevent check`");
-    collector_free(&collector);
+    collector_free(collector);
     return outcomes[AGREE] && !outcomes[DIFFER] && !outcomes[UNCOMPARED] ? EXIT_SUCCESS
                                                                          : EXIT_FAILURE;
 }

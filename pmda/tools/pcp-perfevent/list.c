@@ -75,7 +75,7 @@ static void list_generic(void *state, const char *name, uint32_t type, const cha
 {
     struct listing *listing = state;
 
-    if (type == PERF_TYPE_SOFTWARE || listing->machine.cores.at[0]->present)
+    if (type == PERF_TYPE_SOFTWARE || machine_has_core_pmu(&listing->machine))
         print_line(listing, name, description);
 }
 
@@ -110,7 +110,7 @@ static void list_aliases(struct listing *listing, struct pmu *pmu)
     struct pool *pool = listing->pool;
     int box = pmu_box(pmu);
     const char *family =
-        box < 0 || pmu->core
+        box < 0 || pmu_has(pmu, PMU_CORE)
             ? pmu->name
             : pool_slice(pool, pmu->name, (size_t)(strrchr(pmu->name, '_') - pmu->name));
     pmu_list boxes = machine_pmu(&listing->machine, family)
@@ -119,10 +119,11 @@ static void list_aliases(struct listing *listing, struct pmu *pmu)
 
     if (boxes.count && boxes.at[0] != pmu)
         return;
-    list_each (alias, pmu_aliases(pmu)) {
-        const char *text = pmu_file(pmu, "events/%s", *alias) ?: "";
-        const char *line = pool_printf(pool, "%s/%s/", boxes.count ? family : pmu->name, *alias);
-        const char *description = pmu_alias_summary(pmu, *alias) ?: text;
+    list_each (name, pmu_alias_names(pmu)) {
+        const struct alias *alias = pmu_alias(pmu, *name);
+        const char *text = alias->terms ?: "";
+        const char *line = pool_printf(pool, "%s/%s/", boxes.count ? family : pmu->name, *name);
+        const char *description = alias->summary ?: text;
 
         if (boxes.count > 1)
             description = pool_printf(pool, "%s (%zu boxes)", description, boxes.count);
@@ -140,12 +141,11 @@ static void list_libpfm(void *state, const char *pmu, const char *name, const ch
     struct pfm_event event;
     bool unknown;
 
-    /* Its "perf" PMUs repeat the generic events, and it finds a core PMU even in a VM without one.
-     */
-    if (!text_after(pmu, "perf") && (is_wanted(listing, line) || is_wanted(listing, description)) &&
+    /* libpfm finds a core PMU even in a VM without one. */
+    if (!pfm_pmu_is_generic(pmu) && (is_wanted(listing, line) || is_wanted(listing, description)) &&
         !pfm_encode(&scratch, line, &event, &unknown) &&
         (event.encoding.type != PERF_TYPE_RAW ||
-         (listing->machine.cores.at[0]->present && !strstr(pmu, "rapl"))))
+         (machine_has_core_pmu(&listing->machine) && !event.is_rapl)))
         print_line(listing, line, description);
     pool_free(&scratch);
 }
@@ -153,7 +153,7 @@ static void list_libpfm(void *state, const char *pmu, const char *name, const ch
 static void list_tracepoints(struct listing *listing)
 {
     struct pool *pool = listing->pool;
-    const char *root = machine_tracing_root(&listing->machine, pool);
+    const char *root = tracefs_events_directory(&listing->machine.tracefs, pool);
     sysfs_listing systems = sysfs_list(pool, "%s", root);
 
     list_each (system, &systems) {
@@ -184,8 +184,8 @@ int command_list(struct invocation *invocation)
     if (!listing.lines)
         fprintf(stderr, "pcp-perfevent: nothing on this machine matches '%s'%s%s\n",
                 listing.pattern,
-                listing.machine.cores.at[0]->present ? "" : "; it has no hardware PMU",
-                sysfs_inode(machine_tracing_root(&listing.machine, listing.pool))
+                machine_has_core_pmu(&listing.machine) ? "" : "; it has no hardware PMU",
+                sysfs_inode(tracefs_events_directory(&listing.machine.tracefs, listing.pool))
                     ? ""
                     : "; tracepoints need root and a mounted tracefs");
     machine_free(&listing.machine);

@@ -7,6 +7,6 @@
 
 /*
  * The config is the first operand, else the running agent's, else the default. Without the
- * privilege to count, the collector only pretends, and this returns false.
+ * privilege to count, it is a dry run.
  */
-bool local_run_start(struct invocation *invocation, struct collector *collector);
+struct collector *local_run_start(struct invocation *invocation);

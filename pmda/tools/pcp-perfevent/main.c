@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* pcp-perfevent(1): picks the command and reads its options. */
+#include <err.h>
 #include <getopt.h>
 #include <limits.h>
 
+#include "metrics/debug.h"
 #include "metrics/pcp.h"
 #include "tools/pcp-perfevent/commands.h"
 
@@ -14,7 +16,7 @@ static const struct command {
 } commands[] = {
     {"list", "", 0, 1, command_list, "[PATTERN]",
      "this machine's events and bundles, ready to paste"},
-    {"check", "Cnv", 0, 1, command_check, "[-Cnv] [FILE]",
+    {"check", "CD:nv", 0, 1, command_check, "[-Cnv] [-D DEBUG] [FILE]",
      "try a config file, and show its metrics and groups"},
     {"status", "h:", 0, 0, command_status, "[-h HOST]",
      "what the running agent counts, and why not"},
@@ -30,7 +32,7 @@ static int usage(int status)
 
     fprintf(stream, "Usage: pcp perfevent COMMAND\n\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-8s%-16s%s\n", commands[i].name, commands[i].synopsis,
+        fprintf(stream, "  %-8s%-26s%s\n", commands[i].name, commands[i].synopsis,
                 commands[i].purpose);
     return status;
 }
@@ -51,7 +53,10 @@ static int run(const struct command *command, int argc, char **argv)
         invocation.verbose |= option == 'v';
         if (option == 'h')
             invocation.host = optarg;
+        if (option == 'D' && pmSetDebug(optarg) < 0)
+            errx(EXIT_USAGE, "unknown debug option in '%s'; use appl0, appl1 or appl2", optarg);
     }
+    debug_enable_tracing();
     invocation.operands = argv + optind;
     invocation.operand_count = argc - optind;
     if (invocation.operand_count < command->least_operands ||

@@ -45,7 +45,7 @@ static const char *spell_evsel(struct pool *pool, const struct evsel *evsel, boo
     if (flags & (EXCLUDE_USER | EXCLUDE_KERNEL | EXCLUDE_HV))
         letters = pool_printf(pool, "%s%s%s", flags & EXCLUDE_USER ? "" : "u",
                               flags & EXCLUDE_KERNEL ? "" : "k", flags & EXCLUDE_HV ? "" : "h");
-    if (evsel->pmu->core)
+    if (pmu_has(evsel->pmu, PMU_CORE))
         letters = pool_printf(pool, "%s%s%s", letters, flags & EXCLUDE_GUEST ? "" : "G",
                               flags & EXCLUDE_HOST ? "" : "H");
     generic_each(pool, try_generic, &search);
@@ -59,25 +59,25 @@ static const char *spell_evsel(struct pool *pool, const struct evsel *evsel, boo
 }
 
 /* perf would apply an alias's scale and round the result, and is stricter about spelling. */
-static bool takes_our_words(const struct event *event)
+static bool takes_config_spelling(const struct event *event)
 {
     const struct evsel *first = event->evsels.at;
 
-    if (!event->perf_name ||
-        (text_after(event->perf_name, "cpu/") && strcmp(first->pmu->name, "cpu") != 0))
+    if (!event->perf_name || (text_after(event->perf_name, CORE_PMU_NAME "/") &&
+                              strcmp(first->pmu->name, CORE_PMU_NAME) != 0))
         return false;
     for (size_t i = 0; i < event->evsels.count; i++)
         if (first[i].counter_class == COUNTER_PSEUDO)
             return false;
-    return !first->alias || (strstr(event->perf_name, first->alias) &&
-                             pmu_alias_scale(first->pmu, first->alias) == 0);
+    return !first->alias ||
+           (strstr(event->perf_name, first->alias->name) && first->alias->scale == 0);
 }
 
 const char *perf_spelling(struct pool *pool, const struct event *event)
 {
     text_list spellings = {0};
 
-    if (takes_our_words(event))
+    if (takes_config_spelling(event))
         return event->perf_name;
     list_each (evsel, &event->evsels) {
         const char *spelling = spell_evsel(pool, evsel, event->evsels.count > 1);

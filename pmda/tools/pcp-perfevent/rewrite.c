@@ -6,7 +6,7 @@
 #include "common/text.h"
 #include "tools/pcp-perfevent/client.h"
 
-/* The agent leaves these instance domains and instance ids free, as stepping stones. */
+/* The agent leaves these instance domains and instance ids free, for use between two passes. */
 #define SPARE_SERIAL 0x3f0000u
 #define SPARE_INSTANCE 0x100000
 
@@ -17,7 +17,7 @@ struct metric_move {
 
 struct indom_move {
     pmInDom from, to;
-    const char *rules; /* empty for a domain that stays as it is */
+    const char *rules; /* empty for an indom that stays as it is */
     const char *archive;
     bool in_two_passes;
 };
@@ -172,8 +172,8 @@ static bool add_archive(struct rewrite *rewrite, const char *archive)
 }
 
 /*
- * Naming the new domain in a metric's rule moves one that was logged without values, and makes
- * pmlogrewrite refuse an archive of another config. But the domain must be there after one pass.
+ * Naming the new indom in a metric's rule moves one that was logged without values, and makes
+ * pmlogrewrite refuse an archive of another config. But the indom must be there after one pass.
  */
 static bool can_name_indom(const struct rewrite *rewrite, const struct metric_move *metric)
 {

@@ -6,43 +6,31 @@
 
 #include "tools/pmdaperfevent/notify.h"
 
-struct hearing {
-    const struct treewatch *watch;
-    struct collector *collector;
-};
-
-void treewatch_open(struct treewatch *watch, struct problems *problems)
+void cgroup_watch_open(struct cgroup_watch *watch, struct problems *problems)
 {
-    *watch = (struct treewatch){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), -1, .problems = problems};
+    *watch =
+        (struct cgroup_watch){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .problems = problems};
 }
 
-void treewatch_free(struct treewatch *watch)
+void cgroup_watch_free(struct cgroup_watch *watch)
 {
-    pool_free(&watch->kept.pool);
-}
-
-void treewatch_add_cpus(struct treewatch *watch, const struct topology *topology)
-{
-    if (strcmp(topology->root, "/sys/devices/system") != 0)
-        watch->cpus_watch = inotify_add_watch(
-            watch->fd, pool_printf(watch->problems->pool, "%s/cpu", topology->root),
-            IN_CLOSE_WRITE | IN_MOVED_TO);
+    pool_free(&watch->last_scan.pool);
 }
 
 /* Older kernels keep the watch on a cgroup that has been removed. */
-static void drop_stale_watches(struct treewatch *watch)
+static void drop_stale_watches(struct cgroup_watch *watch)
 {
-    idset_each (descriptor, &watch->kept.descriptors)
-        if (!idset_has(&watch->renewed.descriptors, descriptor))
+    idset_each (descriptor, &watch->last_scan.descriptors)
+        if (!idset_has(&watch->this_scan.descriptors, descriptor))
             inotify_rm_watch(watch->fd, (int)descriptor);
-    pool_free(&watch->kept.pool);
-    watch->kept = watch->renewed;
-    watch->renewed = (struct watches){0};
+    pool_free(&watch->last_scan.pool);
+    watch->last_scan = watch->this_scan;
+    watch->this_scan = (struct watch_set){0};
 }
 
-void treewatch_add_directory(void *state, const char *directory)
+void cgroup_watch_add(void *state, const char *directory)
 {
-    struct treewatch *watch = state;
+    struct cgroup_watch *watch = state;
     int descriptor;
 
     if (!directory) {
@@ -52,7 +40,7 @@ void treewatch_add_directory(void *state, const char *directory)
     descriptor =
         inotify_add_watch(watch->fd, directory, IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR);
     if (descriptor >= 0)
-        idset_add(&watch->renewed.pool, &watch->renewed.descriptors, (uint64_t)descriptor,
+        idset_add(&watch->this_scan.pool, &watch->this_scan.descriptors, (uint64_t)descriptor,
                   (uint64_t)descriptor);
     /* The scan reports a directory that has gone, or that may not be read. */
     else if (errno != ENOENT && errno != EACCES)
@@ -63,17 +51,13 @@ void treewatch_add_directory(void *state, const char *directory)
             strerror(errno));
 }
 
-static void handle_event(void *state, const struct inotify_event *event)
+static void handle_event(void *collector, const struct inotify_event *event)
 {
-    const struct hearing *hearing = state;
-
-    if (event->wd >= 0 && event->wd == hearing->watch->cpus_watch)
-        collector_cpu_changed(hearing->collector, NO_CPU);
-    else if (!(event->mask & IN_IGNORED))
-        collector_cgroups_changed(hearing->collector);
+    if (!(event->mask & IN_IGNORED))
+        collector_cgroups_changed(collector);
 }
 
-void treewatch_hear(struct treewatch *watch, struct collector *collector)
+void cgroup_watch_read(struct cgroup_watch *watch, struct collector *collector)
 {
-    notify_drain(watch->fd, handle_event, &(struct hearing){watch, collector});
+    notify_drain(watch->fd, handle_event, collector);
 }

@@ -1,24 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Hears when cgroups come and go, and when a described machine's list of CPUs is rewritten. */
+/* Notices when cgroups come and go. */
 #pragma once
 
 #include "collector/collector.h"
 
-struct watches {
+struct watch_set {
     struct pool pool;
     struct idset descriptors;
 };
 
-struct treewatch {
-    int fd, cpus_watch;
-    struct watches kept, renewed; /* by the last scan, and by the one under way */
+struct cgroup_watch {
+    int fd;
+    struct watch_set last_scan, this_scan;
     struct problems *problems;
 };
 
-void treewatch_open(struct treewatch *watch, struct problems *problems);
-void treewatch_free(struct treewatch *watch);
-/* A tree under SYSFS_MOUNT_POINT is ordinary files, for which the kernel sends no uevents. */
-void treewatch_add_cpus(struct treewatch *watch, const struct topology *topology);
-/* A cgroups_watcher, with a treewatch as its state. */
-void treewatch_add_directory(void *state, const char *directory);
-void treewatch_hear(struct treewatch *watch, struct collector *collector);
+void cgroup_watch_open(struct cgroup_watch *watch, struct problems *problems);
+void cgroup_watch_free(struct cgroup_watch *watch);
+/* A cgroups_watcher, with a cgroup_watch as its state. */
+void cgroup_watch_add(void *state, const char *directory);
+/* For when fd is readable. */
+void cgroup_watch_read(struct cgroup_watch *watch, struct collector *collector);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Hears from the kernel when a CPU goes offline or comes online. */
+/* Learns from uevents when a CPU goes offline or comes online. */
 #pragma once
 
 #include "collector/collector.h"

@@ -14,8 +14,7 @@
 
 #define FAST_POLL_NS (20 * MILLISECOND)
 #define SLOW_POLL_NS (100 * MILLISECOND)
-/* Events can be merged or lost, so the lock is polled for a while after each, whatever the count.
- */
+/* inotify events can be merged or lost, so after each the lock is polled for this long anyway. */
 #define FAST_POLL_PERIOD_NS (200 * MILLISECOND)
 
 static int attach(struct lock_watch *watch)
@@ -56,13 +55,12 @@ void lock_watch_open(struct lock_watch *watch, const char *path, struct problems
     mkdir(directory, 0755);
     error = attach(watch);
     umask(mask);
-    /* The directory's copy of each event keeps two equal ones apart, which inotify would merge. */
+    /* inotify merges equal events in a row. The directory's copy of each keeps them apart. */
     inotify_add_watch(watch->notify_fd, directory, IN_OPEN | IN_CLOSE | IN_CREATE | IN_MOVED_TO);
     if (error)
         problem_add(problems, SEVERITY_WARNING, (struct origin){path, 0},
                     "cannot watch the lock file (%s), so perfalloc cannot pause the agent; make it "
-                    "readable by "
-                    "everybody, or raise the inotify limits, and restart",
+                    "readable by everybody, or raise the inotify limits, and restart",
                     strerror(error));
     watch->paused = perflock_is_set(watch->fd, PERFLOCK_WANTED);
     watch->check_at = watch->paused;
@@ -108,8 +106,7 @@ bool lock_watch_check(struct lock_watch *watch)
     if (perflock_is_set(watch->fd, PERFLOCK_WANTED)) {
         watch->paused = true;
     } else if (watch->paused && now >= watch->paused_at + SLOW_POLL_NS) {
-        /* Raise our flag and look again: a perfalloc that has just come then sees one or is seen.
-         */
+        /* Set our flag, then check again: either a new perfalloc sees it, or we see its lock. */
         set_counting(watch, true);
         watch->paused = perflock_is_set(watch->fd, PERFLOCK_WANTED);
     }

@@ -15,7 +15,8 @@ struct lock_watch {
     uint64_t check_at; /* 0 while nobody has the file open */
     uint64_t
         ignore_until; /* events wait until then, so that a user who loops cannot make us spin */
-    uint64_t poll_fast_until, paused_at;
+    uint64_t poll_fast_until; /* after the last event */
+    uint64_t paused_at;
 };
 
 /* Creates the file if it can. Afterwards `paused` says whether the counters are already wanted. */

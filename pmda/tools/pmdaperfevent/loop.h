@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The daemon's one thread: it sleeps in poll() until pmcd, the kernel or a timer has news. */
+/* The daemon's one thread: it sleeps in poll() until pmcd, the kernel or a timer wakes it. */
 #pragma once
 
 #include "metrics/agent.h"
@@ -10,8 +10,8 @@ struct daemon {
     pmdaInterface dispatch;
     struct agent agent;
     struct lock_watch lock;
-    struct treewatch tree;
-    int signal_fd, hotplug_fd;
+    struct cgroup_watch cgroups;
+    int signal_fd, hotplug_fd, cpu_list_fd;
     uint64_t yielding_since; /* since when due work has waited for pmcd's requests, or 0 */
 };
 

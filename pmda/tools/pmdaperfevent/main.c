@@ -4,7 +4,9 @@
 #include <sys/signalfd.h>
 
 #include "common/clock.h"
+#include "metrics/debug.h"
 #include "metrics/paths.h"
+#include "tools/pmdaperfevent/cpu_list_watch.h"
 #include "tools/pmdaperfevent/hotplug.h"
 #include "tools/pmdaperfevent/loop.h"
 #include "tools/pmdaperfevent/privilege.h"
@@ -64,38 +66,43 @@ int main(int argc, char **argv)
 {
     struct daemon daemon = {.signal_fd = catch_hangups()};
     struct agent *agent = &daemon.agent;
-    struct collector_options options = {.watch_cgroups = treewatch_add_directory,
-                                        .watch_state = &daemon.tree};
+    struct collector_options options = {.watch_cgroups = cgroup_watch_add,
+                                        .watch_state = &daemon.cgroups};
     const char *user;
     uint64_t deadline;
 
     pmSetProgname(argv[0]);
     /* The name, less "pmda", becomes the agent label, whatever the program is called. */
     pmdaDaemon(&daemon.dispatch, PMDA_INTERFACE_7, "pmdaperfevent", PERFEVENT_DOMAIN, NULL, NULL);
+    /* It has logged why. */
+    if (daemon.dispatch.status != 0)
+        return EXIT_FAILURE;
     /* Given to pmdaDaemon(), it would be copied, and the copy leaked by -l. */
     daemon.dispatch.version.any.ext->e_logfile = "perfevent.log";
     options.config_path = path_of_config(&agent->pool);
     options.bundle_directories = paths_of_bundles(&agent->pool);
     user = read_options(argc, argv, &daemon, &options);
+    debug_enable_tracing();
     pmdaOpenLog(&daemon.dispatch);
     agent_attach(agent, &daemon.dispatch);
     /* First of all, since pmcd allows only 3 s for this. */
     pmdaConnect(&daemon.dispatch);
     deadline = clock_now() + START_NS;
 
-    agent->outside.pool = &agent->pool;
-    daemon.hotplug_fd = hotplug_open(&agent->outside);
-    lock_watch_open(&daemon.lock, path_of_lock(&agent->pool), &agent->outside);
-    treewatch_open(&daemon.tree, &agent->outside);
-    collector_init(&agent->collector, &options);
-    treewatch_add_cpus(&daemon.tree, &agent->collector.machine.topology);
+    agent->daemon_problems.pool = &agent->pool;
+    daemon.hotplug_fd = hotplug_open(&agent->daemon_problems);
+    lock_watch_open(&daemon.lock, path_of_lock(&agent->pool), &agent->daemon_problems);
+    cgroup_watch_open(&daemon.cgroups, &agent->daemon_problems);
+    agent->collector = collector_new(&options);
+    daemon.cpu_list_fd = cpu_list_watch_open(&collector_machine(agent->collector)->topology);
     privilege_drop(user);
 
     agent->state.path = path_of_state(&agent->pool);
     state_load(&agent->state, &agent->ids);
-    collector_start(&agent->collector, daemon.lock.paused, deadline);
+    collector_start(agent->collector, daemon.lock.paused ? COLLECTOR_PAUSED : COLLECTOR_COUNTING,
+                    deadline);
     daemon_loop(&daemon);
-    treewatch_free(&daemon.tree);
+    cgroup_watch_free(&daemon.cgroups);
     agent_free(agent);
     return EXIT_SUCCESS;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Reads inotify events without blocking, and without being kept at it by a flood. */
+/* Reads inotify events without blocking, and only so many at a time. */
 #pragma once
 
 #include <sys/inotify.h>

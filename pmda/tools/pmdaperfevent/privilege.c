@@ -5,7 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "machine/machine.h"
+#include "machine/paranoid.h"
 #include "metrics/pcp.h"
 
 void privilege_drop(const char *user)

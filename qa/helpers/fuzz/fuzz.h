@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "collector/private.h"
 #include "metrics/catalog.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -19,7 +20,7 @@ const char *scratch_write_text(struct pool *pool, const char *name, const char *
 
 /* Everything that the agent makes of a config, short of opening events. */
 struct dry_run {
-    struct collector collector;
+    struct collector *collector;
     struct ids ids;
     struct catalog *catalog;
 };

@@ -83,8 +83,7 @@ static void require_sound_namespace(const struct catalog *catalog)
     struct table indoms = {0};
     const char *before = "";
 
-    list_each (each, &catalog->metrics) {
-        const struct metric *metric = *each;
+    list_each (metric, &catalog->metrics) {
         const char *name = metric->name;
         size_t shared = strlen(before);
 
@@ -120,16 +119,14 @@ void dry_run_start(struct dry_run *run, const char *config_path)
 {
     static const char *shipped[] = {"config/bundles"};
 
-    collector_init(&run->collector,
-                   &(struct collector_options){.config_path = config_path,
-                                               .bundle_directories = {shipped, 1, 1},
-                                               .dry_run = true});
-    collector_start(&run->collector, false, 0);
+    run->collector = collector_new(&(struct collector_options){
+        .config_path = config_path, .bundle_directories = {shipped, 1, 1}});
+    collector_start(run->collector, COLLECTOR_DRY_RUN, 0);
     run->ids = (struct ids){0};
-    run->catalog = catalog_build(&run->collector, &run->ids, PERFEVENT_DOMAIN);
-    catalog_list_problems(run->catalog);
+    run->catalog = catalog_build(run->collector, &run->ids, PERFEVENT_DOMAIN);
+    catalog_finish(run->catalog);
     require_wellformed(&run->catalog->problems);
-    require_sound_plan(&run->collector);
+    require_sound_plan(run->collector);
     require_sound_namespace(run->catalog);
 }
 
@@ -137,5 +134,5 @@ void dry_run_free(struct dry_run *run)
 {
     catalog_free(run->catalog);
     ids_free(&run->ids);
-    collector_free(&run->collector);
+    collector_free(run->collector);
 }

@@ -110,9 +110,8 @@ void fixture_start(const char *config)
     stop();
     fixture_write("perfevent.conf", config);
     list_add(&fixture.pool, &options.bundle_directories, "config/bundles");
-    fixture.collector = &fixture.agent.collector;
-    collector_init(fixture.collector, &options);
-    collector_start(fixture.collector, false, clock_now() + 2 * SECOND);
+    fixture.collector = fixture.agent.collector = collector_new(&options);
+    collector_start(fixture.collector, COLLECTOR_COUNTING, clock_now() + 2 * SECOND);
 }
 
 void fixture_reload(const char *config)
@@ -132,12 +131,12 @@ void fixture_wait(uint64_t milliseconds)
 
 void fixture_fetch(void)
 {
-    monitor_want_all(&fixture.collector->monitor);
+    collector_want_all(fixture.collector);
     collector_read(fixture.collector);
     collector_fetched(fixture.collector);
 }
 
-void fixture_plug(int cpu, bool online, const char *online_cpus, bool uevent)
+void fixture_hotplug(int cpu, bool online, const char *online_cpus, bool uevent)
 {
     fixture_write("sys/devices/system/cpu/online", online_cpus);
     simulated_set_online(cpu, online);
@@ -208,7 +207,7 @@ const char *fixture_state(const char *name)
 {
     const struct series *series = find_series(name);
 
-    return series ? state_name(health_of(series, &fixture.collector->monitor).state) : "unknown";
+    return series ? state_name(health_state(fixture.collector, series)) : "unknown";
 }
 
 const char *fixture_names(void)

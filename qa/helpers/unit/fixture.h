@@ -12,6 +12,7 @@
 #include <cmocka.h>
 
 #include "collector/health.h"
+#include "collector/private.h"
 #include "common/clock.h"
 #include "metrics/agent.h"
 #include "unit/simulated.h"
@@ -55,7 +56,7 @@ void fixture_wait(uint64_t milliseconds);
 /* Reads every group, as a client's fetch would. */
 void fixture_fetch(void);
 /* Rewrites the online CPUs, and tells the kernel and, with `uevent`, the collector. */
-void fixture_plug(int cpu, bool online, const char *online_cpus, bool uevent);
+void fixture_hotplug(int cpu, bool online, const char *online_cpus, bool uevent);
 
 /* NULL if it is not served. */
 struct series *fixture_series(const char *name);

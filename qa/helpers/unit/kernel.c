@@ -19,6 +19,7 @@ enum {
 struct open_event {
     struct encoding encoding;
     int cpu;
+    uint64_t cgroup; /* 0 for system-wide */
     struct open_event *leader, *next_member, *previous_member, *last_member;
     struct open_event *next_leader; /* among the leaders that use counters on this CPU */
     size_t size;
@@ -32,8 +33,9 @@ static struct {
     struct open_event **events; /* by descriptor */
     size_t room, lowest_free;
     struct open_event *leaders[SIMULATED_CPUS];
-    unsigned held[SIMULATED_CPUS];
+    unsigned pinned[SIMULATED_CPUS];
     bool offline[SIMULATED_CPUS];
+    bool idle[SIMULATED_CPUS];
 } state;
 
 void simulated_reset(void)
@@ -115,14 +117,20 @@ struct demand {
     size_t count;
 };
 
-static void add_demand(struct demand *demand, const struct open_event *member, unsigned held)
+static void add_demand(struct demand *demand, const struct open_event *member, unsigned pinned)
 {
     for (; member && demand->count <= COUNTERS_MAX; member = member->next_member)
         if (!is_free(&member->encoding) && !is_pseudo(&member->encoding))
-            demand->masks[demand->count++] = mask_of(&member->encoding) >> held << held;
+            demand->masks[demand->count++] = mask_of(&member->encoding) >> pinned << pinned;
 }
 
-/* The fraction of the time for which an enabled group runs is 1 / turns; 0 turns is never. */
+/* A cgroup's events are enabled, and their times advance, only while it runs on their CPU. */
+static bool is_active(const struct open_event *group)
+{
+    return group->enabled && !(group->cgroup && state.idle[group->cpu]);
+}
+
+/* The fraction of the time for which an enabled group runs is 1 / this; 0 is never. */
 static unsigned rotation_length_of(const struct open_event *group)
 {
     struct demand own = {0}, all = {0};
@@ -132,12 +140,12 @@ static unsigned rotation_length_of(const struct open_event *group)
         return 1;
     for (const struct open_event *other = state.leaders[group->cpu]; other;
          other = other->next_leader) {
-        if (other->enabled && pmu_of(&other->encoding) == pmu_of(&group->encoding)) {
-            add_demand(&all, other, state.held[group->cpu]);
+        if (is_active(other) && pmu_of(&other->encoding) == pmu_of(&group->encoding)) {
+            add_demand(&all, other, state.pinned[group->cpu]);
             leaders++;
         }
     }
-    add_demand(&own, group, state.held[group->cpu]);
+    add_demand(&own, group, state.pinned[group->cpu]);
     return !masks_fit(own.masks, own.count) ? 0 : masks_fit(all.masks, all.count) ? 1 : leaders;
 }
 
@@ -145,9 +153,9 @@ static void update_times(struct open_event *group)
 {
     uint64_t now = clock_now();
     unsigned rotation_length =
-        group->enabled && now > group->updated_at ? rotation_length_of(group) : 0;
+        is_active(group) && now > group->updated_at ? rotation_length_of(group) : 0;
 
-    group->enabled_ns += group->enabled ? now - group->updated_at : 0;
+    group->enabled_ns += is_active(group) ? now - group->updated_at : 0;
     group->running_ns += rotation_length ? (now - group->updated_at) / rotation_length : 0;
     group->updated_at = now;
 }
@@ -166,10 +174,19 @@ static void set_enabled(struct open_event *group, bool enabled)
     group->enabled = enabled;
 }
 
-void simulated_hold(int cpu, unsigned counters)
+void simulated_pin(int cpu, unsigned counters)
 {
     update_cpu_times(cpu);
-    state.held[cpu] = counters;
+    state.pinned[cpu] = counters;
+}
+
+void simulated_set_idle(int cpu, bool idle)
+{
+    for (size_t fd = 0; fd < state.room; fd++)
+        if (state.events[fd] && state.events[fd]->cpu == cpu &&
+            state.events[fd]->leader == state.events[fd])
+            update_times(state.events[fd]);
+    state.idle[cpu] = idle;
 }
 
 void simulated_set_online(int cpu, bool online)
@@ -206,6 +223,8 @@ static int why_not(const struct open_request *request, const struct open_event *
     if (leader && (leader->cpu != request->cpu ||
                    (!is_free(encoding) && pmu_of(encoding) != pmu_of(&leader->encoding))))
         return EINVAL;
+    if (leader && request->target->id && request->target->id != leader->cgroup)
+        return EINVAL;
     if (is_free(encoding))
         return 0;
     add_demand(&demand, leader, 0);
@@ -240,8 +259,10 @@ int kernel_open(const struct open_request *request)
     if (error)
         return -error;
     event = memory_checked(calloc(1, sizeof(*event)));
-    *event = (struct open_event){
-        .encoding = *request->encoding, .cpu = request->cpu, .leader = leader ?: event};
+    *event = (struct open_event){.encoding = *request->encoding,
+                                 .cpu = request->cpu,
+                                 .cgroup = request->target->id,
+                                 .leader = leader ?: event};
     if (leader) {
         event->previous_member = leader->last_member;
         leader->last_member->next_member = event;
@@ -254,7 +275,7 @@ int kernel_open(const struct open_request *request)
     return give_descriptor(event);
 }
 
-int kernel_switch(int leader, bool on)
+int kernel_enable(int leader, bool on)
 {
     struct open_event *group = state.events[leader];
 

@@ -36,7 +36,9 @@ void simulated_reset(void);
 /* Counts per millisecond of running. */
 uint64_t simulated_rate(const struct encoding *encoding, int cpu);
 /* As pinned users would, from the lowest counter up. */
-void simulated_hold(int cpu, unsigned counters);
+void simulated_pin(int cpu, unsigned counters);
+/* No cgroup runs on an idle CPU. Otherwise every cgroup does. */
+void simulated_set_idle(int cpu, bool idle);
 /* Going offline breaks the CPU's groups up, for good. */
 void simulated_set_online(int cpu, bool online);
 /* Whether each event can have a counter of its own among those in its mask. */

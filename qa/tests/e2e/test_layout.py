@@ -25,11 +25,27 @@ def test_no_include_points_to_a_later_stage(stage):
     assert not [name for name in files_with(f'#include "({later})/') if name.startswith(stage)]
 
 
-def test_each_outside_interface_has_one_door():
+def test_each_outside_interface_is_used_in_one_file():
     assert files_with(r"SYS_perf_event_open|PERF_EVENT_IOC") == {"monitor/kernel.c"}
-    assert files_with(r"<perfmon/") == {"machine/pfm.c", "tools/pmdaperfevent/libpfm.c"}
+    assert files_with(r"<perfmon/") == {"machine/pfm.c"}
     assert files_with(r"<ini\.h>") == {"config/ini.c"}
     assert {name.split("/")[0] for name in files_with(r"<pcp/")} <= {"metrics", "tools"}
+
+
+def test_only_the_quirks_table_knows_a_pmu_by_name():
+    names = "hv_|msr|power|armv|uncore|cstate|nest_|core_imc|cpum_cf|software|tracepoint|amd_"
+    assert files_with(rf'"({names})[\w*]*"') == {"machine/quirks.c", "machine/quirks.h"}
+
+
+def test_later_stages_keep_to_the_collectors_interface():
+    insides = (r'#include "(plan/|monitor/|collector/(private|builder|refusal|carryover))'
+               r"|\bmonitor_\w+\(|(->|\.)counter\b")
+    assert not [name for name in files_with(insides) if name.startswith(("metrics", "tools"))]
+
+
+def test_a_groups_state_is_set_in_one_place():
+    assert files_with(r"group\)?->state = ") == {"monitor/group.c"}
+    assert SOURCES["monitor/group.c"].count("group->state = ") == 1
 
 
 def test_each_source_file_states_the_licence():

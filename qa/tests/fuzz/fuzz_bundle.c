@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     use_described_machine(size);
     scratch_write(&pool, "bundles/input.conf", data, size);
     dry_run_start(&run, scratch_write_text(&pool, "perfevent.conf", "[bundles]\ninput\n"));
-    list_each (output, &run.collector.events->outputs)
+    list_each (output, &run.collector->events->outputs)
         list_each (operand, &(*output)->operands)
             REQUIRE(isfinite(operand->factor), (*output)->name);
     dry_run_free(&run);

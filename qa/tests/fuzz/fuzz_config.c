@@ -36,11 +36,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     use_described_machine(size);
     dry_run_start(&run, scratch_write(&pool, "perfevent.conf", data, size));
-    if (!run.collector.config->error && !memchr(data, '\r', size)) {
+    if (!run.collector->config->error && !memchr(data, '\r', size)) {
         struct config *other = config_load(write_for_windows(&pool, data, size),
-                                           &run.collector.options.bundle_directories);
+                                           &run.collector->options.bundle_directories);
 
-        require_same_meaning(run.collector.config, other);
+        require_same_meaning(run.collector->config, other);
         config_free(other);
     }
     dry_run_free(&run);

@@ -20,8 +20,8 @@ static void resolve(struct pool *pool, const char *line)
 
     dry_run_start(&run, scratch_write_text(pool, "perfevent.conf", config));
     /* A line is served or complained of, and never just lost. */
-    REQUIRE(!run.collector.config->dynamic.count || run.collector.events->outputs.count, line);
-    list_each (output, &run.collector.events->outputs)
+    REQUIRE(!run.collector->config->dynamic.count || run.collector->events->outputs.count, line);
+    list_each (output, &run.collector->events->outputs)
         if ((*output)->refusal)
             require_cause_and_cure((*output)->refusal);
     dry_run_free(&run);

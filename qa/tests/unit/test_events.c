@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From a line to its encodings, sub-events and places, on described machines. */
+/* From a line to its encodings, sub-events and CPUs, on described machines. */
 #include "unit/fixture.h"
 
 #include <linux/perf_event.h>

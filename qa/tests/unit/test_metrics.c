@@ -81,7 +81,7 @@ TEST(a_collision_is_settled_alike_on_every_host_and_for_good)
     assert_int_equal(desc_of(HWCOUNTERS FIRST_TWIN ".value").pmid, second);
 }
 
-TEST(a_new_event_joins_its_fellows_domain_after_the_cpumask_has_moved)
+TEST(a_new_event_shares_the_saved_indom_after_the_cpumask_has_moved)
 {
     pmInDom indom;
 
@@ -96,7 +96,7 @@ TEST(a_new_event_joins_its_fellows_domain_after_the_cpumask_has_moved)
     assert_int_equal(desc_of(HWCOUNTERS "power.energy_ram.value").indom, indom);
 }
 
-TEST(an_event_whose_cpus_are_all_offline_does_not_get_a_domain_of_its_own)
+TEST(an_event_whose_cpus_are_all_offline_gets_no_indom_of_its_own)
 {
     fixture_use("alder-lake");
     fixture_write("sys/devices/system/cpu/online", "0-3");
@@ -141,12 +141,12 @@ TEST(every_metric_has_help_and_an_event_s_is_its_own)
     serve("[dynamic]\nhv_24x7.PM_PB_CYC chip:1\ncs\n[x:derived]\ncs\n[bundles]\nos\n");
     list_each (metric, &fixture.agent.catalog->metrics) {
         const char *help =
-            agent_help(&fixture.agent, (int)(*metric)->desc.pmid, PM_TEXT_PMID | PM_TEXT_ONELINE);
+            agent_help(&fixture.agent, (int)metric->desc.pmid, PM_TEXT_PMID | PM_TEXT_ONELINE);
 
         assert_true(help && strlen(help) > 8 && !strchr(help, '\n'));
-        if ((*metric)->indom)
-            assert_non_null(agent_help(&fixture.agent, (int)(*metric)->desc.indom,
-                                       PM_TEXT_INDOM | PM_TEXT_HELP));
+        if (metric->indom)
+            assert_non_null(
+                agent_help(&fixture.agent, (int)metric->desc.indom, PM_TEXT_INDOM | PM_TEXT_HELP));
     }
     assert_contains(agent_help(&fixture.agent,
                                (int)desc_of(HWCOUNTERS "hv_24x7.PM_PB_CYC_chip_1.value").pmid,
@@ -169,12 +169,12 @@ TEST(a_fetch_reads_each_needed_group_once_and_no_other)
     pmids[1] = desc_of(HWCOUNTERS "faults.dutycycle").pmid;
     pmids[2] = desc_of("perfevent.active").pmid;
     simulated.reads = 0;
-    agent_fetch(&fixture.agent, 3, pmids, NULL, &result);
+    agent_fetch(&fixture.agent, 3, pmids, &result);
     assert_int_equal(simulated.reads, 8);
     only_cpu3.indom = desc_of(HWCOUNTERS "cs.value").indom;
     on_cpu3 = simulated.calls_on[3];
-    agent_take_profile(&fixture.agent, &profile);
-    agent_fetch(&fixture.agent, 3, pmids, &profile, &result);
+    profile_set(&fixture.agent.profile, &profile);
+    agent_fetch(&fixture.agent, 3, pmids, &result);
     assert_int_equal(simulated.reads, 9);
     assert_int_equal(simulated.calls_on[3], on_cpu3 + 1);
 }
@@ -189,10 +189,10 @@ TEST(a_steady_fetch_allocates_nothing)
     fixture_use("sparse");
     catalog = serve("[dynamic]\ncs\nr1\ntypo\n[x:derived]\ncs 0.5\n[bundles]\npower\n");
     list_each (metric, &catalog->metrics)
-        list_add(&fixture.pool, &pmids, (*metric)->desc.pmid);
+        list_add(&fixture.pool, &pmids, metric->desc.pmid);
     for (int round = 0; round < 2; round++) {
         before = allocations;
-        agent_fetch(&fixture.agent, (int)pmids.count, pmids.at, NULL, &result);
+        agent_fetch(&fixture.agent, (int)pmids.count, pmids.at, &result);
         collector_fetched(fixture.collector);
         fixture_wait(1000);
         agent_sync(&fixture.agent);
@@ -207,8 +207,8 @@ int main(void)
         FIXTURE_TEST(ids_are_what_the_first_release_gave),
         FIXTURE_TEST(a_state_file_of_format_1_opens_whole),
         FIXTURE_TEST(a_collision_is_settled_alike_on_every_host_and_for_good),
-        FIXTURE_TEST(a_new_event_joins_its_fellows_domain_after_the_cpumask_has_moved),
-        FIXTURE_TEST(an_event_whose_cpus_are_all_offline_does_not_get_a_domain_of_its_own),
+        FIXTURE_TEST(a_new_event_shares_the_saved_indom_after_the_cpumask_has_moved),
+        FIXTURE_TEST(an_event_whose_cpus_are_all_offline_gets_no_indom_of_its_own),
         FIXTURE_TEST(the_namespace_tells_a_name_from_its_prefixes),
         FIXTURE_TEST(every_metric_has_help_and_an_event_s_is_its_own),
         FIXTURE_TEST(a_fetch_reads_each_needed_group_once_and_no_other),

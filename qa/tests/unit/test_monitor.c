@@ -24,12 +24,12 @@ TEST(scaling_keeps_what_was_measured_exact)
 {
     struct counter counter = {.total = UINT64_C(1) << 62};
 
-    counter_add(&counter, 1, 100, 100, 1000);
+    counter_add(&counter, 1, (struct interval){100, 100}, 1000);
     assert_int_equal(counter.total, (UINT64_C(1) << 62) + 1);
     for (int i = 0; i < 1000; i++)
-        counter_add(&counter, 1, 3, 2, 1000);
+        counter_add(&counter, 1, (struct interval){3, 2}, 1000);
     assert_int_equal(counter.total, (UINT64_C(1) << 62) + 1 + 1500);
-    counter_add(&counter, UINT64_C(3) << 62, 1, 1, 1000);
+    counter_add(&counter, UINT64_C(3) << 62, (struct interval){1, 1}, 1000);
     assert_true(counter_real_total(&counter) >= 0x1p64);
 }
 
@@ -37,13 +37,13 @@ TEST(a_counter_that_has_not_run_has_no_value_and_no_spike)
 {
     struct counter counter = {0};
 
-    counter_add(&counter, 0, 50, 0, 1000);
-    assert_false(counter.valid);
-    counter_add(&counter, 100, 50, 50, 1000);
-    assert_true(counter.valid);
+    counter_add(&counter, 0, (struct interval){50, 0}, 1000);
+    assert_int_equal(counter.state, TOTAL_NONE);
+    counter_add(&counter, 100, (struct interval){50, 50}, 1000);
+    assert_int_equal(counter.state, TOTAL_CURRENT);
     assert_int_equal(counter.total, 200);
-    counter_add(&counter, 0, 1001, 0, 1000);
-    assert_false(counter.valid);
+    counter_add(&counter, 0, (struct interval){1001, 0}, 1000);
+    assert_int_equal(counter.state, TOTAL_STALLED);
 }
 
 TEST(rotating_groups_are_scaled_to_their_true_rates)
@@ -58,7 +58,7 @@ TEST(rotating_groups_are_scaled_to_their_true_rates)
 TEST(a_group_that_starves_at_the_start_is_split_before_the_first_fetch)
 {
     fixture_use("sparse");
-    simulated_hold(1, 1);
+    simulated_pin(1, 1);
     fixture_start(FOUR);
     assert_string_equal(fixture_groups(0), "r1 r2 r3 r4");
     assert_string_equal(fixture_groups(1), "r1 r2 | r3 r4");
@@ -74,7 +74,7 @@ TEST(a_group_that_starves_later_is_split_and_merged_again_without_a_step)
     fixture_wait(1000);
     fixture_fetch();
     before = fixture_value("r4", "cpu0");
-    simulated_hold(0, 3);
+    simulated_pin(0, 3);
     fixture_wait(5000);
     fixture_fetch();
     assert_true(isnan(fixture_value("r4", "cpu0")));
@@ -83,7 +83,7 @@ TEST(a_group_that_starves_later_is_split_and_merged_again_without_a_step)
     fixture_fetch();
     assert_string_equal(fixture_groups(0), "r1 | r2 | r3 | r4");
     assert_near(fixture_value("r4", "cpu0") - before, 6000 * fixture_true_rate("r4", 0), 0.001);
-    simulated_hold(0, 0);
+    simulated_pin(0, 0);
     assert_true_rates(4, 0);
     assert_string_equal(fixture_groups(0), "r1 r2 r3 r4");
     assert_string_equal(fixture_state("r4"), "counting");
@@ -94,7 +94,7 @@ TEST(a_stall_late_in_an_interval_is_cured_before_the_next_fetch)
     fixture_use("sparse");
     fixture_start(FOUR);
     fixture_wait(59000);
-    simulated_hold(0, 1);
+    simulated_pin(0, 1);
     fixture_wait(1000);
     fixture_fetch();
     fixture_wait(60000);
@@ -102,10 +102,10 @@ TEST(a_stall_late_in_an_interval_is_cured_before_the_next_fetch)
     assert_near(fixture_value("r1", "cpu0"), 120000 * fixture_true_rate("r1", 0), 0.002);
 }
 
-TEST(a_starved_brace_group_stays_whole_and_says_so)
+TEST(a_starved_explicit_group_stays_whole_and_says_so)
 {
     fixture_use("sparse");
-    simulated_hold(0, 1);
+    simulated_pin(0, 1);
     fixture_start("[dynamic]\n{r1,r2,r3,r4}\n");
     fixture_wait(1000);
     fixture_fetch();
@@ -118,7 +118,7 @@ TEST(a_starved_brace_group_stays_whole_and_says_so)
 TEST(nothing_is_due_while_nobody_fetches)
 {
     fixture_use("sparse");
-    simulated_hold(0, 1);
+    simulated_pin(0, 1);
     fixture_start(FOUR "{r5,r6,r7,r8}\ncs\n");
     fixture_fetch();
     fixture_wait(2000);
@@ -134,13 +134,13 @@ TEST(a_cpu_that_leaves_and_returns_keeps_every_count)
     fixture_start("[dynamic]\nr1\nr2\n[bundles]\nos\n");
     rate = fixture_rate("bundle.os.total.page_faults", NULL);
     fixture_wait(3000 - (clock_now() - began) / MILLISECOND);
-    fixture_plug(2, false, "0-1,3,8-11", true);
+    fixture_hotplug(2, false, "0-1,3,8-11", true);
     fixture_wait(1000);
     fixture_fetch();
     assert_string_equal(fixture_instances("r2"), "cpu0 cpu1 cpu3 cpu8 cpu9 cpu10 cpu11");
     assert_near(fixture_value("bundle.os.total.page_faults", NULL), 4000 * rate - 1000 * 3002,
                 1e-6);
-    fixture_plug(2, true, "0-3,8-11", true);
+    fixture_hotplug(2, true, "0-3,8-11", true);
     fixture_wait(1000);
     fixture_fetch();
     assert_near(fixture_value("r2", "cpu2"), 4000 * fixture_true_rate("r2", 2), 1e-6);
@@ -151,7 +151,7 @@ TEST(a_cpu_that_first_appears_is_counted)
     fixture_use("sparse");
     fixture_start("[dynamic]\nr1\nr2 5\n");
     assert_string_equal(fixture_state("r2"), "offline");
-    fixture_plug(5, true, "0-3,5,8-11", true);
+    fixture_hotplug(5, true, "0-3,5,8-11", true);
     fixture_wait(200);
     assert_true_rates(2, 5);
     assert_string_equal(fixture_problems(), "");
@@ -166,8 +166,8 @@ TEST(hotplug_that_was_not_announced_is_found_by_the_read)
         fixture_start(configs[i]);
         fixture_wait(1000);
         fixture_fetch();
-        fixture_plug(2, false, "0-1,3,8-11", false);
-        fixture_plug(2, true, "0-3,8-11", false);
+        fixture_hotplug(2, false, "0-1,3,8-11", false);
+        fixture_hotplug(2, true, "0-3,8-11", false);
         fixture_wait(1000);
         fixture_fetch();
         assert_true(isnan(fixture_value("r1", "cpu2")));
@@ -181,7 +181,7 @@ TEST(an_uncore_event_keeps_its_instance_when_it_migrates)
     fixture_start("[dynamic]\namd_l3/event=4,name=l3/\namd_df/event=7,name=df/ node\n");
     fixture_write("sys/bus/event_source/devices/amd_l3/cpumask", "0,2,5,6");
     fixture_write("sys/bus/event_source/devices/amd_df/cpumask", "0,5");
-    fixture_plug(4, false, "0-3,5-7", true);
+    fixture_hotplug(4, false, "0-3,5-7", true);
     fixture_wait(200);
     assert_string_equal(fixture_instances("l3"), "cpu0 cpu2 cpu4 cpu6");
     assert_string_equal(fixture_instances("df"), "cpu0 cpu4");
@@ -189,10 +189,10 @@ TEST(an_uncore_event_keeps_its_instance_when_it_migrates)
 
     fixture_write("sys/bus/event_source/devices/amd_l3/cpumask", "0,2,6");
     fixture_write("sys/bus/event_source/devices/amd_df/cpumask", "0,6");
-    fixture_plug(5, false, "0-3,6-7", true);
+    fixture_hotplug(5, false, "0-3,6-7", true);
     fixture_wait(200);
     fixture_write("sys/bus/event_source/devices/amd_l3/cpumask", "0,2,7");
-    fixture_plug(6, false, "0-3,7", true);
+    fixture_hotplug(6, false, "0-3,7", true);
     fixture_wait(200);
     assert_string_equal(fixture_instances("l3"), "cpu0 cpu2 cpu6");
 }
@@ -230,13 +230,13 @@ TEST(a_pause_frees_the_counters_and_adds_nothing)
     fixture_reload(SIX);
     fixture_wait(1000);
     assert_int_equal(simulated.enabled_now, 0);
-    assert_int_equal(health_active(fixture.collector->series, &fixture.collector->monitor), 0);
+    assert_int_equal(collector_active(fixture.collector), 0);
     assert_string_equal(fixture_state("r1"), "paused");
     collector_pause(fixture.collector, false);
     fixture_wait(1000);
     fixture_fetch();
     assert_near(fixture_value("r1", "cpu0"), 2000 * fixture_true_rate("r1", 0), 0.001);
-    assert_int_equal(health_active(fixture.collector->series, &fixture.collector->monitor), 6 * 8);
+    assert_int_equal(collector_active(fixture.collector), 6 * 8);
 }
 
 TEST(a_reload_touches_only_the_groups_that_change)
@@ -273,10 +273,10 @@ TEST(totals_stay_true_through_random_changes)
             break;
         case 1:
             online = !online;
-            fixture_plug(1, online, online ? "0-3,8-11" : "0,2-3,8-11", true);
+            fixture_hotplug(1, online, online ? "0-3,8-11" : "0,2-3,8-11", true);
             break;
         case 2:
-            simulated_hold(1, (unsigned)random_below(4));
+            simulated_pin(1, (unsigned)random_below(4));
             break;
         case 3:
             collector_pause(fixture.collector, paused = !paused && random_below(2));
@@ -380,7 +380,7 @@ int main(void)
         FIXTURE_TEST(a_group_that_starves_at_the_start_is_split_before_the_first_fetch),
         FIXTURE_TEST(a_group_that_starves_later_is_split_and_merged_again_without_a_step),
         FIXTURE_TEST(a_stall_late_in_an_interval_is_cured_before_the_next_fetch),
-        FIXTURE_TEST(a_starved_brace_group_stays_whole_and_says_so),
+        FIXTURE_TEST(a_starved_explicit_group_stays_whole_and_says_so),
         FIXTURE_TEST(nothing_is_due_while_nobody_fetches),
         FIXTURE_TEST(a_cpu_that_leaves_and_returns_keeps_every_count),
         FIXTURE_TEST(a_cpu_that_first_appears_is_counted),

@@ -120,7 +120,7 @@ TEST(software_stays_apart_and_equal_encodings_are_opened_once)
     assert_string_equal(fixture_groups(0), "r1 r2 | cs faults");
     assert_int_equal(simulated.open_now, 4 * 8);
     assert_near(fixture_rate("again", "cpu3"), fixture_true_rate("r1", 3), 1e-9);
-    assert_int_equal(health_active(fixture.collector->series, &fixture.collector->monitor), 6 * 8);
+    assert_int_equal(collector_active(fixture.collector), 6 * 8);
 }
 
 TEST(hypervisor_groups_stay_within_one_call)
@@ -214,21 +214,23 @@ static unsigned no_limit(void *state, const struct pmu *pmu, int cpu)
     return 0;
 }
 
-/* Gives how many turns the first system-wide group gets, and how many cgroups are counted. */
+/* Checks the rotation length of the first system-wide group, and how many cgroups are counted. */
 static void assert_cgroup_plan(size_t cgroups, size_t max_descriptors, unsigned rotation_length,
                                size_t counted)
 {
-    struct cgroup list[] = {{"/a", "", 1}, {"/b", "", 2}, {"/a/inner", "", 3}};
+    struct target list[] = {{TARGET_CGROUP, "/a", "", 1},
+                            {TARGET_CGROUP, "/b", "", 2},
+                            {TARGET_CGROUP, "/a/inner", "", 3}};
     struct plan *plan =
-        plan_make(&(struct plan_request){fixture.collector->events,
-                                         &(struct cgroups){.list = {list, cgroups, 0}},
-                                         max_descriptors,
-                                         100,
-                                         1000,
-                                         {accept_four, no_limit, NULL}});
+        plan_make(&(struct plan_request){.events = fixture.collector->events,
+                                         .cgroups = &(target_list){list, cgroups, 0},
+                                         .max_descriptors = max_descriptors,
+                                         .max_cgroups = 100,
+                                         .max_cgroup_descriptors = 1000,
+                                         .fit_test = {accept_four, no_limit, NULL}});
 
     assert_int_equal(plan->groups.at[0].rotation_length, rotation_length);
-    assert_int_equal(plan->cgroup_count, counted);
+    assert_int_equal(plan->targets[TARGET_CGROUP].count, counted);
     assert_int_equal(plan->groups.count, 8 * (1 + counted));
     plan_free(plan);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Faults that meet: hotplug during a pause, reads that fail as a group starts, and the like. */
+/* Faults in combination: hotplug during a pause, reads that fail as a group starts, and the like.
+ */
 #include "unit/fixture.h"
 
 #define FOUR "[dynamic]\nr1\nr2\nr3\nr4\n"
@@ -35,7 +36,7 @@ TEST(hotplug_just_as_a_pause_ends_leaves_nothing_switched_off)
     fixture_start(FOUR);
     collector_pause(fixture.collector, true);
     fixture_wait(1000);
-    fixture_plug(3, false, "0-2,8-11", true);
+    fixture_hotplug(3, false, "0-2,8-11", true);
     collector_pause(fixture.collector, false);
     fixture_wait(200);
     assert_int_equal(simulated.enabled_now, 7);
@@ -44,10 +45,10 @@ TEST(hotplug_just_as_a_pause_ends_leaves_nothing_switched_off)
 TEST(active_is_not_zero_between_a_group_and_its_successor)
 {
     start_power("[dynamic]\nhv_24x7.PM_PB_CYC\n");
-    fixture_plug(1, false, "0,2-15", true);
+    fixture_hotplug(1, false, "0,2-15", true);
     fixture_wait(10);
     fixture_write("sys/bus/event_source/devices/hv_24x7/cpumask", "2");
-    fixture_plug(0, false, "2-15", true);
+    fixture_hotplug(0, false, "2-15", true);
     fixture_wait(10);
     assert_int_equal(simulated.open_now, 0);
     assert_int_equal(collector_active(fixture.collector), 2);
@@ -85,10 +86,10 @@ TEST(a_count_that_stays_down_becomes_a_new_baseline_and_never_a_leap)
     assert_near(fixture_value(CHIP_1, "cpu0") - before, 1000 * fixture_true_rate(CHIP_1, 0), 1e-6);
 }
 
-TEST(no_scout_goes_where_the_plan_no_longer_does)
+TEST(no_retry_group_is_opened_on_a_cpu_that_the_plan_has_left)
 {
     fixture_use("sparse");
-    simulated_hold(1, 1);
+    simulated_pin(1, 1);
     fixture_start(FOUR);
     fixture_reload(FOUR "[agent]\ncpus = 0\n");
     simulated.calls_on[1] = 0;
@@ -136,7 +137,7 @@ TEST(hotplug_does_not_change_a_derived_event_s_formula)
 {
     fixture_use("sparse");
     fixture_start("[dynamic]\nr1 0-1\nr2 2-3\n[sum:derived]\nr1\nr2\n||\nr1\n");
-    fixture_plug(3, false, "0-2,8-11", true);
+    fixture_hotplug(3, false, "0-2,8-11", true);
     fixture_wait(200);
     assert_non_null(fixture_series("derived.sum"));
     assert_string_equal(fixture_instances("derived.sum"), "");
@@ -148,11 +149,44 @@ TEST(a_cgroup_s_lone_event_recovers_from_hotplug_that_was_not_announced)
 
     start_on_root_cgroup("faults");
     rate = fixture_rate("cgroup.faults", "/");
-    fixture_plug(11, false, "0-3,8-10", false);
-    fixture_plug(11, true, "0-3,8-11", false);
+    fixture_hotplug(11, false, "0-3,8-10", false);
+    fixture_hotplug(11, true, "0-3,8-11", false);
     fixture_fetch();
     fixture_wait(1000);
     assert_near(fixture_rate("cgroup.faults", "/"), rate, 1e-9);
+}
+
+TEST(a_cgroup_that_has_never_run_on_a_cpu_has_counted_nothing_there)
+{
+    double everywhere;
+
+    start_on_root_cgroup("faults");
+    everywhere = fixture_rate("cgroup.faults", "/");
+    simulated_set_idle(11, true);
+    start_on_root_cgroup("faults");
+    simulated.opens = 0;
+    assert_near(fixture_rate("cgroup.faults", "/"),
+                everywhere - fixture_true_rate("cgroup.faults", 11), 1e-9);
+    /* Its times stand still, but the group is not taken for one that hotplug has stopped. */
+    fixture_wait(1000);
+    assert_int_equal(simulated.opens, 0);
+    assert_string_equal(fixture_state("cgroup.faults"), "counting");
+}
+
+TEST(a_cgroup_that_leaves_a_cpu_where_it_starved_gets_its_value_back_once_split)
+{
+    start_on_root_cgroup("r3 r4");
+    fixture_reload("[cgroups]\nmatch = /\nevents = r3 r4\n");
+    fixture_wait(1000);
+    fixture_fetch();
+    simulated_pin(1, 3);
+    fixture_wait(1000);
+    simulated_set_idle(1, true);
+    fixture_fetch();
+    assert_string_equal(fixture_state("cgroup.r3"), "starved");
+    fixture_wait(1000);
+    fixture_fetch();
+    assert_true(fixture_value("cgroup.r3", "/") > 0);
 }
 
 int main(void)
@@ -162,11 +196,13 @@ int main(void)
         FIXTURE_TEST(active_is_not_zero_between_a_group_and_its_successor),
         FIXTURE_TEST(a_baseline_that_could_not_be_read_is_no_value_and_no_loss),
         FIXTURE_TEST(a_count_that_stays_down_becomes_a_new_baseline_and_never_a_leap),
-        FIXTURE_TEST(no_scout_goes_where_the_plan_no_longer_does),
+        FIXTURE_TEST(no_retry_group_is_opened_on_a_cpu_that_the_plan_has_left),
         FIXTURE_TEST(a_cpu_without_its_unit_is_reported_and_spoils_no_other),
         FIXTURE_TEST(a_reload_that_can_open_nothing_keeps_what_is_counting),
         FIXTURE_TEST(hotplug_does_not_change_a_derived_event_s_formula),
         FIXTURE_TEST(a_cgroup_s_lone_event_recovers_from_hotplug_that_was_not_announced),
+        FIXTURE_TEST(a_cgroup_that_has_never_run_on_a_cpu_has_counted_nothing_there),
+        FIXTURE_TEST(a_cgroup_that_leaves_a_cpu_where_it_starved_gets_its_value_back_once_split),
     };
 
     return cmocka_run_group_tests_name("recovery", tests, NULL, NULL);

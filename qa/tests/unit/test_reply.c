@@ -13,7 +13,7 @@ enum {
 static int plain_value(pmdaMetric *row, unsigned instance, pmAtomValue *atom)
 {
     const struct metric *metric = row->m_user;
-    struct query query = {&fixture.agent, 0, metric->builtin ? metric->builtin->detail : 0};
+    struct query query = {&fixture.agent, 0, metric->builtin ? metric->builtin->argument : 0};
 
     while (!metric->series && metric->indom &&
            metric->indom->instances.at[query.index]->id != (int)instance)
@@ -32,13 +32,13 @@ static int plain_value(pmdaMetric *row, unsigned instance, pmAtomValue *atom)
     list_each (value, &metric->series->values) {
         if (value->instance && value->instance->id != (int)instance)
             continue;
-        if (metric->feed == FEED_DUTY)
+        if (metric->kind == VALUE_DUTY_CYCLE)
             return value_duty_cycle(value, &atom->d);
         if (metric->desc.type == PM_TYPE_DOUBLE)
             atom->d = value_amount(value, MEASURE_REAL).real;
         else
             atom->ull = value_amount(value, metric->series->measure).whole;
-        return metric->feed == FEED_TIME || value_has_count(value, false);
+        return metric->kind == VALUE_TIME || value_has_count(value, false);
     }
     return PMDA_FETCH_NOVALUES;
 }
@@ -51,11 +51,11 @@ static pmdaExt *plain_agent(const struct catalog *catalog)
     LIST(pmdaIndom) indoms = {0};
     struct table seen = {0};
 
-    list_each (each, &catalog->metrics) {
-        const struct indom *indom = (*each)->indom;
+    list_each (metric, &catalog->metrics) {
+        const struct indom *indom = metric->indom;
         LIST(pmdaInstid) instances = {0};
 
-        list_add(&fixture.pool, &rows, {*each, (*each)->desc});
+        list_add(&fixture.pool, &rows, {metric, metric->desc});
         if (!indom || !table_add(&fixture.pool, &seen, &indom->id, sizeof(pmInDom)))
             continue;
         list_each (instance, &indom->instances)
@@ -125,31 +125,11 @@ static void assert_same_reply(pmdaExt *plain, pmID *pmids, int count)
 {
     pmdaResult *ours, *theirs;
 
-    assert_int_equal(agent_fetch(&fixture.agent, count, pmids, plain->e_prof, &ours), 0);
+    assert_int_equal(agent_fetch(&fixture.agent, count, pmids, &ours), 0);
     assert_int_equal(pmdaFetch(count, pmids, &theirs, plain), 0);
     assert_int_equal(ours->numpmid, theirs->numpmid);
     for (int i = 0; i < count; i++)
         assert_same_values(((pmValueSet **)ours->vset)[i], ((pmValueSet **)theirs->vset)[i]);
-}
-
-/* The same request again and again, while its values come and go. */
-static void assert_repeats_stay_true(pmdaExt *plain)
-{
-    static const char *const names[] = {"cs.value", "faults.dutycycle", "r2.value", "r2.dutycycle"};
-    pmID pmids[COUNT_OF(names)];
-    int repeatable = 0;
-
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        catalog_pmid(fixture.agent.catalog,
-                     pool_printf(&fixture.pool, "perfevent.hwcounters.%s", names[i]), &pmids[i]);
-    agent_take_profile(&fixture.agent, plain->e_prof = NULL);
-    for (int round = 0; round < 200; round++) {
-        simulated_hold(2, random_below(4) == 0);
-        clock_sleep_until(clock_now() + SECOND);
-        repeatable += fixture.agent.repeat.occasion.pmids != NULL;
-        assert_same_reply(plain, pmids, COUNT_OF(pmids));
-    }
-    assert_in_range(repeatable, 100, 190);
 }
 
 TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
@@ -158,7 +138,6 @@ TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
     pmdaExt *plain;
 
     fixture_use("sparse");
-    simulated_hold(2, 1);
     plain = serve("[dynamic]\ncs\nfaults 1,9\n{r1,r2,r3,r4}\ntypo\n[x:derived]\ncs "
                   "0.5\n[bundles]\nos\npower\n");
     catalog = fixture.agent.catalog;
@@ -168,14 +147,15 @@ TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
 
         for (int i = 0; i < count; i++)
             pmids[i] = random_below(20)
-                           ? catalog->metrics.at[random_below(catalog->metrics.count)]->desc.pmid
+                           ? catalog->metrics.at[random_below(catalog->metrics.count)].desc.pmid
                            : pmID_build(PERFEVENT_DOMAIN, 9, 0);
         plain->e_prof = random_below(3) ? random_profile(catalog, pmids, count) : NULL;
-        agent_take_profile(&fixture.agent, plain->e_prof);
-        clock_sleep_until(clock_now() + MILLISECOND);
+        profile_set(&fixture.agent.profile, plain->e_prof);
+        /* Values come and go, as the explicit group starves and runs again. */
+        simulated_pin(2, random_below(2) == 0);
+        clock_sleep_until(clock_now() + SECOND);
         assert_same_reply(plain, pmids, count);
     }
-    assert_repeats_stay_true(plain);
 }
 
 int main(void)

@@ -15,8 +15,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "collector/collector.h"
 #include "collector/health.h"
+#include "collector/private.h"
 #include "collector/value.h"
 #include "common/clock.h"
 #include "monitor/kernel.h"
@@ -36,9 +36,10 @@ static void take_counters(long count)
 
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++) {
         for (long i = 0; i < count; i++) {
-            int fd = kernel_open(&(struct open_request){&filler, cpu, NO_LEADER, NULL, false});
+            int fd =
+                kernel_open(&(struct open_request){&filler, cpu, NO_LEADER, &system_target, false});
 
-            if (fd < 0 || kernel_switch(fd, true) < 0)
+            if (fd < 0 || kernel_enable(fd, true) < 0)
                 errx(1, "cannot take a counter of cpu%d", cpu);
         }
     }
@@ -79,7 +80,7 @@ static uint64_t serve(struct collector *collector, int fetches)
             clock_sleep_until(MIN(next, due));
         }
         read_at = clock_now();
-        monitor_want_all(&collector->monitor);
+        collector_want_all(collector);
         collector_read(collector);
         collector_fetched(collector);
     }
@@ -97,7 +98,7 @@ static unsigned accepted_together(const struct plan *plan, bool trial)
             continue;
         list_each (member, &group->layout->members) {
             fds[count] = kernel_open(&(struct open_request){
-                &(*member)->key.encoding, 0, count ? fds[0] : NO_LEADER, NULL, trial});
+                &(*member)->key.encoding, 0, count ? fds[0] : NO_LEADER, &system_target, trial});
             count += fds[count] >= 0;
         }
     }
@@ -136,7 +137,7 @@ static void print_rates(const struct collector *collector, double *totals, doubl
                 errx(1, "too many values");
             if (seconds > 0 && value_has_count(value, false))
                 printf("rate %s %s %s %.0f\n", (*series)->name, value->instance->name,
-                       state_name(health_of(*series, &collector->monitor).state),
+                       state_name(health_state(collector, *series)),
                        (total - totals[index]) / seconds);
             totals[index++] = total;
         }
@@ -145,25 +146,24 @@ static void print_rates(const struct collector *collector, double *totals, doubl
 
 int main(int argc, char **argv)
 {
-    static struct collector collector;
+    struct collector *collector;
     static double totals[VALUES_MAX];
     const char *bundles = "/bundles";
 
     if (argc < 2)
         errx(2, "usage: observe CONFIG [take=N] [cycle=CPU]");
     take_counters(option(argv, "take="));
-    collector_init(&collector,
-                   &(struct collector_options){.config_path = argv[1],
-                                               .bundle_directories = {.at = &bundles, .count = 1}});
-    collector_start(&collector, false, clock_now() + 2 * SECOND);
+    collector = collector_new(&(struct collector_options){
+        .config_path = argv[1], .bundle_directories = {.at = &bundles, .count = 1}});
+    collector_start(collector, COLLECTOR_COUNTING, clock_now() + 2 * SECOND);
     if (option(argv, "cycle="))
         cycle_cpu(option(argv, "cycle="));
 
-    uint64_t began = serve(&collector, 4);
+    uint64_t began = serve(collector, 4);
 
-    print_rates(&collector, totals, 0);
-    print_rates(&collector, totals, (double)(serve(&collector, 4) - began) / SECOND);
-    print_plan(&collector);
-    collector_free(&collector);
+    print_rates(collector, totals, 0);
+    print_rates(collector, totals, (double)(serve(collector, 4) - began) / SECOND);
+    print_plan(collector);
+    collector_free(collector);
     return 0;
 }

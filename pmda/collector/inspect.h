@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Views of the plan and of single events, for `check` and `compare`. */
+#pragma once
+
+#include "collector/collector.h"
+
+/* The planned groups that differ only in their CPU or their cgroup. */
+struct layout_summary {
+    const char *pmu;
+    enum target_kind target;
+    cpu_map cpus;
+    text_list names;                /* of the members that the kernel has not refused */
+    unsigned uses[COUNTER_CLASSES]; /* by those members */
+    unsigned rotation_length; /* each is expected to run for 1 / rotation_length of the time */
+};
+
+typedef LIST(struct layout_summary *) layout_summary_list;
+
+layout_summary_list inspect_layouts(const struct collector *collector, struct pool *pool);
+
+/* An event's system-wide count, summed over the CPUs on which it is open. */
+struct event_sample {
+    cpu_map cpus;
+    const void *identity; /* equal for events that share their counters */
+    double total;
+    bool valid, multiplexed;
+};
+
+/* Reads the event's groups. */
+struct event_sample inspect_event(struct collector *collector, struct pool *pool,
+                                  const struct event *event);

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The collector's insides, for this stage and its tests. */
+#pragma once
+
+#include "collector/carryover.h"
+#include "collector/collector.h"
+#include "monitor/probe.h"
+#include "monitor/starvation.h"
+
+/* For pmcd, the log, the watches, files being read, and trial groups. */
+enum {
+    DESCRIPTORS_RESERVED = 32
+};
+
+struct collector {
+    struct collector_options options;
+    bool dry_run;
+
+    struct machine machine;
+    struct config *config;
+    struct config *unreadable; /* the last reload's, if that failed */
+    struct event_set *events;
+    struct cgroups cgroups;
+    struct plan *plan;
+    struct probe probe;
+    struct starvation starvation;
+    struct monitor monitor;
+    struct series_set *series;
+    struct carryover carryover;
+
+    unsigned revision;
+    unsigned monitor_revision; /* the monitor's, when the series were built */
+    size_t descriptor_limit;
+    uint64_t reloads, regroups;
+
+    bool machine_changed, cpus_changed, cgroups_changed, limits_changed;
+    uint64_t next_plan_at; /* planning waits until then, so that churn cannot keep the agent busy */
+    uint64_t repair_at, repair_delay;
+};
+
+static inline bool collector_has_changes(const struct collector *collector)
+{
+    return collector->machine_changed || collector->cgroups_changed || collector->limits_changed;
+}
+
+static inline size_t collector_descriptors_needed(const struct collector *collector)
+{
+    return collector->plan->descriptors_wanted + DESCRIPTORS_RESERVED;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Stock's RAPL: names, which it read from MSRs, served from the kernel's own interfaces. */
+#pragma once
+
+#include "event/lookup.h"
+
+/* `name` is what follows "RAPL:". */
+const char *rapl_lookup(const struct lookup *lookup, const char *name,
+                        struct event_template *template);
+/* If the name is that of a power limit, replaces the evsel of an event that has its CPUs by
+ * constants. */
+const char *rapl_read_constants(const struct lookup *lookup, const struct rapl_name *rapl,
+                                struct event *event);

@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Walks the config's sections. Earlier ones have the first claim on names and on descriptors. */
+#include "event/event.h"
+
+#include <string.h>
+
+#include "event/bundles.h"
+#include "event/derived.h"
+#include "event/explicit_group.h"
+#include "event/names.h"
+#include "event/static_section.h"
+
+struct walk {
+    struct resolver resolver;
+    struct outputs outputs;
+    size_t round_robin[PLACEMENT_LIST + 1]; /* how many lines have had each CPU option */
+};
+
+static bool is_full(const struct event_set *set)
+{
+    return set->pool.bytes > RESOLVED_SIZE_MAX;
+}
+
+static const char *output_name(struct walk *walk, const struct request *request, const char *name)
+{
+    const char *prefix = target_rules(request->target)->name_prefix;
+
+    return *prefix ? pool_printf(&walk->outputs.set->pool, "%s%s", prefix, name) : name;
+}
+
+static void refuse(struct walk *walk, const struct request *request, const char *name,
+                   const char *reason)
+{
+    outputs_refuse(&walk->outputs,
+                   (struct output){.kind = output_kind_for_event(request->target),
+                                   .target = request->target,
+                                   .origin = request->entry->origin,
+                                   .optional = request->optional,
+                                   .name = output_name(walk, request, name)},
+                   SEVERITY_ERROR, reason);
+}
+
+/* perf's W modifier lets a group be split, so its events are taken one by one. */
+static bool is_in_explicit_group(const struct spec *spec)
+{
+    return spec->group && !strchr(spec->group_modifiers, 'W');
+}
+
+/* Takes one event, or the `count` events of one {a,b}, which are refused together. */
+static void add_specs(struct walk *walk, struct request request, size_t count)
+{
+    struct event_set *set = walk->outputs.set;
+    const struct spec *first = request.spec;
+    event_list events = {0};
+    const char *error = NULL;
+
+    for (; request.spec < first + count && !error && events.count <= EXPANSION_MAX; request.spec++)
+        error = resolver_resolve(&walk->resolver, &request, &events);
+    if (is_in_explicit_group(first) && (error = error ?: explicit_group_make(set, &events)))
+        events.count = 0;
+    if (error && events.count)
+        problem_add(&set->problems, request.optional ? SEVERITY_NOTE : SEVERITY_ERROR,
+                    request.entry->origin, "%s", error);
+    for (size_t i = 0; i < count && error && !events.count; i++)
+        refuse(walk, &request, name_of_spec(&set->pool, &first[i], walk->resolver.old_names),
+               error);
+    list_each (event, &events) {
+        const char *name = (*event)->name;
+
+        if ((error = outputs_add_event(&walk->outputs, output_name(walk, &request, name), *event)))
+            refuse(walk, &request, name, error);
+    }
+}
+
+static void add_entry(struct walk *walk, struct request request)
+{
+    const spec_list *specs = &request.entry->specs;
+
+    request.optional = request.entry->optional;
+    for (size_t i = 0, count; i < specs->count && !is_full(walk->outputs.set); i += count) {
+        request.spec = &specs->at[i];
+        count = 1;
+        while (is_in_explicit_group(request.spec) && i + count < specs->count &&
+               specs->at[i + count].group == request.spec->group)
+            count++;
+        add_specs(walk, request, count);
+    }
+}
+
+/* Stock numbers the cpu_rr and node_rr lines of a static section from the last one upwards. */
+static void add_entries(struct walk *walk, const entry_list *entries, struct request request)
+{
+    size_t *positions = pool_alloc(&walk->outputs.set->pool, entries->count, sizeof(*positions));
+
+    for (size_t n = 0; n < entries->count; n++) {
+        size_t i = request.in_static_section ? entries->count - 1 - n : n;
+        enum placement placement = entries->at[i]->placement;
+
+        if (placement == PLACEMENT_CPU_RR || placement == PLACEMENT_NODE_RR)
+            positions[i] = walk->round_robin[placement]++;
+    }
+    for (size_t i = 0; i < entries->count; i++) {
+        request.entry = entries->at[i];
+        request.round_robin = positions[i];
+        add_entry(walk, request);
+    }
+}
+
+static void list_cpus(const struct resolver *resolver)
+{
+    const struct idset *online = &resolver->machine->topology.online;
+    struct event_set *set = resolver->set;
+
+    idset_each (cpu, online)
+        if (placer_allows(&resolver->placer, (int)cpu))
+            list_add(&set->pool, &set->cpus, (int)cpu);
+    if (!set->cpus.count && !resolver->machine->cpus_error)
+        problem_add(
+            &set->problems, SEVERITY_ERROR, (struct origin){resolver->config->path, 0},
+            "[agent] cpus allows no CPU that is online, so nothing counts; choose from %.200s",
+            idset_format(&set->pool, online));
+}
+
+/* It goes first in the list, which the problems that filled the memory may already have filled. */
+static void report_full(struct event_set *set, const struct config *config)
+{
+    struct problems earlier = set->problems;
+
+    set->problems = (struct problems){.pool = &set->pool};
+    problem_add(&set->problems, SEVERITY_ERROR, (struct origin){config->path, 0},
+                "its events take more than %d MiB of memory, and the rest are ignored; shorten "
+                "the file",
+                RESOLVED_SIZE_MAX >> 20);
+    problems_merge(&set->problems, &earlier);
+}
+
+struct event_set *events_resolve(const struct config *config, struct machine *machine,
+                                 bool old_names)
+{
+    struct event_set *set = events_new();
+    struct walk walk = {.resolver = {.set = set,
+                                     .config = config,
+                                     .machine = machine,
+                                     .old_names = old_names,
+                                     .placer = {.problems = &set->problems,
+                                                .topology = &machine->topology,
+                                                .allowed_cpus = &config->cpus}}};
+
+    list_cpus(&walk.resolver);
+    outputs_init(&walk.outputs, set);
+    if (config->sections.count)
+        static_section_choose(set, config);
+    if (set->section)
+        add_entries(&walk, &set->section->entries, (struct request){.in_static_section = true});
+    add_entries(&walk, &config->dynamic, (struct request){.target = TARGET_SYSTEM});
+    bundles_resolve(&walk.resolver, &walk.outputs, &config->bundles, TARGET_SYSTEM);
+    derived_resolve(&walk.resolver, &walk.outputs);
+    add_entries(&walk, &config->cgroups.entries, (struct request){.target = TARGET_CGROUP});
+    bundles_resolve(&walk.resolver, &walk.outputs, &config->cgroups.bundles, TARGET_CGROUP);
+    if (is_full(set))
+        report_full(set, config);
+    outputs_finish(&walk.outputs);
+    return set;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "event/static_section.h"
+
+#include "common/spelling.h"
+#include "common/text.h"
+#include "machine/pfm.h"
+
+static bool section_matches(const struct static_section *section, const text_list *active)
+{
+    list_each (name, &section->pmus)
+        list_each (pmu, active)
+            if (text_alike(*name, *pmu))
+                return true;
+    return false;
+}
+
+void static_section_choose(struct event_set *set, const struct config *config)
+{
+    text_list active = pfm_active_pmus(&set->pool);
+    struct spelling spelling = spelling_start(config->sections.at[0]->header);
+
+    set->libpfm_pmus = active.count ? text_join(&set->pool, &active, ", ", 12) : "none";
+    list_each (section, &config->sections) {
+        if (!section_matches(*section, &active))
+            continue;
+        if (set->section)
+            problem_add(
+                &set->problems, SEVERITY_NOTE, (*section)->origin,
+                "[%.100s] matches too, but only the first match, [%.100s], is used; move its "
+                "events there to count them",
+                (*section)->header, set->section->header);
+        else
+            set->section = *section;
+    }
+    if (set->section)
+        return;
+    if (config->sections.count == 1 && !pfm_knows_pmu(spelling.typed))
+        spelling_offer_all(&spelling, &active);
+    problem_add(
+        &set->problems, SEVERITY_WARNING, config->sections.at[0]->origin,
+        "no static section names a PMU that libpfm finds here (%s); %s", set->libpfm_pmus,
+        spelling_advice(&set->pool, &spelling, "add one of those to a header, or use [dynamic]"));
+}

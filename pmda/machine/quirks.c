@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "machine/quirks.h"
+
+#include <fnmatch.h>
+#include <linux/perf_event.h>
+
+#include "machine/pmu.h"
+
+/* hv_24x7 accepts more, and then fails every read or drops the results past one page. */
+enum {
+    HYPERVISOR_GROUP_MAX = 64
+};
+
+/* A PMU gets the flags of every row whose conditions it meets. Names and models are patterns. */
+static const struct quirk {
+    const char *name;
+    unsigned flags;
+    unsigned group_max;
+    const char *core_model, *core_alias; /* these conditions hold of core PMUs only */
+} quirks[] = {
+    {SOFTWARE_PMU_NAME, .flags = PMU_SOFTWARE_EVENTS | PMU_JOINS_ANY_GROUP},
+    {"tracepoint", .flags = PMU_JOINS_ANY_GROUP},
+    {"msr", .flags = PMU_JOINS_ANY_GROUP | PMU_UNLIMITED},
+
+    /* Other core PMUs have a "cpus" file. */
+    {CORE_PMU_NAME, .flags = PMU_CORE},
+    {"cpum_cf", .flags = PMU_CORE},
+    {"armv*", .flags = PMU_FIXED_ARM | PMU_NO_EXTENDED_TYPE},
+    {.core_model = "power*", .flags = PMU_FIXED_POWER},
+    {.core_model = "intel*", .flags = PMU_FIXED_INTEL_CORE},
+    {.core_model = "!(amd*)", .core_alias = "ref-cycles", .flags = PMU_FIXED_INTEL_CORE},
+    {.core_alias = "slots", .flags = PMU_FIXED_INTEL_CORE | PMU_SLOTS},
+    {.core_alias = "topdown-retiring", .flags = PMU_TOPDOWN_LEVEL_1},
+    {.core_alias = "topdown-heavy-ops", .flags = PMU_TOPDOWN_LEVEL_2},
+
+    {"uncore*", .flags = PMU_UNCORE | PMU_FIXED_INTEL_UNCORE},
+    {"*free_running*", .flags = PMU_UNLIMITED},
+    {RAPL_PMU_NAME, .flags = PMU_UNLIMITED},
+    {"power_*", .flags = PMU_UNLIMITED},
+    {"cstate_*", .flags = PMU_UNLIMITED},
+
+    {"nest_*", .flags = PMU_UNLIMITED},
+    {"core_imc", .flags = PMU_UNLIMITED},
+    {"hv_*", .flags = PMU_HYPERVISOR | PMU_ANY_CPU | PMU_UNCORE, .group_max = HYPERVISOR_GROUP_MAX},
+    {"hv_24x7", .flags = PMU_UNLIMITED},
+    {"hv_gpci", .flags = PMU_UNLIMITED | PMU_ZERO_ON_FAILURE},
+};
+
+static bool matches(const char *pattern, const char *text)
+{
+    return !pattern || fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
+static bool applies(const struct quirk *quirk, struct pmu *pmu, const char *model)
+{
+    if ((quirk->core_model || quirk->core_alias) && !pmu_has(pmu, PMU_CORE))
+        return false;
+    return matches(quirk->name, pmu->name) && matches(quirk->core_model, model) &&
+           (!quirk->core_alias || pmu_has_alias(pmu, quirk->core_alias));
+}
+
+void quirks_apply(struct pmu *pmu, const char *model)
+{
+    pmu->flags = pmu->has_cpus ? PMU_CORE : 0;
+    pmu->group_max = GROUP_MAX;
+    if (pmu->type != PERF_TYPE_RAW && quirks_name_of_type(pmu->type))
+        pmu->flags |= PMU_KERNEL_TYPE | PMU_UNLIMITED;
+    for (const struct quirk *quirk = quirks; quirk < quirks + COUNT_OF(quirks); quirk++) {
+        if (!applies(quirk, pmu, model))
+            continue;
+        pmu->flags |= quirk->flags;
+        if (quirk->group_max)
+            pmu->group_max = quirk->group_max;
+    }
+}
+
+const char *quirks_name_of_type(uint32_t type)
+{
+    static const char *const names[] = {[PERF_TYPE_SOFTWARE] = SOFTWARE_PMU_NAME,
+                                        [PERF_TYPE_TRACEPOINT] = "tracepoint",
+                                        [PERF_TYPE_RAW] = CORE_PMU_NAME,
+                                        [PERF_TYPE_BREAKPOINT] = "breakpoint"};
+
+    return type < COUNT_OF(names) ? names[type] : NULL;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What sysfs does not say about a PMU. Only quirks.c knows a PMU by its name. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In perf's syntax this means every core PMU, also where none has that name. */
+#define CORE_PMU_NAME "cpu"
+/* perf lets this be left off a PMU's name. */
+#define OPTIONAL_PMU_PREFIX "uncore_"
+#define RAPL_PMU_NAME "power"
+#define SOFTWARE_PMU_NAME "software"
+
+enum pmu_flag {
+    /* Counts a CPU's own work, on that CPU's counters. */
+    PMU_CORE = 1 << 0,
+    /* Counts for a package or more, even where sysfs gives no cpumask. */
+    PMU_UNCORE = 1 << 1,
+    /* Has no counters to run out of. */
+    PMU_UNLIMITED = 1 << 2,
+    /* The kernel's software, tracepoint or breakpoint type. */
+    PMU_KERNEL_TYPE = 1 << 3,
+    /* Counts perf's generic software events, such as context-switches. */
+    PMU_SOFTWARE_EVENTS = 1 << 4,
+    /* Its events may join a group of any other PMU. */
+    PMU_JOINS_ANY_GROUP = 1 << 5,
+    /* Gives the same machine-wide counts on any CPU. */
+    PMU_ANY_CPU = 1 << 6,
+    /* POWER's hypervisor keeps the counters, and grants the right to read them. */
+    PMU_HYPERVISOR = 1 << 7,
+    /* A failed read returns a raw count of 0 and no error. */
+    PMU_ZERO_ON_FAILURE = 1 << 8,
+    /* Before Linux 6.6, refuses its type in the upper half of a generic event's config. */
+    PMU_NO_EXTENDED_TYPE = 1 << 9,
+    /* Intel's slots counter, which leads the topdown pseudo events. */
+    PMU_SLOTS = 1 << 10,
+    /* Ice Lake opens the level 2 topdown codes without an error, and counts something else. */
+    PMU_TOPDOWN_LEVEL_1 = 1 << 11,
+    PMU_TOPDOWN_LEVEL_2 = 1 << 12,
+    /* Which events have a fixed counter; see event/counter_class.c. */
+    PMU_FIXED_INTEL_CORE = 1 << 13,
+    PMU_FIXED_INTEL_UNCORE = 1 << 14,
+    PMU_FIXED_ARM = 1 << 15,
+    PMU_FIXED_POWER = 1 << 16,
+};
+
+struct pmu;
+
+/* Sets the PMU's flags and group_max. `model` is the topology's. */
+void quirks_apply(struct pmu *pmu, const char *model);
+/* The PMU that always has this perf_event_attr type, or NULL. */
+const char *quirks_name_of_type(uint32_t type);

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Whose work an event counts, and every way in which the kinds of target differ. */
+#pragma once
+
+#include "machine/pmu.h"
+
+enum target_kind {
+    TARGET_SYSTEM,
+    TARGET_CGROUP,
+    TARGET_KINDS
+};
+
+struct target {
+    enum target_kind kind;
+    const char *name; /* for a cgroup, its path from the root of the hierarchy */
+    const char *path; /* the directory that perf_event_open is given, or NULL */
+    uint64_t id;      /* 0 for the system; a cgroup that is made again gets a new one */
+};
+
+typedef LIST(struct target) target_list;
+
+extern const struct target system_target;
+
+struct target_rules {
+    /* Begins the names of its outputs. */
+    const char *name_prefix;
+    /* Each target is one instance, summed over the CPUs. Otherwise each CPU is. */
+    bool is_instance;
+    /*
+     * Its events are enabled on a CPU only while one of its tasks runs there. A time_enabled that
+     * stands still is then no sign of hotplug, and an event that has never run has truly counted 0.
+     */
+    bool intermittent;
+    /* It can be removed just as its events are being opened, which gives ENODEV. */
+    bool removable;
+    /* What to try after EACCES or ENOENT from perf_event_open, or NULL for nothing special. */
+    const char *eacces_cure, *enoent_cure;
+};
+
+const struct target_rules *target_rules(enum target_kind kind);
+/* NULL if the PMU can count for such a target, else "cause; cure". */
+const char *target_check_pmu(struct pool *pool, enum target_kind kind, const struct pmu *pmu);
+/* How many of the targets can be running on one CPU at once. */
+unsigned targets_running_at_once(const target_list *targets);

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Answers questions about an instance domain: its instances, and their labels. */
+#pragma once
+
+#include "metrics/catalog.h"
+
+/* These follow the conventions of pmdaInstance() and pmdaLabel(). */
+int indom_instances(const struct indom *indom, int id, const char *name, pmInResult **result);
+void indom_label(const struct indom *indom, pmLabelSet **labels);
+int indom_label_instances(const struct indom *indom, pmLabelSet **labels);

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "metrics/value_set.h"
+
+static bool has_number_blocks(const struct metric *metric)
+{
+    int type = metric->desc.type;
+
+    return type == PM_TYPE_64 || type == PM_TYPE_U64 || type == PM_TYPE_DOUBLE;
+}
+
+static size_t size_without_blocks(const struct metric *metric)
+{
+    return offsetof(pmValueSet, vlist) + (metric_most_values(metric) ?: 1) * sizeof(pmValue);
+}
+
+static size_t size_of(const struct metric *metric)
+{
+    size_t blocks = has_number_blocks(metric) ? metric_most_values(metric) : 0;
+
+    return size_without_blocks(metric) + blocks * NUMBER_BLOCK_SIZE;
+}
+
+static void lay_out(struct metric *metric, char *memory)
+{
+    char *blocks = memory + size_without_blocks(metric);
+
+    metric->value_set = (pmValueSet *)memory;
+    metric->value_set->pmid = metric->desc.pmid;
+    metric->reply_size = (uint32_t)size_of(metric);
+    for (size_t i = 0; has_number_blocks(metric) && i < metric_most_values(metric); i++) {
+        pmValueBlock *block = (pmValueBlock *)(blocks + i * NUMBER_BLOCK_SIZE);
+
+        block->vtype = (unsigned)metric->desc.type & 0xff;
+        block->vlen = PM_VAL_HDR_SIZE + sizeof(uint64_t);
+        value_set_values(metric->value_set)[i].value.pval = block;
+    }
+}
+
+/* In one block and in the order of the names, which is the order in which most clients ask. */
+void value_sets_make(struct catalog *catalog)
+{
+    size_t size = 0;
+    char *memory;
+
+    list_each (metric, &catalog->metrics)
+        size += size_of(metric);
+    memory = pool_alloc(&catalog->pool, size, 1);
+    list_each (metric, &catalog->metrics) {
+        lay_out(metric, memory);
+        memory += size_of(metric);
+    }
+}

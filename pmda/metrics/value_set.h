@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Each metric owns a pmValueSet with room for all its instances, and a reply points at those.
+ * pmdaFetch() would allocate for every metric and every 64-bit value, which costs more than reading
+ * the counters.
+ */
+#pragma once
+
+#include "metrics/catalog.h"
+
+/* A pmValueBlock that holds 8 bytes, padded as libpcp would align it. */
+enum {
+    NUMBER_BLOCK_SIZE = 16
+};
+
+/* Value i of each set points at block i for good, unless the metric is a string or 32 bits wide. */
+void value_sets_make(struct catalog *catalog);
+
+static inline size_t metric_most_values(const struct metric *metric)
+{
+    if (metric->series)
+        return metric->series->values.count;
+    return metric->indom ? metric->indom->instances.count : 1;
+}
+
+/* pmValueSet declares an array of one, which the compiler must not take at its word. */
+static inline pmValue *value_set_values(pmValueSet *set)
+{
+    return (pmValue *)((char *)set + offsetof(pmValueSet, vlist));
+}
+
+static inline void value_put_number(pmValue *value, int instance, const void *number)
+{
+    value->inst = instance;
+    memcpy((char *)value->value.pval + PM_VAL_HDR_SIZE, number, sizeof(uint64_t));
+}

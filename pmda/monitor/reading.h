@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads a group, checks what the kernel says, and updates the counters and the group's state. */
+#pragma once
+
+#include "monitor/group.h"
+
+/* Does nothing unless the group is enabled. `now` is only used to tell that it has stopped. */
+void group_read(struct group *group, uint64_t now);
+/* The last read before its counters move on. Does nothing unless the group has a baseline. */
+void group_flush(struct group *group);
+/*
+ * Finds out whether a waiting group runs. The counters are left alone, since scaling from so short
+ * an interval would be inaccurate.
+ */
+void group_check_running(struct group *group, uint64_t now);
