@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/pmdaperfevent/loop.h"
 
-#include <poll.h>
+#include <limits.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 
@@ -11,7 +12,7 @@
 
 #define YIELD_NS (100 * MILLISECOND)
 
-enum {
+enum source {
     PMCD,
     SIGNALS,
     HOTPLUG,
@@ -19,6 +20,14 @@ enum {
     CGROUPS,
     LOCK,
     SOURCES
+};
+
+/* poll() would set up a wait on every source for each request, and fails under a low RLIMIT_NOFILE.
+ */
+struct poller {
+    int epoll_fd;
+    int fds[SOURCES]; /* -1 for one that could not be opened */
+    bool muted[SOURCES];
 };
 
 static uint64_t next_due(const struct daemon *daemon)
@@ -58,52 +67,87 @@ static bool is_time_to_work(struct daemon *daemon, bool pmcd_waits)
     return true;
 }
 
-static void wait_for_input(struct daemon *daemon, struct pollfd *sources, uint64_t until)
+static bool watch_sources(struct poller *poller, struct daemon *daemon)
 {
-    const int fds[SOURCES] = {
-        [PMCD] = __pmdaInFd(&daemon->dispatch),
-        [SIGNALS] = daemon->signal_fd,
-        [HOTPLUG] = daemon->hotplug_fd,
-        [CPU_LIST] = daemon->cpu_list_fd,
-        /* While a scan is pending, further changes need not wake the agent. */
-        [CGROUPS] =
-            collector_status(daemon->agent.collector).cgroup_scan_pending ? -1 : daemon->cgroups.fd,
-        [LOCK] = daemon->lock.ignore_until ? -1 : daemon->lock.notify_fd,
-    };
-    struct timespec timeout = {0};
+    *poller = (struct poller){.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+                              .fds = {[PMCD] = __pmdaInFd(&daemon->dispatch),
+                                      [SIGNALS] = daemon->signal_fd,
+                                      [HOTPLUG] = daemon->hotplug_fd,
+                                      [CPU_LIST] = daemon->cpu_list_fd,
+                                      [CGROUPS] = daemon->cgroups.fd,
+                                      [LOCK] = daemon->lock.notify_fd}};
+    for (unsigned source = 0; source < SOURCES && poller->epoll_fd >= 0; source++) {
+        struct epoll_event event = {.events = EPOLLIN, .data.u32 = source};
 
-    for (int i = 0; i < SOURCES; i++)
-        sources[i] = (struct pollfd){.fd = fds[i], .events = POLLIN};
-    if (until != NEVER) {
-        uint64_t now = clock_now();
-
-        timeout = clock_timespec(until - MIN(until, now));
+        if (poller->fds[source] >= 0 &&
+            epoll_ctl(poller->epoll_fd, EPOLL_CTL_ADD, poller->fds[source], &event) < 0)
+            return false;
     }
-    ppoll(sources, SOURCES, until == NEVER ? NULL : &timeout, NULL);
+    return poller->epoll_fd >= 0;
+}
+
+static void mute(struct poller *poller, enum source source, bool muted)
+{
+    struct epoll_event event = {.events = muted ? 0 : EPOLLIN, .data.u32 = source};
+
+    if (poller->muted[source] != muted)
+        epoll_ctl(poller->epoll_fd, EPOLL_CTL_MOD, poller->fds[source], &event);
+    poller->muted[source] = muted;
+}
+
+static int milliseconds_until(uint64_t when)
+{
+    uint64_t now;
+
+    if (when == NEVER)
+        return -1;
+    now = clock_now();
+    return when <= now ? 0 : (int)MIN(howmany(when - now, MILLISECOND), INT_MAX);
+}
+
+/* Returns a bit for each source that is readable. */
+static unsigned wait_for_input(struct poller *poller, const struct daemon *daemon)
+{
+    struct epoll_event events[SOURCES];
+    unsigned ready = 0;
+    int count;
+
+    /* While a scan is pending, further changes need not wake the agent. */
+    mute(poller, CGROUPS, collector_status(daemon->agent.collector).cgroup_scan_pending);
+    mute(poller, LOCK, daemon->lock.ignore_until != 0);
+    count = epoll_wait(poller->epoll_fd, events, SOURCES, milliseconds_until(next_due(daemon)));
+    for (int i = 0; i < count; i++)
+        ready |= 1U << events[i].data.u32;
+    return ready;
 }
 
 void daemon_loop(struct daemon *daemon)
 {
     struct collector *collector = daemon->agent.collector;
-    struct pollfd sources[SOURCES];
     struct signalfd_siginfo signal;
+    struct poller poller;
 
     agent_sync(&daemon->agent);
+    if (!watch_sources(&poller, daemon)) {
+        pmNotifyErr(LOG_CRIT, "cannot wait for pmcd's requests: %s", strerror(errno));
+        return;
+    }
     for (;;) {
-        wait_for_input(daemon, sources, next_due(daemon));
-        if (sources[HOTPLUG].revents)
+        unsigned ready = wait_for_input(&poller, daemon);
+
+        if (ready & 1U << HOTPLUG)
             hotplug_read(daemon->hotplug_fd, collector);
-        if (sources[CPU_LIST].revents)
+        if (ready & 1U << CPU_LIST)
             cpu_list_watch_read(daemon->cpu_list_fd, collector);
-        if (sources[CGROUPS].revents)
+        if (ready & 1U << CGROUPS)
             cgroup_watch_read(&daemon->cgroups, collector);
-        if (sources[LOCK].revents)
+        if (ready & 1U << LOCK)
             lock_watch_read(&daemon->lock);
-        if (sources[SIGNALS].revents && read(daemon->signal_fd, &signal, sizeof(signal)) > 0)
+        if (ready & 1U << SIGNALS && read(daemon->signal_fd, &signal, sizeof(signal)) > 0)
             agent_reload(&daemon->agent);
-        if (is_time_to_work(daemon, sources[PMCD].revents))
+        if (is_time_to_work(daemon, ready & 1U << PMCD))
             do_what_is_due(daemon);
-        if (sources[PMCD].revents && __pmdaMainPDU(&daemon->dispatch) < 0)
+        if (ready & 1U << PMCD && __pmdaMainPDU(&daemon->dispatch) < 0)
             return;
     }
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The daemon's one thread: it sleeps in poll() until pmcd, the kernel or a timer wakes it. */
+/* The daemon's one thread: it sleeps until pmcd, the kernel or a timer wakes it. */
 #pragma once
 
 #include "metrics/agent.h"

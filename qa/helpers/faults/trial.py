@@ -16,9 +16,8 @@ from harness.wait import DEADLINE_SECONDS, wait_until
 ERRORS = {Kind.ALLOCATE: errno.ENOMEM, Kind.OPEN: errno.ENFILE, Kind.READ: errno.EIO,
           Kind.IOCTL: errno.EIO}
 NOT_REACHED = "not reached"
-# What the agent, libpcp or dlopen logs before it exits for lack of memory.
-_OUT_OF_MEMORY = (r"out of memory|allocate memory|could not allocate|pmdaperfevent\(\d+\) Critical"
-                  r"|libpfm\.so\.\d+: cannot ")
+# What the agent or libpcp logs before it exits for lack of memory.
+_OUT_OF_MEMORY = r"out of memory|allocate memory|could not allocate|pmdaperfevent\(\d+\) Critical"
 _PMCD_DEFAULT_TIMEOUT = 5
 
 

@@ -16,7 +16,8 @@ SOURCES = {str(path.relative_to(ROOT / "pmda")): path.read_text()
 
 
 def files_with(pattern):
-    return {name for name, text in SOURCES.items() if re.search(pattern, text)}
+    return {name for name, text in SOURCES.items()
+            if re.search(pattern, re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL))}
 
 
 @pytest.mark.parametrize("stage", STAGES[:-1])
