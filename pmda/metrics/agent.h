@@ -14,10 +14,11 @@ struct client {
 /* Memory that fetches reuse. It only grows. */
 struct reply {
     struct pool pool;
-    size_t capacity; /* in metrics, of the next three */
+    size_t capacity; /* in metrics, of the next four */
     pmdaResult *result;
     struct metric **metrics;  /* those asked for; NULL for an unknown PMID */
-    pmValueSet *unknown_sets; /* the answers for those */
+    struct metric **sorted;   /* the known ones, once each, in the catalog's order */
+    pmValueSet *unknown_sets; /* the answers for the others */
     char *strings;            /* value blocks */
     size_t strings_size, strings_used;
 };

@@ -151,16 +151,18 @@ static void number_metrics(struct catalog *catalog, struct ids *ids, int pcp_dom
 
 static void index_metrics(struct catalog *catalog)
 {
-    while (catalog->bucket_mask < 2 * catalog->metrics.count)
-        catalog->bucket_mask = 2 * catalog->bucket_mask + 1;
-    catalog->buckets =
-        pool_alloc(&catalog->pool, catalog->bucket_mask + 1, sizeof(*catalog->buckets));
-    list_each (metric, &catalog->metrics) {
-        struct metric **bucket = &catalog->buckets[metric->desc.pmid & catalog->bucket_mask];
+    size_t count = catalog->metrics.count;
 
-        metric->next = *bucket;
-        *bucket = metric;
-        catalog->signature = hash_bytes(catalog->signature, &metric->desc, sizeof(metric->desc));
+    while (catalog->pmid_mask < 2 * count)
+        catalog->pmid_mask = 2 * catalog->pmid_mask + 1;
+    catalog->by_pmid =
+        pool_alloc(&catalog->pool, catalog->pmid_mask + 1, sizeof(*catalog->by_pmid));
+    catalog->requested = pool_alloc(&catalog->pool, count / 64 + 1, sizeof(*catalog->requested));
+    for (uint32_t i = 0; i < count; i++) {
+        const pmDesc *desc = &catalog->metrics.at[i].desc;
+
+        *catalog_pmid_entry(catalog, desc->pmid) = (struct pmid_entry){desc->pmid, i};
+        catalog->signature = hash_bytes(catalog->signature, desc, sizeof(*desc));
     }
 }
 

@@ -48,21 +48,26 @@ enum value_kind {
 struct metric {
     pmDesc desc;
     enum value_kind kind;
-    struct metric *next;                  /* in its hash bucket */
+
     struct series *series;                /* NULL for VALUE_BUILTIN */
     struct indom *indom;                  /* NULL for a single value */
     pmValueSet *value_set;                /* refilled at each fetch; see value_set.h */
-    uint64_t filled_by;                   /* the number of the last fetch that did so */
-    uint32_t reply_size;                  /* roughly what it then took in the reply */
+    size_t reply_size;                    /* roughly what that takes in a reply */
     const struct builtin_metric *builtin; /* NULL for a metric that comes from the config */
     const char *name;
+};
+
+struct pmid_entry {
+    pmID pmid; /* 0 if the entry is free */
+    uint32_t index;
 };
 
 struct catalog {
     struct pool pool;
     LIST(struct metric) metrics; /* in the order of their names */
-    struct metric **buckets;     /* by the low bits of the PMID */
-    size_t bucket_mask;
+    struct pmid_entry *by_pmid;  /* open addressing, from the PMID's low bits */
+    size_t pmid_mask;
+    uint64_t *requested; /* during a fetch, a bit for each metric that it asks for */
     struct table indoms;
     struct indom *builtin_indoms[INDOM_KINDS];
     uint64_t signature; /* of the names and descriptors */
@@ -74,14 +79,22 @@ struct catalog *catalog_build(const struct collector *collector, struct ids *ids
 void catalog_finish(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
-/* PMIDs are hashes and buckets outnumber them, so the chains are short. */
+/* PMIDs are hashes, and at least half the entries are free, so a search is short. */
+static inline struct pmid_entry *catalog_pmid_entry(const struct catalog *catalog, pmID pmid)
+{
+    size_t at = pmid & catalog->pmid_mask;
+
+    while (catalog->by_pmid[at].pmid != pmid && catalog->by_pmid[at].pmid)
+        at = (at + 1) & catalog->pmid_mask;
+    return &catalog->by_pmid[at];
+}
+
+/* NULL if there is none. */
 static inline struct metric *catalog_metric(const struct catalog *catalog, pmID pmid)
 {
-    struct metric *metric = catalog->buckets[pmid & catalog->bucket_mask];
+    const struct pmid_entry *entry = catalog_pmid_entry(catalog, pmid);
 
-    while (metric && metric->desc.pmid != pmid)
-        metric = metric->next;
-    return metric;
+    return entry->pmid ? &catalog->metrics.at[entry->index] : NULL;
 }
 
 struct indom *catalog_indom(const struct catalog *catalog, pmInDom id);

@@ -23,6 +23,7 @@ static void reserve(struct reply *reply, size_t count)
     *reply = (struct reply){.capacity = count};
     reply->result = pool_alloc(&reply->pool, sizeof(pmdaResult) + count * sizeof(pmValueSet *), 1);
     reply->metrics = pool_alloc(&reply->pool, count, sizeof(*reply->metrics));
+    reply->sorted = pool_alloc(&reply->pool, count, sizeof(*reply->sorted));
     reply->unknown_sets = pool_alloc(&reply->pool, count, sizeof(*reply->unknown_sets));
 }
 
@@ -144,61 +145,92 @@ static void fill_builtin(struct agent *agent, struct metric *metric, struct sele
     set->numval = (int)(next - value_set_values(set));
     set->valfmt = set->numval && (builtin->text || builtin->type == PM_TYPE_U64) ? PM_VAL_DPTR
                                                                                  : PM_VAL_INSITU;
-    metric->reply_size = (uint32_t)MIN(size, UINT32_MAX);
+    metric->reply_size = size;
 }
 
-static int fill_reply(struct agent *agent, int count, const pmID *pmids)
+/*
+ * pmlogger asks in the order of a hash table. The work is done in the catalog's order instead,
+ * which is roughly that of memory. Returns how many distinct metrics there are.
+ */
+static size_t find_metrics(struct catalog *catalog, struct reply *reply, size_t count,
+                           const pmID *pmids)
 {
-    struct reply *reply = &agent->reply;
-    pmValueSet **sets = (pmValueSet **)((char *)reply->result + offsetof(pmdaResult, vset));
+    size_t distinct = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct pmid_entry entry = *catalog_pmid_entry(catalog, pmids[i]);
+
+        reply->metrics[i] = entry.pmid ? &catalog->metrics.at[entry.index] : NULL;
+        catalog->requested[entry.index / 64] |= (uint64_t)(entry.pmid != 0) << entry.index % 64;
+    }
+    for (size_t word = 0; word <= catalog->metrics.count / 64; word++) {
+        for (uint64_t bits = catalog->requested[word]; bits; bits &= bits - 1)
+            reply->sorted[distinct++] =
+                &catalog->metrics.at[word * 64 + (size_t)__builtin_ctzll(bits)];
+        catalog->requested[word] = 0;
+    }
+    return distinct;
+}
+
+/* Returns whether any of them shows the client the pauses so far. */
+static bool fill_metrics(struct agent *agent, size_t distinct)
+{
     bool paused = collector_status(agent->collector).mode == COLLECTOR_PAUSED;
     bool shows_pauses = false;
+
+    agent->reply.strings_used = 0;
+    for (size_t i = 0; i < distinct; i++) {
+        struct metric *metric = agent->reply.sorted[i];
+        struct selection selection = profile_selection(&agent->profile, metric->indom);
+
+        if (metric->series) {
+            fill_from_series(metric, selection, paused);
+        } else {
+            fill_builtin(agent, metric, selection);
+            shows_pauses |= metric->builtin->shows_pauses;
+        }
+    }
+    return shows_pauses;
+}
+
+/* Returns roughly the size of the reply. */
+static uint64_t make_result(struct reply *reply, size_t count, const pmID *pmids)
+{
+    pmValueSet **sets = (pmValueSet **)((char *)reply->result + offsetof(pmdaResult, vset));
     uint64_t size = 0;
 
-    reply->strings_used = 0;
-    for (int i = 0; i < count; i++) {
-        struct metric *metric = reply->metrics[i];
+    *reply->result = (pmdaResult){.numpmid = (int)count};
+    for (size_t i = 0; i < count; i++) {
+        const struct metric *metric = reply->metrics[i];
 
-        if (!metric) {
+        if (metric) {
+            sets[i] = metric->value_set;
+            size += metric->reply_size;
+        } else {
             reply->unknown_sets[i] = (pmValueSet){.pmid = pmids[i], .numval = PM_ERR_PMID};
             sets[i] = &reply->unknown_sets[i];
-            continue;
         }
-        if (metric->filled_by != agent->fetches) {
-            struct selection selection = profile_selection(&agent->profile, metric->indom);
-
-            metric->filled_by = agent->fetches;
-            if (metric->series) {
-                fill_from_series(metric, selection, paused);
-            } else {
-                fill_builtin(agent, metric, selection);
-                shows_pauses |= metric->builtin->shows_pauses;
-            }
-        }
-        sets[i] = metric->value_set;
-        size += metric->reply_size;
     }
-    if (size > REPLY_SIZE_MAX)
-        return PM_ERR_TOOBIG;
-    if (shows_pauses)
-        agent->client->pauses_seen = agent->pauses;
-    return 0;
+    return size;
 }
 
 int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **result)
 {
     struct reply *reply = &agent->reply;
+    size_t distinct;
+    bool shows_pauses;
 
     agent->fetches++;
     reserve(reply, (size_t)count);
-    /* In a loop of their own, the look-ups' cache misses overlap. */
-    for (int i = 0; i < count; i++)
-        reply->metrics[i] = catalog_metric(agent->catalog, pmids[i]);
-    for (int i = 0; i < count; i++)
-        if (reply->metrics[i])
-            want_metric(agent, reply->metrics[i]);
+    distinct = find_metrics(agent->catalog, reply, (size_t)count, pmids);
+    for (size_t i = 0; i < distinct; i++)
+        want_metric(agent, reply->sorted[i]);
     collector_read(agent->collector);
-    *result = memset(reply->result, 0, sizeof(pmdaResult));
-    (*result)->numpmid = count;
-    return fill_reply(agent, count, pmids);
+    shows_pauses = fill_metrics(agent, distinct);
+    if (make_result(reply, (size_t)count, pmids) > REPLY_SIZE_MAX)
+        return PM_ERR_TOOBIG;
+    if (shows_pauses)
+        agent->client->pauses_seen = agent->pauses;
+    *result = reply->result;
+    return 0;
 }

@@ -26,7 +26,7 @@ static void lay_out(struct metric *metric, char *memory)
 
     metric->value_set = (pmValueSet *)memory;
     metric->value_set->pmid = metric->desc.pmid;
-    metric->reply_size = (uint32_t)size_of(metric);
+    metric->reply_size = size_of(metric);
     for (size_t i = 0; has_number_blocks(metric) && i < metric_most_values(metric); i++) {
         pmValueBlock *block = (pmValueBlock *)(blocks + i * NUMBER_BLOCK_SIZE);
 
@@ -36,7 +36,7 @@ static void lay_out(struct metric *metric, char *memory)
     }
 }
 
-/* In one block and in the order of the names, which is the order in which most clients ask. */
+/* In one block, in the order in which a fetch fills them. */
 void value_sets_make(struct catalog *catalog)
 {
     size_t size = 0;

@@ -14,6 +14,8 @@ from harness.wait import wait_until
 
 # libpcp reads a PDU's header and its body apart.
 _READS_PER_PDU = 2
+# As in client.c.
+_REQUEST_MAX = 16000
 
 
 class Cost(NamedTuple):
@@ -31,8 +33,12 @@ class Request(NamedTuple):
 
 
 def shuffled(names: Sequence[str]) -> list[str]:
-    """For a client in pmlogger's place, which asks in the order of a hash table."""
-    return random.Random(0).sample(names, len(names))
+    """For a client in pmlogger's place, which asks in the order of a hash table.
+
+    What is too much for one request must be logged as several groups, each of whole subtrees.
+    """
+    groups = [names[first:first + _REQUEST_MAX] for first in range(0, len(names), _REQUEST_MAX)]
+    return [name for group in groups for name in random.Random(0).sample(group, len(group))]
 
 
 class Clients:
