@@ -14,7 +14,7 @@ _pcp_perfevent() {
 	elif ((COMP_CWORD == first)); then
 		words="list check status reload rewrite compare"
 	elif [[ ${COMP_WORDS[first]} == check && $word == -* ]]; then
-		words="-C -n -v"
+		words="-C -D -n -v"
 	elif [[ ${COMP_WORDS[first]} == @(list|status|reload) ]]; then
 		compopt +o default 2>/dev/null
 	fi

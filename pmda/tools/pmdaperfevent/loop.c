@@ -22,8 +22,7 @@ enum source {
     SOURCES
 };
 
-/* poll() would set up a wait on every source for each request, and fails under a low RLIMIT_NOFILE.
- */
+/* poll() would wait on every source anew for each request, and fails at a low RLIMIT_NOFILE. */
 struct poller {
     int epoll_fd;
     int fds[SOURCES]; /* -1 for one that could not be opened */

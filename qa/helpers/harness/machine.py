@@ -23,7 +23,7 @@ PMUS = "bus/event_source/devices"
 SOFTWARE_TYPE = 1
 
 # A path, and the value of the last brace that led to it.
-Place = tuple[str, str]
+Expansion = tuple[str, str]
 
 
 def parse_cpus(text: str) -> list[int]:
@@ -39,21 +39,21 @@ def format_cpus(cpus: list[int]) -> str:
     return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts))
 
 
-def _expand(pattern: str, last: str = "") -> list[Place]:
+def _expand(pattern: str, last: str = "") -> list[Expansion]:
     brace = re.search(r"\{(?:(\d+)\.\.(\d+)|([^{}]*,[^{}]*))\}", pattern)
     if not brace:
         return [(pattern, last)]
     values = (brace[3].split(",") if brace[3]
               else [str(n) for n in range(int(brace[1]), int(brace[2]) + 1)])
     head, tail = pattern[:brace.start()], pattern[brace.end():]
-    return [place for value in values for place in _expand(head + value + tail, value)]
+    return [expansion for value in values for expansion in _expand(head + value + tail, value)]
 
 
 class _Tree:
     def __init__(self, root: Path, software: bool) -> None:
         self.root = root
         self.software = software
-        self.section: list[Place] = [(".", "")]
+        self.section: list[Expansion] = [(".", "")]
 
     def read(self, text: str, origin: str) -> None:
         for number, line in enumerate(text.splitlines(), 1):
@@ -86,9 +86,9 @@ class _Tree:
         elif line:
             raise ValueError(f"cannot understand {line!r}")
 
-    def _inside(self, pattern: str) -> list[Place]:
-        return [place for directory, brace in self.section
-                for place in _expand(f"{directory}/{pattern}", brace)]
+    def _inside(self, pattern: str) -> list[Expansion]:
+        return [expansion for directory, brace in self.section
+                for expansion in _expand(f"{directory}/{pattern}", brace)]
 
     def _cpus(self, cpus: list[int], sockets: int = 1, threads: int = 1) -> None:
         if len(cpus) % sockets:

@@ -32,7 +32,7 @@ def counts(client: Client) -> dict[str, Values]:
     return {event: fetched[value(event)] for event in names}
 
 
-def places(client: Client) -> dict[str, list[str]]:
+def event_instances(client: Client) -> dict[str, list[str]]:
     """Every event with the instances that have a value."""
     return {event: list(values) for event, values in counts(client).items()}
 
@@ -49,10 +49,10 @@ def problems_by_line(client: Client) -> dict[int, str]:
     """The problems that name a line, which must each be given once with cause and cure."""
     found: dict[int, str] = {}
     for problem in problems(client):
-        if place := re.match(r"\S+\.conf:(\d+): (.*)", problem):
-            assert int(place[1]) not in found, f"a second problem on one line: {problem}"
-            assert re.fullmatch(r".+; .+", place[2]), f"no cure: {problem}"
-            found[int(place[1])] = place[2]
+        if located := re.match(r"\S+\.conf:(\d+): (.*)", problem):
+            assert int(located[1]) not in found, f"a second problem on one line: {problem}"
+            assert re.fullmatch(r".+; .+", located[2]), f"no cure: {problem}"
+            found[int(located[1])] = located[2]
     return found
 
 

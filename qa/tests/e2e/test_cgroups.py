@@ -144,7 +144,7 @@ def test_cgroups_never_take_the_descriptors_of_system_wide_events(tree, start):
     counted, omitted = (client.value(f"{STATUS}.cgroups.{kind}") for kind in ("counted", "omitted"))
     assert counted > 0 and omitted > 0 and counted + omitted == 60
     stack.reload(tree.config() + "[dynamic]\nsoftware.task-clock\ncs\nfaults\nminor-faults\n")
-    assert list(metrics.places(client).values()) == [CPU_NAMES] * 5
+    assert list(metrics.event_instances(client).values()) == [CPU_NAMES] * 5
 
 
 def test_a_fetch_makes_one_read_for_each_cgroup_and_cpu(tree, start):

@@ -9,7 +9,7 @@ import pytest
 
 from harness import metrics
 from harness.host import CPU_NAMES, PARANOID, process_status
-from harness.metrics import STATUS, places
+from harness.metrics import STATUS, event_instances
 from harness.programs import BUILD, PCP, run
 from harness.stack import free_port
 
@@ -23,7 +23,7 @@ def test_pmcd_can_reach_the_agent_over_a_socket(new_stack, family, option):
     stack = new_stack(CONFIG, isolated=True)
     address = stack.root / "run/agent.socket" if family == "unix" else free_port()
     stack.ipc, stack.options = f"socket {family} {address}", [option, address]
-    assert places(stack.start().client) == COUNTING
+    assert event_instances(stack.start().client) == COUNTING
 
 
 def test_another_config_can_be_named(new_stack):
@@ -31,7 +31,7 @@ def test_another_config_can_be_named(new_stack):
     other = stack.root / "another name.conf"
     other.write_text(CONFIG)
     stack.options = ["-p", "-c", other, "-D", "appl0"]
-    assert places(stack.start().client) == COUNTING
+    assert event_instances(stack.start().client) == COUNTING
     assert stack.client.value(f"{STATUS}.config.file") == str(other)
 
 
@@ -52,7 +52,7 @@ def test_the_agent_keeps_one_capability_and_can_open_more_events(start, user, op
     assert int(status["CapEff"][0], 16) == int(status["CapPrm"][0], 16) == needed
 
     stack.reload(CONFIG + "software.page-faults\n")
-    assert places(stack.client) == COUNTING | {"software.page_faults": CPU_NAMES}
+    assert event_instances(stack.client) == COUNTING | {"software.page_faults": CPU_NAMES}
 
 
 @pytest.mark.skipif(PARANOID < 1, reason="perf_event_paranoid lets everyone count here")

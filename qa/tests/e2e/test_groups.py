@@ -76,22 +76,22 @@ def test_past_the_hard_limit_what_fits_is_served_and_the_need_is_stated(start):
     stack = start("[dynamic]\nsoft.tagged tag:0-199\n", machine=MACHINE,
                   wrapper=["prlimit", "--nofile=64:64"])
     client = stack.client
-    served = sum(map(len, metrics.places(client).values()))
+    served = sum(map(len, metrics.event_instances(client).values()))
     assert 16 <= served == open_counters(stack.agent_pid) == client.value(ACTIVE) < 64
     needed = client.value(f"{STATUS}.descriptors.needed")
     assert needed >= 400 and client.value(f"{STATUS}.descriptors.limit") <= 64
     assert str(needed) in stack.log and len(stack.log.splitlines()) < 20
 
     stack.reload("[dynamic]\nsoft.ev1\n")
-    assert metrics.places(client) == {"soft.ev1": BOTH}
+    assert metrics.event_instances(client) == {"soft.ev1": BOTH}
 
 
 def test_nothing_is_opened_or_read_outside_the_allowed_cpus(start):
     stack = start(CONFIG + "soft.page-faults 0\n[agent]\ncpus = 1\n", machine=MACHINE,
                   **trace.TRACED)
-    places = metrics.places(stack.client)
-    assert places["soft.tagged_tag_0"] == ["cpu1"]
-    assert not any("cpu0" in cpus for cpus in places.values())
+    instances = metrics.event_instances(stack.client)
+    assert instances["soft.tagged_tag_0"] == ["cpu1"]
+    assert not any("cpu0" in cpus for cpus in instances.values())
     assert {call["cpu"] for call in trace.opens(stack)} == {1}
     assert 4 in metrics.problems_by_line(stack.client)
 

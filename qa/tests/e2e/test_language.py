@@ -7,7 +7,7 @@ import pytest
 
 from harness import metrics
 from harness.machine import write_tree
-from harness.metrics import STATUS, places
+from harness.metrics import STATUS, event_instances
 from harness.software_machine import BOTH, MACHINE, needs_two_cpus
 
 pytestmark = needs_two_cpus
@@ -46,8 +46,9 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_the_way_a_file_is_written_changes_nothing(start, spelling):
     client = start(SPELLINGS[spelling], machine=MACHINE).client
-    assert places(client) == {"perf__cpu_clock": BOTH, "perf__cs": ["cpu1"],
-                              "soft.page_faults": BOTH, "hv_24x7.PM_PB_CYC_chip_0": ["cpu1"]}
+    assert event_instances(client) == {
+        "perf__cpu_clock": BOTH, "perf__cs": ["cpu1"], "soft.page_faults": BOTH,
+        "hv_24x7.PM_PB_CYC_chip_0": ["cpu1"]}
     assert list(client.fetch("perfevent.derived.sum.value")) == BOTH
     assert client.value(f"{STATUS}.config.errors") == 0
 
@@ -74,7 +75,7 @@ def test_events_are_named_and_placed_as_written(start, lines, expected):
         format/event = config:0-7
         events/clock = event=0
     """).client
-    assert places(client) == expected
+    assert event_instances(client) == expected
     assert metrics.problems_by_line(client) == {}
 
 
@@ -82,7 +83,7 @@ def test_node_options_choose_one_cpu_of_each_node(new_stack):
     stack = new_stack("[perf]\nperf::cs node\nperf::cpu-clock node_rr\nperf::task-clock node_rr\n",
                       machine="cpus 0-1")
     # As in stock, the turns are counted from the end of the section.
-    assert places(stack.start().client) == {
+    assert event_instances(stack.start().client) == {
         "perf__cs": ["cpu0"], "perf__cpu_clock": ["cpu1"], "perf__task_clock": ["cpu0"]}
 
 
@@ -90,14 +91,14 @@ def test_a_cpu_number_is_not_a_position_in_the_online_list(new_stack):
     stack = new_stack("[dynamic]\nsoft.ev1\nsoft.ev10 1\n", machine=MACHINE)
     write_tree("devices/system/cpu/online = 1", stack.sysfs)
     client = stack.start().client
-    assert places(client) == {"soft.ev1": ["cpu1"], "soft.ev10": ["cpu1"]}
+    assert event_instances(client) == {"soft.ev1": ["cpu1"], "soft.ev10": ["cpu1"]}
     assert client.instances(metrics.value("soft.ev1")) == {1: "cpu1"}
 
 
 def test_hundreds_of_lines_in_one_section_all_count(start):
     lines = "".join(f"soft.tagged tag:{n}\n" for n in range(500))
     client = start(f"[dynamic]\n{lines}", machine=MACHINE).client
-    assert places(client) == {f"soft.tagged_tag_{n}": BOTH for n in range(500)}
+    assert event_instances(client) == {f"soft.tagged_tag_{n}": BOTH for n in range(500)}
 
 
 def test_the_first_section_that_libpfm_matches_is_used_and_the_log_says_so(start):
@@ -114,4 +115,4 @@ def test_the_first_section_that_libpfm_matches_is_used_and_the_log_says_so(start
 def test_other_events_count_on_a_cpu_that_libpfm_does_not_know(start):
     client = start("[icl]\nINSTRUCTIONS_RETIRED\n[dynamic]\nsoft.ev1\ncpu-clock\n",
                    machine=MACHINE, env={"LIBPFM_FORCE_PMU": "nonesuch"}).client
-    assert places(client) == {"soft.ev1": BOTH, "cpu_clock": BOTH}
+    assert event_instances(client) == {"soft.ev1": BOTH, "cpu_clock": BOTH}

@@ -23,7 +23,7 @@ MAKE_RUN = ["make", "--no-print-directory", "run"]
 
 
 @pytest.fixture
-def place():
+def checkout():
     """Options that run a command in a built copy of the project. It must leave no files."""
     with tempfile.TemporaryDirectory(prefix="perfevent-qa.") as name:
         copy, scratch = Path(name), Path(name) / "tmp"
@@ -40,17 +40,17 @@ def place():
         assert list(scratch.iterdir()) == []
 
 
-def test_without_a_terminal_it_shows_a_few_samples_and_ends(place):
-    place["cwd"].joinpath("config").chmod(0o700)   # as in a checkout under root's home
-    output = run(MAKE_RUN, **place).stdout
+def test_without_a_terminal_it_shows_a_few_samples_and_ends(checkout):
+    checkout["cwd"].joinpath("config").chmod(0o700)   # as in a checkout under root's home
+    output = run(MAKE_RUN, **checkout).stdout
     assert len(re.findall(rf"^per second +{CPU_NAMES[0]}", output, re.MULTILINE)) == 3
     assert re.search(r"^perfevent\.\S+ +[1-9]", output, re.MULTILINE)
 
 
-def test_on_a_terminal_its_advice_works_and_ctrl_c_ends_it(place):
+def test_on_a_terminal_its_advice_works_and_ctrl_c_ends_it(checkout):
     ours, theirs = pty.openpty()
     process = subprocess.Popen(MAKE_RUN, stdin=theirs, stdout=theirs, stderr=theirs,
-                               start_new_session=True, **place)
+                               start_new_session=True, **checkout)
     screen = bytearray()
 
     def shown():
@@ -73,7 +73,7 @@ def test_on_a_terminal_its_advice_works_and_ctrl_c_ends_it(place):
 
 
 @pytest.mark.skipif(PARANOID < 1, reason="perf_event_paranoid lets everyone count here")
-def test_without_privilege_it_explains_itself(place):
-    done = run(MAKE_RUN, user="nobody", check=False, **place)
+def test_without_privilege_it_explains_itself(checkout):
+    done = run(MAKE_RUN, user="nobody", check=False, **checkout)
     assert done.returncode != 0
     assert "perf_event_paranoid" in done.stdout and "sudo make run" in done.stdout

@@ -4,7 +4,7 @@
 import pytest
 
 from harness import metrics
-from harness.metrics import ACTIVE, STATUS, places
+from harness.metrics import ACTIVE, STATUS, event_instances
 from harness.software_machine import BOTH, MACHINE, needs_two_cpus
 
 pytestmark = needs_two_cpus
@@ -44,7 +44,7 @@ def test_a_bad_line_costs_only_itself(start, section, line, words):
     stack = start("\n".join(lines), machine=MACHINE)
     client = stack.client
 
-    assert places(client) == dict.fromkeys(
+    assert event_instances(client) == dict.fromkeys(
         ["perf__cs", "perf__faults", "soft.ev1", "soft.ev10"], BOTH)
     (number, text), = metrics.problems_by_line(client).items()
     assert number == position + 1
@@ -63,7 +63,7 @@ def test_a_bad_line_costs_only_itself(start, section, line, words):
 ])
 def test_a_mistake_in_the_structure_costs_only_its_line(start, config, line):
     client = start(config, machine=MACHINE).client
-    assert places(client) == {"soft.ev1": BOTH}
+    assert event_instances(client) == {"soft.ev1": BOTH}
     assert list(metrics.problems_by_line(client)) == [line]
 
 
@@ -98,6 +98,6 @@ def test_a_refused_event_is_in_the_status_with_its_reason(start):
 def test_thousands_of_bad_lines_do_not_flood_the_log(start):
     bad = "".join(f"soft.nonesuch{n}\n" for n in range(3000))
     stack = start(f"[dynamic]\n{bad}soft.ev1\n", machine=MACHINE)
-    assert places(stack.client) == {"soft.ev1": BOTH}
+    assert event_instances(stack.client) == {"soft.ev1": BOTH}
     assert stack.client.value(f"{STATUS}.config.errors") == 3000
     assert len(stack.log.splitlines()) < 1100

@@ -38,7 +38,7 @@ def chips(*numbers):
 ])
 def test_parameters_fill_their_terms_and_name_the_metric(start, line, expected):
     stack = start(f"[dynamic]\n{line}\n", machine=MACHINE, **trace.TRACED)
-    assert metrics.places(stack.client) == dict.fromkeys(expected, ["cpu0"])
+    assert metrics.event_instances(stack.client) == dict.fromkeys(expected, ["cpu0"])
     assert encodings(stack) == set(expected.values())
 
 
@@ -71,6 +71,6 @@ def test_a_package_wide_event_is_opened_once_with_nothing_excluded(start):
 @pytest.mark.parametrize("options", ["cpu chip:0", "chip:0 core:1"], ids=["every-cpu", "no-such"])
 def test_an_option_that_cannot_apply_is_warned_about(start, options):
     client = start(f"[dynamic]\nhv_24x7.PM_PB_CYC {options}\n", machine=MACHINE).client
-    assert metrics.places(client) == {"hv_24x7.PM_PB_CYC_chip_0": ["cpu0"]}
+    assert metrics.event_instances(client) == {"hv_24x7.PM_PB_CYC_chip_0": ["cpu0"]}
     assert list(metrics.problems_by_line(client)) == [2]
     assert client.value("perfevent.status.config.warnings") == 1

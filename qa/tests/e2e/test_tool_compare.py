@@ -14,13 +14,13 @@ while :; do read -rt 0.05 -u "${fds%,*}" _ && echo ack >&"${fds#*,}"; done
 """
 
 
-def verdicts(report):
+def outcomes(report):
     return dict(re.findall(r"^(\S+) +\d+ +\d+ +(\w+)", report, re.MULTILINE))
 
 
 def test_our_counts_agree_with_perf_s(new_stack):
     report = new_stack(CONFIG).run("pcp-perfevent", "compare").stdout
-    assert verdicts(report) == dict.fromkeys(
+    assert outcomes(report) == dict.fromkeys(
         ["perf__cs", "cpu_clock", "software.page_faults"], "agree")
 
 

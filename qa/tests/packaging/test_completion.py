@@ -15,7 +15,7 @@ $(complete -p "$1" | grep -o '_pcp[a-z_]*'); echo "${COMPREPLY[@]}" """
     ("pcp-perfevent ", "list check status reload rewrite compare"),
     ("pcp perfevent re", "reload rewrite"),
     ("pcp -h perf1 perfevent c", "check compare"),
-    ("pcp perfevent check -", "-C -n -v"),
+    ("pcp perfevent check -", "-C -D -n -v"),
     ("pcp perfevent check re", ""),
     ("pcp upt", "uptime"),
 ])

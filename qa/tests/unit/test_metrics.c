@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Identities, the namespace, and the layout of a fetch's result. */
+/* Ids, the namespace, and the layout of a fetch's result. */
 #include "unit/fixture.h"
 
 #include "common/file.h"

@@ -22,7 +22,7 @@ def config(lines):
     return "\n".join(["[dynamic]", *lines, "[sum:derived]", "soft.ev1", ""])
 
 
-def identities(stack):
+def descriptors(stack):
     client = stack.new_client()
     return {name: client.desc(name) for name in client.names()}
 
@@ -30,19 +30,19 @@ def identities(stack):
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_ids_survive_edits_and_restarts(start, ending):
     stack = start(config(LINES), machine=MACHINE)
-    known = identities(stack)
+    known = descriptors(stack)
     for lines in LINES[::-1], ["soft.ev100 0", *LINES], ["soft.ev1", "soft.clock"], LINES:
         stack.write_config(config(lines))
         stack.restart_agent(ending)
-        for name, desc in identities(stack).items():
+        for name, desc in descriptors(stack).items():
             assert known.setdefault(name, desc) == desc, name
     assert len({desc.pmid for desc in known.values()}) == len(known)
     assert value("soft.clock") in known
 
 
 def test_hosts_agree_on_ids_without_saved_state(start):
-    one = identities(start(config(LINES), machine=MACHINE))
-    other = identities(start(config(["soft.clock 0", *LINES[::-1]]), machine=MACHINE))
+    one = descriptors(start(config(LINES), machine=MACHINE))
+    other = descriptors(start(config(["soft.clock 0", *LINES[::-1]]), machine=MACHINE))
     assert {name: other[name] for name in one} == one
 
 
@@ -100,10 +100,10 @@ def test_the_id_of_a_removed_event_gives_no_values(start):
 ], ids=["cut-short", "binary", "zero-filled", "other-version"])
 def test_a_damaged_state_file_is_reported_and_survived(start, damage):
     stack = start(config(LINES), machine=MACHINE)
-    before = identities(stack)
+    before = descriptors(stack)
     stack.stop()
     stack.state_file.write_bytes(damage(stack.state_file.read_bytes()))
-    assert identities(stack.start()) == before
+    assert descriptors(stack.start()) == before
     assert str(stack.state_file) in stack.log
     assert any(str(stack.state_file) in problem for problem in metrics.problems(stack.client))
 
@@ -128,7 +128,7 @@ def test_a_state_file_that_cannot_be_replaced_stays_whole(start, trouble, error)
     stack.wrapper = ["unshare", "--mount", "sh", "-c", script, stack.state_file.parent]
     stack.write_config(config([*LINES, "soft.clock"]))
 
-    assert metrics.places(stack.start().client)["soft.clock"] == BOTH
+    assert metrics.event_instances(stack.start().client)["soft.clock"] == BOTH
     assert any(str(stack.state_file) in problem and error in problem
                for problem in metrics.problems(stack.client))
     directory = Path(f"/proc/{stack.agent_pid}/root{stack.state_file.parent}")
