@@ -28,4 +28,7 @@ bench:
 bench-lab:
 	@qa/install-packages qa/helpers/harness/packages qa/helpers/lab/packages
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
-	@qa/helpers/lab/guest.py --build $(B) --cpus 64 --machine core env $(BENCH_RUN).in_guest
+	@for machine in sapphire-rapids skylake-sp; do \
+		qa/helpers/lab/guest.py --build $(B) --cpus 64 --machine $$machine \
+			env $(BENCH_RUN).in_guest || exit; \
+	done

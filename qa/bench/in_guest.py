@@ -36,8 +36,7 @@ def _core_reads(agent: str, events: int) -> list[float]:
 def core(report: Report) -> None:
     report.table(f"A core PMU on {len(CPUS)} CPUs, reads per fetch",
                  ["ours", "stock", "ratio", "ours at most"])
-    for counters, events in [(8, 8), (4, 4), (8, 24)]:
-        hardware.set_parameter("counters", counters)
+    for counters, events in [(4, 4)] if hardware.MACHINE == "skylake-sp" else [(8, 8), (8, 24)]:
         ours, stock = _core_reads("ours", events), median(_core_reads("stock", events))
         report.row(f"{events} events on {counters} general counters",
                    [median(ours), stock, stock / median(ours), max(ours)])

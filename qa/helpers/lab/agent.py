@@ -16,7 +16,7 @@ def general(count: int) -> list[int]:
 
 def raw_config(codes: Iterable[int]) -> str:
     """A config that the stock agent understands too."""
-    return "[spr]\n" + "".join(f"RAW:e{code:x} rawcode={code:#x}\n" for code in codes)
+    return "[perf]\n" + "".join(f"RAW:e{code:x} rawcode={code:#x}\n" for code in codes)
 
 
 def raw_rates(codes: Iterable[int], cpus: Iterable[int] = hardware.CPUS) -> dict[str, rates.Rates]:

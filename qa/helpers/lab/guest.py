@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Run a command as root in an x86 guest that has PMUs and a throw-away copy of this host's files.
+"""Run a command as root on one of the lab's machines, in a throw-away copy of this host's files.
 
 The command starts in the current directory. Only what it writes to $LAB_RESULTS outlives the guest.
 """
@@ -16,16 +16,18 @@ import tempfile
 from pathlib import Path
 from typing import IO, Optional, Sequence
 
-LAB = Path(__file__).resolve().parent
-TOP = LAB.parents[2]
+TOP = Path(__file__).resolve().parents[3]
+sys.path.insert(0, str(TOP / "qa/helpers"))
+
+from lab.machines import DEFAULT, MACHINES  # noqa: E402
+
+LINUX_SOURCE = Path("/usr/src/linux-source-6.12.tar.xz")
 RESULTS = "/run/lab/results"
 QEMU_OPTIONS = "-accel tcg,thread=single -nodefaults -display none -no-reboot -nic none".split()
 # Everything here shortens the boot, or keeps a starved virtual CPU from being taken for a fault.
-KERNEL_OPTIONS = ("panic=-1 mitigations=off nowatchdog cryptomgr.notests "
-                  "rcupdate.rcu_expedited=1 rcupdate.rcu_cpu_stall_suppress=1")
-X86_OPTIONS = "console=ttyS0 quiet tsc=reliable no_timer_check nokaslr init_on_alloc=0"
-# libpfm goes by CPUID, so the guest claims to be a Sapphire Rapids.
-X86_CPU = "qemu64,vendor=GenuineIntel,family=6,model=143"
+_BOOT_OPTIONS = "panic=-1 rcupdate.rcu_expedited=1 rcupdate.rcu_cpu_stall_suppress=1"
+KERNEL_OPTIONS = f"{_BOOT_OPTIONS} mitigations=off nowatchdog cryptomgr.notests"
+X86_OPTIONS = f"{_BOOT_OPTIONS} console=ttyS0 quiet nosoftlockup tsc=reliable no_timer_check"
 
 
 class NoGuest(Exception):
@@ -45,32 +47,37 @@ def make(build: Path, target: str) -> "subprocess.CompletedProcess[str]":
 
 def prepare(build: Path, arch: str, tools: Sequence[str]) -> Path:
     """Build a guest's files and return their directory. Only a lack on the host is a NoGuest."""
-    for tool in [*tools, "apt-get", "cpio"]:
+    for tool in [*tools, "cpio"] if arch == "amd64" else [*tools, "cpio", "apt-get"]:
         if not shutil.which(tool):
             raise NoGuest(f"{tool} is not installed")
-    download = make(build, f"{arch}/kernel")
-    if download.returncode:
-        raise NoGuest(f"Debian's {arch} kernel could not be had: {download.stdout.strip()}")
-    initrd = make(build, f"{arch}/initrd")
-    if initrd.returncode:
-        raise GuestFailed(initrd.stdout)
+    kernel = make(build, f"{arch}/kernel")
+    if kernel.returncode and arch != "amd64":
+        raise NoGuest(f"Debian's {arch} kernel could not be had: {kernel.stdout.strip()}")
+    built = kernel if kernel.returncode else make(build, f"{arch}/initrd")
+    if built.returncode:
+        raise GuestFailed(built.stdout)
     return build / "lab" / arch
 
 
 def prepare_x86(build: Path) -> Path:
     if platform.machine() != "x86_64":
         raise NoGuest("the guest runs the host's programs, and this host is not x86-64")
-    return prepare(build, "amd64", ["qemu-system-x86_64"])
+    if not LINUX_SOURCE.exists():
+        raise NoGuest(f"there is no {LINUX_SOURCE}")
+    return prepare(build, "amd64", ["qemu-system-x86_64", "busybox", "flex", "bison", "bc"])
 
 
 def option(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
-def run(files: Path, command: Sequence[str], results: Path, cpus: int, machine: str = "none",
-        timeout: Optional[float] = None, output: Optional[IO[bytes]] = None) -> int:
+def run(files: Path, command: Sequence[str], results: Path, machine: str,
+        cpus: Optional[int] = None, timeout: Optional[float] = None,
+        output: Optional[IO[bytes]] = None) -> int:
     """Boot, run the command and return its exit status."""
     results.mkdir(parents=True, exist_ok=True)
+    model = MACHINES[machine]
+    cpus = cpus or model.cpus
     with tempfile.TemporaryDirectory(prefix="perfevent-lab-") as name:
         exchange = Path(name)
         (exchange / "command").write_text(f"""set -e
@@ -79,14 +86,14 @@ def run(files: Path, command: Sequence[str], results: Path, cpus: int, machine: 
             mkdir $LAB_RESULTS
             /run/lab/busybox mount -t 9p -o trans=virtio results $LAB_RESULTS
             cd {shlex.quote(os.getcwd())}
-            {shlex.join([str(LAB / "become"), *machine.split()])}
             exec {shlex.join(command)}
         """)
         shares = [("host", Path("/"), ",readonly=on,multidevs=remap"), ("exchange", exchange, ""),
                   ("results", results.resolve(), "")]
-        qemu = ["qemu-system-x86_64", *QEMU_OPTIONS, "-cpu", X86_CPU, "-m", str(1024 + 32 * cpus),
-                "-smp", f"{cpus},sockets={2 - cpus % 2}", "-kernel", str(files / "kernel"),
-                "-initrd", str(files / "initrd"), "-append", f"{KERNEL_OPTIONS} {X86_OPTIONS}",
+        qemu = ["qemu-system-x86_64", *QEMU_OPTIONS, "-m", str(1024 + 32 * cpus),
+                "-cpu", f"qemu64,{model.cpu}", "-smp", f"{cpus},{model.topology}",
+                "-kernel", str(files / "kernel"), "-initrd", str(files / "initrd"),
+                "-append", f"{X86_OPTIONS} lab_machine={machine} {model.options}",
                 "-serial", f"file:{exchange}/console", "-serial", "stdio",
                 # pcp-atop will not run on a machine without a disk.
                 "-drive", "driver=null-co,if=virtio,read-zeroes=on"]
@@ -111,9 +118,8 @@ def add_build_option(parser: argparse.ArgumentParser) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_build_option(parser)
-    parser.add_argument("--cpus", type=int, default=4, help="an even number makes two sockets")
-    parser.add_argument("--machine", default="xeon",
-                        help="core, xeon, hybrid, power or none, then any module parameters")
+    parser.add_argument("--cpus", type=int, help="in place of the machine's usual number")
+    parser.add_argument("--machine", default=DEFAULT, choices=MACHINES)
     parser.add_argument("--results", type=Path, metavar="DIR",
                         help="what the guest sees as $LAB_RESULTS (default: BUILD/results)")
     parser.add_argument("command", nargs=argparse.REMAINDER)
@@ -122,7 +128,7 @@ def main() -> int:
         parser.error("name a command")
     try:
         return run(prepare_x86(options.build), options.command,
-                   options.results or options.build / "results", options.cpus, options.machine)
+                   options.results or options.build / "results", options.machine, options.cpus)
     except (NoGuest, GuestFailed) as error:
         sys.exit(f"{parser.prog}: {error}")
 

@@ -1,5 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The guest's hardware, as the tests bend and watch it."""
+"""The guest's simulated hardware (kernel/), as the tests control and watch it.
+
+set_parameter() takes these, and each test starts with them reset:
+
+load            percent of the rates in rates.py at which everything counts, energy included. With
+                8640000, a second holds a day's counts. To make a day pass, see pass_time().
+stall           percent of retiring slots that are back-end bound instead, from Ice Lake on
+watts           what the first package or die draws at a load of 100
+platform_watts  the same for energy-psys, which is dead at 0
+failing         1: every hypervisor call fails
+dropped         the number of a chip, core or virtual CPU for which hv_24x7 gets no result
+head_start      what the hypervisor's counters held at boot. A change is a migration's leap.
+privileged      0: the partition may not collect performance information
+call_us         how long a hypervisor call takes
+"""
 
 import ctypes
 import os
@@ -10,13 +24,21 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from harness.programs import ROOT, run
+from harness.programs import run
+from lab.machines import DEFAULT
 
-IN_GUEST = Path("/run/lab/labpmu.ko").exists()
+IN_GUEST = Path("/run/lab/machine").exists()
+MACHINE = Path("/run/lab/machine").read_text().strip() if IN_GUEST else None
 CPUS = range(os.sysconf("SC_NPROCESSORS_CONF"))
+HEAD_START = 1 << 44
 PMUS = Path("/sys/bus/event_source/devices")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
-_PARAMETERS = Path("/sys/module/labpmu/parameters")
+_WATCHDOG = Path("/proc/sys/kernel/nmi_watchdog")
+PARAMETERS = Path("/sys/module/lab/parameters")
+_CONTROLS = {"load": 100, "swing": 0, "stall": 0, "watts": 93, "platform_watts": 0, "failing": 0,
+             "dropped": -1, "call_us": 0, "privileged": 1, "head_start": HEAD_START,
+             "opens": 0, "reads": 0, "calls": 0}
+_UNTIL_RESET = ExitStack()
 
 SOFTWARE, RAW = 1, 4
 _PINNED = 1 << 2
@@ -26,18 +48,54 @@ _PERF_EVENT_OPEN = 298
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
-def become(machine: str, **parameters: int) -> None:
-    """Swaps in another machine's PMUs, with the tallies at zero. No event may be open."""
-    run([ROOT / "qa/helpers/lab/become", machine, *(f"{key}={n}" for key, n in parameters.items())])
-
-
 def set_parameter(name: str, value: int) -> None:
-    (_PARAMETERS / name).write_text(str(value))
+    (PARAMETERS / name).write_text(str(value))
+
+
+def reset() -> None:
+    """Puts every control back as it was at boot, and clears the tallies."""
+    _UNTIL_RESET.close()
+    for name, value in _CONTROLS.items():
+        set_parameter(name, value)
+
+
+def become(machine: str, counters: int = 8) -> None:
+    """For a test of the default machine: leaves it only so many general counters."""
+    assert machine in ("xeon", "core") and MACHINE == DEFAULT
+    _UNTIL_RESET.enter_context(counters_taken(8 - counters))
+
+
+def pass_time(seconds: float, step: float = 1) -> None:
+    """Moves the guest's clock forward, for the kernel, the counters and every program alike.
+
+    Timers fire, and what they wake runs, after each step. So a step should be well below the period
+    of any timer that matters, and multiplexed groups take turns a step long. A step takes about a
+    millisecond.
+    """
+    with (PARAMETERS / "skip").open("wb", buffering=0) as skip:
+        for _ in range(round(seconds / step)):
+            skip.write(b"%d" % (step * 1e9))
+
+
+def work() -> float:
+    """Seconds of work since boot. Any event's true count is its rate in rates.py times this."""
+    return int((PARAMETERS / "work").read_text()) / 1e9
+
+
+def vary_load(swing: int, period: float) -> None:
+    """From now on every rate is swing percent above its mean for half a period, then below."""
+    set_parameter("half_period_us", round(period * 5e5))
+    set_parameter("swing", swing)
+
+
+def set_smt(enabled: bool) -> None:
+    Path("/sys/devices/system/cpu/smt/control").write_text("on" if enabled else "off")
+    _UNTIL_RESET.callback(Path("/sys/devices/system/cpu/smt/control").write_text, "on")
 
 
 def tally(name: str) -> list[int]:
     """By CPU: opens, reads and hypervisor calls so far, or the events now held on counters."""
-    return [int(line) for line in (_PARAMETERS / name).read_text().split()]
+    return [int(line) for line in (PARAMETERS / name).read_text().split()]
 
 
 def set_online(cpu: int, online: bool) -> None:
@@ -77,7 +135,7 @@ class Counter:
 @contextmanager
 def counters_taken(count: int, cpus: Iterable[int] = CPUS, config: int = 0xb0,
                    pmu: str = "cpu") -> Iterator[None]:
-    """Holds counters with pinned events, as the NMI watchdog does. By default, general ones."""
+    """Holds counters with pinned events, as other users may. By default, general ones."""
     with ExitStack() as held:
         for cpu in cpus:
             for _ in range(count):
@@ -106,3 +164,9 @@ def stale(*files: str) -> Iterator[None]:
             run(["mount", "--bind", copy.name, file])
             covered.callback(run, ["umount", "--lazy", file])
         yield
+
+
+def stop_watchdog() -> None:
+    """Frees the counter that the NMI watchdog holds on each CPU, until the test ends."""
+    _WATCHDOG.write_text("0")
+    _UNTIL_RESET.callback(_WATCHDOG.write_text, "1")

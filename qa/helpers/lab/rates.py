@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The true rates of the module's events, in counts a second (module/rate.c)."""
+"""The true rates of the simulated events, in counts a second at a load of 100 (kernel/rate.c)."""
 
 from typing import Iterable
 
-from lab.hardware import CPUS
+from lab.hardware import CPUS, MACHINE
 
 # By instance name; None for a metric without instances.
 Rates = dict[str | None, float]
@@ -13,12 +13,20 @@ CACHE_REFERENCES, CACHE_MISSES, SLOTS = 0x4f2e, 0x412e, 0x400
 TOPDOWN = {name: 0x8000 + (n << 8) for n, name in enumerate(
     "retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound".split())}
 CAS_READ, CAS_WRITE = 0xcf05, 0xf005
-PACKAGE_ENERGY, MEMORY_ENERGY = 25000, 4000
+AMD_CYCLES, AMD_BRANCHES, AMD_BRANCH_MISSES = 0x76, 0xc2, 0xc3
+UMC_READ, UMC_WRITE = 0x10a, 0x20a
 SOCKET_CPUS = (0, len(CPUS) // 2)
 
-_CHOSEN = {CYCLES: 100, INSTRUCTIONS: 150, 0x100: 150, REF_CYCLES: 80, 0x13c: 80, BRANCHES: 30,
-           BRANCH_MISSES: 3, CACHE_REFERENCES: 8, CACHE_MISSES: 2, SLOTS: 600,
-           **dict(zip(TOPDOWN.values(), [240, 60, 120, 180, 30, 45, 75, 108]))}
+_INTEL = {CYCLES: 100, INSTRUCTIONS: 150, REF_CYCLES: 80, 0x13c: 80, BRANCHES: 30,
+          BRANCH_MISSES: 3, CACHE_REFERENCES: 8, CACHE_MISSES: 2, SLOTS: 600,
+          0x10e: 90, 0x2c2: 80, 0x19c: 40, 0x10d: 3,
+          **dict(zip(TOPDOWN.values(), [240, 60, 120, 180, 30, 45, 75, 108]))}
+_AMD = {AMD_CYCLES: 100, INSTRUCTIONS: 150, AMD_BRANCHES: 30, AMD_BRANCH_MISSES: 3,
+        0x7aa: 300, 0xc1: 240, 0x1000001a0: 120, 0x100001ea0: 150, 0x1000060a0: 30}
+_CHOSEN = _AMD if MACHINE in ("zen3", "zen4") else _INTEL
+# The nearest that the hardware comes to those topdown shares, in 255ths of the slots.
+_FRACTIONS = dict(zip(TOPDOWN, [102, 25, 51, 77, 13, 19, 32, 46]))
+_ENERGY_SHARES = {"pkg": 1, "cores": 0.7, "ram": 0.16}
 
 
 def weight(config: int, config1: int = 0) -> int:
@@ -30,9 +38,22 @@ def rate(event_weight: int, place: int = 0) -> float:
 
 
 def core(config: int, cpus: Iterable[int] = CPUS, config1: int = 0, share: float = 1) -> Rates:
-    """Share is 0.75 for an event limited to user mode, 0.25 for the kernel."""
+    """Config1 is the offcore or latency register.
+
+    Share is 0.75 for an event limited to user mode, 0.25 for the kernel.
+    """
     chosen = _CHOSEN.get(config, weight(config, config1))
     return {f"cpu{cpu}": share * rate(chosen, cpu) for cpu in cpus}
+
+
+def topdown(name: str, cpus: Iterable[int] = CPUS) -> Rates:
+    """What a pseudo event can be read as. core(TOPDOWN[name]) is the truth behind it."""
+    return core(SLOTS, cpus, share=_FRACTIONS[name] / 255)
+
+
+def watts(domain: str, place: int, first: int = 93) -> float:
+    """Place is the package, or on Intel the die. First is the watts parameter."""
+    return first * _ENERGY_SHARES[domain] * (4 + place) / 4
 
 
 def box_rate(event_weight: int, socket: int, box: int = 0) -> float:
@@ -54,4 +75,4 @@ def hv_24x7(offset: int, index: int, domain: int = 1, lpar: int = 0) -> float:
 
 
 def hv_gpci(request: int, index: int) -> float:
-    return rate(weight(request | index << 32, 8 << 16 | 8 << 24))
+    return rate(weight(request | index << 32))

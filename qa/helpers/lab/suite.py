@@ -1,56 +1,53 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Run the lab's tests in guests, two at a time, and write BUILD/results/lab.*.xml."""
+"""Run the lab's tests, in a guest for each machine, and write BUILD/results/lab.*.xml."""
 
 import argparse
+import json
 import os
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lab import guest
+from lab.machines import MACHINES
 
 TESTS = guest.TOP / "qa/tests/lab"
 PYTEST = ["/usr/bin/python3", "-m", "pytest"]
-NO_TEST_SELECTED = 5
-DEFAULT_CPUS = 4
 SIDE_BY_SIDE = 2
 
 
-def cpus_wanted(file: Path) -> int:
-    found = re.search(r"^GUEST_CPUS = (\d+)$", file.read_text(), re.MULTILINE)
-    return int(found[1]) if found else DEFAULT_CPUS
+def plan_guests(options: argparse.Namespace) -> dict[str, list[str]]:
+    """The chosen tests of each machine, the busiest machine first."""
+    # This also leaves the tests compiled, which would take a guest twenty times as long.
+    with tempfile.NamedTemporaryFile() as plan:
+        collection = subprocess.run([*PYTEST, "--collect-only", *options.pytest, *options.tests],
+                                    env=os.environ | {"LAB_PLAN": plan.name}, capture_output=True,
+                                    text=True, check=False)
+        if collection.returncode:
+            sys.exit(collection.stdout + collection.stderr)
+        tests: dict[str, list[str]] = json.load(plan)
+    return dict(sorted(tests.items(), key=lambda item: -len(item[1])))
 
 
-def plan_guests(tests: list[str]) -> list[tuple[int, list[str]]]:
-    """The usual guests all get the same files, and share them out as they go."""
-    by_cpus: dict[int, list[str]] = {}
-    for test in tests:
-        by_cpus.setdefault(cpus_wanted(Path(test.partition("::")[0])), []).append(test)
-    return [(cpus, files) for cpus, files in sorted(by_cpus.items(), reverse=True)
-            for _ in files[:SIDE_BY_SIDE if cpus == DEFAULT_CPUS else 1]]
-
-
-def run_guest(options: argparse.Namespace, files: Path, number: int, cpus: int,
-              tests: list[str]) -> bool:
+def run_guest(options: argparse.Namespace, files: Path, machine: str, tests: list[str]) -> bool:
     command = ["env", f"PERFEVENT_BUILD={options.build}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1",
-               f"LAB_CLAIMS={guest.RESULTS}/{options.name}.claims", *options.env, *PYTEST, "-v",
-               "--color=no", f"--junitxml={guest.RESULTS}/{options.name}.{number}.xml",
-               *options.pytest, *tests]
+               *options.env, *PYTEST, "-v", "--color=no",
+               f"--junitxml={guest.RESULTS}/{options.name}.{machine}.xml", *options.pytest, *tests]
+    began = time.monotonic()
     with tempfile.TemporaryFile() as output:
         try:
-            status = guest.run(files, command, options.build / "results", cpus,
+            status = guest.run(files, command, options.build / "results", machine,
                                timeout=options.timeout, output=output)
         except guest.GuestFailed as error:
             output.write(str(error).encode())
             status = 1
         output.seek(0)
-        print(f"lab: guest {number}, {cpus} CPUs\n{output.read().decode(errors='replace')}",
-              flush=True)
-    return status in (0, NO_TEST_SELECTED)
+        print(f"lab: {machine}, {time.monotonic() - began:.0f} s\n"
+              f"{output.read().decode(errors='replace')}", flush=True)
+    return status == 0
 
 
 def parse_options() -> argparse.Namespace:
@@ -59,6 +56,7 @@ def parse_options() -> argparse.Namespace:
     guest.add_build_option(parser)
     parser.add_argument("--name", default="lab", help="how the result files begin")
     parser.add_argument("--timeout", type=float, default=1800, help="seconds allowed to a guest")
+    parser.add_argument("--machine", action="append", choices=MACHINES, help="run only its tests")
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("tests", nargs="*", help="files or FILE::TEST (default: all)")
     options, others = parser.parse_known_args()
@@ -78,19 +76,10 @@ def main() -> int:
         return subprocess.call([*PYTEST, f"--junitxml={results}/{options.name}.xml",
                                 *options.tests], env=os.environ | {"LAB_SKIP": str(reason)})
 
-    # This leaves the tests compiled, which would take a guest twenty times as long.
-    collection = subprocess.run([*PYTEST, "--collect-only", *options.tests], capture_output=True,
-                                text=True, check=False)
-    if collection.returncode:
-        sys.exit(collection.stdout + collection.stderr)
-
-    claims = results / f"{options.name}.claims"
-    shutil.rmtree(claims, ignore_errors=True)
-    claims.mkdir(parents=True)
-    with ThreadPoolExecutor(SIDE_BY_SIDE + 1) as pool:
-        runs = [pool.submit(run_guest, options, files, number, cpus, tests)
-                for number, (cpus, tests) in enumerate(plan_guests(options.tests))]
-    shutil.rmtree(claims)
+    with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
+        runs = [pool.submit(run_guest, options, files, machine, tests)
+                for machine, tests in plan_guests(options).items()
+                if machine in (options.machine or MACHINES)]
     return 0 if all(run.result() for run in runs) else 1
 
 

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The lab: guests whose kernels have counters.
 #
-# make check-lab   the agent in an x86 guest, on the PMUs of qa/helpers/lab/module
+# make check-lab   the agent on Linux's own PMU drivers, over the hardware of qa/helpers/lab/kernel
 # make soak        the soak test, for SOAK_SECONDS
 # make lab-arch    the planner and the reader on the real Arm and POWER drivers
-# qa/helpers/lab/guest.py  any command in the x86 guest
+# qa/helpers/lab/guest.py  any command on one of check-lab's machines
 
 LAB := $(B)/lab
 LAB_X86 := $(LAB)/amd64
-LAB_MODULE := $(wildcard qa/helpers/lab/module/*.[ch])
+LAB_LINUX := /usr/src/linux-source-6.12.tar.xz
 SOAK_SECONDS ?= 600
 LAB_SUITE = PYTHONPATH=qa/helpers:qa $(PYTHON) -m lab.suite --build $(B)
 
@@ -17,20 +17,16 @@ LAB_SUITE = PYTHONPATH=qa/helpers:qa $(PYTHON) -m lab.suite --build $(B)
 $(LAB)/%/kernel: qa/helpers/lab/unpack
 	qa/helpers/lab/unpack $* $(@D)
 
-# Kbuild writes beside its sources, and must not see our compiler flags.
-$(LAB_X86)/module/labpmu.ko: $(LAB_MODULE) qa/helpers/lab/module/Kbuild $(LAB_X86)/kernel
-	rm -rf $(@D)
-	cp -r qa/helpers/lab/module $(@D)
-	env -i PATH="$$PATH" make -s -j2 -C $(LAB_X86)/headers/ M=$(abspath $(@D)) \
-		CONFIG_DEBUG_INFO_BTF_MODULES= modules
+$(LAB_X86)/kernel: $(wildcard qa/helpers/lab/kernel/*) $(LAB_LINUX)
+	qa/helpers/lab/kernel/build $(LAB_LINUX) $(@D)
 
-$(LAB_X86)/initrd: qa/helpers/lab/init $(LAB_X86)/module/labpmu.ko
-	cp $^ $(@D)
-	cd $(@D) && find init busybox labpmu.ko modules | cpio --quiet -o -H newc >initrd
+$(LAB_X86)/initrd: qa/helpers/lab/init $(LAB_X86)/kernel
+	cp $< /bin/busybox $(@D)
+	cd $(@D) && find init busybox | cpio --quiet -o -H newc >initrd
 
 lab-guest: $(LAB_X86)/initrd
 
-# LAB_TESTS chooses files or FILE::TEST, and takes pytest's options.
+# LAB_TESTS chooses files or FILE::TEST, and takes --machine=NAME and pytest's options.
 check-lab: all
 	$(LAB_SUITE) $(LAB_TESTS)
 
@@ -61,17 +57,16 @@ lab-arch:
 
 # Lint
 
-LAB_INCLUDES := $(addprefix $(LAB_X86)/,common-headers/arch/x86/include \
-	headers/arch/x86/include/generated common-headers/include headers/include \
-	common-headers/arch/x86/include/uapi headers/arch/x86/include/generated/uapi \
-	common-headers/include/uapi headers/include/generated/uapi)
-LAB_KERNEL_FLAGS := -std=gnu11 -O2 -nostdinc $(LAB_INCLUDES:%=-isystem %) -D__KERNEL__ -DMODULE \
-	-DCC_USING_FENTRY -DKBUILD_MODNAME='"labpmu"' -include linux/kconfig.h \
+LAB_INCLUDES := $(addprefix $(LAB_X86)/linux/,arch/x86/include arch/x86/include/generated include \
+	arch/x86/include/uapi arch/x86/include/generated/uapi include/uapi include/generated/uapi \
+	arch/powerpc/include arch/powerpc/include/uapi arch/x86/lab)
+LAB_KERNEL_FLAGS := -std=gnu11 -O2 -nostdinc $(LAB_INCLUDES:%=-isystem %) -D__KERNEL__ \
+	-DKBUILD_MODNAME='"lab"' -D__KBUILD_MODNAME=lab -include linux/kconfig.h \
 	-include linux/compiler_types.h -w
 
-# The kernel's headers take most of the time, so the module is analysed as one file. Its callbacks
-# have the parameters that the kernel dictates.
+# The kernel's headers take most of the time, so the simulation is analysed as one file. Its
+# callbacks have the parameters that the kernel dictates.
 lint-lab: $(LAB_X86)/kernel tidy/qa/helpers/lab/arch/observe.c
-	cat qa/helpers/lab/module/*.c >$(LAB)/module.c
-	clang-tidy --quiet --config-file=.clang-tidy --checks=-misc-unused-parameters $(LAB)/module.c \
-		-- -Iqa/helpers/lab/module $(LAB_KERNEL_FLAGS) -fno-caret-diagnostics
+	cat qa/helpers/lab/kernel/*.c >$(LAB)/simulation.c
+	clang-tidy --quiet --config-file=.clang-tidy --checks=-misc-unused-parameters \
+		$(LAB)/simulation.c -- -Iqa/helpers/lab/kernel $(LAB_KERNEL_FLAGS) -fno-caret-diagnostics

@@ -8,9 +8,8 @@ import pytest
 from harness.programs import ROOT
 from lab import rates
 from lab.agent import states
-from lab.hardware import become
 from lab.meter import Meter
-from lab.rates import TOPDOWN, box_rate, core, iio_config, weight
+from lab.rates import box_rate, core, iio_config, topdown, weight
 
 DEFAULT_CONFIG = (ROOT / "config/perfevent.conf").read_text()
 
@@ -22,13 +21,29 @@ def outputs(**bundles):
             for prefix, truth in [("", by_instance), ("total.", {None: sum(by_instance.values())})]}
 
 
-def boxes(kind, factor, config):
+def boxes(kind, factor, config, count=2):
     return {f"{kind}{socket}/{box}": factor * box_rate(weight(config), socket, box)
+            for socket in (0, 1) for box in range(count)}
+
+
+def memory(read, write, channels):
+    return outputs(memory={"read": boxes("iMC", 64, read, channels),
+                           "write": boxes("iMC", 64, write, channels)})
+
+
+def watts(domain, sockets=2):
+    return {f"socket{socket}": rates.watts(domain, socket) for socket in range(sockets)}
+
+
+def controllers(config):
+    """AMD's are numbered across the sockets."""
+    return {f"UMC{socket}/{2 * socket + box}": 64 * box_rate(weight(config), socket, box)
             for socket in (0, 1) for box in (0, 1)}
 
 
-def watts(energy):
-    return {f"socket{socket}": box_rate(energy, socket) / 2**32 for socket in (0, 1)}
+def subchannels(config):
+    first, second = boxes("iMC", 64, config), boxes("iMC", 64, config + 1)
+    return {box: first[box] + second[box] for box in first}
 
 
 def less(whole, part):
@@ -41,22 +56,31 @@ def chips(factor, first_offset):
 
 
 IPC = {"instructions": core(rates.INSTRUCTIONS), "cycles": core(rates.CYCLES)}
+AMD_IPC = {"instructions": core(rates.INSTRUCTIONS), "cycles": core(rates.AMD_CYCLES)}
+XEON = outputs(ipc=IPC, branch={"misses": core(rates.BRANCH_MISSES)})
+XEON_POWER = outputs(power={"package": watts("pkg"), "dram": watts("ram")})
+LEVEL_1 = outputs(topdown={"slots": core(rates.SLOTS), "frontend_bound": topdown("fe-bound")})
+LEVEL_2 = outputs(topdown={"core_bound": less(topdown("be-bound"), topdown("mem-bound"))})
+CLIENT = outputs(ipc=IPC, power={"package": watts("pkg", 1), "cores": watts("cores", 1)})
+EPYC = outputs(ipc=AMD_IPC, branch={"misses": core(rates.AMD_BRANCH_MISSES)},
+               power={"package": watts("pkg")})
 DEFAULT_OUTPUTS = {
-    "xeon": outputs(
-        ipc=IPC, branch={"misses": core(rates.BRANCH_MISSES)},
-        memory={"read": boxes("iMC", 64, rates.CAS_READ),
-                "write": boxes("iMC", 64, rates.CAS_WRITE)},
-        power={"package": watts(rates.PACKAGE_ENERGY), "dram": watts(rates.MEMORY_ENERGY)},
-        topdown={"slots": core(rates.SLOTS), "frontend_bound": core(TOPDOWN["fe-bound"]),
-                 "core_bound": less(core(TOPDOWN["be-bound"]), core(TOPDOWN["mem-bound"]))}),
-    "hybrid": outputs(ipc=IPC, power={"package": watts(rates.PACKAGE_ENERGY)}),
-    "power": outputs(memory={"read": chips(128 * 4096, 0x100), "write": chips(64 * 4096, 0x108)}),
+    "skylake-sp": XEON | XEON_POWER | memory(0x304, 0xc04, 6),
+    "ice-lake-sp": XEON | XEON_POWER | LEVEL_1 | memory(0xf04, 0x3004, 12),
+    "sapphire-rapids": XEON | XEON_POWER | LEVEL_1 | LEVEL_2 | memory(
+        rates.CAS_READ, rates.CAS_WRITE, 2),
+    "granite-rapids": XEON | LEVEL_1 | LEVEL_2 | outputs(
+        memory={"read": subchannels(rates.CAS_READ), "write": subchannels(rates.CAS_WRITE)}),
+    "alder-lake": CLIENT,
+    "zen3": EPYC,
+    "zen4": EPYC | outputs(
+        memory={"read": controllers(rates.UMC_READ), "write": controllers(rates.UMC_WRITE)}),
+    "powervm": outputs(memory={"read": chips(128 * 4096, 0x100), "write": chips(64 * 4096, 0x108)}),
 }
 
 
-@pytest.mark.parametrize("machine", DEFAULT_OUTPUTS)
+@pytest.mark.machines(*DEFAULT_OUTPUTS)
 def test_default_config_counts_without_multiplexing_or_errors(start, machine):
-    become(machine)
     stack = start(DEFAULT_CONFIG)
     Meter(stack, DEFAULT_OUTPUTS[machine]).assert_true_rates()
     assert stack.client.value("perfevent.status.config.errors") == 0
@@ -67,30 +91,35 @@ def test_default_config_counts_without_multiplexing_or_errors(start, machine):
 
 
 def test_the_other_xeon_bundles(start):
-    become("xeon")
-    stack = start("[bundles]\npcie\nupi\ncache\ntlb\n")
+    stack = start("[bundles]\npcie\ncache\ntlb\n")
     stores = core(0xe13)
     Meter(stack, outputs(
         pcie={"device_read": boxes("IIO", 4, iio_config(0x83, 4, 0xff)),
               "device_write": boxes("IIO", 4, iio_config(0x83, 1, 0xff)),
               "cpu_read": boxes("IIO", 4, iio_config(0xc0, 4, 0xff)),
               "cpu_write": boxes("IIO", 4, iio_config(0xc0, 1, 0xff))},
-        upi={"transmit": boxes("UPI", 64 / 9, 0xf02), "receive": boxes("UPI", 64 / 9, 0xf03)},
         cache={"l2_misses": core(0x1f25), "llc_misses": core(rates.CACHE_MISSES)},
         tlb={"data_misses": {cpu: rate + stores[cpu] for cpu, rate in core(0xe12).items()}},
     )).assert_true_rates()
 
 
+# For Sapphire Rapids, Linux 6.12's driver gives every link the registers of link 0.
+@pytest.mark.machines("skylake-sp", "ice-lake-sp", "granite-rapids")
+def test_upi(start):
+    Meter(start("[bundles]\nupi\n"), outputs(
+        upi={"transmit": boxes("UPI", 64 / 9, 0xf02), "receive": boxes("UPI", 64 / 9, 0xf03)},
+    )).assert_true_rates()
+
+
+@pytest.mark.machines("alder-lake")
 def test_topdown_over_both_core_types(start):
-    become("hybrid")
     stack = start("[bundles]\ntopdown\n")
     Meter(stack, outputs(topdown={
-        "retiring": core(TOPDOWN["retiring"], [0, 1]) | core(0xc2, [2, 3]),
-        "heavy_operations": core(TOPDOWN["heavy-ops"], [0, 1])})).assert_true_rates()
+        "retiring": topdown("retiring", [0, 1]) | core(0xc2, [2, 3]),
+        "heavy_operations": topdown("heavy-ops", [0, 1])})).assert_true_rates()
 
 
 def test_atop_shows_ipc_from_the_default_config(start):
-    become("xeon")
     stack = start(DEFAULT_CONFIG, linux=True)
     screen = stack.run("pcp-atop", "-L", "200", "1", "2").stdout
     # It divides by reference cycles: 150 / 80.

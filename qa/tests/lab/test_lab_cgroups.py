@@ -6,7 +6,7 @@ import pytest
 from harness.wait import wait_until
 from lab import cgroups, rates
 from lab.agent import general, raw_config, raw_rates, states
-from lab.hardware import become, counters_taken, set_online
+from lab.hardware import counters_taken, set_online
 from lab.meter import assert_counts
 
 EVENTS = {"cycles": rates.CYCLES, "rb7": 0xb7, "rb8": 0xb8, "rb9": 0xb9}
@@ -38,8 +38,8 @@ def assert_work_is_counted(stack, cgroup, cpu):
         for event, config in EVENTS.items()}
 
 
+@pytest.mark.machines("skylake-sp")
 def test_cgroups_share_the_counters_with_system_wide_events(start, busy):
-    become("core", counters=4)
     stack = start(raw_config(general(3)) + CONFIG)
     assert_work_is_counted(stack, busy, 1)
     assert_work_is_counted(stack, busy, 3)
@@ -49,8 +49,8 @@ def test_cgroups_share_the_counters_with_system_wide_events(start, busy):
     assert set(states(stack).values()) <= {"counting", "multiplexed"}
 
 
+@pytest.mark.machines("skylake-sp")
 def test_a_cgroup_whose_group_starves_is_split(start, busy):
-    become("core", counters=4)
     with counters_taken(2):
         stack = start(CONFIG)
         wait_until(lambda: cgroups.work(busy, 1) and all(totals(stack).values()), "a split")
@@ -58,8 +58,8 @@ def test_a_cgroup_whose_group_starves_is_split(start, busy):
         assert_work_is_counted(stack, busy, 1)
 
 
+@pytest.mark.machines("alder-lake")
 def test_cgroup_totals_survive_hotplug(start, busy):
-    become("hybrid")
     stack = start(CONFIG)
     assert_work_is_counted(stack, busy, 2)
     before = totals(stack)
@@ -72,8 +72,7 @@ def test_cgroup_totals_survive_hotplug(start, busy):
 
 
 def test_departed_cgroups_leave_no_watch_behind(start, busy):
-    """This kernel keeps a watch on a removed cgroup until its owner gives it up."""
-    become("none")
+    """Some kernels keep a watch on a removed cgroup until its owner gives it up."""
     stack = start("[cgroups]\nmatch = /lab-busy/*/*\nevents = software.page-faults\n")
 
     def watches():

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Per-chip events on chosen CPUs of a larger machine."""
 
+import pytest
+
 from lab import hardware, rates
 from lab.meter import assert_counts
 
-GUEST_CPUS = 16
 
-
+@pytest.mark.machines("powervm")
 def test_two_chips_count_on_cpus_4_and_13(start):
-    hardware.become("power")
     stack = start("[dynamic]\nhv_24x7.PM_PB_CYC 4 chip:0\nhv_24x7.PM_PB_CYC 13 chip:1\n")
     assert stack.client.names("perfevent.hwcounters") == [
         f"perfevent.hwcounters.hv_24x7.PM_PB_CYC_chip_{chip}.{leaf}"

@@ -9,14 +9,14 @@ import pytest
 from harness.wait import wait_until
 from lab import hardware, rates
 from lab.agent import general, raw_config, raw_rates
-from lab.hardware import become, set_online
+from lab.hardware import set_online
 from lab.meter import Meter, assert_counts, value, values
 
 CAP_SYS_ADMIN, CAP_PERFMON = 21, 38
 
 
+@pytest.mark.machines("skylake-sp")
 def test_a_cpu_leaves_and_returns(start):
-    become("core", counters=4)
     codes = general(6)
     stack = start(raw_config(codes))
     meter = Meter(stack, values(raw_rates(codes)))
@@ -37,7 +37,6 @@ def test_a_cpu_leaves_and_returns(start):
 # A dead group of several shrinks, but a dead group of one only stands still.
 @pytest.mark.parametrize("events", [1, 3])
 def test_a_cpu_leaves_and_returns_while_the_agent_is_not_looking(start, events):
-    become("core")
     stack = start(raw_config(general(events)))
     meter = Meter(stack, values(raw_rates(general(events))))
     meter.sample()
@@ -47,9 +46,9 @@ def test_a_cpu_leaves_and_returns_while_the_agent_is_not_looking(start, events):
     meter.assert_true_rates()
 
 
+@pytest.mark.machines("alder-lake")
 def test_a_hybrid_cpu_that_leaves_as_it_is_being_opened(start):
     """Its PMU then answers ENOENT, as it does for an event that it lacks."""
-    become("hybrid")
     stack = start("[dynamic]\ncycles\n")
     # The agent goes on believing in the CPU, as it does for a moment in a real race.
     with hardware.stale(*(f"/sys/{file}" for file in ["devices/system/cpu/online",
@@ -62,7 +61,6 @@ def test_a_hybrid_cpu_that_leaves_as_it_is_being_opened(start):
 
 
 def test_a_cpu_and_a_socket_that_were_offline_at_the_start(start):
-    become("xeon")
     set_online(2, False)
     set_online(3, False)
     stack = start("[dynamic]\ncycles\nbranches 3\nuncore_imc_0.cas_count_read\n")
@@ -76,7 +74,6 @@ def test_a_cpu_and_a_socket_that_were_offline_at_the_start(start):
 
 
 def test_a_migrated_uncore_event_keeps_its_instance(start):
-    become("xeon")
     stack = start("[dynamic]\nuncore_imc_1.cas_count_read\nuncore_imc_1.cas_count_write\n")
     meter = Meter(stack, values({"uncore_imc_1.cas_count_read": rates.uncore(rates.CAS_READ, 1),
                                  "uncore_imc_1.cas_count_write": rates.uncore(rates.CAS_WRITE, 1)}))
@@ -98,7 +95,6 @@ def test_a_migrated_uncore_event_keeps_its_instance(start):
 @pytest.mark.parametrize("paranoid, user, capability",
                          [(2, "nobody", CAP_PERFMON), (3, "pcp", CAP_SYS_ADMIN)])
 def test_reopening_as_an_ordinary_user(start, paranoid, user, capability):
-    become("core")
     hardware.PARANOID.write_text(str(paranoid))
     stack = start("[dynamic]\ncycles\n", options=["-U", user])
     set_online(3, False)

@@ -6,8 +6,10 @@ import pytest
 from harness.wait import wait_until
 from lab import hardware, rates
 from lab.agent import await_state, group_sizes, reason, states
-from lab.hardware import become, set_parameter
+from lab.hardware import set_parameter
 from lab.meter import Meter, assert_counts, value, values
+
+pytestmark = pytest.mark.machines("powervm")
 
 DISPATCH = "hv_gpci.dispatch_timebase_by_processor_processor_time_in_timebase_cycles"
 
@@ -18,7 +20,6 @@ def core_rates(cores):
 
 
 def test_every_core_and_chip_in_few_calls(start):
-    become("power")
     stack = start("[dynamic]\nhv_24x7.CPM_CS_32MHZ_CYC domain:2\nhv_24x7.PM_PB_CYC\n"
                   "hv_24x7.HPM_PCYC domain:3 vcpu:5 lpar:7\nhv_24x7.PM_PAU_CYC chip:4\n")
     assert_counts(stack, {
@@ -40,7 +41,6 @@ def test_every_core_and_chip_in_few_calls(start):
      rates.hv_gpci(0x10, 3)),
 ], ids=["an error", "a raw zero"])
 def test_a_failed_call_never_becomes_a_number(start, line, event, rate):
-    become("power")
     stack = start(f"[dynamic]\n{line}\n")
     meter = Meter(stack, values({event: {"cpu0": rate}}))
     assert meter.sample().values[value(event)]
@@ -56,12 +56,11 @@ def test_a_failed_call_never_becomes_a_number(start, line, event, rate):
 
 
 def test_a_call_that_fails_as_counting_resumes_leaves_no_leap(start):
-    become("power")
     stack = start(f"[dynamic]\n{DISPATCH} phys_processor_idx:3\n")
     meter = Meter(stack, values({f"{DISPATCH}_phys_processor_idx_3":
                                  {"cpu0": rates.hv_gpci(0x10, 3)}}))
     meter.sample()
-    stack.run("perfalloc", "sh", "-c", "echo 1 >/sys/module/labpmu/parameters/failing")
+    stack.run("perfalloc", "sh", "-c", "echo 1 >/sys/module/lab/parameters/failing")
     wait_until(lambda: not stack.client.value("perfevent.status.paused"), "counting to resume")
     meter.sample()
     set_parameter("failing", 0)
@@ -70,11 +69,10 @@ def test_a_call_that_fails_as_counting_resumes_leaves_no_leap(start):
 
 def test_slow_calls_never_get_the_agent_dropped(start):
     """Opening takes over 5 s and so does a full read, against pmcd's limits of 3 s and 5 s."""
-    become("power")
     # The first start is a patient one, as the emulator has yet to translate the programs.
     stack = start("[dynamic]\nhv_24x7.CPM_CS_32MHZ_CYC 1-3 domain:2\n")
     stack.stop()
-    set_parameter("call_us", 5_000)
+    set_parameter("call_us", 2_500)  # An open makes two calls.
     stack.patient = False
     stack.start()
     wait_until(lambda: stack.client.value("perfevent.active") == 480, "every event to open")

@@ -2,7 +2,6 @@
 """The per-port PCIe bundle, which needs eight times the counters that a stack has."""
 
 from lab.agent import states
-from lab.hardware import become
 from lab.meter import Meter
 from lab.rates import box_rate, iio_config, weight
 
@@ -11,7 +10,6 @@ EVENTS = {"device_read": (0x83, 4), "device_write": (0x83, 1),
 
 
 def test_every_port_takes_its_turn_and_is_scaled(start):
-    become("xeon")
     stack = start("[bundles]\npcie_ports\n")
     Meter(stack, {
         f"perfevent.bundle.pcie_ports.{output}": {

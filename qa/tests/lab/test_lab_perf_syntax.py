@@ -3,8 +3,9 @@
 
 import os
 
+import pytest
+
 from e2e.perf_syntax import assert_same_as_perf, core_spellings
-from lab import hardware
 
 TRACEPOINTS = ["sched:sched_switch", "sched:sched_wakeup:k", "syscalls:sys_enter_openat"]
 UNCORE = ["uncore_imc/cas_count_read/", "uncore_upi_1/event=2,umask=0xf/", "power/energy-pkg/",
@@ -14,10 +15,9 @@ HYBRID = ["cycles", "instructions:u", "LLC-load-misses", "cpu_core/LLC-loads/", 
 
 
 def test_xeon():
-    hardware.become("xeon")
     assert_same_as_perf(core_spellings() + TRACEPOINTS + UNCORE, dict(os.environ))
 
 
+@pytest.mark.machines("alder-lake")
 def test_hybrid():
-    hardware.become("hybrid")
     assert_same_as_perf(HYBRID, dict(os.environ))

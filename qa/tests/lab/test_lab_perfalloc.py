@@ -9,7 +9,6 @@ import pytest
 from harness.programs import BUILD, STOCK
 from harness.wait import wait_until
 from lab import hardware, rates
-from lab.hardware import become
 from lab.meter import Meter, assert_counts, value
 
 CONFIG = "[dynamic]\ncycles\nbranches\nuncore_imc_0.cas_count_read\n"
@@ -23,7 +22,6 @@ def counters_are_free():
 
 @pytest.fixture
 def xeon(start):
-    become("xeon")
     stack = start(CONFIG)
     wait_until(lambda: hardware.tally("held") == [3, 2, 3, 2], "the agent to take its counters")
     return stack
@@ -31,7 +29,7 @@ def xeon(start):
 
 def test_the_command_finds_every_counter_free(xeon):
     for _ in range(3):
-        held = xeon.run(BUILD / "perfalloc", "cat", "/sys/module/labpmu/parameters/held")
+        held = xeon.run(BUILD / "perfalloc", "cat", "/sys/module/lab/parameters/held")
         assert held.stdout.split() == ["0"] * 4
     assert_counts(xeon, TRUTH)
 
@@ -50,8 +48,8 @@ def test_counters_stay_free_through_hotplug_and_reload(xeon):
     assert_counts(xeon, {**TRUTH, "instructions": rates.core(rates.INSTRUCTIONS)})
 
 
+@pytest.mark.machines("powervm")
 def test_a_pause_is_left_out_of_a_hypervisor_counter_that_ran_on(start):
-    become("power")
     stack = start("[dynamic]\nhv_24x7.PM_PB_CYC chip:2\n")
     name, rate = value("hv_24x7.PM_PB_CYC_chip_2"), rates.hv_24x7(0x80, 2)
     meter = Meter(stack, {name: {"cpu0": rate}})

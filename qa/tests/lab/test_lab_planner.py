@@ -6,22 +6,21 @@ import pytest
 from lab import hardware, rates
 from lab.agent import (general, group_sizes, groups, raw_config, raw_rates, reads_per_fetch, reason,
                        states)
-from lab.hardware import become
 from lab.meter import assert_counts, value
 
 FIXED = [rates.CYCLES, rates.INSTRUCTIONS, rates.REF_CYCLES]
 FIRST_FOUR_COUNTERS = [0x11, 0x12, 0x13, 0x14, 0x15, 0x16]
-FIRST_COUNTER = [0x04a3, 0x08a3, 0x0ca3]
+FIRST_COUNTER = [0x04a4, 0x08a4, 0x00ce]
 
 
-@pytest.mark.parametrize("counters, codes, sizes", [
-    pytest.param(8, general(4) + FIRST_FOUR_COUNTERS[:4] + FIXED, [11], id="every counter used"),
-    pytest.param(4, general(9), [3, 3, 3], id="balanced"),
-    pytest.param(8, FIRST_FOUR_COUNTERS + general(2), [4, 4], id="counter masks"),
-    pytest.param(4, general(3) + FIRST_COUNTER, [2, 2, 2], id="one counter for three"),
+@pytest.mark.parametrize("codes, sizes", [
+    pytest.param(general(4) + FIRST_FOUR_COUNTERS[:4] + FIXED, [11], id="every counter used"),
+    pytest.param(general(15) + [0xc8, 0xc9, 0xca], [6, 6, 6], id="balanced"),
+    pytest.param(FIRST_FOUR_COUNTERS + general(2), [4, 4], id="counter masks"),
+    pytest.param(general(3) + FIRST_COUNTER, [2, 2, 2], id="one counter for three"),
 ])
-def test_fewest_groups_that_run(start, counters, codes, sizes):
-    become("core", counters=counters)
+def test_fewest_groups_that_run(start, codes, sizes):
+    hardware.stop_watchdog()
     stack = start(raw_config(codes))
     truth = raw_rates(codes)
     assert_counts(stack, truth)
@@ -31,15 +30,15 @@ def test_fewest_groups_that_run(start, counters, codes, sizes):
     assert reads_per_fetch(stack, [value(min(truth))]) == [1] * 4
 
 
+@pytest.mark.machines("skylake-sp")
 def test_trial_opens_are_made_once_per_kind_of_cpu(start):
-    become("core", counters=4)
     stack = start(raw_config(general(9)))
     assert group_sizes(stack, "cpu/cpu3/") == [3, 3, 3]
     assert sorted(hardware.tally("opens"))[:3] == [9, 9, 9]
 
 
+@pytest.mark.machines("skylake-sp")
 def test_braces_are_never_split(start):
-    become("core", counters=4)
     stack = start("[dynamic]\n{rb1,rb2,rb3,rb4}\nrb5\n{rb6,rb7,rb8,rb9,rba}\n")
     assert_counts(stack, {f"r{code:x}": rates.core(code) for code in general(5)})
     alone, together = sorted(groups(stack, "cpu/cpu1/").values(), key=lambda group: group.size)
@@ -50,7 +49,6 @@ def test_braces_are_never_split(start):
 
 
 def test_agent_cpus_keeps_every_open_and_read_off_the_others(start):
-    become("xeon")
     stack = start("[agent]\ncpus = 0,2-3\n[dynamic]\ncycles\nuncore_imc_0.cas_count_read\n")
     hardware.set_online(1, False)
     hardware.set_online(1, True)
@@ -60,7 +58,6 @@ def test_agent_cpus_keeps_every_open_and_read_off_the_others(start):
 
 
 def test_agent_cpus_is_not_undone_by_a_driver_that_moves_events(start):
-    become("xeon")
     stack = start("[agent]\ncpus = 0-1,3\n[dynamic]\ncycles\nuncore_imc_0.cas_count_read\n")
     stack.client.fetch_all(stack.client.names("perfevent.hwcounters"))
     opens, reads = hardware.tally("opens"), hardware.tally("reads")

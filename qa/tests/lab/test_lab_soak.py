@@ -16,13 +16,13 @@ from lab.meter import Meter, values
 SECONDS = float(os.environ.get("SOAK_SECONDS", 8))
 PHASES = max(2, int(SECONDS // 60))
 
-CONFIG = (raw_config(general(6)) + "[bundles]\nipc\ntopdown\nmemory\n"
+CONFIG = (raw_config(general(10)) + "[bundles]\nipc\ntopdown\nmemory\n"
           "[cgroups]\nmatch = /soak-*\nevents = cycles rb7\n"
           "[dynamic]\nuncore_imc_0.cas_count_read\n")
 TRUTH = {
-    **values(raw_rates(general(6))),
+    **values(raw_rates(general(10))),
     **values({"uncore_imc_0.cas_count_read": rates.uncore(rates.CAS_READ, 0)}),
-    "perfevent.bundle.topdown.retiring": rates.core(rates.TOPDOWN["retiring"]),
+    "perfevent.bundle.topdown.retiring": rates.topdown("retiring"),
     "perfevent.bundle.ipc.total.cycles": {None: sum(rates.core(rates.CYCLES).values())},
 }
 # One round of each disturbance. $1 is the agent, $2 its config and $n the round.
@@ -69,7 +69,6 @@ def private_kilobytes(stack):
 
 
 def test_soak(start):
-    hardware.become("xeon", counters=4)
     stack = start(CONFIG)
     (stack.root / "plain.conf").write_text(CONFIG)
     meter = Meter(stack, TRUTH)

@@ -6,13 +6,10 @@ import pytest
 from harness.wait import wait_until
 from lab import rates
 from lab.agent import await_state, general, group_sizes, raw_config, raw_rates, reason, states
-from lab.hardware import become, counters_taken
+from lab.hardware import counters_taken
 from lab.meter import Meter, assert_counts, value, values
 
-
-@pytest.fixture(autouse=True)
-def four_counters():
-    become("core", counters=4)
+pytestmark = pytest.mark.machines("skylake-sp")
 
 
 @pytest.mark.parametrize("events", [4, 6, 8])
@@ -41,8 +38,9 @@ def test_a_group_is_split_where_it_starves_and_merged_when_there_is_room(start):
 
 def test_the_watchdog_pushes_cycles_out_of_a_full_group(start):
     codes = [rates.CYCLES, *general(4)]
-    with counters_taken(1, config=rates.CYCLES):
-        assert_counts(start(raw_config(codes)), raw_rates(codes))
+    stack = start(raw_config(codes))
+    assert_counts(stack, raw_rates(codes))
+    assert max(group_sizes(stack, "cpu/")) <= 4
 
 
 def test_an_event_that_never_ran_has_no_value(start):
@@ -64,8 +62,8 @@ def test_beside_the_stock_agent_both_count_truly(start):
         assert_counts(stock, raw_rates(theirs))
 
 
+@pytest.mark.machines("sapphire-rapids")
 def test_a_group_with_counters_to_spare_starves_for_one_in_particular(start):
-    become("core", counters=8)
     codes = [rates.CYCLES, 0x11, 0x12, 0x13, 0x14, *general(2)]
     with counters_taken(1, config=0x15):
         assert_counts(start(raw_config(codes)), raw_rates(codes))
