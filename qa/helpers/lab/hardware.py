@@ -13,10 +13,13 @@ dropped         the number of a chip, core or virtual CPU for which hv_24x7 gets
 head_start      what the hypervisor's counters held at boot. A change is a migration's leap.
 privileged      0: the partition may not collect performance information
 call_us         how long a hypervisor call takes
+
+A test's duration, as pytest reports it, is by the guest's clock.
 """
 
 import ctypes
 import os
+import shutil
 import signal
 import struct
 import tempfile
@@ -164,6 +167,20 @@ def stale(*files: str) -> Iterator[None]:
             run(["mount", "--bind", copy.name, file])
             covered.callback(run, ["umount", "--lazy", file])
         yield
+
+
+def edit_sysfs(pmu: str) -> Path:
+    """Covers a PMU's directory with a copy until the test ends, and returns it.
+
+    Editing the copy stands in for another kernel's driver: other aliases, or no cpumask.
+    """
+    real = (PMUS / pmu).resolve()
+    copy = _UNTIL_RESET.enter_context(tempfile.TemporaryDirectory())
+    shutil.copytree(real, copy, symlinks=True, dirs_exist_ok=True,
+                    ignore=shutil.ignore_patterns("power", "catalog"))
+    run(["mount", "--bind", copy, real])
+    _UNTIL_RESET.callback(run, ["umount", "--lazy", real])
+    return real
 
 
 def stop_watchdog() -> None:

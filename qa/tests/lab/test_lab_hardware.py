@@ -117,6 +117,18 @@ def test_a_pmu_without_cpus_is_still_listed():
         "0-3", ""]
 
 
+@pytest.mark.machines("granite-rapids")
+def test_older_kernels_alias_names_one_subchannel_of_two():
+    aliases = hardware.edit_sysfs("uncore_imc_0") / "events"
+    (aliases / "cas_count_read_sch0").rename(aliases / "cas_count_read")
+    events = {"uncore_imc_0/cas_count_read/": rates.CAS_READ,
+              "uncore_imc_0/event=6,umask=0xcf/": rates.CAS_READ + 1}
+    with perf.stat(events) as result:
+        pass_time(1)
+    assert result.rates() == {event: approx(rates.uncore(config, 0), rel=1e-6)
+                              for event, config in events.items()}
+
+
 def virtual_cpu(number, leader=None):
     return Counter(pmu_type("hv_24x7"), 3 | number << 16 | 0x28 << 32, 0, leader, config1=0xffff)
 

@@ -6,7 +6,7 @@ import pytest
 from harness.wait import wait_until
 from lab import rates
 from lab.agent import await_state, general, group_sizes, raw_config, raw_rates, reason, states
-from lab.hardware import counters_taken
+from lab.hardware import counters_taken, pass_time, set_parameter
 from lab.meter import Meter, assert_counts, value, values
 
 pytestmark = pytest.mark.machines("skylake-sp")
@@ -34,6 +34,17 @@ def test_a_group_is_split_where_it_starves_and_merged_when_there_is_room(start):
     meter.assert_true_rates()
     assert set(states(stack).values()) == {"counting"}
     assert stack.client.value("perfevent.status.regroups") >= 2
+
+
+def test_a_new_rate_is_scaled_by_the_present_duty_cycle(start):
+    """Scaling the whole count by the whole running time is right only at a constant rate."""
+    stack = start(raw_config(general(6)))
+    assert_counts(stack, raw_rates(general(6)))
+    pass_time(20, step=20)
+    stack.client.fetch_all([value(event) for event in raw_rates(general(6))])
+    set_parameter("load", 400)
+    with counters_taken(1):
+        assert_counts(stack, {f"RAW_e{code:x}": rates.core(code, share=4) for code in general(6)})
 
 
 def test_the_watchdog_pushes_cycles_out_of_a_full_group(start):
