@@ -178,6 +178,15 @@ static void add_total(struct sum *sum, struct sum_term *terms, size_t count)
     series->total = total;
 }
 
+static size_t count_instances(const struct sum *sum)
+{
+    size_t count = 0;
+
+    list_each (item, &sum->items)
+        count += item == sum->items.at || item->instance != item[-1].instance;
+    return count;
+}
+
 void sums_build(struct builder *builder, struct series *series)
 {
     struct sum sum = {.builder = builder, .series = series};
@@ -186,6 +195,9 @@ void sums_build(struct builder *builder, struct series *series)
 
     collect_terms(&sum);
     list_sort(&sum.items, by_instance);
+    /* Allocated at their full size and side by side, so that a fetch touches fewer cache lines. */
+    series->values.room = count_instances(&sum);
+    series->values.at = pool_alloc(builder->pool, series->values.room, sizeof(*series->values.at));
     terms = pool_alloc(builder->pool, sum.items.count, sizeof(*terms));
     for (size_t i = 0, count; i < sum.items.count; i += count) {
         const struct item *first = &sum.items.at[i];

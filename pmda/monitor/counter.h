@@ -5,6 +5,10 @@
 
 #include "plan/plan.h"
 
+enum {
+    CACHE_LINE = 64
+};
+
 struct counter_key {
     struct member_key member;
     int64_t instance_cpu;
@@ -26,8 +30,8 @@ struct interval {
 };
 
 struct counter {
-    /* A fetch touches only these. */
-    uint64_t total; /* scaled for multiplexing */
+    /* A fetch touches only these, which share a cache line. */
+    _Alignas(CACHE_LINE) uint64_t total; /* scaled for multiplexing */
     uint64_t enabled_ns, running_ns;
     uint64_t missed_ns;  /* enabled time without running, for which the total is not yet scaled */
     struct group *group; /* NULL while it is not open */

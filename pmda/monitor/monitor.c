@@ -31,7 +31,8 @@ static struct counter *keep_counter(struct monitor *monitor, const struct monito
         monitor_counter(old, member, planned->event_cpu.instance_cpu, planned->target);
 
     if (!counter) {
-        counter = memory_checked(calloc(1, sizeof(*counter)));
+        counter = memory_checked(aligned_alloc(CACHE_LINE, sizeof(*counter)));
+        *counter = (struct counter){0};
         counter->key = key_of(member, planned->event_cpu.instance_cpu, planned->target);
         counter->has_run = target_rules(planned->target->kind)->intermittent;
     }

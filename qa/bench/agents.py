@@ -39,14 +39,20 @@ def new_stack(agent: str, events: int, cpus: list[int] = CPUS, kind: str = "cpu-
     """Counts the os bundle, and events of one kind that differ in a field the kernel ignores."""
     if agent == "floor":
         return Stack(None, program=TOOLS / "floor", options=["-e", events, "-k", KINDS[kind]])
-    names = event_names(events)
-    machine = [f"cpus {format_cpus(cpus)}", "[software] type=1", "[soft] type=1",
-               "format/event = config:0-7", "format/tag = config1:0-31"]
-    machine += [f"events/{name.removeprefix('soft.')} = event={KINDS[kind]:#x},tag={tag:#x}"
-                for tag, name in enumerate(names)]
-    bundle = ([f"software.{event}" for event in OUTPUTS.values()] if agent == "stock"
-              else ["[bundles]", "os"])
-    return Stack("\n".join(["[dynamic]", *names, *bundle, ""]), stock=agent == "stock",
+    terms = {name: f"config={KINDS[kind]:#x},config1={tag:#x}"
+             for tag, name in enumerate(event_names(events), start=1)}
+    machine = [f"cpus {format_cpus(cpus)}", "[software] type=1"]
+    if agent == "stock":
+        # It takes no terms, so it is given a described PMU with an alias for each event.
+        machine += ["[soft] type=1", "format/event = config:0-7", "format/tag = config1:0-31"]
+        machine += [f"events/{name.removeprefix('soft.')} = "
+                    + text.replace("config=", "event=").replace("config1=", "tag=")
+                    for name, text in terms.items()]
+        lines = [*terms, *(f"software.{event}" for event in OUTPUTS.values())]
+    else:
+        lines = [*(f"software/{text},name={name}/" for name, text in terms.items()),
+                 "[bundles]", "os"]
+    return Stack("\n".join(["[dynamic]", *lines, ""]), stock=agent == "stock",
                  machine="\n".join(machine))
 
 

@@ -146,24 +146,21 @@ static int open_event(int event, int tag, int cpu, int leader)
     return leader < 0 ? fd : leader;
 }
 
-/* In the order in which fetch() reads them. */
+/* In the order in which fetch() reads them: on each CPU the events, and then the bundle's. */
 static void open_groups(void)
 {
+    int total = events + OUTPUTS, groups = 0;
     struct rlimit limit;
-    int groups = 0;
 
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
     leaders = zeroed((size_t)cpus * (EVENTS_MAX / GROUP_MAX + 1) * sizeof(*leaders));
-    for (int cpu = 0; cpu < cpus; cpu++) {
-        for (int first = 0; first < events; first += GROUP_MAX, groups++)
-            for (int i = first; i < MIN(events, first + GROUP_MAX); i++)
-                leaders[groups] = open_event(kind, i, cpu, i > first ? leaders[groups] : -1);
-        for (int i = 0; i < OUTPUTS; i++)
-            leaders[groups] = open_event(outputs[i].event, 0, cpu, i ? leaders[groups] : -1);
-        groups++;
-    }
+    for (int cpu = 0; cpu < cpus; cpu++)
+        for (int first = 0; first < total; first += GROUP_MAX, groups++)
+            for (int i = first; i < MIN(total, first + GROUP_MAX); i++)
+                leaders[groups] = open_event(i < events ? kind : outputs[i - events].event, i, cpu,
+                                             i > first ? leaders[groups] : -1);
     while (groups--)
         if (ioctl(leaders[groups], PERF_EVENT_IOC_ENABLE, 0) < 0)
             err(EXIT_FAILURE, "enabling a group");
@@ -195,23 +192,24 @@ static int fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
         wants_duties |= (metric > FIRST_EVENT) & (metric - FIRST_EVENT);
     }
     for (int cpu = 0; cpu < cpus; cpu++) {
-        for (int first = 0; first < events; first += GROUP_MAX) {
+        for (int first = 0; first < events + OUTPUTS; first += GROUP_MAX) {
             double duty;
 
             if (read(*leader++, &group, sizeof(group)) < 0)
                 return -errno;
             duty = (double)group.running / (double)group.enabled;
             for (int i = 0; i < (int)group.members; i++) {
-                put(FIRST_EVENT + 2 * (first + i), cpu, &group.counts[i]);
+                int event = first + i;
+
+                if (event >= events) {
+                    put(FIRST_OUTPUT + event - events, cpu, &group.counts[i]);
+                    totals[event - events] += group.counts[i];
+                    continue;
+                }
+                put(FIRST_EVENT + 2 * event, cpu, &group.counts[i]);
                 if (wants_duties)
-                    put(FIRST_EVENT + 2 * (first + i) + 1, cpu, &duty);
+                    put(FIRST_EVENT + 2 * event + 1, cpu, &duty);
             }
-        }
-        if (read(*leader++, &group, sizeof(group)) < 0)
-            return -errno;
-        for (int i = 0; i < OUTPUTS; i++) {
-            put(FIRST_OUTPUT + i, cpu, &group.counts[i]);
-            totals[i] += group.counts[i];
         }
     }
     for (int i = 0; i < OUTPUTS; i++)
