@@ -193,20 +193,25 @@ void collector_want_value(struct collector *collector, const struct instance_val
         monitor_want(&collector->monitor, value->terms[i].counter->group);
 }
 
-void collector_want_series(struct collector *collector, const struct series *series)
+bool collector_want_reads(struct collector *collector, struct read_list *reads)
 {
     struct monitor *monitor = &collector->monitor;
-    struct read_list *reads = series->reads;
 
-    /* Groups have been opened or closed since the list was made. */
-    if (collector->monitor_revision != monitor->revision) {
-        list_each (value, &series->values)
-            collector_want_value(collector, value);
-    } else if (reads->batch != monitor->batch_serial + 1) {
+    if (collector->monitor_revision != monitor->revision)
+        return false;
+    if (reads->batch != monitor->batch_serial + 1) {
         reads->batch = monitor->batch_serial + 1;
         list_each (group, &reads->groups)
             monitor_want(monitor, *group);
     }
+    return true;
+}
+
+void collector_want_series(struct collector *collector, const struct series *series)
+{
+    if (!collector_want_reads(collector, series->reads))
+        list_each (value, &series->values)
+            collector_want_value(collector, value);
 }
 
 void collector_want_all(struct collector *collector)

@@ -53,6 +53,8 @@ uint64_t collector_step(struct collector *collector);
 /* A fetch: say what is wanted, read, take the values with value.h, and say when it is over. */
 
 void collector_want_value(struct collector *collector, const struct instance_value *value);
+/* A series' whole list. False, with nothing done, if groups have opened or closed since. */
+bool collector_want_reads(struct collector *collector, struct read_list *reads);
 void collector_want_series(struct collector *collector, const struct series *series);
 void collector_want_all(struct collector *collector);
 /* Reads each group that is wanted once. */

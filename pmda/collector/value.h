@@ -54,9 +54,10 @@ static inline bool value_duty_cycle(const struct instance_value *value, double *
 {
     double enabled = 0, running = 0;
 
+    /* A signed number converts in one instruction. */
     for (size_t i = 0; i < value->term_count; i++) {
-        enabled += (double)value->terms[i].counter->enabled_ns;
-        running += (double)value->terms[i].counter->running_ns;
+        enabled += (double)(int64_t)value->terms[i].counter->enabled_ns;
+        running += (double)(int64_t)value->terms[i].counter->running_ns;
     }
     *duty = running < enabled ? running / enabled : 1;
     return enabled > 0 || !value->term_count;

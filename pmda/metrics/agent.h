@@ -16,8 +16,8 @@ struct reply {
     struct pool pool;
     size_t capacity; /* in metrics, of the next four */
     pmdaResult *result;
-    struct metric **metrics;  /* those asked for; NULL for an unknown PMID */
-    struct metric **sorted;   /* the known ones, once each, in the catalog's order */
+    uint32_t *asked;          /* the catalog's index of each metric, or UINT32_MAX if unknown */
+    uint32_t *sorted;         /* the known ones, once each, in the catalog's order */
     pmValueSet *unknown_sets; /* the answers for the others */
     char *strings;            /* value blocks */
     size_t strings_size, strings_used;

@@ -106,13 +106,17 @@ static void add_builtin(struct catalog *catalog, struct series_set *set)
         struct metric metric = {
             .name = builtin->name,
             .desc = {.type = builtin->type, .sem = builtin->semantics, .units = builtin->units},
-            .kind = builtin->measure ? VALUE_TIME : VALUE_BUILTIN,
+            .kind = VALUE_BUILTIN,
             .builtin = builtin,
             .indom = catalog->builtin_indoms[builtin->indom]};
 
-        if (builtin->measure)
-            metric.series =
-                builtin->measure == MEASURE_ENABLED ? &set->group_enabled : &set->group_running;
+        if (builtin->measure == MEASURE_ENABLED) {
+            metric.kind = VALUE_TIME_ENABLED;
+            metric.series = &set->group_enabled;
+        } else if (builtin->measure == MEASURE_RUNNING) {
+            metric.kind = VALUE_TIME_RUNNING;
+            metric.series = &set->group_running;
+        }
         add_metric(catalog, metric);
     }
 }

@@ -41,7 +41,8 @@ enum value_kind {
     VALUE_DUTY_CYCLE,
     VALUE_WEIGHTED,
     VALUE_WEIGHTED_ROUNDED, /* stock's RAPL names, which are whole millijoules */
-    VALUE_TIME,
+    VALUE_TIME_ENABLED,
+    VALUE_TIME_RUNNING,
     VALUE_BUILTIN /* nothing: a function of the builtin metric gives the values */
 };
 
@@ -51,10 +52,23 @@ struct metric {
 
     struct series *series;                /* NULL for VALUE_BUILTIN */
     struct indom *indom;                  /* NULL for a single value */
-    pmValueSet *value_set;                /* refilled at each fetch; see value_set.h */
-    size_t reply_size;                    /* roughly what that takes in a reply */
     const struct builtin_metric *builtin; /* NULL for a metric that comes from the config */
     const char *name;
+};
+
+/*
+ * What a fetch needs of a metric. Fetches find the cache cold, so this is kept small, and apart
+ * from the names and descriptors.
+ */
+struct metric_values {
+    pmValueSet *set;         /* refilled at each fetch; see value_set.h */
+    struct read_list *reads; /* NULL for VALUE_BUILTIN */
+    union {
+        struct instance_value *at; /* the series' values */
+        size_t text_size;          /* of a builtin metric's strings, at its last fetch */
+    };
+    unsigned count; /* how many instances it has */
+    enum value_kind kind;
 };
 
 struct pmid_entry {
@@ -64,8 +78,9 @@ struct pmid_entry {
 
 struct catalog {
     struct pool pool;
-    LIST(struct metric) metrics; /* in the order of their names */
-    struct pmid_entry *by_pmid;  /* open addressing, from the PMID's low bits */
+    LIST(struct metric) metrics;  /* in the order of their names */
+    struct metric_values *values; /* in step with them */
+    struct pmid_entry *by_pmid;   /* open addressing, from the PMID's low bits */
     size_t pmid_mask;
     uint64_t *requested; /* during a fetch, a bit for each metric that it asks for */
     struct table indoms;

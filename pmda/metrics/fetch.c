@@ -22,7 +22,7 @@ static void reserve(struct reply *reply, size_t count)
     pool_free(&reply->pool);
     *reply = (struct reply){.capacity = count};
     reply->result = pool_alloc(&reply->pool, sizeof(pmdaResult) + count * sizeof(pmValueSet *), 1);
-    reply->metrics = pool_alloc(&reply->pool, count, sizeof(*reply->metrics));
+    reply->asked = pool_alloc(&reply->pool, count, sizeof(*reply->asked));
     reply->sorted = pool_alloc(&reply->pool, count, sizeof(*reply->sorted));
     reply->unknown_sets = pool_alloc(&reply->pool, count, sizeof(*reply->unknown_sets));
 }
@@ -63,23 +63,29 @@ static void want_builtin(struct agent *agent, const struct metric *metric,
             collector_want_series(agent->collector, set->outputs.at[i]);
 }
 
-static void want_metric(struct agent *agent, const struct metric *metric)
+static inline struct selection selection_of(struct agent *agent, size_t index)
 {
-    struct selection selection = profile_selection(&agent->profile, metric->indom);
+    if (!agent->profile.sent)
+        return (struct selection){.all = true};
+    return profile_selection(&agent->profile, agent->catalog->metrics.at[index].indom);
+}
 
-    if (!metric->series)
-        want_builtin(agent, metric, selection);
-    else if (selection.all)
-        collector_want_series(agent->collector, metric->series);
-    else
-        list_each (value, &metric->series->values)
-            if (selection_has(selection, value->instance_id))
-                collector_want_value(agent->collector, value);
+static void want_metric(struct agent *agent, size_t index)
+{
+    const struct metric_values *values = &agent->catalog->values[index];
+    struct selection selection = selection_of(agent, index);
+
+    if (values->kind == VALUE_BUILTIN)
+        want_builtin(agent, &agent->catalog->metrics.at[index], selection);
+    else if (!selection.all || !collector_want_reads(agent->collector, values->reads))
+        for (size_t i = 0; i < values->count; i++)
+            if (selection_has(selection, values->at[i].instance_id))
+                collector_want_value(agent->collector, &values->at[i]);
 }
 
 /* False if the instance has no value now. */
-static inline bool number_of(struct instance_value *value, enum value_kind kind,
-                             enum measure measure, bool paused, pmAtomValue *number)
+static inline bool number_of(struct instance_value *value, enum value_kind kind, bool paused,
+                             pmAtomValue *number)
 {
     switch (kind) {
     case VALUE_COUNT:
@@ -87,8 +93,11 @@ static inline bool number_of(struct instance_value *value, enum value_kind kind,
         return value_has_count(value, paused);
     case VALUE_DUTY_CYCLE:
         return value_has_times(value, paused) && value_duty_cycle(value, &number->d);
-    case VALUE_TIME:
-        number->ull = value_amount(value, measure).whole;
+    case VALUE_TIME_ENABLED:
+    case VALUE_TIME_RUNNING:
+        number->ull =
+            value_amount(value, kind == VALUE_TIME_ENABLED ? MEASURE_ENABLED : MEASURE_RUNNING)
+                .whole;
         return value_has_times(value, paused);
     default:
         if (!value_has_count(value, paused))
@@ -100,32 +109,29 @@ static inline bool number_of(struct instance_value *value, enum value_kind kind,
     }
 }
 
-static void fill_from_series(const struct metric *metric, struct selection selection, bool paused)
+/* It takes a copy, since to the compiler each store of a value might change the original. */
+static void fill_from_series(struct metric_values values, struct selection selection, bool paused)
 {
-    /* Copies, since to the compiler each store of a value might change the originals. */
-    struct instance_value *value = metric->series->values.at;
-    enum measure measure = metric->series->measure;
-    enum value_kind kind = metric->kind;
-    pmValueSet *set = metric->value_set;
-    pmValue *next = value_set_values(set);
+    pmValue *first = value_set_values(values.set), *next = first;
     pmAtomValue number;
 
-    for (size_t left = metric->series->values.count; left; left--, value++)
+    for (struct instance_value *value = values.at; values.count; values.count--, value++)
         if (selection_has(selection, value->instance_id) &&
-            number_of(value, kind, measure, paused, &number))
+            number_of(value, values.kind, paused, &number))
             value_put_number(next++, value->instance_id, &number);
-    set->numval = (int)(next - value_set_values(set));
-    set->valfmt = set->numval ? PM_VAL_DPTR : PM_VAL_INSITU;
+    values.set->numval = (int)(next - first);
+    values.set->valfmt = next > first ? PM_VAL_DPTR : PM_VAL_INSITU;
 }
 
-static void fill_builtin(struct agent *agent, struct metric *metric, struct selection selection)
+static void fill_builtin(struct agent *agent, const struct metric *metric,
+                         struct metric_values *values, struct selection selection)
 {
     const struct builtin_metric *builtin = metric->builtin;
-    pmValueSet *set = metric->value_set;
+    pmValueSet *set = values->set;
     pmValue *next = value_set_values(set);
-    size_t size = sizeof(*set);
 
-    for (size_t i = 0; i < metric_most_values(metric); i++) {
+    values->text_size = 0;
+    for (size_t i = 0; i < values->count; i++) {
         struct query query = {agent, i, builtin->argument};
         int instance = metric->indom ? metric->indom->instances.at[i]->id : NO_INSTANCE;
 
@@ -133,19 +139,17 @@ static void fill_builtin(struct agent *agent, struct metric *metric, struct sele
             continue;
         if (builtin->text) {
             *next = (pmValue){instance, {.pval = add_string(&agent->reply, builtin->text(query))}};
-            size += next->value.pval->vlen;
+            values->text_size += next->value.pval->vlen;
         } else if (builtin->type == PM_TYPE_U64) {
             value_put_number(next, instance, &(uint64_t){builtin->number(query)});
         } else {
             *next = (pmValue){instance, {.lval = (int)builtin->number(query)}};
         }
-        size += sizeof(*next);
         next++;
     }
     set->numval = (int)(next - value_set_values(set));
     set->valfmt = set->numval && (builtin->text || builtin->type == PM_TYPE_U64) ? PM_VAL_DPTR
                                                                                  : PM_VAL_INSITU;
-    metric->reply_size = size;
 }
 
 /*
@@ -160,13 +164,12 @@ static size_t find_metrics(struct catalog *catalog, struct reply *reply, size_t 
     for (size_t i = 0; i < count; i++) {
         struct pmid_entry entry = *catalog_pmid_entry(catalog, pmids[i]);
 
-        reply->metrics[i] = entry.pmid ? &catalog->metrics.at[entry.index] : NULL;
+        reply->asked[i] = entry.pmid ? entry.index : UINT32_MAX;
         catalog->requested[entry.index / 64] |= (uint64_t)(entry.pmid != 0) << entry.index % 64;
     }
     for (size_t word = 0; word <= catalog->metrics.count / 64; word++) {
         for (uint64_t bits = catalog->requested[word]; bits; bits &= bits - 1)
-            reply->sorted[distinct++] =
-                &catalog->metrics.at[word * 64 + (size_t)__builtin_ctzll(bits)];
+            reply->sorted[distinct++] = (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
         catalog->requested[word] = 0;
     }
     return distinct;
@@ -180,13 +183,14 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
 
     agent->reply.strings_used = 0;
     for (size_t i = 0; i < distinct; i++) {
-        struct metric *metric = agent->reply.sorted[i];
-        struct selection selection = profile_selection(&agent->profile, metric->indom);
+        size_t index = agent->reply.sorted[i];
+        const struct metric *metric = &agent->catalog->metrics.at[index];
+        struct metric_values *values = &agent->catalog->values[index];
 
-        if (metric->series) {
-            fill_from_series(metric, selection, paused);
+        if (values->kind != VALUE_BUILTIN) {
+            fill_from_series(*values, selection_of(agent, index), paused);
         } else {
-            fill_builtin(agent, metric, selection);
+            fill_builtin(agent, metric, values, selection_of(agent, index));
             shows_pauses |= metric->builtin->shows_pauses;
         }
     }
@@ -194,18 +198,17 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
 }
 
 /* Returns roughly the size of the reply. */
-static uint64_t make_result(struct reply *reply, size_t count, const pmID *pmids)
+static uint64_t make_result(const struct catalog *catalog, struct reply *reply, size_t count,
+                            const pmID *pmids)
 {
     pmValueSet **sets = (pmValueSet **)((char *)reply->result + offsetof(pmdaResult, vset));
     uint64_t size = 0;
 
     *reply->result = (pmdaResult){.numpmid = (int)count};
     for (size_t i = 0; i < count; i++) {
-        const struct metric *metric = reply->metrics[i];
-
-        if (metric) {
-            sets[i] = metric->value_set;
-            size += metric->reply_size;
+        if (reply->asked[i] != UINT32_MAX) {
+            sets[i] = catalog->values[reply->asked[i]].set;
+            size += value_set_size(&catalog->values[reply->asked[i]]);
         } else {
             reply->unknown_sets[i] = (pmValueSet){.pmid = pmids[i], .numval = PM_ERR_PMID};
             sets[i] = &reply->unknown_sets[i];
@@ -227,7 +230,7 @@ int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **
         want_metric(agent, reply->sorted[i]);
     collector_read(agent->collector);
     shows_pauses = fill_metrics(agent, distinct);
-    if (make_result(reply, (size_t)count, pmids) > REPLY_SIZE_MAX)
+    if (make_result(agent->catalog, reply, (size_t)count, pmids) > REPLY_SIZE_MAX)
         return PM_ERR_TOOBIG;
     if (shows_pauses)
         agent->client->pauses_seen = agent->pauses;

@@ -8,7 +8,9 @@ static int by_id(const void *a, const void *b)
 
 void profile_set(struct profile *profile, pmProfile *sent)
 {
-    profile->sent = sent;
+    bool everything = sent && sent->state == PM_PROFILE_INCLUDE && !sent->profile_len;
+
+    profile->sent = everything ? NULL : sent;
     profile->serial++;
     for (int i = 0; sent && i < sent->profile_len; i++) {
         pmInDomProfile *list = &sent->profile[i];

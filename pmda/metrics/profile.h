@@ -14,10 +14,13 @@ void profile_set(struct profile *profile, pmProfile *sent);
 struct selection profile_look_up(const struct profile *profile, pmInDom indom);
 bool profile_lists(const pmInDomProfile *list, int instance);
 
-/* The indom may be NULL. The result is kept in it, since thousands of metrics can share one. */
+/*
+ * For a profile that was sent. The indom may be NULL. The result is kept in it, since thousands of
+ * metrics can share one.
+ */
 static inline struct selection profile_selection(const struct profile *profile, struct indom *indom)
 {
-    if (!indom || !profile->sent)
+    if (!indom)
         return (struct selection){.all = true};
     if (indom->profile_serial != profile->serial) {
         indom->profile_serial = profile->serial;

@@ -1,6 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/value_set.h"
 
+static size_t metric_most_values(const struct metric *metric)
+{
+    if (metric->series)
+        return metric->series->values.count;
+    return metric->indom ? metric->indom->instances.count : 1;
+}
+
 static bool has_number_blocks(const struct metric *metric)
 {
     int type = metric->desc.type;
@@ -20,20 +27,26 @@ static size_t size_of(const struct metric *metric)
     return size_without_blocks(metric) + blocks * NUMBER_BLOCK_SIZE;
 }
 
-static void lay_out(struct metric *metric, char *memory)
+static struct metric_values lay_out(const struct metric *metric, char *memory)
 {
+    struct metric_values values = {.set = (pmValueSet *)memory,
+                                   .count = (unsigned)metric_most_values(metric),
+                                   .kind = metric->kind};
     char *blocks = memory + size_without_blocks(metric);
 
-    metric->value_set = (pmValueSet *)memory;
-    metric->value_set->pmid = metric->desc.pmid;
-    metric->reply_size = size_of(metric);
-    for (size_t i = 0; has_number_blocks(metric) && i < metric_most_values(metric); i++) {
+    values.set->pmid = metric->desc.pmid;
+    if (metric->series) {
+        values.at = metric->series->values.at;
+        values.reads = metric->series->reads;
+    }
+    for (size_t i = 0; has_number_blocks(metric) && i < values.count; i++) {
         pmValueBlock *block = (pmValueBlock *)(blocks + i * NUMBER_BLOCK_SIZE);
 
         block->vtype = (unsigned)metric->desc.type & 0xff;
         block->vlen = PM_VAL_HDR_SIZE + sizeof(uint64_t);
-        value_set_values(metric->value_set)[i].value.pval = block;
+        value_set_values(values.set)[i].value.pval = block;
     }
+    return values;
 }
 
 /* In one block, in the order in which a fetch fills them. */
@@ -45,8 +58,9 @@ void value_sets_make(struct catalog *catalog)
     list_each (metric, &catalog->metrics)
         size += size_of(metric);
     memory = pool_alloc(&catalog->pool, size, 1);
+    catalog->values = pool_alloc(&catalog->pool, catalog->metrics.count, sizeof(*catalog->values));
     list_each (metric, &catalog->metrics) {
-        lay_out(metric, memory);
+        catalog->values[metric - catalog->metrics.at] = lay_out(metric, memory);
         memory += size_of(metric);
     }
 }

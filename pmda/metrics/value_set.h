@@ -16,11 +16,11 @@ enum {
 /* Value i of each set points at block i for good, unless the metric is a string or 32 bits wide. */
 void value_sets_make(struct catalog *catalog);
 
-static inline size_t metric_most_values(const struct metric *metric)
+/* Roughly what the metric takes in a reply. */
+static inline size_t value_set_size(const struct metric_values *values)
 {
-    if (metric->series)
-        return metric->series->values.count;
-    return metric->indom ? metric->indom->instances.count : 1;
+    return sizeof(pmValueSet) + values->count * (sizeof(pmValue) + NUMBER_BLOCK_SIZE) +
+           (values->kind == VALUE_BUILTIN ? values->text_size : 0);
 }
 
 /* pmValueSet declares an array of one, which the compiler must not take at its word. */

@@ -38,7 +38,7 @@ static int plain_value(pmdaMetric *row, unsigned instance, pmAtomValue *atom)
             atom->d = value_amount(value, MEASURE_REAL).real;
         else
             atom->ull = value_amount(value, metric->series->measure).whole;
-        return metric->kind == VALUE_TIME || value_has_count(value, false);
+        return metric->builtin || value_has_count(value, false);
     }
     return PMDA_FETCH_NOVALUES;
 }
