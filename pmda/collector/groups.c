@@ -17,7 +17,7 @@ static const char *members_of(struct builder *builder, const struct group *group
 
     for (size_t i = 0; i < group->size; i++)
         if (group->members[i].counter)
-            list_add(&scratch, &names, group->members[i].counter->name);
+            list_add(&scratch, &names, group->members[i].counter->details->name);
     text = text_join(builder->pool, &names, " ", NAMES_SHOWN);
     pool_free(&scratch);
     return text;

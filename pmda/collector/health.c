@@ -25,7 +25,7 @@ static enum event_state state_of(const struct counter *counter)
     const struct group *group = counter->group;
 
     if (!group)
-        return counter->error ? STATE_FAILING : STATE_OPENING;
+        return counter->details->error ? STATE_FAILING : STATE_OPENING;
     if (group->error)
         return STATE_FAILING;
     switch (counter->state) {
@@ -71,11 +71,11 @@ enum event_state health_state(const struct collector *collector, const struct se
 static void explain_failure(const struct counter *counter, char *text, size_t size)
 {
     const struct group *group = counter->group;
-    int cpu = (int)counter->key.instance_cpu;
+    int cpu = (int)counter->details->key.instance_cpu;
 
     if (!group)
         snprintf(text, size, "it cannot be opened on cpu%d for now (%s); the agent keeps trying",
-                 cpu, strerror(counter->error));
+                 cpu, strerror(counter->details->error));
     else if (group->state == GROUP_LOST)
         snprintf(text, size,
                  "it has stopped on cpu%d, as when a CPU goes offline; the agent opens it again",
@@ -108,7 +108,7 @@ void health_explain(const struct collector *collector, const struct series *seri
         snprintf(text, size,
                  "it is not running on cpu%d, where the NMI watchdog or a pinned perf user holds a "
                  "counter that it needs; %s",
-                 (int)health.counter->key.instance_cpu,
+                 (int)health.counter->details->key.instance_cpu,
                  health.counter->group->splittable
                      ? "the agent is splitting its group"
                      : "stop that user, or set kernel.nmi_watchdog=0");

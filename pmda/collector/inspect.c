@@ -16,7 +16,7 @@ static struct layout_summary *summarise(const struct collector *collector, struc
         const struct counter *counter = monitor_counter(
             &collector->monitor, *member, planned->event_cpu.instance_cpu, planned->target);
 
-        if (!counter->error) {
+        if (!counter->details->error) {
             list_add(pool, &summary->names, (*member)->name);
             summary->uses[(*member)->counter_class]++;
         }

@@ -17,8 +17,8 @@ struct admission admission_on(const struct collector *collector, const struct ev
             ? monitor_counter(&collector->monitor, admission.member, instance_cpu, target)
             : NULL;
 
-    if (found && found->error && !open_error_is_transient(found->error)) {
-        admission = (struct admission){REFUSED_BY_KERNEL, found->error, admission.member};
+    if (found && found->details->error && !open_error_is_transient(found->details->error)) {
+        admission = (struct admission){REFUSED_BY_KERNEL, found->details->error, admission.member};
         found = NULL;
     }
     *counter = found;
@@ -151,7 +151,7 @@ static void check_target(const struct collector *collector, struct refusal *refu
         struct counter *counter;
         struct admission admission =
             admission_on(collector, evsel, event_cpu->instance_cpu, target, &counter);
-        int error = counter ? counter->error : 0;
+        int error = counter ? counter->details->error : 0;
 
         /* Transient errors are reported too, but not that of a cgroup that has just been removed.
          */

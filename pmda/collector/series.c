@@ -160,6 +160,8 @@ struct series_set *series_build(const struct collector *collector)
 
 void series_free(struct series_set *set)
 {
-    if (set)
-        pool_free(&set->pool);
+    if (!set)
+        return;
+    pool_free(&set->value_pool);
+    pool_free(&set->pool);
 }

@@ -68,6 +68,7 @@ struct group_summary {
 
 struct series_set {
     struct pool pool;
+    struct pool value_pool; /* only values and their terms, so that a fetch streams through them */
     LIST(struct series *) outputs; /* one for each output of the event set */
     struct series group_enabled, group_running;
     LIST(struct group_summary) groups; /* in step with those two series' values */

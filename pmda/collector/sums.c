@@ -190,15 +190,15 @@ static size_t count_instances(const struct sum *sum)
 void sums_build(struct builder *builder, struct series *series)
 {
     struct sum sum = {.builder = builder, .series = series};
+    struct pool *value_pool = &builder->set->value_pool;
     struct sum_term *terms;
     size_t used = 0;
 
     collect_terms(&sum);
     list_sort(&sum.items, by_instance);
-    /* Allocated at their full size and side by side, so that a fetch touches fewer cache lines. */
     series->values.room = count_instances(&sum);
-    series->values.at = pool_alloc(builder->pool, series->values.room, sizeof(*series->values.at));
-    terms = pool_alloc(builder->pool, sum.items.count, sizeof(*terms));
+    series->values.at = pool_alloc(value_pool, series->values.room, sizeof(*series->values.at));
+    terms = pool_alloc(value_pool, sum.items.count, sizeof(*terms));
     for (size_t i = 0, count; i < sum.items.count; i += count) {
         const struct item *first = &sum.items.at[i];
 

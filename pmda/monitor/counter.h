@@ -5,10 +5,6 @@
 
 #include "plan/plan.h"
 
-enum {
-    CACHE_LINE = 64
-};
-
 struct counter_key {
     struct member_key member;
     int64_t instance_cpu;
@@ -29,22 +25,26 @@ struct interval {
     uint64_t enabled_ns, running_ns;
 };
 
-struct counter {
-    /* A fetch touches only these, which share a cache line. */
-    _Alignas(CACHE_LINE) uint64_t total; /* scaled for multiplexing */
-    uint64_t enabled_ns, running_ns;
-    uint64_t missed_ns;  /* enabled time without running, for which the total is not yet scaled */
-    struct group *group; /* NULL while it is not open */
-    uint32_t wraps;      /* RAPL's unit is so small that a total passes 64 bits within a year */
-    uint8_t state;       /* enum total_state */
-    bool has_run;
-
+/* What a fetch seldom needs of a counter. It lives in the pool of the plan that wants it. */
+struct counter_details {
+    struct counter_key key;
+    const char *name;
     double fraction;       /* what scaling left over, below one count */
     int error;             /* errno from the last attempt to open it */
     unsigned retry_serial; /* the monitor's, at that attempt */
     unsigned plan_serial;  /* of the last plan that wanted it */
-    const char *name;      /* valid while the current plan wants it */
-    struct counter_key key;
+};
+
+/* It is no larger than a cache line, so that a group's counters are read as one stream. */
+struct counter {
+    uint64_t total; /* scaled for multiplexing */
+    uint64_t enabled_ns, running_ns;
+    uint64_t missed_ns;  /* enabled time without running, for which the total is not yet scaled */
+    struct group *group; /* NULL while it is not open */
+    struct counter_details *details; /* NULL once no plan wants it */
+    uint32_t wraps; /* RAPL's unit is so small that a total passes 64 bits within a year */
+    uint8_t state;  /* enum total_state */
+    bool has_run;
 };
 
 /* The part of counter_add() for an event that did not run all the time. */

@@ -35,7 +35,7 @@ static const char *first_name(const struct group *group)
 {
     for (size_t i = 0; i < group->size; i++)
         if (group->members[i].counter)
-            return group->members[i].counter->name;
+            return group->members[i].counter->details->name;
     return "unused";
 }
 

@@ -29,17 +29,20 @@ static struct counter *keep_counter(struct monitor *monitor, const struct monito
 {
     struct counter *counter =
         monitor_counter(old, member, planned->event_cpu.instance_cpu, planned->target);
+    struct counter_details *details = pool_new(&monitor->pool, struct counter_details);
 
-    if (!counter) {
-        counter = memory_checked(aligned_alloc(CACHE_LINE, sizeof(*counter)));
-        *counter = (struct counter){0};
-        counter->key = key_of(member, planned->event_cpu.instance_cpu, planned->target);
+    if (counter) {
+        *details = *counter->details;
+    } else {
+        counter = memory_checked(calloc(1, sizeof(*counter)));
         counter->has_run = target_rules(planned->target->kind)->intermittent;
+        details->key = key_of(member, planned->event_cpu.instance_cpu, planned->target);
     }
-    counter->plan_serial = monitor->plan_serial;
-    counter->name = member->name;
+    details->plan_serial = monitor->plan_serial;
+    details->name = member->name;
+    counter->details = details;
     list_add(&monitor->pool, &monitor->counters, counter);
-    table_put(&monitor->pool, &monitor->counters_by_key, &counter->key, sizeof(counter->key),
+    table_put(&monitor->pool, &monitor->counters_by_key, &details->key, sizeof(details->key),
               counter);
     return counter;
 }
@@ -50,8 +53,8 @@ static bool is_settled(const struct monitor *monitor, const struct counter *coun
 {
     if (counter->group)
         return counter->group->layout_id == layout_id && counter->group->state != GROUP_LOST;
-    return counter->error && !open_error_is_transient(counter->error) &&
-           counter->retry_serial == monitor->retry_serial;
+    return counter->details->error && !open_error_is_transient(counter->details->error) &&
+           counter->details->retry_serial == monitor->retry_serial;
 }
 
 static bool is_already_open(const struct monitor *monitor, const struct pending_open *pending)
@@ -72,8 +75,8 @@ static void add_planned_group(struct monitor *monitor, const struct monitor *old
 
     for (size_t i = 0; i < members->count; i++) {
         pending.counters[i] = keep_counter(monitor, old, planned, members->at[i]);
-        pending.layout_id =
-            hash_bytes(pending.layout_id, &pending.counters[i]->key, sizeof(struct counter_key));
+        pending.layout_id = hash_bytes(pending.layout_id, &pending.counters[i]->details->key,
+                                       sizeof(struct counter_key));
     }
     if (!is_already_open(monitor, &pending)) {
         list_add(&monitor->pool, &monitor->pending, pending);
@@ -89,13 +92,14 @@ static void retire(struct monitor *monitor, struct counter *counter, uint64_t de
     struct group *group = counter->group;
 
     list_add(&monitor->pool, &monitor->retired, counter);
-    if (!group)
-        return;
-    /* One last read, since a sum carries on from what a removed term had counted. */
-    if (group->plan_serial != monitor->plan_serial && clock_now() < deadline)
-        group_read(group, clock_now());
-    group->plan_serial = monitor->plan_serial;
-    group_release(group, counter);
+    if (group) {
+        /* One last read, since a sum carries on from what a removed term had counted. */
+        if (group->plan_serial != monitor->plan_serial && clock_now() < deadline)
+            group_read(group, clock_now());
+        group->plan_serial = monitor->plan_serial;
+        group_release(group, counter);
+    }
+    counter->details = NULL;
 }
 
 void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry, uint64_t deadline)
@@ -119,7 +123,7 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     list_each (counter, &old.retired)
         list_add(&monitor->pool, &monitor->retired, *counter);
     list_each (counter, &old.counters)
-        if ((*counter)->plan_serial != monitor->plan_serial)
+        if ((*counter)->details->plan_serial != monitor->plan_serial)
             retire(monitor, *counter, deadline);
     pool_free(&old.pool);
 }

@@ -117,9 +117,6 @@ static struct interval credit(struct group *group, const struct reading *reading
     if (!interval.enabled_ns && target_rules(group->target)->intermittent &&
         group->stalled_ns <= stall_limit_ns)
         drop_missed_time(group);
-    /* Other programs have run since the last read, so the counters have left the cache. */
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(group->members[i].counter, 1);
     for (size_t i = 0; i < count; i++) {
         struct group_member *member = &group->members[i];
 

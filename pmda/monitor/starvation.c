@@ -84,7 +84,7 @@ static bool lower_limit(struct starvation *starvation, const struct group *group
     limit->members.count = 0;
     for (size_t i = 0; i < group->size; i++)
         list_add(&starvation->pool, &limit->members,
-                 {group->members[i].counter->key.member.encoding, -1});
+                 {group->members[i].counter->details->key.member.encoding, -1});
     limit->counters = group->counters - 1;
     trace(TRACE_PLAN, "%s on cpu%d: groups are limited to %u counters", group->pmu->name,
           limit->key.cpu, limit->counters);

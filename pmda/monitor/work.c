@@ -70,8 +70,8 @@ static void refuse(struct monitor *monitor, struct counter *counter, int cpu, in
         monitor->needs_repair = true;
         return;
     }
-    counter->error = error;
-    counter->retry_serial = monitor->retry_serial;
+    counter->details->error = error;
+    counter->details->retry_serial = monitor->retry_serial;
     monitor->needs_repair |= open_error_is_transient(error);
     monitor->revision++;
     if (counter->group) {
@@ -108,7 +108,7 @@ static void take_over(struct monitor *monitor, struct group *group)
         if (counter->group)
             group_release(counter->group, counter);
         counter->group = group;
-        counter->error = 0;
+        counter->details->error = 0;
     }
     group->users = group->size;
     monitor_add_group(monitor, group);

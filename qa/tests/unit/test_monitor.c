@@ -22,7 +22,8 @@ static void assert_true_rates(int events, int cpu)
 
 TEST(scaling_keeps_what_was_measured_exact)
 {
-    struct counter counter = {.total = UINT64_C(1) << 62};
+    struct counter counter = {.total = UINT64_C(1) << 62,
+                              .details = &(struct counter_details){.error = 0}};
 
     counter_add(&counter, 1, (struct interval){100, 100}, 1000);
     assert_int_equal(counter.total, (UINT64_C(1) << 62) + 1);
@@ -35,7 +36,7 @@ TEST(scaling_keeps_what_was_measured_exact)
 
 TEST(a_counter_that_has_not_run_has_no_value_and_no_spike)
 {
-    struct counter counter = {0};
+    struct counter counter = {.details = &(struct counter_details){.error = 0}};
 
     counter_add(&counter, 0, (struct interval){50, 0}, 1000);
     assert_int_equal(counter.state, TOTAL_NONE);
