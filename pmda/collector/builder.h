@@ -35,3 +35,6 @@ void sums_build(struct builder *builder, struct series *series);
 void derived_build(struct builder *builder, struct series *series);
 /* groups.c */
 void groups_build(struct builder *builder);
+/* splits.c: a warning for each weak group that had to be split, and the same for one output. */
+void splits_report(struct builder *builder);
+const char *splits_explain(struct builder *builder, const struct output *output);

@@ -44,6 +44,7 @@ static void rebuild_series(struct collector *collector)
 static struct plan *make_plan(struct collector *collector)
 {
     const struct cgroup_section *limits = &collector->config->cgroups;
+    struct pool scratch = {0};
     struct plan *plan;
 
     collector->descriptor_limit = kernel_descriptor_limit();
@@ -57,7 +58,9 @@ static struct plan *make_plan(struct collector *collector)
                                          .max_descriptors = collector->monitor.max_descriptors,
                                          .max_cgroups = (size_t)limits->max_cgroups,
                                          .max_cgroup_descriptors = (size_t)limits->max_descriptors,
+                                         .watchdog_cpus = kernel_watchdog_cpus(&scratch),
                                          .fit_test = {fits, counter_limit, collector}});
+    pool_free(&scratch);
     probe_close(&collector->probe);
     return plan;
 }
@@ -74,6 +77,16 @@ static bool scan_cgroups(struct collector *collector)
     return changed;
 }
 
+/*
+ * A value goes on from its last read. If it then has other counters or factors, what was counted
+ * since that read would be lost, or would be a jump.
+ */
+static void read_everything(struct collector *collector)
+{
+    monitor_want_all(&collector->monitor);
+    monitor_read(&collector->monitor, clock_now() + PHASE_NS);
+}
+
 /* The old events and plan are freed last, as the old series still point into them. */
 static void replan(struct collector *collector, bool resolve, bool retry, uint64_t work_ns)
 {
@@ -85,6 +98,8 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
         collector->events =
             events_resolve(collector->config, &collector->machine, collector->options.old_names);
     collector->plan = make_plan(collector);
+    if (old_plan && old_plan->copies_id != collector->plan->copies_id)
+        read_everything(collector);
     starvation_apply_plan(&collector->starvation, collector->plan);
     monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
     if (collector->dry_run)
@@ -104,6 +119,7 @@ struct collector *collector_new(const struct collector_options *options)
     struct collector *collector = memory_checked(calloc(1, sizeof(*collector)));
 
     collector->options = *options;
+    collector->monitor.periodic_read_at = NEVER;
     machine_init(&collector->machine);
     collector->config = config_load(options->config_path, &options->bundle_directories);
     collector->events = events_resolve(collector->config, &collector->machine, options->old_names);
@@ -155,9 +171,7 @@ int collector_reload(struct collector *collector)
     collector->revision++;
     if (fresh->error)
         return fresh->error;
-    /* Otherwise a sum that gains a running counter would jump by what that counted before. */
-    monitor_want_all(&collector->monitor);
-    monitor_read(&collector->monitor, clock_now() + PHASE_NS);
+    read_everything(collector);
     collector->config = fresh;
     machine_reload(&collector->machine);
     collector->machine_changed = false;
@@ -244,10 +258,12 @@ static void apply_changes(struct collector *collector)
     bool resolve = collector->machine_changed, retry = collector->cpus_changed;
 
     collector->machine_changed = collector->cpus_changed = false;
+    if (retry)
+        read_everything(collector);
     if (resolve)
         machine_refresh(&collector->machine);
     if ((collector->cgroups_changed && scan_cgroups(collector)) || resolve ||
-        collector->limits_changed)
+        collector->limits_changed || collector->monitor.needs_plan)
         replan(collector, resolve, retry, PHASE_NS);
     else
         collector->next_plan_at = clock_now() + SHORTEST_PLAN_GAP_NS;
@@ -265,14 +281,16 @@ uint64_t collector_due(const struct collector *collector)
         series_are_stale(collector))
         return 0;
     return MIN(collector_has_changes(collector) ? collector->next_plan_at : NEVER,
-               collector->starvation.check_at ?: NEVER);
+               MIN(collector->starvation.check_at ?: NEVER, collector->monitor.periodic_read_at));
 }
 
 uint64_t collector_step(struct collector *collector)
 {
     struct monitor *monitor = &collector->monitor;
 
-    if (starvation_check(&collector->starvation, monitor)) {
+    if (clock_now() >= monitor->periodic_read_at)
+        monitor_read_periodic(monitor, clock_now() + PHASE_NS);
+    if (starvation_check(&collector->starvation, monitor, collector->plan)) {
         collector->limits_changed = true;
         collector->regroups++;
     }

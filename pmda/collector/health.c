@@ -6,6 +6,10 @@
 #include <string.h>
 
 #include "collector/private.h"
+#include "common/clock.h"
+
+/* RAPL's registers are updated every millisecond or so. */
+#define DEAD_NS (100 * MILLISECOND)
 
 struct health {
     enum event_state state;
@@ -14,8 +18,9 @@ struct health {
 
 const char *state_name(enum event_state state)
 {
-    static const char *const names[STATES] = {"counting", "multiplexed", "starved", "failing",
-                                              "paused",   "offline",     "opening", "refused"};
+    static const char *const names[STATES] = {"counting", "multiplexed", "starved",
+                                              "failing",  "paused",      "offline",
+                                              "opening",  "refused",     "dead"};
 
     return names[state];
 }
@@ -32,7 +37,9 @@ static enum event_state state_of(const struct counter *counter)
     case TOTAL_CURRENT:
         return group_is_multiplexed(group) ? STATE_MULTIPLEXED : STATE_COUNTING;
     case TOTAL_STALLED:
-        return STATE_STARVED;
+        return group->stalled_ns > group->rotation.stall_limit_ns ? STATE_STARVED : STATE_OPENING;
+    case TOTAL_UNMOVED:
+        return counter->running_ns > DEAD_NS ? STATE_DEAD : STATE_OPENING;
     case TOTAL_UNTRUSTED:
         return STATE_FAILING;
     default:
@@ -42,8 +49,11 @@ static enum event_state state_of(const struct counter *counter)
 
 static struct health health_of(const struct collector *collector, const struct series *series)
 {
-    static const int severity[STATES] = {
-        [STATE_MULTIPLEXED] = 1, [STATE_OPENING] = 2, [STATE_STARVED] = 3, [STATE_FAILING] = 4};
+    static const int severity[STATES] = {[STATE_MULTIPLEXED] = 1,
+                                         [STATE_OPENING] = 2,
+                                         [STATE_DEAD] = 3,
+                                         [STATE_STARVED] = 4,
+                                         [STATE_FAILING] = 5};
     struct health worst = {.state = STATE_COUNTING};
 
     if (series->refusal)
@@ -85,9 +95,29 @@ static void explain_failure(const struct counter *counter, char *text, size_t si
                  "there was no time to read it on cpu%d before pmcd's timeout; fetch fewer events "
                  "at once",
                  cpu);
+    else if (group->error)
+        snprintf(text, size, "reading it fails on cpu%d (%s); %s", cpu, strerror(group->error),
+                 pmu_has(group->pmu, PMU_HYPERVISOR)
+                     ? "check that its chip, core or virtual CPU is still there"
+                     : "see the kernel's log");
     else
-        snprintf(text, size, "reading it fails on cpu%d (%s); see the kernel's log", cpu,
-                 group->error ? strerror(group->error) : "a reading could not be trusted");
+        snprintf(text, size,
+                 "its last reading on cpu%d fell, leapt or came too late to be trusted; the gap is "
+                 "estimated once readings are good again",
+                 cpu);
+}
+
+static void explain_starvation(const struct counter *counter, char *text, size_t size)
+{
+    const struct group *group = counter->group;
+    bool watchdog = pmu_has(group->pmu, PMU_WATCHDOG);
+    const char *cure = watchdog ? "stop that user, or set kernel.nmi_watchdog=0" : "stop that user";
+
+    snprintf(text, size,
+             "it is not running on cpu%d, where %sa pinned perf user holds a counter that it "
+             "needs; %s",
+             (int)counter->details->key.instance_cpu, watchdog ? "the NMI watchdog or " : "",
+             group->splittable ? "the agent is splitting its group" : cure);
 }
 
 void health_explain(const struct collector *collector, const struct series *series, char *text,
@@ -98,20 +128,21 @@ void health_explain(const struct collector *collector, const struct series *seri
         [STATE_MULTIPLEXED] = "it takes turns, so it is an estimate; count fewer events at once",
         [STATE_PAUSED] = "perfalloc holds the counters; counting goes on when it ends",
         [STATE_OFFLINE] = "the CPUs that it needs are offline; it counts when they return",
-        [STATE_OPENING] = "it has not had its first turn yet; fetch again",
+        [STATE_OPENING] = "it has not run for long enough yet; fetch again",
     };
     struct health health = health_of(collector, series);
 
     if (health.state == STATE_FAILING)
         explain_failure(health.counter, text, size);
     else if (health.state == STATE_STARVED)
+        explain_starvation(health.counter, text, size);
+    else if (health.state == STATE_DEAD)
         snprintf(text, size,
-                 "it is not running on cpu%d, where the NMI watchdog or a pinned perf user holds a "
-                 "counter that it needs; %s",
-                 (int)health.counter->details->key.instance_cpu,
-                 health.counter->group->splittable
-                     ? "the agent is splitting its group"
-                     : "stop that user, or set kernel.nmi_watchdog=0");
+                 "the kernel lists it, but on cpu%d it has never advanced, so this machine seems "
+                 "not to measure it; nothing need be done",
+                 (int)health.counter->details->key.instance_cpu);
+    else if (health.state == STATE_MULTIPLEXED && series->split)
+        snprintf(text, size, "it takes turns, and %s", series->split);
     else if (health.state == STATE_OFFLINE && series->output->kind == OUTPUT_CGROUP)
         snprintf(text, size, "no cgroup is counted; check match and the limits under [cgroups]");
     else

@@ -14,6 +14,7 @@ enum event_state {
     STATE_OFFLINE,
     STATE_OPENING,
     STATE_REFUSED,
+    STATE_DEAD,
     STATES
 };
 

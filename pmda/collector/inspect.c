@@ -11,7 +11,7 @@ static struct layout_summary *summarise(const struct collector *collector, struc
 
     summary->pmu = members->at[0]->pmu->name;
     summary->target = planned->target->kind;
-    summary->rotation_length = planned->rotation_length;
+    summary->duty_cycle = planned->duty_cycle;
     list_each (member, members) {
         const struct counter *counter = monitor_counter(
             &collector->monitor, *member, planned->event_cpu.instance_cpu, planned->target);
@@ -37,7 +37,7 @@ layout_summary_list inspect_layouts(const struct collector *collector, struct po
         /* Every target of a kind has the same groups. */
         if (planned->target != plan->targets[planned->target->kind].at)
             continue;
-        key = pool_printf(pool, "%p %u", (const void *)planned->layout, planned->rotation_length);
+        key = pool_printf(pool, "%p %g", (const void *)planned->layout, planned->duty_cycle);
         if (!(summary = table_get_text(&by_key, key))) {
             summary = summarise(collector, pool, planned);
             table_put_text(pool, &by_key, key, summary);

@@ -11,7 +11,7 @@ struct layout_summary {
     cpu_map cpus;
     text_list names;                /* of the members that the kernel has not refused */
     unsigned uses[COUNTER_CLASSES]; /* by those members */
-    unsigned rotation_length; /* each is expected to run for 1 / rotation_length of the time */
+    double duty_cycle;              /* that is expected of each, at least */
 };
 
 typedef LIST(struct layout_summary *) layout_summary_list;

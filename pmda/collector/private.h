@@ -40,7 +40,8 @@ struct collector {
 
 static inline bool collector_has_changes(const struct collector *collector)
 {
-    return collector->machine_changed || collector->cgroups_changed || collector->limits_changed;
+    return collector->machine_changed || collector->cgroups_changed || collector->limits_changed ||
+           collector->monitor.needs_plan;
 }
 
 static inline size_t collector_descriptors_needed(const struct collector *collector)

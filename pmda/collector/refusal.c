@@ -18,7 +18,9 @@ struct admission admission_on(const struct collector *collector, const struct ev
             : NULL;
 
     if (found && found->details->error && !open_error_is_transient(found->details->error)) {
-        admission = (struct admission){REFUSED_BY_KERNEL, found->details->error, admission.member};
+        admission = (struct admission){.result = REFUSED_BY_KERNEL,
+                                       .error = found->details->error,
+                                       .member = admission.member};
         found = NULL;
     }
     *counter = found;
@@ -156,7 +158,8 @@ static void check_target(const struct collector *collector, struct refusal *refu
         /* Transient errors are reported too, but not that of a cgroup that has just been removed.
          */
         if (error && !(error == ENODEV && target_rules(target->kind)->removable))
-            admission = (struct admission){REFUSED_BY_KERNEL, error, admission.member};
+            admission = (struct admission){
+                .result = REFUSED_BY_KERNEL, .error = error, .member = admission.member};
         note_admission(refusal, evsel, admission, target);
     }
 }

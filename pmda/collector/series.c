@@ -88,6 +88,7 @@ static void build_one(struct builder *builder, const struct output *output)
         derived_build(builder, series);
     else
         sums_build(builder, series);
+    series->split = splits_explain(builder, output);
     builder->set->served[output->kind] += !series->refusal;
     if (output->kind == OUTPUT_CGROUP)
         series->indom_key = CGROUPS_INDOM;
@@ -149,6 +150,7 @@ struct series_set *series_build(const struct collector *collector)
     set->pool = first;
     set->problems.pool = &set->pool;
     refusals_report(collector, &set->problems);
+    splits_report(&builder);
     make_instances(&builder);
     list_each (output, &collector->events->outputs)
         build_one(&builder, *output);

@@ -57,6 +57,7 @@ struct series {
     const struct output *output; /* NULL for the two series of the groups */
     const char *help;
     const char *refusal;   /* why it is not served, or NULL */
+    const char *split;     /* says which of its weak groups had to be split, or is NULL */
     const char *indom_key; /* series with equal keys share instances; NULL for a machine total */
     struct series *total;  /* of a bundle's output */
 };

@@ -31,13 +31,14 @@ static inline bool value_has_times(const struct instance_value *value, bool paus
     return true;
 }
 
+/* It is served as a signed number, as stock's is, so after 2^63 - 1 it goes on from 0. */
 static inline uint64_t value_whole(const struct instance_value *value)
 {
     uint64_t sum = value->offset.whole;
 
     for (size_t i = 0; i < value->term_count; i++)
         sum += value->terms[i].counter->total;
-    return sum;
+    return sum & INT64_MAX;
 }
 
 static inline double value_real(struct instance_value *value)

@@ -153,6 +153,25 @@ static const char *add_to_variant(struct parser *parser, struct origin origin, c
     return NULL;
 }
 
+static const char *add_to_bundle(struct parser *parser, struct origin origin, const char *key,
+                                 char *value)
+{
+    struct bundle *bundle = parser->bundle;
+    text_list words = text_split(parser->pool, value, "," BLANKS);
+
+    if (text_alike(key, "about"))
+        bundle->about = text_sanitize(value);
+    else if (!text_alike(key, "group"))
+        return "unknown setting; [bundle] has only about and group";
+    else if (bundle->groups.count == OUTPUTS_MAX || words.count > OUTPUTS_MAX)
+        return pool_printf(parser->pool,
+                           "more than %d groups, or outputs in a group; split the bundle",
+                           OUTPUTS_MAX);
+    else
+        list_add(parser->pool, &bundle->groups, {origin, words});
+    return NULL;
+}
+
 static void add_setting(void *state, struct origin origin, const char *key, char *value)
 {
     struct parser *parser = state;
@@ -176,25 +195,45 @@ static void add_setting(void *state, struct origin origin, const char *key, char
         error = add_to_variant(parser, origin, key, value);
     else if (parser->section == SECTION_OUTPUTS)
         error = add_output(parser, key, value);
-    else if (parser->section == SECTION_BUNDLE && text_alike(key, "about"))
-        parser->bundle->about = text_sanitize(value);
     else if (parser->section == SECTION_BUNDLE)
-        error = "unknown setting; [bundle] has only about";
+        error = add_to_bundle(parser, origin, key, value);
     if (error)
         problem_add(parser->problems, SEVERITY_ERROR, origin, "%.60s: %s", key, error);
+}
+
+static struct spelling nearest_output(const struct parser *parser, const char *typed)
+{
+    struct spelling spelling = spelling_start(typed);
+
+    if (problems_allow_hints(parser->problems))
+        list_each (output, &parser->bundle->outputs)
+            spelling_offer(&spelling, output->name);
+    return spelling;
+}
+
+static void check_group(struct parser *parser, const struct bundle_group *group)
+{
+    list_each (name, &group->outputs) {
+        struct spelling spelling;
+
+        if (find_output(parser->bundle, *name))
+            continue;
+        spelling = nearest_output(parser, *name);
+        problem_add(parser->problems, SEVERITY_ERROR, group->origin,
+                    "group: '%.60s' is not an output; %s", *name,
+                    spelling_advice(parser->pool, &spelling, "declare it under [outputs]"));
+    }
 }
 
 /* An unknown key may be a mistyped "model" or "needs", so the variant is not used. */
 static void check_keys(struct parser *parser, struct bundle_variant *variant)
 {
     list_each (definition, &variant->definitions) {
-        struct spelling spelling = spelling_start((*definition)->name);
+        struct spelling spelling;
 
         if ((*definition)->hwcounter || find_output(parser->bundle, (*definition)->name))
             continue;
-        if (problems_allow_hints(parser->problems))
-            list_each (output, &parser->bundle->outputs)
-                spelling_offer(&spelling, output->name);
+        spelling = nearest_output(parser, (*definition)->name);
         for (size_t i = 0; i < COUNT_OF(variant_keys); i++)
             spelling_offer(&spelling, variant_keys[i]);
         problem_add(parser->problems, SEVERITY_ERROR, (*definition)->origin,
@@ -234,5 +273,7 @@ struct bundle *bundle_load(struct problems *problems, const char *name, const ch
     read_file(&parser, &reader);
     list_each (variant, &bundle->variants)
         check_keys(&parser, *variant);
+    list_each (group, &bundle->groups)
+        check_group(&parser, group);
     return bundle;
 }

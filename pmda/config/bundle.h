@@ -34,9 +34,16 @@ struct bundle_variant {
     bool broken; /* one of its lines was unusable */
 };
 
+/* "group = misses branches": the outputs of a ratio. */
+struct bundle_group {
+    struct origin origin;
+    text_list outputs;
+};
+
 struct bundle {
     const char *name, *about;
     LIST(struct bundle_output) outputs;
+    LIST(struct bundle_group) groups;
     LIST(struct bundle_variant *) variants;
 };
 

@@ -44,6 +44,8 @@ static bool need_is_met(const struct binding *binding, const struct entry *need)
 
     if (text_alike(need->text, "core"))
         return machine_has_core_pmu(lookup.machine);
+    if (text_alike(need->text, "hybrid"))
+        return machine_is_hybrid(lookup.machine);
     return qualified_pmu_exists(&lookup, need->text) || !lookup_event(&lookup, &templates);
 }
 
@@ -248,6 +250,52 @@ static void add_hwcounter(const struct binding *binding, const struct bundle_def
         drop(binding, output, SEVERITY_WARNING, error);
 }
 
+/* Adds the events of one of the bundle's outputs. Returns how many terms its formula has. */
+static size_t add_events_of(const struct binding *binding, const char *leaf,
+                            const_event_list *events)
+{
+    const struct output *output = outputs_find(binding->outputs, output_for(binding, leaf).name);
+    size_t terms = 0;
+
+    if (!output || output->refusal || output->bundle != binding->use->bundle)
+        return 0;
+    list_each (operand, &output->operands) {
+        if (operand > output->operands.at && operand->event == operand[-1].event)
+            continue;
+        /* One term gives an event for each box, chip or port. */
+        terms += operand == output->operands.at || operand->event->text != operand[-1].event->text;
+        list_add(binding->pool, events, operand->event);
+    }
+    return terms;
+}
+
+/* A sum comes before a ratio, since a difference that has dipped cannot be put right afterwards. */
+static void add_weak_groups(const struct binding *binding)
+{
+    const struct bundle *bundle = binding->use->bundle;
+    struct event_set *set = binding->resolver->set;
+
+    list_each (output, &bundle->outputs) {
+        struct weak_group group = {.origin = binding->use->origin,
+                                   .name = output_for(binding, output->name).name};
+
+        if (add_events_of(binding, output->name, &group.events) > 1)
+            list_add(binding->pool, &set->weak_groups, group);
+    }
+    list_each (ratio, &bundle->groups) {
+        struct weak_group group = {.origin = binding->use->origin};
+        text_list served = {0};
+
+        list_each (leaf, &ratio->outputs)
+            if (add_events_of(binding, *leaf, &group.events))
+                list_add(binding->pool, &served, *leaf);
+        group.name = pool_printf(binding->pool, "the ratio of %s's %s", bundle->name,
+                                 text_join(binding->pool, &served, ", ", 8));
+        if (served.count > 1)
+            list_add(binding->pool, &set->weak_groups, group);
+    }
+}
+
 static void add_outputs(const struct binding *binding)
 {
     struct resolver *resolver = binding->resolver;
@@ -263,6 +311,7 @@ static void add_outputs(const struct binding *binding)
     list_each (definition, &binding->variant->definitions)
         if ((*definition)->hwcounter && binding->target == TARGET_SYSTEM)
             add_hwcounter(binding, *definition);
+    add_weak_groups(binding);
 }
 
 void bundles_resolve(struct resolver *resolver, struct outputs *outputs,

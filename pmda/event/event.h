@@ -22,7 +22,8 @@ enum {
 struct evsel {
     struct pmu *pmu;
     struct encoding encoding;
-    const struct alias *alias; /* that it came from, or NULL */
+    bool guests_excluded_by_default; /* EXCLUDE_GUEST was not asked for, and may be dropped */
+    const struct alias *alias;       /* that it came from, or NULL */
     enum counter_class counter_class;
     const cpu_map *cpus;
     size_t index; /* among all the evsels of the set */
@@ -57,6 +58,14 @@ struct event {
 };
 
 typedef LIST(struct event *) event_list;
+typedef LIST(const struct event *) const_event_list;
+
+/* Events that should count at the same moments, as a formula's terms should, if they fit. */
+struct weak_group {
+    struct origin origin;
+    const char *name; /* for messages */
+    const_event_list events;
+};
 
 /* One term of an output: an evsel times a factor. */
 struct operand {
@@ -114,6 +123,7 @@ struct event_set {
     event_list events;
     size_t evsel_count;
     unsigned explicit_group_count;
+    LIST(struct weak_group) weak_groups; /* the earlier have the first claim on the counters */
     LIST(struct output *) outputs;
     LIST(int) cpus;                       /* that are online, and that the agent may use */
     const struct static_section *section; /* the one in use, or NULL */

@@ -247,10 +247,11 @@ static void finish(const struct search *search, struct event_template *template)
                        (strcmp(evsel->alias->name, "slots") == 0 ||
                         counter_class_of(lookup->machine, pmu, &evsel->encoding) == COUNTER_PSEUDO);
 
-        modifiers_apply(&evsel->encoding, search->modifiers, spec->group_modifiers,
-                        (search->perf_syntax || topdown) &&
-                            (pmu_has(pmu, PMU_CORE) || pmu_has(pmu, PMU_SOFTWARE_EVENTS) ||
-                             pmu->type == PERF_TYPE_TRACEPOINT));
+        evsel->guests_excluded_by_default =
+            modifiers_apply(&evsel->encoding, search->modifiers, spec->group_modifiers,
+                            (search->perf_syntax || topdown) &&
+                                (pmu_has(pmu, PMU_CORE) || pmu_has(pmu, PMU_SOFTWARE_EVENTS) ||
+                                 pmu->type == PERF_TYPE_TRACEPOINT));
     }
     template->event.name =
         name_normalise(lookup->pool, template->event.name, lookup->old_names && !spec->slashed);

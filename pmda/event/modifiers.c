@@ -43,11 +43,15 @@ static void apply(struct encoding *encoding, const char *letters, bool sides_cho
         encoding->precision += *c == 'p' && encoding->precision < PRECISION_MAX;
 }
 
-void modifiers_apply(struct encoding *encoding, const char *own, const char *group,
+bool modifiers_apply(struct encoding *encoding, const char *own, const char *group,
                      bool host_by_default)
 {
+    bool was_excluded = encoding->flags & EXCLUDE_GUEST;
+
     if (host_by_default && !*own)
         encoding->flags |= EXCLUDE_GUEST;
     apply(encoding, own, false, host_by_default);
     apply(encoding, group, strpbrk(own, "GH") != NULL, host_by_default);
+    return !was_excluded && encoding->flags & EXCLUDE_GUEST && !strpbrk(own, "GH") &&
+           !strpbrk(group, "GH");
 }

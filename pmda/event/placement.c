@@ -66,7 +66,8 @@ static void add_on_uncore_instance(struct cpu_search *search,
 {
     if (instance->cpu == NO_CPU)
         return;
-    if (!is_online(search, cpu))
+    /* The driver would not move a software sibling along. */
+    if (!is_online(search, cpu) || pmu_needs_software_sibling(search->pmu))
         cpu = instance->cpu;
     if (pmu_has(search->pmu, PMU_ANY_CPU) && !placer_allows(search->placer, cpu))
         cpu = first_usable_cpu(search);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "event/rapl.h"
 
+#include <errno.h>
 #include <linux/perf_event.h>
+#include <string.h>
 
 #include "common/spelling.h"
 #include "common/text.h"
@@ -73,6 +75,15 @@ const char *rapl_lookup(const struct lookup *lookup, const char *name,
                        spelling_advice(lookup->pool, &spelling, "see perfevent.conf(5)"));
 }
 
+static const char *why_no_constant(const struct rapl_name *rapl, int64_t error)
+{
+    if (strcmp(rapl->bound, "min") == 0)
+        return ", as Linux's RAPL driver exports no minimum; remove the line";
+    if (error == -ENODEV)
+        return ", which has no zone; on an Intel CPU load intel_rapl_msr, or else remove the line";
+    return ", as the firmware does not state it; remove the line";
+}
+
 const char *rapl_read_constants(const struct lookup *lookup, const struct rapl_name *rapl,
                                 struct event *event)
 {
@@ -85,10 +96,8 @@ const char *rapl_read_constants(const struct lookup *lookup, const struct rapl_n
         int64_t value = powercap_limit(machine, package, rapl->constraint, rapl->bound);
 
         if (value < 0)
-            return pool_printf(lookup->pool,
-                               "powercap does not give RAPL:%s for package %d; load "
-                               "intel_rapl_msr, or remove the line",
-                               rapl->name, package);
+            return pool_printf(lookup->pool, "powercap does not give RAPL:%s for package %d%s",
+                               rapl->name, package, why_no_constant(rapl, value));
         list_add(lookup->pool, &event->constants, {event_cpu->instance_cpu, value});
     }
     event->evsels.count = 0;

@@ -40,7 +40,7 @@ static void refuse(struct walk *walk, const struct request *request, const char 
                    SEVERITY_ERROR, reason);
 }
 
-/* perf's W modifier lets a group be split, so its events are taken one by one. */
+/* perf's W modifier lets a group be split, so its events stand or fall one by one. */
 static bool is_in_explicit_group(const struct spec *spec)
 {
     return spec->group && !strchr(spec->group_modifiers, 'W');
@@ -72,18 +72,37 @@ static void add_specs(struct walk *walk, struct request request, size_t count)
     }
 }
 
+/* Of the events that have been added since the set had `first`. */
+static void add_weak_group(struct event_set *set, const struct request *request, size_t first)
+{
+    struct weak_group group = {.origin = request->entry->origin, .name = "the {...}:W group"};
+
+    for (size_t i = first; i < set->events.count; i++)
+        list_add(&set->pool, &group.events, set->events.at[i]);
+    list_add(&set->pool, &set->weak_groups, group);
+}
+
 static void add_entry(struct walk *walk, struct request request)
 {
     const spec_list *specs = &request.entry->specs;
+    struct event_set *set = walk->outputs.set;
 
     request.optional = request.entry->optional;
-    for (size_t i = 0, count; i < specs->count && !is_full(walk->outputs.set); i += count) {
+    for (size_t i = 0, count; i < specs->count && !is_full(set); i += count) {
+        size_t first_event = set->events.count;
+
         request.spec = &specs->at[i];
         count = 1;
-        while (is_in_explicit_group(request.spec) && i + count < specs->count &&
+        while (request.spec->group && i + count < specs->count &&
                specs->at[i + count].group == request.spec->group)
             count++;
-        add_specs(walk, request, count);
+        if (count == 1 || is_in_explicit_group(request.spec)) {
+            add_specs(walk, request, count);
+            continue;
+        }
+        for (; request.spec < &specs->at[i + count] && !is_full(set); request.spec++)
+            add_specs(walk, request, 1);
+        add_weak_group(set, &request, first_event);
     }
 }
 

@@ -73,20 +73,41 @@ static int error_until_cpus_are_known(const struct machine *machine)
     return machine->topology.online.ranges.count ? 0 : machine->cpus_error;
 }
 
+static void refresh_instances(struct machine *machine, struct pmu *pmu, struct idset cpumask)
+{
+    const struct topology *topology = &machine->topology;
+
+    if (pmu->cpumask_is_implied && topology->online.ranges.count)
+        idset_add(&machine->current, &cpumask, topology->online.ranges.at[0].first,
+                  topology->online.ranges.at[0].first);
+    if (pmu_has(pmu, PMU_PACKAGE_SCOPE))
+        cpumask = topology_first_of_each_package(&machine->current, topology, &cpumask);
+    uncore_instances_update(&machine->pool, &pmu->instances, topology, &cpumask);
+    pmu->several_per_package = uncore_instances_share_a_package(&pmu->instances, topology);
+}
+
 static void refresh_pmu(struct machine *machine, struct pmu *pmu)
 {
     long rotation = sysfs_number(SLOWEST_ROTATION_MS, "%s/perf_event_mux_interval_ms", pmu->path);
-    struct idset cpumask;
+    bool had_cpumask = pmu->has_cpumask && !pmu->cpumask_is_implied;
+    struct idset cpumask = {0};
 
     pmu->error = error_until_cpus_are_known(machine);
     pmu->rotation_ms = (unsigned)MAX(rotation, 1);
     pmu->has_cpus = read_cpu_list(machine, pmu, "cpus", pmu->has_cpus, &pmu->cpus);
     pmu->has_cpumask =
-        !pmu->has_cpus && read_cpu_list(machine, pmu, "cpumask", pmu->has_cpumask, &cpumask);
-    if (pmu->has_cpumask && !pmu->error)
-        uncore_instances_update(&machine->pool, &pmu->instances, &machine->topology, &cpumask);
-    pmu->cpus_known |= !pmu->error;
+        !pmu->has_cpus && read_cpu_list(machine, pmu, "cpumask", had_cpumask, &cpumask);
+    pmu->has_had_a_cpu |= !pmu->has_cpus || pmu->cpus.ranges.count;
     quirks_apply(pmu, machine->topology.model);
+    /* The hypervisor's PMUs got their cpumask in Linux 5.9 and 5.10. */
+    pmu->cpumask_is_implied = !pmu->has_cpumask && pmu_has(pmu, PMU_ANY_CPU);
+    pmu->has_cpumask |= pmu->cpumask_is_implied;
+    if (pmu->has_cpumask && !pmu->error)
+        refresh_instances(machine, pmu, cpumask);
+    pmu->cpus_known |= !pmu->error;
+    /* Before Ice Lake, switching SMT changes the terms and scales of the topdown aliases. */
+    if (pmu_has(pmu, PMU_CORE))
+        pmu_reread_aliases(pmu);
 }
 
 static void discover_pmus(struct machine *machine)
@@ -134,7 +155,7 @@ static void refresh(struct machine *machine, bool discover)
         if (!(*pmu)->present)
             continue;
         refresh_pmu(machine, *pmu);
-        if (pmu_has(*pmu, PMU_CORE))
+        if (pmu_has(*pmu, PMU_CORE) && (*pmu)->has_had_a_cpu)
             list_add(&machine->current, &machine->cores, *pmu);
     }
     if (!machine->cores.count)

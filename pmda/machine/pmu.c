@@ -31,6 +31,32 @@ void pmu_forget_cached(struct pmu *pmu)
 {
     pmu->alias_index = pmu->format_index = (struct name_index){0};
     pmu->aliases = (struct table){0};
+    pmu->sysfs_aliases.count = pmu->sysfs_aliases.room = 0;
+}
+
+static bool texts_differ(const char *a, const char *b)
+{
+    return strcmp(a ?: "", b ?: "") != 0;
+}
+
+/* Only a changed alias is read into the cache, which would otherwise grow at every hotplug. */
+void pmu_reread_aliases(struct pmu *pmu)
+{
+    struct pool scratch = {0};
+
+    list_each (each, &pmu->sysfs_aliases) {
+        struct alias *alias = *each, now;
+        int error = alias_read_sysfs(&scratch, pmu->path, alias->name, &now);
+
+        if (!error && !texts_differ(now.terms, alias->terms) &&
+            !texts_differ(now.scale_text, alias->scale_text))
+            continue;
+        if (error || (error = alias_read_sysfs(&pmu->cache->pool, pmu->path, alias->name, &now)))
+            pmu->cache->error = error;
+        else
+            *alias = now;
+    }
+    pool_free(&scratch);
 }
 
 static struct name_index *index_of(struct pmu *pmu, struct name_index *index, const char *directory)
@@ -92,10 +118,12 @@ const struct alias *pmu_alias(struct pmu *pmu, const char *name)
     if ((alias = table_get_text(&pmu->aliases, name)))
         return alias;
     alias = pool_new(pool, struct alias);
-    if ((error = alias_read_sysfs(pool, pmu->path, name, alias)))
+    if ((error = alias_read_sysfs(pool, pmu->path, name, alias))) {
         pmu->cache->error = error;
-    else
+    } else {
         table_put_text(pool, &pmu->aliases, name, alias);
+        list_add(pool, &pmu->sysfs_aliases, alias);
+    }
     return alias;
 }
 

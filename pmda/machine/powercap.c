@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "machine/powercap.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -43,5 +44,5 @@ int64_t powercap_limit(struct machine *machine, int package, const char *constra
         if (text && text_to_number(text, &microwatts) && microwatts)
             return (int64_t)(microwatts / 1000);
     }
-    return -1;
+    return zone < 0 ? -ENODEV : -ENODATA;
 }

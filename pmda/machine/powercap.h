@@ -6,7 +6,7 @@
 
 /*
  * The `bound` ("max" or "min") of the constraint "long_term" or "short_term", in milliwatts;
- * or -1 if the kernel does not give it.
+ * or -ENODEV without a zone for the package, and -ENODATA if the zone does not give it.
  */
 int64_t powercap_limit(struct machine *machine, int package, const char *constraint,
                        const char *bound);

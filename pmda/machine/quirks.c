@@ -11,38 +11,63 @@ enum {
     HYPERVISOR_GROUP_MAX = 64
 };
 
+/* A hypervisor may let a guest read these, and always give 0. */
+enum {
+    MSR_APERF = 1,
+    MSR_MPERF = 2
+};
+
+/* How often to read counters whose wrap the driver can miss. Each is safe for twice as long. */
+enum {
+    /*
+     * The driver takes over half of 32 bits for a fall, and its own timer allows for only 200 W.
+     * In AMD's unit, the smallest, that half lasts 50 s at 655 W.
+     */
+    RAPL_READ_S = 25,
+    /* There is no overflow interrupt, and the driver takes over 2^46 or 2^47 counts for a fall. */
+    AMD_UNCORE_READ_S = 600
+};
+
 /* A PMU gets the flags of every row whose conditions it meets. Names and models are patterns. */
 static const struct quirk {
     const char *name;
     unsigned flags;
-    unsigned group_max;
+    unsigned group_max, read_interval_s;
+    uint64_t unprobed;
+    const char *model;
     const char *core_model, *core_alias; /* these conditions hold of core PMUs only */
 } quirks[] = {
     {SOFTWARE_PMU_NAME, .flags = PMU_SOFTWARE_EVENTS | PMU_JOINS_ANY_GROUP},
     {"tracepoint", .flags = PMU_JOINS_ANY_GROUP},
-    {"msr", .flags = PMU_JOINS_ANY_GROUP | PMU_UNLIMITED},
+    {"msr", .flags = PMU_JOINS_ANY_GROUP | PMU_UNLIMITED,
+     .unprobed = 1 << MSR_APERF | 1 << MSR_MPERF},
 
     /* Other core PMUs have a "cpus" file. */
     {CORE_PMU_NAME, .flags = PMU_CORE},
     {"cpum_cf", .flags = PMU_CORE},
-    {"armv*", .flags = PMU_FIXED_ARM | PMU_NO_EXTENDED_TYPE},
+    {"armv*", .flags = PMU_FIXED_ARM | PMU_NO_EXTENDED_TYPE | PMU_WATCHDOG},
     {.core_model = "power*", .flags = PMU_FIXED_POWER},
+    {.core_model = "@(intel|amd|x86)-*", .flags = PMU_WATCHDOG},
     {.core_model = "intel*", .flags = PMU_FIXED_INTEL_CORE},
     {.core_model = "!(amd*)", .core_alias = "ref-cycles", .flags = PMU_FIXED_INTEL_CORE},
     {.core_alias = "slots", .flags = PMU_FIXED_INTEL_CORE | PMU_SLOTS},
     {.core_alias = "topdown-retiring", .flags = PMU_TOPDOWN_LEVEL_1},
     {.core_alias = "topdown-heavy-ops", .flags = PMU_TOPDOWN_LEVEL_2},
 
-    {"uncore*", .flags = PMU_UNCORE | PMU_FIXED_INTEL_UNCORE},
+    {"uncore*", .flags = PMU_UNCORE | PMU_FIXED_INTEL_UNCORE | PMU_READS_OWN_DIE},
     {"*free_running*", .flags = PMU_UNLIMITED},
-    {RAPL_PMU_NAME, .flags = PMU_UNLIMITED},
+    {RAPL_PMU_NAME, .flags = PMU_UNLIMITED | PMU_READS_OWN_DIE, .unprobed = UINT64_MAX,
+     .read_interval_s = RAPL_READ_S},
+    {RAPL_PMU_NAME, .model = "@(amd|x86)-*", .flags = PMU_PACKAGE_SCOPE},
     {"power_*", .flags = PMU_UNLIMITED},
     {"cstate_*", .flags = PMU_UNLIMITED},
+    {"amd_@(l2|l3|nb|df|umc_*)", .read_interval_s = AMD_UNCORE_READ_S},
+    {"amd_umc_*", .flags = PMU_SATURATES},
 
     {"nest_*", .flags = PMU_UNLIMITED},
     {"core_imc", .flags = PMU_UNLIMITED},
     {"hv_*", .flags = PMU_HYPERVISOR | PMU_ANY_CPU | PMU_UNCORE, .group_max = HYPERVISOR_GROUP_MAX},
-    {"hv_24x7", .flags = PMU_UNLIMITED},
+    {"hv_24x7", .flags = PMU_UNLIMITED | PMU_MEMBER_FAILS_GROUP},
     {"hv_gpci", .flags = PMU_UNLIMITED | PMU_ZERO_ON_FAILURE},
 };
 
@@ -55,7 +80,8 @@ static bool applies(const struct quirk *quirk, struct pmu *pmu, const char *mode
 {
     if ((quirk->core_model || quirk->core_alias) && !pmu_has(pmu, PMU_CORE))
         return false;
-    return matches(quirk->name, pmu->name) && matches(quirk->core_model, model) &&
+    return matches(quirk->name, pmu->name) && matches(quirk->model, model) &&
+           matches(quirk->core_model, model) &&
            (!quirk->core_alias || pmu_has_alias(pmu, quirk->core_alias));
 }
 
@@ -69,8 +95,11 @@ void quirks_apply(struct pmu *pmu, const char *model)
         if (!applies(quirk, pmu, model))
             continue;
         pmu->flags |= quirk->flags;
+        pmu->unprobed |= quirk->unprobed;
         if (quirk->group_max)
             pmu->group_max = quirk->group_max;
+        if (quirk->read_interval_s)
+            pmu->read_interval_s = quirk->read_interval_s;
     }
 }
 

@@ -43,11 +43,21 @@ enum pmu_flag {
     PMU_FIXED_INTEL_UNCORE = 1 << 14,
     PMU_FIXED_ARM = 1 << 15,
     PMU_FIXED_POWER = 1 << 16,
+    /* The NMI watchdog, where it is on, keeps a pinned cycles event on it. */
+    PMU_WATCHDOG = 1 << 17,
+    /* Its 48-bit counters stop at the top, and only a new event clears one. */
+    PMU_SATURATES = 1 << 18,
+    /* A read from another die of the package gets that die's register. */
+    PMU_READS_OWN_DIE = 1 << 19,
+    /* Counts for a whole package, though some kernels list each die in its cpumask. */
+    PMU_PACKAGE_SCOPE = 1 << 20,
+    /* One member without a result fails the read of its whole group. */
+    PMU_MEMBER_FAILS_GROUP = 1 << 21,
 };
 
 struct pmu;
 
-/* Sets the PMU's flags and group_max. `model` is the topology's. */
+/* Sets the PMU's flags, and the fields that follow them. `model` is the topology's. */
 void quirks_apply(struct pmu *pmu, const char *model);
 /* The PMU that always has this perf_event_attr type, or NULL. */
 const char *quirks_name_of_type(uint32_t type);

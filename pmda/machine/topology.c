@@ -212,3 +212,16 @@ int topology_shared_levels(const struct topology *topology, int cpu, int other)
         shared++;
     return shared + (cpu == other);
 }
+
+struct idset topology_first_of_each_package(struct pool *pool, const struct topology *topology,
+                                            const struct idset *cpus)
+{
+    struct table packages = {0};
+    struct idset firsts = {0};
+
+    idset_each (cpu, cpus)
+        if (idset_has(&topology->online, cpu) &&
+            table_add(pool, &packages, &(int){topology_package(topology, (int)cpu)}, sizeof(int)))
+            idset_add(pool, &firsts, cpu, cpu);
+    return firsts;
+}

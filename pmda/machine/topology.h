@@ -50,6 +50,9 @@ bool topology_has_seen(const struct topology *topology, int cpu);
 int topology_package(const struct topology *topology, int cpu);
 /* How many levels two seen CPUs share; a CPU shares one more with itself. */
 int topology_shared_levels(const struct topology *topology, int cpu, int other);
+/* Of those of the CPUs that are online. */
+struct idset topology_first_of_each_package(struct pool *pool, const struct topology *topology,
+                                            const struct idset *cpus);
 
 /* Parses a kernel CPU list. */
 bool cpus_parse(struct pool *pool, const char *text, struct idset *cpus);

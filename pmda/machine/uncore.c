@@ -53,3 +53,14 @@ const struct uncore_instance *uncore_instance_near(const uncore_instance_list *i
 {
     return nearest(instances, topology, cpu);
 }
+
+bool uncore_instances_share_a_package(const uncore_instance_list *instances,
+                                      const struct topology *topology)
+{
+    list_each (instance, instances)
+        for (const struct uncore_instance *earlier = instances->at; earlier < instance; earlier++)
+            if (topology_package(topology, earlier->first_cpu) ==
+                topology_package(topology, instance->first_cpu))
+                return true;
+    return false;
+}

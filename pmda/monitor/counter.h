@@ -17,6 +17,7 @@ enum total_state {
     TOTAL_CURRENT,   /* the only state in which it is served */
     TOTAL_STALLED,   /* the event has been enabled for too long without running */
     TOTAL_UNTRUSTED, /* the last reading was impossible, or had no baseline */
+    TOTAL_UNMOVED,   /* the event may not be measured at all, and has never advanced */
     TOTAL_UNREAD,    /* its group could not be read or opened */
 };
 
@@ -25,10 +26,18 @@ struct interval {
     uint64_t enabled_ns, running_ns;
 };
 
+/* What rotation leads one to expect of a group. */
+struct rotation {
+    uint64_t stall_limit_ns;   /* a longer stall is not just the wait for its turn */
+    unsigned competing_groups; /* itself included */
+};
+
 /* What a fetch seldom needs of a counter. It lives in the pool of the plan that wants it. */
 struct counter_details {
     struct counter_key key;
     const char *name;
+    double sample_count;   /* since the missed time began, */
+    uint64_t sample_ns;    /* and in how much running time */
     double fraction;       /* what scaling left over, below one count */
     int error;             /* errno from the last attempt to open it */
     unsigned retry_serial; /* the monitor's, at that attempt */
@@ -49,15 +58,19 @@ struct counter {
 
 /* The part of counter_add() for an event that did not run all the time. */
 void counter_scale(struct counter *counter, uint64_t increase, struct interval interval,
-                   uint64_t stall_limit_ns);
+                   const struct rotation *rotation);
+/* Adds time in which the event ran, but for which no count can be trusted. */
+void counter_miss(struct counter *counter, uint64_t enabled_ns);
+/* Gives up estimating the missed time. */
+void counter_drop_missed(struct counter *counter);
 
 /*
  * Adds an increase, scaled up for the time in which the event was enabled but not running. If it
- * did not run at all, the next increase is scaled for this interval too. Meanwhile the total stays
- * current for no more than `stall_limit_ns`.
+ * has run too briefly to go by, later increases are scaled for this interval too. Meanwhile the
+ * total stays current for no more than the stall limit.
  */
 static inline void counter_add(struct counter *counter, uint64_t increase, struct interval interval,
-                               uint64_t stall_limit_ns)
+                               const struct rotation *rotation)
 {
     counter->enabled_ns += interval.enabled_ns;
     counter->running_ns += interval.running_ns;
@@ -66,7 +79,7 @@ static inline void counter_add(struct counter *counter, uint64_t increase, struc
         counter->state = TOTAL_CURRENT;
         counter->has_run = true;
     } else {
-        counter_scale(counter, increase, interval, stall_limit_ns);
+        counter_scale(counter, increase, interval, rotation);
     }
 }
 

@@ -57,9 +57,10 @@ void group_apply_plan(struct group *group, const struct planned_group *planned)
     group->target = planned->target->kind;
     group->splittable = planned->layout->splittable;
     group->counters = group_layout_counters(planned->layout);
-    group->rotation_length = planned->rotation_length;
-    group->stall_limit_ns =
-        STALL_MARGIN_NS + 2 * MILLISECOND * planned->competing_groups * group->pmu->rotation_ms;
+    group->duty_cycle = planned->duty_cycle;
+    group->rotation = (struct rotation){
+        STALL_MARGIN_NS + 2 * MILLISECOND * planned->competing_groups * group->pmu->rotation_ms,
+        planned->competing_groups};
 }
 
 static void invalidate(struct group *group, int error)
@@ -99,7 +100,7 @@ void group_start(struct group *group)
     group_set_state(group, GROUP_STARTING);
     group->stalled_ns = 0;
     for (size_t i = 0; i < group->size; i++)
-        group->members[i].baseline_unverified = pmu_has(group->pmu, PMU_ZERO_ON_FAILURE);
+        group->members[i].last_rate = 0;
     if (error)
         group_lose(group, -error);
     else
@@ -120,6 +121,9 @@ void group_stop(struct group *group)
 static void release_member(struct group *group, struct group_member *member)
 {
     assert(member->counter->group == group && group->users);
+    /* What it has counted since the last good read can no longer be had. */
+    if (group->state == GROUP_FAILING && !target_rules(group->target)->intermittent)
+        counter_miss(member->counter, clock_now() - group->advanced_at + member->backwards_ns);
     member->counter->group = NULL;
     member->counter = NULL;
     group->users--;

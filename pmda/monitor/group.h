@@ -2,6 +2,8 @@
 /* One open group of perf events. Its state changes only through group_set_state(). */
 #pragma once
 
+#include <errno.h>
+
 #include "monitor/counter.h"
 
 enum group_state {
@@ -26,7 +28,7 @@ struct group_member {
     uint64_t count;          /* as last read */
     uint64_t backwards_ns;   /* for how long reads have been below that */
     int fd;
-    bool baseline_unverified; /* it may have come from a failed call */
+    float last_rate; /* in counts per ns, on a hypervisor's PMU; see reading.c */
 };
 
 struct read_statistics {
@@ -50,8 +52,12 @@ struct group {
     struct event_cpu event_cpu;
     enum target_kind target;
     bool splittable;
-    unsigned counters, rotation_length;
-    uint64_t stall_limit_ns; /* a longer stall is not just the wait for its turn */
+    unsigned counters;
+    double duty_cycle;
+    struct rotation rotation;
+
+    bool missed_turns; /* in the last interval it ran clearly less than was planned */
+    bool nearly_full;  /* one of its counters will saturate */
 
     uint64_t layout_id;   /* identifies the planned group that it was opened for */
     unsigned plan_serial; /* of the last plan for which it had a final read */
@@ -73,6 +79,17 @@ static inline bool group_is_multiplexed(const struct group *group)
 {
     return group->state == GROUP_MULTIPLEXED || group->state == GROUP_WAITING ||
            group->state == GROUP_STARVED;
+}
+
+/*
+ * Whether the next plan should open it anew. That clears its counters, or leaves behind a member
+ * that fails every read.
+ */
+static inline bool group_needs_reopening(const struct group *group)
+{
+    return group->state == GROUP_LOST || group->nearly_full ||
+           (group->state == GROUP_FAILING && group->error != ETIME && group->size > 1 &&
+            group->users == group->size && pmu_has(group->pmu, PMU_MEMBER_FAILS_GROUP));
 }
 
 /* Asserts that the transition is a possible one, and traces it. */

@@ -98,3 +98,12 @@ size_t kernel_descriptor_limit(void)
     getrlimit(RLIMIT_NOFILE, &limit);
     return limit.rlim_cur < INT_MAX ? (size_t)limit.rlim_cur : INT_MAX;
 }
+
+struct idset kernel_watchdog_cpus(struct pool *pool)
+{
+    struct idset cpus = {0};
+
+    if (sysfs_number(0, "/proc/sys/kernel/nmi_watchdog") > 0)
+        idset_parse(pool, sysfs_read(pool, "/proc/sys/kernel/watchdog_cpumask") ?: "", &cpus);
+    return cpus;
+}

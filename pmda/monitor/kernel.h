@@ -34,3 +34,5 @@ long kernel_read(int fd, uint64_t *words, size_t most);
 void kernel_close(int fd);
 /* Raises the limit on open files as far as allowed, and returns it. */
 size_t kernel_descriptor_limit(void);
+/* The CPUs on which the NMI watchdog holds a counter, if it is on. */
+struct idset kernel_watchdog_cpus(struct pool *pool);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "common/hash.h"
@@ -52,7 +53,7 @@ static bool is_settled(const struct monitor *monitor, const struct counter *coun
                        uint64_t layout_id)
 {
     if (counter->group)
-        return counter->group->layout_id == layout_id && counter->group->state != GROUP_LOST;
+        return counter->group->layout_id == layout_id && !group_needs_reopening(counter->group);
     return counter->details->error && !open_error_is_transient(counter->details->error) &&
            counter->details->retry_serial == monitor->retry_serial;
 }
@@ -114,7 +115,7 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     monitor->next_pending = 0;
     monitor->plan_serial++;
     monitor->retry_serial += retry;
-    monitor->needs_repair = false;
+    monitor->needs_repair = monitor->needs_plan = false;
     monitor->needs_update = true;
     list_each (group, &old.groups)
         monitor_add_group(monitor, *group);
@@ -213,7 +214,9 @@ void monitor_want_all(struct monitor *monitor)
 
 void monitor_note_state(struct monitor *monitor, const struct group *group)
 {
-    if (group->state == GROUP_LOST)
+    if (group->nearly_full)
+        monitor->needs_plan = true;
+    if (group_needs_reopening(group))
         monitor->needs_repair = true;
     else if (group->state == GROUP_WAITING || (group->state == GROUP_STARVED && group->splittable))
         monitor->needs_starvation_check = true;
@@ -248,4 +251,27 @@ void monitor_read(struct monitor *monitor, uint64_t deadline)
         monitor->batch_start = (first + reached) % count;
     monitor->statistics.time_ns += now - began;
     monitor_end_batch(monitor);
+}
+
+void monitor_read_periodic(struct monitor *monitor, uint64_t deadline)
+{
+    uint64_t now = clock_now();
+
+    monitor->periodic_read_at = NEVER;
+    if (monitor->paused)
+        return;
+    list_each (each, &monitor->groups) {
+        struct group *group = *each;
+        uint64_t interval = group->pmu->read_interval_s * SECOND, last = group->advanced_at;
+
+        if (!interval || !group->users)
+            continue;
+        /* Those that are nearly due are read too, so that one wake-up serves all. */
+        if (now >= last + interval / 2) {
+            monitor_want(monitor, group);
+            last = now;
+        }
+        monitor->periodic_read_at = MIN(monitor->periodic_read_at, last + interval);
+    }
+    monitor_read(monitor, deadline);
 }

@@ -37,9 +37,12 @@ struct monitor {
     size_t batch_start; /* where the last batch ran out of time */
     struct read_statistics statistics;
 
+    uint64_t periodic_read_at; /* when monitor_read_periodic() is due, or NEVER */
+
     bool paused;
+    bool needs_plan;             /* a group must be opened anew, whether or not anybody fetches */
     bool needs_update;           /* some groups are to be closed, stopped or started */
-    bool needs_repair;           /* a group was lost, or an open met a transient error */
+    bool needs_repair;           /* a group needs reopening, or an open met a transient error */
     bool needs_starvation_check; /* a group is waiting, or is starved and can be split */
 };
 
@@ -81,6 +84,8 @@ void monitor_want_all(struct monitor *monitor);
 /* Reads each group of the batch once. Those not reached by the deadline come first the next time.
  */
 void monitor_read(struct monitor *monitor, uint64_t deadline);
+/* Reads the groups whose counters could wrap unnoticed if they waited for a fetch. */
+void monitor_read_periodic(struct monitor *monitor, uint64_t deadline);
 
 /* For this stage's own files. */
 void monitor_add_group(struct monitor *monitor, struct group *group);

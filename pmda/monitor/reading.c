@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "monitor/kernel.h"
@@ -12,6 +13,9 @@
 
 /* A count that has stayed down for this long was reset, and is taken as a new baseline. */
 #define RESET_NS (60 * SECOND)
+
+/* Half of what a saturating counter holds is left for the time until the next read. */
+#define NEARLY_FULL (UINT64_C(1) << 46)
 
 enum {
     FASTEST_COUNTS_PER_NS = 64
@@ -34,25 +38,24 @@ static struct interval since_credited(const struct group *group, const struct re
 }
 
 /*
- * hv_gpci reports a failed call as a raw count of 0. In an ordinary read the count then seems to
- * fall, and the next good read makes up for it. If the baseline was that 0, the next good read
- * seems to jump by all that was ever counted.
+ * hv_gpci reports a failed call as a raw count of 0. The count then seems to fall, and the next
+ * good read makes up for it. A count that stays down was reset, and the time until then is missed.
  */
 static bool check_increase(struct group *group, struct group_member *member, uint64_t increase,
                            uint64_t enabled_ns)
 {
-    if (increase <= INT64_MAX) {
+    /* While calls go on failing, the count stands still at what was taken for a reset. */
+    bool still_failing =
+        !increase && member->backwards_ns > RESET_NS && pmu_has(group->pmu, PMU_ZERO_ON_FAILURE);
+
+    if (increase <= INT64_MAX && !still_failing) {
+        if (member->backwards_ns > RESET_NS)
+            counter_miss(member->counter, member->backwards_ns);
         member->backwards_ns = 0;
-        if (!member->baseline_unverified || !group_has_baseline(group) || !increase)
-            return true;
-        member->baseline_unverified = false;
-        if (increase / FASTEST_COUNTS_PER_NS <= enabled_ns)
-            return true;
-        member->count += increase;
-    } else if ((member->backwards_ns += enabled_ns + 1) > RESET_NS) {
-        member->count += increase;
-        member->baseline_unverified = true;
+        return true;
     }
+    if ((member->backwards_ns += enabled_ns + 1) > RESET_NS)
+        member->count += increase;
     member->counter->state = TOTAL_UNTRUSTED;
     group->statistics->errors++;
     return false;
@@ -65,11 +68,93 @@ static inline bool take_increase(struct group *group, struct group_member *membe
     *increase = count - member->count;
     if (!member->counter)
         return false;
-    if ((*increase > INT64_MAX || member->baseline_unverified || member->backwards_ns) &&
+    if ((*increase > INT64_MAX || member->backwards_ns) &&
         !check_increase(group, member, *increase, enabled_ns))
         return false;
     member->count = count;
     return true;
+}
+
+/*
+ * After a migration the counts are another machine's, and after a baseline from a failed call they
+ * hold all that was ever counted. A few counters of a whole machine are truly that fast, but they
+ * were so in the interval before too.
+ */
+static bool hypervisor_leapt(struct group *group, const struct reading *reading,
+                             uint64_t enabled_ns)
+{
+    bool leapt = false;
+
+    for (size_t i = 0; i < group->size; i++) {
+        struct group_member *member = &group->members[i];
+        uint64_t increase = reading->words[READ_COUNTS + i] - member->count;
+        bool zero_on_failure = pmu_has(group->pmu, PMU_ZERO_ON_FAILURE);
+        /* The firmware updates some counters in bursts, so no interval counts as under a second. */
+        float rate = (float)increase / (float)MAX(enabled_ns + member->backwards_ns, SECOND);
+
+        if (!member->counter)
+            continue;
+        if (increase > INT64_MAX) {
+            leapt |= !zero_on_failure;
+            continue;
+        }
+        /* What was taken for a reset may have been a long run of failed calls. */
+        leapt |= zero_on_failure && increase && member->backwards_ns > RESET_NS;
+        leapt |= rate > FASTEST_COUNTS_PER_NS && rate > 4 * member->last_rate;
+        if (enabled_ns >= SECOND || rate > member->last_rate)
+            member->last_rate = rate;
+    }
+    return leapt;
+}
+
+/* Whether the counts, though they were read, say nothing of the interval. */
+static bool is_unusable(struct group *group, const struct reading *reading, uint64_t enabled_ns)
+{
+    uint64_t read_interval_ns = group->pmu->read_interval_s * SECOND;
+
+    /* The agent was held up for so long that the driver may have missed a wrap. */
+    if (read_interval_ns)
+        return enabled_ns > 2 * read_interval_ns;
+    return pmu_has(group->pmu, PMU_HYPERVISOR) && hypervisor_leapt(group, reading, enabled_ns);
+}
+
+/* All members start afresh, since a leap too small to show in one is just as wrong. */
+static void skip_interval(struct group *group, const struct reading *reading, size_t count,
+                          uint64_t enabled_ns)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct group_member *member = &group->members[i];
+
+        if (member->counter)
+            counter_miss(member->counter, enabled_ns + member->backwards_ns);
+        member->count = reading->words[READ_COUNTS + i];
+        member->backwards_ns = 0;
+    }
+    group->statistics->errors++;
+}
+
+/* What the PMU's quirks call for after the counters have been updated. */
+static void check_members(struct group *group)
+{
+    const struct pmu *pmu = group->pmu;
+
+    if (!pmu->unprobed && !pmu_has(pmu, PMU_SATURATES))
+        return;
+    for (size_t i = 0; i < group->size; i++) {
+        struct counter *counter = group->members[i].counter;
+        const struct encoding *encoding;
+
+        if (!counter)
+            continue;
+        group->nearly_full |= pmu_has(pmu, PMU_SATURATES) && group->members[i].count >= NEARLY_FULL;
+        if (counter->total || counter->wraps || counter->state != TOTAL_CURRENT ||
+            target_rules(group->target)->intermittent)
+            continue;
+        encoding = &counter->details->key.member.encoding;
+        if (encoding->type == pmu->type && encoding->config[0] < 64 &&
+            pmu->unprobed >> encoding->config[0] & 1)
+            counter->state = TOTAL_UNMOVED;
+    }
 }
 
 /* Returns the interval that was credited. */
@@ -79,7 +164,7 @@ static struct interval take_baseline(struct group *group, const struct reading *
     uint64_t increase;
 
     /* Any longer, and the read at the start has failed: that time is missed like any other. */
-    if (missed.enabled_ns <= group->stall_limit_ns)
+    if (missed.enabled_ns <= group->rotation.stall_limit_ns)
         missed.enabled_ns = 0;
     for (size_t i = 0; i < group->size; i++) {
         struct group_member *member = &group->members[i];
@@ -87,7 +172,7 @@ static struct interval take_baseline(struct group *group, const struct reading *
         if (!take_increase(group, member, reading->words[READ_COUNTS + i], missed.enabled_ns,
                            &increase))
             continue;
-        counter_add(member->counter, 0, missed, group->stall_limit_ns);
+        counter_add(member->counter, 0, missed, &group->rotation);
         if (missed.enabled_ns && !group->stalled_ns)
             member->counter->state = TOTAL_UNTRUSTED;
     }
@@ -103,8 +188,8 @@ static void drop_missed_time(struct group *group)
     for (size_t i = 0; i < group->size; i++) {
         struct counter *counter = group->members[i].counter;
 
-        if (counter && counter->missed_ns > group->stall_limit_ns)
-            counter->missed_ns = 0;
+        if (counter && counter->missed_ns > group->rotation.stall_limit_ns)
+            counter_drop_missed(counter);
     }
 }
 
@@ -112,17 +197,21 @@ static void drop_missed_time(struct group *group)
 static struct interval credit(struct group *group, const struct reading *reading, size_t count)
 {
     struct interval interval = since_credited(group, reading);
-    uint64_t stall_limit_ns = group->stall_limit_ns, increase;
+    uint64_t increase;
 
+    if (is_unusable(group, reading, interval.enabled_ns)) {
+        skip_interval(group, reading, count, interval.enabled_ns);
+        return interval;
+    }
     if (!interval.enabled_ns && target_rules(group->target)->intermittent &&
-        group->stalled_ns <= stall_limit_ns)
+        group->stalled_ns <= group->rotation.stall_limit_ns)
         drop_missed_time(group);
     for (size_t i = 0; i < count; i++) {
         struct group_member *member = &group->members[i];
 
         if (take_increase(group, member, reading->words[READ_COUNTS + i], interval.enabled_ns,
                           &increase))
-            counter_add(member->counter, increase, interval, stall_limit_ns);
+            counter_add(member->counter, increase, interval, &group->rotation);
     }
     return interval;
 }
@@ -135,7 +224,10 @@ static void credit_broken_group(struct group *group, struct reading *reading)
     while (count < group->size &&
            kernel_read(group->members[count].fd, &reading->words[READ_COUNTS + count], 1) == 1)
         count++;
+    for (size_t i = count; i < group->size; i++)
+        reading->words[READ_COUNTS + i] = group->members[i].count;
     credit(group, reading, count);
+    check_members(group);
 }
 
 static bool times_fell(const struct group *group, const struct reading *reading)
@@ -186,7 +278,7 @@ static bool take_reading(struct group *group, struct reading *reading, uint64_t 
 
 static enum group_state state_after(const struct group *group, struct interval interval, bool waits)
 {
-    if (group->stalled_ns > group->stall_limit_ns)
+    if (group->stalled_ns > group->rotation.stall_limit_ns)
         return GROUP_STARVED;
     if (waits)
         return GROUP_WAITING;
@@ -195,11 +287,18 @@ static enum group_state state_after(const struct group *group, struct interval i
     return interval.running_ns < interval.enabled_ns ? GROUP_MULTIPLEXED : GROUP_COUNTING;
 }
 
+/* Whether it missed more time than rotation explains, if it is to run for this share of it. */
+static bool ran_less_than(const struct group *group, struct interval interval, double duty_cycle)
+{
+    return interval.enabled_ns > group->rotation.stall_limit_ns &&
+           (double)(interval.enabled_ns - group->rotation.stall_limit_ns) * duty_cycle >
+               (double)interval.running_ns;
+}
+
 static bool may_be_starving(const struct group *group, struct interval interval, bool ran)
 {
-    /* It missed more time than rotation explains, so it may have stalled late in the interval. */
-    if (group->splittable &&
-        interval.enabled_ns > group->stall_limit_ns + interval.running_ns * group->rotation_length)
+    /* It may have stalled late in the interval. */
+    if (group->splittable && ran_less_than(group, interval, group->duty_cycle))
         return true;
     if (group->state == GROUP_STARTING)
         return !ran && group->counters && !target_rules(group->target)->intermittent;
@@ -215,7 +314,9 @@ void group_read(struct group *group, uint64_t now)
         return;
     interval = group_has_baseline(group) ? credit(group, &reading, group->size)
                                          : take_baseline(group, &reading);
+    check_members(group);
     group->credited = times_of(&reading);
+    group->missed_turns = ran_less_than(group, interval, 0.95 * group->duty_cycle);
     group_set_state(group,
                     state_after(group, interval, may_be_starving(group, interval, reading.ran)));
 }

@@ -5,21 +5,22 @@
 
 #include "common/clock.h"
 #include "common/trace.h"
-#include "monitor/kernel.h"
 #include "monitor/reading.h"
+#include "monitor/test_group.h"
 
 #define FIRST_RETRY_NS SECOND
 #define SLOWEST_RETRY_NS (60 * SECOND)
-#define RETRY_BUDGET_NS (200 * MILLISECOND)
+#define TEST_BUDGET_NS (200 * MILLISECOND)
 
 struct limit_key {
     unsigned pmu;
     int cpu;
 };
 
-struct retry_member {
-    struct encoding encoding;
-    int fd;
+/* For the test groups that are opened in one go. */
+struct test_budget {
+    uint64_t deadline;
+    size_t descriptors, used;
 };
 
 struct counter_limit {
@@ -27,8 +28,10 @@ struct counter_limit {
     unsigned counters; /* 0 once it is lifted */
     bool planned;      /* scratch, for starvation_apply_plan() */
     uint64_t since, retry_at, stall_limit_ns;
-    LIST(struct retry_member) members; /* of the group that starved last */
-    size_t open_count;                 /* how many of them are open as the retry group */
+    struct test_group retry;  /* a copy of what starved last */
+    struct test_group window; /* the groups that were planned to run side by side, as one */
+    uint64_t window_test_at;  /* no sooner than this */
+    bool window_in_doubt;     /* scratch, for starvation_check() */
 };
 
 static struct counter_limit *find(const struct starvation *starvation, const struct pmu *pmu,
@@ -51,19 +54,13 @@ static void postpone_check_to(struct starvation *starvation, uint64_t when)
     starvation->check_at = MAX(starvation->check_at, when);
 }
 
-static void close_retry_group(struct counter_limit *limit)
-{
-    while (limit->open_count)
-        kernel_close(limit->members.at[--limit->open_count].fd);
-}
-
 static void schedule_retry(struct starvation *starvation, struct counter_limit *limit, uint64_t now)
 {
     limit->retry_at = now + MIN(MAX((now - limit->since) / 2, FIRST_RETRY_NS), SLOWEST_RETRY_NS);
     starvation->retry_at = MIN(starvation->retry_at, limit->retry_at);
 }
 
-static bool lower_limit(struct starvation *starvation, const struct group *group, uint64_t now)
+static struct counter_limit *find_or_add(struct starvation *starvation, const struct group *group)
 {
     struct counter_limit *limit = find(starvation, group->pmu, group->event_cpu.cpu);
 
@@ -74,23 +71,47 @@ static bool lower_limit(struct starvation *starvation, const struct group *group
                   limit);
         list_add(&starvation->pool, &starvation->limits, limit);
     }
-    if (limit->counters && limit->counters < group->counters)
-        return false;
+    limit->stall_limit_ns = group->rotation.stall_limit_ns;
+    return limit;
+}
+
+static bool is_already_below(const struct counter_limit *limit, unsigned counters)
+{
+    return limit->counters && limit->counters < counters;
+}
+
+/* To one counter fewer than the retry group takes. */
+static void lower(struct starvation *starvation, struct counter_limit *limit, uint64_t now)
+{
     if (!limit->counters) {
         limit->since = now;
         starvation->in_force++;
     }
-    close_retry_group(limit);
-    limit->members.count = 0;
-    for (size_t i = 0; i < group->size; i++)
-        list_add(&starvation->pool, &limit->members,
-                 {group->members[i].counter->details->key.member.encoding, -1});
-    limit->counters = group->counters - 1;
-    trace(TRACE_PLAN, "%s on cpu%d: groups are limited to %u counters", group->pmu->name,
-          limit->key.cpu, limit->counters);
-    limit->stall_limit_ns = group->stall_limit_ns;
+    limit->counters = limit->retry.counters - 1;
+    trace(TRACE_PLAN, "cpu%d: groups are limited to %u counters", limit->key.cpu, limit->counters);
     schedule_retry(starvation, limit, now);
+}
+
+static bool lower_below_group(struct starvation *starvation, const struct group *group,
+                              uint64_t now)
+{
+    struct counter_limit *limit = find_or_add(starvation, group);
+
+    if (is_already_below(limit, group->counters))
+        return false;
+    test_group_clear(&limit->retry);
+    for (size_t i = 0; i < group->size; i++)
+        list_add(&starvation->pool, &limit->retry.members,
+                 {group->members[i].counter->details->key.member.encoding, -1});
+    limit->retry.counters = group->counters;
+    lower(starvation, limit, now);
     return true;
+}
+
+static void close_test_groups(struct counter_limit *limit)
+{
+    test_group_close(&limit->retry);
+    test_group_close(&limit->window);
 }
 
 static void lift(struct starvation *starvation, struct counter_limit *limit)
@@ -101,81 +122,128 @@ static void lift(struct starvation *starvation, struct counter_limit *limit)
         starvation->in_force--;
     }
     limit->counters = 0;
-    close_retry_group(limit);
+    close_test_groups(limit);
 }
 
-static bool retry_group_ran(const struct counter_limit *limit)
-{
-    uint64_t words[READ_COUNTS + GROUP_MAX];
-
-    return limit->open_count &&
-           kernel_read(limit->members.at[0].fd, words, COUNT_OF(words)) > READ_RUNNING &&
-           words[READ_RUNNING];
-}
-
-/* A retry group that ran lifts the whole limit. If there is still too little room, it comes back.
+/*
+ * A retry group that ran lifts the whole limit. If there is still too little room, it comes back.
+ * A window that ran shows that the groups only share their turns with another user's.
  */
-static bool finish_retries(struct starvation *starvation)
+static bool finish_test(struct starvation *starvation, struct counter_limit *limit, uint64_t now)
 {
-    size_t in_force = starvation->in_force;
+    bool window_starved = limit->window.open_count && !test_group_has_run(&limit->window);
+    bool retry_ran = test_group_has_run(&limit->retry);
+    struct test_group spare;
 
-    list_each (limit, &starvation->limits) {
-        if (retry_group_ran(*limit))
-            lift(starvation, *limit);
-        close_retry_group(*limit);
+    if (limit->window.open_count && !window_starved)
+        limit->window_test_at = now + SLOWEST_RETRY_NS;
+    close_test_groups(limit);
+    if (retry_ran) {
+        lift(starvation, limit);
+        return true;
     }
-    return starvation->in_force < in_force;
+    if (!window_starved || is_already_below(limit, limit->window.counters))
+        return false;
+    spare = limit->retry;
+    limit->retry = limit->window;
+    limit->window = spare;
+    lower(starvation, limit, now);
+    return true;
 }
 
-bool starvation_check(struct starvation *starvation, struct monitor *monitor)
+/* The first test group fits in the descriptors that are kept back for trials. */
+static bool start_test(struct starvation *starvation, struct counter_limit *limit,
+                       struct test_group *group, struct test_budget *budget)
+{
+    if (clock_now() >= budget->deadline ||
+        (budget->used && budget->used + group->members.count > budget->descriptors))
+        return false;
+    test_group_start(group, limit->key.cpu);
+    budget->used += group->open_count;
+    postpone_check_to(starvation, clock_now() + limit->stall_limit_ns);
+    return true;
+}
+
+static struct test_budget budget_from(const struct monitor *monitor, uint64_t now)
+{
+    return (struct test_budget){.deadline = now + TEST_BUDGET_NS,
+                                .descriptors = monitor->max_descriptors -
+                                               MIN(monitor->descriptors, monitor->max_descriptors)};
+}
+
+/* Small groups all go on running when a pinned user takes a counter, but fewer of them at once. */
+static void test_windows(struct starvation *starvation, const struct monitor *monitor,
+                         const struct plan *plan, uint64_t now)
+{
+    struct test_budget budget = budget_from(monitor, now);
+
+    list_each (planned, &plan->groups) {
+        const struct group_layout *window = planned->window;
+        struct counter_limit *limit =
+            window ? find(starvation, window->members.at[0]->pmu, planned->event_cpu.cpu) : NULL;
+
+        if (!limit || !limit->window_in_doubt || group_layout_counters(window) < 2)
+            continue;
+        limit->window_in_doubt = false;
+        test_group_clear(&limit->window);
+        list_each (member, &window->members)
+            list_add(&starvation->pool, &limit->window.members, {(*member)->key.encoding, -1});
+        limit->window.counters = group_layout_counters(window);
+        start_test(starvation, limit, &limit->window, &budget);
+    }
+    list_each (limit, &starvation->limits)
+        (*limit)->window_in_doubt = false;
+}
+
+/* Returns whether the group runs, but too seldom. */
+static bool check_waiting_group(struct starvation *starvation, struct monitor *monitor,
+                                struct group *group, uint64_t now)
+{
+    struct counter_limit *limit;
+
+    group_check_running(group, now);
+    monitor_note_state(monitor, group);
+    if (group->state != GROUP_MULTIPLEXED || !group->missed_turns)
+        return false;
+    limit = find_or_add(starvation, group);
+    return limit->window_in_doubt = now >= limit->window_test_at;
+}
+
+bool starvation_check(struct starvation *starvation, struct monitor *monitor,
+                      const struct plan *plan)
 {
     uint64_t now = starvation->check_at || monitor->needs_starvation_check ? clock_now() : 0;
     bool due = starvation->check_at && now >= starvation->check_at,
          scheduled = starvation->check_at && !due;
-    bool changed = due && finish_retries(starvation);
+    bool changed = false, in_doubt = false;
 
     if (!due && !monitor->needs_starvation_check)
         return false;
-    if (due)
+    if (due) {
         starvation->check_at = 0;
+        list_each (limit, &starvation->limits)
+            changed |= finish_test(starvation, *limit, now);
+    }
     list_each (each, &monitor->groups) {
         struct group *group = *each;
 
-        if (group->state == GROUP_WAITING && due) {
-            group_check_running(group, now);
-            monitor_note_state(monitor, group);
-        }
+        if (group->state == GROUP_WAITING && due)
+            in_doubt |= check_waiting_group(starvation, monitor, group, now);
         if (group->state == GROUP_WAITING && !scheduled)
-            postpone_check_to(starvation, now + group->stall_limit_ns + MILLISECOND);
+            postpone_check_to(starvation, now + group->rotation.stall_limit_ns + MILLISECOND);
         if (group->state == GROUP_STARVED && group->splittable && group->users == group->size)
-            changed |= lower_limit(starvation, group, now);
+            changed |= lower_below_group(starvation, group, now);
     }
+    if (in_doubt && !monitor->paused)
+        test_windows(starvation, monitor, plan, now);
     monitor->needs_starvation_check = false;
     return changed;
-}
-
-static void open_retry_group(struct counter_limit *limit)
-{
-    for (size_t i = 0; i < limit->members.count; i++) {
-        int fd =
-            kernel_open(&(struct open_request){.encoding = &limit->members.at[i].encoding,
-                                               .cpu = limit->key.cpu,
-                                               .target = &system_target,
-                                               .leader = i ? limit->members.at[0].fd : NO_LEADER});
-
-        if (fd < 0) {
-            close_retry_group(limit);
-            return;
-        }
-        limit->members.at[limit->open_count++].fd = fd;
-    }
-    kernel_enable(limit->members.at[0].fd, true);
 }
 
 void starvation_retry(struct starvation *starvation, const struct monitor *monitor)
 {
     uint64_t now = starvation->in_force ? clock_now() : 0;
-    size_t descriptors = monitor->descriptors;
+    struct test_budget budget = budget_from(monitor, now);
 
     if (!starvation->in_force || now < starvation->retry_at || starvation->check_at ||
         monitor->paused)
@@ -183,25 +251,18 @@ void starvation_retry(struct starvation *starvation, const struct monitor *monit
     starvation->retry_at = NEVER;
     list_each (each, &starvation->limits) {
         struct counter_limit *limit = *each;
-        /* The first retry group fits in the descriptors that are kept back for trials. */
-        bool within_limit = descriptors == monitor->descriptors ||
-                            descriptors + limit->members.count <= monitor->max_descriptors;
 
         if (!limit->counters)
             continue;
-        if (limit->retry_at <= now && within_limit && clock_now() < now + RETRY_BUDGET_NS) {
-            open_retry_group(limit);
-            descriptors += limit->open_count;
+        if (limit->retry_at <= now && start_test(starvation, limit, &limit->retry, &budget))
             schedule_retry(starvation, limit, now);
-            postpone_check_to(starvation, clock_now() + limit->stall_limit_ns);
-        }
         starvation->retry_at = MIN(starvation->retry_at, limit->retry_at);
     }
 }
 
 void starvation_apply_plan(struct starvation *starvation, const struct plan *plan)
 {
-    if (!starvation->in_force)
+    if (!starvation->limits.count)
         return;
     list_each (planned, &plan->groups) {
         struct counter_limit *limit =
@@ -220,7 +281,7 @@ void starvation_apply_plan(struct starvation *starvation, const struct plan *pla
 void starvation_close_retries(struct starvation *starvation)
 {
     list_each (limit, &starvation->limits)
-        close_retry_group(*limit);
+        close_test_groups(*limit);
 }
 
 void starvation_free(struct starvation *starvation)

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "monitor/kernel.h"
@@ -26,6 +27,15 @@ static bool is_out_of_step(const struct monitor *monitor, const struct group *gr
     return monitor->paused ? group->state != GROUP_STOPPED : !group_is_enabled(group);
 }
 
+static void note_started(struct monitor *monitor, const struct group *group)
+{
+    uint64_t interval = group->pmu->read_interval_s * SECOND;
+
+    if (interval && !monitor->paused)
+        monitor->periodic_read_at = MIN(monitor->periodic_read_at, clock_now() + interval);
+    monitor_note_state(monitor, group);
+}
+
 /* Starts or stops the group, as the monitor is paused or not. Returns false if it closed it. */
 static bool update_group(struct monitor *monitor, struct group *group)
 {
@@ -34,7 +44,7 @@ static bool update_group(struct monitor *monitor, struct group *group)
             group_stop(group);
         else
             group_start(group);
-        monitor_note_state(monitor, group);
+        note_started(monitor, group);
     }
     if (!is_finished(group))
         return true;
@@ -112,7 +122,7 @@ static void take_over(struct monitor *monitor, struct group *group)
     }
     group->users = group->size;
     monitor_add_group(monitor, group);
-    monitor_note_state(monitor, group);
+    note_started(monitor, group);
     monitor->revision++;
 }
 

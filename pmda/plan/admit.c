@@ -5,14 +5,14 @@
 #include <string.h>
 
 #include "common/hash.h"
-#include "plan/pack.h"
+#include "plan/capacity.h"
 
 struct admitter {
     struct plan *plan;
     const struct plan_request *request;
     struct pool *scratch;
     struct table members[TARGET_KINDS]; /* by key */
-    size_t member_count;
+    member_list all_members;
     struct table admitted; /* the pairs of member and CPU map that have descriptors */
     size_t descriptors;
 };
@@ -27,13 +27,23 @@ bool open_error_is_transient(int error)
     return false;
 }
 
-static struct member member_for(const struct event *event, const struct evsel *evsel)
+static struct admission *admission_of(struct admitter *admitter, const struct evsel *evsel)
 {
-    return (struct member){.key = {.pmu = evsel->pmu->id, .encoding = evsel->encoding},
-                           .target = event->target,
-                           .pmu = evsel->pmu,
-                           .counter_class = evsel->counter_class,
-                           .name = event->name};
+    return &admitter->plan->admissions[evsel->index];
+}
+
+static struct member member_for(struct admitter *admitter, const struct event *event,
+                                const struct evsel *evsel)
+{
+    struct member member = {.key = {.pmu = evsel->pmu->id, .encoding = evsel->encoding},
+                            .target = event->target,
+                            .pmu = evsel->pmu,
+                            .counter_class = evsel->counter_class,
+                            .name = event->name};
+
+    if (admission_of(admitter, evsel)->counts_guests)
+        member.key.encoding.flags &= (uint16_t)~EXCLUDE_GUEST;
+    return member;
 }
 
 static struct member leader_for(struct member pseudo)
@@ -77,51 +87,69 @@ static int try_opening(struct admitter *admitter, member_list *trial, const stru
     return open_error_is_transient(error) ? 0 : error;
 }
 
-static struct admission *admission_of(struct admitter *admitter, const struct evsel *evsel)
+static int try_evsel(struct admitter *admitter, const struct event *event,
+                     const struct evsel *evsel)
 {
-    return &admitter->plan->admissions[evsel->index];
+    member_list trial = {0};
+
+    add_to_trial(admitter->scratch, &trial, member_for(admitter, event, evsel));
+    return try_opening(admitter, &trial, evsel);
 }
 
-/* An event that needs no counter gets no trial open, which would be a slow call on some PMUs. */
+/* Some PMUs take no exclude bit. As in perf, ours is then dropped; one that was asked for is not.
+ */
 static void try_alone(struct admitter *admitter, const struct event *event,
                       const struct evsel *evsel)
 {
-    member_list trial = {0};
-    int error;
+    struct admission *admission = admission_of(admitter, evsel);
+    int error = try_evsel(admitter, event, evsel);
 
-    if (pmu_has(evsel->pmu, PMU_UNLIMITED) && !event->explicit_group)
-        return;
-    add_to_trial(admitter->scratch, &trial, member_for(event, evsel));
-    if ((error = try_opening(admitter, &trial, evsel)))
-        *admission_of(admitter, evsel) =
-            (struct admission){.result = REFUSED_BY_KERNEL, .error = error};
+    if (error == EINVAL && evsel->guests_excluded_by_default) {
+        admission->counts_guests = true;
+        error = try_evsel(admitter, event, evsel);
+    }
+    if (error)
+        *admission = (struct admission){.result = REFUSED_BY_KERNEL, .error = error};
 }
 
+static int try_whole(struct admitter *admitter, const event_list *explicit_group,
+                     const struct evsel *on)
+{
+    member_list trial = {0};
+
+    list_each (event, explicit_group)
+        list_each (evsel, &(*event)->evsels)
+            if (evsel->pmu == on->pmu && trial.count <= on->pmu->group_max)
+                add_to_trial(admitter->scratch, &trial, member_for(admitter, *event, evsel));
+    return trial.count + pmu_needs_software_sibling(on->pmu) > on->pmu->group_max
+               ? E2BIG
+               : try_opening(admitter, &trial, on);
+}
+
+/* Whole first, since POWER9 opens its L2 and L3 events only beside one that is on PMC4. */
 static void try_explicit_group_on(struct admitter *admitter, const event_list *explicit_group,
                                   const struct evsel *on)
 {
-    struct admission admission = {ADMITTED, 0, NULL};
-    member_list trial = {0};
+    struct admission refusal = {.result = REFUSED_GROUP_SIZE};
 
+    if (!try_whole(admitter, explicit_group, on))
+        return;
     list_each (event, explicit_group) {
         list_each (evsel, &(*event)->evsels) {
-            if (evsel->pmu != on->pmu || trial.count > on->pmu->group_max)
+            if (evsel->pmu != on->pmu)
                 continue;
-            add_to_trial(admitter->scratch, &trial, member_for(*event, evsel));
+            try_alone(admitter, *event, evsel);
             if (admission_of(admitter, evsel)->result == REFUSED_BY_KERNEL)
-                admission =
-                    (struct admission){REFUSED_SIBLING, admission_of(admitter, evsel)->error, NULL};
+                refusal = (struct admission){.result = REFUSED_SIBLING,
+                                             .error = admission_of(admitter, evsel)->error};
         }
     }
-    if (!admission.error)
-        admission.error =
-            trial.count > on->pmu->group_max ? E2BIG : try_opening(admitter, &trial, on);
-    if (admission.error && admission.result == ADMITTED)
-        admission.result = REFUSED_GROUP_SIZE;
+    if (!refusal.error && !(refusal.error = try_whole(admitter, explicit_group, on)))
+        return;
     list_each (event, explicit_group)
         list_each (evsel, &(*event)->evsels)
             if (evsel->pmu == on->pmu && admission_of(admitter, evsel)->result == ADMITTED)
-                *admission_of(admitter, evsel) = admission;
+                *admission_of(admitter, evsel) = refusal;
 }
 
 static void try_explicit_group(struct admitter *admitter, const event_list *explicit_group)
@@ -146,10 +174,13 @@ static size_t descriptors_for(struct admitter *admitter, struct member member, c
             ? descriptors_for(admitter, leader_for(member), cpus, counted, explicit_group)
             : 0;
     bool copied = explicit_group && known && known->explicit_group;
+    /* At worst the member has a group to itself. */
+    size_t each = 1 + pmu_needs_software_sibling(member.pmu);
 
     if (!copied && table_get(&admitter->admitted, key, sizeof(key)))
         return leader;
-    return leader + (table_add(admitter->scratch, counted, key, sizeof(key)) ? cpus->count : 0);
+    return leader +
+           (table_add(admitter->scratch, counted, key, sizeof(key)) ? each * cpus->count : 0);
 }
 
 /* Cgroups get whatever descriptors are left afterwards, so their events are not counted here. */
@@ -162,8 +193,8 @@ static size_t descriptors_for_all(struct admitter *admitter, const event_list *e
         list_each (evsel, &(*event)->evsels)
             if ((*event)->target == TARGET_SYSTEM &&
                 admission_of(admitter, evsel)->result == ADMITTED)
-                total += descriptors_for(admitter, member_for(*event, evsel), evsel->cpus, counted,
-                                         (*event)->explicit_group);
+                total += descriptors_for(admitter, member_for(admitter, *event, evsel), evsel->cpus,
+                                         counted, (*event)->explicit_group);
     return total;
 }
 
@@ -177,10 +208,12 @@ static struct member *add_member(struct admitter *admitter, struct member wanted
     if (!member ||
         (explicit_group && member->explicit_group && member->explicit_group != explicit_group)) {
         wanted.key.copy = member ? member->key.copy + 1 : 0;
-        wanted.position = admitter->member_count++;
+        wanted.position = admitter->all_members.count;
         member = pool_new(&admitter->plan->pool, struct member);
+        list_add(admitter->scratch, &admitter->all_members, member);
         *member = wanted;
-        (first ?: member)->last_copy = member;
+        member->first_copy = first ?: member;
+        member->first_copy->last_copy = member;
         table_put(admitter->scratch, members, &member->key, sizeof(member->key), member);
     }
     member->must_lead |= wanted.must_lead;
@@ -198,11 +231,13 @@ static void admit(struct admitter *admitter, const event_list *events)
     size_t needed;
     bool within_limit;
 
-    list_each (event, events)
-        list_each (evsel, &(*event)->evsels)
-            try_alone(admitter, *event, evsel);
     if (events->at[0]->explicit_group)
         try_explicit_group(admitter, events);
+    else
+        /* One that needs no counter gets no trial open, which is a slow call on some PMUs. */
+        list_each (evsel, &events->at[0]->evsels)
+            if (!pmu_has(evsel->pmu, PMU_UNLIMITED))
+                try_alone(admitter, events->at[0], evsel);
     needed = descriptors_for_all(admitter, events, &counted);
     within_limit = admitter->descriptors + needed <= admitter->request->max_descriptors;
     if (within_limit) {
@@ -218,15 +253,16 @@ static void admit(struct admitter *admitter, const event_list *events)
             if (admission->result != ADMITTED)
                 continue;
             if (within_limit)
-                admission->member =
-                    add_member(admitter, member_for(*event, evsel), (*event)->explicit_group);
+                admission->member = add_member(admitter, member_for(admitter, *event, evsel),
+                                               (*event)->explicit_group);
             else
                 *admission = (struct admission){.result = REFUSED_NO_DESCRIPTORS, .error = EMFILE};
         }
     }
 }
 
-void admit_events(struct plan *plan, const struct plan_request *request, struct pool *scratch)
+struct admitted admit_events(struct plan *plan, const struct plan_request *request,
+                             struct pool *scratch)
 {
     struct admitter admitter = {.plan = plan, .request = request, .scratch = scratch};
     const event_list *all = &request->events->events;
@@ -241,4 +277,5 @@ void admit_events(struct plan *plan, const struct plan_request *request, struct 
             count++;
         admit(&admitter, &(event_list){all->at + i, count, 0});
     }
+    return (struct admitted){admitter.all_members, request->max_descriptors - admitter.descriptors};
 }

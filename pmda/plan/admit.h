@@ -4,5 +4,11 @@
 
 #include "plan/plan.h"
 
+struct admitted {
+    member_list members;      /* by position */
+    size_t spare_descriptors; /* that the system-wide ones leave */
+};
+
 /* Fills in the plan's admissions, and descriptors_wanted with what the refused ones would take. */
-void admit_events(struct plan *plan, const struct plan_request *request, struct pool *scratch);
+struct admitted admit_events(struct plan *plan, const struct plan_request *request,
+                             struct pool *scratch);

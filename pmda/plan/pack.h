@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Packs the members that one PMU counts on one CPU into the fewest groups that fit. */
+/* Packs the members that one PMU counts on one CPU into groups. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/capacity.h"
 
-typedef LIST(struct group_layout) layout_list;
+struct packing {
+    LIST(struct group_layout) layouts;
+    unsigned rotating;                 /* how many of them are not pinned */
+    unsigned at_once;                  /* any so many of those can run side by side */
+    const struct group_layout *window; /* as in struct planned_group */
+};
 
-/* `limit` is the counter limit. The members must be distinct, and sorted by position. */
-layout_list pack(struct pool *pool, const member_list *members, const struct fit_test *fit_test,
-                 int cpu, unsigned limit);
-
-/* Puts slots first, and software last, so that the leader is one that the kernel accepts. */
-void members_sort(member_list *members);
+/* The members must be distinct, and sorted by position. */
+struct packing pack(struct pool *pool, const member_list *members, struct capacity *capacity);

@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -10,6 +11,7 @@
 #include "common/trace.h"
 #include "plan/admit.h"
 #include "plan/pack.h"
+#include "plan/weak.h"
 
 enum {
     HYPERVISOR_GROUPS_PER_CPU = 8,
@@ -25,8 +27,10 @@ struct pmu_cpu {
     struct event_cpu event_cpu;
     const struct pmu *pmu;
     member_list members[TARGET_KINDS];
-    layout_list layouts[TARGET_KINDS];
-    unsigned competing_groups, rotation_length;
+    struct packing packings[TARGET_KINDS];
+    struct capacity capacity;
+    unsigned competing_groups;
+    double duty_cycle;
 };
 
 struct planner {
@@ -34,7 +38,7 @@ struct planner {
     const struct plan_request *request;
     struct pool scratch;
     LIST(struct pmu_cpu *) pmu_cpus;
-    struct table pmu_cpus_by_key, visited, layouts;
+    struct table pmu_cpus_by_key, visited, packings;
     unsigned running_at_once[TARGET_KINDS];
 };
 
@@ -74,37 +78,95 @@ static int by_position(const void *a, const void *b)
                      (*(struct member *const *)b)->position);
 }
 
-/* CPUs with the same members and counter limit are packed once. */
-static layout_list layout_for(struct planner *planner, const struct pmu_cpu *pmu_cpu,
-                              member_list *members)
+static void sort_members(member_list *members)
 {
-    const struct fit_test *fit_test = &planner->request->fit_test;
-    uint64_t key[2] = {
-        fit_test->counter_limit(fit_test->state, pmu_cpu->pmu, pmu_cpu->event_cpu.cpu)};
     size_t kept = 0;
-    layout_list *known;
 
-    if (!members->count)
-        return (layout_list){0};
     list_sort(members, by_position);
     list_each (member, members)
         if (!kept || members->at[kept - 1] != *member)
             members->at[kept++] = *member;
     members->count = kept;
-    key[1] = hash_bytes(0, members->at, kept * sizeof(*members->at));
-    if (!(known = table_get(&planner->layouts, key, sizeof(key)))) {
-        known = pool_new(&planner->scratch, layout_list);
-        *known =
-            pack(&planner->plan->pool, members, fit_test, pmu_cpu->event_cpu.cpu, (unsigned)key[0]);
-        /* A CPU that can open nothing got a poor layout, which others must not share. */
-        if (pmu_has(pmu_cpu->pmu, PMU_UNLIMITED) ||
-            fit_test->fits(fit_test->state, &(member_list){members->at, 1, 0},
-                           pmu_cpu->event_cpu.cpu) != -ENODEV)
-            table_put(&planner->scratch, &planner->layouts,
-                      pool_slice(&planner->scratch, (const char *)key, sizeof(key)), sizeof(key),
-                      known);
+}
+
+static void find_capacity(struct planner *planner, struct pmu_cpu *pmu_cpu)
+{
+    const struct fit_test *fit_test = &planner->request->fit_test;
+    struct capacity *capacity = &pmu_cpu->capacity;
+    int cpu = pmu_cpu->event_cpu.cpu;
+
+    *capacity =
+        (struct capacity){.scratch = &planner->scratch,
+                          .fit_test = fit_test,
+                          .pmu = pmu_cpu->pmu,
+                          .cpu = cpu,
+                          .limit = fit_test->counter_limit(fit_test->state, pmu_cpu->pmu, cpu)};
+    if (idset_has(&planner->request->watchdog_cpus, (uint64_t)cpu))
+        capacity_hold_watchdog(capacity);
+    list_each (member, &pmu_cpu->members[TARGET_SYSTEM])
+        capacity_hold_if_pinned(capacity, *member);
+}
+
+/* The kernel would read from the wrong die without it; see pmu_needs_software_sibling(). */
+static void add_software_siblings(struct pool *pool, struct packing *packing)
+{
+    list_each (layout, &packing->layouts) {
+        const struct member *leader = layout->members.at[0];
+        struct member *dummy = pool_new(pool, struct member);
+
+        *dummy = (struct member){
+            .key = {.pmu = leader->key.pmu,
+                    .copy = (uint32_t)(layout - packing->layouts.at),
+                    .encoding = {.type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_DUMMY}}},
+            .target = leader->target,
+            .pmu = leader->pmu,
+            .counter_class = COUNTER_NONE,
+            .name = "dummy"};
+        list_add(pool, &layout->members, dummy);
+        layout->uses[COUNTER_NONE]++;
     }
+}
+
+/* CPUs with the same members and capacity are packed once. */
+static struct packing packing_for(struct planner *planner, struct pmu_cpu *pmu_cpu,
+                                  const member_list *members)
+{
+    const struct fit_test *fit_test = &planner->request->fit_test;
+    struct capacity *capacity = &pmu_cpu->capacity;
+    uint64_t key[2] = {capacity->limit};
+    struct packing *known;
+
+    if (!members->count)
+        return (struct packing){0};
+    key[1] = hash_bytes(0, members->at, members->count * sizeof(*members->at));
+    list_each (held, &capacity->held)
+        key[1] = hash_bytes(key[1], &(*held)->key, sizeof((*held)->key));
+    if ((known = table_get(&planner->packings, key, sizeof(key))))
+        return *known;
+    known = pool_new(&planner->scratch, struct packing);
+    *known = pack(&planner->plan->pool, members, capacity);
+    if (pmu_needs_software_sibling(pmu_cpu->pmu))
+        add_software_siblings(&planner->plan->pool, known);
+    /* A CPU that can open nothing got a poor packing, which others must not share. */
+    if (pmu_has(pmu_cpu->pmu, PMU_UNLIMITED) ||
+        fit_test->fits(fit_test->state, &(member_list){members->at, 1, 0}, capacity->cpu) !=
+            -ENODEV)
+        table_put(&planner->scratch, &planner->packings,
+                  pool_slice(&planner->scratch, (const char *)key, sizeof(key)), sizeof(key),
+                  known);
     return *known;
+}
+
+static void pack_cpu(struct planner *planner, struct pmu_cpu *pmu_cpu)
+{
+    for (int kind = 0; kind < TARGET_KINDS; kind++)
+        sort_members(&pmu_cpu->members[kind]);
+    find_capacity(planner, pmu_cpu);
+    for (int kind = 0; kind < TARGET_KINDS; kind++) {
+        pmu_cpu->packings[kind] = packing_for(planner, pmu_cpu, &pmu_cpu->members[kind]);
+        list_each (layout, &pmu_cpu->packings[kind].layouts)
+            planner->plan->descriptors_per_target[kind] += layout->members.count;
+    }
 }
 
 /* System-wide events have had their descriptors. Cgroups get what is left, each all or nothing. */
@@ -125,52 +187,39 @@ static void choose_targets(struct plan *plan, const struct plan_request *request
     plan->descriptors_wanted += system + wanted * each;
 }
 
-static bool is_pinned(const struct group_layout *layout)
-{
-    return layout->members.at[0]->key.encoding.flags & ENCODING_PINNED;
-}
-
-static size_t count_rotating(const layout_list *layouts)
-{
-    size_t count = 0;
-
-    list_each (layout, layouts)
-        count += !is_pinned(layout);
-    return count;
-}
-
 /* Whether all the groups that can be active at once would even fit in one. */
-static bool fit_side_by_side(struct planner *planner, const struct pmu_cpu *pmu_cpu)
+static bool fit_side_by_side(struct planner *planner, struct pmu_cpu *pmu_cpu)
 {
-    const struct fit_test *fit_test = &planner->request->fit_test;
     member_list together = {0};
 
     for (int kind = 0; kind < TARGET_KINDS; kind++) {
         /* The packer has found that they do not. */
-        if (pmu_cpu->layouts[kind].count > 1)
+        if (pmu_cpu->packings[kind].rotating > 1 && planner->running_at_once[kind])
             return false;
         for (unsigned i = 0; i < planner->running_at_once[kind]; i++)
             list_each (member, &pmu_cpu->members[kind])
-                list_add(&planner->scratch, &together, *member);
+                if (!member_is_pinned(*member))
+                    list_add(&planner->scratch, &together, *member);
     }
-    members_sort(&together);
-    return together.count <= pmu_cpu->pmu->group_max &&
-           fit_test->fits(fit_test->state, &together, pmu_cpu->event_cpu.cpu) == 0;
+    return capacity_fits(&pmu_cpu->capacity, &together);
 }
 
-/* Groups that fit side by side all run all the time. Otherwise the kernel rotates them. */
+/* A packing's groups are known to fit beside each other, but not beside another target's. */
 static void estimate_rotation(struct planner *planner, struct pmu_cpu *pmu_cpu)
 {
-    size_t competing = 0;
+    unsigned competing = 0, at_once = 1;
 
     for (int kind = 0; kind < TARGET_KINDS; kind++)
-        competing += count_rotating(&pmu_cpu->layouts[kind]) * planner->running_at_once[kind];
+        competing += pmu_cpu->packings[kind].rotating * planner->running_at_once[kind];
     if (competing <= 1 || pmu_has(pmu_cpu->pmu, PMU_UNLIMITED)) {
-        pmu_cpu->competing_groups = pmu_cpu->rotation_length = 1;
+        pmu_cpu->duty_cycle = pmu_cpu->competing_groups = 1;
         return;
     }
-    pmu_cpu->competing_groups = (unsigned)competing;
-    pmu_cpu->rotation_length = fit_side_by_side(planner, pmu_cpu) ? 1 : (unsigned)competing;
+    for (int kind = 0; kind < TARGET_KINDS; kind++)
+        if (planner->running_at_once[kind] && pmu_cpu->packings[kind].rotating == competing)
+            at_once = pmu_cpu->packings[kind].at_once;
+    pmu_cpu->competing_groups = competing;
+    pmu_cpu->duty_cycle = fit_side_by_side(planner, pmu_cpu) ? 1 : (double)at_once / competing;
 }
 
 /*
@@ -194,8 +243,8 @@ static void trace_group(const struct planned_group *planned)
     const member_list *members = &planned->layout->members;
     struct pool scratch = {0};
 
-    trace(TRACE_PLAN, "%s on cpu%d for %s runs 1/%u of the time: %s", members->at[0]->pmu->name,
-          planned->event_cpu.cpu, planned->target->name, planned->rotation_length,
+    trace(TRACE_PLAN, "%s on cpu%d for %s runs %.0f%% of the time: %s", members->at[0]->pmu->name,
+          planned->event_cpu.cpu, planned->target->name, 100 * planned->duty_cycle,
           members_format(&scratch, members));
     pool_free(&scratch);
 }
@@ -206,16 +255,17 @@ static void add_groups(struct planner *planner, const struct target *target)
 
     list_each (each, &planner->pmu_cpus) {
         const struct pmu_cpu *pmu_cpu = *each;
-        const layout_list *layouts = &pmu_cpu->layouts[target->kind];
+        const struct packing *packing = &pmu_cpu->packings[target->kind];
 
-        for (size_t i = 0; i < layouts->count; i++) {
+        list_each (layout, &packing->layouts) {
             list_add(
                 &plan->pool, &plan->groups,
-                {.layout = &layouts->at[i],
-                 .event_cpu = cpu_for(planner, pmu_cpu, i),
+                {.layout = layout,
+                 .event_cpu = cpu_for(planner, pmu_cpu, (size_t)(layout - packing->layouts.at)),
                  .target = target,
                  .competing_groups = pmu_cpu->competing_groups,
-                 .rotation_length = is_pinned(&layouts->at[i]) ? 1 : pmu_cpu->rotation_length});
+                 .duty_cycle = member_is_pinned(layout->members.at[0]) ? 1 : pmu_cpu->duty_cycle,
+                 .window = packing->window});
             trace_group(list_last(&plan->groups));
         }
     }
@@ -226,21 +276,17 @@ struct plan *plan_make(const struct plan_request *request)
     struct pool first = {0};
     struct plan *plan = pool_new(&first, struct plan);
     struct planner planner = {.plan = plan, .request = request};
+    struct admitted admitted;
 
     plan->pool = first;
-    admit_events(plan, request, &planner.scratch);
+    admitted = admit_events(plan, request, &planner.scratch);
+    weak_groups_form(plan, request, &planner.scratch, admitted);
     list_each (event, &request->events->events)
         list_each (evsel, &(*event)->evsels)
             if (plan->admissions[evsel->index].member)
                 add_to_cpus(&planner, plan->admissions[evsel->index].member, evsel->cpus);
-    list_each (each, &planner.pmu_cpus) {
-        struct pmu_cpu *pmu_cpu = *each;
-
-        for (int kind = 0; kind < TARGET_KINDS; kind++) {
-            pmu_cpu->layouts[kind] = layout_for(&planner, pmu_cpu, &pmu_cpu->members[kind]);
-            plan->descriptors_per_target[kind] += pmu_cpu->members[kind].count;
-        }
-    }
+    list_each (pmu_cpu, &planner.pmu_cpus)
+        pack_cpu(&planner, *pmu_cpu);
     choose_targets(plan, request);
     for (int kind = 0; kind < TARGET_KINDS; kind++)
         planner.running_at_once[kind] = targets_running_at_once(&plan->targets[kind]);

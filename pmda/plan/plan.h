@@ -4,8 +4,7 @@
 
 #include "event/event.h"
 
-/* Evsels with one key are opened once. Only an event in several explicit groups has further copies.
- */
+/* Evsels with one key are opened once. An event in groups that cannot be merged has more copies. */
 struct member_key {
     uint32_t pmu, copy;
     struct encoding encoding;
@@ -17,15 +16,40 @@ struct member {
     enum target_kind target;
     struct pmu *pmu;
     enum counter_class counter_class;
-    const char *name;         /* of the first event that asked for it */
-    size_t position;          /* in the config's order */
-    unsigned explicit_group;  /* as in struct event */
-    struct member *leader;    /* slots, for a pseudo event */
-    struct member *last_copy; /* in copy 0 */
+    const char *name;          /* of the first event that asked for it */
+    size_t position;           /* in the config's order */
+    unsigned explicit_group;   /* as in struct event */
+    unsigned weak_group;       /* shared by members that weak groups keep together; 0 for none */
+    struct member *leader;     /* slots, for a pseudo event */
+    struct member *first_copy; /* copy 0 */
+    struct member *last_copy;  /* in copy 0 */
     bool must_lead;
 };
 
 typedef LIST(struct member *) member_list;
+
+static inline bool member_uses_counter(const struct member *member)
+{
+    return member->counter_class == COUNTER_GENERAL || member->counter_class == COUNTER_FIXED;
+}
+
+static inline bool member_is_pinned(const struct member *member)
+{
+    return member->key.encoding.flags & ENCODING_PINNED;
+}
+
+static inline bool member_stands_alone(const struct member *member)
+{
+    return member->key.encoding.flags & (ENCODING_PINNED | ENCODING_EXCLUSIVE);
+}
+
+/* Equal for the members of a PMU that the kernel or the config requires to share a group. */
+static inline uint64_t member_required_group(const struct member *member)
+{
+    const struct member *head = member->explicit_group ? member : member->leader ?: member;
+
+    return head->explicit_group ? 2 * (uint64_t)head->explicit_group : 2 * head->position + 1;
+}
 
 /* The members of a group, leader first. CPUs with the same events share one layout. */
 struct group_layout {
@@ -39,7 +63,9 @@ struct planned_group {
     struct event_cpu event_cpu;
     const struct target *target;
     unsigned competing_groups; /* that can want this PMU's counters at once, itself included */
-    unsigned rotation_length;  /* it is expected to run for 1 / rotation_length of the time */
+    double duty_cycle;         /* that it is expected to have, at least */
+    /* Where several groups are planned to run side by side, the fullest such set. Else NULL. */
+    const struct group_layout *window;
 };
 
 enum admission_result {
@@ -50,11 +76,20 @@ enum admission_result {
     REFUSED_NO_DESCRIPTORS,
 };
 
+/* A weak group whose events do not fit together. */
+struct split {
+    const struct weak_group *group;
+    const struct pmu *pmu;  /* the first on which they do not */
+    bool counters_are_held; /* there, by the NMI watchdog or by pinned events */
+};
+
 /* Whether an evsel is in the plan. */
 struct admission {
     enum admission_result result;
-    int error;             /* errno, if it was refused */
-    struct member *member; /* NULL if the planner left it out */
+    int error;                 /* errno, if it was refused */
+    struct member *member;     /* NULL if the planner left it out */
+    const struct split *split; /* the first of its weak groups to have been split, or NULL */
+    bool counts_guests;        /* the PMU refused the EXCLUDE_GUEST that it had by default */
 };
 
 struct fit_test {
@@ -70,6 +105,7 @@ struct plan_request {
     const target_list *cgroups;
     size_t max_descriptors; /* for all groups */
     size_t max_cgroups, max_cgroup_descriptors;
+    struct idset watchdog_cpus; /* where the NMI watchdog holds a counter */
     struct fit_test fit_test;
 };
 
@@ -79,7 +115,9 @@ struct plan {
     target_list
         targets[TARGET_KINDS]; /* those that are counted; the cgroups are the request's first */
     LIST(struct planned_group) groups;
-    size_t descriptors;        /* that the groups take */
+    LIST(struct split *) splits;
+    uint64_t copies_id; /* changes when weak groups give an evsel another copy of its event */
+    size_t descriptors; /* that the groups take */
     size_t descriptors_wanted; /* with everything that was left out for lack of them */
     size_t descriptors_per_target[TARGET_KINDS];
 };

@@ -81,7 +81,7 @@ static void print_layout(struct pool *pool, const struct collector_status *statu
     if (status->mode == COLLECTOR_DRY_RUN && uses_counters)
         printf("may not fit in one group");
     else
-        printf("expected duty cycle %u%%", 100 / layout->rotation_length);
+        printf("expected duty cycle %.0f%%", 100 * layout->duty_cycle);
     printf("\n    %s\n", text_join(pool, &layout->names, " ", SIZE_MAX));
 }
 

@@ -130,33 +130,60 @@ static bool is_active(const struct open_event *group)
     return group->enabled && !(group->cgroup && state.idle[group->cpu]);
 }
 
-/* The fraction of the time for which an enabled group runs is 1 / this; 0 is never. */
-static unsigned rotation_length_of(const struct open_event *group)
-{
-    struct demand own = {0}, all = {0};
-    unsigned leaders = 0;
+struct turns {
+    unsigned running, ticks;
+};
 
-    if (is_free(&group->encoding))
-        return 1;
-    for (const struct open_event *other = state.leaders[group->cpu]; other;
-         other = other->next_leader) {
-        if (is_active(other) && pmu_of(&other->encoding) == pmu_of(&group->encoding)) {
-            add_demand(&all, other, state.pinned[group->cpu]);
-            leaders++;
-        }
+static bool is_pinned(const struct open_event *group)
+{
+    return group->encoding.flags & ENCODING_PINNED;
+}
+
+static bool competes_with(const struct open_event *other, const struct open_event *group)
+{
+    return is_active(other) && pmu_of(&other->encoding) == pmu_of(&group->encoding);
+}
+
+/* A group runs at each tick at which it and all ahead of it fit. The list is newest first. */
+static struct turns turns_of(const struct open_event *group)
+{
+    const struct open_event *newest = state.leaders[group->cpu], *ahead = group;
+    unsigned pinned = state.pinned[group->cpu];
+    struct turns turns = {0};
+    struct demand demand;
+
+    if (is_free(&group->encoding) || is_pinned(group))
+        return (struct turns){1, 1};
+    demand.count = 0;
+    if (simulated.watchdog && pmu_of(&group->encoding) == PERF_TYPE_RAW)
+        add_demand(&demand, &(struct open_event){.encoding.type = PERF_TYPE_HARDWARE}, pinned);
+    for (const struct open_event *other = newest; other; other = other->next_leader) {
+        if (competes_with(other, group) && is_pinned(other))
+            add_demand(&demand, other, pinned);
+        else if (competes_with(other, group))
+            turns.ticks++;
     }
-    add_demand(&own, group, state.pinned[group->cpu]);
-    return !masks_fit(own.masks, own.count) ? 0 : masks_fit(all.masks, all.count) ? 1 : leaders;
+    for (; turns.running < turns.ticks; ahead = ahead->next_leader ?: newest) {
+        if (!competes_with(ahead, group) || is_pinned(ahead))
+            continue;
+        add_demand(&demand, ahead, pinned);
+        if (!masks_fit(demand.masks, demand.count))
+            break;
+        turns.running++;
+    }
+    return turns;
 }
 
 static void update_times(struct open_event *group)
 {
-    uint64_t now = clock_now();
-    unsigned rotation_length =
-        is_active(group) && now > group->updated_at ? rotation_length_of(group) : 0;
+    uint64_t now = clock_now(), elapsed = is_active(group) ? now - group->updated_at : 0;
 
-    group->enabled_ns += is_active(group) ? now - group->updated_at : 0;
-    group->running_ns += rotation_length ? (now - group->updated_at) / rotation_length : 0;
+    if (elapsed) {
+        struct turns turns = turns_of(group);
+
+        group->enabled_ns += elapsed;
+        group->running_ns += elapsed * turns.running / turns.ticks;
+    }
     group->updated_at = now;
 }
 
@@ -289,10 +316,11 @@ static uint64_t count_of(const struct open_event *event)
 {
     uint64_t rate = simulated_rate(&event->encoding, event->cpu),
              running = event->leader->running_ns;
+    uint64_t count = running / MILLISECOND * rate + running % MILLISECOND * rate / MILLISECOND;
 
     if (simulated.reads_backwards)
         return -(UINT64_C(1) << 40);
-    return running / MILLISECOND * rate + running % MILLISECOND * rate / MILLISECOND;
+    return simulated.distort ? simulated.distort(&event->encoding, count) : count;
 }
 
 long kernel_read(int fd, uint64_t *words, size_t most)
@@ -346,4 +374,13 @@ void kernel_close(int fd)
 size_t kernel_descriptor_limit(void)
 {
     return simulated.descriptor_limit;
+}
+
+struct idset kernel_watchdog_cpus(struct pool *pool)
+{
+    struct idset cpus = {0};
+
+    if (simulated.watchdog)
+        idset_add(pool, &cpus, 0, SIMULATED_CPUS - 1);
+    return cpus;
 }

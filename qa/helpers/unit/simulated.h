@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A kernel for described machines, linked in place of monitor/kernel.c. It checks groups as x86
- * does, rotates them evenly, and counts at known rates. The lab tests the real thing.
+ * does, rotates them as the perf core does, and counts at known rates. The lab tests the real
+ * thing.
  */
 #pragma once
 
@@ -15,10 +16,13 @@ struct simulated {
     unsigned counters;   /* general ones, on each PMU and CPU */
     uint64_t free_types; /* a bit for each PMU type that has no counters to run out of */
     bool topdown;        /* type 4 has Intel's fixed counters and pseudo events */
+    bool watchdog;       /* the NMI watchdog counts cycles on type 4 */
     size_t descriptor_limit;
     /* Optional: the counters that an event may use, and the errno with which to refuse an open. */
     uint64_t (*mask)(const struct encoding *encoding);
     int (*refuse)(const struct open_request *request, size_t group_size);
+    /* Optional: what a read gives in place of the true count since the open. */
+    uint64_t (*distort)(const struct encoding *encoding, uint64_t count);
 
     int read_error;            /* every group read fails with this errno */
     bool reads_backwards;      /* every count is read as if the hypervisor had returned 0 */

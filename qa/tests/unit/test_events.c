@@ -260,7 +260,8 @@ TEST(rapl_names_are_in_stock_s_units)
                 fixture_true_rate("RAPL_PACKAGE_ENERGY", 4) * 1000 / 0x1p32, 1e-9);
     assert_near(fixture_value("RAPL_THERMAL_SPEC", "cpu4"), 205000, 0);
     assert_near(fixture_value("RAPL_MAXIMUM_POWER", "cpu0"), 413000, 0);
-    assert_contains(fixture_problems(), "error 5: powercap does not give RAPL:MINIMUM_POWER");
+    assert_contains(fixture_problems(), "error 5: powercap does not give RAPL:MINIMUM_POWER for "
+                                        "package 0, as Linux's RAPL driver exports no minimum");
     assert_contains(fixture_problems(), "error 6: this CPU does not measure RAPL:PP1_ENERGY");
 }
 

@@ -20,17 +20,19 @@ static void assert_true_rates(int events, int cpu)
     }
 }
 
+static const struct rotation rotation = {.stall_limit_ns = 1000, .competing_groups = 1};
+
 TEST(scaling_keeps_what_was_measured_exact)
 {
     struct counter counter = {.total = UINT64_C(1) << 62,
                               .details = &(struct counter_details){.error = 0}};
 
-    counter_add(&counter, 1, (struct interval){100, 100}, 1000);
+    counter_add(&counter, 1, (struct interval){100, 100}, &rotation);
     assert_int_equal(counter.total, (UINT64_C(1) << 62) + 1);
     for (int i = 0; i < 1000; i++)
-        counter_add(&counter, 1, (struct interval){3, 2}, 1000);
+        counter_add(&counter, 1, (struct interval){3, 2}, &rotation);
     assert_int_equal(counter.total, (UINT64_C(1) << 62) + 1 + 1500);
-    counter_add(&counter, UINT64_C(3) << 62, (struct interval){1, 1}, 1000);
+    counter_add(&counter, UINT64_C(3) << 62, (struct interval){1, 1}, &rotation);
     assert_true(counter_real_total(&counter) >= 0x1p64);
 }
 
@@ -38,12 +40,12 @@ TEST(a_counter_that_has_not_run_has_no_value_and_no_spike)
 {
     struct counter counter = {.details = &(struct counter_details){.error = 0}};
 
-    counter_add(&counter, 0, (struct interval){50, 0}, 1000);
+    counter_add(&counter, 0, (struct interval){50, 0}, &rotation);
     assert_int_equal(counter.state, TOTAL_NONE);
-    counter_add(&counter, 100, (struct interval){50, 50}, 1000);
+    counter_add(&counter, 100, (struct interval){50, 50}, &rotation);
     assert_int_equal(counter.state, TOTAL_CURRENT);
     assert_int_equal(counter.total, 200);
-    counter_add(&counter, 0, (struct interval){1001, 0}, 1000);
+    counter_add(&counter, 0, (struct interval){1001, 0}, &rotation);
     assert_int_equal(counter.state, TOTAL_STALLED);
 }
 
@@ -51,7 +53,7 @@ TEST(rotating_groups_are_scaled_to_their_true_rates)
 {
     fixture_use("sparse");
     fixture_start(SIX);
-    assert_string_equal(fixture_groups(8), "r1 r2 r3 | r4 r5 r6");
+    assert_string_equal(fixture_groups(8), "r1 r4 | r2 r5 | r3 r6");
     assert_true_rates(6, 8);
     assert_string_equal(fixture_state("r1"), "multiplexed");
 }
@@ -62,7 +64,7 @@ TEST(a_group_that_starves_at_the_start_is_split_before_the_first_fetch)
     simulated_pin(1, 1);
     fixture_start(FOUR);
     assert_string_equal(fixture_groups(0), "r1 r2 r3 r4");
-    assert_string_equal(fixture_groups(1), "r1 r2 | r3 r4");
+    assert_string_equal(fixture_groups(1), "r1 | r2 | r3 | r4");
     assert_true_rates(4, 1);
 }
 
@@ -205,15 +207,12 @@ TEST(a_failed_read_is_no_value_and_loses_nothing)
     fixture_use("power9");
     simulated.free_types |= 1 << HV_24X7;
     fixture_start("[dynamic]\nhv_24x7.PM_PB_CYC chip:1\n");
-    for (int backwards = 0; backwards < 2; backwards++) {
-        simulated.read_error = backwards ? 0 : EIO;
-        simulated.reads_backwards = backwards;
-        fixture_wait(1000);
-        fixture_fetch();
-        assert_true(isnan(fixture_value(name, "cpu0")));
-        assert_string_equal(fixture_state(name), "failing");
-    }
-    simulated.reads_backwards = false;
+    simulated.read_error = EIO;
+    fixture_wait(2000);
+    fixture_fetch();
+    assert_true(isnan(fixture_value(name, "cpu0")));
+    assert_string_equal(fixture_state(name), "failing");
+    simulated.read_error = 0;
     fixture_wait(1000);
     fixture_fetch();
     assert_near(fixture_value(name, "cpu0"), 3000 * fixture_true_rate(name, 0), 1e-9);

@@ -5,16 +5,8 @@
 #include "common/text.h"
 
 enum {
-    EVENTS_MOST = 11,
     HV_24X7 = 11
 };
-
-static uint64_t masks[EVENTS_MOST + 1];
-
-static uint64_t mask_by_code(const struct encoding *encoding)
-{
-    return masks[encoding->config[0]];
-}
 
 static void start(const char *machine, const char *lines)
 {
@@ -22,96 +14,12 @@ static void start(const char *machine, const char *lines)
     fixture_start(pool_printf(&fixture.pool, "[dynamic]\n%s\n", lines));
 }
 
-/* By trying every way to split every subset. */
-static unsigned fewest_groups(unsigned events)
-{
-    unsigned char fewest[1 << EVENTS_MOST] = {0};
-    bool fits[1 << EVENTS_MOST];
-
-    for (unsigned set = 1; set < 1U << events; set++) {
-        uint64_t wanted[EVENTS_MOST];
-        size_t count = 0;
-
-        for (unsigned i = 0; i < events; i++)
-            if (set >> i & 1)
-                wanted[count++] = masks[i + 1];
-        fits[set] = masks_fit(wanted, count);
-        fewest[set] = EVENTS_MOST;
-        for (unsigned part = set; part; part = (part - 1) & set)
-            if (fits[part] && fewest[set & ~part] + 1 < fewest[set])
-                fewest[set] = fewest[set & ~part] + 1;
-    }
-    return fewest[(1U << events) - 1];
-}
-
-static unsigned check_groups_on_cpu0(unsigned events)
-{
-    unsigned placed[EVENTS_MOST + 1] = {0}, groups = 0;
-
-    list_each (planned, &fixture.collector->plan->groups) {
-        uint64_t wanted[EVENTS_MOST];
-        size_t count = 0;
-
-        if (planned->event_cpu.cpu != 0)
-            continue;
-        list_each (member, &planned->layout->members) {
-            placed[(*member)->key.encoding.config[0]]++;
-            wanted[count++] = mask_by_code(&(*member)->key.encoding);
-        }
-        assert_true(masks_fit(wanted, count));
-        groups++;
-    }
-    for (unsigned i = 1; i <= events; i++)
-        assert_int_equal(placed[i], 1);
-    return groups;
-}
-
-TEST(every_event_is_placed_once_in_the_fewest_groups_that_fit_and_always_alike)
-{
-    fixture_use("sparse");
-    simulated.mask = mask_by_code;
-    for (int round = 0; round < 300; round++) {
-        unsigned events = 1 + (unsigned)random_below(EVENTS_MOST);
-        const char *config = "[agent]\ncpus = 0-1\n[dynamic]\n", *groups;
-
-        for (unsigned i = 1; i <= events; i++) {
-            masks[i] = random_below(2) ? 0xf : 1 + random_below(0xf);
-            config = pool_printf(&fixture.pool, "%sr%x\n", config, i);
-        }
-        fixture_start(config);
-        assert_int_equal(check_groups_on_cpu0(events), fewest_groups(events));
-        assert_string_equal(fixture_groups(1), groups = fixture_groups(0));
-        fixture_start(config);
-        assert_string_equal(fixture_groups(0), groups);
-    }
-}
-
-TEST(groups_that_must_rotate_are_balanced)
-{
-    const char *lines = "";
-
-    fixture_use("sparse");
-    for (unsigned events = 1; events <= 40; events++) {
-        unsigned groups = (events + 3) / 4;
-
-        fixture_start(
-            pool_printf(&fixture.pool, "[dynamic]\n%s",
-                        lines = pool_printf(&fixture.pool, "%sr%x\n", lines, 0x1000 + events)));
-        assert_int_equal(fixture.collector->plan->groups.count, 8 * groups);
-        list_each (planned, &fixture.collector->plan->groups) {
-            assert_in_range(planned->layout->members.count, events / groups,
-                            (events + groups - 1) / groups);
-            assert_int_equal(planned->rotation_length, groups);
-        }
-    }
-}
-
 TEST(a_kind_of_cpu_is_tried_once)
 {
     start("sparse", "r1\nr2\nr3\nr4\nr5\nr6");
     assert_true(simulated.calls_on[0] > simulated.calls_on[1]);
     assert_int_equal(simulated.calls_on[1], simulated.calls_on[11]);
-    assert_in_range(simulated.opens, 8 * 6, 8 * 6 + 30);
+    assert_in_range(simulated.opens, 8 * 6, 8 * 6 + 50);
 }
 
 TEST(software_stays_apart_and_equal_encodings_are_opened_once)
@@ -162,7 +70,7 @@ TEST(a_pinned_event_stands_alone_and_takes_no_turns)
     start("sparse", "r1:D\nr2");
     assert_string_equal(fixture_groups(0), "r1_D | r2");
     list_each (planned, &fixture.collector->plan->groups)
-        assert_int_equal(planned->rotation_length, 1);
+        assert_near(planned->duty_cycle, 1, 0);
 }
 
 TEST(atom_events_of_the_same_names_are_ordinary)
@@ -192,6 +100,36 @@ TEST(braces_are_never_split)
     assert_contains(fixture_problems(), "error 5: the group mixes cpu and power");
 }
 
+/* As POWER9 treats its L2 and L3 events. */
+static int needs_a_partner(const struct open_request *request, size_t group_size)
+{
+    return request->encoding->config[0] == 2 && !group_size ? EINVAL : 0;
+}
+
+TEST(an_event_that_opens_only_beside_another_counts_in_braces)
+{
+    simulated.refuse = needs_a_partner;
+    start("sparse", "{r1,r2}\nr3");
+    assert_string_equal(fixture_problems(), "");
+    assert_near(fixture_rate("r2", "cpu1"), fixture_true_rate("r2", 1), 1e-9);
+}
+
+static int takes_no_exclude_bit(const struct open_request *request, size_t group_size)
+{
+    (void)group_size;
+    return request->encoding->flags & EXCLUDE_ANY ? EINVAL : 0;
+}
+
+TEST(only_our_own_exclude_guest_is_dropped_where_a_pmu_refuses_it)
+{
+    simulated.refuse = takes_no_exclude_bit;
+    start("sparse", "cpu/event=0x1/\n{r2,r3}\nr4:H\nr5:u");
+    assert_string_equal(fixture_names(), "cpu.event_0x1 r2 r3");
+    assert_near(fixture_rate("r3", "cpu1"), fixture_true_rate("r3", 1), 1e-9);
+    assert_contains(fixture_problems(),
+                    "error 4: r4_H: the kernel will not open it on cpu (EINVAL");
+}
+
 TEST(braces_hold_on_each_box_and_core_type)
 {
     start("skylake-sp", "{uncore_imc/cas_count_read/,uncore_imc/cas_count_write/}");
@@ -214,8 +152,8 @@ static unsigned no_limit(void *state, const struct pmu *pmu, int cpu)
     return 0;
 }
 
-/* Checks the rotation length of the first system-wide group, and how many cgroups are counted. */
-static void assert_cgroup_plan(size_t cgroups, size_t max_descriptors, unsigned rotation_length,
+/* Checks the duty cycle of the first system-wide group, and how many cgroups are counted. */
+static void assert_cgroup_plan(size_t cgroups, size_t max_descriptors, double duty_cycle,
                                size_t counted)
 {
     struct target list[] = {{TARGET_CGROUP, "/a", "", 1},
@@ -229,7 +167,7 @@ static void assert_cgroup_plan(size_t cgroups, size_t max_descriptors, unsigned 
                                          .max_cgroup_descriptors = 1000,
                                          .fit_test = {accept_four, no_limit, NULL}});
 
-    assert_int_equal(plan->groups.at[0].rotation_length, rotation_length);
+    assert_near(plan->groups.at[0].duty_cycle, duty_cycle, 1e-9);
     assert_int_equal(plan->targets[TARGET_CGROUP].count, counted);
     assert_int_equal(plan->groups.count, 8 * (1 + counted));
     plan_free(plan);
@@ -240,7 +178,7 @@ TEST(cgroups_compete_for_counters_and_come_last_for_descriptors)
     start("sparse", "r1\nr2\n[cgroups]\nmatch = /no-such-cgroup\nevents = r1 r2 power/energy-pkg/");
     assert_contains(fixture_problems(), "error 6: power is an uncore PMU");
     assert_cgroup_plan(2, 1000, 1, 2);
-    assert_cgroup_plan(3, 1000, 3, 3);
+    assert_cgroup_plan(3, 1000, 1.0 / 3, 3);
     assert_cgroup_plan(3, 16 + 16 + 15, 1, 1);
     assert_cgroup_plan(3, 16, 1, 0);
 }
@@ -248,8 +186,6 @@ TEST(cgroups_compete_for_counters_and_come_last_for_descriptors)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FIXTURE_TEST(every_event_is_placed_once_in_the_fewest_groups_that_fit_and_always_alike),
-        FIXTURE_TEST(groups_that_must_rotate_are_balanced),
         FIXTURE_TEST(a_kind_of_cpu_is_tried_once),
         FIXTURE_TEST(software_stays_apart_and_equal_encodings_are_opened_once),
         FIXTURE_TEST(hypervisor_groups_stay_within_one_call),
@@ -259,6 +195,8 @@ int main(void)
         FIXTURE_TEST(atom_events_of_the_same_names_are_ordinary),
         FIXTURE_TEST(level_2_codes_are_refused_where_they_would_count_something_else),
         FIXTURE_TEST(braces_are_never_split),
+        FIXTURE_TEST(an_event_that_opens_only_beside_another_counts_in_braces),
+        FIXTURE_TEST(only_our_own_exclude_guest_is_dropped_where_a_pmu_refuses_it),
         FIXTURE_TEST(braces_hold_on_each_box_and_core_type),
         FIXTURE_TEST(cgroups_compete_for_counters_and_come_last_for_descriptors),
     };

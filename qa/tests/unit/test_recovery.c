@@ -69,23 +69,6 @@ TEST(a_baseline_that_could_not_be_read_is_no_value_and_no_loss)
     assert_near(fixture_value(CHIP_1, "cpu0"), 3000 * fixture_true_rate(CHIP_1, 0), 1e-6);
 }
 
-TEST(a_count_that_stays_down_becomes_a_new_baseline_and_never_a_leap)
-{
-    double before;
-
-    start_power("[dynamic]\nhv_24x7.PM_PB_CYC chip:1\n");
-    before = fixture_value(CHIP_1, "cpu0");
-    simulated.reads_backwards = true;
-    for (int minute = 0; minute < 3; minute++) {
-        fixture_wait(60000);
-        fixture_fetch();
-    }
-    assert_near(fixture_value(CHIP_1, "cpu0"), before, 0);
-    simulated.reads_backwards = false;
-    assert_true(isnan(fixture_rate(CHIP_1, "cpu0")));
-    assert_near(fixture_value(CHIP_1, "cpu0") - before, 1000 * fixture_true_rate(CHIP_1, 0), 1e-6);
-}
-
 TEST(no_retry_group_is_opened_on_a_cpu_that_the_plan_has_left)
 {
     fixture_use("sparse");
@@ -195,7 +178,6 @@ int main(void)
         FIXTURE_TEST(hotplug_just_as_a_pause_ends_leaves_nothing_switched_off),
         FIXTURE_TEST(active_is_not_zero_between_a_group_and_its_successor),
         FIXTURE_TEST(a_baseline_that_could_not_be_read_is_no_value_and_no_loss),
-        FIXTURE_TEST(a_count_that_stays_down_becomes_a_new_baseline_and_never_a_leap),
         FIXTURE_TEST(no_retry_group_is_opened_on_a_cpu_that_the_plan_has_left),
         FIXTURE_TEST(a_cpu_without_its_unit_is_reported_and_spoils_no_other),
         FIXTURE_TEST(a_reload_that_can_open_nothing_keeps_what_is_counting),

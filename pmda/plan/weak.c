@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plan/weak.h"
+
+#include "common/hash.h"
+#include "common/trace.h"
+#include "plan/capacity.h"
+
+/* Evsels of one PMU that are to count together, because weak groups connect them. */
+struct cluster {
+    LIST(const struct evsel *) evsels; /* none, once it has been merged into another */
+    member_list members;               /* theirs as admitted, once each */
+    const struct weak_group *group;    /* the first that it serves */
+};
+
+typedef LIST(struct cluster *) cluster_list;
+
+struct former {
+    struct plan *plan;
+    const struct plan_request *request;
+    struct pool *scratch;
+    struct admitted admitted;
+    struct cluster **cluster_of; /* by evsel index */
+    cluster_list clusters;
+    struct table capacities; /* by PMU */
+    struct table splits;     /* by weak group */
+    struct table companions; /* by a member's position: all that must share its group */
+    unsigned weak_group_count;
+};
+
+static struct admission *admission_of(const struct former *former, const struct evsel *evsel)
+{
+    return &former->plan->admissions[evsel->index];
+}
+
+/* The least that the PMU has on any of the CPUs, since all of them get the same members. */
+static struct capacity *capacity_for(struct former *former, const struct evsel *evsel)
+{
+    const struct fit_test *fit_test = &former->request->fit_test;
+    const struct pmu *pmu = evsel->pmu;
+    struct capacity *capacity = table_get(&former->capacities, &pmu->id, sizeof(pmu->id));
+    bool watchdog = false;
+
+    if (capacity)
+        return capacity;
+    capacity = pool_new(former->scratch, struct capacity);
+    *capacity = (struct capacity){former->scratch, fit_test, pmu, .cpu = evsel->cpus->at[0].cpu};
+    list_each (event_cpu, evsel->cpus) {
+        unsigned limit = fit_test->counter_limit(fit_test->state, pmu, event_cpu->cpu);
+
+        if (limit && (!capacity->limit || limit < capacity->limit))
+            capacity->limit = limit;
+        watchdog |= idset_has(&former->request->watchdog_cpus, (uint64_t)event_cpu->cpu);
+    }
+    if (watchdog)
+        capacity_hold_watchdog(capacity);
+    list_each (member, &former->admitted.members)
+        if ((*member)->pmu == pmu)
+            capacity_hold_if_pinned(capacity, *member);
+    table_put(former->scratch, &former->capacities, &pmu->id, sizeof(pmu->id), capacity);
+    return capacity;
+}
+
+/* A list that has outgrown a group is of no more use, so it stops growing. */
+static void add_once(struct former *former, member_list *members, struct member *member)
+{
+    list_each (earlier, members)
+        if (*earlier == member)
+            return;
+    if (members->count <= GROUP_MAX)
+        list_add(former->scratch, members, member);
+}
+
+static void add_all(struct former *former, member_list *members, const member_list *more)
+{
+    list_each (member, more)
+        add_once(former, members, *member);
+}
+
+static void note_split(struct former *former, const struct weak_group *group,
+                       const struct capacity *capacity)
+{
+    struct plan *plan = former->plan;
+    struct split *split = table_get(&former->splits, &group, sizeof(group));
+
+    trace(TRACE_PLAN, "%s is split on %s", group->name, capacity->pmu->name);
+    if (!split) {
+        split = pool_new(&plan->pool, struct split);
+        *split = (struct split){group, capacity->pmu, capacity->limit || capacity->held.count};
+        list_add(&plan->pool, &plan->splits, split);
+        table_put(former->scratch, &former->splits, &split->group, sizeof(group), split);
+    }
+    list_each (event, &group->events)
+        list_each (evsel, &(*event)->evsels)
+            if (!admission_of(former, evsel)->split)
+                admission_of(former, evsel)->split = split;
+}
+
+/* Events that need no counter, and pinned ones, count all the time wherever they are. */
+static bool takes_turns(const struct former *former, const struct evsel *evsel)
+{
+    const struct member *member = admission_of(former, evsel)->member;
+
+    return member && evsel->cpus->count && !pmu_has(evsel->pmu, PMU_UNLIMITED) &&
+           !member_is_pinned(member);
+}
+
+static struct cluster *cluster_for(struct former *former, const struct evsel *evsel)
+{
+    struct cluster **cluster = &former->cluster_of[evsel->index];
+    struct member *member = admission_of(former, evsel)->member;
+
+    if (*cluster)
+        return *cluster;
+    *cluster = pool_new(former->scratch, struct cluster);
+    list_add(former->scratch, &(*cluster)->evsels, evsel);
+    list_add(former->scratch, &(*cluster)->members, member);
+    if (member->leader)
+        list_add(former->scratch, &(*cluster)->members, member->leader);
+    list_add(former->scratch, &former->clusters, *cluster);
+    return *cluster;
+}
+
+/* Merges the clusters of a weak group's evsels on one PMU into the first one's, if they fit. */
+static void merge(struct former *former, const struct weak_group *group, const cluster_list *parts)
+{
+    struct cluster *whole = parts->at[0];
+    struct capacity *capacity = capacity_for(former, whole->evsels.at[0]);
+    member_list members = {0};
+
+    list_each (part, parts)
+        add_all(former, &members, &(*part)->members);
+    if (members.count > 1 && !capacity_fits(capacity, &members)) {
+        note_split(former, group, capacity);
+        return;
+    }
+    whole->members = members;
+    whole->group = whole->group ?: group;
+    list_each (part, parts) {
+        if (*part == whole)
+            continue;
+        list_each (evsel, &(*part)->evsels) {
+            list_add(former->scratch, &whole->evsels, *evsel);
+            former->cluster_of[(*evsel)->index] = whole;
+        }
+        (*part)->evsels.count = 0;
+    }
+}
+
+static void connect_evsels(struct former *former, const struct weak_group *group)
+{
+    LIST(cluster_list *) lists = {0};
+    struct table by_pmu = {0};
+
+    list_each (event, &group->events) {
+        list_each (evsel, &(*event)->evsels) {
+            const unsigned *id = &evsel->pmu->id;
+            cluster_list *parts = table_get(&by_pmu, id, sizeof(*id));
+
+            if (!takes_turns(former, evsel))
+                continue;
+            if (!parts) {
+                parts = pool_new(former->scratch, cluster_list);
+                table_put(former->scratch, &by_pmu, id, sizeof(*id), parts);
+                list_add(former->scratch, &lists, parts);
+            }
+            list_add(former->scratch, parts, cluster_for(former, evsel));
+        }
+    }
+    list_each (parts, &lists)
+        merge(former, group, *parts);
+}
+
+static member_list *companions_of(const struct former *former, const struct member *member)
+{
+    return table_get(&former->companions, &member->position, sizeof(member->position));
+}
+
+static void set_companions(struct former *former, const struct member *member, member_list *list)
+{
+    table_put(former->scratch, &former->companions, &member->position, sizeof(member->position),
+              list);
+}
+
+static void find_required_groups(struct former *former)
+{
+    struct table by_group = {0};
+
+    list_each (member, &former->admitted.members) {
+        const uint64_t key[] = {(*member)->pmu->id, member_required_group(*member)};
+        member_list *list = table_get(&by_group, key, sizeof(key));
+
+        if (!list) {
+            list = pool_new(former->scratch, member_list);
+            table_put(former->scratch, &by_group,
+                      pool_slice(former->scratch, (const char *)key, sizeof(key)), sizeof(key),
+                      list);
+        }
+        list_add(former->scratch, list, *member);
+        set_companions(former, *member, list);
+    }
+}
+
+/* A second slots would only take turns with the first, so topdown events are always shared. */
+static bool is_to_be_copied(const struct former *former, const struct member *member)
+{
+    return companions_of(former, member)->count > 1 && !member->must_lead && !member->leader;
+}
+
+static struct member *copy_member(struct former *former, const struct cluster *cluster,
+                                  struct member *member)
+{
+    struct member *copy = pool_new(&former->plan->pool, struct member);
+    struct member *first = member->first_copy;
+
+    *copy = *member;
+    copy->key.copy = first->last_copy->key.copy + 1;
+    copy->position = former->admitted.members.count;
+    copy->explicit_group = 0;
+    first->last_copy = copy;
+    list_add(former->scratch, &former->admitted.members, copy);
+    list_each (evsel, &cluster->evsels) {
+        const size_t place[] = {(*evsel)->index, copy->key.copy};
+
+        if (admission_of(former, *evsel)->member != member)
+            continue;
+        admission_of(former, *evsel)->member = copy;
+        former->plan->copies_id = hash_bytes(former->plan->copies_id, place, sizeof(place));
+    }
+    return copy;
+}
+
+/* Returns false if the copies do not fit beside what cannot be copied, or lack descriptors. */
+static bool gather_with_copies(struct former *former, const struct cluster *cluster,
+                               member_list *members)
+{
+    const struct evsel *evsel = cluster->evsels.at[0];
+    member_list originals = {0}, trial = {0};
+    size_t descriptors;
+
+    list_each (member, &cluster->members) {
+        if (is_to_be_copied(former, *member))
+            list_add(former->scratch, &originals, *member);
+        else
+            add_all(former, members, companions_of(former, *member));
+    }
+    add_all(former, &trial, members);
+    list_each (original, &originals)
+        list_add(former->scratch, &trial, *original);
+    descriptors =
+        cluster->members.at[0]->target == TARGET_SYSTEM ? originals.count * evsel->cpus->count : 0;
+    if (!capacity_fits(capacity_for(former, evsel), &trial))
+        return false;
+    if (descriptors > former->admitted.spare_descriptors) {
+        former->plan->descriptors_wanted += descriptors;
+        return false;
+    }
+    former->admitted.spare_descriptors -= descriptors;
+    list_each (original, &originals)
+        list_add(former->scratch, members, copy_member(former, cluster, *original));
+    return true;
+}
+
+static void form(struct former *former, const struct cluster *cluster)
+{
+    struct capacity *capacity = capacity_for(former, cluster->evsels.at[0]);
+    member_list *members = pool_new(former->scratch, member_list);
+
+    list_each (member, &cluster->members)
+        add_all(former, members, companions_of(former, *member));
+    if (!capacity_fits(capacity, members)) {
+        members->count = 0;
+        if (!gather_with_copies(former, cluster, members)) {
+            note_split(former, cluster->group, capacity);
+            return;
+        }
+    }
+    former->weak_group_count++;
+    list_each (member, members) {
+        (*member)->weak_group = former->weak_group_count;
+        set_companions(former, *member, members);
+    }
+}
+
+void weak_groups_form(struct plan *plan, const struct plan_request *request, struct pool *scratch,
+                      struct admitted admitted)
+{
+    const struct event_set *events = request->events;
+    struct former former = {plan, request, scratch, .admitted = admitted};
+
+    former.cluster_of = pool_alloc(scratch, events->evsel_count, sizeof(*former.cluster_of));
+    list_each (group, &events->weak_groups)
+        connect_evsels(&former, group);
+    if (former.clusters.count)
+        find_required_groups(&former);
+    list_each (cluster, &former.clusters)
+        if ((*cluster)->group && (*cluster)->evsels.count && (*cluster)->members.count > 1)
+            form(&former, *cluster);
+}
