@@ -15,6 +15,8 @@ from harness.client import Values
 SOFTWARE, CACHE, RAW, MSR, RAPL = 1, 3, 4, 8, 9
 L1D_LOAD_MISS, DTLB_LOAD_MISS, DTLB_STORE_MISS, ITLB_MISS = 0x10000, 0x10003, 0x10103, 0x10004
 JOULE = 1 << 32
+# UNC_IIO_DATA_REQ_BY_CPU.MEM_READ and UNC_IIO_DATA_REQ_OF_CPU.CMPD.
+IIO_READ_BY_CPU, IIO_COMPLETIONS = 0x4c0, 0x8083
 
 # By instance name: how many times an event's listed count the instance has.
 Weights = dict[str, int]
@@ -137,14 +139,18 @@ def xeon_core(where: Weights, l2_lines_in: int) -> Facts:
             + bundle("cache", where, l1d_misses=70, l2_misses=55))
 
 
-def xeon(l2_lines_in: int) -> Facts:
-    return (xeon_core(EIGHT, l2_lines_in) + package_energy(SOCKETS) + pmu(RAPL, {3: 12 * JOULE})
-            + bundle("power", SOCKETS, dram=12)
-            + pmu(30, {0xf02: 90, 0xf03: 45}, boxes=3)
+def upi() -> Facts:
+    return (pmu(30, {0xf02: 90, 0xf03: 45}, boxes=3)
             + bundle("upi", units("UPI", 3), transmit=640, receive=320))
 
 
-def pcie(fc_mask: int, ports: int, stacks: list[str], buses: dict[str, str]) -> Facts:
+def xeon(l2_lines_in: int) -> Facts:
+    return (xeon_core(EIGHT, l2_lines_in) + package_energy(SOCKETS) + pmu(RAPL, {3: 12 * JOULE})
+            + bundle("power", SOCKETS, dram=12) + upi())
+
+
+def pcie(fc_mask: int, ports: int, cpu_read: int, stacks: list[str],
+         buses: dict[str, str]) -> Facts:
     """Both PCIe bundles. Port n counts n + 1 times as much as a whole stack."""
     def traffic(name: str, ch_mask: int, times: int, port: str) -> Facts:
         masks = fc_mask | ch_mask << 36
@@ -153,7 +159,7 @@ def pcie(fc_mask: int, ports: int, stacks: list[str], buses: dict[str, str]) -> 
             stack = stacks[int(unit.split("/")[1])]
             words = [unit + port, stack and f"({stack})", buses.get(unit, "")]
             where[" ".join(filter(None, words))] = weight * times
-        words_moved = {0x483: 10, 0x183: 20, 0x4c0: 3, 0x1c0: 7}
+        words_moved = {0x483: 10, 0x183: 20, cpu_read: 3, 0x1c0: 7}
         return (pmu(40, {masks | code: n * times for code, n in words_moved.items()}, len(stacks))
                 + bundle(name, where, device_read=40, device_write=80, cpu_read=12, cpu_write=28))
     return sum((traffic("pcie_ports", 1 << n, n + 1, f"/port{n}") for n in range(ports)),
@@ -162,7 +168,7 @@ def pcie(fc_mask: int, ports: int, stacks: list[str], buses: dict[str, str]) -> 
 
 def icelake_pcie(stacks: str) -> Facts:
     """For the six boxes of the icelake-sp machine."""
-    return pcie(7 << 48, 8, stacks.split(" "), {
+    return pcie(7 << 48, 8, IIO_COMPLETIONS, stacks.split(" "), {
         "IIO0/0": "0000:16", "IIO1/0": "0000:97", "IIO0/1": "0000:30", "IIO1/1": "0000:b0",
         "IIO0/5": "0000:00", "IIO1/5": "0000:80"})
 
@@ -219,6 +225,9 @@ ZEN_L3 = (zen_cache({"socket0": 1 + 2 + 3 + 4, "socket1": 5 + 6 + 7 + 8})
           + pmu(11, {0xff04: 40, 0x104: 13})
           + bundle("cache", {"socket0": 1 + 3, "socket1": 5 + 7}, llc_references=40, llc_misses=13))
 SPR_MEMORY = memory(20, 4, 0xcf05, 0xf005, units("iMC", 4))
+SUBCHANNEL_MEMORY = (SPR_MEMORY + pmu(20, {0xcf06: 10, 0xf006: 1}, boxes=4)
+                     + bundle("memory", units("iMC", 4), read=110 * 64, write=31 * 64))
+XEON6_UNCORE = SUBCHANNEL_MEMORY + upi() + pcie(7 << 48, 8, IIO_READ_BY_CPU, [""] * 12, {})
 ATOM_TOPDOWN = level1(10, SMALL, (0xc2, 0x73, 0x71, 0x74))
 
 # Everything that the shipped bundles give on each machine.
@@ -227,14 +236,15 @@ PLATFORMS = {
         xeon(0x1ff1) + memory(20, 6, 0x304, 0xc04, units("iMC", 6))
         + skylake_topdown({"socket0/core0": 1 + 2, "socket0/core1": 3 + 4,
                            "socket1/core0": 5 + 6, "socket1/core1": 7 + 8})
-        + pcie(7 << 44, 4, ["CBDMA/DMI", "PCIe0", "PCIe1", "PCIe2", "MCP0", "MCP1"], {
+        + pcie(7 << 44, 4, IIO_READ_BY_CPU, "CBDMA/DMI PCIe0 PCIe1 PCIe2 MCP0 MCP1".split(), {
             "IIO0/0": "0000:00", "IIO1/0": "0000:80", "IIO0/1": "0000:17", "IIO1/1": "0000:85",
             "IIO0/2": "0000:3a", "IIO1/2": "0000:ae", "IIO0/3": "0000:5d", "IIO1/3": "0000:d7"})),
     "icelake-sp": (
         xeon(0x1ff1) + memory(20, 4, 0xf04, 0x3004, units("iMC", 4)) + slots_level1(EIGHT)
         + icelake_pcie("PCIe0 PCIe1 MCP PCIe2 PCIe3 CBDMA/DMI")),
     "sapphire-rapids": (
-        xeon(0x1f25) + SPR_MEMORY + slots_level2(EIGHT) + pcie(7 << 48, 8, [""] * 12, {})),
+        xeon(0x1f25) + SPR_MEMORY + slots_level2(EIGHT)
+        + pcie(7 << 48, 8, IIO_COMPLETIONS, [""] * 12, {})),
     "alder-lake": (
         intel_core(RAW, BIG, hybrid=True) + intel_core(10, SMALL, hybrid=True)
         + slots_level2(BIG) + ATOM_TOPDOWN

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from e2e import platforms
-from e2e.platforms import EIGHT, PLATFORMS, RAW, bundle, memory, pmu, units
+from e2e.platforms import EIGHT, PLATFORMS, RAW, bundle, memory
 from e2e.scripted import ALL_MACHINES, count, describe, problems, scripted_stack
 from harness.programs import ROOT
 
@@ -33,6 +33,12 @@ def test_every_bundle_is_right_or_refused(new_stack, machine):
 
 
 ONE_BOX = "cpumask = 0\nformat/event = config:0-7\nformat/umask = config:8-15\n"
+CHANNEL_ALIASES = ["uncore_imc_?/events/cas_count_read", "uncore_imc_?/events/cas_count_write"]
+SUBCHANNEL_ALIASES = """[uncore_imc_{0..3}]
+    events/cas_count_read_sch0 = event=0x05,umask=0xcf
+    events/cas_count_read_sch1 = event=0x06,umask=0xcf
+    events/cas_count_write_sch0 = event=0x05,umask=0xf0
+    events/cas_count_write_sch1 = event=0x06,umask=0xf0"""
 
 # A machine, what to add to it, what to take from its PMUs, and the outcome.
 RELATIVES = {
@@ -41,16 +47,19 @@ RELATIVES = {
     "zen4-without-uncore": ("zen4", "", ["amd_l3/type"], platforms.zen_cache(EIGHT)),
     "sapphire-rapids-on-linux-6.1": (
         "sapphire-rapids", "", ["uncore_imc_?/events/*"], platforms.SPR_MEMORY),
+    "emerald-rapids": ("sapphire-rapids", model(0, 6, 0xcf), [], PLATFORMS["sapphire-rapids"]),
     "granite-rapids": (
-        "sapphire-rapids",
-        model(0, 6, 0xad) + """[uncore_imc_{0..3}]
-            events/cas_count_read_sch0 = event=0x05,umask=0xcf
-            events/cas_count_read_sch1 = event=0x06,umask=0xcf
-            events/cas_count_write_sch0 = event=0x05,umask=0xf0
-            events/cas_count_write_sch1 = event=0x06,umask=0xf0""",
-        ["uncore_imc_?/events/cas_count_read", "uncore_imc_?/events/cas_count_write"],
-        PLATFORMS["sapphire-rapids"] + pmu(20, {0xcf06: 10, 0xf006: 1}, boxes=4)
-        + bundle("memory", units("iMC", 4), read=110 * 64, write=31 * 64)),
+        "sapphire-rapids", model(0, 6, 0xad) + SUBCHANNEL_ALIASES, CHANNEL_ALIASES,
+        PLATFORMS["sapphire-rapids"] + platforms.XEON6_UNCORE),
+    # These have Sapphire Rapids' aliases, as older kernels give them.
+    **{f"{name}-with-half-a-cas-count": ("sapphire-rapids", model(0, 6, number), [], facts)
+       for name, number, facts in [("granite-rapids", 0xad, platforms.XEON6_UNCORE),
+                                   ("granite-rapids-d", 0xae, platforms.SUBCHANNEL_MEMORY),
+                                   ("sierra-forest", 0xaf, platforms.XEON6_UNCORE),
+                                   ("grand-ridge", 0xb6, platforms.SUBCHANNEL_MEMORY),
+                                   ("clearwater-forest", 0xdd, platforms.XEON6_UNCORE)]},
+    "unknown-xeon-with-subchannel-aliases": (
+        "sapphire-rapids", model(0, 6, 0xfe) + SUBCHANNEL_ALIASES, [], platforms.SUBCHANNEL_MEMORY),
     "icelake-d": ("icelake-sp", model(0, 6, 0x6c), [],
                   platforms.icelake_pcie("MCP PCIe0 CBDMA/DMI PCIe2 PCIe3 PCIe1")),
     "snow-ridge": (

@@ -8,6 +8,7 @@ import pytest
 from harness.programs import ROOT
 from lab import rates
 from lab.agent import states
+from lab.hardware import edit_sysfs
 from lab.meter import Meter
 from lab.rates import box_rate, core, iio_config, topdown, weight
 
@@ -46,6 +47,10 @@ def subchannels(config):
     return {box: first[box] + second[box] for box in first}
 
 
+SUBCHANNELS = outputs(
+    memory={"read": subchannels(rates.CAS_READ), "write": subchannels(rates.CAS_WRITE)})
+
+
 def less(whole, part):
     return {instance: whole[instance] - part[instance] for instance in part}
 
@@ -69,8 +74,7 @@ DEFAULT_OUTPUTS = {
     "ice-lake-sp": XEON | XEON_POWER | LEVEL_1 | memory(0xf04, 0x3004, 12),
     "sapphire-rapids": XEON | XEON_POWER | LEVEL_1 | LEVEL_2 | memory(
         rates.CAS_READ, rates.CAS_WRITE, 2),
-    "granite-rapids": XEON | LEVEL_1 | LEVEL_2 | outputs(
-        memory={"read": subchannels(rates.CAS_READ), "write": subchannels(rates.CAS_WRITE)}),
+    "granite-rapids": XEON | LEVEL_1 | LEVEL_2 | SUBCHANNELS,
     "alder-lake": CLIENT,
     "zen3": EPYC,
     "zen4": EPYC | outputs(
@@ -90,14 +94,34 @@ def test_default_config_counts_without_multiplexing_or_errors(start, machine):
     assert times["perfevent.group.enabled"] == times["perfevent.group.running"]
 
 
-def test_the_other_xeon_bundles(start):
-    stack = start("[bundles]\npcie\ncache\ntlb\n")
+@pytest.mark.machines("granite-rapids")
+def test_memory_has_both_subchannels_where_an_older_kernel_names_one(start):
+    for box in 0, 1:
+        aliases = edit_sysfs(f"uncore_imc_{box}") / "events"
+        for file in list(aliases.glob("cas_count_*_sch0*")):
+            file.rename(aliases / file.name.replace("_sch0", ""))
+        for file in list(aliases.glob("cas_count_*_sch1*")):
+            file.unlink()
+    Meter(start("[bundles]\nmemory\n"), SUBCHANNELS).assert_true_rates()
+
+
+@pytest.mark.machines("sapphire-rapids", "granite-rapids")
+def test_pcie(start, machine):
+    """The driver keeps event 0x83 to two counters, so Sapphire Rapids' three take turns."""
+    cpu_read, state = {"sapphire-rapids": ((0x83, 0x80), "multiplexed"),
+                       "granite-rapids": ((0xc0, 4), "counting")}[machine]
+    stack = start("[bundles]\npcie\n")
+    events = {"device_read": (0x83, 4), "device_write": (0x83, 1), "cpu_read": cpu_read,
+              "cpu_write": (0xc0, 1)}
+    Meter(stack, outputs(pcie={output: boxes("IIO", 4, iio_config(*event, 0xff))
+                               for output, event in events.items()})).assert_true_rates()
+    assert states(stack)["bundle.pcie.cpu_read"] == state
+
+
+def test_cache_and_tlb(start):
+    stack = start("[bundles]\ncache\ntlb\n")
     stores = core(0xe13)
     Meter(stack, outputs(
-        pcie={"device_read": boxes("IIO", 4, iio_config(0x83, 4, 0xff)),
-              "device_write": boxes("IIO", 4, iio_config(0x83, 1, 0xff)),
-              "cpu_read": boxes("IIO", 4, iio_config(0xc0, 4, 0xff)),
-              "cpu_write": boxes("IIO", 4, iio_config(0xc0, 1, 0xff))},
         cache={"l2_misses": core(0x1f25), "llc_misses": core(rates.CACHE_MISSES)},
         tlb={"data_misses": {cpu: rate + stores[cpu] for cpu, rate in core(0xe12).items()}},
     )).assert_true_rates()

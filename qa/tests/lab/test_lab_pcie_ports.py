@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The per-port PCIe bundle, which needs eight times the counters that a stack has."""
+"""The per-port PCIe bundle, which needs many times the counters that a stack has."""
 
 from lab.agent import states
 from lab.meter import Meter
 from lab.rates import box_rate, iio_config, weight
 
 EVENTS = {"device_read": (0x83, 4), "device_write": (0x83, 1),
-          "cpu_read": (0xc0, 4), "cpu_write": (0xc0, 1)}
+          "cpu_read": (0x83, 0x80), "cpu_write": (0xc0, 1)}
 
 
 def test_every_port_takes_its_turn_and_is_scaled(start):
