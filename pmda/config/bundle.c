@@ -132,10 +132,12 @@ static const char *add_to_variant(struct parser *parser, struct origin origin, c
     }
     if (text_alike(key, "needs")) {
         list_each (word, &words) {
-            struct entry *entry = entry_parse_or_report(parser->problems, origin, *word);
+            bool negated = (*word)[0] == '!' && (*word)[1];
+            entry_list *conditions = negated ? &variant->lacks : &variant->needs;
+            struct entry *entry = entry_parse_or_report(parser->problems, origin, *word + negated);
 
             if (entry)
-                list_add(pool, &variant->needs, entry);
+                list_add(pool, conditions, entry);
             variant->broken |= !entry;
         }
     } else if (text_alike(key, "stacks")) {

@@ -28,7 +28,7 @@ struct bundle_variant {
     struct origin origin;
     const char *name;
     text_list models, stacks;
-    entry_list needs;
+    entry_list needs, lacks; /* "needs = A !B": what the machine must have, and must not */
     const char *instance;
     LIST(struct bundle_definition *) definitions;
     bool broken; /* one of its lines was unusable */

@@ -36,7 +36,7 @@ static const char *resolve(const struct binding *binding, const struct entry *wr
     return resolver_resolve(binding->resolver, &request, events);
 }
 
-static bool need_is_met(const struct binding *binding, const struct entry *need)
+static bool machine_has(const struct binding *binding, const struct entry *need)
 {
     const struct request request = {.entry = need, .spec = need->specs.at, .in_bundle = true};
     const struct lookup lookup = resolver_lookup(binding->resolver, &request);
@@ -60,8 +60,11 @@ static const char *unmet_condition(const struct binding *binding,
     if (!model)
         return "another model";
     list_each (need, &variant->needs)
-        if (!need_is_met(binding, *need))
+        if (!machine_has(binding, *need))
             return (*need)->text;
+    list_each (lack, &variant->lacks)
+        if (machine_has(binding, *lack))
+            return pool_printf(binding->pool, "!%s", (*lack)->text);
     return NULL;
 }
 

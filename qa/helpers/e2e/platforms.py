@@ -274,4 +274,6 @@ PLATFORMS = {
     "sparse": (xeon_core(cpus([0, 1, 2, 3, 8, 9, 10, 11]), 0x1ff1)
                + package_energy({"socket0": 1, "socket1": 9})),
     "vm": os_events(EIGHT),
+    "z16": (os_events(EIGHT) + pmu(10, {0: 1000, 1: 1500})
+            + bundle("ipc", EIGHT, instructions=1500, cycles=1000)),
 }

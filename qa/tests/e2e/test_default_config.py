@@ -54,7 +54,9 @@ def test_described_machine(new_stack, machine):
         if re.match("cpu|armv8", group):
             core_events[group.split("/")[1]] += size
     topdown = {"icelake-sp": 5, "sapphire-rapids": 9}.get(machine, 0)
-    assert core_events == dict.fromkeys(facts.outputs["ipc.cycles"], 4 + bool(reference) + topdown)
+    branch = 2 * ("branch" in facts.bundles)
+    assert core_events == dict.fromkeys(facts.outputs["ipc.cycles"],
+                                        2 + branch + bool(reference) + topdown)
 
 
 def test_this_machine_shows_something(start):
