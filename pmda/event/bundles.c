@@ -49,6 +49,12 @@ static bool machine_has(const struct binding *binding, const struct entry *need)
     return qualified_pmu_exists(&lookup, need->text) || !lookup_event(&lookup, &templates);
 }
 
+static bool model_matches(const struct topology *topology, const char *pattern)
+{
+    return fnmatch(pattern, topology->model, FNM_CASEFOLD) == 0 ||
+           (topology->arm_core && fnmatch(pattern, topology->arm_core, FNM_CASEFOLD) == 0);
+}
+
 /* The first of the variant's conditions that this machine does not meet, or NULL. */
 static const char *unmet_condition(const struct binding *binding,
                                    const struct bundle_variant *variant)
@@ -56,7 +62,7 @@ static const char *unmet_condition(const struct binding *binding,
     bool model = !variant->models.count;
 
     list_each (pattern, &variant->models)
-        model |= fnmatch(*pattern, binding->resolver->machine->topology.model, FNM_CASEFOLD) == 0;
+        model |= model_matches(&binding->resolver->machine->topology, *pattern);
     if (!model)
         return "another model";
     list_each (need, &variant->needs)

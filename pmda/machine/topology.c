@@ -45,6 +45,18 @@ static const char *model_of(struct pool *pool, const char *modalias)
                        hex_after(type, "fam"), hex_after(type, "mod"));
 }
 
+/* The implementer, part number, variant and revision in Arm's main ID register. */
+static const char *arm_core_of(struct pool *pool, const char *midr_text)
+{
+    uint64_t midr;
+
+    if (!midr_text || !text_to_number(midr_text, &midr))
+        return NULL;
+    return pool_printf(pool, "arm-%02x-%03x-r%up%u", (unsigned)(midr >> 24 & 0xff),
+                       (unsigned)(midr >> 4 & 0xfff), (unsigned)(midr >> 20 & 0xf),
+                       (unsigned)(midr & 0xf));
+}
+
 void topology_init(struct topology *topology, const char *root)
 {
     *topology = (struct topology){.model = "unknown"};
@@ -156,23 +168,37 @@ static const char *read_file(struct scan *scan, const char *name)
     return text;
 }
 
+/* Arm's modalias is the same for every core, so the bundles need the MIDR too. */
+static const char *read_midr(struct scan *scan, const char *modalias)
+{
+    if (!modalias || !text_after(modalias, "cpu:type:aarch64"))
+        return NULL;
+    return read_file(scan, pool_printf(scan->pool, "cpu%d/regs/identification/midr_el1",
+                                       (int)scan->online.ranges.at[0].first));
+}
+
 int topology_refresh(struct topology *topology)
 {
     struct pool current = {0};
     struct scan scan = {.pool = &current, .topology = topology};
     const char *modalias = topology->all.cpus.count ? NULL : read_file(&scan, "modalias");
     const char *present = read_file(&scan, "present"), *online = read_file(&scan, "online");
+    const char *midr = NULL;
 
-    if (!cpus_parse(&current, online, &scan.online) || !scan.online.ranges.count)
+    if (!cpus_parse(&current, online, &scan.online) || !scan.online.ranges.count) {
         scan.error = online ? EINVAL : errno;
-    else
+    } else {
         read_new_cpus(&scan);
+        midr = read_midr(&scan, modalias);
+    }
     if (scan.error) {
         pool_free(&current);
         return -scan.error;
     }
-    if (modalias)
+    if (modalias) {
         topology->model = model_of(&topology->pool, modalias);
+        topology->arm_core = arm_core_of(&topology->pool, midr);
+    }
     topology->online = scan.online;
     if (!cpus_parse(&current, present, &topology->present))
         topology->present = (struct idset){0};

@@ -33,7 +33,8 @@ struct cpu_order {
 struct topology {
     struct pool pool, current; /* `current` holds the two sets, and is replaced with them */
     const char *root;
-    const char *model; /* "intel-6-55", "amd-19-11", "power10"; "unknown" */
+    const char *model;    /* "intel-6-55", "amd-19-11", "power10"; "unknown" */
+    const char *arm_core; /* the first CPU's MIDR, as "arm-41-d49-r0p2"; NULL if there is none */
     struct idset online, present;
     LIST(struct cpu) cpus; /* by CPU number */
     struct cpu_order all;

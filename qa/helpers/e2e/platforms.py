@@ -13,7 +13,7 @@ from e2e.scripted import Counts
 from harness.client import Values
 
 SOFTWARE, CACHE, RAW, MSR, RAPL = 1, 3, 4, 8, 9
-L1D_LOAD_MISS, DTLB_LOAD_MISS, DTLB_STORE_MISS, ITLB_MISS = 0x10000, 0x10003, 0x10103, 0x10004
+DTLB_LOAD_MISS, DTLB_STORE_MISS, ITLB_MISS = 0x10003, 0x10103, 0x10004
 JOULE = 1 << 32
 # UNC_IIO_DATA_REQ_BY_CPU.MEM_READ and UNC_IIO_DATA_REQ_OF_CPU.CMPD.
 IIO_READ_BY_CPU, IIO_COMPLETIONS = 0x4c0, 0x8083
@@ -102,13 +102,14 @@ def package_energy(where: Weights) -> Facts:
     return pmu(RAPL, {2: 90 * JOULE}) + bundle("power", where, package=90)
 
 
-def intel_core(kind: int, where: Weights, hybrid: bool = False) -> Facts:
+def intel_core(kind: int, where: Weights, hybrid: bool = False, atom: bool = False) -> Facts:
     extended = kind << 32 if hybrid else 0
+    itlb_walks = pmu(kind, {0xe85: 2}) if atom else pmu(CACHE, {extended | ITLB_MISS: 2})
     return (basics(kind, where, 0xc0, 0x3c, 0xc4, 0xc5) + frequency(where)
             + pmu(kind, {0x4f2e: 40, 0x412e: 13})
             + bundle("cache", where, instructions=1500, llc_references=40, llc_misses=13)
-            + pmu(CACHE, {extended | DTLB_LOAD_MISS: 5, extended | DTLB_STORE_MISS: 3,
-                          extended | ITLB_MISS: 2})
+            + pmu(CACHE, {extended | DTLB_LOAD_MISS: 5, extended | DTLB_STORE_MISS: 3})
+            + itlb_walks
             + bundle("tlb", where, instructions=1500, data_misses=8, instruction_misses=2))
 
 
@@ -116,6 +117,13 @@ def level1(kind: int, where: Weights, codes: tuple[int, ...]) -> Facts:
     return (pmu(kind, dict(zip(codes, (1600, 400, 800, 1200))))
             + bundle("topdown", where, slots=4000, issued_slots=2000, retiring=1600,
                      bad_speculation=400, frontend_bound=800, backend_bound=1200))
+
+
+def gracemont_topdown(kind: int, where: Weights) -> Facts:
+    """Bad speculation is what the other three leave of five slots a cycle."""
+    return (pmu(kind, {0x3c: 1000, 0xc2: 1600, 0x71: 800, 0x74: 1900})
+            + bundle("topdown", where, slots=5000, issued_slots=2300, retiring=1600,
+                     bad_speculation=700, frontend_bound=800, backend_bound=1900))
 
 
 def slots_level1(where: Weights) -> Facts:
@@ -183,9 +191,19 @@ def zen_topdown(width: int) -> Facts:
                      fetch_bandwidth=900 - 100 * width))
 
 
-def zen_cache(where: Weights) -> Facts:
-    return (pmu(RAW, {0xc0: 1500, 0x964: 55}) + pmu(CACHE, {L1D_LOAD_MISS: 70})
+def zen_cache(generation: int, where: Weights) -> Facts:
+    """AMD's l2_cache_accesses_from_l1_dc_misses and all_l2_cache_misses."""
+    data_cache, prefetchers = {2: (0xc8, 0xff), 4: (0xe8, 0xff), 5: (0xe0, 0x1f)}[generation]
+    return (pmu(RAW, {0xc0: 1500, data_cache << 8 | 0x60: 70, 0x964: 30,
+                      prefetchers << 8 | 0x71: 20, prefetchers << 8 | 0x72: 5})
             + bundle("cache", where, instructions=1500, l1d_misses=70, l2_misses=55))
+
+
+def zen_cache_with_l3(generation: int) -> Facts:
+    return (zen_cache(generation, {"socket0": 1 + 2 + 3 + 4, "socket1": 5 + 6 + 7 + 8})
+            + pmu(11, {0xff04: 40, 0x104: 13})
+            + bundle("cache", {"socket0": 1 + 3, "socket1": 5 + 7}, llc_references=40,
+                     llc_misses=13))
 
 
 def arm_core(kind: int, where: Weights, branches: int, misses: int) -> Facts:
@@ -193,16 +211,23 @@ def arm_core(kind: int, where: Weights, branches: int, misses: int) -> Facts:
             + bundle("cache", where, instructions=1500, l1d_misses=70, l2_misses=55))
 
 
-def power_core(where: Weights, codes: tuple[int, ...], l1d_miss: int, l3_hit: int) -> Facts:
-    return (basics(RAW, where, *codes)
-            + pmu(RAW, {l1d_miss: 70, l3_hit: 27, 0x300fe: 13, 0x300fc: 8, 0x400fc: 2})
+def arm_topdown(stall_slot: int, stall_slot_frontend: int, issued: int, frontend: int) -> Facts:
+    """For the neoverse machine, with eight slots a cycle."""
+    return (pmu(10, {0x11: 1000, 0x3a: 1700, 0x3b: 1900, 0x3d: 4500, 0x3e: stall_slot_frontend,
+                     0x3f: stall_slot})
+            + bundle("topdown", EIGHT, slots=8000, issued_slots=issued, retiring=1700,
+                     bad_speculation=200, frontend_bound=frontend, backend_bound=4500))
+
+
+def power_core(where: Weights, codes: tuple[int, ...], cache: dict[int, int]) -> Facts:
+    return (basics(RAW, where, *codes) + pmu(RAW, cache | {0x300fe: 13, 0x300fc: 8, 0x400fc: 2})
             + bundle("cache", where, instructions=1500, l1d_misses=70, llc_references=40,
                      llc_misses=13)
             + bundle("tlb", where, instructions=1500, data_misses=8, instruction_misses=2))
 
 
 def power9_core(where: Weights) -> Facts:
-    return power_core(where, (0x02, 0x1e, 0x10068, 0x400f6), 0x2c04e, 0x4c042)
+    return power_core(where, (0x02, 0x1e, 0x10068, 0x400f6), {0x2c04e: 70, 0x4c042: 27})
 
 
 def hv_memory(chips: int, stride: int, read_bytes: int, write_bytes: int) -> Facts:
@@ -215,20 +240,16 @@ def hv_memory(chips: int, stride: int, read_bytes: int, write_bytes: int) -> Fac
 
 
 def skylake_topdown(cores: Weights) -> Facts:
-    return (pmu(RAW, {0x20003c: 1000, 0x10e: 900, 0x2c2: 800, 0x19c: 300, 0x120030d: 25})
+    return (pmu(RAW, {0x20003c: 1000, 0x10e: 900, 0x2c2: 800, 0x19c: 300, 0x120010d: 25})
             + bundle("topdown", cores, slots=2000, issued_slots=950, retiring=800,
                      bad_speculation=150, frontend_bound=300, backend_bound=750))
 
 
 ZEN_MEMORY = memory(20, 4, 0x10a, 0x20a, {"UMC0/0": 1, "UMC0/1": 2, "UMC1/2": 15, "UMC1/3": 20})
-ZEN_L3 = (zen_cache({"socket0": 1 + 2 + 3 + 4, "socket1": 5 + 6 + 7 + 8})
-          + pmu(11, {0xff04: 40, 0x104: 13})
-          + bundle("cache", {"socket0": 1 + 3, "socket1": 5 + 7}, llc_references=40, llc_misses=13))
 SPR_MEMORY = memory(20, 4, 0xcf05, 0xf005, units("iMC", 4))
 SUBCHANNEL_MEMORY = (SPR_MEMORY + pmu(20, {0xcf06: 10, 0xf006: 1}, boxes=4)
                      + bundle("memory", units("iMC", 4), read=110 * 64, write=31 * 64))
 XEON6_UNCORE = SUBCHANNEL_MEMORY + upi() + pcie(7 << 48, 8, IIO_READ_BY_CPU, [""] * 12, {})
-ATOM_TOPDOWN = level1(10, SMALL, (0xc2, 0x73, 0x71, 0x74))
 
 # Everything that the shipped bundles give on each machine.
 PLATFORMS = {
@@ -246,22 +267,21 @@ PLATFORMS = {
         xeon(0x1f25) + SPR_MEMORY + slots_level2(EIGHT)
         + pcie(7 << 48, 8, IIO_COMPLETIONS, [""] * 12, {})),
     "alder-lake": (
-        intel_core(RAW, BIG, hybrid=True) + intel_core(10, SMALL, hybrid=True)
-        + slots_level2(BIG) + ATOM_TOPDOWN
+        intel_core(RAW, BIG, hybrid=True) + intel_core(10, SMALL, hybrid=True, atom=True)
+        + slots_level2(BIG) + gracemont_topdown(10, SMALL)
         + memory(60, 2, 0x20ff, 0x30ff, {"iMC0/0": 1, "iMC0/1": 2})
         + package_energy({"socket0": 1}) + pmu(RAPL, {1: 60 * JOULE, 4: JOULE // 2, 5: 99 * JOULE})
         + bundle("power", {"socket0": 1}, cores=60, gpu=0.5, platform=99)),
     "zen4": (
         basics(RAW, EIGHT, 0xc0, 0x76, 0xc2, 0xc3) + frequency(EIGHT) + package_energy(SOCKETS)
-        + zen_topdown(6) + ZEN_L3 + ZEN_MEMORY + pmu(CACHE, {DTLB_LOAD_MISS: 8, ITLB_MISS: 2})
+        + zen_topdown(6) + zen_cache_with_l3(4) + ZEN_MEMORY
+        + pmu(CACHE, {DTLB_LOAD_MISS: 8, ITLB_MISS: 2})
         + bundle("tlb", EIGHT, instructions=1500, data_misses=8, instruction_misses=2)),
     "neoverse": (
         arm_core(10, EIGHT, 0x21, 0x22) + pmu(10, {0x36: 40, 0x37: 13, 0x34: 8, 0x35: 2})
         + bundle("cache", EIGHT, llc_references=40, llc_misses=13)
         + bundle("tlb", EIGHT, instructions=1500, data_misses=8, instruction_misses=2)
-        + pmu(10, {0x3a: 1700, 0x3b: 1900, 0x3d: 4500, 0x3e: 1400, 0x3f: 5900})
-        + bundle("topdown", EIGHT, slots=8000, issued_slots=2100, retiring=1700,
-                 bad_speculation=200, frontend_bound=1400, backend_bound=4500)),
+        + arm_topdown(5900, 1400, issued=2100, frontend=1400)),
     "big-little": arm_core(10, BIG, 0x12, 0x10) + arm_core(11, SMALL, 0x12, 0x10),
     "power9": power9_core(SIXTEEN) + hv_memory(2, 8, 256 * 64, 256 * 64),
     "power9-baremetal": (
@@ -269,8 +289,8 @@ PLATFORMS = {
         + pmu(12, {0x218: 4, 0x220: 8, 0x228: 40, 0x230: 80})
         + bundle("memory", {"chip0": 1, "chip8": 5}, read=15 * 256 * 64, write=150 * 256 * 64)),
     "power10": (
-        power_core(SIXTEEN, (0x500fa, 0x600f4, 0x2f04a, 0x3e098), 0x3e054, 0x1340000001c040)
-        + hv_memory(4, 16, 4096 * 128, 4096 * 64)),
+        power_core(SIXTEEN, (0x500fa, 0x600f4, 0x2f04a, 0x3e098), {0x400f0: 70, 0x200fe: 40})
+        + bundle("cache", SIXTEEN, l2_misses=40) + hv_memory(4, 16, 4096 * 128, 4096 * 64)),
     "sparse": (xeon_core(cpus([0, 1, 2, 3, 8, 9, 10, 11]), 0x1ff1)
                + package_energy({"socket0": 1, "socket1": 9})),
     "vm": os_events(EIGHT),

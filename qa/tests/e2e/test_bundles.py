@@ -6,7 +6,7 @@ import re
 import pytest
 
 from e2e import platforms
-from e2e.platforms import EIGHT, PLATFORMS, RAW, bundle, memory
+from e2e.platforms import BIG, EIGHT, PLATFORMS, RAW, SMALL, bundle, memory
 from e2e.scripted import ALL_MACHINES, count, describe, problems, scripted_stack
 from harness.programs import ROOT
 
@@ -21,6 +21,10 @@ def config(bundles):
 def model(vendor, family, number):
     return ("devices/system/cpu/modalias = "
             f"cpu:type:x86,ven{vendor:04X}fam{family:04X}mod{number:04X}:feature:,0000\n")
+
+
+def midr(value):
+    return f"devices/system/cpu/cpu{{0..7}}/regs/identification/midr_el1 = {value:#018x}\n"
 
 
 @pytest.mark.parametrize("machine", ALL_MACHINES)
@@ -39,18 +43,31 @@ SUBCHANNEL_ALIASES = """[uncore_imc_{0..3}]
     events/cas_count_read_sch1 = event=0x06,umask=0xcf
     events/cas_count_write_sch0 = event=0x05,umask=0xf0
     events/cas_count_write_sch1 = event=0x06,umask=0xf0"""
+TREMONT_ALIASES = """[cpu]
+    events/topdown-retiring = event=0xc2,umask=0x0
+    events/topdown-bad-spec = event=0x73,umask=0x6
+    events/topdown-fe-bound = event=0x71,umask=0x0
+    events/topdown-be-bound = event=0x74,umask=0x0"""
+ATOM_TLB = platforms.intel_core(RAW, EIGHT, atom=True).only("tlb")
+HYBRID_TLB = (platforms.intel_core(RAW, BIG, hybrid=True)
+              + platforms.intel_core(10, SMALL, hybrid=True, atom=True)).only("tlb")
 
 # A machine, what to add to it, what to take from its PMUs, and the outcome.
 RELATIVES = {
     "zen5": ("zen4", model(2, 0x1a, 0x02), [],
-             platforms.zen_topdown(8) + platforms.ZEN_L3 + platforms.ZEN_MEMORY),
-    "zen4-without-uncore": ("zen4", "", ["amd_l3/type"], platforms.zen_cache(EIGHT)),
+             platforms.zen_topdown(8) + platforms.zen_cache_with_l3(5) + platforms.ZEN_MEMORY),
+    "zen2": ("zen4", model(2, 0x17, 0x31), [], platforms.zen_cache(2, EIGHT)),
+    "zen3": ("zen4", model(2, 0x19, 0x01), [], platforms.zen_cache_with_l3(4)),
+    "zen4-without-uncore": ("zen4", "", ["amd_l3/type"], platforms.zen_cache(4, EIGHT)),
+    "zen5-without-uncore": (
+        "zen4", model(2, 0x1a, 0x02), ["amd_l3/type"], platforms.zen_cache(5, EIGHT)),
+    "zen6": ("zen4", model(2, 0x1a, 0x50), [], platforms.zen_cache(5, EIGHT)),
     "sapphire-rapids-on-linux-6.1": (
         "sapphire-rapids", "", ["uncore_imc_?/events/*"], platforms.SPR_MEMORY),
     "emerald-rapids": ("sapphire-rapids", model(0, 6, 0xcf), [], PLATFORMS["sapphire-rapids"]),
     "granite-rapids": (
         "sapphire-rapids", model(0, 6, 0xad) + SUBCHANNEL_ALIASES, CHANNEL_ALIASES,
-        PLATFORMS["sapphire-rapids"] + platforms.XEON6_UNCORE),
+        platforms.xeon(0x1f25) + platforms.slots_level2(EIGHT) + platforms.XEON6_UNCORE),
     # These have Sapphire Rapids' aliases, as older kernels give them.
     **{f"{name}-with-half-a-cas-count": ("sapphire-rapids", model(0, 6, number), [], facts)
        for name, number, facts in [("granite-rapids", 0xad, platforms.XEON6_UNCORE),
@@ -63,15 +80,33 @@ RELATIVES = {
     "icelake-d": ("icelake-sp", model(0, 6, 0x6c), [],
                   platforms.icelake_pcie("MCP PCIe0 CBDMA/DMI PCIe2 PCIe3 PCIe1")),
     "snow-ridge": (
-        "icelake-sp",
-        model(0, 6, 0x86) + """[cpu]
-            events/topdown-retiring = event=0xc2,umask=0x0
-            events/topdown-bad-spec = event=0x73,umask=0x6
-            events/topdown-fe-bound = event=0x71,umask=0x0
-            events/topdown-be-bound = event=0x74,umask=0x0""",
-        ["cpu/events/slots"],
+        "icelake-sp", model(0, 6, 0x86) + TREMONT_ALIASES, ["cpu/events/slots"],
         platforms.icelake_pcie("QAT CBDMA/DMI NIS HQM PCIe ")
-        + platforms.level1(RAW, EIGHT, (0xc2, 0x673, 0x71, 0x74))),
+        + platforms.level1(RAW, EIGHT, (0xc2, 0x673, 0x71, 0x74)) + ATOM_TLB),
+    "alder-lake-n": (
+        "icelake-sp", model(0, 6, 0xbe) + TREMONT_ALIASES, ["cpu/events/slots"],
+        platforms.gracemont_topdown(RAW, EIGHT) + ATOM_TLB),
+    "sierra-forest": ("sapphire-rapids", model(0, 6, 0xaf), [], ATOM_TLB),
+    "meteor-lake": (
+        "alder-lake", model(0, 6, 0xaa), [],
+        platforms.slots_level2(BIG) + platforms.level1(10, SMALL, (0x72, 0x73, 0x71, 0x74))
+        + HYBRID_TLB),
+    "lunar-lake": (
+        "alder-lake",
+        model(0, 6, 0xbd) + """[cpu_atom]
+            events/topdown-retiring = event=0xc2,umask=0x02
+            events/topdown-fe-bound = event=0x9c,umask=0x01
+            events/topdown-be-bound = event=0xa4,umask=0x02""", [],
+        platforms.slots_level2(BIG) + platforms.level1(10, SMALL, (0x2c2, 0x73, 0x19c, 0x2a4))
+        + HYBRID_TLB),
+    **{f"neoverse-n2-{name}": ("neoverse", midr(value), [],
+                               platforms.arm_topdown(5900 + excess, 1400 + excess, 2100, 1400))
+       for name, value, excess in [("r0p0", 0x410fd490, 1000), ("r0p2", 0x410fd492, 1000),
+                                   ("r0p3", 0x410fd493, 0), ("r1p0", 0x411fd490, 0),
+                                   ("in-cobalt-100", 0x6d0fd490, 1000)]},
+    # Its stall_slot and stall_slot_frontend play no part.
+    **{name: ("neoverse", midr(value), [], platforms.arm_topdown(7777, 3333, 1900, 1600))
+       for name, value in [("ampereone", 0xc00fac30), ("ampereonex", 0xc00fac41)]},
     "skylake-desktop": (
         "vm", f"[uncore_imc] type=20\n{ONE_BOX}events/data_reads = event=0x01\n"
               "events/data_writes = event=0x02", [], memory(20, 1, 1, 2, {"iMC0": 1})),
@@ -115,6 +150,32 @@ def test_raw_codes_are_not_tried_on_an_unknown_model(new_stack, machine, changes
         assert f"perfevent.conf:{line}: " in problem and name in problem
 
 
+@pytest.mark.parametrize("machine, line", [
+    ("alder-lake", "topdown hybrid"), ("alder-lake", "tlb intel"), ("power10", "cache power"),
+    ("power9", "cache power"), ("zen4", "cache zen-l3")])
+def test_a_line_may_name_variants_that_share_a_name(new_stack, machine, line):
+    facts = PLATFORMS[machine].only(line.split()[0])
+    stack = scripted_stack(new_stack, config([line]), describe(machine), facts.counts).start()
+    facts.check(count(stack))
+
+
+@pytest.mark.parametrize("cpus, where", [("0-3", BIG), ("4-7", SMALL)], ids=["core", "atom"])
+def test_a_sum_over_both_core_types_needs_only_one_of_them(new_stack, cpus, where):
+    facts = PLATFORMS["alder-lake"]
+    stack = scripted_stack(new_stack, f"[agent]\ncpus = {cpus}\n" + config(["tlb", "topdown"]),
+                           describe("alder-lake"), facts.counts).start()
+    served = count(stack)
+    for name in "tlb.instruction_misses", "topdown.slots", "topdown.bad_speculation":
+        assert served[name] == {cpu: facts.outputs[name][cpu] for cpu in where}, problems(stack)
+
+
+def test_power10s_cache_events_each_have_their_own_counter(new_stack):
+    stack = scripted_stack(new_stack, config(["cache"]), describe("power10"), {})
+    report = stack.run("pcp-perfevent", "check", "-nv").stdout
+    codes = {int(code, 0) for code in re.findall(r" config=(\w+)", report)}
+    assert sorted(code >> 16 & 0xf for code in codes) == [2, 3, 4, 5]
+
+
 def test_a_missing_event_costs_only_its_outputs(new_stack):
     facts = PLATFORMS["big-little"].only("cache")
     stack = scripted_stack(new_stack, config(["cache"]), describe("big-little"),
@@ -153,9 +214,13 @@ surplus = count More writes than reads, which there never are
 model = power*
 traffic = cycles
 
+[variant excluded]
+needs = uncore_imc !uncore_imc/cas_count_read/
+traffic = cycles
+
 [variant here]
 model = intel-6-6?
-needs = uncore_imc
+needs = uncore_imc !amd_umc
 instance = socket{socket}
 traffic = uncore_imc/no_such_alias/ || 128/2 * uncore_imc/cas_count_read/
 traffic = 64 * uncore_imc/event=4,umask=0x30/

@@ -140,7 +140,26 @@ def test_topdown_over_both_core_types(start):
     stack = start("[bundles]\ntopdown\n")
     Meter(stack, outputs(topdown={
         "retiring": topdown("retiring", [0, 1]) | core(0xc2, [2, 3]),
+        "bad_speculation": topdown("bad-spec", [0, 1]) | {
+            cpu: 5 * cycles - sum(core(code)[cpu] for code in (0xc2, 0x71, 0x74))
+            for cpu, cycles in core(rates.CYCLES, [2, 3]).items()},
         "heavy_operations": topdown("heavy-ops", [0, 1])})).assert_true_rates()
+
+
+@pytest.mark.machines("alder-lake")
+def test_instruction_walks_over_both_core_types(start):
+    Meter(start("[bundles]\ntlb\n"), outputs(
+        tlb={"instruction_misses": core(0xe11, [0, 1]) | core(0xe85, [2, 3])})).assert_true_rates()
+
+
+@pytest.mark.machines("zen3", "zen4")
+def test_zen_cache(start):
+    def sockets(*codes):
+        return {f"socket{socket}": sum(sum(core(code, cpus).values()) for code in codes)
+                for socket, cpus in enumerate([(0, 1), (2, 3)])}
+    Meter(start("[bundles]\ncache\n"), outputs(cache={
+        "l1d_misses": sockets(0xe860), "l2_misses": sockets(0x964, 0xff71, 0xff72)},
+    )).assert_true_rates()
 
 
 def test_atop_shows_ipc_from_the_default_config(start):
