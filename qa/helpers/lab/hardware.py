@@ -28,7 +28,6 @@ from pathlib import Path
 from typing import Iterable, Iterator
 
 from harness.programs import run
-from lab.machines import DEFAULT
 
 IN_GUEST = Path("/run/lab/machine").exists()
 MACHINE = Path("/run/lab/machine").read_text().strip() if IN_GUEST else None
@@ -60,12 +59,6 @@ def reset() -> None:
     _UNTIL_RESET.close()
     for name, value in _CONTROLS.items():
         set_parameter(name, value)
-
-
-def become(machine: str, counters: int = 8) -> None:
-    """For a test of the default machine: leaves it only so many general counters."""
-    assert machine in ("xeon", "core") and MACHINE == DEFAULT
-    _UNTIL_RESET.enter_context(counters_taken(8 - counters))
 
 
 def pass_time(seconds: float, step: float = 1) -> None:

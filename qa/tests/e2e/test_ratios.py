@@ -218,3 +218,16 @@ def test_pmproxy_serves_a_ratio_beside_absent_ones(new_stack):
     count(stack)
     reply = json.loads(proxy.text("/pmapi/fetch", names=name, context=context))
     assert reply["values"][0]["instances"][0]["value"] == 1.5
+
+
+def test_the_outputs_of_each_ratio_are_in_a_weak_group():
+    ratios = re.findall(r"^perfratio\.(\w+)\.\w+ = (.*)", DERIVED.read_text(), re.MULTILINE)
+    checked = 0
+    for bundle, formula in ratios:
+        outputs = set(re.findall(rf"perfevent\.bundle\.{bundle}\.(\w+)", formula))
+        if len(outputs) > 1:
+            text = (ROOT / f"config/bundles/{bundle}.conf").read_text()
+            groups = re.findall(r"^group = (.*)", text, re.MULTILINE)
+            assert any(outputs <= set(group.split()) for group in groups), formula
+            checked += 1
+    assert checked >= 20

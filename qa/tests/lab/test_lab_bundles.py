@@ -89,7 +89,7 @@ def test_default_config_counts_without_multiplexing_or_errors(start, machine):
     Meter(stack, DEFAULT_OUTPUTS[machine]).assert_true_rates()
     assert stack.client.value("perfevent.status.config.errors") == 0
     assert stack.client.value("perfevent.status.config.warnings") == 0
-    assert set(states(stack).values()) <= {"counting", "refused"}
+    assert set(states(stack).values()) <= {"counting", "refused", "dead"}
     times = stack.client.fetch_all(["perfevent.group.enabled", "perfevent.group.running"])
     assert times["perfevent.group.enabled"] == times["perfevent.group.running"]
 

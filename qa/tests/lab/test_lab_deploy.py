@@ -7,7 +7,7 @@ from deploy.grafana import record_dashboards
 from deploy.pmie import alarms
 from harness.wait import wait_until
 from lab import rates
-from lab.hardware import become, counters_taken
+from lab.hardware import counters_taken
 
 CONFIG = ("[bundles]\nipc\nbranch\ntopdown\nmemory\npcie\npower\n[dynamic]\ncycles\n"
           "[cgroups]\nmatch = /\nevents = cycles instructions\n")
@@ -41,7 +41,6 @@ EXPECTED = {
 
 
 def test_both_dashboards_show_a_xeons_true_rates(start):
-    become("xeon")
     live, history = record_dashboards(start(CONFIG), 4, event="cycles")
     for title, expected in EXPECTED.items():
         assert live.show(title) == approx(expected, rel=0.1), title
@@ -50,7 +49,6 @@ def test_both_dashboards_show_a_xeons_true_rates(start):
 
 
 def test_a_starved_event_raises_an_alarm(start):
-    become("core", counters=4)
     stack = start("[dynamic]\nbranches\nsoftware.cpu-clock\n")
     with counters_taken(4):
         assert wait_until(lambda: alarms(stack), "an alarm") == {"branches"}

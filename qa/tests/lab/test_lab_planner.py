@@ -15,7 +15,7 @@ FIRST_COUNTER = [0x04a4, 0x08a4, 0x00ce]
 
 @pytest.mark.parametrize("codes, sizes", [
     pytest.param(general(4) + FIRST_FOUR_COUNTERS[:4] + FIXED, [11], id="every counter used"),
-    pytest.param(general(15) + [0xc8, 0xc9, 0xca], [6, 6, 6], id="balanced"),
+    pytest.param(general(15) + [*range(0xc8, 0xd0)], [7, 8, 8], id="balanced"),
     pytest.param(FIRST_FOUR_COUNTERS + general(2), [4, 4], id="counter masks"),
     pytest.param(general(3) + FIRST_COUNTER, [2, 2, 2], id="one counter for three"),
 ])
@@ -32,9 +32,9 @@ def test_fewest_groups_that_run(start, codes, sizes):
 
 @pytest.mark.machines("skylake-sp")
 def test_trial_opens_are_made_once_per_kind_of_cpu(start):
-    stack = start(raw_config(general(9)))
-    assert group_sizes(stack, "cpu/cpu3/") == [3, 3, 3]
-    assert sorted(hardware.tally("opens"))[:3] == [9, 9, 9]
+    stack = start(raw_config(general(8)))
+    assert group_sizes(stack, "cpu/cpu3/") == [4, 4]
+    assert sorted(hardware.tally("opens"))[:3] == [8, 8, 8]
 
 
 @pytest.mark.machines("skylake-sp")

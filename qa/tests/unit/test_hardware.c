@@ -150,6 +150,7 @@ TEST(a_counter_that_is_always_that_fast_is_no_leap)
 {
     simulated.distort = sum_over_a_large_machine;
     start_power("hv_gpci/request=1/");
+    fixture_wait(1000);
     for (int fetch = 0; fetch < 3; fetch++)
         assert_near(fixture_rate(GPCI, "cpu0"), 1e6 * fixture_true_rate(GPCI, 0), 1e-6);
 }
@@ -192,6 +193,7 @@ TEST(a_total_goes_on_from_zero_where_it_would_turn_negative)
 {
     fixture_use("sparse");
     fixture_start("[dynamic]\nr1\n");
+    fixture_fetch();
     fixture_series("r1")->values.at[0].terms->counter->total = INT64_MAX;
     fixture_wait(1000);
     fixture_fetch();

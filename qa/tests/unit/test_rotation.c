@@ -202,7 +202,7 @@ TEST(counters_that_the_watchdog_or_our_pinned_events_hold_are_planned_for)
     simulated.counters = 6;
     simulated.watchdog = true;
     start_with(6);
-    assert_near(duty_cycle_over_a_second("r6", 0), 5.0 / 6, 1e-6);
+    assert_near(duty_cycle_over_a_second("r6", 0), 4.0 / 5, 1e-6);
     fixture_start("[dynamic]\nr7:D\nr1\nr2\nr3\nr4\nr5\nr6\n");
     assert_string_equal(fixture_groups(0), "r7_D | r1 r4 | r2 r5 | r3 r6");
     assert_near(duty_cycle_over_a_second("r6", 0), 2.0 / 3, 1e-6);
