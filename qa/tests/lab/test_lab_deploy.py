@@ -50,5 +50,5 @@ def test_both_dashboards_show_a_xeons_true_rates(start):
 
 def test_a_starved_event_raises_an_alarm(start):
     stack = start("[dynamic]\nbranches\nsoftware.cpu-clock\n")
-    with counters_taken(4):
+    with counters_taken(8):
         assert wait_until(lambda: alarms(stack), "an alarm") == {"branches"}

@@ -81,6 +81,7 @@ def test_platform_energy_has_no_value_until_it_has_advanced(start):
     assert stack.client.fetch_all(names) == dict.fromkeys(names, {})
     assert "never advanced" in reason(stack, "bundle.power.platform")
     set_parameter("platform_watts", 400)
+    pass_time(1)
     assert rates_over(stack, names[0], lambda: pass_time(1000, step=10))["socket0"] == approx(
         400, rel=1e-3)
 
