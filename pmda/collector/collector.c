@@ -131,6 +131,21 @@ bool collector_may_count(const struct collector *collector)
     return !collector->events->cpus.count || probe_has_privilege(collector->events->cpus.at[0]);
 }
 
+static bool series_are_stale(const struct collector *collector)
+{
+    return collector->monitor_revision != collector->monitor.revision &&
+           !collector_has_changes(collector);
+}
+
+static uint64_t unfinished_work_due(const struct collector *collector)
+{
+    if (monitor_is_busy(&collector->monitor) || collector->monitor.needs_starvation_check ||
+        series_are_stale(collector))
+        return 0;
+    return MIN(collector_has_changes(collector) ? collector->next_plan_at : NEVER,
+               collector->starvation.check_at ?: NEVER);
+}
+
 void collector_start(struct collector *collector, enum collector_mode mode, uint64_t deadline)
 {
     uint64_t next, now = clock_now();
@@ -139,8 +154,12 @@ void collector_start(struct collector *collector, enum collector_mode mode, uint
     monitor_pause(&collector->monitor, mode == COLLECTOR_PAUSED);
     scan_cgroups(collector);
     replan(collector, false, false, deadline - MIN(deadline, now + PHASE_NS));
-    while (clock_now() < deadline && (next = collector_step(collector)) < deadline)
+    while (clock_now() < deadline) {
+        next = collector_step(collector);
+        if (unfinished_work_due(collector) >= deadline)
+            break;
         clock_sleep_until(next);
+    }
 }
 
 void collector_free(struct collector *collector)
@@ -269,19 +288,9 @@ static void apply_changes(struct collector *collector)
         collector->next_plan_at = clock_now() + SHORTEST_PLAN_GAP_NS;
 }
 
-static bool series_are_stale(const struct collector *collector)
-{
-    return collector->monitor_revision != collector->monitor.revision &&
-           !collector_has_changes(collector);
-}
-
 uint64_t collector_due(const struct collector *collector)
 {
-    if (monitor_is_busy(&collector->monitor) || collector->monitor.needs_starvation_check ||
-        series_are_stale(collector))
-        return 0;
-    return MIN(collector_has_changes(collector) ? collector->next_plan_at : NEVER,
-               MIN(collector->starvation.check_at ?: NEVER, collector->monitor.periodic_read_at));
+    return MIN(unfinished_work_due(collector), collector->monitor.periodic_read_at);
 }
 
 uint64_t collector_step(struct collector *collector)

@@ -69,7 +69,7 @@ struct event_sample inspect_event(struct collector *collector, struct pool *pool
     collector_read(collector);
     list_each (counter, &counters) {
         sample.total += counter_real_total(*counter);
-        sample.valid &= (*counter)->state == TOTAL_CURRENT;
+        sample.valid &= (*counter)->state == TOTAL_CURRENT || (*counter)->state == TOTAL_UNMOVED;
         sample.multiplexed |= group_is_multiplexed((*counter)->group);
     }
     sample.identity = counters.count ? counters.at[0] : NULL;

@@ -92,6 +92,9 @@ int command_compare(struct invocation *invocation)
         struct our_count ours = {
             .collector = collector, .pool = pool, .event = *event, .valid = true};
 
+        /* Counters that wrap must not wait unread for their turn to be compared. */
+        collector_want_all(collector);
+        collector_read(collector);
         if (sample.identity &&
             table_add(pool, &compared, &sample.identity, sizeof(sample.identity)))
             outcomes[compare_event(&ours, &sample.cpus)]++;

@@ -26,7 +26,7 @@ enum source {
 struct poller {
     int epoll_fd;
     int fds[SOURCES]; /* -1 for one that could not be opened */
-    bool muted[SOURCES];
+    unsigned fired;   /* a bit for each source that has been readable since it was armed */
 };
 
 static uint64_t next_due(const struct daemon *daemon)
@@ -66,6 +66,14 @@ static bool is_time_to_work(struct daemon *daemon, bool pmcd_waits)
     return true;
 }
 
+/* Inotify wakes a waiter whatever its mask, so its sources are silenced by being one-shot. */
+static struct epoll_event event_for(enum source source)
+{
+    return (struct epoll_event){.events = EPOLLIN |
+                                          (source == CGROUPS || source == LOCK ? EPOLLONESHOT : 0),
+                                .data.u32 = source};
+}
+
 static bool watch_sources(struct poller *poller, struct daemon *daemon)
 {
     *poller = (struct poller){.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
@@ -76,7 +84,7 @@ static bool watch_sources(struct poller *poller, struct daemon *daemon)
                                       [CGROUPS] = daemon->cgroups.fd,
                                       [LOCK] = daemon->lock.notify_fd}};
     for (unsigned source = 0; source < SOURCES && poller->epoll_fd >= 0; source++) {
-        struct epoll_event event = {.events = EPOLLIN, .data.u32 = source};
+        struct epoll_event event = event_for(source);
 
         if (poller->fds[source] >= 0 &&
             epoll_ctl(poller->epoll_fd, EPOLL_CTL_ADD, poller->fds[source], &event) < 0)
@@ -85,13 +93,12 @@ static bool watch_sources(struct poller *poller, struct daemon *daemon)
     return poller->epoll_fd >= 0;
 }
 
-static void mute(struct poller *poller, enum source source, bool muted)
+static void rearm(struct poller *poller, enum source source)
 {
-    struct epoll_event event = {.events = muted ? 0 : EPOLLIN, .data.u32 = source};
+    struct epoll_event event = event_for(source);
 
-    if (poller->muted[source] != muted)
-        epoll_ctl(poller->epoll_fd, EPOLL_CTL_MOD, poller->fds[source], &event);
-    poller->muted[source] = muted;
+    if (epoll_ctl(poller->epoll_fd, EPOLL_CTL_MOD, poller->fds[source], &event) == 0)
+        poller->fired &= ~(1U << source);
 }
 
 static int milliseconds_until(uint64_t when)
@@ -112,11 +119,15 @@ static unsigned wait_for_input(struct poller *poller, const struct daemon *daemo
     int count;
 
     /* While a scan is pending, further changes need not wake the agent. */
-    mute(poller, CGROUPS, collector_status(daemon->agent.collector).cgroup_scan_pending);
-    mute(poller, LOCK, daemon->lock.ignore_until != 0);
+    if (poller->fired & 1U << CGROUPS &&
+        !collector_status(daemon->agent.collector).cgroup_scan_pending)
+        rearm(poller, CGROUPS);
+    if (poller->fired & 1U << LOCK && !daemon->lock.ignore_until)
+        rearm(poller, LOCK);
     count = epoll_wait(poller->epoll_fd, events, SOURCES, milliseconds_until(next_due(daemon)));
     for (int i = 0; i < count; i++)
         ready |= 1U << events[i].data.u32;
+    poller->fired |= ready;
     return ready;
 }
 

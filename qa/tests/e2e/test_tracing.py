@@ -18,7 +18,7 @@ EXPECTED = {
               "resolve: line 3: soft.typo is refused: soft has no event 'typo'",
               "resolve: bundle ipc: variant any needs core"],
     "appl1": ["plan: trial on cpu1 of soft.clock soft.ev1: fits",
-              "plan: soft on cpu1 for the system runs 1/1 of the time: soft.clock soft.ev1"],
+              "plan: soft on cpu1 for the system runs 100% of the time: soft.clock soft.ev1"],
     "appl2": ["(soft.clock, 2 in all): stopped -> starting"],
 }
 
