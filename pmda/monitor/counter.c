@@ -18,19 +18,20 @@ static bool sample_is_enough(const struct counter *counter, const struct rotatio
 
 void counter_drop_missed(struct counter *counter)
 {
-    counter->missed_ns = counter->details->sample_ns = 0;
-    counter->details->sample_count = 0;
+    counter_raise(counter, counter->details->sample_count);
+    counter->missed_ns = counter->details->sample_ns = counter->details->sample_count = 0;
 }
 
 /* Only the estimated part goes through a double, so what was measured stays exact. */
 static void add_estimate(struct counter *counter)
 {
     struct counter_details *details = counter->details;
-    double estimate = details->fraction + details->sample_count * (double)counter->missed_ns /
+    double estimate = details->fraction + (double)details->sample_count *
+                                              (double)counter->missed_ns /
                                               (double)details->sample_ns;
     double whole = floor(fmin(estimate, 0x1p63));
 
-    counter->wraps += __builtin_add_overflow(counter->total, (uint64_t)whole, &counter->total);
+    counter_raise(counter, (uint64_t)whole);
     details->fraction = fmin(estimate - whole, 1);
     counter_drop_missed(counter);
     counter->has_run = true;
@@ -42,10 +43,12 @@ void counter_scale(struct counter *counter, uint64_t increase, struct interval i
     if (interval.enabled_ns > interval.running_ns)
         counter->missed_ns += interval.enabled_ns - interval.running_ns;
     if (interval.running_ns) {
-        counter->details->sample_count += (double)increase;
+        counter->details->sample_count += increase;
         counter->details->sample_ns += interval.running_ns;
         if (sample_is_enough(counter, rotation))
             add_estimate(counter);
+    } else {
+        counter_raise(counter, increase);
     }
     if (counter->missed_ns > rotation->stall_limit_ns)
         counter->state = TOTAL_STALLED;

@@ -36,8 +36,8 @@ struct rotation {
 struct counter_details {
     struct counter_key key;
     const char *name;
-    double sample_count;   /* since the missed time began, */
-    uint64_t sample_ns;    /* and in how much running time */
+    uint64_t sample_count; /* counted since the missed time began, and not yet in the total */
+    uint64_t sample_ns;    /* the running time that it took */
     double fraction;       /* what scaling left over, below one count */
     int error;             /* errno from the last attempt to open it */
     unsigned retry_serial; /* the monitor's, at that attempt */
@@ -56,6 +56,11 @@ struct counter {
     bool has_run;
 };
 
+static inline void counter_raise(struct counter *counter, uint64_t increase)
+{
+    counter->wraps += __builtin_add_overflow(counter->total, increase, &counter->total);
+}
+
 /* The part of counter_add() for an event that did not run all the time. */
 void counter_scale(struct counter *counter, uint64_t increase, struct interval interval,
                    const struct rotation *rotation);
@@ -66,16 +71,16 @@ void counter_drop_missed(struct counter *counter);
 
 /*
  * Adds an increase, scaled up for the time in which the event was enabled but not running. If it
- * has run too briefly to go by, later increases are scaled for this interval too. Meanwhile the
- * total stays current for no more than the stall limit.
+ * has run too briefly to go by, the increase waits for later ones. Meanwhile the total stands
+ * still, and stays current for no more than the stall limit.
  */
 static inline void counter_add(struct counter *counter, uint64_t increase, struct interval interval,
                                const struct rotation *rotation)
 {
     counter->enabled_ns += interval.enabled_ns;
     counter->running_ns += interval.running_ns;
-    counter->wraps += __builtin_add_overflow(counter->total, increase, &counter->total);
     if (interval.running_ns && interval.running_ns == interval.enabled_ns && !counter->missed_ns) {
+        counter_raise(counter, increase);
         counter->state = TOTAL_CURRENT;
         counter->has_run = true;
     } else {
