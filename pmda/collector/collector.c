@@ -98,8 +98,13 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
         collector->events =
             events_resolve(collector->config, &collector->machine, collector->options.old_names);
     collector->plan = make_plan(collector);
-    if (old_plan && old_plan->copies_id != collector->plan->copies_id)
+    if (old_plan && old_plan->copies_id != collector->plan->copies_id) {
         read_everything(collector);
+        /* An estimate that came later would be added to another value than the one that missed it.
+         */
+        list_each (counter, &collector->monitor.counters)
+            counter_settle(*counter);
+    }
     starvation_apply_plan(&collector->starvation, collector->plan);
     monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
     if (collector->dry_run)

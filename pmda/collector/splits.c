@@ -2,22 +2,24 @@
 /* Says which weak groups the planner had to split. */
 #include "collector/builder.h"
 
-static const char *describe(struct pool *pool, const struct split *split)
+static const char *describe(struct pool *pool, const struct plan *plan, const struct split *split)
 {
-    return pool_printf(pool,
-                       "the terms of %s do not fit on %s's counters together, so they are counted "
-                       "at different moments; trust it only over long intervals%s",
-                       split->group->name, split->pmu->name,
-                       split->counters_are_held
-                           ? ", or free the counters that the NMI watchdog or pinned events hold"
-                           : "");
+    return pool_printf(
+        pool,
+        "the terms of %s are counted at different moments, as they do not fit on %s's counters "
+        "along with any formulas that share them; trust it only over long intervals%s%s",
+        split->group->name, split->pmu->name,
+        split->counters_are_held
+            ? ", or free the counters that the NMI watchdog or pinned events hold"
+            : "",
+        plan->copies_lack_descriptors ? ", or raise the limit on open files" : "");
 }
 
 void splits_report(struct builder *builder)
 {
     list_each (split, &builder->collector->plan->splits)
         problem_add(&builder->set->problems, SEVERITY_WARNING, (*split)->group->origin, "%s",
-                    describe(&builder->scratch, *split));
+                    describe(&builder->scratch, builder->collector->plan, *split));
 }
 
 const char *splits_explain(struct builder *builder, const struct output *output)
@@ -26,6 +28,7 @@ const char *splits_explain(struct builder *builder, const struct output *output)
 
     list_each (operand, &output->operands)
         if (operand->evsel && admissions[operand->evsel->index].split)
-            return describe(builder->pool, admissions[operand->evsel->index].split);
+            return describe(builder->pool, builder->collector->plan,
+                            admissions[operand->evsel->index].split);
     return NULL;
 }

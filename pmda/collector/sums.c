@@ -79,7 +79,7 @@ static const struct instance *instance_for(struct sum *sum, const struct operand
 
     if (targets)
         return &targets[target_index];
-    if (sum->series->by_cpu)
+    if (sum->series->by_cpu || !sum->series->output->bundle)
         return cpu_instance(sum->builder, event_cpu.instance_cpu);
     return bundle_instance(sum, operand, event_cpu);
 }

@@ -62,3 +62,14 @@ void counter_miss(struct counter *counter, uint64_t enabled_ns)
     counter->missed_ns += enabled_ns;
     counter->state = TOTAL_UNTRUSTED;
 }
+
+void counter_settle(struct counter *counter)
+{
+    uint64_t covered_ns = counter->enabled_ns - counter->missed_ns - counter->details->sample_ns;
+
+    if (counter->missed_ns && covered_ns)
+        counter_raise(counter, (uint64_t)fmin(counter_real_total(counter) / (double)covered_ns *
+                                                  (double)counter->missed_ns,
+                                              0x1p63));
+    counter_drop_missed(counter);
+}

@@ -66,6 +66,8 @@ void counter_scale(struct counter *counter, uint64_t increase, struct interval i
                    const struct rotation *rotation);
 /* Adds time in which the event ran, but for which no count can be trusted. */
 void counter_miss(struct counter *counter, uint64_t enabled_ns);
+/* Estimates the missed time now, from all that went before, rather than from what follows. */
+void counter_settle(struct counter *counter);
 /* Gives up estimating the missed time. */
 void counter_drop_missed(struct counter *counter);
 

@@ -99,6 +99,7 @@ void group_start(struct group *group)
     /* hv_24x7 counts from the open and through a pause, so every start takes its own baseline. */
     group_set_state(group, GROUP_STARTING);
     group->stalled_ns = 0;
+    group->advanced_at = clock_now();
     for (size_t i = 0; i < group->size; i++)
         group->members[i].last_rate = 0;
     if (error)
@@ -122,7 +123,7 @@ static void release_member(struct group *group, struct group_member *member)
 {
     assert(member->counter->group == group && group->users);
     /* What it has counted since the last good read can no longer be had. */
-    if (group->state == GROUP_FAILING && !target_rules(group->target)->intermittent)
+    if (group->error && group_is_enabled(group) && !target_rules(group->target)->intermittent)
         counter_miss(member->counter, clock_now() - group->advanced_at + member->backwards_ns);
     member->counter->group = NULL;
     member->counter = NULL;

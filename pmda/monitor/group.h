@@ -88,8 +88,15 @@ static inline bool group_is_multiplexed(const struct group *group)
 static inline bool group_needs_reopening(const struct group *group)
 {
     return group->state == GROUP_LOST || group->nearly_full ||
-           (group->state == GROUP_FAILING && group->error != ETIME && group->size > 1 &&
-            group->users == group->size && pmu_has(group->pmu, PMU_MEMBER_FAILS_GROUP));
+           (group->error && group->error != ETIME && group->size > 1 &&
+            pmu_has(group->pmu, PMU_MEMBER_FAILS_GROUP));
+}
+
+/* Whether the counter is in a sound group that was opened for this planned group. */
+static inline bool counter_is_in_place(const struct counter *counter, uint64_t layout_id)
+{
+    return counter->group && counter->group->layout_id == layout_id &&
+           !group_needs_reopening(counter->group);
 }
 
 /* Asserts that the transition is a possible one, and traces it. */

@@ -53,7 +53,7 @@ static bool is_settled(const struct monitor *monitor, const struct counter *coun
                        uint64_t layout_id)
 {
     if (counter->group)
-        return counter->group->layout_id == layout_id && !group_needs_reopening(counter->group);
+        return counter_is_in_place(counter, layout_id);
     return counter->details->error && !open_error_is_transient(counter->details->error) &&
            counter->details->retry_serial == monitor->retry_serial;
 }
@@ -164,6 +164,7 @@ void monitor_free(struct monitor *monitor)
 void monitor_pause(struct monitor *monitor, bool paused)
 {
     monitor->paused = paused;
+    monitor->periodic_read_at = 0;
     monitor->needs_update = true;
 }
 

@@ -191,7 +191,8 @@ static bool lacks_room(const struct monitor *monitor, const struct pending_open 
 static bool open_pending(struct monitor *monitor, const struct pending_open *pending,
                          uint64_t deadline)
 {
-    size_t left[GROUP_MAX], count = pending->planned->layout->members.count;
+    const member_list *members = &pending->planned->layout->members;
+    size_t left[GROUP_MAX], count = 0;
 
     if (lacks_room(monitor, pending) && !update_groups(monitor, deadline))
         return false;
@@ -200,8 +201,11 @@ static bool open_pending(struct monitor *monitor, const struct pending_open *pen
         if (!update_groups(monitor, deadline))
             return false;
     }
-    for (size_t i = 0; i < count; i++)
-        left[i] = i;
+    /* A dead member is tried again and again, which must not disturb those that have left it. */
+    for (size_t i = 0; i < members->count; i++)
+        if (!pmu_has(members->at[0]->pmu, PMU_MEMBER_FAILS_GROUP) ||
+            !counter_is_in_place(pending->counters[i], pending->layout_id))
+            left[count++] = i;
     while (count)
         open_group(monitor, pending, left, &count);
     return true;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "plan/items.h"
 #include "plan/rotation.h"
 
 /* These bound the trial opens for hundreds of events, where one more group matters little. */
@@ -19,30 +20,6 @@ struct packer {
     item_list items;
     bin_list bins;
 };
-
-static void make_items(struct packer *packer, const member_list *members)
-{
-    struct table by_group = {0};
-
-    list_each (each, members) {
-        const struct member *member = *each;
-        uint64_t *key = pool_alloc(packer->scratch, 2, sizeof(*key));
-        struct pack_item *item;
-
-        key[0] = member->weak_group;
-        key[1] = member->weak_group ? 0 : member_required_group(member);
-        if (!(item = table_get(&by_group, key, 2 * sizeof(*key)))) {
-            item = pool_new(packer->scratch, struct pack_item);
-            table_put(packer->scratch, &by_group, key, 2 * sizeof(*key), item);
-            list_add(packer->scratch, &packer->items, item);
-        }
-        list_add(packer->scratch, &item->members, *each);
-        item->load.size++;
-        item->load.general += member->counter_class == COUNTER_GENERAL;
-        item->load.counters += member_uses_counter(member);
-        item->load.lone_events += member_stands_alone(member);
-    }
-}
 
 static bool try_put(struct packer *packer, struct bin *bin, struct pack_item *item)
 {
@@ -192,13 +169,14 @@ static void take_pinned(struct pool *pool, struct packer *packer, struct packing
     packer->bins.count = kept;
 }
 
-struct packing pack(struct pool *pool, const member_list *members, struct capacity *capacity)
+struct packing pack(struct pool *pool, const member_list *members, const weak_members_list *weak,
+                    struct capacity *capacity)
 {
     struct packer packer = {.scratch = capacity->scratch, .capacity = capacity};
     struct packing packing = {.at_once = 1};
     bool splittable = false;
 
-    make_items(&packer, members);
+    packer.items = items_make(capacity, members, weak, &packing.split);
     fill_bins(&packer);
     if (!pmu_has(capacity->pmu, PMU_UNLIMITED)) {
         capacity->trials = 0;

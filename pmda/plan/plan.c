@@ -39,6 +39,8 @@ struct planner {
     struct pool scratch;
     LIST(struct pmu_cpu *) pmu_cpus;
     struct table pmu_cpus_by_key, visited, packings;
+    struct table weak_members; /* by PMU */
+    struct table splits;       /* the weak groups that are in the plan's list */
     unsigned running_at_once[TARGET_KINDS];
 };
 
@@ -127,6 +129,24 @@ static void add_software_siblings(struct pool *pool, struct packing *packing)
     }
 }
 
+static void note_split(struct planner *planner, const struct weak_group *group,
+                       const struct capacity *capacity)
+{
+    struct plan *plan = planner->plan;
+    struct split *split;
+
+    trace(TRACE_PLAN, "%s is split on %s, cpu%d", group->name, capacity->pmu->name, capacity->cpu);
+    if (!table_add(&planner->scratch, &planner->splits, &group, sizeof(group)))
+        return;
+    split = pool_new(&plan->pool, struct split);
+    *split = (struct split){group, capacity->pmu, capacity->limit || capacity->held.count};
+    list_add(&plan->pool, &plan->splits, split);
+    list_each (event, &group->events)
+        list_each (evsel, &(*event)->evsels)
+            if (!plan->admissions[evsel->index].split)
+                plan->admissions[evsel->index].split = split;
+}
+
 /* CPUs with the same members and capacity are packed once. */
 static struct packing packing_for(struct planner *planner, struct pmu_cpu *pmu_cpu,
                                   const member_list *members)
@@ -134,6 +154,7 @@ static struct packing packing_for(struct planner *planner, struct pmu_cpu *pmu_c
     const struct fit_test *fit_test = &planner->request->fit_test;
     struct capacity *capacity = &pmu_cpu->capacity;
     uint64_t key[2] = {capacity->limit};
+    const weak_members_list *weak;
     struct packing *known;
 
     if (!members->count)
@@ -144,7 +165,10 @@ static struct packing packing_for(struct planner *planner, struct pmu_cpu *pmu_c
     if ((known = table_get(&planner->packings, key, sizeof(key))))
         return *known;
     known = pool_new(&planner->scratch, struct packing);
-    *known = pack(&planner->plan->pool, members, capacity);
+    weak = table_get(&planner->weak_members, &pmu_cpu->pmu->id, sizeof(pmu_cpu->pmu->id));
+    *known = pack(&planner->plan->pool, members, weak ?: &(weak_members_list){0}, capacity);
+    list_each (group, &known->split)
+        note_split(planner, *group, capacity);
     if (pmu_needs_software_sibling(pmu_cpu->pmu))
         add_software_siblings(&planner->plan->pool, known);
     /* A CPU that can open nothing got a poor packing, which others must not share. */
@@ -280,7 +304,7 @@ struct plan *plan_make(const struct plan_request *request)
 
     plan->pool = first;
     admitted = admit_events(plan, request, &planner.scratch);
-    weak_groups_form(plan, request, &planner.scratch, admitted);
+    planner.weak_members = weak_groups_form(plan, request, &planner.scratch, admitted);
     list_each (event, &request->events->events)
         list_each (evsel, &(*event)->evsels)
             if (plan->admissions[evsel->index].member)

@@ -19,7 +19,6 @@ struct member {
     const char *name;          /* of the first event that asked for it */
     size_t position;           /* in the config's order */
     unsigned explicit_group;   /* as in struct event */
-    unsigned weak_group;       /* shared by members that weak groups keep together; 0 for none */
     struct member *leader;     /* slots, for a pseudo event */
     struct member *first_copy; /* copy 0 */
     struct member *last_copy;  /* in copy 0 */
@@ -76,10 +75,10 @@ enum admission_result {
     REFUSED_NO_DESCRIPTORS,
 };
 
-/* A weak group whose events do not fit together. */
+/* A weak group whose events are in several groups, on some CPU. */
 struct split {
     const struct weak_group *group;
-    const struct pmu *pmu;  /* the first on which they do not */
+    const struct pmu *pmu;  /* the first on which they are */
     bool counters_are_held; /* there, by the NMI watchdog or by pinned events */
 };
 
@@ -116,6 +115,7 @@ struct plan {
         targets[TARGET_KINDS]; /* those that are counted; the cgroups are the request's first */
     LIST(struct planned_group) groups;
     LIST(struct split *) splits;
+    bool copies_lack_descriptors; /* so that some weak group may have been split */
     uint64_t copies_id; /* changes when weak groups give an evsel another copy of its event */
     size_t descriptors; /* that the groups take */
     size_t descriptors_wanted; /* with everything that was left out for lack of them */

@@ -53,7 +53,7 @@ static void empty(struct bin *bin)
 /* How many of so many bins must run at once. */
 static size_t needed_at_once(const struct search *search, size_t bins)
 {
-    return howmany(PERCENT_OF_STOCK * search->run * bins, 100 * search->items.count);
+    return howmany(PERCENT_OF_STOCK * search->run * bins, 100 * MAX(search->items.count, 1));
 }
 
 static bool run_fits(struct search *search, size_t first, size_t length)

@@ -2,14 +2,12 @@
 #include "plan/weak.h"
 
 #include "common/hash.h"
-#include "common/trace.h"
 #include "plan/capacity.h"
 
 /* Evsels of one PMU that are to count together, because weak groups connect them. */
 struct cluster {
     LIST(const struct evsel *) evsels; /* none, once it has been merged into another */
     member_list members;               /* theirs as admitted, once each */
-    const struct weak_group *group;    /* the first that it serves */
 };
 
 typedef LIST(struct cluster *) cluster_list;
@@ -22,9 +20,7 @@ struct former {
     struct cluster **cluster_of; /* by evsel index */
     cluster_list clusters;
     struct table capacities; /* by PMU */
-    struct table splits;     /* by weak group */
     struct table companions; /* by a member's position: all that must share its group */
-    unsigned weak_group_count;
 };
 
 static struct admission *admission_of(const struct former *former, const struct evsel *evsel)
@@ -32,26 +28,17 @@ static struct admission *admission_of(const struct former *former, const struct 
     return &former->plan->admissions[evsel->index];
 }
 
-/* The least that the PMU has on any of the CPUs, since all of them get the same members. */
 static struct capacity *capacity_for(struct former *former, const struct evsel *evsel)
 {
-    const struct fit_test *fit_test = &former->request->fit_test;
     const struct pmu *pmu = evsel->pmu;
     struct capacity *capacity = table_get(&former->capacities, &pmu->id, sizeof(pmu->id));
-    bool watchdog = false;
 
     if (capacity)
         return capacity;
     capacity = pool_new(former->scratch, struct capacity);
-    *capacity = (struct capacity){former->scratch, fit_test, pmu, .cpu = evsel->cpus->at[0].cpu};
-    list_each (event_cpu, evsel->cpus) {
-        unsigned limit = fit_test->counter_limit(fit_test->state, pmu, event_cpu->cpu);
-
-        if (limit && (!capacity->limit || limit < capacity->limit))
-            capacity->limit = limit;
-        watchdog |= idset_has(&former->request->watchdog_cpus, (uint64_t)event_cpu->cpu);
-    }
-    if (watchdog)
+    *capacity = (struct capacity){former->scratch, &former->request->fit_test, pmu,
+                                  .cpu = evsel->cpus->at[0].cpu};
+    if (former->request->watchdog_cpus.ranges.count)
         capacity_hold_watchdog(capacity);
     list_each (member, &former->admitted.members)
         if ((*member)->pmu == pmu)
@@ -74,25 +61,6 @@ static void add_all(struct former *former, member_list *members, const member_li
 {
     list_each (member, more)
         add_once(former, members, *member);
-}
-
-static void note_split(struct former *former, const struct weak_group *group,
-                       const struct capacity *capacity)
-{
-    struct plan *plan = former->plan;
-    struct split *split = table_get(&former->splits, &group, sizeof(group));
-
-    trace(TRACE_PLAN, "%s is split on %s", group->name, capacity->pmu->name);
-    if (!split) {
-        split = pool_new(&plan->pool, struct split);
-        *split = (struct split){group, capacity->pmu, capacity->limit || capacity->held.count};
-        list_add(&plan->pool, &plan->splits, split);
-        table_put(former->scratch, &former->splits, &split->group, sizeof(group), split);
-    }
-    list_each (event, &group->events)
-        list_each (evsel, &(*event)->evsels)
-            if (!admission_of(former, evsel)->split)
-                admission_of(former, evsel)->split = split;
 }
 
 /* Events that need no counter, and pinned ones, count all the time wherever they are. */
@@ -121,7 +89,7 @@ static struct cluster *cluster_for(struct former *former, const struct evsel *ev
 }
 
 /* Merges the clusters of a weak group's evsels on one PMU into the first one's, if they fit. */
-static void merge(struct former *former, const struct weak_group *group, const cluster_list *parts)
+static void merge(struct former *former, const cluster_list *parts)
 {
     struct cluster *whole = parts->at[0];
     struct capacity *capacity = capacity_for(former, whole->evsels.at[0]);
@@ -129,12 +97,9 @@ static void merge(struct former *former, const struct weak_group *group, const c
 
     list_each (part, parts)
         add_all(former, &members, &(*part)->members);
-    if (members.count > 1 && !capacity_fits(capacity, &members)) {
-        note_split(former, group, capacity);
+    if (members.count > 1 && !capacity_fits(capacity, &members))
         return;
-    }
     whole->members = members;
-    whole->group = whole->group ?: group;
     list_each (part, parts) {
         if (*part == whole)
             continue;
@@ -167,7 +132,7 @@ static void connect_evsels(struct former *former, const struct weak_group *group
         }
     }
     list_each (parts, &lists)
-        merge(former, group, *parts);
+        merge(former, *parts);
 }
 
 static member_list *companions_of(const struct former *former, const struct member *member)
@@ -252,6 +217,7 @@ static bool gather_with_copies(struct former *former, const struct cluster *clus
         return false;
     if (descriptors > former->admitted.spare_descriptors) {
         former->plan->descriptors_wanted += descriptors;
+        former->plan->copies_lack_descriptors = true;
         return false;
     }
     former->admitted.spare_descriptors -= descriptors;
@@ -269,23 +235,40 @@ static void form(struct former *former, const struct cluster *cluster)
         add_all(former, members, companions_of(former, *member));
     if (!capacity_fits(capacity, members)) {
         members->count = 0;
-        if (!gather_with_copies(former, cluster, members)) {
-            note_split(former, cluster->group, capacity);
+        if (!gather_with_copies(former, cluster, members))
             return;
-        }
     }
-    former->weak_group_count++;
-    list_each (member, members) {
-        (*member)->weak_group = former->weak_group_count;
+    list_each (member, members)
         set_companions(former, *member, members);
+}
+
+static void list_members(struct former *former, const struct weak_group *group,
+                         struct table *by_pmu)
+{
+    list_each (event, &group->events) {
+        list_each (evsel, &(*event)->evsels) {
+            const unsigned *id = &evsel->pmu->id;
+            weak_members_list *list = table_get(by_pmu, id, sizeof(*id));
+
+            if (!takes_turns(former, evsel))
+                continue;
+            if (!list) {
+                list = pool_new(former->scratch, weak_members_list);
+                table_put(former->scratch, by_pmu, id, sizeof(*id), list);
+            }
+            if (!list->count || list_last(list)->group != group)
+                list_add(former->scratch, list, {.group = group});
+            add_once(former, &list_last(list)->members, admission_of(former, evsel)->member);
+        }
     }
 }
 
-void weak_groups_form(struct plan *plan, const struct plan_request *request, struct pool *scratch,
-                      struct admitted admitted)
+struct table weak_groups_form(struct plan *plan, const struct plan_request *request,
+                              struct pool *scratch, struct admitted admitted)
 {
     const struct event_set *events = request->events;
     struct former former = {plan, request, scratch, .admitted = admitted};
+    struct table by_pmu = {0};
 
     former.cluster_of = pool_alloc(scratch, events->evsel_count, sizeof(*former.cluster_of));
     list_each (group, &events->weak_groups)
@@ -293,6 +276,9 @@ void weak_groups_form(struct plan *plan, const struct plan_request *request, str
     if (former.clusters.count)
         find_required_groups(&former);
     list_each (cluster, &former.clusters)
-        if ((*cluster)->group && (*cluster)->evsels.count && (*cluster)->members.count > 1)
+        if ((*cluster)->evsels.count > 1 && (*cluster)->members.count > 1)
             form(&former, *cluster);
+    list_each (group, &events->weak_groups)
+        list_members(&former, group, &by_pmu);
+    return by_pmu;
 }

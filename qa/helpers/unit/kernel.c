@@ -182,7 +182,7 @@ static void update_times(struct open_event *group)
         struct turns turns = turns_of(group);
 
         group->enabled_ns += elapsed;
-        group->running_ns += elapsed * turns.running / turns.ticks;
+        group->running_ns += turns.running ? elapsed * turns.running / turns.ticks : 0;
     }
     group->updated_at = now;
 }
@@ -243,6 +243,8 @@ static int why_not(const struct open_request *request, const struct open_event *
 
     if (refusal || state.offline[request->cpu] || simulated.open_now >= simulated.descriptor_limit)
         return refusal ?: state.offline[request->cpu] ? ENODEV : EMFILE;
+    if (simulated.is_gone && simulated.is_gone(encoding))
+        return EIO;
     if (is_pseudo(encoding) && (!leader || leader->encoding.config[0] != SLOTS))
         return EINVAL;
     if (leader && leader->size == MEMBERS_MAX)
@@ -336,6 +338,10 @@ long kernel_read(int fd, uint64_t *words, size_t most)
     }
     if (simulated.read_error || most < READ_COUNTS + members)
         return -(simulated.read_error ?: ENOSPC);
+    for (const struct open_event *member = event; simulated.is_gone && member;
+         member = member->next_member)
+        if (simulated.is_gone(&member->encoding))
+            return -ENODATA;
     update_times(event);
     words[READ_MEMBERS] = members;
     words[READ_ENABLED] = event->enabled_ns;

@@ -21,6 +21,8 @@ struct simulated {
     /* Optional: the counters that an event may use, and the errno with which to refuse an open. */
     uint64_t (*mask)(const struct encoding *encoding);
     int (*refuse)(const struct open_request *request, size_t group_size);
+    /* Optional: as on hv_24x7, such an event cannot be opened, and fails its group's read. */
+    bool (*is_gone)(const struct encoding *encoding);
     /* Optional: what a read gives in place of the true count since the open. */
     uint64_t (*distort)(const struct encoding *encoding, uint64_t count);
 

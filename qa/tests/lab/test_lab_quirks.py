@@ -32,8 +32,8 @@ def rates_over(stack, name, work):
     return {instance: (after[instance] - before[instance]) / (ended - began) for instance in after}
 
 
-def watts(first=93, places=(0, 1)):
-    return {f"socket{socket}": rates.watts("pkg", place, first) for socket, place in enumerate(places)}
+def watts(first):
+    return {f"socket{socket}": rates.watts("pkg", socket, first) for socket in (0, 1)}
 
 
 @pytest.mark.machines("zen4", "sapphire-rapids")
@@ -41,7 +41,8 @@ def test_energy_at_500_watts_is_right_between_slow_fetches(start):
     set_parameter("watts", 500)
     stack = start("[bundles]\npower optional\n")
     hardware.vary_load(4, period=400)
-    assert rates_over(stack, PACKAGE, lambda: pass_time(1500, step=5)) == approx(watts(500), rel=1e-4)
+    found = rates_over(stack, PACKAGE, lambda: pass_time(1500, step=5))
+    assert found == approx(watts(500), rel=1e-4)
 
 
 @pytest.mark.machines("zen4")
@@ -58,20 +59,20 @@ def test_energy_that_may_have_wrapped_while_the_agent_was_stopped_is_not_believe
 
 
 @pytest.mark.machines("zen4")
-def test_amds_uncore_stays_right_for_weeks_without_a_fetch(start):
-    """At this load the counters would fill several times over."""
+def test_amds_uncore_stays_right_for_ten_days_of_counts_without_a_fetch(start):
+    """At this load half a day is enough to fill a counter."""
     stack = start("[dynamic]\namd_umc_0/event=0xa,rdwrmask=1,name=umc/\n"
                   "amd_l3/event=4,umask=0xff,name=l3/\n")
 
-    def weeks():
+    def ten_days():
         set_parameter("load", 2000)
         pass_time(DAY / 2, step=100)
     truth = rates.box_rate(rates.weight(rates.UMC_READ), 0)
     opens = hardware.tally("opens")[0]
     assert truth * 20 * DAY / 2 > 2**48
-    assert rates_over(stack, value("umc"), weeks) == approx({"cpu0": truth}, rel=1e-4)
+    assert rates_over(stack, value("umc"), ten_days) == approx({"cpu0": truth}, rel=1e-4)
     assert hardware.tally("opens")[0] > opens
-    assert rates_over(stack, value("l3"), weeks) == approx(rates.uncore(0xff04, 0), rel=1e-4)
+    assert rates_over(stack, value("l3"), ten_days) == approx(rates.uncore(0xff04, 0), rel=1e-4)
 
 
 def test_platform_energy_has_no_value_until_it_has_advanced(start):
@@ -91,7 +92,8 @@ def test_each_die_is_read_on_itself_wherever_the_agent_runs(start):
     stack = start("[dynamic]\npower.energy-pkg\npower.energy-ram 3\n")
     for cpu in (1, 2):
         os.sched_setaffinity(stack.agent_pid, {cpu})
-        assert rates_over(stack, value("power.energy_pkg"), lambda: pass_time(40, step=5)) == approx(
+        found = rates_over(stack, value("power.energy_pkg"), lambda: pass_time(40, step=5))
+        assert found == approx(
             {f"cpu{2 * die}": rates.watts("pkg", die) * 2**32 for die in range(4)}, rel=1e-3)
     assert set(states(stack).values()) == {"counting"}
 
@@ -99,7 +101,8 @@ def test_each_die_is_read_on_itself_wherever_the_agent_runs(start):
 @pytest.mark.machines("skylake-sp")
 def test_topdown_slots_follow_a_switch_of_smt(start):
     stack = start("[bundles]\ntopdown\n")
-    cores = {f"socket{core}/core0": 4 * rates.core(rates.CYCLES)[f"cpu{2 * core}"] for core in (0, 1)}
+    cores = {f"socket{core}/core0": 4 * rates.core(rates.CYCLES)[f"cpu{2 * core}"]
+             for core in (0, 1)}
     Meter(stack, {"perfevent.bundle.topdown.slots": cores}).assert_true_rates()
     hardware.set_smt(False)
     Meter(stack, {"perfevent.bundle.topdown.slots": cores}).assert_true_rates()
@@ -109,7 +112,8 @@ def test_topdown_slots_follow_a_switch_of_smt(start):
 def test_a_hybrid_cpu_without_its_efficient_cores_has_one_core_type(start):
     stack = start((ROOT / "config/perfevent.conf").read_text() + "[dynamic]\ncpu/event=0xc4/\n")
     assert_counts(stack, {"cpu.event_0xc4": rates.core(rates.BRANCHES)})
-    Meter(stack, {"perfevent.bundle.topdown.retiring": rates.topdown("retiring")}).assert_true_rates()
+    retiring = {"perfevent.bundle.topdown.retiring": rates.topdown("retiring")}
+    Meter(stack, retiring).assert_true_rates()
 
 
 def virtual_cpus(*numbers):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Duty cycles beside the stock agent's, and formulas whose terms take turns, on the real drivers."""
+"""Duty cycles beside stock's, and formulas whose terms take turns, on the real drivers."""
 
 import pytest
 
@@ -64,4 +64,4 @@ def test_a_formulas_terms_see_the_same_load(start):
 
     # Level 1 needs six counters, and the watchdog has one of them.
     assert "do not fit" in reason(stack, "bundle.topdown.smt_contention")
-    assert "smt_contention, slots do not fit" in stack.run("pcp-perfevent", "check").stdout
+    assert "smt_contention, slots are counted at" in stack.run("pcp-perfevent", "check").stdout

@@ -174,6 +174,37 @@ TEST(calls_that_fail_as_a_raw_zero_give_no_value_however_long_they_last)
     }
 }
 
+static unsigned gone_vcpus;
+
+static bool vcpu_is_gone(const struct encoding *encoding)
+{
+    return gone_vcpus >> (encoding->config[0] >> 16 & 0xffff) & 1;
+}
+
+TEST(members_that_die_and_return_in_any_order_silence_only_themselves)
+{
+    simulated.is_gone = vcpu_is_gone;
+    start_power("hv_24x7.VCPU_INST domain:3 lpar:1 vcpu:0-3");
+    for (int round = 0; round < 60; round++) {
+        collector_pause(fixture.collector, random_below(3) == 0);
+        fixture_wait(100);
+        gone_vcpus = (unsigned)random_below(16);
+        collector_pause(fixture.collector, false);
+        for (int fetch = 0; fetch < 4; fetch++) {
+            fixture_wait(30000);
+            fixture_fetch();
+        }
+        for (int vcpu = 0; vcpu < 4; vcpu++) {
+            const char *name =
+                pool_printf(&fixture.pool, "hv_24x7.VCPU_INST_domain_3_vcpu_%d_lpar_1", vcpu);
+
+            assert_string_equal(fixture_state(name),
+                                gone_vcpus >> vcpu & 1 ? "failing" : "counting");
+        }
+        assert_in_range(simulated.open_now, 4, 10);
+    }
+}
+
 TEST(a_gap_is_not_estimated_from_a_moment)
 {
     const struct rotation rotation = {.stall_limit_ns = 150 * MILLISECOND, .competing_groups = 2};
@@ -240,6 +271,7 @@ int main(void)
         FIXTURE_TEST(a_leap_or_a_fall_of_one_member_spoils_no_total_of_its_group),
         FIXTURE_TEST(a_counter_that_is_always_that_fast_is_no_leap),
         FIXTURE_TEST(calls_that_fail_as_a_raw_zero_give_no_value_however_long_they_last),
+        FIXTURE_TEST(members_that_die_and_return_in_any_order_silence_only_themselves),
         FIXTURE_TEST(a_gap_is_not_estimated_from_a_moment),
         FIXTURE_TEST(a_total_goes_on_from_zero_where_it_would_turn_negative),
         FIXTURE_TEST(the_watchdog_is_blamed_only_where_it_could_be),

@@ -60,9 +60,8 @@ TEST(only_what_cannot_fit_is_split_and_status_says_so)
     assert_true(count_together("bundle.topdown.slots bundle.topdown.bad_speculation "
                                "bundle.topdown.frontend_bound bundle.topdown.backend_bound"));
     assert_false(count_together("bundle.topdown.slots bundle.topdown.smt_contention"));
-    assert_contains(fixture_problems(),
-                    "warning 4: the terms of the ratio of topdown's smt_contention, slots do not "
-                    "fit on cpu's counters together");
+    assert_contains(fixture_problems(), "warning 4: the terms of the ratio of topdown's "
+                                        "smt_contention, slots are counted at different moments");
     assert_contains(reason_of("bundle.topdown.smt_contention"), "NMI watchdog");
     assert_null(strstr(reason_of("bundle.topdown.bad_speculation"), "do not fit"));
 }
@@ -83,27 +82,54 @@ TEST(an_event_is_copied_where_two_groups_cannot_share_it)
     assert_near(fixture_rate("a", "cpu1"), fixture_true_rate("a", 1), 1e-6);
 }
 
-TEST(a_weak_group_gives_way_to_a_pinned_user_and_loses_no_count)
+static void assert_true_total(const char *name, int cpu, uint64_t began)
+{
+    assert_near(fixture_value(name, pool_printf(&fixture.pool, "cpu%d", cpu)),
+                (double)(clock_now() - began) / MILLISECOND * fixture_true_rate(name, cpu), 0.01);
+}
+
+TEST(a_weak_group_gives_way_to_a_pinned_user_on_that_cpu_alone)
 {
     uint64_t began = clock_now();
 
     fixture_use("sparse");
-    fixture_start("[dynamic]\n{r1,r2,r3}\n{cpu/r1,name=a/,r4,r5}:W\n{r6,r7,r8,r9}:W\n");
+    fixture_start("[dynamic]\n{r6,r7}:W 0\n{r1,r2,r3,r4}:W\n{cpu/r1,name=a/,r5}:W\n");
     fixture_wait(5000);
-    simulated_pin(1, 2);
-    for (int fetch = 0; fetch < 4; fetch++) {
-        collector_want_value(fixture.collector, &fixture_series("r4_W")->values.at[1]);
-        collector_read(fixture.collector);
-        fixture_wait(1000);
-    }
-    assert_false(count_together("a r4_W r5_W"));
-    assert_contains(fixture_problems(), "warning 3: the terms of the {...}:W group do not fit");
     fixture_fetch();
-    assert_near(fixture_value("a", "cpu0"),
-                (double)(clock_now() - began) / MILLISECOND * fixture_true_rate("a", 0), 1e-3);
+    simulated_pin(1, 1);
+    fixture_wait(60000);
+    for (int fetch = 0; fetch < 10; fetch++)
+        fixture_rate("a", "cpu1");
+    assert_true(count_together("r1_W r2_W r3_W r4_W"));
+    assert_contains(fixture_problems(), "warning 3: the terms of the {...}:W group are counted at");
+    assert_null(strstr(fixture_problems(), "warning 4"));
+    assert_true_total("a", 1, began);
+    assert_true_total("r4_W", 1, began);
 }
 
-/* Each output is one event, and each group line names two or three of them. */
+TEST(a_value_that_moves_to_another_copy_while_one_starves_neither_jumps_nor_loses)
+{
+    static const char *const configs[] = {"[dynamic]\n{r1,r2,r3,r4}:W\n{cpu/r1,name=a/,r5}:W\n",
+                                          "[dynamic]\n{r1,r2,r3,r4}:W\ncpu/r1,name=a/\nr5\n"};
+
+    fixture_use("sparse");
+    for (int first = 0; first < 2; first++) {
+        uint64_t began = clock_now();
+
+        simulated_pin(1, 0);
+        fixture_start(configs[first]);
+        fixture_wait(5000);
+        fixture_fetch();
+        simulated_pin(1, 1);
+        fixture_wait(60000);
+        fixture_reload(configs[!first]);
+        for (int fetch = 0; fetch < 10; fetch++)
+            fixture_rate("a", "cpu1");
+        assert_true_total("a", 1, began);
+    }
+}
+
+/* Each output is one event, and each group line names two of them. */
 TEST(a_ratio_is_either_in_one_group_or_reported)
 {
     fixture_use("sparse");
@@ -154,7 +180,8 @@ int main(void)
         FIXTURE_TEST(only_what_cannot_fit_is_split_and_status_says_so),
         FIXTURE_TEST(what_fits_at_once_is_opened_once),
         FIXTURE_TEST(an_event_is_copied_where_two_groups_cannot_share_it),
-        FIXTURE_TEST(a_weak_group_gives_way_to_a_pinned_user_and_loses_no_count),
+        FIXTURE_TEST(a_weak_group_gives_way_to_a_pinned_user_on_that_cpu_alone),
+        FIXTURE_TEST(a_value_that_moves_to_another_copy_while_one_starves_neither_jumps_nor_loses),
         FIXTURE_TEST(a_ratio_is_either_in_one_group_or_reported),
         FIXTURE_TEST(a_group_line_with_a_typo_is_reported),
     };
