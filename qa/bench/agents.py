@@ -21,9 +21,10 @@ OUTPUTS = {"context_switches": "context-switches", "migrations": "cpu-migrations
            "page_faults": "page-faults", "major_faults": "major-faults"}
 
 
-def event_names(count: int) -> list[str]:
+def event_names(events: int) -> list[str]:
+    """Of so many events in all, those that are not the bundle's."""
     # Of one length, because the stock agent matches names by prefix.
-    return [f"soft.ev{number:04}" for number in range(count)]
+    return [f"soft.ev{number:04}" for number in range(events - len(OUTPUTS))]
 
 
 def both_metrics(events: Sequence[str]) -> list[str]:
@@ -38,7 +39,8 @@ def two_requests(events: Sequence[str]) -> tuple[list[str], list[str]]:
 def new_stack(agent: str, events: int, cpus: list[int] = CPUS, kind: str = "cpu-clock") -> Stack:
     """Counts the os bundle, and events of one kind that differ in a field the kernel ignores."""
     if agent == "floor":
-        return Stack(None, program=TOOLS / "floor", options=["-e", events, "-k", KINDS[kind]])
+        return Stack(None, program=TOOLS / "floor",
+                     options=["-e", events - len(OUTPUTS), "-k", KINDS[kind]])
     terms = {name: f"config={KINDS[kind]:#x},config1={tag:#x}"
              for tag, name in enumerate(event_names(events), start=1)}
     machine = [f"cpus {format_cpus(cpus)}", "[software] type=1"]

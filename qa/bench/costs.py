@@ -4,7 +4,7 @@
 import time
 from statistics import median
 
-from bench.agents import AGENTS, OUTPUTS, new_stack, side_by_side, site_requests
+from bench.agents import AGENTS, new_stack, side_by_side, site_requests
 from bench.clients import with_pmlogger
 from bench.measure import TWO_CPUS, await_counters, resident_mb, wakeups
 from bench.report import Report
@@ -27,7 +27,7 @@ def idle(report: Report) -> None:
         time.sleep(IDLE_SECONDS)
         woken = [(wakeups(each.pid) - then) / IDLE_SECONDS for each, then in zip(agents, before)]
         memory = [resident_mb(each.pid) for each in agents]
-    report.table(f"256 events and a bundle on {len(CPUS)} CPUs, idle", AGENTS)
+    report.table(f"256 events on {len(CPUS)} CPUs, idle", AGENTS)
     report.row("wake-ups a second", woken)
     report.row("resident memory, MB", memory)
     report.row("with one of libpfm's events too, MB", map(_memory_with_libpfm, AGENTS[:2]))
@@ -38,7 +38,7 @@ def _seconds_to_start(events: int) -> float:
     stack = new_stack("ours", events, TWO_CPUS)
     began = time.monotonic()
     with stack:
-        await_counters(stack, (events + len(OUTPUTS)) * len(TWO_CPUS))
+        await_counters(stack, events * len(TWO_CPUS))
         return time.monotonic() - began
 
 

@@ -82,13 +82,14 @@ def disturbance(report: Report) -> None:
     if AGENT_CPU == LOOP_CPU:
         report.skip("disturbance", "it needs two CPUs")
         return
-    requests = two_requests(event_names(EVENTS))
+    names = event_names(EVENTS)
+    requests = two_requests(names)
     with pinned(AGENT_CPU), new_stack("ours", EVENTS) as our_stack, \
             new_stack("stock", EVENTS) as stock_stack:
-        ours, stock = (Clients(stack, *requests).expect(3 * EVENTS * len(CPUS) + 2)
+        ours, stock = (Clients(stack, *requests).expect(3 * len(names) * len(CPUS) + 2)
                        for stack in (our_stack, stock_stack))
         one_cpu = Clients(our_stack, *requests, instance=f"cpu{AGENT_CPU}")
-        one_cpu.expect(3 * EVENTS + 2)
+        one_cpu.expect(3 * len(names) + 2)
         trials = {
             "nobody fetches": partial(_beside_a_loop, _sleep),
             "ours": partial(_beside_a_loop, partial(_fetch, ours)),

@@ -30,7 +30,7 @@ def _tabulate(report: Report, title: str, costs: Sequence[Cost]) -> None:
 def compare(report: Report, events: int, kind: str, rounds: int, turns: int) -> list[Cost]:
     with side_by_side(events, kind) as agents:
         costs = median_costs(rounds, [partial(each.fetch, turns) for each in agents])
-    _tabulate(report, f"{events} {kind} events and a bundle, {len(CPUS)} CPUs", costs)
+    _tabulate(report, f"{events} events ({kind}), {len(CPUS)} CPUs", costs)
     return costs
 
 
@@ -40,8 +40,11 @@ def fetch(report: Report) -> None:
     report.at_least("256 major-faults, stock's CPU over ours", stock.cpu_us / ours.cpu_us, 20)
     report.at_least("256 major-faults, stock's latency over ours",
                     stock.latency_us / ours.latency_us, 7)
-    ours, _, floor = compare(report, 256, "cpu-clock", ROUNDS, TURNS)
-    report.at_most("256 cpu-clock, our CPU over the floor's", ours.cpu_us / floor.cpu_us, 1.3)
+    # A group holds 256 events, so these take a second read and interrupt on each CPU.
+    for events, kind in [(260, "major-faults"), (256, "cpu-clock")]:
+        ours, _, floor = compare(report, events, kind, ROUNDS, TURNS)
+        report.at_most(f"{events} {kind}, our CPU over the floor's",
+                       ours.cpu_us / floor.cpu_us, 1.3)
     ours, stock, _ = compare(report, 16, "major-faults", ROUNDS, TURNS)
     report.at_least("16 major-faults, stock's CPU over ours", stock.cpu_us / ours.cpu_us, 3)
 
