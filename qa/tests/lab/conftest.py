@@ -77,5 +77,9 @@ def _cpu_list(text: str) -> list[int]:
             for cpu in range(int(first), int(last or first) + 1)]
 
 
-def _kernel_faults() -> int:
-    return int(Path("/proc/sys/kernel/tainted").read_text()) & _KERNEL_WARNED_OR_DIED
+def _kernel_faults() -> list[str]:
+    """Moving the clock can upset the scheduler's timers, which says nothing of a PMU's driver."""
+    if not int(Path("/proc/sys/kernel/tainted").read_text()) & _KERNEL_WARNED_OR_DIED:
+        return []
+    return [line for line in re.findall(r"(?:WARNING|BUG|Oops):.*", os.popen("dmesg").read())
+            if not re.search(" at kernel/(time|sched)/", line)]
