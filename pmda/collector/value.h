@@ -7,6 +7,13 @@
 
 struct amount value_amount(const struct instance_value *value, enum measure measure);
 
+/* The counters of one series are far apart, as each lies with the others of its group. */
+static inline void value_prefetch(const struct instance_value *value)
+{
+    if (value->term_count)
+        __builtin_prefetch(value->terms->counter);
+}
+
 /* A sum with a term missing has no value. During a pause, totals stand still. */
 static inline bool value_has_count(const struct instance_value *value, bool paused)
 {

@@ -12,7 +12,9 @@
 enum {
     /* Any client may name one metric thousands of times, and libpcp would encode each. */
     REPLY_SIZE_MAX = 256 << 20,
-    STRINGS_SIZE_MIN = 4096
+    STRINGS_SIZE_MIN = 4096,
+    /* In metrics or values. With thousands of them, the tables of a fetch outgrow the cache. */
+    PREFETCH_DISTANCE = 12
 };
 
 static void reserve(struct reply *reply, size_t count)
@@ -115,10 +117,13 @@ static void fill_from_series(struct metric_values values, struct selection selec
     pmValue *first = value_set_values(values.set), *next = first;
     pmAtomValue number;
 
-    for (struct instance_value *value = values.at; values.count; values.count--, value++)
+    for (struct instance_value *value = values.at; values.count; values.count--, value++) {
+        if (values.count > PREFETCH_DISTANCE)
+            value_prefetch(value + PREFETCH_DISTANCE);
         if (selection_has(selection, value->instance_id) &&
             number_of(value, values.kind, paused, &number))
             value_put_number(next++, value->instance_id, &number);
+    }
     values.set->numval = (int)(next - first);
     values.set->valfmt = next > first ? PM_VAL_DPTR : PM_VAL_INSITU;
 }
@@ -164,6 +169,9 @@ static size_t find_metrics(struct catalog *catalog, struct reply *reply, size_t 
     for (size_t i = 0; i < count; i++) {
         struct pmid_entry entry = *catalog_pmid_entry(catalog, pmids[i]);
 
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(
+                &catalog->by_pmid[pmids[i + PREFETCH_DISTANCE] & catalog->pmid_mask]);
         reply->asked[i] = entry.pmid ? entry.index : UINT32_MAX;
         catalog->requested[entry.index / 64] |= (uint64_t)(entry.pmid != 0) << entry.index % 64;
     }
@@ -173,6 +181,18 @@ static size_t find_metrics(struct catalog *catalog, struct reply *reply, size_t 
         catalog->requested[word] = 0;
     }
     return distinct;
+}
+
+/* In two steps, as the first values must be there before their counters can be found. */
+static inline void prefetch_metrics(const struct catalog *catalog, const uint32_t *next)
+{
+    const struct metric_values *far = &catalog->values[next[2 * PREFETCH_DISTANCE]];
+    const struct metric_values *near = &catalog->values[next[PREFETCH_DISTANCE]];
+
+    __builtin_prefetch(far->set, 1);
+    __builtin_prefetch(far->at);
+    if (near->kind != VALUE_BUILTIN && near->count)
+        value_prefetch(near->at);
 }
 
 /* Returns whether any of them shows the client the pauses so far. */
@@ -187,6 +207,8 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
         const struct metric *metric = &agent->catalog->metrics.at[index];
         struct metric_values *values = &agent->catalog->values[index];
 
+        if (i + 2 * PREFETCH_DISTANCE < distinct)
+            prefetch_metrics(agent->catalog, &agent->reply.sorted[i]);
         if (values->kind != VALUE_BUILTIN) {
             fill_from_series(*values, selection_of(agent, index), paused);
         } else {
@@ -206,6 +228,8 @@ static uint64_t make_result(const struct catalog *catalog, struct reply *reply, 
 
     *reply->result = (pmdaResult){.numpmid = (int)count};
     for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count && reply->asked[i + PREFETCH_DISTANCE] != UINT32_MAX)
+            __builtin_prefetch(&catalog->values[reply->asked[i + PREFETCH_DISTANCE]]);
         if (reply->asked[i] != UINT32_MAX) {
             sets[i] = catalog->values[reply->asked[i]].set;
             size += value_set_size(&catalog->values[reply->asked[i]]);

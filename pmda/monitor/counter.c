@@ -8,33 +8,45 @@
 /* An estimate needs this much running time, or else a tenth of what rotation should have given. */
 #define SAMPLE_NS (100 * MILLISECOND)
 
-static bool sample_is_enough(const struct counter *counter, const struct rotation *rotation)
-{
-    uint64_t sample_ns = counter->details->sample_ns;
-
-    return sample_ns >= SAMPLE_NS ||
-           (sample_ns && sample_ns * 10 * rotation->competing_groups >= counter->missed_ns);
-}
-
 void counter_drop_missed(struct counter *counter)
 {
     counter_raise(counter, counter->details->sample_count);
     counter->missed_ns = counter->details->sample_ns = counter->details->sample_count = 0;
+    counter->has_sample = false;
 }
 
 /* Only the estimated part goes through a double, so what was measured stays exact. */
-static void add_estimate(struct counter *counter)
+static void add_with_estimate(struct counter *counter, uint64_t count, uint64_t running_ns)
+{
+    double estimate =
+        counter->fraction + (double)count * (double)counter->missed_ns / (double)running_ns;
+    uint64_t whole = estimate < 0x1p63 ? (uint64_t)estimate : INT64_MAX;
+
+    counter_raise(counter, count);
+    counter_raise(counter, whole);
+    counter->fraction = estimate < 0x1p63 ? (float)(estimate - (double)whole) : 0;
+    counter->missed_ns = 0;
+    counter->has_run = true;
+}
+
+static void add_sample(struct counter *counter, uint64_t count, uint64_t running_ns,
+                       const struct rotation *rotation)
 {
     struct counter_details *details = counter->details;
-    double estimate = details->fraction + (double)details->sample_count *
-                                              (double)counter->missed_ns /
-                                              (double)details->sample_ns;
-    double whole = floor(fmin(estimate, 0x1p63));
 
-    counter_raise(counter, (uint64_t)whole);
-    details->fraction = fmin(estimate - whole, 1);
-    counter_drop_missed(counter);
-    counter->has_run = true;
+    if (counter->has_sample) {
+        count += details->sample_count;
+        running_ns += details->sample_ns;
+        details->sample_count = details->sample_ns = 0;
+    }
+    counter->has_sample =
+        running_ns < SAMPLE_NS && running_ns * 10 * rotation->competing_groups < counter->missed_ns;
+    if (counter->has_sample) {
+        details->sample_count = count;
+        details->sample_ns = running_ns;
+    } else {
+        add_with_estimate(counter, count, running_ns);
+    }
 }
 
 void counter_scale(struct counter *counter, uint64_t increase, struct interval interval,
@@ -42,14 +54,10 @@ void counter_scale(struct counter *counter, uint64_t increase, struct interval i
 {
     if (interval.enabled_ns > interval.running_ns)
         counter->missed_ns += interval.enabled_ns - interval.running_ns;
-    if (interval.running_ns) {
-        counter->details->sample_count += increase;
-        counter->details->sample_ns += interval.running_ns;
-        if (sample_is_enough(counter, rotation))
-            add_estimate(counter);
-    } else {
+    if (interval.running_ns)
+        add_sample(counter, increase, interval.running_ns, rotation);
+    else
         counter_raise(counter, increase);
-    }
     if (counter->missed_ns > rotation->stall_limit_ns)
         counter->state = TOTAL_STALLED;
     else

@@ -38,7 +38,6 @@ struct counter_details {
     const char *name;
     uint64_t sample_count; /* counted since the missed time began, and not yet in the total */
     uint64_t sample_ns;    /* the running time that it took */
-    double fraction;       /* what scaling left over, below one count */
     int error;             /* errno from the last attempt to open it */
     unsigned retry_serial; /* the monitor's, at that attempt */
     unsigned plan_serial;  /* of the last plan that wanted it */
@@ -51,9 +50,11 @@ struct counter {
     uint64_t missed_ns;  /* enabled time without running, for which the total is not yet scaled */
     struct group *group; /* NULL while it is not open */
     struct counter_details *details; /* NULL once no plan wants it */
-    uint32_t wraps; /* RAPL's unit is so small that a total passes 64 bits within a year */
+    float fraction;                  /* what scaling left over, below one count */
+    uint16_t wraps; /* RAPL's unit is so small that a total passes 64 bits within a year */
     uint8_t state;  /* enum total_state */
-    bool has_run;
+    bool has_run : 1;
+    bool has_sample : 1; /* in its details */
 };
 
 static inline void counter_raise(struct counter *counter, uint64_t increase)

@@ -99,6 +99,19 @@ static inline bool counter_is_in_place(const struct counter *counter, uint64_t l
            !group_needs_reopening(counter->group);
 }
 
+/* As far as a core PMU's members reach. */
+static inline void group_prefetch(const struct group *group)
+{
+    for (size_t offset = 0; offset < sizeof(*group) + 8 * sizeof(*group->members); offset += 64)
+        __builtin_prefetch((const char *)group + offset, 1);
+}
+
+static inline void group_prefetch_counters(const struct group *group)
+{
+    for (size_t i = 0; i < group->size; i++)
+        __builtin_prefetch(group->members[i].counter, 1);
+}
+
 /* Asserts that the transition is a possible one, and traces it. */
 void group_set_state(struct group *group, enum group_state state);
 

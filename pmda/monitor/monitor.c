@@ -235,8 +235,14 @@ void monitor_read(struct monitor *monitor, uint64_t deadline)
     uint64_t began = clock_now(), now = began;
 
     for (size_t n = 0; n < count; n++) {
-        struct group *group = monitor->batch.at[(first + n) % count];
+        size_t at = (first + n) % count;
+        struct group *group = monitor->batch.at[at];
 
+        /* A large machine's groups outgrow the cache, so the next ones are fetched meanwhile. */
+        if (at + 2 < count) {
+            group_prefetch(monitor->batch.at[at + 2]);
+            group_prefetch_counters(monitor->batch.at[at + 1]);
+        }
         if (now >= deadline) {
             if (group_is_enabled(group))
                 group_fail(group, ETIME);

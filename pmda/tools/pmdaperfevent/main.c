@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* pmdaperfevent(1): options and start-up. */
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 
@@ -13,6 +14,10 @@
 
 /* A first request may be waiting, and pmcd allows 5 s for its answer. */
 #define START_NS (2 * SECOND)
+
+enum {
+    REPLY_PIPE_SIZE = 1 << 20 /* the most that the kernel allows by default */
+};
 
 /* Returns the user to run as. */
 static const char *read_options(int argc, char **argv, struct daemon *daemon,
@@ -87,6 +92,8 @@ int main(int argc, char **argv)
     agent_attach(agent, &daemon.dispatch);
     /* First of all, since pmcd allows only 3 s for this. */
     pmdaConnect(&daemon.dispatch);
+    /* Otherwise a large reply makes the agent wait for pmcd after every 64 KiB. */
+    fcntl(daemon.dispatch.version.any.ext->e_outfd, F_SETPIPE_SZ, REPLY_PIPE_SIZE);
     deadline = clock_now() + START_NS;
 
     agent->daemon_problems.pool = &agent->pool;

@@ -16,6 +16,10 @@ enum {
     SLOTS = 0x400
 };
 
+struct turns {
+    unsigned running, ticks;
+};
+
 struct open_event {
     struct encoding encoding;
     int cpu;
@@ -23,8 +27,10 @@ struct open_event {
     struct open_event *leader, *next_member, *previous_member, *last_member;
     struct open_event *next_leader; /* among the leaders that use counters on this CPU */
     size_t size;
+    uint64_t *rates; /* of a leader's members, so that the benchmark's reads need not visit them */
     bool enabled, broken;
     uint64_t enabled_ns, running_ns, updated_at;
+    struct turns turns; /* no ticks while they are not known */
 };
 
 struct simulated simulated;
@@ -130,10 +136,6 @@ static bool is_active(const struct open_event *group)
     return group->enabled && !(group->cgroup && state.idle[group->cpu]);
 }
 
-struct turns {
-    unsigned running, ticks;
-};
-
 static bool is_pinned(const struct open_event *group)
 {
     return group->encoding.flags & ENCODING_PINNED;
@@ -178,19 +180,21 @@ static void update_times(struct open_event *group)
 {
     uint64_t now = clock_now(), elapsed = is_active(group) ? now - group->updated_at : 0;
 
-    if (elapsed) {
-        struct turns turns = turns_of(group);
-
-        group->enabled_ns += elapsed;
-        group->running_ns += turns.running ? elapsed * turns.running / turns.ticks : 0;
-    }
+    if (elapsed && !group->turns.ticks)
+        group->turns = turns_of(group);
+    group->enabled_ns += elapsed;
+    if (group->turns.ticks)
+        group->running_ns += elapsed * group->turns.running / group->turns.ticks;
     group->updated_at = now;
 }
 
+/* Before anything changes who competes on the CPU. */
 static void update_cpu_times(int cpu)
 {
-    for (struct open_event *group = state.leaders[cpu]; group; group = group->next_leader)
+    for (struct open_event *group = state.leaders[cpu]; group; group = group->next_leader) {
         update_times(group);
+        group->turns = (struct turns){0};
+    }
 }
 
 static void set_enabled(struct open_event *group, bool enabled)
@@ -209,6 +213,7 @@ void simulated_pin(int cpu, unsigned counters)
 
 void simulated_set_idle(int cpu, bool idle)
 {
+    update_cpu_times(cpu);
     for (size_t fd = 0; fd < state.room; fd++)
         if (state.events[fd] && state.events[fd]->cpu == cpu &&
             state.events[fd]->leader == state.events[fd])
@@ -299,8 +304,11 @@ int kernel_open(const struct open_request *request)
         event->next_leader = state.leaders[event->cpu];
         state.leaders[event->cpu] = event;
     }
-    event->leader->last_member = event;
-    event->leader->size++;
+    leader = event->leader;
+    leader->last_member = event;
+    leader->rates =
+        memory_checked(reallocarray(leader->rates, leader->size + 1, sizeof(*leader->rates)));
+    leader->rates[leader->size++] = simulated_rate(&event->encoding, event->cpu);
     return give_descriptor(event);
 }
 
@@ -314,15 +322,11 @@ int kernel_enable(int leader, bool on)
     return 0;
 }
 
-static uint64_t count_of(const struct open_event *event)
+static uint64_t count_at(uint64_t rate, uint64_t running)
 {
-    uint64_t rate = simulated_rate(&event->encoding, event->cpu),
-             running = event->leader->running_ns;
-    uint64_t count = running / MILLISECOND * rate + running % MILLISECOND * rate / MILLISECOND;
-
     if (simulated.reads_backwards)
         return -(UINT64_C(1) << 40);
-    return simulated.distort ? simulated.distort(&event->encoding, count) : count;
+    return running / MILLISECOND * rate + running % MILLISECOND * rate / MILLISECOND;
 }
 
 long kernel_read(int fd, uint64_t *words, size_t most)
@@ -333,7 +337,8 @@ long kernel_read(int fd, uint64_t *words, size_t most)
     simulated.reads++;
     count_call(event->cpu, simulated.read_ns);
     if (event->leader != event) {
-        words[0] = count_of(event);
+        words[0] =
+            count_at(simulated_rate(&event->encoding, event->cpu), event->leader->running_ns);
         return 1;
     }
     if (simulated.read_error || most < READ_COUNTS + members)
@@ -346,8 +351,10 @@ long kernel_read(int fd, uint64_t *words, size_t most)
     words[READ_MEMBERS] = members;
     words[READ_ENABLED] = event->enabled_ns;
     words[READ_RUNNING] = event->running_ns;
-    for (size_t i = 0; i < members; i++, event = event->next_member)
-        words[READ_COUNTS + i] = count_of(event);
+    for (size_t i = 0; i < members; i++)
+        words[READ_COUNTS + i] = count_at(event->rates[i], event->running_ns);
+    for (size_t i = 0; simulated.distort && i < members; i++, event = event->next_member)
+        words[READ_COUNTS + i] = simulated.distort(&event->encoding, words[READ_COUNTS + i]);
     return (long)(READ_COUNTS + members);
 }
 
@@ -371,6 +378,7 @@ void kernel_close(int fd)
         leader->last_member->next_member = NULL;
         leader->size--;
     }
+    free(event->rates);
     free(event);
     state.events[fd] = NULL;
     state.lowest_free = (size_t)fd < state.lowest_free ? (size_t)fd : state.lowest_free;

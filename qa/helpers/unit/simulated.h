@@ -23,7 +23,7 @@ struct simulated {
     int (*refuse)(const struct open_request *request, size_t group_size);
     /* Optional: as on hv_24x7, such an event cannot be opened, and fails its group's read. */
     bool (*is_gone)(const struct encoding *encoding);
-    /* Optional: what a read gives in place of the true count since the open. */
+    /* Optional: what a group read gives in place of the true count since the open. */
     uint64_t (*distort)(const struct encoding *encoding, uint64_t count);
 
     int read_error;            /* every group read fails with this errno */
