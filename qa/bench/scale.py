@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The whole agent on described POWER10 machines, with a simulated kernel that counts its calls."""
 
-import os
 import signal
 import struct
 import time
@@ -87,7 +86,7 @@ LABELS = ["counters", "opens at start-up", "reads per fetch", "start-up CPU, ms"
 def _calls(stack: Stack) -> tuple[int, ...]:
     file = stack.root / "calls"
     size = file.stat().st_size
-    os.kill(stack.agent_pid, signal.SIGUSR1)
+    stack.signal_agent(signal.SIGUSR1)
     return struct.unpack("QQ", wait_until(lambda: file.read_bytes()[size:], "the counts of calls"))
 
 

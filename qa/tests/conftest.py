@@ -2,6 +2,7 @@
 """Fixtures for every test."""
 
 import os
+import signal
 from contextlib import ExitStack
 from typing import Any, Callable, Iterator
 
@@ -14,6 +15,8 @@ from harness.stack import Stack  # noqa: E402
 
 # The agent and the tools run as other users, and must be able to read what the tests write.
 os.umask(0o022)
+# A shell starts a background job with SIGINT ignored, which the tests' programs would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -14,10 +14,11 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 from harness import programs
 from harness.client import Client, PcpError
@@ -32,6 +33,13 @@ _NEW_NETWORK = ["unshare", "--net", "--mount", "sh", "-ec", """
     printf '%s localhost\\n' 127.0.0.1 ::1 >etc/hosts; mount --bind etc/hosts /etc/hosts
     ip link set lo up; exec "$@"
 """, "sh"]
+# Joins a process group, writes its pid to a file, and becomes the agent. A shell cannot join one.
+_LAUNCH = ["perl", "-e", """
+    my ($group, $path, @agent) = @ARGV;
+    setpgrp(0, $group) and open(my $file, ">", "$path.new") or die $!;
+    print $file $$;
+    close($file) and rename("$path.new", $path) and exec(@agent) or die $!;
+"""]
 
 
 def free_port() -> int:
@@ -68,6 +76,9 @@ class Stack:
         self.log_file = self.root / "log/perfevent.log"
         self._children: list["subprocess.Popen[Any]"] = []
         self._pid_file = self.root / "tmp/agent.pid"
+        # pmcd starts the agent, so to be signalled the agent joins this child's process group.
+        # The id stays ours until close() reaps the child.
+        self._group_leader = subprocess.Popen(["true"], process_group=0)
         self.env = make_pcp_dir(self.root) | {
             "PMCD_SOCKET": str(self.socket), "PMCD_PORT": str(self.port),
             "PMCD_RESTART_AGENTS": "0",   # a crash must show
@@ -112,11 +123,24 @@ class Stack:
         try:
             self.stop()
         finally:
+            self._group_leader.wait()
             shutil.rmtree(self.root)
+
+    def signal_agent(self, how: signal.Signals) -> None:
+        assert self._group_leader.returncode is None, "the stack is closed"
+        os.killpg(self._group_leader.pid, how)
+
+    @contextmanager
+    def agent_stopped(self) -> Iterator[None]:
+        self.signal_agent(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal_agent(signal.SIGCONT)
 
     def restart_agent(self, how: signal.Signals = signal.SIGTERM) -> None:
         """Ends the agent and has pmcd start another; clients keep their contexts."""
-        os.kill(self.agent_pid, how)
+        self.signal_agent(how)
         self._await_agent_exit()
         self._write_launcher()
         self.pmcd.send_signal(signal.SIGHUP)
@@ -131,7 +155,7 @@ class Stack:
         if config is not None:
             self.write_config(config)
         before = self._reloads()
-        os.kill(self.agent_pid, signal.SIGHUP)
+        self.signal_agent(signal.SIGHUP)
         wait_until(lambda: self._reloads() > before, "the reload")
 
     @cached_property
@@ -143,6 +167,7 @@ class Stack:
 
     @property
     def agent_pid(self) -> int:
+        """For looking in /proc. To send a signal, use signal_agent()."""
         return int(self._pid_file.read_text())
 
     @property
@@ -156,9 +181,9 @@ class Stack:
 
     def spawn(self, command: Command, **options: Any) -> "subprocess.Popen[Any]":
         """Starts a program against this stack; it is stopped with the stack."""
-        # In a session of its own, Ctrl-C reaches it only through stop().
+        # In a process group of its own, Ctrl-C reaches it only through stop().
         defaults: dict[str, Any] = {"env": self.env, "cwd": self.root,
-                                    "stdin": subprocess.DEVNULL, "start_new_session": True}
+                                    "stdin": subprocess.DEVNULL, "process_group": 0}
         child = subprocess.Popen([str(word) for word in command], **defaults | options)
         self._children.append(child)
         return child
@@ -168,7 +193,7 @@ class Stack:
 
     def _write_launcher(self) -> None:
         agent = self.program or (STOCK if self.stock else BUILD) / "pmdaperfevent"
-        command = [*self.wrapper, "/bin/sh", "-c", 'echo $$ >"$0" && exec "$@"', self._pid_file,
+        command = [*self.wrapper, *_LAUNCH, self._group_leader.pid, self._pid_file,
                    agent, "-d", DOMAIN, "-l", self.log_file, *self.options]
         (self.root / "agent").write_text(f"exec {shlex.join(map(str, command))}\n")
 
@@ -215,6 +240,6 @@ class Stack:
         try:
             wait_until(lambda: not programs.is_running(pid), "the agent to end")
         except TimeoutError:
-            os.kill(pid, signal.SIGKILL)
+            self.signal_agent(signal.SIGKILL)
             raise
         programs.assert_no_sanitizer_report(self._logs())

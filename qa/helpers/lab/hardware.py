@@ -20,7 +20,6 @@ A test's duration, as pytest reports it, is by the guest's clock.
 import ctypes
 import os
 import shutil
-import signal
 import struct
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -138,15 +137,6 @@ def counters_taken(count: int, cpus: Iterable[int] = CPUS, config: int = 0xb0,
                 counter = held.enter_context(Counter(pmu_type(pmu), config, cpu, pinned=True))
                 assert os.read(counter.fd, 4096), "the pinned event did not get a counter"
         yield
-
-
-@contextmanager
-def frozen(pid: int) -> Iterator[None]:
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 @contextmanager

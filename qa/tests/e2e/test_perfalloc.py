@@ -89,14 +89,11 @@ def test_opening_the_lock_file_is_not_a_pause(start):
 
 def test_the_command_runs_only_once_the_agent_has_let_go(start):
     stack = start(CONFIG)
-    os.kill(stack.agent_pid, signal.SIGSTOP)
-    try:
+    with stack.agent_stopped():
         job = stack.spawn([OURS, "touch", "tmp/ran"])
         with pytest.raises(subprocess.TimeoutExpired):
             job.wait(0.3)
         assert not (stack.root / "tmp/ran").exists()
-    finally:
-        os.kill(stack.agent_pid, signal.SIGCONT)
     assert job.wait() == 0 and (stack.root / "tmp/ran").exists()
 
 

@@ -22,7 +22,7 @@ NEW = "[dynamic]\nsoftware.task-clock\nsoftware.cpu-clock\nsoftware.context-swit
 
 
 @pytest.mark.parametrize("ask", [
-    lambda stack: os.kill(stack.agent_pid, signal.SIGHUP),
+    lambda stack: stack.signal_agent(signal.SIGHUP),
     lambda stack: stack.run("pmstore", RELOAD, "1"),
     lambda stack: stack.run("pcp-perfevent", "reload"),
 ], ids=["sighup", "pmstore", "pcp-perfevent"])
@@ -86,7 +86,7 @@ def test_an_event_that_leaves_and_returns_does_not_fall(start):
 def test_an_unreadable_file_leaves_the_running_plan_alone(start, spoil):
     stack = start(OLD)
     spoil(stack.config_file)
-    os.kill(stack.agent_pid, signal.SIGHUP)
+    stack.signal_agent(signal.SIGHUP)
     wait_until(lambda: stack.client.value(f"{STATUS}.config.errors"), "the error")
     assert any(str(stack.config_file) in problem for problem in metrics.problems(stack.client))
     assert metrics.events(stack.client) == ["software.cpu_clock", "software.page_faults"]

@@ -40,7 +40,7 @@ def test_a_cpu_leaves_and_returns_while_the_agent_is_not_looking(start, events):
     stack = start(raw_config(general(events)))
     meter = Meter(stack, values(raw_rates(general(events))))
     meter.sample()
-    with hardware.frozen(stack.agent_pid):
+    with stack.agent_stopped():
         set_online(1, False)
         set_online(1, True)
     meter.assert_true_rates()

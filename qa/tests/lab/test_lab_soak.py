@@ -25,10 +25,10 @@ TRUTH = {
     "perfevent.bundle.topdown.retiring": rates.topdown("retiring"),
     "perfevent.bundle.ipc.total.cycles": {None: sum(rates.core(rates.CYCLES).values())},
 }
-# One round of each disturbance. $1 is the agent, $2 its config and $n the round.
+# One round of each disturbance. $1 is the config and $n the round.
 ROUNDS = {
-    "reload": 'printf "re%x\\n" $((n % 3)) | cat plain.conf - >new.conf; mv new.conf "$2"; '
-              'kill -HUP "$1"',
+    "reload": 'printf "re%x\\n" $((n % 3)) | cat plain.conf - >new.conf; mv new.conf "$1"; '
+              "pmstore perfevent.control.reload 1 >/dev/null",
     "hotplug": "online=/sys/devices/system/cpu/cpu$((n % 3 + 1))/online; "
                "echo 0 >$online; sleep 0.$((n % 2 * 2)); echo 1 >$online",
     "perfalloc": "perfalloc true",
@@ -43,7 +43,7 @@ def disturb(stack, meter, seconds):
     go.touch()
     loops = [stack.spawn(
         ["sh", "-ec", f"n=0; while [ -e go ] || [ $n -lt 3 ]; do {commands}; n=$((n + 1)); "
-         f"sleep 0.3; done; echo {name}: $n rounds", name, stack.agent_pid, stack.config_file])
+         f"sleep 0.3; done; echo {name}: $n rounds", name, stack.config_file])
         for name, commands in ROUNDS.items()]
     end = time.monotonic() + seconds
     for taken in itertools.cycle([False, True]):

@@ -41,9 +41,8 @@ def test_takes_over_from_stock_and_puts_it_back_exactly(box):
     assert [line.split()[1] for line in before - box.pcp_files() if "/pmns/" not in line] == [
         PMCD_CONF]
 
-    box.run(f"{STOCK_DIR}/perfalloc >/dev/null 2>&1 & echo $! >/tmp/perfalloc.pid")
-    wait_until(lambda: box.values("perfevent.active") == ["0"], "the stock perfalloc to pause us")
-    box.run("kill $(cat /tmp/perfalloc.pid)")
+    box.run(f"{STOCK_DIR}/perfalloc >/dev/null 2>&1 & "
+            "until pmprobe -v perfevent.active | grep -q ' 1 0$'; do sleep 0.1; done; kill $!")
 
     box.run(INSTALL)
     assert box.entry() == entry
@@ -110,10 +109,9 @@ def test_a_failed_install_exits_non_zero_and_leaves_stock_running(box):
 def test_an_interrupted_install_leaves_stock_running(box):
     box.install_stock(SITE_CONFIG)
     stock_entry = box.entry()
-    box.run(f"setsid {INSTALL} >/tmp/install.out 2>&1 & echo $! >/tmp/install.pid")
-    wait_until(lambda: box.entry() != stock_entry, "Install to take stock out")
-    box.run("group=$(cat /tmp/install.pid); kill -- -$group || true; "
-            "while kill -0 $group; do sleep 0.1; done")
+    box.run(f"setsid {INSTALL} >/tmp/install.out 2>&1 & "
+            f"while grep -q {STOCK_DIR}/pmdaperfevent {PMCD_CONF}; do sleep 0.02; done; "
+            "kill -- -$! || true; wait $! || true")
     # On a loaded machine the signal may come too late to stop it.
     box.run(REMOVE)
     assert box.entry() == stock_entry
