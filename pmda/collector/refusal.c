@@ -27,6 +27,21 @@ struct admission admission_on(const struct collector *collector, const struct ev
     return admission;
 }
 
+#define NAMED(error) [error] = #error
+
+/* Those that perf_event_open(2) and the drivers give. strerrorname_np() needs glibc 2.32. */
+static const char *errno_name(int error)
+{
+    static const char *const names[] = {
+        NAMED(E2BIG),  NAMED(EACCES), NAMED(EAGAIN), NAMED(EBADF),      NAMED(EBUSY),
+        NAMED(EFAULT), NAMED(EINTR),  NAMED(EINVAL), NAMED(EIO),        NAMED(EMFILE),
+        NAMED(ENFILE), NAMED(ENODEV), NAMED(ENOENT), NAMED(ENOMEM),     NAMED(ENOSPC),
+        NAMED(ENOSYS), NAMED(ENXIO),  NAMED(EPERM),  NAMED(EOPNOTSUPP), NAMED(EOVERFLOW),
+        NAMED(ERANGE), NAMED(ESRCH)};
+
+    return (size_t)error < COUNT_OF(names) && names[error] ? names[error] : "error";
+}
+
 static const char *permission_cure(struct pool *pool, const struct pmu *pmu)
 {
     int paranoid = perf_event_paranoid();
@@ -89,7 +104,7 @@ const char *refusal_text(struct pool *pool, const struct collector *collector,
         return pool_printf(pool,
                            "%s refuses another event of its {...} group (%s), and a group is never "
                            "split; take that event out",
-                           pmu, strerrorname_np(admission.error));
+                           pmu, errno_name(admission.error));
     case REFUSED_GROUP_SIZE:
         return pool_printf(pool,
                            "its {...} group does not fit on %s's counters at once, and a group is "
@@ -103,7 +118,7 @@ const char *refusal_text(struct pool *pool, const struct collector *collector,
             collector_descriptors_needed(collector), collector->descriptor_limit);
     default:
         return pool_printf(pool, "the kernel will not open it on %s (%s: %s); %s", pmu,
-                           strerrorname_np(admission.error) ?: "error", strerror(admission.error),
+                           errno_name(admission.error), strerror(admission.error),
                            errno_cure(pool, evsel, admission));
     }
 }

@@ -8,6 +8,11 @@
 #include "machine/paranoid.h"
 #include "metrics/pcp.h"
 
+/* It came with Linux 5.8. Older kernels do not grant it, so CAP_SYS_ADMIN is kept there. */
+#ifndef CAP_PERFMON
+#define CAP_PERFMON 38
+#endif
+
 void privilege_drop(const char *user)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
