@@ -8,7 +8,7 @@
 #include "collector/value.h"
 #include "common/hash.h"
 
-/* How many values of removed cgroups and events are kept. Those of offline CPUs all are. */
+/* Cgroups come and go without end, so only this many values of those that have gone are kept. */
 enum {
     REMOVED_MAX = 2048
 };
@@ -19,20 +19,21 @@ struct carryover_entry {
     } key;
     struct amount amount;
     double highest;
-    bool is_cpu, resumed;
+    bool is_cgroup, resumed;
 };
 
 struct carry {
     struct pool scratch;
     LIST(struct carryover_entry *) entries;
-    struct table by_key, live_series;
+    struct table by_key, live_cgroups;
 };
 
-static struct carryover_entry entry_for(uint64_t series, const struct instance_value *value)
+static struct carryover_entry entry_for(const struct series *series, uint64_t name,
+                                        const struct instance_value *value)
 {
     return (struct carryover_entry){
-        .key = {series, value->instance ? hash_text(value->instance->name) : 0},
-        .is_cpu = value->instance && value->instance->cpu != NO_CPU};
+        .key = {name, value->instance ? hash_text(value->instance->name) : 0},
+        .is_cgroup = series->output && series->output->kind == OUTPUT_CGROUP};
 }
 
 static void remember(struct carry *carry, struct carryover_entry *entry)
@@ -49,7 +50,7 @@ static void record(void *state, struct series *series)
     uint64_t name = hash_text(series->name);
 
     list_each (value, &series->values) {
-        *entry = entry_for(name, value);
+        *entry = entry_for(series, name, value);
         entry->amount = value_amount(value, series->measure);
         entry->highest = value->highest;
         /* After a reload, the same name may be served in the other form. */
@@ -66,12 +67,14 @@ static void resume(void *state, struct series *series)
     struct carry *carry = state;
     uint64_t name = hash_text(series->name);
 
-    table_add(&carry->scratch, &carry->live_series, &name, sizeof(name));
     list_each (value, &series->values) {
-        struct carryover_entry wanted = entry_for(name, value);
+        struct carryover_entry wanted = entry_for(series, name, value);
         struct carryover_entry *entry = table_get(&carry->by_key, &wanted.key, sizeof(wanted.key));
         struct amount now;
 
+        if (wanted.is_cgroup)
+            table_add(&carry->scratch, &carry->live_cgroups, &wanted.key.instance,
+                      sizeof(wanted.key.instance));
         if (!entry)
             continue;
         entry->resumed = true;
@@ -98,10 +101,10 @@ void carryover_apply(struct carryover *carryover, struct series_set *old, struct
     series_each(fresh, resume, &carry);
     list_each (each, &carry.entries) {
         const struct carryover_entry *entry = *each;
-        bool offline_cpu = entry->is_cpu && table_get(&carry.live_series, &entry->key.series,
-                                                      sizeof(entry->key.series));
+        bool has_gone = entry->is_cgroup && !table_get(&carry.live_cgroups, &entry->key.instance,
+                                                       sizeof(entry->key.instance));
 
-        if (!entry->resumed && (offline_cpu || removed++ < REMOVED_MAX))
+        if (!entry->resumed && (!has_gone || removed++ < REMOVED_MAX))
             list_add(&next.pool, &next.unserved,
                      memcpy(pool_new(&next.pool, struct carryover_entry), entry, sizeof(*entry)));
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collector/refusal.h"
+#include "collector/value.h"
 #include "common/hash.h"
 #include "event/instances.h"
 
@@ -158,6 +159,26 @@ struct series_set *series_build(const struct collector *collector)
     series_each(set, assign_read_list, &builder);
     pool_free(&builder.scratch);
     return set;
+}
+
+/* What it counts while refused must not be carried over to when it is served again. */
+static void freeze(struct series *series)
+{
+    list_each (value, &series->values) {
+        value->offset = value_amount(value, series->measure);
+        value->term_count = 0;
+    }
+}
+
+void series_refuse(struct series_set *set, struct series *series, const char *reason)
+{
+    series->refusal = pool_copy(&set->pool, reason);
+    set->served[series->output->kind]--;
+    problem_add(&set->problems, SEVERITY_ERROR, series->output->origin, "%s: %s", series->name,
+                reason);
+    freeze(series);
+    if (series->total)
+        freeze(series->total);
 }
 
 void series_free(struct series_set *set)

@@ -14,7 +14,7 @@ enum {
 };
 
 struct instance {
-    int id;
+    int id; /* the catalog gives it another if this one has had another name */
     const char *name;
     int cpu;         /* NO_CPU unless the instance is a CPU */
     size_t position; /* among those of its kind */
@@ -78,6 +78,9 @@ struct series_set {
     size_t shared_values;   /* of hwcounters, whose counter an earlier one has too */
     struct problems problems;
 };
+
+/* For a later stage that cannot serve one of the set's outputs. The reason is copied. */
+void series_refuse(struct series_set *set, struct series *series, const char *reason);
 
 /* The first id from `wanted` on that is not yet `taken`, which it is afterwards. */
 int instance_id(struct pool *pool, struct table *taken, uint64_t wanted);

@@ -7,16 +7,23 @@ void agent_sync(struct agent *agent)
 {
     struct catalog *old = agent->catalog;
 
-    if (old && agent->revision == collector_revision(agent->collector))
+    if (old && agent->revision == collector_revision(agent->collector) &&
+        agent->daemon_problems_served == agent->daemon_problems.list.count)
         return;
     agent->revision = collector_revision(agent->collector);
-    agent->catalog = catalog_build(agent->collector, &agent->ids, agent->pcp_domain);
+    agent->catalog = catalog_build(
+        agent->collector, (struct numbering){agent->pcp_domain, &agent->ids, old, &agent->former});
     /* Saved before any client can learn of them. */
     state_save(&agent->state, &agent->ids,
                agent->log.reloads != collector_status(agent->collector).reloads);
     state_report(&agent->state, &agent->catalog->problems);
     problems_merge(&agent->catalog->problems, &agent->daemon_problems);
+    agent->daemon_problems_served = agent->daemon_problems.list.count;
     catalog_finish(agent->catalog);
+    if (old)
+        former_update(&agent->former, old, agent->catalog);
+    list_each (client, &agent->clients)
+        client_leave_catalog(client, old);
     agent->names_changed |= old && old->signature != agent->catalog->signature;
     agent_log(agent, old);
     catalog_free(old);
@@ -42,6 +49,9 @@ void agent_free(struct agent *agent)
 {
     free(agent->help);
     pool_free(&agent->reply.pool);
+    list_each (client, &agent->clients)
+        pool_free(&client->pool);
+    former_free(&agent->former);
     catalog_free(agent->catalog);
     ids_free(&agent->ids);
     collector_free(agent->collector);

@@ -2,14 +2,10 @@
 /* The collector as a PMDA: everything that libpcp_pmda's callbacks work on. */
 #pragma once
 
+#include "metrics/client.h"
+#include "metrics/former.h"
 #include "metrics/profile.h"
 #include "metrics/state.h"
-
-/* One of pmcd's client contexts. */
-struct client {
-    bool known, is_root;
-    unsigned pauses_seen; /* the agent's `pauses` when it last fetched perfevent.active */
-};
 
 /* Memory that fetches reuse. It only grows. */
 struct reply {
@@ -19,6 +15,7 @@ struct reply {
     uint32_t *asked;          /* the catalog's index of each metric, or UINT32_MAX if unknown */
     uint32_t *sorted;         /* the known ones, once each, in the catalog's order */
     pmValueSet *unknown_sets; /* the answers for the others */
+    size_t distinct;          /* how many are in `sorted` */
     char *strings;            /* value blocks */
     size_t strings_size, strings_used;
 };
@@ -29,8 +26,10 @@ struct agent {
     struct ids ids;
     struct state_file state;
     struct catalog *catalog;
+    struct former former;
     unsigned revision;               /* the collector's, when the catalog was built */
     struct problems daemon_problems; /* from outside the collector, such as a failed watch */
+    size_t daemon_problems_served;
     int pcp_domain;
 
     LIST(struct client) clients; /* by context number */

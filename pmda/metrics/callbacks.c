@@ -23,8 +23,10 @@ static struct agent *agent_for(const pmdaExt *pmda)
     while (agent->clients.count <= context)
         list_add(&agent->pool, &agent->clients, {0});
     agent->client = &agent->clients.at[context];
-    if (!agent->client->known || context == CONTEXTS_MAX)
+    if (!agent->client->known || context == CONTEXTS_MAX) {
+        pool_free(&agent->client->pool);
         *agent->client = (struct client){.known = true, .pauses_seen = agent->pauses};
+    }
     return agent;
 }
 
@@ -81,13 +83,47 @@ static int fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
 /* libpcp_pmda calls this to free a result. The reply has been sent, so no client waits for it. */
 static void after_fetch(pmdaResult *result)
 {
+    const struct reply *reply = &the_agent->reply;
+
     (void)result;
+    client_fetched(the_agent->client, the_agent->catalog, reply->sorted, reply->distinct);
     collector_fetched(the_agent->collector);
+}
+
+static const struct metric *known_metric(const struct agent *agent, pmID pmid)
+{
+    return catalog_metric(agent->catalog, pmid) ?: former_metric(&agent->former, pmid);
+}
+
+/*
+ * The indom as this client should see it: if it has changed since the client's fetch, with the
+ * instances that were in that result. One that is no longer in use is empty. NULL if there never
+ * was one.
+ */
+static const struct indom *known_indom(const struct agent *agent, struct pool *pool, pmInDom id)
+{
+    const struct indom *current = catalog_indom(agent->catalog, id);
+    bool is_late = client_is_late(agent->client, id);
+    struct indom *copy;
+
+    if (current && !is_late)
+        return current;
+    if (!current && ((int)pmInDom_domain(id) != agent->pcp_domain ||
+                     !ids_has_indom(&agent->ids, pmInDom_serial(id))))
+        return NULL;
+    copy = pool_new(pool, struct indom);
+    *copy = current ? *current : (struct indom){.id = id};
+    copy->instances = (__typeof__(copy->instances)){0};
+    for (size_t i = 0; current && i < current->instances.count; i++)
+        list_add(pool, &copy->instances, current->instances.at[i]);
+    if (is_late)
+        former_add_instances(&agent->former, pool, copy);
+    return copy;
 }
 
 static int describe(pmID pmid, pmDesc *desc, pmdaExt *pmda)
 {
-    const struct metric *metric = catalog_metric(agent_for(pmda)->catalog, pmid);
+    const struct metric *metric = known_metric(agent_for(pmda), pmid);
 
     if (metric)
         *desc = metric->desc;
@@ -96,9 +132,15 @@ static int describe(pmID pmid, pmDesc *desc, pmdaExt *pmda)
 
 static int instances(pmInDom ident, int id, char *name, pmInResult **result, pmdaExt *pmda)
 {
-    const struct indom *indom = catalog_indom(agent_for(pmda)->catalog, ident);
+    struct agent *agent = agent_for(pmda);
+    struct pool scratch = {0};
+    const struct indom *indom = known_indom(agent, &scratch, ident);
+    int error = indom ? indom_instances(indom, id, name, result) : PM_ERR_INDOM;
 
-    return indom ? indom_instances(indom, id, name, result) : PM_ERR_INDOM;
+    if (!error && id == (int)PM_IN_NULL && !name)
+        client_listed(agent->client, indom);
+    pool_free(&scratch);
+    return error;
 }
 
 static int text(int ident, int type, char **buffer, pmdaExt *pmda)
@@ -133,7 +175,7 @@ static int pmid_of(const char *name, pmID *pmid, pmdaExt *pmda)
 
 static int name_of(pmID pmid, char ***names, pmdaExt *pmda)
 {
-    return catalog_name(agent_for(pmda)->catalog, pmid, names);
+    return metric_names(known_metric(agent_for(pmda), pmid), names);
 }
 
 static int children(const char *name, int traverse, char ***names, int **kinds, pmdaExt *pmda)
@@ -143,13 +185,18 @@ static int children(const char *name, int traverse, char ***names, int **kinds, 
 
 static int label(int ident, int type, pmLabelSet **labels, pmdaExt *pmda)
 {
-    const struct indom *indom = catalog_indom(agent_for(pmda)->catalog, (pmInDom)ident);
+    struct pool scratch = {0};
+    const struct indom *indom = known_indom(agent_for(pmda), &scratch, (pmInDom)ident);
+    int count;
 
-    if (type == PM_LABEL_INSTANCES)
-        return indom ? indom_label_instances(indom, labels) : 0;
     if (type == PM_LABEL_INDOM && indom)
         indom_label(indom, labels);
-    return pmdaLabel(ident, type, labels, pmda);
+    if (type == PM_LABEL_INSTANCES)
+        count = indom ? indom_label_instances(indom, labels) : 0;
+    else
+        count = pmdaLabel(ident, type, labels, pmda);
+    pool_free(&scratch);
+    return count;
 }
 
 void agent_attach(struct agent *agent, pmdaInterface *dispatch)

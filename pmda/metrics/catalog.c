@@ -6,6 +6,8 @@
 #include "metrics/indom.h"
 #include "metrics/value_set.h"
 
+#define NO_IDS_LEFT "it cannot be given an id; remove the file of saved ids, and restart"
+
 static pmUnits units_of(enum unit unit)
 {
     switch (unit) {
@@ -33,27 +35,66 @@ static enum value_kind value_kind_of(const struct series *series)
     return series->measure == MEASURE_REAL ? VALUE_WEIGHTED_ROUNDED : VALUE_COUNT;
 }
 
+static const char *metric_name(struct pool *pool, const struct series *series, const char *leaf)
+{
+    enum output_kind kind = series->output->kind;
+
+    return pool_printf(pool, "%s.%s%s", kind == OUTPUT_HWCOUNTER ? ROOT ".hwcounters" : ROOT,
+                       series->name, kind == OUTPUT_BUNDLE ? "" : leaf);
+}
+
+static pmDesc desc_of(const struct output *output)
+{
+    return (pmDesc){.type = output_is_weighted(output) ? PM_TYPE_DOUBLE : PM_TYPE_64,
+                    .sem = PM_SEM_COUNTER,
+                    .units = units_of(output->unit)};
+}
+
 static void add_series(struct catalog *catalog, struct series *series, struct indom *indom)
 {
     const struct output *output = series->output;
-    const char *subtree = output->kind == OUTPUT_HWCOUNTER ? ROOT ".hwcounters" : ROOT;
-    const char *leaf = output->kind == OUTPUT_BUNDLE ? "" : ".value";
-    struct metric metric = {
-        .name = pool_printf(&catalog->pool, "%s.%s%s", subtree, series->name, leaf),
-        .desc = {.type = output_is_weighted(output) ? PM_TYPE_DOUBLE : PM_TYPE_64,
-                 .sem = PM_SEM_COUNTER,
-                 .units = units_of(output->unit)},
-        .kind = value_kind_of(series),
-        .series = series,
-        .indom = indom};
+    struct metric metric = {.name = metric_name(&catalog->pool, series, ".value"),
+                            .desc = desc_of(output),
+                            .kind = value_kind_of(series),
+                            .series = series,
+                            .indom = indom};
 
     add_metric(catalog, metric);
     if (output->kind != OUTPUT_HWCOUNTER && output->kind != OUTPUT_CGROUP)
         return;
-    metric.name = pool_printf(&catalog->pool, "%s.%s.dutycycle", subtree, series->name);
+    metric.name = metric_name(&catalog->pool, series, ".dutycycle");
     metric.desc = (pmDesc){.type = PM_TYPE_DOUBLE, .sem = PM_SEM_INSTANT};
     metric.kind = VALUE_DUTY_CYCLE;
     add_metric(catalog, metric);
+}
+
+/* An event and a derived sum always have one type and unit, and indom.c keeps their indom. */
+static bool keeps_descriptor(struct pool *pool, struct ids *ids, const struct series *series)
+{
+    pmDesc desc = desc_of(series->output);
+
+    if (series->output->kind == OUTPUT_HWCOUNTER || series->output->kind == OUTPUT_DERIVED)
+        return true;
+    return ids_pin(ids, pool_printf(pool, "descriptor:%s", series->name),
+                   pool_printf(pool, "%d %d,%d,%d %s", desc.type, desc.units.dimSpace,
+                               desc.units.dimTime, desc.units.dimCount, series->indom_key));
+}
+
+/* NULL if one archive can hold both the series and all that was served before it. */
+static const char *conflict_with_past(struct ids *ids, const struct series *series)
+{
+    struct pool scratch = {0};
+    const char *reason = NULL;
+
+    if (ids_name_clashes(ids, metric_name(&scratch, series, ".value")) ||
+        ids_name_clashes(ids, metric_name(&scratch, series, ".dutycycle")))
+        reason = "its metric's name and an earlier one's begin alike up to a dot, and an archive "
+                 "cannot hold both; give it another name";
+    else if (!keeps_descriptor(&scratch, ids, series))
+        reason = "it was first served with another type, unit or kind of instance, and an archive "
+                 "cannot hold both; undo the change, or give it another name";
+    pool_free(&scratch);
+    return reason;
 }
 
 static int by_series_name(const void *a, const void *b)
@@ -61,20 +102,12 @@ static int by_series_name(const void *a, const void *b)
     return strcmp((*(struct series *const *)a)->name, (*(struct series *const *)b)->name);
 }
 
-static void report_unnumbered(struct catalog *catalog, const struct series *series)
-{
-    problem_add(&catalog->problems, SEVERITY_ERROR, series->output->origin,
-                "%s cannot be given an id; remove the file of saved ids, and restart",
-                series->name);
-}
-
 /* Ids are assigned in the order of the names, so that the order of the config's lines is
  * irrelevant. */
-static void add_served(struct indom_builder *builder, const struct series_set *set)
+static void add_served(struct indom_builder *builder, struct series_set *set)
 {
     struct catalog *catalog = builder->catalog;
     LIST(struct series *) served = {0};
-    struct table sorted = {0};
 
     list_each (series, &set->outputs)
         if (!(*series)->refusal)
@@ -83,20 +116,19 @@ static void add_served(struct indom_builder *builder, const struct series_set *s
     list_each (series, &served)
         indom_note_saved(builder, *series);
     list_each (series, &served) {
-        struct indom *indom = indom_for_series(builder, *series);
+        const char *conflict = conflict_with_past(builder->numbering.ids, *series);
+        struct indom *indom = conflict ? NULL : indom_for_series(builder, *series);
 
         if (!indom) {
-            report_unnumbered(catalog, *series);
+            series_refuse(set, *series, conflict ?: NO_IDS_LEFT);
             continue;
         }
         add_series(catalog, *series, indom);
         if ((*series)->total)
             add_series(catalog, (*series)->total, NULL);
     }
-    list_each (metric, &catalog->metrics)
-        if (metric->indom &&
-            table_add(&catalog->pool, &sorted, &metric->desc.indom, sizeof(pmInDom)))
-            indom_sort(metric->indom);
+    list_each (indom, &catalog->indom_list)
+        indom_sort(*indom);
 }
 
 static void add_builtin(struct catalog *catalog, struct series_set *set)
@@ -139,17 +171,29 @@ static bool assign_pmid(struct metric *metric, struct ids *ids, int pcp_domain)
     return true;
 }
 
-static void number_metrics(struct catalog *catalog, struct ids *ids, int pcp_domain)
+static bool has_output(const struct table *outputs, const struct series *series)
 {
+    return series && table_get(outputs, &series->output, sizeof(series->output));
+}
+
+/* An output is served with all its metrics or with none. */
+static void number_metrics(struct catalog *catalog, struct series_set *set,
+                           struct numbering numbering)
+{
+    struct table unnumbered = {0};
     size_t kept = 0;
 
     list_sort(&catalog->metrics, by_name);
-    list_each (metric, &catalog->metrics) {
-        if (assign_pmid(metric, ids, pcp_domain))
+    list_each (metric, &catalog->metrics)
+        if (!assign_pmid(metric, numbering.ids, numbering.pcp_domain) && !metric->builtin)
+            table_put(&catalog->pool, &unnumbered, &metric->series->output,
+                      sizeof(metric->series->output), metric->series);
+    list_each (series, &set->outputs)
+        if (has_output(&unnumbered, *series))
+            series_refuse(set, *series, NO_IDS_LEFT);
+    list_each (metric, &catalog->metrics)
+        if (metric->desc.pmid && !has_output(&unnumbered, metric->series))
             catalog->metrics.at[kept++] = *metric;
-        else if (!metric->builtin)
-            report_unnumbered(catalog, metric->series);
-    }
     catalog->metrics.count = kept;
 }
 
@@ -164,30 +208,33 @@ static void index_metrics(struct catalog *catalog)
     catalog->requested = pool_alloc(&catalog->pool, count / 64 + 1, sizeof(*catalog->requested));
     for (uint32_t i = 0; i < count; i++) {
         const pmDesc *desc = &catalog->metrics.at[i].desc;
+        struct indom *indom = catalog->metrics.at[i].indom;
 
+        if (indom)
+            list_add(&catalog->pool, &indom->metrics, i);
         *catalog_pmid_entry(catalog, desc->pmid) = (struct pmid_entry){desc->pmid, i};
         catalog->signature = hash_bytes(catalog->signature, desc, sizeof(*desc));
     }
 }
 
-struct catalog *catalog_build(const struct collector *collector, struct ids *ids, int pcp_domain)
+struct catalog *catalog_build(const struct collector *collector, struct numbering numbering)
 {
     struct series_set *set = collector_series(collector);
     struct pool first = {0};
     struct catalog *catalog = pool_new(&first, struct catalog);
-    struct indom_builder builder = {.catalog = catalog, .ids = ids, .pcp_domain = pcp_domain};
+    struct indom_builder builder = {.catalog = catalog, .numbering = numbering};
 
     catalog->pool = first;
     catalog->problems.pool = &catalog->pool;
     /* An output gives two metrics at most. Growing the list would leave as much again unused. */
     catalog->metrics.room = 2 * set->outputs.count + builtin_metric_count;
     catalog->metrics.at = pool_alloc(&catalog->pool, catalog->metrics.room, sizeof(struct metric));
-    collector_report(collector, &catalog->problems);
     indoms_make_builtin(&builder, set);
     add_served(&builder, set);
     add_builtin(catalog, set);
-    number_metrics(catalog, ids, pcp_domain);
+    number_metrics(catalog, set, numbering);
     index_metrics(catalog);
+    collector_report(collector, &catalog->problems);
     return catalog;
 }
 

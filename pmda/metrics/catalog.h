@@ -33,6 +33,7 @@ struct indom {
     struct selection selection;
     LIST(const struct instance *) instances;
     struct table instance_ids;
+    LIST(uint32_t) metrics; /* the catalog's index of each that has this indom */
 };
 
 /* What a metric takes from its series. */
@@ -84,12 +85,23 @@ struct catalog {
     size_t pmid_mask;
     uint64_t *requested; /* during a fetch, a bit for each metric that it asks for */
     struct table indoms;
+    LIST(struct indom *) indom_list;
     struct indom *builtin_indoms[INDOM_KINDS];
     uint64_t signature; /* of the names and descriptors */
     struct problems problems;
 };
 
-struct catalog *catalog_build(const struct collector *collector, struct ids *ids, int pcp_domain);
+struct former;
+
+/* What has been given out so far, which a new catalog must not contradict. */
+struct numbering {
+    int pcp_domain;
+    struct ids *ids;
+    const struct catalog *previous; /* NULL for the first */
+    const struct former *former;    /* used only if there is a previous one */
+};
+
+struct catalog *catalog_build(const struct collector *collector, struct numbering numbering);
 /* Readies it for fetches. Problems are instances, so none may be added afterwards. */
 void catalog_finish(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
@@ -113,9 +125,11 @@ static inline struct metric *catalog_metric(const struct catalog *catalog, pmID 
 }
 
 struct indom *catalog_indom(const struct catalog *catalog, pmInDom id);
+/* NULL if there is none. */
+const struct instance *catalog_instance(const struct catalog *catalog, pmInDom indom, int id);
 
 /* names.c: what pmdaTreePMID(), pmdaTreeName() and pmdaTreeChildren() would give. */
 int catalog_pmid(const struct catalog *catalog, const char *name, pmID *pmid);
-int catalog_name(const struct catalog *catalog, pmID pmid, char ***names);
+int metric_names(const struct metric *metric, char ***names);
 int catalog_children(const struct catalog *catalog, const char *name, bool traverse, char ***names,
                      int **kinds);

@@ -249,7 +249,7 @@ int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **
 
     agent->fetches++;
     reserve(reply, (size_t)count);
-    distinct = find_metrics(agent->catalog, reply, (size_t)count, pmids);
+    reply->distinct = distinct = find_metrics(agent->catalog, reply, (size_t)count, pmids);
     for (size_t i = 0; i < distinct; i++)
         want_metric(agent, reply->sorted[i]);
     collector_read(agent->collector);

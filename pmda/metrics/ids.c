@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/ids.h"
 
+#include <string.h>
+
 #include "common/hash.h"
 
 enum {
@@ -18,6 +20,11 @@ static bool is_valid(enum id_kind kind, uint32_t number)
     if (kind == ID_METRIC)
         return number < NUMBERS && number / ITEMS > 1 && number % ITEMS > 1;
     return number >= FIRST_SERIAL && number < SERIALS_END;
+}
+
+static uint32_t hashed_serial(const char *text)
+{
+    return (uint32_t)(FIRST_SERIAL + hash_text(text) % (SERIALS_END - FIRST_SERIAL));
 }
 
 uint32_t ids_find(const struct ids *ids, enum id_kind kind, const char *name)
@@ -40,6 +47,8 @@ bool ids_record(struct ids *ids, enum id_kind kind, const char *name, uint32_t n
     table_put_text(pool, &ids->by_name[kind], record->name, record);
     if (kind != ID_MEMBER)
         table_put(pool, &ids->by_number[kind], &record->number, sizeof(number), record);
+    for (const char *dot = record->name; kind == ID_METRIC && (dot = strchr(dot, '.')); dot++)
+        table_put(pool, &ids->subtrees, record->name, (size_t)(dot - record->name), record);
     list_add(pool, &ids->records, record);
     return true;
 }
@@ -50,12 +59,35 @@ uint32_t ids_assign(struct ids *ids, enum id_kind kind, const char *name)
 
     if (number || ids->records.count >= RECORDS_MAX)
         return number;
-    number = (uint32_t)(kind == ID_METRIC
-                            ? hash_text(name) % NUMBERS
-                            : FIRST_SERIAL + hash_text(name) % (SERIALS_END - FIRST_SERIAL));
+    number = kind == ID_METRIC ? (uint32_t)(hash_text(name) % NUMBERS) : hashed_serial(name);
     while (!ids_record(ids, kind, name, number))
         number = (number + 1) % NUMBERS;
     return number;
+}
+
+bool ids_has_indom(const struct ids *ids, uint32_t serial)
+{
+    return table_get(&ids->by_number[ID_INDOM], &serial, sizeof(serial)) != NULL;
+}
+
+bool ids_name_clashes(const struct ids *ids, const char *metric)
+{
+    if (ids_find(ids, ID_METRIC, metric))
+        return false;
+    for (const char *dot = metric; (dot = strchr(dot, '.')); dot++)
+        if (table_get(&ids->by_name[ID_METRIC], metric, (size_t)(dot - metric)))
+            return true;
+    return table_get_text(&ids->subtrees, metric) != NULL;
+}
+
+/* A pin has the form of a member's record, so that release 1.0.0 can still read the file. */
+bool ids_pin(struct ids *ids, const char *key, const char *text)
+{
+    uint32_t pinned = ids_find(ids, ID_MEMBER, key);
+
+    if (!pinned)
+        ids_record(ids, ID_MEMBER, key, hashed_serial(text));
+    return !pinned || pinned == hashed_serial(text);
 }
 
 void ids_free(struct ids *ids)

@@ -10,7 +10,7 @@
 enum id_kind {
     ID_METRIC, /* a metric's name: the cluster and item of its PMID */
     ID_INDOM,  /* an indom's key: its serial */
-    ID_MEMBER, /* a series' name: the serial of the indom that it was first given */
+    ID_MEMBER, /* a series' name: the serial of the indom that it was first given; or a pin */
     ID_KINDS
 };
 
@@ -24,7 +24,8 @@ struct ids {
     struct pool pool;
     LIST(struct id_record *) records;
     struct table by_name[ID_KINDS], by_number[ID_KINDS];
-    size_t saved; /* how many of the records need no saving */
+    struct table subtrees; /* every leading part of a metric's name */
+    size_t saved;          /* how many of the records need no saving */
 };
 
 /* 0 if the name has none. */
@@ -33,4 +34,9 @@ uint32_t ids_find(const struct ids *ids, enum id_kind kind, const char *name);
 uint32_t ids_assign(struct ids *ids, enum id_kind kind, const char *name);
 /* False if the number is not a valid one, or if it or the name is taken. */
 bool ids_record(struct ids *ids, enum id_kind kind, const char *name, uint32_t number);
+bool ids_has_indom(const struct ids *ids, uint32_t serial);
+/* Whether the name was once a subtree, or lies below what was once a metric. */
+bool ids_name_clashes(const struct ids *ids, const char *metric);
+/* Ties the key to this text for good. False if it is already tied to another. */
+bool ids_pin(struct ids *ids, const char *key, const char *text);
 void ids_free(struct ids *ids);

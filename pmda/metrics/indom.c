@@ -1,25 +1,36 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/indom.h"
 
+#include <limits.h>
+
 #include "common/hash.h"
 #include "common/text.h"
+#include "metrics/former.h"
 
 struct indom *catalog_indom(const struct catalog *catalog, pmInDom id)
 {
     return table_get(&catalog->indoms, &id, sizeof(id));
 }
 
+const struct instance *catalog_instance(const struct catalog *catalog, pmInDom indom, int id)
+{
+    const struct indom *found = catalog_indom(catalog, indom);
+
+    return found ? table_get(&found->instance_ids, &id, sizeof(id)) : NULL;
+}
+
 static struct indom *indom_numbered(struct indom_builder *builder, uint32_t serial,
                                     enum indom_kind kind)
 {
     struct catalog *catalog = builder->catalog;
-    pmInDom id = pmInDom_build((unsigned)builder->pcp_domain, serial);
+    pmInDom id = pmInDom_build((unsigned)builder->numbering.pcp_domain, serial);
     struct indom *indom = catalog_indom(catalog, id);
 
     if (!indom) {
         indom = pool_new(&catalog->pool, struct indom);
         *indom = (struct indom){.id = id, .kind = kind};
         table_put(&catalog->pool, &catalog->indoms, &indom->id, sizeof(id), indom);
+        list_add(&catalog->pool, &catalog->indom_list, indom);
     }
     return indom;
 }
@@ -32,7 +43,7 @@ static bool keeps_indom(const struct series *series)
 
 static bool is_own(struct indom_builder *builder, const struct series *series, uint32_t serial)
 {
-    return serial == ids_find(builder->ids, ID_INDOM,
+    return serial == ids_find(builder->numbering.ids, ID_INDOM,
                               pool_printf(&builder->catalog->pool, OWN_INDOM "%s", series->name));
 }
 
@@ -42,11 +53,12 @@ static bool is_own(struct indom_builder *builder, const struct series *series, u
  */
 void indom_note_saved(struct indom_builder *builder, const struct series *series)
 {
-    uint32_t serial = keeps_indom(series) ? ids_find(builder->ids, ID_MEMBER, series->name) : 0;
+    uint32_t serial =
+        keeps_indom(series) ? ids_find(builder->numbering.ids, ID_MEMBER, series->name) : 0;
 
     if (serial && text_after(series->indom_key, ALL_CPUS_INDOM ":") &&
         !table_get_text(&builder->saved, series->indom_key) && !is_own(builder, series, serial) &&
-        serial != ids_find(builder->ids, ID_INDOM, ALL_CPUS_INDOM))
+        serial != ids_find(builder->numbering.ids, ID_INDOM, ALL_CPUS_INDOM))
         table_put_text(&builder->catalog->pool, &builder->saved, series->indom_key,
                        indom_numbered(builder, serial, INDOM_CPUS));
 }
@@ -54,7 +66,8 @@ void indom_note_saved(struct indom_builder *builder, const struct series *series
 static uint32_t serial_for(struct indom_builder *builder, const struct series *series)
 {
     const struct indom *saved = table_get_text(&builder->saved, series->indom_key);
-    uint32_t serial = keeps_indom(series) ? ids_find(builder->ids, ID_MEMBER, series->name) : 0;
+    uint32_t serial =
+        keeps_indom(series) ? ids_find(builder->numbering.ids, ID_MEMBER, series->name) : 0;
 
     if (serial) {
         if (text_after(series->indom_key, ALL_CPUS_INDOM) && is_own(builder, series, serial))
@@ -65,26 +78,71 @@ static uint32_t serial_for(struct indom_builder *builder, const struct series *s
                 series->name);
         return serial;
     }
-    serial =
-        saved ? pmInDom_serial(saved->id) : ids_assign(builder->ids, ID_INDOM, series->indom_key);
+    serial = saved ? pmInDom_serial(saved->id)
+                   : ids_assign(builder->numbering.ids, ID_INDOM, series->indom_key);
     if (keeps_indom(series))
-        ids_record(builder->ids, ID_MEMBER, series->name, serial);
+        ids_record(builder->numbering.ids, ID_MEMBER, series->name, serial);
     return serial;
 }
 
-static void add_instances(struct pool *pool, struct indom *indom, const struct series *series)
+/* The instance that has this id or had it lately, if any. */
+static const struct instance *owner_of(const struct indom_builder *builder,
+                                       const struct indom *indom, int id)
 {
-    list_each (value, &series->values) {
-        const int *id = &value->instance->id;
+    const struct numbering *numbering = &builder->numbering;
+    const struct instance *owner = table_get(&indom->instance_ids, &id, sizeof(id));
 
-        if (!table_get(&indom->instance_ids, id, sizeof(*id))) {
-            table_put(pool, &indom->instance_ids, id, sizeof(*id), (void *)value->instance);
-            list_add(pool, &indom->instances, value->instance);
-        }
-    }
+    if (owner || !numbering->previous)
+        return owner;
+    return catalog_instance(numbering->previous, indom->id, id)
+               ?: former_instance(numbering->former, indom->id, id);
 }
 
-struct indom *indom_for_series(struct indom_builder *builder, const struct series *series)
+/* pmlogger looks up names only when the ids change, so an id must never pass to another name. */
+static bool may_have_id(struct indom_builder *builder, const struct indom *indom, int id,
+                        const char *name)
+{
+    const struct instance *owner = owner_of(builder, indom, id);
+    char key[sizeof("instance:4194303:2147483647")];
+
+    if (owner)
+        return strcmp(owner->name, name) == 0;
+    /* The other kinds take their ids from their names, but a bundle's edit can outlast a restart.
+     */
+    if (indom->kind != INDOM_UNITS)
+        return true;
+    pmsprintf(key, sizeof(key), "instance:%u:%d", pmInDom_serial(indom->id), id);
+    return ids_pin(builder->numbering.ids, key, name);
+}
+
+/* Returns the id that it has there. */
+static int add_instance(struct indom_builder *builder, struct indom *indom,
+                        const struct instance *instance)
+{
+    struct pool *pool = &builder->catalog->pool;
+    struct instance *copy;
+    int id = instance->id;
+
+    while (indom->kind != INDOM_CPUS && !may_have_id(builder, indom, id, instance->name))
+        id = (id + 1) % INT_MAX;
+    if (table_get(&indom->instance_ids, &id, sizeof(id)))
+        return id;
+    /* The next catalog looks at this one's instances, after their series have been freed. */
+    copy = pool_new(pool, struct instance);
+    *copy =
+        (struct instance){id, pool_copy(pool, instance->name), instance->cpu, instance->position};
+    table_put(pool, &indom->instance_ids, &copy->id, sizeof(id), copy);
+    list_add(pool, &indom->instances, copy);
+    return id;
+}
+
+static void add_instances(struct indom_builder *builder, struct indom *indom, struct series *series)
+{
+    list_each (value, &series->values)
+        value->instance_id = add_instance(builder, indom, value->instance);
+}
+
+struct indom *indom_for_series(struct indom_builder *builder, struct series *series)
 {
     enum indom_kind kind = series->by_cpu                          ? INDOM_CPUS
                            : series->output->kind == OUTPUT_CGROUP ? INDOM_CGROUPS
@@ -95,7 +153,7 @@ struct indom *indom_for_series(struct indom_builder *builder, const struct serie
     /* Only a tampered state file can lead a series into an indom of another kind. */
     if (!indom || indom->kind != kind)
         return NULL;
-    add_instances(&builder->catalog->pool, indom, series);
+    add_instances(builder, indom, series);
     return indom;
 }
 
@@ -110,17 +168,16 @@ void indom_sort(struct indom *indom)
     list_sort(&indom->instances, by_position);
 }
 
-static void add_named(struct catalog *catalog, struct indom *indom, const char *name)
+static void add_named(struct indom_builder *builder, enum indom_kind kind, const char *name)
 {
-    struct instance *instance = pool_new(&catalog->pool, struct instance);
+    struct indom *indom = builder->catalog->builtin_indoms[kind];
 
-    *instance =
-        (struct instance){instance_id(&catalog->pool, &indom->instance_ids, hash_text(name)), name,
-                          NO_CPU, indom->instances.count};
-    list_add(&catalog->pool, &indom->instances, instance);
+    add_instance(
+        builder, indom,
+        &(struct instance){(int)(hash_text(name) % INT_MAX), name, NO_CPU, indom->instances.count});
 }
 
-void indoms_make_builtin(struct indom_builder *builder, const struct series_set *set)
+void indoms_make_builtin(struct indom_builder *builder, struct series_set *set)
 {
     static const char *const keys[INDOM_KINDS] = {
         [INDOM_GROUPS] = "groups", [INDOM_EVENTS] = "events", [INDOM_PROBLEMS] = "problems"};
@@ -128,15 +185,17 @@ void indoms_make_builtin(struct indom_builder *builder, const struct series_set 
 
     for (int kind = INDOM_GROUPS; kind < INDOM_KINDS; kind++)
         catalog->builtin_indoms[kind] = indom_numbered(
-            builder, ids_assign(builder->ids, ID_INDOM, keys[kind]) ?: (uint32_t)kind,
+            builder, ids_assign(builder->numbering.ids, ID_INDOM, keys[kind]) ?: (uint32_t)kind,
             (enum indom_kind)kind);
-    add_instances(&catalog->pool, catalog->builtin_indoms[INDOM_GROUPS], &set->group_enabled);
+    add_instances(builder, catalog->builtin_indoms[INDOM_GROUPS], &set->group_enabled);
+    add_instances(builder, catalog->builtin_indoms[INDOM_GROUPS], &set->group_running);
     list_each (series, &set->outputs)
-        add_named(catalog, catalog->builtin_indoms[INDOM_EVENTS], (*series)->name);
+        add_named(builder, INDOM_EVENTS, (*series)->name);
 }
 
 void indom_list_problems(struct catalog *catalog)
 {
+    struct indom_builder builder = {.catalog = catalog};
     struct table counts = {0};
 
     list_each (problem, &catalog->problems.list) {
@@ -149,6 +208,6 @@ void indom_list_problems(struct catalog *catalog)
                       count = pool_new(&catalog->pool, unsigned));
         if (++*count > 1)
             name = pool_printf(&catalog->pool, "%s.%u", name, *count);
-        add_named(catalog, catalog->builtin_indoms[INDOM_PROBLEMS], name);
+        add_named(&builder, INDOM_PROBLEMS, name);
     }
 }

@@ -72,10 +72,8 @@ static char **pack_names(const struct piece *pieces, size_t count)
     return names;
 }
 
-int catalog_name(const struct catalog *catalog, pmID pmid, char ***names)
+int metric_names(const struct metric *metric, char ***names)
 {
-    const struct metric *metric = catalog_metric(catalog, pmid);
-
     if (!metric)
         return PM_ERR_PMID;
     *names = pack_names(&(struct piece){metric->name, strlen(metric->name), true}, 1);

@@ -133,7 +133,8 @@ int command_check(struct invocation *invocation)
     struct collector *collector = local_run_start(invocation);
     const struct collector_status status = collector_status(collector);
     const struct event_set *events = collector_events(collector);
-    struct catalog *catalog = catalog_build(collector, &ids, PERFEVENT_DOMAIN);
+    struct catalog *catalog =
+        catalog_build(collector, (struct numbering){.pcp_domain = PERFEVENT_DOMAIN, .ids = &ids});
     bool failed;
 
     report_health(collector, &catalog->problems);

@@ -123,7 +123,8 @@ void dry_run_start(struct dry_run *run, const char *config_path)
         .config_path = config_path, .bundle_directories = {shipped, 1, 1}});
     collector_start(run->collector, COLLECTOR_DRY_RUN, 0);
     run->ids = (struct ids){0};
-    run->catalog = catalog_build(run->collector, &run->ids, PERFEVENT_DOMAIN);
+    run->catalog = catalog_build(
+        run->collector, (struct numbering){.pcp_domain = PERFEVENT_DOMAIN, .ids = &run->ids});
     catalog_finish(run->catalog);
     require_wellformed(&run->catalog->problems);
     require_sound_plan(run->collector);

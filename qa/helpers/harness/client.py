@@ -75,27 +75,33 @@ class Client:
         """The value of a metric without instances."""
         return self.fetch(name)[None]
 
-    def fetch_all(self, names: list[str]) -> dict[str, Values]:
-        """Several metrics from one fetch. An error in place of values is raised."""
+    def fetch_all(self, names: list[str], strict: bool = True) -> dict[str, Values]:
+        """Several metrics from one fetch. An error in place of values is raised, if strict."""
         pmids = self.context.pmLookupName(names)
         descs = [desc.contents for desc in self.context.pmLookupDescs(pmids)]
         result = self.context.pmFetch(pmids)
         try:
-            by_id = [self._values(result.contents, n, desc) for n, desc in enumerate(descs)]
+            by_id = [self._values(result.contents, n, desc)
+                     if strict or result.contents.get_numval(n) >= 0 else {}
+                     for n, desc in enumerate(descs)]
         finally:
             self.context.pmFreeResult(result)
         indoms = {desc.indom for desc, values in zip(descs, by_id) if set(values) - {-1}}
         known = {indom: self._instances(indom) for indom in indoms}
-        # An instance that left between the two requests keeps its number.
+        # An instance without a name keeps its number.
         return {name: {None if n == -1 else known[desc.indom].get(n, n): value
                        for n, value in values.items()}
                 for name, desc, values in zip(names, descs, by_id)}
 
     def records(self, name: str) -> Iterator[Values]:
         """The archive's remaining samples of a metric."""
+        return (record[name] for record in self.all_records([name]))
+
+    def all_records(self, names: list[str]) -> Iterator[dict[str, Values]]:
+        """The archive's remaining records, as far as they have these metrics."""
         try:
             while True:
-                yield self.fetch(name)
+                yield self.fetch_all(names, strict=False)
         except PcpError as error:
             if error.args[0] != cpmapi.PM_ERR_EOL:
                 raise
@@ -119,7 +125,8 @@ class Client:
 
     def help(self, name: str, long: bool = False) -> str:
         level = cpmapi.PM_TEXT_HELP if long else cpmapi.PM_TEXT_ONELINE
-        return str(self.context.pmLookupText(self._pmid(name), level).decode())
+        # Bytes before PCP 6.2.2, and a string since.
+        return os.fsdecode(self.context.pmLookupText(self._pmid(name), level))
 
     def store(self, name: str, value: int) -> None:
         """Stores to a 32-bit metric without instances."""

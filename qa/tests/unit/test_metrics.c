@@ -81,6 +81,43 @@ TEST(a_collision_is_settled_alike_on_every_host_and_for_good)
     assert_int_equal(desc_of(HWCOUNTERS FIRST_TWIN ".value").pmid, second);
 }
 
+TEST(what_gets_no_id_is_refused)
+{
+    struct ids *ids = &fixture.agent.ids;
+
+    fixture_use("vm");
+    serve("[dynamic]\ncs\n");
+    for (unsigned n = 0; ids_record(ids, ID_MEMBER, pool_printf(&fixture.pool, "%u", n), 70000);)
+        n++;
+    fixture_reload("[dynamic]\ncs\nfaults\n[bundles]\nos\n");
+    agent_sync(&fixture.agent);
+    assert_string_equal(fixture_names(), "cs");
+    assert_string_equal(fixture_state("faults"), "refused");
+    assert_string_equal(fixture_state("bundle.os.page_faults"), "refused");
+    assert_contains(fixture_problems(), "error 3: faults: it cannot be given an id; remove");
+    assert_int_equal(collector_series(fixture.collector)->served[OUTPUT_BUNDLE], 0);
+    assert_int_equal(fixture.agent.catalog->metrics.count, builtin_metric_count + 2);
+}
+
+TEST(a_removed_event_keeps_its_total_on_any_number_of_cpus)
+{
+    const char *config = "[dynamic]\nfaults\n";
+    double before;
+
+    fixture_use("sparse");
+    for (int i = 0; i < 300; i++)
+        config =
+            pool_printf(&fixture.pool, "%ssoftware/config=3,config1=%d,name=e%d/\n", config, i, i);
+    serve(config);
+    fixture_fetch();
+    before = fixture_value("e299", "cpu11");
+    fixture_reload("[dynamic]\nfaults\n");
+    fixture_reload(config);
+    fixture_wait(1);
+    fixture_fetch();
+    assert_true(before > 0 && fixture_value("e299", "cpu11") >= before);
+}
+
 TEST(a_new_event_shares_the_saved_indom_after_the_cpumask_has_moved)
 {
     pmInDom indom;
@@ -207,6 +244,8 @@ int main(void)
         FIXTURE_TEST(ids_are_what_the_first_release_gave),
         FIXTURE_TEST(a_state_file_of_format_1_opens_whole),
         FIXTURE_TEST(a_collision_is_settled_alike_on_every_host_and_for_good),
+        FIXTURE_TEST(what_gets_no_id_is_refused),
+        FIXTURE_TEST(a_removed_event_keeps_its_total_on_any_number_of_cpus),
         FIXTURE_TEST(a_new_event_shares_the_saved_indom_after_the_cpumask_has_moved),
         FIXTURE_TEST(an_event_whose_cpus_are_all_offline_gets_no_indom_of_its_own),
         FIXTURE_TEST(the_namespace_tells_a_name_from_its_prefixes),

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One of pmcd's client contexts. */
+#pragma once
+
+#include "metrics/catalog.h"
+
+struct client {
+    bool known, is_root;
+    unsigned pauses_seen; /* the agent's `pauses` when it last fetched perfevent.active */
+
+    /*
+     * After a fetch, pmlogger may list an indom once for each metric in the result, and may fetch
+     * others in between. The rest is to tell whether a listing is about an earlier catalog.
+     */
+    struct pool pool;
+    uint64_t fetched_at;
+    uint64_t
+        *unlisted; /* a bit for each of the catalog's metrics: fetched, with no listing since */
+    LIST(struct late_listing *) late;
+    struct table late_by_indom;
+};
+
+/* The metrics are indexes into the catalog. */
+void client_fetched(struct client *client, const struct catalog *catalog, const uint32_t *metrics,
+                    size_t count);
+void client_listed(struct client *client, const struct indom *indom);
+void client_leave_catalog(struct client *client, const struct catalog *old);
+/* Whether it has values from an earlier catalog, whose instances it may still need to name. */
+bool client_is_late(const struct client *client, pmInDom indom);
