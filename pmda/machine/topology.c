@@ -213,6 +213,12 @@ int topology_refresh(struct topology *topology)
     return 0;
 }
 
+bool topology_read_online(const struct topology *topology, struct pool *pool, struct idset *online)
+{
+    return cpus_parse(pool, sysfs_read(pool, "%s/cpu/online", topology->root), online) &&
+           online->ranges.count;
+}
+
 void topology_free(struct topology *topology)
 {
     pool_free(&topology->current);

@@ -45,6 +45,8 @@ struct topology {
 void topology_init(struct topology *topology, const char *root);
 /* Returns a negative errno, and changes nothing, if the CPUs cannot be read. */
 int topology_refresh(struct topology *topology);
+/* The CPUs that are online now, which topology->online may lag. False if they cannot be read. */
+bool topology_read_online(const struct topology *topology, struct pool *pool, struct idset *online);
 void topology_free(struct topology *topology);
 
 bool topology_has_seen(const struct topology *topology, int cpu);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tools/pmdaperfevent/notify.h"
 
@@ -10,6 +11,7 @@ void cgroup_watch_open(struct cgroup_watch *watch, struct problems *problems)
 {
     *watch =
         (struct cgroup_watch){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .problems = problems};
+    watch->open_error = watch->fd < 0 ? errno : 0;
 }
 
 void cgroup_watch_free(struct cgroup_watch *watch)
@@ -28,6 +30,18 @@ static void drop_stale_watches(struct cgroup_watch *watch)
     watch->this_scan = (struct watch_set){0};
 }
 
+static void note_failure(struct cgroup_watch *watch, const char *directory, int error)
+{
+    watch->this_scan.is_incomplete = true;
+    /* The scan reports a directory that may not be read. */
+    if (error == EACCES && access(directory, R_OK) < 0)
+        return;
+    problem_add(watch->problems, SEVERITY_WARNING, (struct origin){"inotify", 0},
+                "cannot watch every cgroup directory (%s), so a new cgroup is counted only from "
+                "the next fetch; %s, and restart",
+                strerror(error), notify_cure(error));
+}
+
 void cgroup_watch_add(void *state, const char *directory)
 {
     struct cgroup_watch *watch = state;
@@ -42,13 +56,8 @@ void cgroup_watch_add(void *state, const char *directory)
     if (descriptor >= 0)
         idset_add(&watch->this_scan.pool, &watch->this_scan.descriptors, (uint64_t)descriptor,
                   (uint64_t)descriptor);
-    /* The scan reports a directory that has gone, or that may not be read. */
-    else if (errno != ENOENT && errno != EACCES)
-        problem_add(
-            watch->problems, SEVERITY_WARNING, (struct origin){"inotify", 0},
-            "cannot watch every cgroup directory (%s), so new cgroups may be missed; raise the "
-            "fs.inotify limits, and restart",
-            strerror(errno));
+    else if (errno != ENOENT)
+        note_failure(watch, directory, watch->open_error ?: errno);
 }
 
 static void handle_event(void *collector, const struct inotify_event *event)

@@ -7,10 +7,11 @@
 struct watch_set {
     struct pool pool;
     struct idset descriptors;
+    bool is_incomplete; /* some directory could not be watched */
 };
 
 struct cgroup_watch {
-    int fd;
+    int fd, open_error;
     struct watch_set last_scan, this_scan;
     struct problems *problems;
 };

@@ -17,6 +17,18 @@ enum {
     MESSAGES_MAX = 4096
 };
 
+static void give_up(int *fd, struct problems *problems)
+{
+    problem_add(problems, SEVERITY_WARNING, (struct origin){"uevents", 0},
+                "cannot listen for CPU hotplug (%s), so a CPU that comes online is counted only "
+                "from the next fetch; allow the agent netlink sockets (for SELinux, see "
+                "perfevent-deploy(7)), and restart",
+                strerror(errno));
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
 int hotplug_open(struct problems *problems)
 {
     /* A message begins "ACTION@PATH". Only "online" and "offline" may wake the agent. */
@@ -34,21 +46,15 @@ int hotplug_open(struct problems *problems)
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) == 0 &&
         bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
         return fd;
-    problem_add(
-        problems, SEVERITY_WARNING, (struct origin){"uevents", 0},
-        "cannot listen for CPU hotplug (%s), so a CPU that comes online is missed; allow the agent "
-        "netlink sockets, or reload after hotplug",
-        strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    return -1;
+    give_up(&fd, problems);
+    return fd;
 }
 
-void hotplug_read(int fd, struct collector *collector)
+void hotplug_read(int *fd, struct collector *collector, struct problems *problems)
 {
-    for (int messages = 0; messages < MESSAGES_MAX; messages++) {
+    for (int messages = 0; messages < MESSAGES_MAX && *fd >= 0; messages++) {
         char message[128] = "";
-        ssize_t size = recv(fd, message, sizeof(message) - 1, 0);
+        ssize_t size = recv(*fd, message, sizeof(message) - 1, 0);
         const char *path = strchr(message, '@'),
                    *number = path ? text_after(path, "@/devices/system/cpu/cpu") : NULL;
         uint64_t cpu;
@@ -57,7 +63,26 @@ void hotplug_read(int fd, struct collector *collector)
             collector_cpu_changed(collector, (int)cpu);
         else if (size < 0 && errno == ENOBUFS)
             collector_cpu_changed(collector, NO_CPU);
+        else if (size < 0 && errno != EAGAIN)
+            give_up(fd, problems);
         else if (size < 0)
             break;
     }
+}
+
+void hotplug_poll(struct collector *collector)
+{
+    const struct topology *topology = &collector_machine(collector)->topology;
+    struct pool scratch = {0};
+    struct idset online;
+
+    if (topology_read_online(topology, &scratch, &online)) {
+        idset_each (cpu, &online)
+            if (!idset_has(&topology->online, cpu))
+                collector_cpu_changed(collector, (int)cpu);
+        idset_each (cpu, &topology->online)
+            if (!idset_has(&online, cpu))
+                collector_cpu_changed(collector, (int)cpu);
+    }
+    pool_free(&scratch);
 }

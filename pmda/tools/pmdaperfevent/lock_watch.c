@@ -14,6 +14,8 @@
 
 #define FAST_POLL_NS (20 * MILLISECOND)
 #define SLOW_POLL_NS (100 * MILLISECOND)
+/* perfalloc waits for the agent, so this cannot be left to the next fetch. */
+#define UNWATCHED_POLL_NS SECOND
 /* inotify events can be merged or lost, so after each the lock is polled for this long anyway. */
 #define FAST_POLL_PERIOD_NS (200 * MILLISECOND)
 
@@ -29,11 +31,27 @@ static int attach(struct lock_watch *watch)
     watch->opens = 0;
     perflock_set(fd, PERFLOCK_COUNTING, watch->counting);
     perflock_set(fd, PERFLOCK_ACKNOWLEDGES, true);
-    if (watch->notify_fd < 0)
-        return EMFILE;
-    watch->file_watch =
-        inotify_add_watch(watch->notify_fd, watch->path, IN_OPEN | IN_CLOSE | IN_DONT_FOLLOW);
-    return watch->file_watch < 0 ? errno : 0;
+    return 0;
+}
+
+/* Returns the watch's descriptor. */
+static int add_watch(struct lock_watch *watch, const char *path, uint32_t mask)
+{
+    int descriptor = watch->notify_fd < 0 ? -1 : inotify_add_watch(watch->notify_fd, path, mask);
+
+    if (descriptor < 0 && watch->fd >= 0 && !watch->is_unwatched) {
+        watch->is_unwatched = true;
+        problem_add(watch->problems, SEVERITY_WARNING, (struct origin){watch->path, 0},
+                    "cannot watch the lock file (%s), so perfalloc takes up to a second longer; "
+                    "%s, and restart",
+                    strerror(errno), notify_cure(errno));
+    }
+    return descriptor;
+}
+
+static void watch_file(struct lock_watch *watch)
+{
+    watch->file_watch = add_watch(watch, watch->path, IN_OPEN | IN_CLOSE | IN_DONT_FOLLOW);
 }
 
 static void set_counting(struct lock_watch *watch, bool counting)
@@ -49,21 +67,26 @@ void lock_watch_open(struct lock_watch *watch, const char *path, struct problems
     mode_t mask = umask(022);
     int error;
 
-    *watch = (struct lock_watch){
-        .path = path, .name = strrchr(path, '/') + 1, .fd = -1, .counting = true};
-    watch->notify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    *watch = (struct lock_watch){.path = path,
+                                 .name = strrchr(path, '/') + 1,
+                                 .problems = problems,
+                                 .fd = -1,
+                                 .counting = true};
     mkdir(directory, 0755);
     error = attach(watch);
     umask(mask);
-    /* inotify merges equal events in a row. The directory's copy of each keeps them apart. */
-    inotify_add_watch(watch->notify_fd, directory, IN_OPEN | IN_CLOSE | IN_CREATE | IN_MOVED_TO);
     if (error)
         problem_add(problems, SEVERITY_WARNING, (struct origin){path, 0},
-                    "cannot watch the lock file (%s), so perfalloc cannot pause the agent; make it "
-                    "readable by everybody, or raise the inotify limits, and restart",
+                    "cannot open the lock file (%s), so perfalloc cannot pause the agent; make it "
+                    "readable by everybody, and restart",
                     strerror(error));
+    watch->notify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (!error)
+        watch_file(watch);
+    /* inotify merges equal events in a row. The directory's copy of each keeps them apart. */
+    add_watch(watch, directory, IN_OPEN | IN_CLOSE | IN_CREATE | IN_MOVED_TO);
     watch->paused = perflock_is_set(watch->fd, PERFLOCK_WANTED);
-    watch->check_at = watch->paused;
+    watch->check_at = watch->paused || watch->is_unwatched;
 }
 
 static void handle_event(void *state, const struct inotify_event *event)
@@ -72,8 +95,8 @@ static void handle_event(void *state, const struct inotify_event *event)
     bool replaced =
         event->mask & (IN_CREATE | IN_MOVED_TO) && strcmp(event->name, watch->name) == 0;
 
-    if (replaced)
-        attach(watch);
+    if (replaced && attach(watch) == 0)
+        watch_file(watch);
     else if (event->mask & IN_Q_OVERFLOW)
         watch->opens = 0;
     else if (event->wd != watch->file_watch)
@@ -114,8 +137,10 @@ bool lock_watch_check(struct lock_watch *watch)
         watch->paused_at = now;
     if (now < watch->poll_fast_until)
         watch->check_at = now + FAST_POLL_NS;
+    else if (watch->paused || watch->opens)
+        watch->check_at = now + SLOW_POLL_NS;
     else
-        watch->check_at = watch->paused || watch->opens ? now + SLOW_POLL_NS : 0;
+        watch->check_at = watch->is_unwatched ? now + UNWATCHED_POLL_NS : 0;
     return watch->paused != was_paused;
 }
 

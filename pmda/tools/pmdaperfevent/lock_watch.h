@@ -9,10 +9,12 @@
 
 struct lock_watch {
     const char *path, *name;
+    struct problems *problems;
     int fd, notify_fd, file_watch;
     int opens; /* by others, as far as the events tell */
     bool paused, counting;
-    uint64_t check_at; /* 0 while nobody has the file open */
+    bool is_unwatched; /* inotify was refused, so the lock is polled all the time */
+    uint64_t check_at; /* 0 while it is watched and nobody has it open */
     uint64_t
         ignore_until; /* events wait until then, so that a user who loops cannot make us spin */
     uint64_t poll_fast_until; /* after the last event */

@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "tools/pmdaperfevent/cpu_list_watch.h"
 #include "tools/pmdaperfevent/hotplug.h"
+#include "tools/pmdaperfevent/polling.h"
 
 #define YIELD_NS (100 * MILLISECOND)
 
@@ -146,7 +147,7 @@ void daemon_loop(struct daemon *daemon)
         unsigned ready = wait_for_input(&poller, daemon);
 
         if (ready & 1U << HOTPLUG)
-            hotplug_read(daemon->hotplug_fd, collector);
+            hotplug_read(&daemon->hotplug_fd, collector, &daemon->agent.daemon_problems);
         if (ready & 1U << CPU_LIST)
             cpu_list_watch_read(daemon->cpu_list_fd, collector);
         if (ready & 1U << CGROUPS)
@@ -155,7 +156,8 @@ void daemon_loop(struct daemon *daemon)
             lock_watch_read(&daemon->lock);
         if (ready & 1U << SIGNALS && read(daemon->signal_fd, &signal, sizeof(signal)) > 0)
             agent_reload(&daemon->agent);
-        if (is_time_to_work(daemon, ready & 1U << PMCD))
+        if ((ready & 1U << PMCD && poll_unwatched(daemon)) ||
+            is_time_to_work(daemon, ready & 1U << PMCD))
             do_what_is_due(daemon);
         if (ready & 1U << PMCD && __pmdaMainPDU(&daemon->dispatch) < 0)
             return;

@@ -13,6 +13,7 @@ struct daemon {
     struct cgroup_watch cgroups;
     int signal_fd, hotplug_fd, cpu_list_fd;
     uint64_t yielding_since; /* since when due work has waited for pmcd's requests, or 0 */
+    uint64_t polled_at;      /* see polling.h */
 };
 
 /* Returns when pmcd has gone. */

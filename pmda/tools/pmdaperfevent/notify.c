@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/pmdaperfevent/notify.h"
 
+#include <errno.h>
 #include <stdalign.h>
 #include <unistd.h>
 
@@ -24,4 +25,11 @@ void notify_drain(int fd, notify_visitor *visit, void *state)
             at += sizeof(*event) + event->len;
         }
     }
+}
+
+const char *notify_cure(int error)
+{
+    if (error == EACCES || error == EPERM)
+        return "allow the agent inotify watches (for SELinux, see perfevent-deploy(7))";
+    return "raise the fs.inotify limits";
 }

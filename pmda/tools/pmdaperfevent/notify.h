@@ -7,3 +7,5 @@
 typedef void notify_visitor(void *state, const struct inotify_event *event);
 
 void notify_drain(int fd, notify_visitor *visit, void *state);
+/* What to do about an errno from inotify_init1() or inotify_add_watch(). */
+const char *notify_cure(int error);
