@@ -39,7 +39,7 @@ int fixture_setup(void **unused)
     return 0;
 }
 
-static void stop(void)
+static void stop_collector(void)
 {
     if (fixture.collector)
         agent_free(&fixture.agent);
@@ -51,7 +51,7 @@ static void stop(void)
 int fixture_teardown(void **unused)
 {
     (void)unused;
-    stop();
+    stop_collector();
     run((const char *[]){"rm", "-rf", fixture.directory, NULL});
     pool_free(&fixture.pool);
     return 0;
@@ -77,7 +77,7 @@ uint64_t random_below(uint64_t bound)
 
 void fixture_use(const char *machine)
 {
-    stop();
+    stop_collector();
     run((const char *[]){"rm", "-rf", fixture.sysfs, NULL});
     run((const char *[]){"cp", "-r", pool_printf(&fixture.pool, "build/machines/%s", machine),
                          fixture.sysfs, NULL});
@@ -107,7 +107,7 @@ void fixture_start(const char *config)
     struct collector_options options = {.config_path = fixture.config_path,
                                         .old_names = fixture.old_names};
 
-    stop();
+    stop_collector();
     fixture_write("perfevent.conf", config);
     list_add(&fixture.pool, &options.bundle_directories, "config/bundles");
     fixture.collector = fixture.agent.collector = collector_new(&options);

@@ -17,6 +17,12 @@
 #include "metrics/agent.h"
 #include "unit/simulated.h"
 
+/* cmocka 2 warns of this name, and cmocka 1 lacks the new one. */
+#ifdef assert_uint_in_range
+#undef assert_in_range
+#define assert_in_range assert_uint_in_range
+#endif
+
 #define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
 #define TEST(name) static void name(void **unused __attribute__((unused)))
 
