@@ -8,7 +8,9 @@ import pytest
 
 from e2e.platforms import PLATFORMS
 from e2e.scripted import ALL_MACHINES, count, describe, preloading, problems, scripted_stack
+from harness import metrics
 from harness.programs import ROOT
+from harness.software_machine import MACHINE, needs_two_cpus
 from harness.wait import wait_until
 
 DEFAULT = (ROOT / "config/perfevent.conf").read_text()
@@ -57,6 +59,13 @@ def test_described_machine(new_stack, machine):
     branch = 2 * ("branch" in facts.bundles)
     assert core_events == dict.fromkeys(facts.outputs["ipc.cycles"],
                                         2 + branch + bool(reference) + topdown)
+
+
+@needs_two_cpus
+def test_powervm_has_an_hv_24x7_metric_for_each_chip(start):
+    stack = start(DEFAULT, machine=MACHINE)
+    assert [event for event in metrics.events(stack.client) if event.startswith("hv_")] == [
+        f"hv_24x7.PM_PB_CYC_chip_{chip}" for chip in range(4)]
 
 
 def test_this_machine_shows_something(start):
