@@ -2,6 +2,7 @@
 /* pmlogrewrite rules that give the stock agent's archives the running agent's identifiers. */
 #include <err.h>
 
+#include "common/idset.h"
 #include "common/table.h"
 #include "common/text.h"
 #include "tools/pcp-perfevent/client.h"
@@ -35,6 +36,8 @@ struct rewrite {
     struct table seen_names;
     LIST(struct metric_move) metrics;
     LIST(struct indom_move) indoms;
+    struct table targets; /* of the current archive: the instances that each new indom gets */
+    bool needs_version_2;
 };
 
 static int describe(int context, const char *name, pmDesc *desc)
@@ -45,6 +48,12 @@ static int describe(int context, const char *name, pmDesc *desc)
     if (status >= 0)
         status = pmLookupName(1, &name, &pmid);
     return status < 0 ? status : pmLookupDesc(pmid, desc);
+}
+
+static int by_old_id(const void *a, const void *b)
+{
+    return THREE_WAY(((const struct instance_move *)a)->from,
+                     ((const struct instance_move *)b)->from);
 }
 
 /* Stock numbers the instances by position, and we by CPU. */
@@ -66,6 +75,7 @@ static instance_moves archived_instances(struct pool *pool, pmInDom indom)
         free(ids);
         free(names);
     }
+    list_sort(&moves, by_old_id);
     return moves;
 }
 
@@ -109,6 +119,57 @@ static const char *indom_rules(struct pool *pool, const struct indom_move *indom
                        from, rules, spare, to, text_join(pool, &second, "\n", SIZE_MAX));
 }
 
+/* Whether the current archive, or those that it will be merged with here, are of version 3. */
+static bool meets_version_3(void)
+{
+    const char *written_here = pmGetOptionalConfig("PCP_ARCHIVE_VERSION");
+    pmLogLabel label;
+
+    return (written_here && strcmp(written_here, "2") != 0) || pmGetArchiveLabel(&label) < 0 ||
+           (label_magic(&label) & 0xff) != PM_LOG_VERS02;
+}
+
+/*
+ * pmlogrewrite leaves renumbered instances in their old order. Version 3 stores an indom as its
+ * difference from the one before, which pmlogextract gets wrong unless both are sorted.
+ */
+static bool order_is_safe(struct rewrite *rewrite, const char *archive, const instance_moves *moves)
+{
+    for (size_t i = 1; i < moves->count; i++) {
+        if (moves->at[i - 1].to < moves->at[i].to)
+            continue;
+        rewrite->needs_version_2 = true;
+        if (!meets_version_3())
+            return true;
+        warnx("%s lists its CPUs out of order, and a merge into an archive of version 3 would lose "
+              "some; keep it as it is, apart from the new archives",
+              archive);
+        return false;
+    }
+    return true;
+}
+
+/* Of several indoms that become one, only the last one's instances would be left. */
+static bool target_is_safe(struct rewrite *rewrite, const char *archive, pmInDom to,
+                           const instance_moves *moves)
+{
+    struct pool *pool = &rewrite->pool;
+    const char *key = pool_copy(pool, pmInDomStr(to)), *earlier, *cpus;
+    struct idset ids = {0};
+
+    list_each (move, moves)
+        idset_add(pool, &ids, (uint64_t)move->to, (uint64_t)move->to);
+    cpus = idset_format(pool, &ids);
+    earlier = table_get_text(&rewrite->targets, key) ?: cpus;
+    table_put_text(pool, &rewrite->targets, key, (void *)cpus);
+    if (strcmp(earlier, cpus) == 0)
+        return true;
+    warnx("%s has events on CPUs %s and on %s that now share their CPUs; keep it as it is, apart "
+          "from the new archives",
+          archive, earlier, cpus);
+    return false;
+}
+
 /* Rules are keyed by stock's serials, which mean other events under another config. */
 static bool add_indom(struct rewrite *rewrite, const char *archive, pmInDom from, pmInDom to)
 {
@@ -117,6 +178,9 @@ static bool add_indom(struct rewrite *rewrite, const char *archive, pmInDom from
 
     if (!moves.count)
         return true;
+    if (!target_is_safe(rewrite, archive, to, &moves) ||
+        (from != to && !order_is_safe(rewrite, archive, &moves)))
+        return false;
     if (from != to)
         indom.rules = indom_rules(&rewrite->pool, &indom, &moves);
     list_each (known, &rewrite->indoms) {
@@ -145,6 +209,7 @@ static bool add_archive(struct rewrite *rewrite, const char *archive)
     bool agreed = true;
 
     rewrite->archived_names = (text_list){0};
+    rewrite->targets = (struct table){0};
     int status = context < 0 ? context : pmTraversePMNS_r("perfevent", note_name, rewrite);
     if (status == PM_ERR_NAME)
         status = 0;
@@ -207,6 +272,8 @@ int command_rewrite(struct invocation *invocation)
 
     for (int i = 0; i < invocation->operand_count && good; i++)
         good = add_archive(&rewrite, invocation->operands[i]);
+    if (good && rewrite.needs_version_2)
+        warnx("the CPUs are out of order, so merge the result only with archives of version 2");
     if (good)
         print_rules(&rewrite);
     pmDestroyContext(rewrite.agent);

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """pcp perfevent rewrite, on archives that the stock agent wrote."""
 
+import re
+
 import pytest
 
+from harness import archives
 from harness.client import Client
 from harness.logger import Logger
+from harness.programs import PCP
 from harness.software_machine import needs_two_cpus
 from harness.wait import wait_until
 
@@ -24,9 +28,9 @@ SWITCHES = "perfevent.hwcounters.perf__context_switches.value"
 BOTH = "perfevent.derived.both.value"
 
 
-def record(stack):
+def record(stack, version=None):
     wait_until(lambda: stack.client.value("perfevent.active") > 0, "counting to begin")
-    logger = Logger(stack, ["perfevent"])
+    logger = Logger(stack, ["perfevent"], version=version)
     logger.wait_for(CLOCK)
     logger.stop()
     return logger.archive
@@ -36,12 +40,12 @@ def samples(archive, metric):
     return [values for values in Client(archive).records(metric) if values]
 
 
-def write_rules(ours, *archives):
-    (ours.root / "rules").write_text(ours.run("pcp-perfevent", "rewrite", *archives).stdout)
+def write_rules(ours, archive):
+    (ours.root / "rules").write_text(ours.run("pcp-perfevent", "rewrite", archive).stdout)
 
 
-def assert_merges_after(passes, stock, ours, metrics):
-    old, new = record(stock), record(ours)
+def assert_merges_after(passes, stock, ours, metrics, version):
+    old, new = record(stock, version), record(ours, version)
     history = {metric: samples(old, metric) + samples(new, metric) for metric in metrics}
     assert ours.run("pmlogextract", old, new, "refused", check=False).returncode != 0
 
@@ -55,20 +59,43 @@ def assert_merges_after(passes, stock, ours, metrics):
         assert samples(merged, metric) == history[metric]
         assert Client(merged).desc(metric) == ours.client.desc(metric)
         assert Client(merged).instances(metric) == ours.client.instances(metric)
+    # That lists the instances of all times together. This shows them at each time.
+    for listing in ours.run("pmdumplog", "-i", merged).stdout.split("InDom: "):
+        if listing.startswith(ours.client.desc(metrics[0]).indom):
+            names = re.findall(r'"(cpu\d+)"', listing)
+            assert len({names.count(name) for name in ours.client.fetch(metrics[0])}) == 1
 
 
-def test_a_stock_archive_merges_with_ours_and_keeps_every_value(start):
-    assert_merges_after(1, start(CONFIG, stock=True), start(CONFIG), [CLOCK, SWITCHES, BOTH])
+def assert_refused(ours, reason, *old):
+    refused = ours.run("pcp-perfevent", "rewrite", *old, check=False)
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert reason in refused.stderr
 
 
-def test_instances_that_trade_ids_keep_their_values(start):
+@pytest.mark.parametrize("version", archives.VERSIONS)
+def test_a_stock_archive_merges_with_ours_and_keeps_every_value(start, version):
+    assert_merges_after(1, start(CONFIG, stock=True), start(CONFIG), [CLOCK, SWITCHES, BOTH],
+                        version)
+
+
+@pytest.mark.parametrize("version", archives.VERSIONS)
+def test_instances_that_trade_ids_keep_their_values_or_are_refused(start, version):
     # Stock lists a `node` event's CPUs in the order of the nodes.
     machine = ("cpus 0-1 sockets=2\ndevices/system/node/node0/cpulist = 1\n"
                "devices/system/node/node1/cpulist = 0\n")
     config = "[perf]\nperf::cpu-clock node\n"
     stock = start(config, stock=True, machine=machine)
     assert stock.client.instances(CLOCK) == {0: "cpu1", 1: "cpu0"}
-    assert_merges_after(2, stock, start(config, machine=machine), [CLOCK])
+    ours = start(config, machine=machine)
+    if version == int(PCP["PCP_ARCHIVE_VERSION"]) == 2:
+        assert_merges_after(2, stock, ours, [CLOCK], version)
+    else:
+        assert_refused(ours, "out of order", record(stock, version))
+
+
+def test_events_on_different_cpus_are_not_put_in_one_instance_domain(start):
+    ours = start(CONFIG.replace("switches 1", "switches"))
+    assert_refused(ours, "now share their CPUs", record(start(CONFIG, stock=True)))
 
 
 def test_an_archive_of_another_config_is_refused_and_left_as_it_was(start):
@@ -77,9 +104,7 @@ def test_an_archive_of_another_config_is_refused_and_left_as_it_was(start):
     first, second = record(start(CONFIG, stock=True)), record(start(swapped, stock=True))
     ours = start(CONFIG)
 
-    refused = ours.run("pcp-perfevent", "rewrite", first, second, check=False)
-    assert (refused.returncode, refused.stdout) == (1, "")
-    assert "different events or CPUs" in refused.stderr
+    assert_refused(ours, "different events or CPUs", first, second)
 
     before = samples(second, SWITCHES)
     write_rules(ours, first)
