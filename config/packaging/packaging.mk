@@ -22,6 +22,9 @@ STOCK_PAGES := man/pmdaperfevent.1 man/perfalloc.1 man/perfevent.conf.5
 PAGES := $(wildcard man/*.[1-8])
 page_path = $(mandir)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))$(if $(filter $(1),$(STOCK_PAGES)),ng)
 
+PYTHON3 ?= python3
+NOVALUE_RATIOS := $(B)/derived-novalue/perfevent.conf
+SELINUX_MODULE := $(B)/selinux/pcp_perfevent_ng.pp
 AGENT_FOLDERS := bundles derived pmrep pmlogconf pmieconf
 DASHBOARDS := $(B)/grafana/perfevent-live.json $(B)/grafana/perfevent-history.json
 TARBALL := $(B)/$(PACKAGE)-$(VERSION).tar.gz
@@ -33,14 +36,31 @@ define newline
 endef
 symlink = install -d "$(DESTDIR)$(dir $(2))" && ln -sfn "$(1)" "$(DESTDIR)$(2)"
 
-.PHONY: dashboards install-agent install uninstall dist deb rpm
+.PHONY: dashboards selinux install-selinux install-agent install uninstall dist deb rpm
 
 dashboards: $(DASHBOARDS)
 
 $(B)/grafana/perfevent-%.json: config/grafana/generate.py config/grafana/panels.ini \
 		config/derived/perfevent.conf
 	@mkdir -p $(@D)
-	python3 $< $* >$@
+	@$(PYTHON3) -c 'import sys; sys.exit(sys.version_info < (3, 9) and "Set PYTHON3 to Python 3.9 or later")'
+	$(PYTHON3) $< $* >$@
+
+all: $(NOVALUE_RATIOS)
+
+$(NOVALUE_RATIOS): config/packaging/novalue.awk config/derived/perfevent.conf
+	@mkdir -p $(@D)
+	awk -f $^ >$@
+
+selinux: $(SELINUX_MODULE)
+
+$(B)/selinux/%.pp: config/selinux/%.te
+	@mkdir -p $(@D)
+	checkmodule -M -m -o $(@:.pp=.mod) $<
+	semodule_package -o $@ -m $(@:.pp=.mod)
+
+install-selinux: $(SELINUX_MODULE)
+	install -D -m 644 -t "$(DESTDIR)$(datadir)/selinux/packages" $<
 
 # All that pmcd and Install need, in one directory
 install-agent: all
@@ -48,6 +68,7 @@ install-agent: all
 	install -m 755 $(PROGRAMS) Install Remove "$(DESTDIR)$(pmdadir)"
 	install -m 644 pmda/pmns config/perfevent.conf config/packaging/takeover.sh \
 		config/packaging/root config/packaging/domain.h "$(DESTDIR)$(pmdadir)"
+	install -D -m 644 -t "$(DESTDIR)$(pmdadir)/derived-novalue" $(NOVALUE_RATIOS)
 	for folder in $(AGENT_FOLDERS); do \
 		rm -rf "$(DESTDIR)$(pmdadir)/$$folder" && \
 		install -D -m 644 -t "$(DESTDIR)$(pmdadir)/$$folder" config/$$folder/* || exit; \

@@ -16,11 +16,10 @@ from deploy.proxy import Proxy
 from e2e.platforms import PLATFORMS
 from e2e.scripted import count, describe, scripted_stack
 from harness.logger import Logger
-from harness.programs import PCP, ROOT, run
+from harness.programs import DERIVED, HAS_NOVALUE, PCP, ROOT, run
 
 pytestmark = pytest.mark.once
 
-DERIVED = ROOT / "config/derived/perfevent.conf"
 VIEWS = ROOT / "config/pmrep/perfevent.conf"
 SECONDS = 2
 MIB = 1 << 20
@@ -160,6 +159,8 @@ def test_every_ratio_has_the_value_worked_out_here(archive):
     report = replay(archive, "pmrep", "-u", "-o", "csv", "-P", "9", "perfratio")
     last = list(csv.DictReader(report.splitlines()))[-1]
     del last["Time"]
+    # PCP 7 writes a column's instance as "ipc[a]", and earlier ones as "ipc-a".
+    last = {re.sub(r"\[(.)\]$", r"-\1", name): value for name, value in last.items()}
     assert {name.removeprefix("perfratio."): float(value) if value else None
             for name, value in last.items()} == pytest.approx(expected)
 
@@ -195,10 +196,11 @@ def test_ratios_without_operands_disturb_nothing(new_stack):
     logger.wait_for("perfevent.bundle.os.total.page_faults")
     logger.stop()
     assert "perfratio" not in logger.log_file.read_text()
-    for command in (["pminfo", "-f"], ["pminfo", "-f", "-a", logger.archive, "perfevent"]):
-        done = stack.run(*command)
+    # Before novalue(), a listing of a whole archive names each derived metric that it lacks.
+    for source in [], ["-a", logger.archive, *([] if HAS_NOVALUE else ["perfevent"])]:
+        done = stack.run("pminfo", "-f", *source)
         assert done.stderr == ""
-        assert "perfratio" not in done.stdout
+        assert "perfratio" not in re.sub(r"perfratio\S+\nNo value", "", done.stdout)
 
     view = stack.run("pmrep", "-c", VIEWS, "-s", "2", "-t", "0.1", ":perfevent")
     assert view.stdout.splitlines()[0].split() == ["switches", "faults"]

@@ -33,3 +33,17 @@ def test_pmlogger_daily_merges_archives_from_before_and_after_install(box):
     log = box.output("cat /tmp/log.daily")
     assert box.output(f"cd {ARCHIVES}; ls *.meta") == f"{day}.meta\n", log
     assert box.output(f"archive={ARCHIVES}/{day}; {values}") == history
+
+
+@pytest.mark.parametrize("other", ["config", "host"])
+def test_no_rules_are_installed_that_might_meet_an_archive_of_another(box, other):
+    if other == "config":
+        box.install_stock("[perf]\nperf::context-switches 0\nperf::cpu-clock\n")
+        box.write("/tmp/logger.conf", "log mandatory on 50 msec { perfevent }\n")
+        box.run(f"mkdir -p {ARCHIVES}; pmlogger -c /tmp/logger.conf -s 2 -l /tmp/log {ARCHIVES}/a")
+    else:
+        box.write(PCP["PCP_PMLOGGERCONTROL_PATH"] + ".d/fleet",
+                  "$version=1.1\nnode1.invalid n n PCP_ARCHIVE_DIR/node1 -c config.node1\n")
+    box.install_stock("[perf]\nperf::cpu-clock\nperf::context-switches 0\n")
+    assert "no rules for the stock agent's archives" in box.output('"$CHECKOUT/Install" -Q')
+    box.run(f"test ! -e {PCP['PCP_VAR_DIR']}/config/pmlogrewrite/perfevent_migrate.conf")

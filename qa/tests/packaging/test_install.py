@@ -4,7 +4,7 @@
 import pytest
 
 from deploy.sandbox import PMCD_CONF, STOCK_CONFIG, STOCK_DIR
-from harness.programs import PCP
+from harness.programs import DERIVED, HAS_NOVALUE, PCP
 from harness.wait import wait_until
 
 pytestmark = pytest.mark.once
@@ -60,8 +60,9 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(box):
     assert box.values(CONFIG_FILE) == [OWN_CONFIG]
     assert box.values("perfevent.status.config.errors") == ["0"]
     assert box.output(f"stat -c %U {PCP['PCP_VAR_DIR']}/config/pmda/perfevent.ids") == "pcp\n"
-    box.run(f'cd "$CHECKOUT/config"; diff pmrep/perfevent.conf {PCP["PCP_SYSCONF_DIR"]}/pmrep; '
-            f'diff derived/perfevent.conf {PCP["PCP_VAR_DIR"]}/config/derived')
+    box.run(f'diff "$CHECKOUT/config/pmrep/perfevent.conf" {PCP["PCP_SYSCONF_DIR"]}/pmrep')
+    assert box.output(f"cat {PCP['PCP_VAR_DIR']}/config/derived/perfevent.conf") == (
+        DERIVED.read_text())
 
     box.run("pmlogconf -c /tmp/logger.conf && pmieconf -cF -f /tmp/pmie.conf")
     assert "\tperfevent.bundle\n" in box.output("cat /tmp/logger.conf")
@@ -76,6 +77,34 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(box):
     assert box.output(f"cat {OWN_CONFIG}") == SITE_CONFIG
     assert {line.split()[1] for line in box.pcp_files() ^ before} == {PMCD_CONF, OWN_CONFIG}
     assert box.values("perfevent.version") == []
+
+
+def test_other_metrics_and_archives_read_as_before(box):
+    box.write("/tmp/logger.conf", "log mandatory on 50 msec { kernel.all.load }\n")
+    box.run("pmlogger -c /tmp/logger.conf -s 2 -l /tmp/log /tmp/other")
+    whole_listings = ["pminfo", "pminfo -a /tmp/other", "pminfo -d",
+                      *["pminfo -f -a /tmp/other"] * HAS_NOVALUE]
+    named = ["pminfo -df hinv.ncpu", "pmval -a /tmp/other kernel.all.load",
+             "pmrep -a /tmp/other kernel.all.load", "pmlogsummary /tmp/other"]
+
+    def complaints(command):
+        done = box.run(command, check=False)
+        return done.stderr, [line for line in done.stdout.splitlines() if ": pm" in line]
+
+    def outputs():
+        return [*map(complaints, whole_listings), *(box.output(f"{each} 2>&1") for each in named)]
+
+    before = outputs()
+    box.run(INSTALL)
+    assert outputs() == before
+
+
+def test_it_warns_of_the_stock_agents_remove_and_recovers_from_it(box):
+    assert f"{STOCK_DIR}/Remove" in box.output(INSTALL)
+    box.run(f"cd {STOCK_DIR} && ./Remove")
+    assert box.entry() == []
+    box.run(INSTALL)
+    assert box.values(CONFIG_FILE) == [OWN_CONFIG]
 
 
 def test_keeps_the_stock_agents_socket_and_later_edits_of_pmcd_conf(box):

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Rewrites derived metrics for PCP 6.2.2 and later, so that one whose operands are absent has no
+# value. Otherwise PCP 7 prints an error for each whenever a client lists all metrics.
+
+$1 ~ /^[a-z][A-Za-z0-9_.]*$/ && $2 == "=" {
+	formula = rest = substr($0, index($0, "=") + 2)
+	guard = ""
+	while (match(rest, /perfevent\.[A-Za-z0-9_.]+/)) {
+		test = "defined(" substr(rest, RSTART, RLENGTH) ")"
+		if (!index(guard, test))
+			guard = guard (guard == "" ? "" : " && ") test
+		rest = substr(rest, RSTART + RLENGTH)
+	}
+	print $1 " = (" guard ") ? (" formula ") : novalue(type=double, semantics=instant)"
+	next
+}
+
+{ print }
