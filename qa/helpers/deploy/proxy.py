@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A pmproxy on loopback in front of a private stack, with its own Redis if history is wanted."""
+"""A pmproxy on loopback in front of a private stack, with its own key server if history is wanted."""
 
 import json
+import shutil
 import socket
 import subprocess
 from contextlib import closing
@@ -13,6 +14,9 @@ from urllib.parse import urlencode
 from harness.stack import Stack, free_port
 from harness.wait import DEADLINE_SECONDS, wait_until
 
+KEY_SERVER = shutil.which("valkey-server") or "redis-server"
+
+# [redis] became [keys] in PCP 6.3.
 CONFIG = """\
 [pmproxy]
 pcp.enabled = false
@@ -20,7 +24,10 @@ redis.enabled = false
 secure.enabled = false
 [redis]
 enabled = {history}
-servers = 127.0.0.1:{redis_port}
+servers = 127.0.0.1:{keys_port}
+[keys]
+enabled = {history}
+servers = 127.0.0.1:{keys_port}
 [discover]
 enabled = false
 [pmsearch]
@@ -46,20 +53,20 @@ class Proxy:
 
     def __init__(self, stack: Stack, history: bool = False) -> None:
         self.stack = stack
-        self.redis_port = free_port()
+        self.keys_port = free_port()
         if history:
-            stack.spawn(["redis-server", "--bind", "127.0.0.1", "--port", self.redis_port,
+            stack.spawn([KEY_SERVER, "--bind", "127.0.0.1", "--port", self.keys_port,
                          "--save", ""], stdout=subprocess.DEVNULL)
-            await_port(self.redis_port)
+            await_port(self.keys_port)
         self.config = stack.root / "etc/pcp/pmproxy.conf"
         self.config.write_text(
-            CONFIG.format(history=str(history).lower(), redis_port=self.redis_port))
+            CONFIG.format(history=str(history).lower(), keys_port=self.keys_port))
         self.port = free_port()
         stack.spawn(["pmproxy", "-f", "-A", "-i", "127.0.0.1", "-p", self.port, "-c", self.config,
                      "-s", "run/pmproxy.socket", "-l", "log/pmproxy.log"])
         await_port(self.port)
         if history:
-            wait_until(self._reaches_redis, "pmproxy to reach Redis")
+            wait_until(self._reaches_keys, "pmproxy to reach its key server")
 
     def text(self, path: str, **query: Any) -> str:
         # urllib sends "Connection: close", on which pmproxy 6.0 cuts a long reply short.
@@ -75,10 +82,10 @@ class Proxy:
         return json.loads(self.text(path, **query))
 
     def load(self, archive: Path) -> None:
-        self.stack.run("pmseries", "-c", self.config, "-h", "127.0.0.1", "-p", self.redis_port,
+        self.stack.run("pmseries", "-c", self.config, "-h", "127.0.0.1", "-p", self.keys_port,
                        "--load", archive)
 
-    def _reaches_redis(self) -> bool:
+    def _reaches_keys(self) -> bool:
         try:
             self.get("/series/metrics", match="none")
         except ProxyError:

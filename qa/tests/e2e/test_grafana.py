@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Every panel of both dashboards, replayed through pmproxy and Redis.
+"""Every panel of both dashboards, replayed through pmproxy and Valkey or Redis.
 
 Site bundles stand in for the hardware ones: each output is a multiple of cpu-clock, so its rate
 is known on any machine. The lab replays the shipped bundles on its emulated PMUs.
