@@ -51,6 +51,9 @@ class Sandbox:
 
     def start_pmcd(self) -> None:
         self.run(PCP["PCP_RC_DIR"] + "/pmcd start >/tmp/pmcd.out 2>&1")
+        # The script leaves a job behind, which sets agents up.
+        wait_until(lambda: self.run("pgrep -f '/pmcd star[t]'", check=False).returncode == 1,
+                   "pmcd's start-up script to end")
 
     def install_stock(self, config: str, answers: str = "") -> None:
         self.write(STOCK_CONFIG, config)

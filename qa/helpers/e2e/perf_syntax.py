@@ -38,6 +38,17 @@ CACHES = {
 }
 
 
+# We follow perf 6.1 to 6.12. perf 7 refuses the first line, opens the next two under the other of
+# two encodings that the kernel treats alike, and opens the last on one of a hybrid's PMUs only.
+CHANGED_SINCE = re.compile(r"""
+    -miss-load$ | ^bpu$
+    | ^\{?((cpu|ref)-cycles | (branch-)?instructions | cache-references | (cache|branch)-misses)
+    | ^cpu/(L1-dcache|LLC)-load
+    | ^r3c$
+""", re.VERBOSE)
+SLOTS = frozenset([("type", 4), ("config", 0x400)])
+
+
 def cache_spellings() -> list[str]:
     """Every name of a cache, an operation and a result, though not in every combination."""
     found = []
@@ -112,9 +123,27 @@ def our_attributes(spellings: list[str], env: dict[str, str]) -> list[set[Attrib
     return found
 
 
+def perf_is_newer() -> bool:
+    version = re.findall(r"\d+", run(["perf", "--version"]).stdout)
+    return (int(version[0]), int(version[1])) > (6, 12)
+
+
+def _as_newer_perf(spelling: str, ours: set[Attribute]) -> set[Attribute]:
+    """It counts guests unless a modifier says otherwise, and adds topdown's leader itself."""
+    if not re.search(r"[:/][a-zA-Z]*H[a-zA-Z]*([,}]|$)", spelling):
+        ours = {attribute - {("exclude_guest", 1)} for attribute in ours}
+    is_metric = any(0x8000 <= dict(attribute).get("config", 0) <= 0x8700 for attribute in ours)
+    return ours | {SLOTS} if "topdown-" in spelling and is_metric else ours
+
+
 def assert_same_as_perf(spellings: list[str], env: dict[str, str]) -> None:
-    spellings = list(dict.fromkeys(spellings))
-    both = zip(spellings, our_attributes(spellings, env), perf_attributes(spellings, env))
+    newer = perf_is_newer()
+    spellings = [spelling for spelling in dict.fromkeys(spellings)
+                 if not (newer and CHANGED_SINCE.search(spelling))]
+    expected = our_attributes(spellings, env)
+    if newer:
+        expected = list(map(_as_newer_perf, spellings, expected))
+    both = zip(spellings, expected, perf_attributes(spellings, env))
     differences = [f"{spelling}: ours {[dict(a) for a in ours]}, perf {[dict(a) for a in perfs]}"
                    for spelling, ours, perfs in both if ours != perfs or not ours]
     assert spellings and not differences, "\n".join(differences)

@@ -203,7 +203,9 @@ def test_ratios_without_operands_disturb_nothing(new_stack):
         assert "perfratio" not in re.sub(r"perfratio\S+\nNo value", "", done.stdout)
 
     view = stack.run("pmrep", "-c", VIEWS, "-s", "2", "-t", "0.1", ":perfevent")
-    assert view.stdout.splitlines()[0].split() == ["switches", "faults"]
+    heading, *_, last = view.stdout.splitlines()
+    shown = [column for column, cell in zip(heading.split(), last.split()[1:]) if cell != "N/A"]
+    assert shown == ["switches", "faults"]
 
 
 def test_pmproxy_serves_a_ratio_beside_absent_ones(new_stack):

@@ -27,7 +27,7 @@ def topics(text):
     return set(re.findall(r"Debug: (\w+):", text))
 
 
-@pytest.mark.parametrize("option, topic", zip(EXPECTED, ["resolve", "plan", "group"]))
+@pytest.mark.parametrize("option, topic", list(zip(EXPECTED, ["resolve", "plan", "group"])))
 def test_each_option_traces_its_own_stage_in_the_agent_and_in_check(start, option, topic):
     stack = start(CONFIG, machine=MACHINE, options=["-D", option])
     checked = stack.run("pcp-perfevent", "check", "-D", option, check=False)

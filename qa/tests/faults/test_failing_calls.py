@@ -65,7 +65,7 @@ def calls_to_fail(calls, shard):
     return [calls * n // (SAMPLES + 1) + 1 for n in range(1, SAMPLES + 1)]
 
 
-@pytest.mark.parametrize("setup, operation, kind, shard", cases())
+@pytest.mark.parametrize("setup, operation, kind, shard", list(cases()))
 def test_no_failing_call_crashes_the_agent_or_falsifies_a_counter(
         request, setup, operation, kind, shard):
     trial = Trial(request.getfixturevalue(setup), operation, kind)

@@ -12,7 +12,7 @@ from releases.builds import CURRENT
 pytestmark = pytest.mark.once
 
 # By the placeholder in a usage text. Nothing is done with them, since --help follows.
-ARGUMENTS = {"NUM": "127", "PORT": "44399", "USER": "root"}
+ARGUMENTS = {"DBG": "appl0", "NUM": "127", "PORT": "44399", "USER": "root"}
 
 # What the manual has and the usage texts do not.
 UNLISTED = {
