@@ -117,7 +117,7 @@ static const struct indom *known_indom(const struct agent *agent, struct pool *p
     for (size_t i = 0; current && i < current->instances.count; i++)
         list_add(pool, &copy->instances, current->instances.at[i]);
     if (is_late)
-        former_add_instances(&agent->former, pool, copy);
+        former_add_instances(&agent->former, agent->client->fetched_at, pool, copy);
     return copy;
 }
 
@@ -170,7 +170,10 @@ static int store(pmdaResult *request, pmdaExt *pmda)
 
 static int pmid_of(const char *name, pmID *pmid, pmdaExt *pmda)
 {
-    return catalog_pmid(agent_for(pmda)->catalog, name, pmid);
+    struct agent *agent = agent_for(pmda);
+
+    agent->client->has_looked_up_names = true;
+    return catalog_pmid(agent->catalog, name, pmid);
 }
 
 static int name_of(pmID pmid, char ***names, pmdaExt *pmda)

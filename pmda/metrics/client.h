@@ -9,15 +9,14 @@ struct client {
     unsigned pauses_seen; /* the agent's `pauses` when it last fetched perfevent.active */
 
     /*
-     * After a fetch, pmlogger may list an indom once for each metric in the result, and may fetch
-     * others in between. The rest is to tell whether a listing is about an earlier catalog.
+     * The rest tells whether a listing of instances is about the last fetch's result. pmlogger may
+     * list an indom once for each metric in that, and first once for each new name that it finds.
      */
     struct pool pool;
     uint64_t fetched_at;
-    uint64_t
-        *unlisted; /* a bit for each of the catalog's metrics: fetched, with no listing since */
-    LIST(struct late_listing *) late;
-    struct table late_by_indom;
+    uint64_t *unlisted; /* a bit for each metric of that fetch, until its indom has been listed */
+    bool has_looked_up_names; /* since that fetch */
+    struct table late_indoms; /* those still unlisted when the catalog was replaced */
 };
 
 /* The metrics are indexes into the catalog. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/former.h"
 
+#include "common/clock.h"
+
 /* How many are kept beside those of the latest change, since cgroups come and go without end. */
 enum {
     INSTANCES_MAX = 2048
@@ -88,9 +90,9 @@ const struct instance *former_instance(const struct former *former, pmInDom indo
     return entry ? &entry->instance : NULL;
 }
 
-void former_add_instances(const struct former *former, struct pool *pool, struct indom *copy)
+void former_add_instances(const struct former *former, uint64_t since, struct pool *pool,
+                          struct indom *copy)
 {
-    uint64_t now = clock_now();
     struct table names = {0};
 
     list_each (instance, &copy->instances)
@@ -98,7 +100,7 @@ void former_add_instances(const struct former *former, struct pool *pool, struct
     list_each (each, &former->instances) {
         const struct former_instance *entry = *each;
 
-        if (entry->left_at + LATE_LISTING_NS < now)
+        if (entry->left_at < since)
             break;
         if (entry->key.indom == copy->id && table_add_text(pool, &names, entry->instance.name)) {
             copy->kind = entry->kind;

@@ -5,11 +5,7 @@
  */
 #pragma once
 
-#include "common/clock.h"
 #include "metrics/catalog.h"
-
-/* How long after a fetch a client may still be listing the instances of its result. */
-#define LATE_LISTING_NS (5 * SECOND)
 
 struct former {
     struct pool metric_pool, instance_pool;
@@ -26,5 +22,6 @@ void former_free(struct former *former);
 const struct metric *former_metric(const struct former *former, pmID pmid);
 /* NULL if there is none. */
 const struct instance *former_instance(const struct former *former, pmInDom indom, int id);
-/* Adds to a copy of an indom the instances that it has lost within LATE_LISTING_NS. */
-void former_add_instances(const struct former *former, struct pool *pool, struct indom *copy);
+/* Adds to a copy of an indom the instances that it has lost since that time. */
+void former_add_instances(const struct former *former, uint64_t since, struct pool *pool,
+                          struct indom *copy);

@@ -44,15 +44,18 @@ def test_what_a_reload_removes_still_answers_a_client_that_is_half_way(start):
     pmids = context.pmLookupName(name)
     desc = context.pmLookupDesc(pmids[0])
     context.pmFetch(pmids)
+    # pmlogger does this much for a new metric, before it deals with the result.
+    context.pmLookupName(name)
+    context.pmGetInDom(desc)
 
     stack.reload("[dynamic]\nsoft.clock\n")
     # The lookups that pmlogger makes after a fetch. It exits if one fails.
-    assert context.pmFetch(pmids).contents.get_numval(0) <= 0
     assert context.pmGetInDom(desc) == ([1], ["cpu1"])
     assert context.pmLookupDesc(pmids[0]).contents.indom == desc.contents.indom
     assert context.pmNameID(pmids[0]) == name
 
-    assert not any(stack.new_client().context.pmGetInDom(desc))
+    assert context.pmFetch(pmids).contents.get_numval(0) <= 0
+    assert not any(context.pmGetInDom(desc))
     stack.restart_agent()
     assert not any(stack.new_client().context.pmGetInDom(desc))
     desc.contents.indom += 1
