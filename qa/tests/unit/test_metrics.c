@@ -81,6 +81,27 @@ TEST(a_collision_is_settled_alike_on_every_host_and_for_good)
     assert_int_equal(desc_of(HWCOUNTERS FIRST_TWIN ".value").pmid, second);
 }
 
+static int id_of_event(size_t position)
+{
+    return fixture.agent.catalog->builtin_indoms[INDOM_EVENTS]->instances.at[position]->id;
+}
+
+TEST(an_instance_s_id_does_not_pass_to_a_name_with_the_same_hash)
+{
+    const char *configs[] = {named("twin85076", "other"), named("twin85076", "twin49552")};
+    int first;
+
+    fixture_use("vm");
+    serve(named("twin49552", "other"));
+    first = id_of_event(0);
+    for (size_t i = 0; i < COUNT_OF(configs); i++) {
+        fixture_reload(configs[i]);
+        agent_sync(&fixture.agent);
+        assert_int_equal(id_of_event(0), first + 1);
+    }
+    assert_int_equal(id_of_event(1), first);
+}
+
 TEST(what_gets_no_id_is_refused)
 {
     struct ids *ids = &fixture.agent.ids;
@@ -244,6 +265,7 @@ int main(void)
         FIXTURE_TEST(ids_are_what_the_first_release_gave),
         FIXTURE_TEST(a_state_file_of_format_1_opens_whole),
         FIXTURE_TEST(a_collision_is_settled_alike_on_every_host_and_for_good),
+        FIXTURE_TEST(an_instance_s_id_does_not_pass_to_a_name_with_the_same_hash),
         FIXTURE_TEST(what_gets_no_id_is_refused),
         FIXTURE_TEST(a_removed_event_keeps_its_total_on_any_number_of_cpus),
         FIXTURE_TEST(a_new_event_shares_the_saved_indom_after_the_cpumask_has_moved),
