@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A pmproxy on loopback in front of a private stack, with its own key server if history is wanted."""
+"""A pmproxy on loopback in front of a private stack, with a key server if history is wanted."""
 
 import json
 import shutil
