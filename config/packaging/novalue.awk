@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Rewrites derived metrics for PCP 6.2.2 and later, so that one whose operands are absent has no
 # value. Otherwise PCP 7 prints an error for each whenever a client lists all metrics.
+# novalue() is given no type, since PCP 6.3 would then make up an instance domain for it.
 
 $1 ~ /^[a-z][A-Za-z0-9_.]*$/ && $2 == "=" {
 	formula = rest = substr($0, index($0, "=") + 2)
@@ -11,7 +12,7 @@ $1 ~ /^[a-z][A-Za-z0-9_.]*$/ && $2 == "=" {
 			guard = guard (guard == "" ? "" : " && ") test
 		rest = substr(rest, RSTART + RLENGTH)
 	}
-	print $1 " = (" guard ") ? (" formula ") : novalue(type=double, semantics=instant)"
+	print $1 " = (" guard ") ? (" formula ") : novalue()"
 	next
 }
 

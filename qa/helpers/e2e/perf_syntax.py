@@ -38,8 +38,8 @@ CACHES = {
 }
 
 
-# We follow perf 6.1 to 6.12. perf 7 refuses the first line, opens the next two under the other of
-# two encodings that the kernel treats alike, and opens the last on one of a hybrid's PMUs only.
+# We follow perf 6.1. A later one refuses the first line, opens the next two under the other of two
+# encodings that the kernel treats alike, and opens the last on one of a hybrid's PMUs only.
 CHANGED_SINCE = re.compile(r"""
     -miss-load$ | ^bpu$
     | ^\{?((cpu|ref)-cycles | (branch-)?instructions | cache-references | (cache|branch)-misses)
@@ -123,9 +123,9 @@ def our_attributes(spellings: list[str], env: dict[str, str]) -> list[set[Attrib
     return found
 
 
-def perf_is_newer() -> bool:
+def perf_version() -> tuple[int, int]:
     version = re.findall(r"\d+", run(["perf", "--version"]).stdout)
-    return (int(version[0]), int(version[1])) > (6, 12)
+    return int(version[0]), int(version[1])
 
 
 def _as_newer_perf(spelling: str, ours: set[Attribute]) -> set[Attribute]:
@@ -137,11 +137,11 @@ def _as_newer_perf(spelling: str, ours: set[Attribute]) -> set[Attribute]:
 
 
 def assert_same_as_perf(spellings: list[str], env: dict[str, str]) -> None:
-    newer = perf_is_newer()
+    version = perf_version()
     spellings = [spelling for spelling in dict.fromkeys(spellings)
-                 if not (newer and CHANGED_SINCE.search(spelling))]
+                 if version <= (6, 1) or not CHANGED_SINCE.search(spelling)]
     expected = our_attributes(spellings, env)
-    if newer:
+    if version > (6, 12):
         expected = list(map(_as_newer_perf, spellings, expected))
     both = zip(spellings, expected, perf_attributes(spellings, env))
     differences = [f"{spelling}: ours {[dict(a) for a in ours]}, perf {[dict(a) for a in perfs]}"

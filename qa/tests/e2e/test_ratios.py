@@ -208,6 +208,18 @@ def test_ratios_without_operands_disturb_nothing(new_stack):
     assert shown == ["switches", "faults"]
 
 
+def test_views_by_instance_pass_over_absent_ratios(tree, new_stack):
+    tree.make("unit")
+    stack = new_stack(tree.config(events="faults/name=cycles/ cs/name=instructions/")
+                      + "[bundles]\nos\n")
+    shutil.copy(DERIVED, stack.root / "var/config/derived")
+    stack.start()
+    for view, row, columns in ("cpu", "cpu0", 3), ("cgroup", tree.instance("unit"), 1):
+        report = stack.run("pmrep", "-c", VIEWS, "-s", "1", f":perfevent-{view}").stdout
+        cells, = [line.split()[2:] for line in report.splitlines() if row in line.split()]
+        assert len(cells) == columns
+
+
 def test_pmproxy_serves_a_ratio_beside_absent_ones(new_stack):
     stack = scripted_stack(new_stack, "[bundles]\nipc\n", describe("zen4"),
                            PLATFORMS["zen4"].counts)

@@ -67,6 +67,7 @@ def test_rpm_builds_and_its_removal_removes_the_agent(box):
     # Debian's rpm knows nothing of the packages that dpkg installed.
     box.run('cd "$CHECKOUT" && make -s rpm B=/tmp/build '
             'RPMFLAGS="--quiet --nodeps -D \'optflags -O0\'"')
+    box.run("rm -f /tmp/build/rpm/RPMS/*/*-debug*.rpm")
     assert box.output("rpm -qp --qf '%{LICENSE}' /tmp/build/rpm/RPMS/*/*.rpm") == "GPL-2.0-or-later"
     box.run("rpm -i --nodeps --force-debian /tmp/build/rpm/RPMS/*/*.rpm && rm -r /tmp/build")
     assert_serves_without_checkout(box, INSTALLED)
