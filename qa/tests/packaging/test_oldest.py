@@ -27,7 +27,7 @@ def test_it_compiles_and_links_without_a_warning(tmp_path):
         pytest.skip(f"the old toolchain cannot be had: {fetched.stderr[-300:]}")
 
     # It must notice what is too new.
-    for header, name in [("string.h", "strerrorname_np"), ("linux/capability.h", "CAP_PERFMON"),
+    for header, name in [("string.h", "strerrorname_np"), ("asm/unistd.h", "__NR_memfd_secret"),
                          ("pcp/pmapi.h", "PM_LOG_VERS03")]:
         refused = run([TOOLCHAIN / "cc", "-D_GNU_SOURCE", "-fsyntax-only", "-xc", "-"], check=False,
                       input=f"#include <{header}>\nint size = sizeof({name});\n")

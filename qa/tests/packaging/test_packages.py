@@ -69,15 +69,15 @@ def test_rpm_builds_and_its_removal_removes_the_agent(box):
             'RPMFLAGS="--quiet --nodeps -D \'optflags -O0\'"')
     box.run("rm -f /tmp/build/rpm/RPMS/*/*-debug*.rpm")
     assert box.output("rpm -qp --qf '%{LICENSE}' /tmp/build/rpm/RPMS/*/*.rpm") == "GPL-2.0-or-later"
-    box.run("rpm -i --nodeps --force-debian /tmp/build/rpm/RPMS/*/*.rpm && rm -r /tmp/build")
+    box.run("rpm -i --nodeps /tmp/build/rpm/RPMS/*/*.rpm && rm -r /tmp/build")
     assert_serves_without_checkout(box, INSTALLED)
     box.run("semodule_unpackage /usr/share/selinux/packages/pcp_perfevent_ng.pp /tmp/policy.mod")
 
     box.write("/tmp/stock.spec", "Name: pcp-pmda-perfevent\nVersion: 1\nRelease: 1\nSummary: -\n"
                                  "License: -\n%description\n%files\n")
     box.run("rpmbuild -bb --quiet -D '_topdir /tmp/stock' /tmp/stock.spec && "
-            "rpm -i --nodeps --force-debian /tmp/stock/RPMS/*/*.rpm")
-    assert "has stopped" in box.run("rpm -e --force-debian pcp-pmda-perfevent").stderr
+            "rpm -i --nodeps /tmp/stock/RPMS/*/*.rpm")
+    assert "has stopped" in box.run("rpm -e pcp-pmda-perfevent").stderr
 
-    box.run(f"rpm -e --nodeps --force-debian {PACKAGE}")
+    box.run(f"rpm -e --nodeps {PACKAGE}")
     assert box.entry() == []
