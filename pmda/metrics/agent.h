@@ -15,7 +15,6 @@ struct reply {
     uint32_t *asked;          /* the catalog's index of each metric, or UINT32_MAX if unknown */
     uint32_t *sorted;         /* the known ones, once each, in the catalog's order */
     pmValueSet *unknown_sets; /* the answers for the others */
-    size_t distinct;          /* how many are in `sorted` */
     char *strings;            /* value blocks */
     size_t strings_size, strings_used;
 };

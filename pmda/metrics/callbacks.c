@@ -83,10 +83,8 @@ static int fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
 /* libpcp_pmda calls this to free a result. The reply has been sent, so no client waits for it. */
 static void after_fetch(pmdaResult *result)
 {
-    const struct reply *reply = &the_agent->reply;
-
     (void)result;
-    client_fetched(the_agent->client, the_agent->catalog, reply->sorted, reply->distinct);
+    client_fetched(the_agent->client, the_agent->catalog);
     collector_fetched(the_agent->collector);
 }
 

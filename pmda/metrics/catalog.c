@@ -92,7 +92,8 @@ static const char *conflict_with_past(struct ids *ids, const struct series *seri
                  "cannot hold both; give it another name";
     else if (!keeps_descriptor(&scratch, ids, series))
         reason = "it was first served with another type, unit or kind of instance, and an archive "
-                 "cannot hold both; undo the change, or give it another name";
+                 "cannot hold both; undo the change, give it another name, or remove the file of "
+                 "saved ids and restart if old archives need not merge";
     pool_free(&scratch);
     return reason;
 }
@@ -205,7 +206,7 @@ static void index_metrics(struct catalog *catalog)
         catalog->pmid_mask = 2 * catalog->pmid_mask + 1;
     catalog->by_pmid =
         pool_alloc(&catalog->pool, catalog->pmid_mask + 1, sizeof(*catalog->by_pmid));
-    catalog->requested = pool_alloc(&catalog->pool, count / 64 + 1, sizeof(*catalog->requested));
+    catalog->requested = pool_alloc(&catalog->pool, catalog_bitmap_size(catalog), 1);
     for (uint32_t i = 0; i < count; i++) {
         const pmDesc *desc = &catalog->metrics.at[i].desc;
         struct indom *indom = catalog->metrics.at[i].indom;

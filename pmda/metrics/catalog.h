@@ -83,7 +83,7 @@ struct catalog {
     struct metric_values *values; /* in step with them */
     struct pmid_entry *by_pmid;   /* open addressing, from the PMID's low bits */
     size_t pmid_mask;
-    uint64_t *requested; /* during a fetch, a bit for each metric that it asks for */
+    uint64_t *requested; /* a bit for each metric that the last fetch asked for */
     struct table indoms;
     LIST(struct indom *) indom_list;
     struct indom *builtin_indoms[INDOM_KINDS];
@@ -105,6 +105,12 @@ struct catalog *catalog_build(const struct collector *collector, struct numberin
 /* Readies it for fetches. Problems are instances, so none may be added afterwards. */
 void catalog_finish(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
+
+/* In bytes, for a bit for each metric. */
+static inline size_t catalog_bitmap_size(const struct catalog *catalog)
+{
+    return (catalog->metrics.count / 64 + 1) * sizeof(uint64_t);
+}
 
 /* PMIDs are hashes, and at least half the entries are free, so a search is short. */
 static inline struct pmid_entry *catalog_pmid_entry(const struct catalog *catalog, pmID pmid)

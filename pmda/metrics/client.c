@@ -11,19 +11,14 @@ static uint64_t bit_of(size_t metric)
     return (uint64_t)1 << metric % 64;
 }
 
-void client_fetched(struct client *client, const struct catalog *catalog, const uint32_t *metrics,
-                    size_t count)
+void client_fetched(struct client *client, const struct catalog *catalog)
 {
-    size_t words = catalog->metrics.count / 64 + 1;
-
     if (!client->unlisted) {
         pool_free(&client->pool);
         client->late_indoms = (struct table){0};
-        client->unlisted = pool_alloc(&client->pool, words, sizeof(uint64_t));
+        client->unlisted = pool_alloc(&client->pool, catalog_bitmap_size(catalog), 1);
     }
-    memset(client->unlisted, 0, words * sizeof(uint64_t));
-    for (size_t i = 0; i < count; i++)
-        client->unlisted[metrics[i] / 64] |= bit_of(metrics[i]);
+    memcpy(client->unlisted, catalog->requested, catalog_bitmap_size(catalog));
     client->has_looked_up_names = false;
     client->fetched_at = clock_now();
 }

@@ -19,9 +19,7 @@ struct client {
     struct table late_indoms; /* those still unlisted when the catalog was replaced */
 };
 
-/* The metrics are indexes into the catalog. */
-void client_fetched(struct client *client, const struct catalog *catalog, const uint32_t *metrics,
-                    size_t count);
+void client_fetched(struct client *client, const struct catalog *catalog);
 void client_listed(struct client *client, const struct indom *indom);
 void client_leave_catalog(struct client *client, const struct catalog *old);
 /* Whether it has values from an earlier catalog, whose instances it may still need to name. */

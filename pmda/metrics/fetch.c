@@ -166,6 +166,7 @@ static size_t find_metrics(struct catalog *catalog, struct reply *reply, size_t 
 {
     size_t distinct = 0;
 
+    memset(catalog->requested, 0, catalog_bitmap_size(catalog));
     for (size_t i = 0; i < count; i++) {
         struct pmid_entry entry = *catalog_pmid_entry(catalog, pmids[i]);
 
@@ -175,11 +176,9 @@ static size_t find_metrics(struct catalog *catalog, struct reply *reply, size_t 
         reply->asked[i] = entry.pmid ? entry.index : UINT32_MAX;
         catalog->requested[entry.index / 64] |= (uint64_t)(entry.pmid != 0) << entry.index % 64;
     }
-    for (size_t word = 0; word <= catalog->metrics.count / 64; word++) {
+    for (size_t word = 0; word <= catalog->metrics.count / 64; word++)
         for (uint64_t bits = catalog->requested[word]; bits; bits &= bits - 1)
             reply->sorted[distinct++] = (uint32_t)word * 64 + (uint32_t)__builtin_ctzll(bits);
-        catalog->requested[word] = 0;
-    }
     return distinct;
 }
 
@@ -249,7 +248,7 @@ int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **
 
     agent->fetches++;
     reserve(reply, (size_t)count);
-    reply->distinct = distinct = find_metrics(agent->catalog, reply, (size_t)count, pmids);
+    distinct = find_metrics(agent->catalog, reply, (size_t)count, pmids);
     for (size_t i = 0; i < distinct; i++)
         want_metric(agent, reply->sorted[i]);
     collector_read(agent->collector);
