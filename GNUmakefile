@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 override CPPFLAGS += -Ipmda -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPERFEVENT_VERSION='"$(VERSION)"'
 override CFLAGS += -std=gnu11 $(WARNINGS) $(if $(WERROR),-Werror)
 override LDFLAGS += -Wl,--as-needed
-override LDLIBS += -lpcp_pmda -lpcp -lpfm -linih -lm
+override LDLIBS += -lpcp_pmda -lpcp -lpfm -linih -ljson-c -lm
 ifdef SANITIZE
 override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
@@ -20,7 +20,7 @@ STAGES := common config machine event plan monitor collector metrics
 LIBRARY := $(B)/libperfevent.a
 PROGRAMS := $(B)/pmdaperfevent $(B)/perfalloc $(B)/pcp-perfevent
 
-.PHONY: all clean version
+.PHONY: all tables clean version
 .DELETE_ON_ERROR:
 
 all: $(PROGRAMS) $(B)/bundles
@@ -45,6 +45,13 @@ $(PROGRAMS):
 $(B)/bundles:
 	@mkdir -p $(@D)
 	ln -sfnr config/bundles $@
+
+# And for the vendors' event tables. LINUX is a kernel tree or tarball; without one, none being
+# installed, Debian's is downloaded.
+LINUX ?= $(shell printf '%s\n' $(wildcard /usr/src/linux-source-*.tar.*) | sort -V | tail -n 1)
+
+tables:
+	@config/packaging/make-tables $(B)/tables "$(LINUX)"
 
 clean:
 	rm -rf $(B)

@@ -131,6 +131,11 @@ struct collector *collector_new(const struct collector_options *options)
     return collector;
 }
 
+void collector_read_as_root(struct collector *collector)
+{
+    tracefs_take_snapshot(&collector->machine.tracefs);
+}
+
 bool collector_may_count(const struct collector *collector)
 {
     return !collector->events->cpus.count || probe_has_privilege(collector->events->cpus.at[0]);
@@ -295,6 +300,8 @@ static void apply_changes(struct collector *collector)
 
 uint64_t collector_due(const struct collector *collector)
 {
+    if (kernel_has_unfinished_close())
+        return 0;
     return MIN(unfinished_work_due(collector), collector->monitor.periodic_read_at);
 }
 
@@ -312,6 +319,8 @@ uint64_t collector_step(struct collector *collector)
         apply_changes(collector);
     else if (monitor_is_busy(monitor))
         monitor_work(monitor, clock_now() + SLICE_NS);
+    else if (kernel_has_unfinished_close())
+        kernel_finish_close();
     if (!monitor_is_busy(monitor) && series_are_stale(collector))
         rebuild_series(collector);
     return collector_due(collector);

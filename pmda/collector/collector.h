@@ -31,6 +31,8 @@ enum collector_mode {
 
 /* Reads the config and the machine, and opens nothing. */
 struct collector *collector_new(const struct collector_options *options);
+/* Reads what only root can read and a reload may need. Call it before dropping privilege. */
+void collector_read_as_root(struct collector *collector);
 /* Whether this process has the privilege to open events. */
 bool collector_may_count(const struct collector *collector);
 /* Opens the groups, and waits until the deadline at most for each to have been seen running. */

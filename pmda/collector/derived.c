@@ -40,17 +40,20 @@ static void add_value(struct builder *builder, struct series *series, const stru
                       size_t position)
 {
     struct instance_value value = {
-        .instance = series_of(builder, sum->terms.at)->values.at[position].instance,
-        .terms = pool_alloc(builder->pool, sum->terms.count, sizeof(*value.terms))};
+        .instance = series_of(builder, sum->terms.at)->values.at[position].instance};
+    size_t count = 0;
 
+    list_each (term, &sum->terms)
+        count += series_of(builder, term)->values.at[position].term_count;
+    value.terms = pool_alloc(builder->pool, count, sizeof(*value.terms));
     value.instance_id = value.instance->id;
     list_each (term, &sum->terms) {
         const struct instance_value *part = &series_of(builder, term)->values.at[position];
 
         value.offset.real += part->offset.real * term->factor;
-        if (part->term_count)
+        for (size_t i = 0; i < part->term_count; i++)
             value.terms[value.term_count++] =
-                (struct sum_term){part->terms->counter, part->terms->factor * term->factor};
+                (struct sum_term){part->terms[i].counter, part->terms[i].factor * term->factor};
     }
     list_add(builder->pool, &series->values, value);
 }

@@ -77,6 +77,8 @@ static const char *errno_cure(struct pool *pool, const struct evsel *evsel,
         return "the CPU is going offline or has no such unit, and the agent keeps trying";
     if (open_error_is_transient(error))
         return "the system is short of memory or files, and the agent keeps trying";
+    if (evsel->encoding.filter && error != ENOSYS)
+        return "check the filter against the fields in the tracepoint's format file";
     if (error == ENOSYS)
         return "this kernel lacks perf events, or a seccomp filter hides them";
     if (hardware && pmu_has(pmu, PMU_CORE) && !pmu->present)

@@ -14,6 +14,7 @@ struct item {
     size_t position;
     struct sum_term term;
     const struct constant *constant;
+    const struct event *event; /* NULL for a constant */
 };
 
 struct sum {
@@ -93,7 +94,8 @@ static void add_operand(struct sum *sum, const struct operand *operand)
         list_each (event_cpu, operand->evsel->cpus) {
             struct item item = {.instance = instance_for(sum, operand, *event_cpu, i),
                                 .position = sum->items.count,
-                                .term.factor = operand->factor};
+                                .term.factor = operand->factor,
+                                .event = operand->event};
 
             note_refusal(sum, operand,
                          admission_on(collector, operand->evsel, event_cpu->instance_cpu,
@@ -121,7 +123,8 @@ static void collect_terms(struct sum *sum)
         if (!operand->evsel)
             continue;
         note_refusal(sum, operand, plan->admissions[operand->evsel->index]);
-        if (output->kind != OUTPUT_HWCOUNTER || plan->admissions[operand->evsel->index].member)
+        if (output->kind != OUTPUT_HWCOUNTER || event_sums_boxes(operand->event) ||
+            plan->admissions[operand->evsel->index].member)
             add_operand(sum, operand);
     }
 }
@@ -143,10 +146,14 @@ static size_t add_value(struct sum *sum, const struct item *items, size_t count,
     struct instance_value value = {
         .instance = items->instance, .instance_id = items->instance->id, .terms = terms};
 
-    for (size_t i = 0; i < count && !(single && value.term_count); i++) {
+    for (size_t i = 0; i < count; i++) {
+        bool is_box = items[i].event && event_sums_boxes(items[i].event);
+
+        if (single && value.term_count && !(is_box && items[i].event == items[i - 1].event))
+            break;
         if (items[i].term.counter)
             terms[value.term_count++] = items[i].term;
-        else if (!single)
+        else if (!single || is_box)
             return 0;
     }
     if (items->constant)

@@ -3,6 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,4 +38,12 @@ long file_read(struct pool *pool, const char *path, int flags, size_t most, char
     result = read_open(pool, fd, most, content);
     close(fd);
     return result;
+}
+
+const char *file_beside_program(struct pool *pool, const char *name)
+{
+    char program[PATH_MAX];
+
+    return realpath("/proc/self/exe", program) ? pool_printf(pool, "%s/%s", dirname(program), name)
+                                               : NULL;
 }

@@ -9,3 +9,5 @@
  * -EISDIR or -ENODEV for anything but a regular file. `flags` are added to open(2)'s.
  */
 long file_read(struct pool *pool, const char *path, int flags, size_t most, char **content);
+/* The path of a file in the running program's directory; NULL if that is unknown. */
+const char *file_beside_program(struct pool *pool, const char *name);

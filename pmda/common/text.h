@@ -8,6 +8,7 @@
 #include "common/pool.h"
 
 #define BLANKS " \t\r\n\v\f"
+#define DIGITS "0123456789"
 
 char *text_trim(char *text);
 /* Drops a pair of quotes that holds the whole text, as some tools put round every value. */

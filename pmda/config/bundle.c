@@ -155,6 +155,13 @@ static const char *add_to_variant(struct parser *parser, struct origin origin, c
     return NULL;
 }
 
+static const char *set_tables(struct bundle *bundle, const char *value)
+{
+    bundle->without_tables = text_alike(value, "no");
+    return bundle->without_tables || text_alike(value, "yes") ? NULL
+                                                              : "unknown value; write yes or no";
+}
+
 static const char *add_to_bundle(struct parser *parser, struct origin origin, const char *key,
                                  char *value)
 {
@@ -163,8 +170,10 @@ static const char *add_to_bundle(struct parser *parser, struct origin origin, co
 
     if (text_alike(key, "about"))
         bundle->about = text_sanitize(value);
+    else if (text_alike(key, "tables"))
+        return set_tables(bundle, value);
     else if (!text_alike(key, "group"))
-        return "unknown setting; [bundle] has only about and group";
+        return "unknown setting; [bundle] has only about, group and tables";
     else if (bundle->groups.count == OUTPUTS_MAX || words.count > OUTPUTS_MAX)
         return pool_printf(parser->pool,
                            "more than %d groups, or outputs in a group; split the bundle",

@@ -42,6 +42,7 @@ struct bundle_group {
 
 struct bundle {
     const char *name, *about;
+    bool without_tables; /* "tables = no": its names are never looked up in the vendors' tables */
     LIST(struct bundle_output) outputs;
     LIST(struct bundle_group) groups;
     LIST(struct bundle_variant *) variants;

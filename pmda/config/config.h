@@ -43,6 +43,7 @@ struct config {
     bundle_use_list bundles;
     text_list bundle_names; /* all that could be used */
     struct idset cpus;      /* empty: all */
+    const char *tables;     /* the directory of the vendors' event tables, or NULL */
     struct cgroup_section cgroups;
     struct problems problems;
 };

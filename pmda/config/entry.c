@@ -8,7 +8,8 @@
 #include "common/text.h"
 
 enum {
-    OPTIONS_MAX = 32
+    OPTIONS_MAX = 32,
+    FILTER_SIZE_MAX = 1024
 };
 
 static const char *const placements[] = {
@@ -53,6 +54,29 @@ static const char *parse_rawcode(struct pool *pool, struct entry *entry, const c
                        value);
 }
 
+/* "NAME=TEXT" is no parameter. What was meant has another place, if it has one at all. */
+static const char *not_a_parameter(struct pool *pool, const struct entry *entry, const char *word,
+                                   const char *name, const char *value)
+{
+    const char *cure = pool_printf(pool,
+                                   "remove it, or if the event has such a parameter write "
+                                   "%.30s:1 or %.30s:0-3,8",
+                                   name, name);
+    double scale;
+
+    if (text_alike(name, "cgroup") || text_alike(name, "cgroups"))
+        cure = pool_printf(pool,
+                           "to count in a cgroup, write 'match = %.200s' and 'events = %.200s' "
+                           "under [cgroups]",
+                           *value ? value : "/PATH", entry->text);
+    else if (text_alike(name, "name"))
+        cure = pool_printf(pool, "write the name between slashes, as in cycles/name=%.60s/", value);
+    else if (text_alike(name, "scale") && text_to_real(value, &scale))
+        cure = pool_printf(pool, "in a [NAME:derived] section, write the scale alone, as %.60s",
+                           value);
+    return pool_printf(pool, "the value in '%.60s' is not a number or a list; %s", word, cure);
+}
+
 static const char *parse_parameter(struct pool *pool, struct entry *entry, const char *word)
 {
     size_t length = strcspn(word, ":=");
@@ -62,10 +86,7 @@ static const char *parse_parameter(struct pool *pool, struct entry *entry, const
     if (text_alike(parameter.name, "rawcode"))
         return parse_rawcode(pool, entry, value);
     if (!*value || !idset_parse(pool, value, &parameter.values))
-        return pool_printf(pool,
-                           "the value in '%.60s' is not a number or a list; write "
-                           "%.30s:1 or %.30s:0-3,8",
-                           word, parameter.name, parameter.name);
+        return not_a_parameter(pool, entry, word, parameter.name, value);
     list_each (earlier, &entry->parameters)
         if (text_alike(earlier->name, parameter.name))
             return pool_printf(pool, "'%.60s' is given twice; write one list, such as 0-3,8",
@@ -78,6 +99,12 @@ static const char *unknown_option(struct pool *pool, const char *word)
 {
     struct spelling spelling = spelling_start(word);
 
+    if (text_alike(word, "or") || strcmp(word, "||") == 0 || strcmp(word, "|") == 0)
+        return pool_printf(pool,
+                           "'%s' cannot join events on a line; give each event a line that ends "
+                           "in 'optional', or in a [NAME:derived] section put a line of || between "
+                           "them",
+                           word);
     if (isdigit((unsigned char)*word))
         return pool_printf(pool, "'%.60s' is neither a CPU list nor a scale; write 0-3,8 or 0.5",
                            word);
@@ -107,6 +134,7 @@ static const char *parse_option(struct pool *pool, struct entry *entry, const ch
     if (idset_parse(pool, word, &cpus)) {
         set_placement(entry, PLACEMENT_LIST);
         entry->cpus = cpus;
+        entry->cpus_text = word;
         return NULL;
     }
     if (!text_to_real(word, &entry->scale))
@@ -135,14 +163,68 @@ static char *join_option_words(struct pool *pool, const char *options)
     return closed;
 }
 
+/* Where the filter starts, if the option here is "filter=TEXT" or perf's "--filter TEXT". */
+static const char *filter_at(const char *option)
+{
+    const char *rest = text_after(option, "--filter") ?: text_after(option, "filter");
+    size_t blanks = rest ? strspn(rest, BLANKS) : 0;
+    bool has_sign = rest && rest[blanks] && strchr("=:", rest[blanks]);
+
+    if (!has_sign && !(blanks && rest[blanks]))
+        return NULL;
+    rest += blanks + has_sign;
+    rest += strspn(rest, BLANKS);
+    /* A number is the value of a parameter that is called filter. */
+    return isdigit((unsigned char)*rest) ? NULL : rest;
+}
+
+/* Takes the filter out of the options, before its quotes and blanks are mistaken for theirs. */
+static const char *cut_filter(struct pool *pool, char *options, const char **filter)
+{
+    for (char *option = options; *option; option++) {
+        const char *start = NULL, *end;
+        bool quoted;
+
+        if (option == options || strchr(BLANKS, option[-1]))
+            start = filter_at(option);
+        if (!start)
+            continue;
+        quoted = *start && strchr("\"'", *start);
+        end = quoted ? strchr(start + 1, *start) : start + strcspn(start, BLANKS);
+        if (*filter)
+            return "the line has two filters; join them with && in one";
+        if (!end || end == start + quoted || !strchr(BLANKS, end[quoted]) ||
+            (!quoted && strspn(end + strspn(end, BLANKS), "=!<>&|~")))
+            return "the filter is empty or not in one piece; write filter='prev_pid == 1', with "
+                   "double quotes for any text inside";
+        if (end - start > FILTER_SIZE_MAX)
+            return pool_printf(pool, "the filter is longer than %d bytes; shorten it",
+                               FILTER_SIZE_MAX);
+        *filter = pool_slice(pool, start + quoted, (size_t)(end - start - quoted));
+        memset(option, ' ', (size_t)(end + quoted - option));
+    }
+    return NULL;
+}
+
+static const char *give_filter(struct pool *pool, struct entry *entry, const char *filter)
+{
+    list_each (spec, &entry->specs) {
+        if (spec->filter)
+            return "the line has two filters; join them with && in one";
+        spec->filter = filter;
+    }
+    entry->canonical = pool_printf(pool, "%s filter=%s", entry->canonical, filter);
+    return NULL;
+}
+
 /* Sets the entry's text and returns the options. An event pasted from a shell may be in quotes. */
-static const char *split_line(struct pool *pool, struct entry *entry, const char *line)
+static char *split_line(struct pool *pool, struct entry *entry, const char *line)
 {
     const char *closing = *line && strchr("\"'", *line) ? strchr(line + 1, *line) : NULL;
     size_t length = closing ? (size_t)(closing - line - 1) : spec_extent(line);
 
     entry->text = pool_slice(pool, closing ? line + 1 : line, length);
-    return join_option_words(pool, closing ? closing + 1 : line + length);
+    return pool_copy(pool, closing ? closing + 1 : line + length);
 }
 
 const char *entry_check_characters(struct pool *pool, const char *line)
@@ -160,14 +242,17 @@ struct entry *entry_parse(struct pool *pool, struct origin origin, const char *l
                           const char **error)
 {
     struct entry *entry = pool_new(pool, struct entry);
-    const char *options = split_line(pool, entry, line);
+    char *written = split_line(pool, entry, line);
+    const char *filter = NULL, *filter_error = cut_filter(pool, written, &filter);
+    const char *options = join_option_words(pool, written);
     text_list words = text_split(pool, options, " ");
 
     entry->origin = origin;
     entry->scale = 1;
     entry->canonical = pool_printf(pool, "%s %s", entry->text, text_fold(pool, options));
     if ((*error = entry_check_characters(pool, line)) ||
-        (*error = spec_parse(pool, entry->text, &entry->specs)))
+        (*error = spec_parse(pool, entry->text, &entry->specs)) || (*error = filter_error) ||
+        (filter && (*error = give_filter(pool, entry, filter))))
         return NULL;
     if (words.count > OPTIONS_MAX) {
         *error = pool_printf(pool, "the line has more than %d options; write one event a line",

@@ -29,6 +29,7 @@ struct entry {
     enum placement placement;
     bool placed_twice;
     struct idset cpus;
+    const char *cpus_text; /* as written */
     LIST(struct parameter) parameters;
     bool has_rawcode;
     uint64_t rawcode;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/settings.h"
 
+#include <libgen.h>
 #include <limits.h>
 #include <string.h>
 
@@ -19,14 +20,30 @@ static void unknown_key(struct config *config, struct origin origin, const char 
                 spelling_advice(pool, &spelling, pool_printf(pool, "this section has %s", known)));
 }
 
+static void set_tables(struct config *config, struct origin origin, const char *path)
+{
+    struct pool *pool = &config->pool;
+
+    if (!*path)
+        problem_add(&config->problems, SEVERITY_ERROR, origin,
+                    "no directory is named, so the line is ignored; write tables = /some/dir");
+    else if (*path == '/')
+        config->tables = pool_copy(pool, path);
+    else
+        config->tables = pool_printf(pool, "%s/%s", dirname(pool_copy(pool, config->path)), path);
+}
+
 void settings_agent(struct config *config, struct origin origin, const char *key, char *value)
 {
     struct pool *pool = &config->pool;
-    text_list words = text_split(pool, text_unquote(value), "," BLANKS);
+    const char *unquoted = text_unquote(value);
+    text_list words = text_split(pool, unquoted, "," BLANKS);
     struct idset cpus;
 
-    if (!text_alike(key, "cpus"))
-        unknown_key(config, origin, key, "cpus");
+    if (text_alike(key, "tables"))
+        set_tables(config, origin, unquoted);
+    else if (!text_alike(key, "cpus"))
+        unknown_key(config, origin, key, "cpus, tables");
     else if (words.count && idset_parse(pool, text_join(pool, &words, ",", SIZE_MAX), &cpus))
         config->cpus = cpus;
     else

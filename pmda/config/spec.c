@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/spec.h"
 
+#include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/text.h"
 
@@ -29,6 +31,30 @@ static char *take_until(struct parser *parser, const char *stops)
 
     parser->at += length;
     return pool_slice(parser->pool, parser->at - length, length);
+}
+
+/* Past the closing quote, if a quoted text starts here. A filter may hold any character. */
+static const char *skip_quoted(const char *text)
+{
+    const char *closing = *text && strchr("\"'", *text) ? strchr(text + 1, *text) : NULL;
+
+    return closing ? closing + 1 : text;
+}
+
+static char *take_terms(struct parser *parser)
+{
+    const char *start = parser->at;
+
+    while (*parser->at && *parser->at != '/')
+        parser->at = MAX(skip_quoted(parser->at), parser->at + 1);
+    return pool_slice(parser->pool, start, (size_t)(parser->at - start));
+}
+
+bool spec_is_breakpoint(const char *text)
+{
+    const char *address = text_after(text, "mem:");
+
+    return address && isdigit((unsigned char)*address);
 }
 
 static bool take(struct parser *parser, char wanted)
@@ -66,13 +92,15 @@ const char *spec_parse_terms(struct pool *pool, const char *text, term_list *ter
 static const char *parse_slashes(struct parser *parser, struct spec *spec)
 {
     term_list terms = {0};
-    const char *error = spec_parse_terms(parser->pool, take_until(parser, "/"), &terms);
+    const char *error = spec_parse_terms(parser->pool, take_terms(parser), &terms);
 
     if (!take(parser, '/'))
         return "a closing '/' is missing; write PMU/TERMS/";
     list_each (term, &terms) {
         if (term->value && text_alike(term->name, "name"))
             spec->label = term->value;
+        else if (term->value && text_alike(term->name, "filter") && strchr(spec->head, ':'))
+            spec->filter = term->value;
         else
             list_add(parser->pool, &spec->terms, *term);
     }
@@ -88,7 +116,7 @@ static const char *parse_event(struct parser *parser, int group)
 
     skip_blanks(parser);
     start = parser->at;
-    spec.head = take_until(parser, ",/{}" BLANKS);
+    spec.head = take_until(parser, spec_is_breakpoint(start) ? ",{}" BLANKS : ",/{}" BLANKS);
     if (*parser->at == '{')
         return "groups cannot be nested; write {a,b},{c,d}";
     if (!*spec.head)
@@ -156,7 +184,9 @@ size_t spec_extent(const char *line)
             after_comma = *c == ',';
         else if (!slashed && !braced && !after_comma)
             break;
-        if (*c == '/')
+        if (slashed && skip_quoted(c) > c)
+            c = skip_quoted(c) - 1;
+        else if (*c == '/' && !spec_is_breakpoint(line))
             slashed = !slashed;
         else if (*c == '{' || *c == '}')
             braced = *c == '{';

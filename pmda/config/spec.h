@@ -19,13 +19,17 @@ struct spec {
     const char *head;
     bool slashed;
     term_list terms;
-    const char *label; /* from name= */
+    const char *label;  /* from name= */
+    const char *filter; /* a tracepoint's, from filter= */
     const char *modifiers;
     int group; /* which {...} of the line holds it, from 1; else 0 */
     const char *group_modifiers;
 };
 
 typedef LIST(struct spec) spec_list;
+
+/* "mem:0x1000/8:w" */
+bool spec_is_breakpoint(const char *text);
 
 /* These return NULL, or what is wrong as "cause; cure". */
 const char *spec_parse(struct pool *pool, const char *text, spec_list *specs);

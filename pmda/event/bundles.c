@@ -30,7 +30,8 @@ static const char *resolve(const struct binding *binding, const struct entry *wr
                               .spec = entry.specs.at,
                               .target = binding->target,
                               .optional = binding->use->optional,
-                              .in_bundle = true};
+                              .in_bundle = true,
+                              .without_tables = binding->use->bundle->without_tables};
 
     entry.origin = binding->use->origin;
     return resolver_resolve(binding->resolver, &request, events);
@@ -38,7 +39,10 @@ static const char *resolve(const struct binding *binding, const struct entry *wr
 
 static bool machine_has(const struct binding *binding, const struct entry *need)
 {
-    const struct request request = {.entry = need, .spec = need->specs.at, .in_bundle = true};
+    const struct request request = {.entry = need,
+                                    .spec = need->specs.at,
+                                    .in_bundle = true,
+                                    .without_tables = binding->use->bundle->without_tables};
     const struct lookup lookup = resolver_lookup(binding->resolver, &request);
     template_list templates = {0};
 

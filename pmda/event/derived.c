@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "event/derived.h"
 
-#include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/spelling.h"
+#include "common/text.h"
 #include "event/hints.h"
 #include "event/names.h"
 #include "event/terms.h"
@@ -19,13 +20,14 @@ struct binder {
     unsigned term_count;
 };
 
-/* libpfm's events have no alias, so theirs is the one with the same encoding. */
+/* libpfm's events and most of the tables' have no scale: theirs is that of sysfs's same encoding.
+ */
 static double scale_of(struct binder *binder, const struct entry *entry, const struct evsel *evsel)
 {
     const struct request request = {.entry = entry, .spec = entry->specs.at};
     const struct lookup lookup = resolver_lookup(binder->resolver, &request);
 
-    if (evsel->alias)
+    if (evsel->alias && (!evsel->alias->from_table || evsel->alias->scale_text))
         return evsel->alias->scale;
     list_each (name, pmu_alias_names(evsel->pmu)) {
         double scale = pmu_alias(evsel->pmu, *name)->scale;
@@ -65,6 +67,24 @@ static const char *unknown_event(struct binder *binder, const struct entry *entr
                        entry->origin.line, spelling_advice(binder->pool, &spelling, cure));
 }
 
+/* "64" and "0,5" are lists of CPUs. */
+static const char *why_no_scale(struct pool *pool, const char *cpus)
+{
+    const char *end = cpus + strspn(cpus, DIGITS);
+
+    if (!*end)
+        return pool_printf(pool,
+                           "a whole number here is a CPU, as in stock, and has no effect; write a "
+                           "scale as %.60s.0",
+                           cpus);
+    if (*end == ',' && !end[1 + strspn(end + 1, DIGITS)])
+        return pool_printf(pool,
+                           "'%.60s' is a list of CPUs here, and has no effect; write a scale with "
+                           "a point, as %.*s.%.60s",
+                           cpus, (int)MIN(end - cpus, 60), cpus, end + 1);
+    return pool_printf(pool, "the CPUs '%.60s' have no effect here; remove them", cpus);
+}
+
 static const char *add_term(struct binder *binder, const struct entry *entry,
                             const struct output *output, struct derived_sum *sum)
 {
@@ -72,20 +92,24 @@ static const char *add_term(struct binder *binder, const struct entry *entry,
     double factor = !entry->perf_scale ? entry->scale : evsel ? scale_of(binder, entry, evsel) : 0;
 
     if (entry->perf_scale && !(factor > 0))
-        return pool_printf(binder->pool,
-                           "sysfs has no scale for %.80s; write a number in place of perf_scale",
-                           entry->text);
+        return pool_printf(
+            binder->pool,
+            "sysfs has no scale for %.80s, nor has a table; write a number in place of perf_scale",
+            entry->text);
     if (binder->term_count++ >= EVENTS_MAX)
         return pool_printf(binder->pool,
                            "the derived sections have more than %d terms; remove some", EVENTS_MAX);
     if (entry->placement == PLACEMENT_LIST && !entry->has_scale && !entry->perf_scale &&
         !output->has_cpu_option)
-        problem_add(&binder->outputs->set->problems, SEVERITY_WARNING, entry->origin,
-                    "a whole number here is a CPU, as in stock, and has no effect; write a scale "
-                    "as %" PRIu64 ".0",
-                    idset_highest(&entry->cpus));
+        problem_add(&binder->outputs->set->problems, SEVERITY_WARNING, entry->origin, "%s",
+                    why_no_scale(binder->pool, entry->cpus_text));
     list_add(binder->pool, &sum->terms, {output, factor});
     return NULL;
+}
+
+static const char *with_filter(struct pool *pool, const char *text, const char *filter)
+{
+    return filter ? pool_printf(pool, "%s %s", text, filter) : text;
 }
 
 static void index_by_text(struct binder *binder)
@@ -95,8 +119,12 @@ static void index_by_text(struct binder *binder)
             (*output)->kind == OUTPUT_HWCOUNTER ? (*output)->operands.at[0].event->text : NULL;
         output_list *same;
 
-        if (!text)
+        if (!text || (*output)->is_second_name)
             continue;
+        text = with_filter(binder->pool, text,
+                           (*output)->operands.at[0].evsel
+                               ? (*output)->operands.at[0].evsel->encoding.filter
+                               : NULL);
         if (!(same = table_get_text(&binder->hwcounters_by_text, text)))
             table_put_text(binder->pool, &binder->hwcounters_by_text, text,
                            same = pool_new(binder->pool, output_list));
@@ -121,7 +149,10 @@ static const char *add_line(struct binder *binder, const struct entry *entry,
     output = outputs_find(binder->outputs, name);
     if (output && output->kind == OUTPUT_HWCOUNTER)
         return add_term(binder, entry, output, sum);
-    all = entry->parameters.count ? NULL : table_get_text(&binder->hwcounters_by_text, entry->text);
+    all = entry->parameters.count
+              ? NULL
+              : table_get_text(&binder->hwcounters_by_text,
+                               with_filter(binder->pool, entry->text, entry->specs.at->filter));
     if (!all)
         return hint_take(&binder->resolver->hints_given)
                    ? unknown_event(binder, entry, name)

@@ -45,14 +45,15 @@ struct constant {
 struct event {
     struct origin origin;
     const char *name, *help;
-    const char *text;      /* as its line has it, without the options */
-    const char *perf_name; /* how `perf stat -e` spells it, or NULL */
+    const char *short_name; /* a second name, without the parameters' suffixes; or NULL */
+    const char *text;       /* as its line has it, without the options */
+    const char *perf_name;  /* how `perf stat -e` spells it, or NULL */
     enum target_kind target;
     bool optional;
     bool has_cpu_option;     /* its line chose its CPUs */
     unsigned explicit_group; /* shared by the consecutive events of one {a,b}; 0 for none */
     double unit;             /* what one count is worth: 1, except for stock's RAPL names */
-    evsel_list evsels;       /* several on a hybrid CPU */
+    evsel_list evsels;       /* several on a hybrid CPU, or for the sum of several boxes */
     LIST(struct argument) arguments;
     LIST(struct constant) constants; /* in place of evsels, for a value that is not counted */
 };
@@ -66,6 +67,12 @@ struct weak_group {
     const char *name; /* for messages */
     const_event_list events;
 };
+
+/* Its evsels then share instances, and are added up. Core types have different CPUs instead. */
+static inline bool event_sums_boxes(const struct event *event)
+{
+    return event->evsels.count > 1 && !pmu_has(event->evsels.at[0].pmu, PMU_CORE);
+}
 
 /* One term of an output: an evsel times a factor. */
 struct operand {
@@ -104,8 +111,9 @@ struct output {
     const char *help;
     const char *refusal;
     bool optional, has_cpu_option;
+    bool is_second_name; /* of an event that another output serves */
     enum unit unit;
-    /* Operands with the same instance are added, but a hwcounter takes only the first. */
+    /* Operands with the same instance are added, but a hwcounter takes only one event's. */
     operand_list operands;
     LIST(struct derived_sum) sums;
     const struct bundle *bundle;

@@ -19,30 +19,54 @@ static bool has_leader_on(const leader_list *leaders, const struct pmu *pmu)
     return false;
 }
 
-/* A family gives an event for each box, so PMUs are compared by how many members each one has. */
+static size_t members_on(const event_list *events, const struct pmu *pmu)
+{
+    size_t members = 0;
+
+    list_each (event, events)
+        list_each (evsel, &(*event)->evsels)
+            members += evsel->pmu == pmu;
+    return members;
+}
+
+/* Whether one name in the braces stands for events on both: a family, or the core types. */
+static bool one_name_covers(const event_list *events, const struct pmu *a, const struct pmu *b)
+{
+    const char *text = NULL;
+    bool on_a = false, on_b = false;
+
+    list_each (event, events) {
+        if ((*event)->text != text)
+            on_a = on_b = false;
+        text = (*event)->text;
+        list_each (evsel, &(*event)->evsels) {
+            on_a |= evsel->pmu == a;
+            on_b |= evsel->pmu == b;
+        }
+        if (on_a && on_b)
+            return true;
+    }
+    return false;
+}
+
+/* The boxes of a family may also be written out, with as many events for each. */
+static bool are_boxes_alike(const event_list *events, const struct pmu *a, const struct pmu *b)
+{
+    size_t length = pmu_name_family_length(a->name), members = members_on(events, a);
+
+    return length == pmu_name_family_length(b->name) && strncmp(a->name, b->name, length) == 0 &&
+           members > 1 && members == members_on(events, b);
+}
+
 static const char *check_one_pmu(struct pool *pool, const event_list *events,
                                  const leader_list *leaders)
 {
     const struct pmu *first = leaders->at[0]->pmu;
-    size_t first_members = 0;
 
     list_each (leader, leaders) {
         const struct pmu *pmu = (*leader)->pmu;
-        size_t members = 0, stem = pmu_box(pmu) < 0
-                                       ? SIZE_MAX
-                                       : (size_t)(strrchr(pmu->name, '_') - pmu->name + 1);
-        bool shared = false;
 
-        list_each (event, events)
-            list_each (evsel, &(*event)->evsels)
-                if (evsel->pmu == pmu) {
-                    members++;
-                    shared |= (*event)->evsels.count > 1;
-                }
-        if (pmu == first)
-            first_members = members;
-        else if (members != first_members || (!shared && members < 2) ||
-                 (!shared && strncmp(pmu->name, first->name, stem) != 0))
+        if (!one_name_covers(events, first, pmu) && !are_boxes_alike(events, first, pmu))
             return pool_printf(pool,
                                "the group mixes %s and %s, whose counters cannot start "
                                "together; give each PMU its own group",

@@ -2,7 +2,6 @@
 #include "event/hints.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <linux/perf_event.h>
 #include <string.h>
 
@@ -10,13 +9,17 @@
 #include "common/text.h"
 #include "event/generic.h"
 #include "event/modifiers.h"
+#include "event/tracepoint.h"
+#include "event/vendor.h"
 #include "machine/pfm.h"
 
-#define LIST_CURE "see `pcp perfevent list`"
+#define NO_PMU_CURE "there is no hardware PMU, so enable one for this VM or use software events"
 
 /* Each search compares thousands of names, so a config gets only this many. */
 enum {
-    HINTS_MAX = 100
+    HINTS_MAX = 100,
+    TYPO_DISTANCE_MAX = 2,
+    LETTERS_MAX = 4 /* more after a colon are a tracepoint's name, and not modifiers */
 };
 
 bool hint_take(unsigned *hints_given)
@@ -24,7 +27,7 @@ bool hint_take(unsigned *hints_given)
     return (*hints_given)++ < HINTS_MAX;
 }
 
-static bool hint_allowed(const struct lookup *lookup)
+bool hint_allowed(const struct lookup *lookup)
 {
     return !lookup->request->in_bundle && hint_take(lookup->hints_given);
 }
@@ -54,10 +57,73 @@ static void offer_libpfm(void *spelling, const char *pmu, const char *name, cons
     spelling_offer(spelling, name);
 }
 
+const char *hint_unknown_modifier(struct pool *pool, const char *text, const char *letters)
+{
+    if (!letters[strspn(letters, MODIFIER_LETTERS "R")])
+        return pool_printf(pool,
+                           "the R in '%.80s' asks for a latency, which perf samples and no counter "
+                           "has; remove it to count the event",
+                           text);
+    return pool_printf(pool, "unknown modifier in '%.80s'; use the letters %s", text,
+                       MODIFIER_LETTERS);
+}
+
+/* The tables' events for one PMU, or with NULL for any. */
+static void offer_vendor(const struct lookup *lookup, struct pmu *pmu, struct spelling *spelling)
+{
+    const table_event_list *events = event_tables_all(lookup->machine);
+
+    list_each (event, events)
+        if (pmu ? event_tables_count_on(lookup->machine, *event, pmu) : !(*event)->formula)
+            spelling_offer(spelling, (*event)->alias.name);
+}
+
+/* Adds how to get tables, if there are none and the name is not just a slip from a known one. */
+static const char *with_tables_cure(const struct lookup *lookup, const char *message,
+                                    const struct spelling *spelling)
+{
+    const char *why;
+
+    if (lookup->request->without_tables ||
+        (*spelling->nearest && spelling->distance <= TYPO_DISTANCE_MAX) ||
+        !(why = event_tables_why_none(lookup->machine, lookup->pool)))
+        return message;
+    return pool_printf(lookup->pool, "%s (%s)", message, why);
+}
+
+/* NULL unless the tables have the name, though not as an event of the PMU or PMUs asked. */
+static const char *explain_vendor_name(const struct lookup *lookup, const char *name)
+{
+    struct pool *pool = lookup->pool;
+    struct machine *machine = lookup->machine;
+    const table_event_list *named;
+    const struct table_event *event;
+
+    if (lookup->request->without_tables || !(named = event_tables_find(machine, name))->count)
+        return NULL;
+    list_each (each, named)
+        list_each (pmu, &machine->pmus)
+            if (event_tables_count_on(machine, *each, *pmu))
+                return pool_printf(pool, "'%.80s' is an event of %s; write the name alone", name,
+                                   (*pmu)->name);
+    event = named->at[0];
+    if (event->formula)
+        return pool_printf(pool,
+                           "'%.80s' is one of perf's metrics and not an event; count the events of "
+                           "its formula, %.300s",
+                           name, event->formula);
+    if (!machine_has_core_pmu(machine))
+        return pool_printf(pool, "'%.80s' is a hardware event; " NO_PMU_CURE, name);
+    return pool_printf(pool,
+                       "'%.80s' is an event of the PMU '%.60s', which this kernel does not list; "
+                       "load its driver, or try a newer kernel, unless this is a VM",
+                       name, event->unit ?: CORE_PMU_NAME);
+}
+
 static const char *no_pmu_cure(const struct machine *machine, const char *name)
 {
     if (text_after(name, CORE_PMU_NAME) && !machine_has_core_pmu(machine))
-        return "there is no hardware PMU, so enable one for this VM or use software events";
+        return NO_PMU_CURE;
     if (strcmp(name, RAPL_PMU_NAME) == 0)
         return "load the rapl module, if the CPU has RAPL";
     return NULL;
@@ -88,9 +154,14 @@ const char *hint_unknown_term(const struct lookup *lookup, struct pmu *pmu, cons
     struct pool *pool = lookup->pool;
     struct spelling spelling = spelling_start(term->name);
     const text_list *formats = pmu_term_names(pmu);
-    const char *cure = LIST_CURE;
+    bool may_be_vendors = !term->value && vendor_may_describe(pmu);
+    const char *cure = LIST_CURE, *message;
 
+    if (may_be_vendors && (message = explain_vendor_name(lookup, term->name)))
+        return pool_printf(pool, "%s cannot count it: %s", pmu->name, message);
     if (hint_allowed(lookup)) {
+        if (may_be_vendors)
+            offer_vendor(lookup, pmu, &spelling);
         if (term->value)
             cure = pool_printf(pool, "its terms are %s%sconfig", text_join(pool, formats, ", ", 16),
                                formats->count ? ", " : "");
@@ -100,53 +171,27 @@ const char *hint_unknown_term(const struct lookup *lookup, struct pmu *pmu, cons
             generic_each(pool, pmu_has(pmu, PMU_CORE) ? offer_generic : offer_software, &spelling);
         spelling_offer_all(&spelling, formats);
     }
-
-    return pool_printf(pool, "%s has no %s '%.60s'; %s", pmu->name, term->value ? "term" : "event",
-                       term->name, spelling_advice(pool, &spelling, cure));
+    message =
+        pool_printf(pool, "%s has no %s '%.60s'; %s", pmu->name, term->value ? "term" : "event",
+                    term->name, spelling_advice(pool, &spelling, cure));
+    return may_be_vendors ? with_tables_cure(lookup, message, &spelling) : message;
 }
 
-static const char *unknown_tracepoint(const struct lookup *lookup, const char *system,
-                                      const char *name)
+static const char *nearest_event(const struct lookup *lookup, struct spelling *spelling)
 {
     struct pool *pool = lookup->pool;
-    const char *root = tracefs_events_directory(&lookup->machine->tracefs, pool), *cure = LIST_CURE;
-    sysfs_listing files = {0};
-    struct spelling spelling = spelling_start(name);
-
-    if (strpbrk(system, "*?") || strpbrk(name, "*?")) {
-        cure = "wildcards are not expanded, so name each one";
-    } else if (tracefs_id(&lookup->machine->tracefs, system, name) == -EACCES) {
-        cure = "only root can look tracepoints up, so restart pmcd after adding one";
-    } else if (!sysfs_inode(root)) {
-        cure = "mount tracefs on /sys/kernel/tracing";
-    } else if (hint_allowed(lookup) && !(files = sysfs_list(pool, "%s/%s", root, system)).count) {
-        files = sysfs_list(pool, "%s", root);
-        spelling = spelling_start(system);
-    }
-    list_each (file, &files)
-        spelling_offer(&spelling, file->name);
-    if (*spelling.nearest)
-        cure = pool_printf(pool, "did you mean '%.96s:%.96s'?",
-                           spelling.typed == name ? system : spelling.nearest,
-                           spelling.typed == name ? spelling.nearest : name);
-    return pool_printf(pool, "cannot find the tracepoint '%.60s:%.60s'; %s", system, name, cure);
-}
-
-static const char *nearest_event(const struct lookup *lookup, const char *name)
-{
-    struct pool *pool = lookup->pool;
-    struct spelling spelling = spelling_start(name);
 
     if (!hint_allowed(lookup))
         return LIST_CURE;
-    generic_each(pool, offer_generic, &spelling);
+    generic_each(pool, offer_generic, spelling);
     list_each (pmu, &lookup->machine->pmus)
         if ((*pmu)->present)
-            spelling_offer_all(&spelling, pmu_alias_names(*pmu));
-    pfm_each_event(false, offer_libpfm, &spelling);
-    if (text_alike(spelling.nearest, name))
+            spelling_offer_all(spelling, pmu_alias_names(*pmu));
+    offer_vendor(lookup, NULL, spelling);
+    pfm_each_event(false, offer_libpfm, spelling);
+    if (text_alike(spelling->nearest, spelling->typed))
         return "check what stands before and after the name";
-    return spelling_advice(pool, &spelling, LIST_CURE);
+    return spelling_advice(pool, spelling, LIST_CURE);
 }
 
 static const char *unknown_for_libpfm(const struct lookup *lookup, const char *name, char *event)
@@ -157,39 +202,124 @@ static const char *unknown_for_libpfm(const struct lookup *lookup, const char *n
     struct spelling spelling = spelling_start(pmu);
 
     spelling_offer_all(&spelling, &active);
-    if (strcasecmp(spelling.nearest, pmu) == 0)
+    if (strcasecmp(spelling.nearest, pmu) == 0) {
+        spelling = spelling_start(strsep(&event, ":"));
         return pool_printf(pool, "unknown event '%.80s'; %s", name,
-                           nearest_event(lookup, strsep(&event, ":")));
+                           nearest_event(lookup, &spelling));
+    }
     return pool_printf(
         pool, "libpfm finds no PMU '%.60s' here for '%.80s'; %s", pmu, name,
         spelling_advice(pool, &spelling,
                         pool_printf(pool, "it finds %s", text_join(pool, &active, ", ", 12))));
 }
 
+/* The tables' nearest name, which has dots where libpfm's has colons. NULL if none is near. */
+static const char *nearest_vendor_name(const struct lookup *lookup, const char *name)
+{
+    char *dotted = pool_copy(lookup->pool, name), *colon = strrchr(dotted, ':');
+    struct spelling spelling = spelling_start(dotted);
+
+    if (colon && modifiers_valid(colon + 1))
+        *colon = '\0';
+    if (!strchr(dotted, '.') && (colon = strchr(dotted, ':')))
+        *colon = '.';
+    if (!strchr(dotted, '.') || !hint_allowed(lookup))
+        return NULL;
+    offer_vendor(lookup, NULL, &spelling);
+    if (!*spelling.nearest)
+        return NULL;
+    return pool_printf(lookup->pool, "unknown event '%.80s'; %s", name,
+                       spelling_advice(lookup->pool, &spelling, NULL));
+}
+
+/* What perf stat takes as an event, though the kernel has no counter for it. */
+static const char *not_a_counter(struct pool *pool, const char *name, const char *first)
+{
+    static const char *const tools[][2] = {{"duration_time", "count cpu-clock"},
+                                           {"user_time", "use PCP's kernel.all.cpu.user"},
+                                           {"system_time", "use PCP's kernel.all.cpu.sys"}};
+
+    if (spec_is_breakpoint(name))
+        return "breakpoints are not counted; remove the line";
+    for (size_t i = 0; i < COUNT_OF(tools); i++)
+        if (text_alike(first, tools[i][0]))
+            return pool_printf(pool, "%s is a time that perf measures itself, and no counter; %s",
+                               first, tools[i][1]);
+    return NULL;
+}
+
+static const char *unknown_before_dot(const struct lookup *lookup, const char *name)
+{
+    return pool_printf(
+        lookup->pool, "%.80s is not an event that is known here, and %s", name,
+        hint_unknown_pmu(lookup, pool_slice(lookup->pool, name, strcspn(name, "."))));
+}
+
+static bool is_perf_event(const struct lookup *lookup, const char *name, bool in_tables)
+{
+    struct encoding unused;
+
+    list_each (pmu, &lookup->machine->pmus)
+        if ((*pmu)->present && pmu_has_alias(*pmu, name))
+            return true;
+    return generic_find(lookup->pool, name, &unused) ||
+           (in_tables && vendor_pmus(lookup, name).count);
+}
+
 /* PMUs and tracepoints are named in lower case, and libpfm's events in upper case. */
-const char *hint_unknown_event(const struct lookup *lookup, const char *name)
+const char *hint_unknown_event(const struct lookup *lookup, const char *name,
+                               const char *libpfm_error)
 {
     struct pool *pool = lookup->pool;
     char *rest = pool_copy(pool, name), *first = strsep(&rest, ":");
-    bool lower = islower((unsigned char)*first);
-    struct encoding unused;
+    bool lower = islower((unsigned char)*first) || strpbrk(first, "*?[");
+    bool dotted = strchr(first, '.') != NULL;
+    struct spelling spelling = {0};
+    const char *message;
 
     list_each (bundle, lookup->bundle_names)
         if (text_alike(*bundle, name))
             return pool_printf(
                 pool, "'%s' is a bundle and not an event; move the line under [bundles]", name);
+    if ((message = not_a_counter(pool, name, first)))
+        return message;
     if (rest && *rest == ':')
-        return unknown_for_libpfm(lookup, name, rest + 1);
-    if (rest && generic_find(pool, first, &unused))
-        return pool_printf(pool, "unknown modifier in '%.80s'; use the letters %s", name,
-                           MODIFIER_LETTERS);
-    if (lower && strchr(first, '.'))
-        return pool_printf(pool, "%.80s is not an event that libpfm knows here, and %s", name,
-                           hint_unknown_pmu(lookup, strsep(&first, ".")));
-    if (text_after(name, "mem:0"))
-        return "breakpoints are not counted; remove the line";
-    if (lower && rest && !modifiers_valid(rest))
-        return unknown_tracepoint(lookup, first, strsep(&rest, ":"));
-    return pool_printf(pool, "unknown event '%.80s'; %s", name,
-                       nearest_event(lookup, strsep(&first, ".")));
+        return libpfm_error ?: unknown_for_libpfm(lookup, name, rest + 1);
+    if (rest && (!libpfm_error || strcmp(rest, "R") == 0) &&
+        is_perf_event(lookup, first, dotted || strlen(rest) <= LETTERS_MAX))
+        return hint_unknown_modifier(pool, name, rest);
+    if (libpfm_error && (!dotted || is_perf_event(lookup, first, true)))
+        return libpfm_error;
+    if (lower && !dotted && rest && !modifiers_valid(rest))
+        return tracepoint_explain(lookup, first, strsep(&rest, ":"));
+    if (dotted && !vendor_may_have(lookup, first))
+        return libpfm_error ?: unknown_before_dot(lookup, name);
+    if ((message = explain_vendor_name(lookup, first) ?: nearest_vendor_name(lookup, name)))
+        return message;
+    if (libpfm_error) {
+        message = libpfm_error;
+    } else if (lower && dotted) {
+        message = unknown_before_dot(lookup, name);
+    } else {
+        spelling = spelling_start(strsep(&first, "."));
+        message =
+            pool_printf(pool, "unknown event '%.80s'; %s", name, nearest_event(lookup, &spelling));
+    }
+    return with_tables_cure(lookup, message, &spelling);
+}
+
+const char *hint_unknown_head(const struct lookup *lookup, const char *name)
+{
+    struct spelling spelling = spelling_start(name);
+    const char *message;
+
+    if (quirks_know_pmu(name) || lookup->request->without_tables)
+        return hint_unknown_pmu(lookup, name);
+    if ((message = explain_vendor_name(lookup, name)))
+        return message;
+    if (hint_allowed(lookup))
+        offer_vendor(lookup, NULL, &spelling);
+    if (*spelling.nearest || strchr(name, '.'))
+        return hint_unknown_event(lookup, name, NULL);
+    return with_tables_cure(lookup, hint_unknown_pmu(lookup, name), &spelling);
 }

@@ -8,20 +8,22 @@
 #include "common/text.h"
 #include "event/generic.h"
 #include "event/hints.h"
+#include "event/libpfm.h"
 #include "event/modifiers.h"
 #include "event/names.h"
 #include "event/qualified.h"
 #include "event/rapl.h"
 #include "event/terms.h"
-#include "machine/pfm.h"
+#include "event/tracepoint.h"
 
 /* Each try_ function adds templates, or sets the error, or leaves the name to the next one. */
 struct search {
     const struct lookup *lookup;
     template_list *templates;
     const char *error;
-    const char *word;      /* the head, without its modifiers */
-    const char *modifiers; /* perf's; libpfm keeps its own in the word */
+    const char *libpfm_error; /* stands unless perf's syntax makes sense of the name */
+    const char *word;         /* the head, without its modifiers */
+    const char *modifiers;    /* perf's; libpfm keeps its own in the word */
     bool perf_syntax;
 };
 
@@ -39,19 +41,9 @@ static void add_template(struct search *search, struct event_template template)
 static void add_encoded(struct search *search, struct encoding encoding, bool every_core,
                         const char *help)
 {
-    struct machine *machine = search->lookup->machine;
-    struct pool *pool = search->lookup->pool;
-    struct event_template template = {.event.help = help};
-    bool generic = encoding.type == PERF_TYPE_HARDWARE || encoding.type == PERF_TYPE_HW_CACHE;
+    evsel_list evsels = terms_evsels_for(search->lookup, encoding, every_core);
 
-    if (generic || (encoding.type == PERF_TYPE_RAW && every_core))
-        list_each (core, &machine->cores)
-            list_add(pool, &template.event.evsels,
-                     {.pmu = *core, .encoding = terms_for_core(machine, *core, encoding)});
-    else
-        list_add(pool, &template.event.evsels,
-                 {.pmu = machine_pmu_of_type(machine, encoding.type), .encoding = encoding});
-    add_template(search, template);
+    add_template(search, (struct event_template){.event = {.help = help, .evsels = evsels}});
 }
 
 static void add_raw(struct search *search, uint64_t code, uint16_t flags)
@@ -79,35 +71,7 @@ static void try_stock_prefixes(struct search *search)
 
 static void try_libpfm(struct search *search)
 {
-    struct machine *machine = search->lookup->machine;
-    struct pfm_event event;
-    bool unknown, any_core;
-    const char *error = pfm_encode(search->lookup->pool, search->word, &event, &unknown);
-    struct evsel *evsel;
-
-    if (error) {
-        search->error = unknown ? NULL : error;
-        return;
-    }
-    /* Without the kernel's RAPL driver, libpfm would encode these as core events. */
-    if (event.is_rapl) {
-        const struct pmu *power = machine_pmu(machine, RAPL_PMU_NAME);
-
-        if (!power) {
-            search->error = hint_unknown_pmu(search->lookup, RAPL_PMU_NAME);
-            return;
-        }
-        event.encoding.type = power->type;
-        event.encoding.flags = 0;
-    }
-    /* No PMU has type 4 on Arm, where every core PMU takes it. */
-    any_core = event.is_architectural || !machine_pmu_of_type(machine, PERF_TYPE_RAW)->present;
-    add_encoded(search, event.encoding, any_core, event.help);
-    evsel = list_last(search->templates)->event.evsels.at;
-    if (event.is_rapl)
-        evsel->pmu = machine_pmu(machine, RAPL_PMU_NAME);
-    else if (!pmu_has(evsel->pmu, PMU_CORE) && !pmu_has(evsel->pmu, PMU_KERNEL_TYPE))
-        evsel->encoding.flags &= ~EXCLUDE_ANY;
+    search->libpfm_error = libpfm_lookup(search->lookup, search->word, search->templates);
 }
 
 static term_list only_term(struct search *search, const char *name)
@@ -140,30 +104,10 @@ static void try_generic(struct search *search)
         add_encoded(search, encoding, true, help);
 }
 
-/* An alias without its PMU: one metric over the core types that have it, else one for each PMU. */
 static void try_alias(struct search *search)
 {
-    const struct lookup *lookup = search->lookup;
-    term_list terms = only_term(search, search->word);
-    pmu_list cores = {0}, others = {0};
-    struct event_template template = {0};
-
-    list_each (pmu, &lookup->machine->pmus)
-        if ((*pmu)->present && pmu_has_alias(*pmu, search->word))
-            list_add(lookup->pool, pmu_has(*pmu, PMU_CORE) ? &cores : &others, *pmu);
-    if (cores.count || others.count == 1) {
-        search->error =
-            terms_encode_each(lookup, cores.count ? &cores : &others, &terms, &template);
-        add_template(search, template);
-        return;
-    }
-    list_each (pmu, &others) {
-        if ((search->error = qualified_lookup(lookup, (*pmu)->name, &terms, search->templates)))
-            return;
-        if (search->lookup->request->spec->label)
-            list_last(search->templates)->event.name = pool_printf(
-                lookup->pool, "%s.%s", (*pmu)->name, search->lookup->request->spec->label);
-    }
+    search->error =
+        qualified_find_sysfs(search->lookup, search->word, &(term_list){0}, search->templates);
 }
 
 static void try_raw(struct search *search)
@@ -174,24 +118,39 @@ static void try_raw(struct search *search)
         add_raw(search, code, 0);
 }
 
-static void try_tracepoint(struct search *search)
+/* "TYPE:CONFIG" */
+static void try_numbers(struct search *search)
 {
-    struct pool *pool = search->lookup->pool;
-    char *name = pool_copy(pool, search->word), *system = strsep(&name, ":");
-    int64_t id = name && *system && *name && !strchr(name, ':')
-                     ? tracefs_id(&search->lookup->machine->tracefs, system, name)
-                     : -1;
+    uint64_t type, config;
+    const char *colon = text_scan_number(search->word, &type);
 
-    if (id >= 0)
-        add_encoded(search,
-                    (struct encoding){.type = PERF_TYPE_TRACEPOINT, .config = {(uint64_t)id}},
-                    false, pool_printf(pool, "Hits of the kernel tracepoint %s", search->word));
+    if (!colon || *colon != ':' || type > UINT32_MAX || !text_to_number(colon + 1, &config))
+        return;
+    add_encoded(search, (struct encoding){.type = (uint32_t)type, .config = {config}}, false,
+                pool_printf(search->lookup->pool, "Event 0x%" PRIx64 " of the PMU of type %" PRIu64,
+                            config, type));
+    /* A metric's name must begin with a letter. */
+    if (!search->lookup->request->spec->label)
+        list_last(search->templates)->event.name =
+            pool_printf(search->lookup->pool, "type%s", search->word);
 }
 
-static void try_perf_words(struct search *search)
+static void try_tracepoint(struct search *search)
 {
-    static void (*const kinds[])(struct search *) = {try_generic, try_alias, try_raw,
-                                                     try_tracepoint};
+    search->error = tracepoint_lookup(search->lookup, search->word, search->templates);
+}
+
+static void try_vendor(struct search *search)
+{
+    search->error =
+        qualified_find_vendor(search->lookup, search->word, &(term_list){0}, search->templates);
+    if (search->templates->count)
+        libpfm_compare(search->lookup, search->word, search->templates->at);
+}
+
+/* The same search, with perf's modifiers taken off the word. */
+static struct search without_modifiers(const struct search *search)
+{
     struct search perf = *search;
     const char *colon = strrchr(search->word, ':');
 
@@ -199,6 +158,15 @@ static void try_perf_words(struct search *search)
         perf.word = pool_slice(search->lookup->pool, search->word, (size_t)(colon - search->word));
         perf.modifiers = colon + 1;
     }
+    return perf;
+}
+
+static void try_perf_words(struct search *search)
+{
+    static void (*const kinds[])(struct search *) = {try_generic, try_alias, try_raw, try_numbers,
+                                                     try_tracepoint};
+    struct search perf = without_modifiers(search);
+
     try_dotted(&perf);
     perf.perf_syntax = !found(&perf);
     for (size_t i = 0; i < COUNT_OF(kinds) && !found(&perf); i++)
@@ -207,30 +175,110 @@ static void try_perf_words(struct search *search)
         *search = perf;
 }
 
+/* It may also follow an error: a vendor's name can begin with a PMU's and a dot. */
+static void try_vendor_words(struct search *search)
+{
+    struct search perf = without_modifiers(search);
+
+    perf.error = NULL;
+    perf.perf_syntax = true;
+    try_vendor(&perf);
+    if (found(&perf))
+        *search = perf;
+}
+
 static void try_unqualified(struct search *search)
 {
     bool libpfm_first = search->lookup->request->in_static_section;
+    /* To libpfm these are edge and invert, and configs that it served must count the same. */
+    bool libpfm_modifier = text_ends(search->word, ":e") || text_ends(search->word, ":I");
 
     try_stock_prefixes(search);
-    if (!found(search) && libpfm_first)
+    if (found(search))
+        return;
+    if (libpfm_first)
         try_libpfm(search);
     if (!found(search))
         try_perf_words(search);
-    if (!found(search) && !libpfm_first)
+    if (!found(search) && libpfm_modifier && !libpfm_first)
+        try_libpfm(search);
+    if (!search->templates->count)
+        try_vendor_words(search);
+    if (!found(search) && !libpfm_modifier && !libpfm_first)
         try_libpfm(search);
     if (!found(search))
-        search->error = hint_unknown_event(search->lookup, search->word);
+        search->error = hint_unknown_event(search->lookup, search->word, search->libpfm_error);
 }
 
-/* "cycles/name=c/" has slashes, but names no PMU. */
-static bool names_pmu(const struct lookup *lookup, const struct spec *spec)
+/* "EVENT/terms/" */
+static void try_event_with_terms(struct search *search)
 {
-    if (!spec->slashed)
-        return false;
+    const struct lookup *lookup = search->lookup;
+    const term_list *terms = &lookup->request->spec->terms;
+    struct encoding generic;
+    uint64_t raw;
+
+    search->error = qualified_find_sysfs(lookup, search->word, terms, search->templates);
+    if (found(search))
+        return;
+    if (generic_find(lookup->pool, search->word, &generic) || strchr(search->word, ':'))
+        search->error = pool_printf(lookup->pool,
+                                    "'%.60s' takes no terms but name=; remove them, or use one of "
+                                    "a PMU's own events",
+                                    search->word);
+    else if (generic_raw(search->word, &raw))
+        search->error = qualified_find_on(lookup, &lookup->machine->cores, search->word, terms,
+                                          search->templates);
+    else
+        search->error = qualified_find_vendor(lookup, search->word, terms, search->templates);
+    if (!found(search))
+        search->error = hint_unknown_head(lookup, search->word);
+}
+
+static bool has_counting_terms(const struct spec *spec)
+{
     list_each (term, &spec->terms)
         if (term_affects_counting(term))
             return true;
-    return qualified_pmu_exists(lookup, spec->head);
+    return false;
+}
+
+/* Whether the terms say which event is meant, so that what stands before them is a PMU. */
+static bool terms_name_event(const struct lookup *lookup, const struct spec *spec)
+{
+    list_each (term, &spec->terms) {
+        bool is_flag = false;
+
+        list_each (pmu, &lookup->machine->pmus)
+            is_flag |= (*pmu)->present && !term->value && pmu_term(*pmu, term->name);
+        if (text_alike(term->name, "event") || text_alike(term->name, "config") ||
+            (term_event_name(term) && !is_flag))
+            return true;
+    }
+    return false;
+}
+
+/* What stands before the slashes is a PMU, be it one that this machine lacks. */
+static bool names_pmu(const struct lookup *lookup, const struct spec *spec)
+{
+    return spec->slashed && (qualified_pmu_exists(lookup, spec->head) ||
+                             (!strpbrk(spec->head, ".:") && terms_name_event(lookup, spec)));
+}
+
+static void try_spec(struct search *search)
+{
+    const struct spec *spec = search->lookup->request->spec;
+
+    if (names_pmu(search->lookup, spec)) {
+        search->perf_syntax = true;
+        search->error =
+            qualified_lookup(search->lookup, spec->head, &spec->terms, search->templates);
+    } else if (has_counting_terms(spec)) {
+        search->perf_syntax = true;
+        try_event_with_terms(search);
+    } else {
+        try_unqualified(search);
+    }
 }
 
 static void finish(const struct search *search, struct event_template *template)
@@ -255,6 +303,13 @@ static void finish(const struct search *search, struct event_template *template)
     }
     template->event.name =
         name_normalise(lookup->pool, template->event.name, lookup->old_names && !spec->slashed);
+    /* One of Intel's names ends in a dot, which a metric's cannot. */
+    if (!spec->label && text_ends(template->event.name, "."))
+        template->event.name =
+            pool_slice(lookup->pool, template->event.name, strlen(template->event.name) - 1);
+    if (!spec->label)
+        template->event.name = pool_printf(lookup->pool, "%s%s", template->event.name,
+                                           name_of_filter(lookup->pool, spec->filter));
     template->modifier_suffix =
         *letters && !spec->label
             ? name_normalise(lookup->pool, pool_printf(lookup->pool, ":%s", letters),
@@ -262,6 +317,9 @@ static void finish(const struct search *search, struct event_template *template)
             : "";
     if (!template->event.help)
         template->event.help = pool_printf(lookup->pool, "The event %s", spec->text);
+    if (event_sums_boxes(&template->event))
+        template->event.help = pool_printf(lookup->pool, "%s\nThis is the sum of %zu boxes.",
+                                           template->event.help, template->event.evsels.count);
     if (search->perf_syntax && search->templates->count == 1 && !template->open_terms.count &&
         !*spec->group_modifiers)
         template->event.perf_name = spec->text;
@@ -278,14 +336,16 @@ const char *lookup_event(const struct lookup *lookup, template_list *templates)
     if (lookup->pool->bytes > RESOLVED_SIZE_MAX)
         return "the config is too large; shorten it";
     if (!modifiers_valid(letters))
-        return pool_printf(lookup->pool, "unknown modifier in '%.60s'; use the letters %s", letters,
-                           MODIFIER_LETTERS);
-    if ((search.perf_syntax = names_pmu(lookup, spec)))
-        search.error = qualified_lookup(lookup, spec->head, &spec->terms, templates);
-    else
-        try_unqualified(&search);
+        return hint_unknown_modifier(lookup->pool, letters, letters);
+    try_spec(&search);
     if (search.error)
         return search.error;
+    if (spec->filter &&
+        !(templates->at->event.evsels.count && templates->at->event.evsels.at[0].encoding.filter))
+        return pool_printf(lookup->pool,
+                           "%.80s is not a tracepoint, and only those take a filter; remove it, or "
+                           "give the tracepoint a line of its own",
+                           spec->text);
     list_each (template, templates)
         finish(&search, template);
     return NULL;

@@ -28,10 +28,12 @@ struct event_template {
     struct event event; /* its name lacks the parameters' suffixes and the next one */
     const char *modifier_suffix;
     LIST(struct open_term) open_terms;
+    const char *note;             /* what its user should know, or NULL */
+    const char *warning;          /* what it leaves out, or NULL */
     const struct rapl_name *rapl; /* NULL unless it is one of stock's RAPL: names */
 };
 
 typedef LIST(struct event_template) template_list;
 
-/* Gives one template, or one for each box of a family. */
+/* Gives one template, or one for each box of a family or each tracepoint of a pattern. */
 const char *lookup_event(const struct lookup *lookup, template_list *templates);

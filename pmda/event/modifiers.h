@@ -6,8 +6,8 @@
 
 #include "machine/encoding.h"
 
-/* P and S only matter to sampling. */
-#define MODIFIER_LETTERS "ukhGHIpPSDeW"
+/* P and S only matter to sampling, and b to how perf reads. */
+#define MODIFIER_LETTERS "ukhGHIpPSDeWb"
 
 bool modifiers_valid(const char *letters);
 /*

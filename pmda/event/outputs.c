@@ -17,8 +17,32 @@ static const char *clash(struct outputs *outputs, const char *name, const struct
                        name, other->name, other->origin.line);
 }
 
+/* The metrics that an output is served as. */
+static text_list leaves_of(struct pool *pool, const struct output *output)
+{
+    text_list leaves = {0};
+
+    if (output->kind == OUTPUT_BUNDLE)
+        list_add(pool, &leaves, output->name);
+    else
+        list_add(pool, &leaves, pool_printf(pool, "%s.value", output->name));
+    if (output->kind == OUTPUT_HWCOUNTER || output->kind == OUTPUT_CGROUP)
+        list_add(pool, &leaves, pool_printf(pool, "%s.dutycycle", output->name));
+    return leaves;
+}
+
 /* In a namespace, a name cannot be both a metric's own and the start of another's. */
-static const char *check_name(struct outputs *outputs, const char *name)
+static const struct output *find_clash(const struct outputs *outputs, const char *leaf)
+{
+    const struct output *other =
+        table_get_text(&outputs->by_leaf, leaf) ?: table_get_text(&outputs->by_prefix, leaf);
+
+    for (const char *dot = leaf; !other && (dot = strchr(dot, '.')); dot++)
+        other = table_get(&outputs->by_leaf, leaf, (size_t)(dot - leaf));
+    return other;
+}
+
+static const char *check_name(struct outputs *outputs, const char *name, const text_list *leaves)
 {
     const struct output *other;
 
@@ -30,18 +54,19 @@ static const char *check_name(struct outputs *outputs, const char *name)
     if (!*name || *name == '.' || text_ends(name, ".") || strstr(name, ".."))
         return pool_printf(&outputs->set->pool,
                            "the metric name '%s' has an empty part; remove the stray '.'", name);
-    if ((other = table_get_text(&outputs->by_name, name)) ||
-        (other = table_get_text(&outputs->by_prefix, name)))
+    if ((other = table_get_text(&outputs->by_name, name)))
         return clash(outputs, name, other);
-    for (const char *dot = name; (dot = strchr(dot, '.')); dot++)
-        if ((other = table_get(&outputs->by_name, name, (size_t)(dot - name))))
+    list_each (leaf, leaves)
+        if ((other = find_clash(outputs, *leaf)))
             return clash(outputs, name, other);
     return NULL;
 }
 
 const char *outputs_add(struct outputs *outputs, const struct output *output)
 {
-    const char *name = output->name, *error = check_name(outputs, name);
+    struct pool *scratch = &outputs->scratch;
+    text_list leaves = leaves_of(scratch, output);
+    const char *name = output->name, *error = check_name(outputs, name, &leaves);
     struct output *kept;
 
     if (error)
@@ -49,8 +74,11 @@ const char *outputs_add(struct outputs *outputs, const struct output *output)
     kept = pool_new(&outputs->set->pool, struct output);
     *kept = *output;
     table_put_text(&outputs->set->pool, &outputs->by_name, name, kept);
-    for (const char *dot = name; (dot = strchr(dot, '.')); dot++)
-        table_put(&outputs->set->pool, &outputs->by_prefix, name, (size_t)(dot - name), kept);
+    list_each (leaf, &leaves) {
+        table_put_text(scratch, &outputs->by_leaf, *leaf, kept);
+        for (const char *dot = *leaf; (dot = strchr(dot, '.')); dot++)
+            table_put(scratch, &outputs->by_prefix, *leaf, (size_t)(dot - *leaf), kept);
+    }
     list_add(&outputs->set->pool, &outputs->set->outputs, kept);
     return NULL;
 }
@@ -99,6 +127,37 @@ const char *outputs_add_event(struct outputs *outputs, const char *name, struct 
     return error;
 }
 
+static const char *short_name_of(const struct output *output)
+{
+    return output->kind == OUTPUT_HWCOUNTER && !output->refusal
+               ? output->operands.at[0].event->short_name
+               : NULL;
+}
+
+void outputs_add_short_names(struct outputs *outputs)
+{
+    struct event_set *set = outputs->set;
+    struct table seen = {0}, shared = {0};
+
+    list_each (output, &set->outputs) {
+        const char *name = short_name_of(*output);
+
+        if (name && !table_add_text(&outputs->scratch, &seen, name))
+            table_add_text(&outputs->scratch, &shared, name);
+    }
+    for (size_t i = 0, count = set->outputs.count; i < count; i++) {
+        struct output copy = *set->outputs.at[i];
+
+        copy.name = short_name_of(&copy);
+        copy.is_second_name = true;
+        if (copy.name && (table_get_text(&shared, copy.name) || outputs_add(outputs, &copy)))
+            problem_add(&set->problems, SEVERITY_NOTE, copy.origin,
+                        "the name '%s' is not this event's alone, so it is served only as '%s'; "
+                        "give it another to have that too",
+                        copy.name, set->outputs.at[i]->name);
+    }
+}
+
 void outputs_refuse(struct outputs *outputs, struct output output, enum severity severity,
                     const char *reason)
 {
@@ -127,9 +186,11 @@ void outputs_init(struct outputs *outputs, struct event_set *set)
                                              {OUTPUT_DERIVED, .name = "cgroup.active"}};
 
     *outputs = (struct outputs){.set = set};
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        table_put_text(&outputs->set->pool, &outputs->by_name, reserved[i].name,
+    for (size_t i = 0; i < COUNT_OF(reserved); i++) {
+        table_put_text(&set->pool, &outputs->by_name, reserved[i].name, (void *)&reserved[i]);
+        table_put_text(&outputs->scratch, &outputs->by_leaf, reserved[i].name,
                        (void *)&reserved[i]);
+    }
 }
 
 const struct output *outputs_find(const struct outputs *outputs, const char *name)
@@ -145,4 +206,5 @@ void outputs_finish(struct outputs *outputs)
         table_put_text(&outputs->set->pool, &outputs->by_name, (*output)->name, *output);
         list_add(&outputs->set->pool, &outputs->set->outputs, *output);
     }
+    pool_free(&outputs->scratch);
 }

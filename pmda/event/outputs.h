@@ -6,7 +6,9 @@
 
 struct outputs {
     struct event_set *set;
-    struct table by_name, by_prefix;
+    struct table by_name;
+    struct pool scratch; /* holds the next two */
+    struct table by_leaf, by_prefix;
     LIST(struct output *) refused; /* they join the set at the end, if their names are still free */
 };
 
@@ -19,6 +21,8 @@ const struct output *outputs_find(const struct outputs *outputs, const char *nam
 const char *outputs_add(struct outputs *outputs, const struct output *output);
 /* Counts the event and serves it under a name. Lines for the same event share one output. */
 const char *outputs_add_event(struct outputs *outputs, const char *name, struct event *event);
+/* Serves each event that has a short name under that too, where no other event wants it. */
+void outputs_add_short_names(struct outputs *outputs);
 /* Lists the output as refused, and adds no problem. */
 void outputs_refuse_quietly(struct outputs *outputs, struct output output, const char *reason);
 /* The same, but also reports the reason: as a note if the output is optional. */

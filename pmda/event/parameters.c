@@ -114,12 +114,25 @@ static struct event with_argument(struct pool *pool, const struct event *event, 
     return filled;
 }
 
+/* As perf would have it: name= and a single value for each parameter, all between the slashes. */
+static bool is_named_exactly(const struct expansion *expansion)
+{
+    const struct request *request = expansion->request;
+
+    list_each (dimension, &expansion->dimensions)
+        if (!dimension->values || idset_size(dimension->values) != 1)
+            return false;
+    return request->spec->label && expansion->dimensions.count && !request->entry->parameters.count;
+}
+
 static void emit(struct expansion *expansion, const struct event *filled)
 {
     struct pool *pool = expansion->problems->pool;
     struct event *event = pool_new(pool, struct event);
 
     *event = *filled;
+    if (is_named_exactly(expansion))
+        event->short_name = event->name;
     list_each (argument, &event->arguments)
         event->name = pool_printf(pool, "%s_%s_%" PRIu64, event->name,
                                   name_normalise(pool, argument->name, false), argument->value);

@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "event/generic.h"
 #include "event/hints.h"
 #include "event/terms.h"
+#include "event/vendor.h"
 
 static pmu_list pmus_called(const struct lookup *lookup, const char *name, bool *family)
 {
@@ -37,7 +39,7 @@ bool qualified_pmu_exists(const struct lookup *lookup, const char *pmu_name)
 
 /* The terms as the user spelled them, but for those that become suffixes. */
 static const char *name_of(const struct lookup *lookup, const char *pmu, const term_list *terms,
-                           const struct event_template *template)
+                           const struct event_template *template, const char *if_none)
 {
     struct pool *pool = lookup->pool;
     text_list words = {0};
@@ -52,16 +54,47 @@ static const char *name_of(const struct lookup *lookup, const char *pmu, const t
                      term->value ? pool_printf(pool, "%s_%s", term->name, term->value)
                                  : term->name);
     }
-    return pool_printf(pool, "%s.%s", pmu,
-                       words.count ? text_join(pool, &words, "_", SIZE_MAX) : "raw");
+    if (!words.count)
+        return pool_printf(pool, "%s%s", pmu, if_none);
+    return pool_printf(pool, "%s.%s", pmu, text_join(pool, &words, "_", SIZE_MAX));
 }
 
 static bool has_raw_terms(const term_list *terms)
 {
     list_each (term, terms)
-        if (term->value && (text_alike(term->name, "event") || text_alike(term->name, "config")))
+        if (!term_event_name(term) &&
+            (text_alike(term->name, "event") || text_alike(term->name, "config")))
             return true;
     return false;
+}
+
+static bool has_named_event(const struct lookup *lookup, struct pmu *pmu, const term_list *terms,
+                            bool in_tables)
+{
+    list_each (term, terms) {
+        const char *name = term_event_name(term);
+        uint64_t raw;
+
+        if (!name || pmu_term(pmu, name) || generic_raw(name, &raw))
+            continue;
+        if (pmu_has_alias(pmu, name) || (in_tables && vendor_alias(lookup, pmu, name)))
+            return true;
+    }
+    return false;
+}
+
+/* As in perf, a named event leaves out the boxes that lack it, unless all do. */
+static pmu_list boxes_with_event(const struct lookup *lookup, const pmu_list *boxes,
+                                 const term_list *terms)
+{
+    pmu_list kept = {0};
+
+    for (int in_tables = false; in_tables <= true && !kept.count; in_tables++)
+        list_each (box, boxes)
+            if (has_named_event(lookup, *box, terms, in_tables))
+                list_add(lookup->pool, &kept, *box);
+    /* A box whose aliases could not be listed may have it too. */
+    return kept.count && !lookup->machine->cache.error ? kept : *boxes;
 }
 
 const char *qualified_lookup(const struct lookup *lookup, const char *pmu_name,
@@ -75,6 +108,8 @@ const char *qualified_lookup(const struct lookup *lookup, const char *pmu_name,
 
     if (!pmus.count)
         return hint_unknown_pmu(lookup, pmu_name);
+    if (family)
+        pmus = boxes_with_event(lookup, &pmus, terms);
     if (step > 1 && has_raw_terms(terms))
         return pool_printf(pool,
                            "event codes differ between this machine's core types; write "
@@ -88,11 +123,70 @@ const char *qualified_lookup(const struct lookup *lookup, const char *pmu_name,
                  terms_encode_each(lookup, &(pmu_list){pmus.at + i, step, 0}, terms, &template)))
             return error;
         if (!spec->label)
-            template.event.name = name_of(lookup, pmu, terms, &template);
+            template.event.name = name_of(lookup, pmu, terms, &template, ".raw");
         else
             template.event.name =
                 family ? pool_printf(pool, "%s.%s", pmu, spec->label) : spec->label;
         list_add(pool, templates, template);
     }
     return NULL;
+}
+
+static term_list with_alias(struct pool *pool, const char *alias, const term_list *terms)
+{
+    term_list all = {0};
+
+    list_add(pool, &all, {alias, NULL});
+    list_each (term, terms)
+        list_add(pool, &all, *term);
+    return all;
+}
+
+const char *qualified_find_on(const struct lookup *lookup, const pmu_list *pmus, const char *alias,
+                              const term_list *terms, template_list *templates)
+{
+    term_list all = with_alias(lookup->pool, alias, terms);
+    struct event_template template = {0};
+    const char *error = pmus->count ? terms_encode_each(lookup, pmus, &all, &template) : NULL;
+
+    if (error || !pmus->count)
+        return error;
+    template.event.name =
+        lookup->request->spec->label ?: name_of(lookup, alias, terms, &template, "");
+    list_add(lookup->pool, templates, template);
+    return NULL;
+}
+
+/* One metric over the core types that have it, else one for each PMU. */
+const char *qualified_find_sysfs(const struct lookup *lookup, const char *alias,
+                                 const term_list *terms, template_list *templates)
+{
+    const char *label = lookup->request->spec->label;
+    term_list all = with_alias(lookup->pool, alias, terms);
+    pmu_list cores = {0}, others = {0};
+
+    list_each (pmu, &lookup->machine->pmus)
+        if ((*pmu)->present && pmu_has_alias(*pmu, alias))
+            list_add(lookup->pool, pmu_has(*pmu, PMU_CORE) ? &cores : &others, *pmu);
+    if (cores.count || others.count == 1)
+        return qualified_find_on(lookup, cores.count ? &cores : &others, alias, terms, templates);
+    list_each (pmu, &others) {
+        const char *error = qualified_lookup(lookup, (*pmu)->name, &all, templates);
+
+        if (error)
+            return error;
+        if (label)
+            list_last(templates)->event.name =
+                pool_printf(lookup->pool, "%s.%s", (*pmu)->name, label);
+    }
+    return NULL;
+}
+
+/* One metric, under the name that libpfm's event had: the sum of the boxes, as perf prints it. */
+const char *qualified_find_vendor(const struct lookup *lookup, const char *alias,
+                                  const term_list *terms, template_list *templates)
+{
+    pmu_list pmus = vendor_pmus(lookup, alias);
+
+    return qualified_find_on(lookup, &pmus, alias, terms, templates);
 }

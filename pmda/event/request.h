@@ -17,5 +17,6 @@ struct request {
      * a generic hardware event. A name that is missing here is no typo, and gets no spelling hint.
      */
     bool in_bundle;
-    size_t round_robin; /* its position among the lines with cpu_rr, or with node_rr */
+    bool without_tables; /* the vendors' tables are not to be read for it */
+    size_t round_robin;  /* its position among the lines with cpu_rr, or with node_rr */
 };

@@ -27,6 +27,21 @@ static const char *classify(const struct lookup *lookup, struct evsel *evsel)
     return NULL;
 }
 
+/* Each of AMD's memory controllers, for one, serves a single socket. */
+static bool boxes_serve_different_cpus(const struct event *event)
+{
+    const uncore_instance_list *first = &event->evsels.at[0].pmu->instances;
+
+    list_each (evsel, &event->evsels) {
+        const uncore_instance_list *own = &evsel->pmu->instances;
+
+        if (own->count != first->count ||
+            (own->count && own->at[0].first_cpu != first->at[0].first_cpu))
+            return true;
+    }
+    return false;
+}
+
 static const char *complete(struct placer *placer, const struct lookup *lookup,
                             const struct event_template *template, struct event *event)
 {
@@ -44,7 +59,24 @@ static const char *complete(struct placer *placer, const struct lookup *lookup,
             return error;
     if ((error = placer_assign(placer, request, event)))
         return error;
+    /* Every box would be opened for the first CPU, whose value would then be the machine's. */
+    if (event->has_cpu_option && event_sums_boxes(event) && boxes_serve_different_cpus(event))
+        return pool_printf(lookup->pool,
+                           "the boxes of %.80s serve different CPUs; remove the CPU option, or "
+                           "name one box",
+                           event->text);
     return rapl_read_constants(lookup, template->rapl, event);
+}
+
+static void report(struct resolver *resolver, const struct request *request,
+                   const struct event_template *template)
+{
+    struct problems *problems = &resolver->set->problems;
+
+    if (template->note)
+        problem_add(problems, SEVERITY_NOTE, request->entry->origin, "%s", template->note);
+    if (template->warning)
+        problem_add(problems, SEVERITY_WARNING, request->entry->origin, "%s", template->warning);
 }
 
 const char *resolver_resolve(struct resolver *resolver, const struct request *request,
@@ -59,6 +91,7 @@ const char *resolver_resolve(struct resolver *resolver, const struct request *re
     list_each (template, &templates) {
         event_list expanded = {0};
 
+        report(resolver, request, template);
         error = parameters_expand(&resolver->set->problems, request, template, &expanded) ?: error;
         list_each (event, &expanded) {
             const char *refusal = complete(&resolver->placer, &lookup, template, *event);

@@ -165,6 +165,7 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
                                                 .topology = &machine->topology,
                                                 .allowed_cpus = &config->cpus}}};
 
+    event_tables_begin(machine, config->tables);
     list_cpus(&walk.resolver);
     outputs_init(&walk.outputs, set);
     if (config->sections.count)
@@ -173,9 +174,11 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
         add_entries(&walk, &set->section->entries, (struct request){.in_static_section = true});
     add_entries(&walk, &config->dynamic, (struct request){.target = TARGET_SYSTEM});
     bundles_resolve(&walk.resolver, &walk.outputs, &config->bundles, TARGET_SYSTEM);
+    outputs_add_short_names(&walk.outputs);
     derived_resolve(&walk.resolver, &walk.outputs);
     add_entries(&walk, &config->cgroups.entries, (struct request){.target = TARGET_CGROUP});
     bundles_resolve(&walk.resolver, &walk.outputs, &config->cgroups.bundles, TARGET_CGROUP);
+    event_tables_end(machine, &set->problems);
     if (is_full(set))
         report_full(set, config);
     outputs_finish(&walk.outputs);

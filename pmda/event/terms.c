@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "event/terms.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "common/text.h"
 #include "event/generic.h"
 #include "event/hints.h"
+#include "event/vendor.h"
 
 struct encoder {
     const struct lookup *lookup;
@@ -15,12 +17,13 @@ struct encoder {
     struct event_template *template;
     struct evsel evsel;
     term_list terms;
-    const char *named; /* the alias or generic name, once one has been seen */
+    const struct term *naming; /* that gives the alias or generic name, once one has been seen */
     bool generic;
 };
 
-struct encoding terms_for_core(const struct machine *machine, const struct pmu *core,
-                               struct encoding encoding)
+/* A generic or raw encoding as one core PMU of a hybrid CPU needs it. */
+static struct encoding for_core(const struct machine *machine, const struct pmu *core,
+                                struct encoding encoding)
 {
     if (!machine_is_hybrid(machine))
         return encoding;
@@ -31,11 +34,28 @@ struct encoding terms_for_core(const struct machine *machine, const struct pmu *
     return encoding;
 }
 
+evsel_list terms_evsels_for(const struct lookup *lookup, struct encoding encoding, bool every_core)
+{
+    struct machine *machine = lookup->machine;
+    bool generic = encoding.type == PERF_TYPE_HARDWARE || encoding.type == PERF_TYPE_HW_CACHE;
+    evsel_list evsels = {0};
+
+    if (generic || (encoding.type == PERF_TYPE_RAW && every_core))
+        list_each (core, &machine->cores)
+            list_add(lookup->pool, &evsels,
+                     {.pmu = *core, .encoding = for_core(machine, *core, encoding)});
+    else
+        list_add(lookup->pool, &evsels,
+                 {.pmu = machine_pmu_of_type(machine, encoding.type), .encoding = encoding});
+    return evsels;
+}
+
 bool term_affects_counting(const struct term *term)
 {
-    return !term->value ? !text_alike(term->name, "percore")
-                        : !(text_alike(term->name, "period") || text_alike(term->name, "freq") ||
-                            text_alike(term->name, "metric-id"));
+    if (text_alike(term->name, "percore"))
+        return false;
+    return !term->value || !(text_alike(term->name, "period") || text_alike(term->name, "freq") ||
+                             text_alike(term->name, "metric-id"));
 }
 
 static bool is_open(const struct term *term)
@@ -52,7 +72,8 @@ static const char *describe_alias(struct pool *pool, const struct pmu *pmu,
     if (!summary && pmu_has(pmu, PMU_CORE))
         summary = generic_find(pool, alias->name, &unused);
     if (!summary)
-        summary = pool_printf(pool, "The kernel's %s event %s", pmu->name, alias->name);
+        summary = pool_printf(pool, "The %s %s event %s",
+                              alias->from_table ? "vendor's" : "kernel's", pmu->name, alias->name);
     if (alias->description)
         description = pool_printf(pool, "%s\n", alias->description);
     if (alias->scale_text)
@@ -66,6 +87,10 @@ static const char *take_alias(struct encoder *encoder, const struct alias *alias
 {
     struct pool *pool = encoder->lookup->pool;
 
+    if (alias->fault)
+        return pool_printf(pool,
+                           "cannot use %.80s of %.300s, as %s; give the event's terms instead",
+                           alias->name, alias->origin, alias->fault);
     if (!alias->terms || spec_parse_terms(pool, alias->terms, &encoder->terms) ||
         !encoder->terms.count)
         return pool_printf(pool, "%s is %s; give the event's terms instead", alias->origin,
@@ -92,23 +117,37 @@ static bool take_generic(struct encoder *encoder, const char *name)
     if (!pmu_has(pmu, encoding.type == PERF_TYPE_SOFTWARE ? PMU_SOFTWARE_EVENTS : PMU_CORE))
         return false;
     encoder->evsel.encoding =
-        pmu_has(pmu, PMU_CORE) ? terms_for_core(encoder->lookup->machine, pmu, encoding) : encoding;
+        pmu_has(pmu, PMU_CORE) ? for_core(encoder->lookup->machine, pmu, encoding) : encoding;
     encoder->template->event.help = help;
     return encoder->generic = true;
+}
+
+const char *term_event_name(const struct term *term)
+{
+    if (!term_affects_counting(term))
+        return NULL;
+    if (!term->value)
+        return term->name;
+    return text_alike(term->name, "event") && isalpha((unsigned char)*term->value) ? term->value
+                                                                                   : NULL;
 }
 
 /* The alias goes first wherever it was written, so that the user's terms override its own. */
 static const char *take_name(struct encoder *encoder, const term_list *terms)
 {
     list_each (term, terms) {
-        const struct alias *alias = term->value ? NULL : pmu_alias(encoder->pmu, term->name);
+        const char *name = term_event_name(term);
+        const struct alias *alias = name ? pmu_alias(encoder->pmu, name) : NULL;
+        uint64_t raw;
 
-        if (term->value || !term_affects_counting(term) ||
-            (pmu_term(encoder->pmu, term->name) && (!alias || terms->count > 1)))
+        if (!name || (!term->value && pmu_term(encoder->pmu, name) && (!alias || terms->count > 1)))
             continue;
-        if (!alias && !take_generic(encoder, term->name))
+        /* The tables come last, so that they are read only for a name that nothing else knows. */
+        if (!alias && !take_generic(encoder, name) &&
+            (generic_raw(name, &raw) ||
+             !(alias = vendor_alias(encoder->lookup, encoder->pmu, name))))
             continue;
-        encoder->named = term->name;
+        encoder->naming = term;
         return alias ? take_alias(encoder, alias) : NULL;
     }
     return NULL;
@@ -125,22 +164,46 @@ static void add_open_term(struct encoder *encoder, const char *name, const char 
 static void override(struct encoder *encoder, struct term term)
 {
     struct pool *pool = encoder->lookup->pool;
+    bool replaced = false;
     uint64_t raw;
 
     if (!term.value && !pmu_term(encoder->pmu, term.name) && generic_raw(term.name, &raw))
         term = (struct term){"config", pool_printf(pool, "%" PRIu64, raw)};
+    /* A table may give a term twice. */
     list_each (earlier, &encoder->terms) {
         if (!text_alike(earlier->name, term.name))
             continue;
+        replaced = true;
         if (!is_open(earlier))
             earlier->value = term.value;
         else if (!is_open(&term))
             list_each (open_term, &encoder->template->open_terms)
                 if (text_alike(open_term->name, term.name))
                     open_term->value = term.value;
-        return;
     }
-    list_add(pool, &encoder->terms, term);
+    if (!replaced)
+        list_add(pool, &encoder->terms, term);
+}
+
+/* The kernel drops the bits that it has no format for, and would count another event. */
+static const char *check_table_terms(const struct encoder *encoder, const term_list *own)
+{
+    list_each (term, &encoder->terms) {
+        struct format format;
+        uint64_t value;
+        bool overridden = false;
+
+        list_each (other, own)
+            overridden |= text_alike(other->name, term->name);
+        if (overridden || !term->value || !text_to_number(term->value, &value) ||
+            (pmu_format(encoder->pmu, term->name, &format) && value <= format_highest(&format)))
+            continue;
+        return pool_printf(encoder->lookup->pool,
+                           "%.80s needs %.30s=%.30s, which this kernel's %s does not take; a newer "
+                           "kernel may, or in a VM a fuller PMU",
+                           encoder->evsel.alias->name, term->name, term->value, encoder->pmu->name);
+    }
+    return NULL;
 }
 
 static const char *fill(struct encoder *encoder, const struct term *term)
@@ -184,13 +247,16 @@ const char *terms_encode(const struct lookup *lookup, struct pmu *pmu, const ter
         if (is_open(term))
             add_open_term(&encoder, term->name, NULL);
     list_each (term, terms)
-        if (term->name != encoder.named && term_affects_counting(term))
+        if (term != encoder.naming && term_affects_counting(term))
             override(&encoder, *term);
+    if (encoder.evsel.alias && encoder.evsel.alias->from_table &&
+        (error = check_table_terms(&encoder, terms)))
+        return error;
     if (encoder.generic && encoder.terms.count)
         return pool_printf(lookup->pool,
                            "the generic event '%.60s' takes no terms; use one of "
                            "%s's own events",
-                           encoder.named, pmu->name);
+                           term_event_name(encoder.naming), pmu->name);
     if (!encoder.generic && !encoder.terms.count)
         return pool_printf(lookup->pool, "no event is named; write %s/EVENT/", pmu->name);
     list_each (term, &encoder.terms)

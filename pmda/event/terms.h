@@ -10,8 +10,9 @@ const char *terms_encode(const struct lookup *lookup, struct pmu *pmu, const ter
 /* The same for each of several PMUs. */
 const char *terms_encode_each(const struct lookup *lookup, const pmu_list *pmus,
                               const term_list *terms, struct event_template *template);
-/* A generic or raw encoding as one core PMU of a hybrid CPU needs it. */
-struct encoding terms_for_core(const struct machine *machine, const struct pmu *core,
-                               struct encoding encoding);
+/* On the PMU of its type; but on each core PMU if it is generic, or raw and for `every_core`. */
+evsel_list terms_evsels_for(const struct lookup *lookup, struct encoding encoding, bool every_core);
 /* False for the terms that only matter to perf's sampling or output. */
 bool term_affects_counting(const struct term *term);
+/* The event that a term may name, as "NAME" or "event=NAME" does; else NULL. */
+const char *term_event_name(const struct term *term);

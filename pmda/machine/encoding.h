@@ -26,4 +26,8 @@ struct encoding {
     uint16_t flags;
     uint16_t precision;
     uint64_t config[CONFIG_WORDS];
+    union {
+        uint64_t filter_word; /* so that a 32-bit pointer leaves no padding */
+        const char *filter;   /* a tracepoint's, from tracefs_keep_filter(); or NULL */
+    };
 };

@@ -16,11 +16,11 @@ enum {
     SLOWEST_ROTATION_MS = 10
 };
 
-static const char *root_from(const char *variable)
+static const char *root_from(const char *variable, const char *usual)
 {
     const char *root = getenv(variable);
 
-    return root && *root ? root : "/sys";
+    return root && *root ? root : usual;
 }
 
 static struct pmu *pmu_named(struct machine *machine, const char *name)
@@ -166,8 +166,9 @@ static void refresh(struct machine *machine, bool discover)
 void machine_init(struct machine *machine)
 {
     *machine = (struct machine){0};
-    machine->pmu_root = root_from("SYSFS_PREFIX");
-    machine->mount_point = root_from("SYSFS_MOUNT_POINT");
+    machine->pmu_root = root_from("SYSFS_PREFIX", "/sys");
+    machine->mount_point = root_from("SYSFS_MOUNT_POINT", "/sys");
+    machine->procfs = root_from("PROCFS_MOUNT_POINT", "/proc");
     machine->tracefs.sysfs_root = machine->pmu_root;
     topology_init(&machine->topology, machine->mount_point);
     refresh(machine, true);
@@ -181,6 +182,8 @@ void machine_refresh(struct machine *machine)
 void machine_reload(struct machine *machine)
 {
     sysfs_cache_clear(&machine->cache);
+    event_tables_clear(&machine->tables);
+    tracefs_check_snapshot(&machine->tracefs);
     list_each (pmu, &machine->pmus)
         pmu_forget_cached(*pmu);
     refresh(machine, true);
@@ -189,6 +192,7 @@ void machine_reload(struct machine *machine)
 void machine_free(struct machine *machine)
 {
     sysfs_cache_clear(&machine->cache);
+    event_tables_clear(&machine->tables);
     tracefs_free(&machine->tracefs);
     topology_free(&machine->topology);
     pool_free(&machine->current);
@@ -239,27 +243,43 @@ struct pmu *machine_pmu(const struct machine *machine, const char *name)
     return NULL;
 }
 
-static bool is_box_of(const struct pmu *pmu, const char *name, const char *family)
-{
-    const char *rest = name ? text_after(name, family) : NULL;
+typedef bool name_test(const char *name, const char *wanted);
 
-    /* Nothing but the number may follow, or uncore_imc would take in uncore_imc_free_running_0. */
-    return rest && (!*rest || (rest == strrchr(name, '_') && pmu_box(pmu) >= 0));
+static pmu_list pmus_named(const struct machine *machine, struct pool *pool, name_test *test,
+                           const char *wanted)
+{
+    pmu_list pmus = {0};
+
+    list_each (pmu, &machine->pmus)
+        if ((*pmu)->present && test((*pmu)->name, wanted))
+            list_add(pool, &pmus, *pmu);
+    return pmus;
+}
+
+/* Boxes that the driver discovers have a second name, uncore_type_T_N. */
+static pmu_list boxes_by_second_name(const struct machine *machine, struct pool *pool,
+                                     const char *family)
+{
+    pmu_list boxes = {0};
+
+    list_each (pmu, &machine->pmus)
+        if ((*pmu)->present && (pmu_name_is_of_family((*pmu)->name, family) ||
+                                pmu_name_is_of_family(pmu_file(*pmu, "alias") ?: "", family)))
+            list_add(pool, &boxes, *pmu);
+    return boxes;
 }
 
 pmu_list machine_family(const struct machine *machine, struct pool *pool, const char *name)
 {
     size_t wildcard = text_ends(name, "_*") ? 2 : text_ends(name, "*") ? 1 : 0;
     const char *family = pool_slice(pool, name, strlen(name) - wildcard);
-    pmu_list boxes = {0};
+    pmu_list boxes = strcasestr(family, "type_")
+                         ? boxes_by_second_name(machine, pool, family)
+                         : pmus_named(machine, pool, pmu_name_is_of_family, family);
 
-    list_each (each, &machine->pmus) {
-        struct pmu *pmu = *each;
-
-        if (pmu->present && (is_box_of(pmu, pmu->name, family) ||
-                             is_box_of(pmu, text_after(pmu->name, OPTIONAL_PMU_PREFIX), family)))
-            list_add(pool, &boxes, pmu);
-    }
+    /* uncore_imc_* is the family, which has nothing in common with uncore_imc_free_running_0. */
+    if (!boxes.count && strpbrk(name, "*?["))
+        boxes = pmus_named(machine, pool, pmu_name_matches, name);
     return boxes;
 }
 

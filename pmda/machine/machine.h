@@ -3,24 +3,28 @@
 #pragma once
 
 #include "common/problem.h"
+#include "machine/event_tables.h"
 #include "machine/pmu.h"
+#include "machine/pmu_name.h"
 #include "machine/tracefs.h"
 
 typedef LIST(struct pmu *) pmu_list;
 
 struct machine {
     struct pool pool, current; /* `current` is replaced at every refresh */
-    const char *pmu_root, *mount_point;
+    const char *pmu_root, *mount_point, *procfs;
     struct topology topology;
     pmu_list pmus;
     struct table pmus_by_name;
     pmu_list cores; /* never empty: without a hardware PMU it holds a placeholder */
     struct sysfs_cache cache;
     struct tracefs tracefs;
+    struct event_tables tables;
     int cpus_error, pmus_error; /* errno from the last refresh */
 };
 
-/* Honours SYSFS_PREFIX and SYSFS_MOUNT_POINT. The machine must not be moved afterwards. */
+/* Honours SYSFS_PREFIX, SYSFS_MOUNT_POINT and PROCFS_MOUNT_POINT. It must not be moved afterwards.
+ */
 void machine_init(struct machine *machine);
 /* Looks again at the CPUs and at which PMUs serve them. */
 void machine_refresh(struct machine *machine);
@@ -33,7 +37,7 @@ void machine_report(const struct machine *machine, struct problems *problems);
 
 /* A PMU that is in sysfs now, or NULL. */
 struct pmu *machine_pmu(const struct machine *machine, const char *name);
-/* The boxes NAME_0, NAME_1..., where "uncore_" may be left off and "_*" added, as in perf. */
+/* The boxes NAME_0, NAME_1..., or those that a shell pattern matches, as in perf. */
 pmu_list machine_family(const struct machine *machine, struct pool *pool, const char *name);
 /* Never NULL: a type that sysfs does not list gets a placeholder, for the kernel to refuse. */
 struct pmu *machine_pmu_of_type(struct machine *machine, uint32_t type);

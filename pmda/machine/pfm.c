@@ -143,6 +143,7 @@ const char *pfm_encode(struct pool *pool, const char *name, struct pfm_event *ev
                                     .is_rapl = strstr(pmu, "rapl") != NULL,
                                     .is_architectural = strcmp(pmu, "ix86arch") == 0 ||
                                                         strcmp(pmu, "perf_raw") == 0,
+                                    .is_generic = pfm_pmu_is_generic(pmu),
                                     .help = describe(pool, argument.idx, full_name)};
         free(full_name);
         return NULL;
@@ -150,6 +151,37 @@ const char *pfm_encode(struct pool *pool, const char *name, struct pfm_event *ev
     free(full_name);
     *unknown |= error == PFM_ERR_NOTFOUND;
     return *unknown ? pfm_strerror(error) : explain_attributes(pool, name, error);
+}
+
+static bool is_modifier(const pfm_event_info_t *event, const char *word)
+{
+    pfm_event_attr_info_t attribute;
+    /* Without a description of the event, u and k are still known to be modifiers. */
+    bool modifier = strchr(word, '=') || (!event->nattrs && !word[1] && strchr("ukUK", *word));
+
+    for (int i = 0; i < event->nattrs && attribute_info(event->idx, i, &attribute); i++) {
+        if (strcasecmp(attribute.name, word) != 0)
+            continue;
+        if (attribute.type == PFM_ATTR_UMASK)
+            return false;
+        modifier = true;
+    }
+    return modifier;
+}
+
+text_list pfm_event_words(struct pool *pool, const char *name)
+{
+    const char *after_pmu = strstr(name, "::") ? strstr(name, "::") + 2 : name;
+    text_list words = text_split(pool, after_pmu, ":."), kept = {0};
+    pfm_event_info_t event;
+
+    /* Under LIBPFM_FORCE_PMU, the events of other PMUs cannot be described. */
+    if (!event_info(pfm_find_event(name), &event))
+        event.nattrs = 0;
+    list_each (word, &words)
+        if (word == words.at || !is_modifier(&event, *word))
+            list_add(pool, &kept, *word);
+    return kept;
 }
 
 static void visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event, bool masks,

@@ -11,6 +11,7 @@ struct pfm_event {
     struct encoding encoding;
     bool is_rapl;          /* its type is not to be trusted without the kernel's RAPL driver */
     bool is_architectural; /* its code means the same on each core type */
+    bool is_generic;       /* one of perf's own events, or a raw code */
     const char *help;      /* the event's description, then a line per unit mask in use */
 };
 
@@ -26,6 +27,9 @@ bool pfm_knows_pmu(const char *name);
  * name at all, and then the cure is left to the caller.
  */
 const char *pfm_encode(struct pool *pool, const char *name, struct pfm_event *event, bool *unknown);
+
+/* "EVENT:MASK" of "PMU::EVENT:MASK:MODIFIER", in the user's spelling; all but the modifiers. */
+text_list pfm_event_words(struct pool *pool, const char *name);
 
 /* Visits every event of the active PMUs; with `masks`, as EVENT:MASK where it has unit masks. */
 typedef void pfm_visitor(void *state, const char *pmu, const char *name, const char *description);

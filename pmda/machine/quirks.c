@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 #include <linux/perf_event.h>
+#include <string.h>
 
 #include "machine/pmu.h"
 
@@ -103,6 +104,14 @@ void quirks_apply(struct pmu *pmu, const char *model)
     }
 }
 
+bool quirks_know_pmu(const char *name)
+{
+    for (const struct quirk *quirk = quirks; quirk < quirks + COUNT_OF(quirks); quirk++)
+        if (quirk->name && matches(quirk->name, name))
+            return true;
+    return false;
+}
+
 const char *quirks_name_of_type(uint32_t type)
 {
     static const char *const names[] = {[PERF_TYPE_SOFTWARE] = SOFTWARE_PMU_NAME,
@@ -111,4 +120,21 @@ const char *quirks_name_of_type(uint32_t type)
                                         [PERF_TYPE_BREAKPOINT] = "breakpoint"};
 
     return type < COUNT_OF(names) ? names[type] : NULL;
+}
+
+/* Any other unit is the family's name, but for "uncore_". */
+const char *quirks_pmu_of_unit(const char *unit)
+{
+    static const char *const units[][2] = {
+        {"default_core", NULL},   {"cbo", "uncore_cbox"},   {"sbo", "uncore_sbox"},
+        {"qpi ll", "uncore_qpi"}, {"upi ll", "uncore_upi"}, {"imph-u", "uncore_arb"},
+        {"l3pmc", "amd_l3"},      {"dfpmc", "amd_df"},      {"umcpmc", "amd_umc"},
+        {"cpu-m-cf", "cpum_cf"},  {"cpu-m-sf", "cpum_sf"},  {"pai-crypto", "pai_crypto"},
+        {"pai-ext", "pai_ext"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcmp(unit, units[i][0]) == 0)
+            return units[i][1];
+    return unit;
 }

@@ -61,3 +61,7 @@ struct pmu;
 void quirks_apply(struct pmu *pmu, const char *model);
 /* The PMU that always has this perf_event_attr type, or NULL. */
 const char *quirks_name_of_type(uint32_t type);
+/* The PMUs that a table's Unit, in lower case, stands for. NULL for the core. */
+const char *quirks_pmu_of_unit(const char *unit);
+/* Whether it is the name of a PMU that some machine has, so not of an event. */
+bool quirks_know_pmu(const char *name);

@@ -2,8 +2,16 @@
 #include "machine/tracefs.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "common/text.h"
+
+enum {
+    PIECE_SIZE = 4096
+};
 
 static const char *const mounts[] = {"kernel/tracing", "kernel/debug/tracing"};
 
@@ -16,24 +24,171 @@ const char *tracefs_events_directory(const struct tracefs *tracefs, struct pool 
     return pool_printf(pool, "%s/%s/events", tracefs->sysfs_root, mounts[1]);
 }
 
+static int open_names(const char *events_directory, struct pool *pool)
+{
+    return open(pool_printf(pool, "%s/../available_events", events_directory),
+                O_RDONLY | O_CLOEXEC);
+}
+
+/* The kernel gives a page at a time. NULL, with errno set, on failure. */
+static char *read_names(struct pool *pool, int fd)
+{
+    text_list pieces = {0};
+    char piece[PIECE_SIZE];
+    ssize_t size;
+
+    for (off_t offset = 0; (size = pread(fd, piece, sizeof(piece), offset)) > 0; offset += size)
+        list_add(pool, &pieces, pool_slice(pool, piece, (size_t)size));
+    return size < 0 ? NULL : text_join(pool, &pieces, "", SIZE_MAX);
+}
+
+static const char *current_names(const struct tracefs *tracefs, struct pool *pool)
+{
+    const char *names;
+    int fd, error;
+
+    if (tracefs->snapshot.names)
+        return read_names(pool, tracefs->snapshot.fd);
+    if ((fd = open_names(tracefs_events_directory(tracefs, pool), pool)) < 0)
+        return NULL;
+    names = read_names(pool, fd);
+    error = errno;
+    close(fd);
+    errno = error;
+    return names;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+text_list tracefs_names(const struct tracefs *tracefs, struct pool *pool)
+{
+    const char *text = current_names(tracefs, pool);
+    text_list names = {0};
+
+    if (!text)
+        return names;
+    names = text_split(pool, text, "\n");
+    list_sort(&names, by_text);
+    errno = 0;
+    return names;
+}
+
+static int32_t read_id(const char *events_directory, const char *system, const char *name)
+{
+    long id = sysfs_number(-1, "%s/%s/%s/id", events_directory, system, name);
+
+    return (int32_t)(id >= 0 ? id : -(errno ?: EINVAL));
+}
+
+/* The line that is `key`, or NULL. */
+static const char *find_line(const char *lines, const char *key, size_t *number)
+{
+    *number = 0;
+    for (const char *end; (end = strchr(lines, '\n')); lines = end + 1, ++*number)
+        if (strncmp(lines, key, (size_t)(end - lines)) == 0 && !key[end - lines])
+            return lines;
+    return NULL;
+}
+
+static int32_t snapshot_id(const struct tracefs *tracefs, struct pool *pool, const char *key)
+{
+    const struct tracefs_snapshot *snapshot = &tracefs->snapshot;
+    size_t number;
+    const char *line = find_line(snapshot->names, key, &number), *names;
+
+    if (line && line >= snapshot->names + snapshot->first_valid && snapshot->ids[number] >= 0)
+        return snapshot->ids[number];
+    names = current_names(tracefs, pool);
+    return names && !find_line(names, key, &number) ? -ENOENT : -EACCES;
+}
+
 int64_t tracefs_id(struct tracefs *tracefs, const char *system, const char *name)
 {
-    int error = ENOENT;
+    struct pool scratch = {0};
+    const char *key = pool_printf(&scratch, "%s:%s", system, name);
+    int32_t *kept = table_get_text(&tracefs->ids, key);
+    const char *directory = tracefs_events_directory(tracefs, &scratch);
+    int32_t id = read_id(directory, system, name);
 
-    for (size_t i = 0; i < COUNT_OF(mounts); i++) {
-        const char *text = sysfs_read_cached(&tracefs->ids, "%s/%s/events/%s/%s/id",
-                                             tracefs->sysfs_root, mounts[i], system, name);
-        uint64_t id;
+    /* What was found once is not lost with root's privilege, nor when tracefs is unmounted. */
+    if (id < 0 && kept && (id != -ENOENT || !sysfs_inode(directory)))
+        id = *kept;
+    else if (id == -EACCES && tracefs->snapshot.names)
+        id = snapshot_id(tracefs, &scratch, key);
+    if (id >= 0 && !kept)
+        table_put_text(&tracefs->pool, &tracefs->ids, pool_copy(&tracefs->pool, key),
+                       kept = pool_new(&tracefs->pool, int32_t));
+    if (id >= 0)
+        *kept = id;
+    pool_free(&scratch);
+    return id;
+}
 
-        if (text && text_to_number(text, &id) && id <= INT64_MAX)
-            return (int64_t)id;
-        if (!text && errno == EACCES)
-            error = EACCES;
+const char *tracefs_keep_filter(struct tracefs *tracefs, const char *filter)
+{
+    char *kept = table_get_text(&tracefs->filters, filter);
+
+    if (!kept) {
+        kept = pool_copy(&tracefs->pool, filter);
+        table_put_text(&tracefs->pool, &tracefs->filters, kept, kept);
     }
-    return -error;
+    return kept;
+}
+
+void tracefs_take_snapshot(struct tracefs *tracefs)
+{
+    struct tracefs_snapshot *snapshot = &tracefs->snapshot;
+    struct pool scratch = {0};
+    const char *directory = tracefs_events_directory(tracefs, &scratch);
+    int fd = open_names(directory, &scratch);
+    char *rest = fd < 0 ? NULL : read_names(&scratch, fd);
+    size_t count = 0;
+
+    if (rest) {
+        for (const char *end = rest; (end = strchr(end, '\n')); end++)
+            count++;
+        *snapshot =
+            (struct tracefs_snapshot){.fd = fd,
+                                      .names = pool_copy(&tracefs->pool, rest),
+                                      .ids = pool_alloc(&tracefs->pool, count, sizeof(int32_t))};
+    } else if (fd >= 0) {
+        close(fd);
+    }
+    for (size_t i = 0; i < count; i++) {
+        char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
+
+        snapshot->ids[i] = read_id(directory, system, name ?: "");
+    }
+    pool_free(&scratch);
+}
+
+/*
+ * The id of a probe or a module's tracepoint is used again once that has gone. The kernel lists the
+ * newest first, so a name keeps its id while the list is the same from there to the end.
+ */
+void tracefs_check_snapshot(struct tracefs *tracefs)
+{
+    struct tracefs_snapshot *snapshot = &tracefs->snapshot;
+    struct pool scratch = {0};
+    const char *names = snapshot->names ? current_names(tracefs, &scratch) : NULL;
+
+    if (names) {
+        size_t then = strlen(snapshot->names), now = strlen(names);
+
+        while (then > snapshot->first_valid && now && snapshot->names[then - 1] == names[now - 1])
+            then--, now--;
+        /* The line in which the lists part is not the same line. */
+        snapshot->first_valid = then + (now && names[now - 1] != '\n');
+    }
+    pool_free(&scratch);
 }
 
 void tracefs_free(struct tracefs *tracefs)
 {
-    sysfs_cache_clear(&tracefs->ids);
+    if (tracefs->snapshot.names)
+        close(tracefs->snapshot.fd);
+    pool_free(&tracefs->pool);
 }

@@ -4,14 +4,35 @@
 
 #include "machine/sysfs.h"
 
+/*
+ * Only root can read tracefs. So that a reload can add a tracepoint, the agent takes a snapshot of
+ * the ids before it drops privilege, and keeps the kernel's list of names open.
+ */
+struct tracefs_snapshot {
+    int fd;             /* of available_events */
+    const char *names;  /* its text: "system:name" on each line. NULL without a snapshot */
+    int32_t *ids;       /* for each line; negative if it could not be read */
+    size_t first_valid; /* the offset in `names` from which the ids still hold */
+};
+
 struct tracefs {
+    struct pool pool;
     const char *sysfs_root;
-    /* Only root can read tracefs, so the ids read before dropping privilege are kept for good. */
-    struct sysfs_cache ids;
+    struct table ids; /* by "system:name": those that were asked for, kept for good */
+    struct table filters;
+    struct tracefs_snapshot snapshot;
 };
 
 /* The directory of trace events, whether or not it can be read. */
 const char *tracefs_events_directory(const struct tracefs *tracefs, struct pool *pool);
-/* The id, or a negative errno. */
+/* The id, or a negative errno: -EACCES if the tracepoint may exist, but only root could tell. */
 int64_t tracefs_id(struct tracefs *tracefs, const char *system, const char *name);
+/* Every tracepoint, as "system:name". Empty, with errno set, on failure. */
+text_list tracefs_names(const struct tracefs *tracefs, struct pool *pool);
+/* Equal filters give the same pointer, which lasts as long as the machine. */
+const char *tracefs_keep_filter(struct tracefs *tracefs, const char *filter);
+
+void tracefs_take_snapshot(struct tracefs *tracefs);
+/* Gives up the ids that the kernel may have given to other tracepoints since. */
+void tracefs_check_snapshot(struct tracefs *tracefs);
 void tracefs_free(struct tracefs *tracefs);

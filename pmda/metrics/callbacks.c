@@ -2,6 +2,9 @@
 /* The glue between libpcp_pmda and the agent. */
 #include "metrics/agent.h"
 
+#include <inttypes.h>
+
+#include "common/text.h"
 #include "metrics/builtin.h"
 #include "metrics/instances.h"
 
@@ -184,6 +187,18 @@ static int children(const char *name, int traverse, char ***names, int **kinds, 
     return catalog_children(agent_for(pmda)->catalog, name, traverse, names, kinds);
 }
 
+/* A sub-event's parameters, such as its chip, so that a client can sum by them. */
+static void label_metric(const struct metric *metric, pmLabelSet **labels)
+{
+    const struct output *output = metric && metric->series ? metric->series->output : NULL;
+
+    if (!output || output->kind != OUTPUT_HWCOUNTER)
+        return;
+    list_each (argument, &output->operands.at[0].event->arguments)
+        if (text_is_identifier(argument->name))
+            pmdaAddLabels(labels, "{\"%s\":%" PRIu64 "}", argument->name, argument->value);
+}
+
 static int label(int ident, int type, pmLabelSet **labels, pmdaExt *pmda)
 {
     struct pool scratch = {0};
@@ -192,6 +207,8 @@ static int label(int ident, int type, pmLabelSet **labels, pmdaExt *pmda)
 
     if (type == PM_LABEL_INDOM && indom)
         indom_label(indom, labels);
+    if (type == PM_LABEL_ITEM)
+        label_metric(catalog_metric(the_agent->catalog, (pmID)ident), labels);
     if (type == PM_LABEL_INSTANCES)
         count = indom ? indom_label_instances(indom, labels) : 0;
     else

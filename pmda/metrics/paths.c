@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/paths.h"
 
-#include <libgen.h>
-#include <limits.h>
 #include <pcp/pmapi.h>
+
+#include "common/file.h"
 
 const char *path_of_config(struct pool *pool)
 {
@@ -23,11 +23,11 @@ const char *path_of_state(struct pool *pool)
 text_list paths_of_bundles(struct pool *pool)
 {
     text_list directories = {0};
-    char program[PATH_MAX];
+    const char *shipped = file_beside_program(pool, "bundles");
 
     list_add(pool, &directories,
              pool_printf(pool, "%s/perfevent/bundles", pmGetConfig("PCP_SYSCONF_DIR")));
-    if (realpath("/proc/self/exe", program))
-        list_add(pool, &directories, pool_printf(pool, "%s/bundles", dirname(program)));
+    if (shipped)
+        list_add(pool, &directories, shipped);
     return directories;
 }

@@ -20,6 +20,47 @@ union attribute {
     uint64_t words[CONFIG3_WORD + 1];
 };
 
+struct tracepoint_event {
+    uint16_t id; /* 0 for any other event */
+    int cpu, fd;
+};
+
+/*
+ * Closing a tracepoint's last event takes some 40 ms, so a wildcard's worth would outlast pmcd's
+ * patience. A disabled spare event is therefore opened first, and is the one to be closed last.
+ */
+static struct {
+    struct pool pool;
+    LIST(struct tracepoint_event) by_fd, spares;
+    LIST(bool) has_spare; /* by id */
+} tracepoints;
+
+static void note_tracepoint(int fd, const struct open_request *request)
+{
+    uint16_t id = (uint16_t)request->encoding->config[0];
+
+    while (tracepoints.by_fd.count <= (size_t)fd)
+        list_add(&tracepoints.pool, &tracepoints.by_fd, {0});
+    while (tracepoints.has_spare.count <= id)
+        list_add(&tracepoints.pool, &tracepoints.has_spare, false);
+    tracepoints.by_fd.at[fd] = (struct tracepoint_event){id, request->cpu, fd};
+}
+
+static void open_spare(struct tracepoint_event spare)
+{
+    struct perf_event_attr attr = {.size = PERF_ATTR_SIZE_VER0,
+                                   .type = PERF_TYPE_TRACEPOINT,
+                                   .config = spare.id,
+                                   .disabled = 1};
+
+    spare.fd =
+        (int)syscall(SYS_perf_event_open, &attr, -1, spare.cpu, NO_LEADER, PERF_FLAG_FD_CLOEXEC);
+    if (spare.fd < 0)
+        return;
+    tracepoints.has_spare.at[spare.id] = true;
+    list_add(&tracepoints.pool, &tracepoints.spares, spare);
+}
+
 static void describe(union attribute *attribute, const struct open_request *request)
 {
     const struct encoding *encoding = request->encoding;
@@ -51,6 +92,21 @@ static void describe(union attribute *attribute, const struct open_request *requ
     attr->enable_on_exec = request->trial;
 }
 
+/* The group is still disabled, so nothing is counted before the filter is there. */
+static int finish_open(int fd, const struct open_request *request)
+{
+    const struct encoding *encoding = request->encoding;
+    int error;
+
+    if (encoding->type == PERF_TYPE_TRACEPOINT)
+        note_tracepoint(fd, request);
+    if (!encoding->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, encoding->filter) == 0)
+        return fd;
+    error = errno;
+    kernel_close(fd);
+    return -error;
+}
+
 int kernel_open(const struct open_request *request)
 {
     const char *cgroup = request->target->path;
@@ -63,8 +119,7 @@ int kernel_open(const struct open_request *request)
         return errno == ENOENT ? -ENODEV : -errno;
     fd = (int)syscall(SYS_perf_event_open, &attribute, cgroup_fd, request->cpu, request->leader,
                       flags);
-    if (fd < 0)
-        fd = -errno;
+    fd = fd < 0 ? -errno : finish_open(fd, request);
     if (!cgroup)
         return fd;
     close(cgroup_fd);
@@ -86,7 +141,27 @@ long kernel_read(int fd, uint64_t *words, size_t most)
 
 void kernel_close(int fd)
 {
+    struct tracepoint_event *event =
+        (size_t)fd < tracepoints.by_fd.count ? &tracepoints.by_fd.at[fd] : NULL;
+
+    if (event && event->id && !tracepoints.has_spare.at[event->id])
+        open_spare(*event);
+    if (event)
+        event->id = 0;
     close(fd);
+}
+
+bool kernel_has_unfinished_close(void)
+{
+    return tracepoints.spares.count > 0;
+}
+
+void kernel_finish_close(void)
+{
+    const struct tracepoint_event *spare = &tracepoints.spares.at[--tracepoints.spares.count];
+
+    tracepoints.has_spare.at[spare->id] = false;
+    close(spare->fd);
 }
 
 size_t kernel_descriptor_limit(void)

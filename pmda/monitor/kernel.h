@@ -31,7 +31,11 @@ int kernel_open(const struct open_request *request);
 int kernel_enable(int leader, bool on);
 /* Returns the number of words read. A sibling gives one: its own count. */
 long kernel_read(int fd, uint64_t *words, size_t most);
+/* The slow part of closing a tracepoint is left for the caller to finish between requests. */
 void kernel_close(int fd);
+bool kernel_has_unfinished_close(void);
+/* Finishes one. There must be one. */
+void kernel_finish_close(void);
 /* Raises the limit on open files as far as allowed, and returns it. */
 size_t kernel_descriptor_limit(void);
 /* The CPUs on which the NMI watchdog holds a counter, if it is on. */

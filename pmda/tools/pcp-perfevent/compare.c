@@ -47,7 +47,8 @@ static enum outcome compare_event(struct our_count *ours, const cpu_map *cpus)
     struct perf perf;
     bool counted, agree;
 
-    perf_start(&perf, pool, spelling, cpu_map_format(pool, cpus));
+    perf_start(&perf, pool, spelling, event->evsels.at[0].encoding.filter,
+               cpu_map_format(pool, cpus));
     counted = perf_tell(&perf, "ping");
     before = read_total(ours);
     counted = counted && perf_tell(&perf, "enable");

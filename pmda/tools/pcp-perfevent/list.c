@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* `list`: this machine's events and bundles, as lines for perfevent.conf. */
+#include <err.h>
 #include <fnmatch.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 #include "machine/pfm.h"
 #include "metrics/paths.h"
 
-#include "tools/pcp-perfevent/commands.h"
+#include "tools/pcp-perfevent/local_run.h"
 
 struct listing {
     struct pool *pool;
@@ -28,6 +29,7 @@ static bool is_wanted(const struct listing *listing, const char *text)
            fnmatch(listing->pattern, text, FNM_CASEFOLD) == 0;
 }
 
+/* All of the description is searched, and its first line is shown. */
 static void print_line(struct listing *listing, const char *line, const char *description)
 {
     char summary[160];
@@ -108,11 +110,9 @@ static const char *with_parameters(struct listing *listing, const char *line,
 static void list_aliases(struct listing *listing, struct pmu *pmu)
 {
     struct pool *pool = listing->pool;
-    int box = pmu_box(pmu);
-    const char *family =
-        box < 0 || pmu_has(pmu, PMU_CORE)
-            ? pmu->name
-            : pool_slice(pool, pmu->name, (size_t)(strrchr(pmu->name, '_') - pmu->name));
+    const char *family = pmu_has(pmu, PMU_CORE)
+                             ? pmu->name
+                             : pool_slice(pool, pmu->name, pmu_name_family_length(pmu->name));
     pmu_list boxes = machine_pmu(&listing->machine, family)
                          ? (pmu_list){0}
                          : machine_family(&listing->machine, pool, family);
@@ -123,7 +123,10 @@ static void list_aliases(struct listing *listing, struct pmu *pmu)
         const struct alias *alias = pmu_alias(pmu, *name);
         const char *text = alias->terms ?: "";
         const char *line = pool_printf(pool, "%s/%s/", boxes.count ? family : pmu->name, *name);
-        const char *description = alias->summary ?: text;
+        const struct alias *vendors = event_tables_alias(&listing->machine, pmu, *name);
+        const char *description = alias->summary
+                                      ?: vendors && vendors->summary ? vendors->summary
+                                                                     : text;
 
         if (boxes.count > 1)
             description = pool_printf(pool, "%s (%zu boxes)", description, boxes.count);
@@ -131,6 +134,65 @@ static void list_aliases(struct listing *listing, struct pmu *pmu)
             (line = with_parameters(listing, line, text)))
             print_line(listing, line, description);
     }
+}
+
+/* How many PMUs count it; 0 if one has the name in sysfs, as it has been listed then. */
+static size_t pmus_for(struct listing *listing, const struct table_event *event)
+{
+    size_t count = 0;
+
+    list_each (pmu, &listing->machine.pmus) {
+        if (!event_tables_count_on(&listing->machine, event, *pmu))
+            continue;
+        if (pmu_has_alias(*pmu, event->alias.name))
+            return 0;
+        count++;
+    }
+    return count;
+}
+
+static void list_vendor_event(struct listing *listing, const struct table_event *event,
+                              struct table *listed)
+{
+    struct pool scratch = {0};
+    const struct alias *alias = &event->alias;
+    size_t pmus = pmus_for(listing, event);
+    const char *description =
+        pool_printf(&scratch, "%s%s%s\n%s", event->deprecated ? "(deprecated) " : "",
+                    alias->summary ?: alias->terms,
+                    pmus > 1 && event->unit ? pool_printf(&scratch, " (%zu boxes)", pmus) : "",
+                    alias->description ?: "");
+    const char *error;
+    struct entry *entry = entry_parse(&scratch, (struct origin){"", 0}, alias->name, &error);
+
+    if (pmus && entry && (is_wanted(listing, alias->name) || is_wanted(listing, description)) &&
+        table_add_text(listing->pool, listed, alias->name) &&
+        !why_unusable(listing, &(struct config){.dynamic = {&entry, 1, 0}}))
+        print_line(listing, alias->name, description);
+    pool_free(&scratch);
+}
+
+/* As in `perf list`, deprecated names are left out of the whole list. */
+static void list_vendor_events(struct listing *listing)
+{
+    const table_event_list *events = event_tables_all(&listing->machine);
+    struct table listed = {0};
+
+    list_each (event, events)
+        if (!(*event)->deprecated || listing->pattern)
+            list_vendor_event(listing, *event, &listed);
+}
+
+static void report_tables(struct listing *listing)
+{
+    struct problems problems = {.pool = listing->pool};
+    const char *why = event_tables_why_none(&listing->machine, listing->pool);
+
+    event_tables_end(&listing->machine, &problems);
+    list_each (problem, &problems.list)
+        warnx("%s", problem->text);
+    if (why && machine_has_core_pmu(&listing->machine))
+        warnx("%s", text_sanitize(pool_copy(listing->pool, why)));
 }
 
 static void list_libpfm(void *state, const char *pmu, const char *name, const char *description)
@@ -171,16 +233,21 @@ int command_list(struct invocation *invocation)
     struct listing listing = {.pool = &invocation->pool,
                               .pattern =
                                   invocation->operand_count ? invocation->operands[0] : NULL};
+    struct config *config = config_load(local_run_usual_config(invocation), &(text_list){0});
 
     machine_init(&listing.machine);
+    event_tables_begin(&listing.machine, config->tables);
+    config_free(config);
     list_bundles(&listing);
     listing.header = "[dynamic]";
     generic_each(listing.pool, list_generic, &listing);
     list_each (pmu, &listing.machine.pmus)
         if ((*pmu)->present)
             list_aliases(&listing, *pmu);
+    list_vendor_events(&listing);
     pfm_each_event(true, list_libpfm, &listing);
     list_tracepoints(&listing);
+    report_tables(&listing);
     if (!listing.lines)
         fprintf(stderr, "pcp-perfevent: nothing on this machine matches '%s'%s%s\n",
                 listing.pattern,

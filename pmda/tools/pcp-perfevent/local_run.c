@@ -10,10 +10,10 @@
 
 #define START_TIMEOUT_NS (120 * SECOND)
 
-static const char *choose_config(struct invocation *invocation)
+const char *local_run_usual_config(struct invocation *invocation)
 {
-    const char *path = invocation->operand_count ? invocation->operands[0] : NULL;
-    int context = path ? -1 : client_connect(invocation);
+    const char *path = NULL;
+    int context = client_connect(invocation);
 
     if (context >= 0) {
         path = client_text(&invocation->pool, "perfevent.status.config.file");
@@ -34,7 +34,9 @@ static bool counters_are_reserved(struct pool *pool)
 
 struct collector *local_run_start(struct invocation *invocation)
 {
-    struct collector_options options = {.config_path = choose_config(invocation),
+    const char *path =
+        invocation->operand_count ? invocation->operands[0] : local_run_usual_config(invocation);
+    struct collector_options options = {.config_path = path,
                                         .bundle_directories = paths_of_bundles(&invocation->pool),
                                         .old_names = invocation->old_names};
     struct collector *collector = collector_new(&options);

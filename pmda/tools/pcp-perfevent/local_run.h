@@ -10,3 +10,5 @@
  * privilege to count, it is a dry run.
  */
 struct collector *local_run_start(struct invocation *invocation);
+/* The running agent's config file, or else the default one. */
+const char *local_run_usual_config(struct invocation *invocation);

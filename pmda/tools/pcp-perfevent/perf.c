@@ -63,14 +63,17 @@ static bool takes_config_spelling(const struct event *event)
 {
     const struct evsel *first = event->evsels.at;
 
-    if (!event->perf_name || (text_after(event->perf_name, CORE_PMU_NAME "/") &&
-                              strcmp(first->pmu->name, CORE_PMU_NAME) != 0))
+    if (!event->perf_name || first->encoding.filter ||
+        (text_after(event->perf_name, CORE_PMU_NAME "/") &&
+         strcmp(first->pmu->name, CORE_PMU_NAME) != 0))
         return false;
     for (size_t i = 0; i < event->evsels.count; i++)
         if (first[i].counter_class == COUNTER_PSEUDO)
             return false;
+    /* The installed perf may have older tables, or none for this CPU. */
     return !first->alias ||
-           (strstr(event->perf_name, first->alias->name) && first->alias->scale == 0);
+           (!first->alias->from_table && strstr(event->perf_name, first->alias->name) &&
+            first->alias->scale == 0);
 }
 
 const char *perf_spelling(struct pool *pool, const struct event *event)
@@ -90,7 +93,8 @@ const char *perf_spelling(struct pool *pool, const struct event *event)
     return text_join(pool, &spellings, ",", SIZE_MAX);
 }
 
-void perf_start(struct perf *perf, struct pool *pool, const char *events, const char *cpus)
+void perf_start(struct perf *perf, struct pool *pool, const char *events, const char *filter,
+                const char *cpus)
 {
     enum {
         CONTROL,
@@ -123,6 +127,8 @@ void perf_start(struct perf *perf, struct pool *pool, const char *events, const 
         events,
         "--control",
         pool_printf(pool, "fd:%d,%d", theirs[CONTROL], theirs[ACKNOWLEDGEMENT]),
+        filter ? "--filter" : NULL,
+        filter,
         NULL};
 
     if ((errno = posix_spawnp(&perf->pid, command[0], &actions, NULL, (char **)command, environ)))

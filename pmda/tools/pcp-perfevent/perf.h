@@ -15,8 +15,9 @@ struct perf {
 
 /* How perf is given an event: in the config's own words wherever those are perf's. */
 const char *perf_spelling(struct pool *pool, const struct event *event);
-/* Exits if perf cannot be run at all. */
-void perf_start(struct perf *perf, struct pool *pool, const char *events, const char *cpus);
+/* The filter may be NULL. Exits if perf cannot be run at all. */
+void perf_start(struct perf *perf, struct pool *pool, const char *events, const char *filter,
+                const char *cpus);
 /* Sends "enable" or "disable", and waits until it is done. */
 bool perf_tell(struct perf *perf, const char *command);
 /* False if perf did not count. */

@@ -102,6 +102,7 @@ int main(int argc, char **argv)
     cgroup_watch_open(&daemon.cgroups, &agent->daemon_problems);
     agent->collector = collector_new(&options);
     daemon.cpu_list_fd = cpu_list_watch_open(&collector_machine(agent->collector)->topology);
+    collector_read_as_root(agent->collector);
     privilege_drop(user);
 
     agent->state.path = path_of_state(&agent->pool);

@@ -16,6 +16,7 @@ KNOWN_TO_CRASH = {
     "pmOpenLog",            # exits, and its own exit handler reads the list that it failed to grow
     "__pmAddLabels",        # libpcp's JSON parser does not check calloc
     "__pmParseLabelSet",    # the same parser
+    "json_tokener_parse_ex",    # json-c 0.16 does not check its copy of a key
 }
 # Library functions that keep an unchecked NULL, each with the function that then crashes on it.
 KNOWN_TO_CRASH_LATER = {

@@ -2,6 +2,7 @@
 """The configs that the agent is given, and the operations during which its calls fail."""
 
 import fcntl
+import json
 import subprocess
 import sys
 
@@ -48,6 +49,23 @@ class LibpfmSetup(Setup):
     config = "[perf]\nPERF_COUNT_SW_CPU_CLOCK\n"
     addition = "PERF_COUNT_SW_PAGE_FAULTS:u\n"
     expected = {metrics.value("PERF_COUNT_SW_CPU_CLOCK"): (BOTH, 1.0)}
+
+
+class TablesSetup(Setup):
+    """A name from a vendor's table. If its ConfigCode were lost, it would count nothing."""
+
+    config = "[agent]\ntables = tables\n[dynamic]\nvendor.clock\n"
+    addition = "soft/vendor.clock,tag=1/\n"
+    expected = {metrics.value("vendor.clock"): (BOTH, 1.0)}
+
+    def __init__(self, stack: Stack) -> None:
+        super().__init__(stack)
+        stack.env["PERF_CPUID"] = "0x00800200"
+        tables = stack.config_file.with_name("tables") / "powerpc"
+        (tables / "ten").mkdir(parents=True)
+        (tables / "mapfile.csv").write_text("0x00800200,1,ten,core\n")
+        (tables / "ten/soft.json").write_text(json.dumps(
+            [{"EventName": "vendor.clock", "Unit": "soft", "ConfigCode": "0", "EventCode": "9"}]))
 
 
 class CgroupSetup(Setup):

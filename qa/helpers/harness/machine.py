@@ -125,8 +125,9 @@ def write_tree(description: str | Path, root: Path, software: bool = False) -> N
 
 
 def tree_environment(root: Path) -> dict[str, str]:
-    """The variables that make the programs take root for /sys."""
-    return {"SYSFS_PREFIX": str(root), "SYSFS_MOUNT_POINT": str(root)}
+    """The variables that make the programs take root for /sys, and its proc for /proc."""
+    return {"SYSFS_PREFIX": str(root), "SYSFS_MOUNT_POINT": str(root),
+            "PROCFS_MOUNT_POINT": str(root / "proc")}
 
 
 def main() -> None:

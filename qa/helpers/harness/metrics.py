@@ -2,6 +2,7 @@
 """The agent's metrics, in the shapes that tests ask about."""
 
 import re
+from typing import Any
 
 from harness.client import Client, Values
 from harness.wait import wait_until
@@ -64,3 +65,9 @@ def wait_for_rise(client: Client, metric: str) -> Values:
         now = client.fetch(metric)
         return now if all(now[instance] > then for instance, then in before.items()) else {}
     return wait_until(risen, f"{metric} to rise")
+
+
+def labels_but_parameters(client: Client, metric: str) -> dict[str, Any]:
+    """Without those that a sub-event's name spells out, such as chip, which older agents lack."""
+    return {label: value for label, value in client.labels(metric).items()
+            if f"_{label}_{value}" not in metric}

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from harness.client import Client
+from harness.metrics import labels_but_parameters
 from harness.stack import Stack
 from releases.builds import CURRENT, Build
 
@@ -28,7 +29,7 @@ def metadata(client: Client) -> Metadata:
         desc = client.desc(name)
         found.update({(name, field): value for field, value in asdict(desc).items()})
         # One property, because an added label changes a series id as much as a lost one.
-        found[name, "labels"] = client.labels(name)
+        found[name, "labels"] = labels_but_parameters(client, name)
         if desc.indom is None or desc.indom in listed or name.startswith(_FREE_INSTANCES):
             continue
         listed.add(desc.indom)

@@ -34,6 +34,9 @@ int fixture_setup(void **unused)
     fixture.sysfs = pool_printf(&fixture.pool, "%s/sys", fixture.directory);
     setenv("SYSFS_PREFIX", fixture.sysfs, 1);
     setenv("SYSFS_MOUNT_POINT", fixture.sysfs, 1);
+    setenv("PROCFS_MOUNT_POINT", pool_printf(&fixture.pool, "%s/proc", fixture.sysfs), 1);
+    unsetenv("PERFEVENT_TABLES");
+    unsetenv("PERF_CPUID");
     /* So that libpfm encodes PMU::EVENT alike on every x86 host. */
     setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
     return 0;
@@ -73,6 +76,11 @@ uint64_t random_below(uint64_t bound)
 {
     random_state++;
     return hash_bytes(0, &random_state, sizeof(random_state)) % bound;
+}
+
+const char *pick(const char *const *choices, size_t count)
+{
+    return choices[random_below(count)];
 }
 
 void fixture_use(const char *machine)

@@ -49,6 +49,9 @@ void check_contains(const char *text, const char *part, const char *file, int li
 void check_near(double value, double expected, double tolerance, const char *file, int line);
 /* The same numbers in every run. */
 uint64_t random_below(uint64_t bound);
+#define PICK(...)                                                                                  \
+    pick((const char *const[]){__VA_ARGS__}, COUNT_OF(((const char *const[]){__VA_ARGS__})))
+const char *pick(const char *const *choices, size_t count);
 
 /* Takes a private copy of a machine of qa/helpers/machines. */
 void fixture_use(const char *machine);

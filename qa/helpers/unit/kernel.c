@@ -385,6 +385,16 @@ void kernel_close(int fd)
     simulated.open_now--;
 }
 
+bool kernel_has_unfinished_close(void)
+{
+    return false;
+}
+
+void kernel_finish_close(void)
+{
+    abort();
+}
+
 size_t kernel_descriptor_limit(void)
 {
     return simulated.descriptor_limit;

@@ -56,7 +56,8 @@ def interface(stack):
     for name, values in client.fetch_all(names + [ACTIVE, "perfevent.version"]).items():
         desc = client.desc(name)
         if values:
-            seen[name] = (desc.type, desc.semantics, desc.units, list(values), client.labels(name),
+            seen[name] = (desc.type, desc.semantics, desc.units, list(values),
+                          metrics.labels_but_parameters(client, name),
                           instance_label_names(client, name) if desc.indom else desc.pmid)
     return seen
 

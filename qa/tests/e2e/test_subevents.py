@@ -74,3 +74,16 @@ def test_an_option_that_cannot_apply_is_warned_about(start, options):
     assert metrics.event_instances(client) == {"hv_24x7.PM_PB_CYC_chip_0": ["cpu0"]}
     assert list(metrics.problems_by_line(client)) == [2]
     assert client.value("perfevent.status.config.warnings") == 1
+
+
+def test_parameters_are_labels(start):
+    client = start("[dynamic]\nhv_24x7.PM_PB_CYC chip:1,3\nhv_24x7.CPM_INST core:2 domain:2\ncs\n",
+                   machine=MACHINE).client
+    common = client.labels(metrics.value("cs")).items()
+
+    def own(metric):
+        return dict(client.labels(metric).items() - common)
+
+    assert own(metrics.value("hv_24x7.PM_PB_CYC_chip_1")) == {"chip": 1}
+    assert own(metrics.dutycycle("hv_24x7.PM_PB_CYC_chip_3")) == {"chip": 3}
+    assert own(metrics.value("hv_24x7.CPM_INST_domain_2_core_2")) == {"domain": 2, "core": 2}

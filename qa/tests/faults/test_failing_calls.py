@@ -23,7 +23,7 @@ SAMPLES = 3
 ALLOCATION_SHARDS = 8 if EVERY_FAULT else 1
 
 SWEEPS = [
-    *((setup, operation, ERRORS) for setup in ("sysfs", "libpfm", "cgroups")
+    *((setup, operation, ERRORS) for setup in ("sysfs", "libpfm", "tables", "cgroups")
       for operation in (operations.start_up, operations.reload)),
     ("sysfs", operations.hotplug, ERRORS),
     ("cgroups", operations.add_and_remove_cgroup, [Kind.ALLOCATE, Kind.OPEN, Kind.READ]),
@@ -50,6 +50,11 @@ def sysfs(new_stack):
 @pytest.fixture
 def libpfm(new_stack):
     return operations.LibpfmSetup(clock_stack(new_stack))
+
+
+@pytest.fixture
+def tables(new_stack):
+    return operations.TablesSetup(clock_stack(new_stack))
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ LAB_PCP_FREE := $(filter-out metrics,$(STAGES))
 
 $(LAB)/%/observe: qa/helpers/lab/arch/observe.c $(wildcard $(LAB_PCP_FREE:%=pmda/%/*.[ch])) $(LAB)/%/kernel
 	$(LAB_TRIPLET_$*)-gcc -static -O2 -std=gnu11 $(WARNINGS) $(CPPFLAGS) -o $@ $(filter %.c,$^) \
-		-isystem $(@D)/root/usr/include -L$(@D)/root/usr/lib/$(LAB_TRIPLET_$*) -lpfm -linih -lm
+		-isystem $(@D)/root/usr/include -L$(@D)/root/usr/lib/$(LAB_TRIPLET_$*) -lpfm -linih -ljson-c -lm
 
 $(LAB)/%/initrd: qa/helpers/lab/arch/init $(LAB)/%/observe $(wildcard config/bundles/*)
 	rm -rf $(@D)/bundles

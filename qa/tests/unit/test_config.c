@@ -20,14 +20,6 @@ static const char *outcome(const char *config)
     return pool_printf(&fixture.pool, "%s\n%s", text, fixture_problems());
 }
 
-static const char *pick(const char *const *choices, size_t count)
-{
-    return choices[random_below(count)];
-}
-
-#define PICK(...)                                                                                  \
-    pick((const char *const[]){__VA_ARGS__}, COUNT_OF(((const char *const[]){__VA_ARGS__})))
-
 /* '~' stands for blanks, and what follows '^' is a keyword, whose case is free. */
 static const char *retype(const char *line)
 {

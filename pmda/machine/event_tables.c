@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "machine/event_tables.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/file.h"
+#include "common/text.h"
+#include "machine/cpuid.h"
+
+#define SOURCE_CURE "`make tables` takes them from Linux's source, and [agent] tables names others"
+
+struct loader {
+    struct event_tables *tables;
+    const char *directory;
+};
+
+void event_tables_begin(struct machine *machine, const char *root)
+{
+    struct event_tables *tables = &machine->tables;
+    const char *variable = getenv("PERFEVENT_TABLES");
+
+    /* Another root comes only with a reload, which clears the tables. */
+    if (tables->depth++ || tables->root)
+        return;
+    if (!root && variable && *variable)
+        root = variable;
+    tables->root_was_chosen = root != NULL;
+    tables->root = root ? pool_copy(&tables->pool, root)
+                        : file_beside_program(&tables->pool, "tables") ?: "tables";
+    tables->reader.problems.pool = &tables->pool;
+}
+
+static const struct core_tables *tables_of(const struct event_tables *tables, const struct pmu *pmu)
+{
+    list_each (core, &tables->cores)
+        if (core->pmu == pmu)
+            return core;
+    return NULL;
+}
+
+static void add_core(struct machine *machine, const struct pmu *pmu)
+{
+    struct event_tables *tables = &machine->tables;
+    struct core_tables core = {.pmu = pmu, .cpuid = cpuid_read(&tables->pool, machine, pmu)};
+
+    if (!core.cpuid) {
+        tables->reader.transient_error = errno ?: tables->reader.transient_error;
+        return;
+    }
+    core.directory =
+        mapfile_find(&tables->reader, &tables->pool, &tables->architectures, core.cpuid);
+    if (tables->reader.transient_error)
+        return;
+    list_add(&tables->pool, &tables->cores, core);
+    /* Its CPUs may just have come online, and it may have events that were asked for before. */
+    tables->asked = (struct table){0};
+}
+
+static void identify(struct machine *machine)
+{
+    struct event_tables *tables = &machine->tables;
+
+    if (tables->used)
+        return;
+    tables->used = true;
+    if (!tables->architectures.count) {
+        struct pool scratch = {0};
+        text_list found = mapfile_architectures(&tables->reader, &scratch, tables->root);
+
+        list_each (path, &found)
+            list_add(&tables->pool, &tables->architectures, pool_copy(&tables->pool, *path));
+        pool_free(&scratch);
+    }
+    if (!tables->architectures.count && tables->root_was_chosen)
+        problem_add(&tables->reader.problems, SEVERITY_WARNING, (struct origin){tables->root, 0},
+                    "there are no event tables here; name a directory laid out as Linux's "
+                    "tools/perf/pmu-events/arch");
+    list_each (pmu, &machine->cores)
+        if (tables->architectures.count && !tables_of(tables, *pmu))
+            add_core(machine, *pmu);
+}
+
+static void add_record(void *state, const struct table_record *record)
+{
+    const struct loader *loader = state;
+    struct event_tables *tables = loader->tables;
+    struct pool *pool = &tables->all.pool;
+    struct table_event *event;
+    table_event_list *named;
+    const char *key;
+
+    if (tables->all.events.count == TABLE_EVENTS_MAX) {
+        problem_add(&tables->reader.problems, SEVERITY_WARNING, (struct origin){tables->root, 0},
+                    "this CPU's tables have more than %d entries, and the rest are ignored; "
+                    "remove some",
+                    TABLE_EVENTS_MAX);
+        return;
+    }
+    if (!(event = table_event_make(pool, record)) || (!loader->directory && !event->compat))
+        return;
+    event->directory = loader->directory;
+    key = text_fold(pool, event->alias.name);
+    if (!(named = table_get_text(&tables->all.by_name, key)))
+        table_put_text(pool, &tables->all.by_name, key, named = pool_new(pool, table_event_list));
+    list_add(pool, named, event);
+    list_add(pool, &tables->all.events, event);
+}
+
+static bool some_pmu_has_an_identifier(struct machine *machine)
+{
+    list_each (pmu, &machine->pmus)
+        if ((*pmu)->present && pmu_file(*pmu, "identifier"))
+            return true;
+    return false;
+}
+
+static void read_all(struct machine *machine)
+{
+    struct event_tables *tables = &machine->tables;
+    table_directory_list system = {0};
+    struct table seen = {0};
+
+    identify(machine);
+    if (tables->all.read)
+        return;
+    tables->all.read = true;
+    list_each (core, &tables->cores) {
+        const char *path = core->directory.path;
+
+        if (path && table_add_text(&tables->all.pool, &seen, path))
+            table_files_visit(&tables->reader, core->directory.architecture, path, add_record,
+                              &(struct loader){tables, path});
+    }
+    if (some_pmu_has_an_identifier(machine))
+        system =
+            mapfile_system_directories(&tables->reader, &tables->all.pool, &tables->architectures);
+    list_each (directory, &system)
+        table_files_visit(&tables->reader, directory->architecture, directory->path, add_record,
+                          &(struct loader){tables, NULL});
+}
+
+const table_event_list *event_tables_all(struct machine *machine)
+{
+    read_all(machine);
+    return &machine->tables.all.events;
+}
+
+const table_event_list *event_tables_find(struct machine *machine, const char *name)
+{
+    struct event_tables *tables = &machine->tables;
+    struct pool *pool = &tables->pool, scratch = {0};
+    const char *key = text_fold(&scratch, name);
+    table_event_list *kept;
+
+    identify(machine);
+    if (!(kept = table_get_text(&tables->asked, key))) {
+        const table_event_list *named;
+
+        read_all(machine);
+        kept = pool_new(pool, table_event_list);
+        if ((named = table_get_text(&tables->all.by_name, key)))
+            list_each (event, named)
+                list_add(pool, kept, table_event_copy(pool, *event));
+        table_put_text(pool, &tables->asked, pool_copy(pool, key), kept);
+    }
+    pool_free(&scratch);
+    return kept;
+}
+
+bool event_tables_count_on(const struct machine *machine, const struct table_event *event,
+                           struct pmu *pmu)
+{
+    const char *identifier;
+
+    if (event->formula || !pmu->present)
+        return false;
+    if (event->unit ? !pmu_name_is_of_unit(pmu->name, event->unit) : !pmu_has(pmu, PMU_CORE))
+        return false;
+    if (pmu_has(pmu, PMU_CORE)) {
+        const struct core_tables *core = tables_of(&machine->tables, pmu);
+
+        return core && core->directory.path && event->directory &&
+               strcmp(core->directory.path, event->directory) == 0;
+    }
+    if (!event->compat)
+        return true;
+    identifier = pmu_file(pmu, "identifier");
+    return identifier && pattern_match(event->compat, identifier) == PATTERN_MATCHES;
+}
+
+const struct alias *event_tables_alias(struct machine *machine, struct pmu *pmu, const char *name)
+{
+    const table_event_list *named = event_tables_find(machine, name);
+
+    list_each (event, named)
+        if (event_tables_count_on(machine, *event, pmu))
+            return &(*event)->alias;
+    return NULL;
+}
+
+const char *event_tables_why_none(struct machine *machine, struct pool *pool)
+{
+    const struct event_tables *tables = &machine->tables;
+
+    identify(machine);
+    if (!tables->architectures.count)
+        return pool_printf(
+            pool, "vendors' names need the event tables, and %.200s has none: " SOURCE_CURE,
+            tables->root);
+    list_each (core, &tables->cores)
+        if (core->directory.path)
+            return NULL;
+    if (!tables->cores.count)
+        return "vendors' names need the event tables, and this CPU's id is unknown: set PERF_CPUID";
+    return pool_printf(pool,
+                       "the event tables in %.200s lack this CPU, %.60s: a newer Linux may have "
+                       "it, and " SOURCE_CURE,
+                       tables->root, tables->cores.at[0].cpuid);
+}
+
+void event_tables_end(struct machine *machine, struct problems *problems)
+{
+    struct event_tables *tables = &machine->tables;
+    bool was_read = tables->all.read;
+
+    if (tables->used)
+        problems_merge(problems, &tables->reader.problems);
+    if (--tables->depth)
+        return;
+    /* The machine is then refreshed, and the events resolved again. */
+    if (tables->reader.transient_error) {
+        machine->cache.error = tables->reader.transient_error;
+        tables->reader = (struct table_reader){.problems.pool = &tables->pool};
+        tables->asked = (struct table){0};
+    }
+    tables->used = false;
+    pool_free(&tables->all.pool);
+    memset(&tables->all, 0, sizeof(tables->all));
+    /* They took megabytes, which malloc would keep. */
+    if (was_read)
+        malloc_trim(0);
+}
+
+void event_tables_clear(struct event_tables *tables)
+{
+    pool_free(&tables->all.pool);
+    pool_free(&tables->pool);
+    *tables = (struct event_tables){0};
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The vendors' event tables for this machine, as perf has them. They are read when a name is first
+ * asked for. Only the events that were asked for outlast event_tables_end().
+ */
+#pragma once
+
+#include "machine/mapfile.h"
+#include "machine/table_event.h"
+
+enum {
+    TABLE_EVENTS_MAX = 65536
+};
+
+struct machine;
+struct pmu;
+
+typedef LIST(const struct table_event *) table_event_list;
+
+/* The tables of one core PMU. Only on Arm do they differ between core types. */
+struct core_tables {
+    const struct pmu *pmu;
+    const char *cpuid;
+    struct table_directory directory;
+};
+
+struct event_tables {
+    struct pool pool; /* holds all but the last part, until the next reload */
+    const char *root;
+    bool root_was_chosen; /* by the user, who is then told if it has no tables */
+    struct table_reader reader;
+    text_list architectures;
+    LIST(struct core_tables) cores; /* those whose id is known */
+    struct table asked;             /* a table_event_list for each folded name, empty or not */
+    unsigned depth;                 /* of nested event_tables_begin() */
+    bool used;                      /* since the outermost of those */
+
+    struct {
+        struct pool pool;
+        bool read;
+        table_event_list events;
+        struct table by_name;
+    } all;
+};
+
+/* `root` is the config's choice, or NULL. Pairs may nest, and then the outermost has the say. */
+void event_tables_begin(struct machine *machine, const char *root);
+/* Adds what is wrong with the tables, if they were used. */
+void event_tables_end(struct machine *machine, struct problems *problems);
+/* Invalidates every event taken from them. */
+void event_tables_clear(struct event_tables *tables);
+
+/* The rest may only be called between a begin and an end. */
+
+/* The events and metrics of this name, on any PMU. Letter case, '-' and '_' make no difference. */
+const table_event_list *event_tables_find(struct machine *machine, const char *name);
+/* NULL if the tables have no such event for this PMU. */
+const struct alias *event_tables_alias(struct machine *machine, struct pmu *pmu, const char *name);
+/* Valid until the end. */
+const table_event_list *event_tables_all(struct machine *machine);
+bool event_tables_count_on(const struct machine *machine, const struct table_event *event,
+                           struct pmu *pmu);
+/* NULL if there are tables for this CPU, else why not and how to get them. */
+const char *event_tables_why_none(struct machine *machine, struct pool *pool);
