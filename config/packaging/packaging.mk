@@ -36,7 +36,8 @@ define newline
 endef
 symlink = install -d "$(DESTDIR)$(dir $(2))" && ln -sfn "$(1)" "$(DESTDIR)$(2)"
 
-.PHONY: dashboards selinux install-selinux install-agent install uninstall dist deb rpm
+.PHONY: local-tables package-tables dashboards selinux install-selinux install-agent install
+.PHONY: uninstall dist deb rpm
 
 dashboards: $(DASHBOARDS)
 
@@ -62,8 +63,17 @@ $(B)/selinux/%.pp: config/selinux/%.te
 install-selinux: $(SELINUX_MODULE)
 	install -D -m 644 -t "$(DESTDIR)$(datadir)/selinux/packages" $<
 
+# Tables that are already in $(B) stay. Only making a package may download them.
+no_tables = echo "Warning: no event tables, so vendors' event names will be unknown; see make tables" >&2
+
+local-tables:
+	@[ -d $(B)/tables ] || { [ -n "$(LINUX)" ] && $(MAKE) -s tables; } || $(no_tables)
+
+package-tables:
+	@[ -d $(B)/tables ] || $(MAKE) -s tables || $(no_tables)
+
 # All that pmcd and Install need, in one directory
-install-agent: all
+install-agent: all local-tables
 	install -d "$(DESTDIR)$(pmdadir)"
 	install -m 755 $(PROGRAMS) Install Remove "$(DESTDIR)$(pmdadir)"
 	install -m 644 pmda/pmns config/perfevent.conf config/packaging/takeover.sh \
@@ -73,6 +83,10 @@ install-agent: all
 		rm -rf "$(DESTDIR)$(pmdadir)/$$folder" && \
 		install -D -m 644 -t "$(DESTDIR)$(pmdadir)/$$folder" config/$$folder/* || exit; \
 	done
+	if [ -d $(B)/tables ]; then \
+		rm -rf "$(DESTDIR)$(pmdadir)/tables" && cp -RL $(B)/tables "$(DESTDIR)$(pmdadir)" && \
+		chmod -R u=rwX,go=rX "$(DESTDIR)$(pmdadir)/tables"; \
+	fi
 
 install: install-agent $(DASHBOARDS)
 	install -D -m 644 -t "$(DESTDIR)$(datadir)/$(PACKAGE)/grafana" $(DASHBOARDS)
@@ -97,16 +111,17 @@ ifneq ($(SYSTEM_WIDE),)
 	rm -f "$(DESTDIR)$(pmdas_link)" "$(DESTDIR)$(command_link)" "$(DESTDIR)$(completion_link)"
 endif
 
-# The spec goes in with its version filled, for `rpmbuild -tb`.
-dist:
+# The spec goes in with its version filled, for `rpmbuild -tb`, and the tables as build/tables.
+dist: package-tables
 	@mkdir -p $(B)
 	sed 's/@VERSION@/$(VERSION)/' config/packaging/$(PACKAGE).spec.in >$(B)/$(PACKAGE).spec
 	tar -czf $(TARBALL) --sort=name --owner=0 --group=0 --numeric-owner --exclude=__pycache__ \
-		--transform 's,^,$(PACKAGE)-$(VERSION)/,S' \
+		--transform 's,^tables,build/&,S' --transform 's,^,$(PACKAGE)-$(VERSION)/,S' \
 		$(wildcard GNUmakefile pmda config qa man Install Remove README \
-			.ci .clang-* .flake8 .gitignore .mypy.ini) -C $(B) $(PACKAGE).spec
+			.ci .clang-* .flake8 .gitignore .mypy.ini) -C $(B) $(PACKAGE).spec \
+		$$([ ! -d $(B)/tables ] || echo tables)
 
-deb: all
+deb: all package-tables
 	rm -rf $(B)/deb
 	$(MAKE) install DESTDIR=$(DEB_ROOT) PREFIX=/usr
 	config/packaging/make-deb $(PACKAGE) $(VERSION) $(DEB_ROOT) $(B)

@@ -68,6 +68,16 @@ class Sandbox:
         """The words of the agent's line in pmcd.conf."""
         return self.output(f"sed -n /^perfevent/p {PMCD_CONF}").split()
 
+    def assert_has_tables(self, directory: str) -> None:
+        """The agent there has the build's event tables, with their licence, and finds them."""
+        if not (BUILD / "tables").is_dir():
+            return
+        assert "GNU GENERAL PUBLIC LICENSE" in self.output(f"cat {directory}/tables/GPL-2.0")
+        self.write("/tmp/metric.conf", "[dynamic]\nl3_misses\n")
+        assert "is one of perf's metrics" in self.run(
+            f"PERF_CPUID=AuthenticAMD-25-11-1 setpriv --reuid={PCP['PCP_USER']} "
+            f"{directory}/pcp-perfevent check -n /tmp/metric.conf", check=False).stdout
+
     def pcp_files(self) -> set[str]:
         """Each file and link of PCP's configuration and programs, with its checksum or target."""
         places = " ".join([PCP["PCP_SYSCONF_DIR"], PCP["PCP_PMDAS_DIR"], PCP["PCP_BINADM_DIR"],

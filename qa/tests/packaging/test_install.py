@@ -36,6 +36,7 @@ def test_takes_over_from_stock_and_puts_it_back_exactly(box):
     entry = ["perfevent", "127", "pipe", "binary", f"{COPY}/pmdaperfevent",
              "-d", "127", "-U", "root", "-l", "/tmp/site.log"]
     assert box.entry() == entry
+    box.assert_has_tables(COPY)
     assert box.values(CONFIG_FILE) == [STOCK_CONFIG]
     assert int(box.values(CLOCK)[0]) > 0
     assert [line.split()[1] for line in before - box.pcp_files() if "/pmns/" not in line] == [

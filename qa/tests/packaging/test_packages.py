@@ -21,6 +21,7 @@ def assert_serves_without_checkout(box, directory):
     box.run(f"cd {directory} && ./Install -Q")
     wait_until(lambda: float(box.values(SWITCHES)[0]) > 0, "a context switch")
     assert "context-switches" in box.output("pcp perfevent list context")
+    box.assert_has_tables(directory)
 
 
 def test_deb_installs_beside_pcp_and_its_removal_removes_the_agent(box):
@@ -65,10 +66,12 @@ def test_a_private_prefix_and_destdir_confine_make_install(box):
 
 def test_rpm_builds_and_its_removal_removes_the_agent(box):
     # Debian's rpm knows nothing of the packages that dpkg installed.
+    box.run('mkdir /tmp/build && cp -r "$CHECKOUT/$B/tables" /tmp/build', check=False)
     box.run('cd "$CHECKOUT" && make -s rpm B=/tmp/build '
             'RPMFLAGS="--quiet --nodeps -D \'optflags -O0\'"')
     box.run("rm -f /tmp/build/rpm/RPMS/*/*-debug*.rpm")
-    assert box.output("rpm -qp --qf '%{LICENSE}' /tmp/build/rpm/RPMS/*/*.rpm") == "GPL-2.0-or-later"
+    assert box.output("rpm -qp --qf '%{LICENSE}' /tmp/build/rpm/RPMS/*/*.rpm") == (
+        "GPL-2.0-or-later AND GPL-2.0-only")
     box.run("rpm -i --nodeps /tmp/build/rpm/RPMS/*/*.rpm && rm -r /tmp/build")
     assert_serves_without_checkout(box, INSTALLED)
     box.run("semodule_unpackage /usr/share/selinux/packages/pcp_perfevent_ng.pp /tmp/policy.mod")
