@@ -14,12 +14,13 @@ from bench.default_config import default
 from bench.disturbance import disturbance
 from bench.report import Report
 from bench.scale import scale, slow
+from bench.tables import tables
 from harness.host import CPUS
 from harness.programs import BUILD, PCP
 
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
-    costs.start, disturbance, cgroups, scale, slow]}
+    costs.start, tables, disturbance, cgroups, scale, slow]}
 
 
 def main() -> None:

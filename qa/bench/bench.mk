@@ -18,7 +18,7 @@ $(BENCH_AGENT): %: %.o $(call objects,qa/helpers/unit/kernel.c $(wildcard pmda/t
 $(BENCH_TOOLS) $(BENCH_AGENT):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-bench-programs: all $(BENCH_TOOLS) $(BENCH_AGENT)
+bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT)
 
 bench:
 	@qa/install-packages qa/helpers/harness/packages qa/bench/packages

@@ -89,11 +89,12 @@ def _attribute(fields: dict[str, str]) -> Attribute:
                      if int(fields.get(name, "0"), 0))
 
 
-def perf_attributes(spellings: list[str], env: dict[str, str]) -> list[set[Attribute]]:
+def perf_attributes(spellings: list[str], env: dict[str, str],
+                    perf: str | Path = "perf") -> list[set[Attribute]]:
     """What perf ends up opening for each spelling, or first tries if the kernel refuses."""
     options = [f"--event={event}" for number, spelling in enumerate(spellings)
                for event in (spelling, SEPARATOR.format(number=number))]
-    report = run(["perf", "stat", "-vv", "-a", *options, "true"], env=env).stderr
+    report = run([perf, "stat", "-vv", "-a", *options, "true"], env=env).stderr
     found: list[set[Attribute]] = [set() for _ in spellings]
     tried: list[Attribute] = []
     opened: list[Attribute] = []
@@ -123,8 +124,8 @@ def our_attributes(spellings: list[str], env: dict[str, str]) -> list[set[Attrib
     return found
 
 
-def perf_version() -> tuple[int, int]:
-    version = re.findall(r"\d+", run(["perf", "--version"]).stdout)
+def perf_version(perf: str | Path = "perf") -> tuple[int, int]:
+    version = re.findall(r"\d+", run([perf, "--version"]).stdout)
     return int(version[0]), int(version[1])
 
 
@@ -136,14 +137,15 @@ def _as_newer_perf(spelling: str, ours: set[Attribute]) -> set[Attribute]:
     return ours | {SLOTS} if "topdown-" in spelling and is_metric else ours
 
 
-def assert_same_as_perf(spellings: list[str], env: dict[str, str]) -> None:
-    version = perf_version()
+def assert_same_as_perf(spellings: list[str], env: dict[str, str],
+                        perf: str | Path = "perf") -> None:
+    version = perf_version(perf)
     spellings = [spelling for spelling in dict.fromkeys(spellings)
                  if version <= (6, 1) or not CHANGED_SINCE.search(spelling)]
     expected = our_attributes(spellings, env)
     if version > (6, 12):
         expected = list(map(_as_newer_perf, spellings, expected))
-    both = zip(spellings, expected, perf_attributes(spellings, env))
+    both = zip(spellings, expected, perf_attributes(spellings, env, perf))
     differences = [f"{spelling}: ours {[dict(a) for a in ours]}, perf {[dict(a) for a in perfs]}"
                    for spelling, ours, perfs in both if ours != perfs or not ours]
     assert spellings and not differences, "\n".join(differences)

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The tests of the vendors' tables need Linux's source, for the tables and for the perf that judges
+# them. Without it they are skipped.
+
+ORACLE := $(B)/oracle
+
+$(ORACLE)/perf: qa/helpers/oracle/build-perf $(LAB_LINUX)
+	$< $(LAB_LINUX) $(@D)
+
+.PHONY: oracle
+oracle: $(if $(wildcard $(LAB_LINUX)),$(ORACLE)/perf)
+	@[ -z "$^" ] || [ -d $(B)/tables ] || config/packaging/make-tables $(B)/tables $(ORACLE)/linux
+
+check-e2e recorded-tests check-lab: oracle
