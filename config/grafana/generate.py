@@ -22,7 +22,8 @@ PLUGINS = {"live": "performancecopilot-vector-datasource",
 OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 # In the order of perfevent.status.event.code
 STATES = {"counting": "green", "multiplexed": "yellow", "starved": "red", "failing": "dark-red",
-          "paused": "blue", "offline": "gray", "opening": "light-blue", "refused": "purple"}
+          "paused": "blue", "offline": "gray", "opening": "light-blue", "refused": "purple",
+          "dead": "dark-purple"}
 PANEL_TYPES = {"lines": "timeseries", "stacked": "timeseries", "states": "state-timeline",
                "table": "table"}
 GRID_WIDTH, PANEL_HEIGHT = 24, 8

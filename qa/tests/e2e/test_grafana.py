@@ -6,6 +6,7 @@ is known on any machine. The lab replays the shipped bundles on its emulated PMU
 """
 
 import os
+import re
 
 import pytest
 from pytest import approx
@@ -14,6 +15,7 @@ from deploy.grafana import Live, dashboard, panels, record_dashboards
 from deploy.proxy import Proxy, ProxyError
 from harness.host import CPU_NAMES
 from harness.metrics import STATUS
+from harness.programs import ROOT
 from harness.stack import Stack
 
 pytestmark = [pytest.mark.once,
@@ -103,6 +105,14 @@ def test_panel(sources, kind, title):
         assert shown == approx(LEVELS[title], rel=0.1)
     else:
         assert shown == approx(RATES[title], rel=0.1)
+
+
+def test_every_state_in_the_help_text_has_its_name_on_the_dashboard():
+    entry = (ROOT / "pmda/help").read_text().split(f"@ {STATUS}.event.code")[1].split("@")[0]
+    panel = panels(dashboard("live"))["Counter health: State of each event"]
+    mapping, = panel["fieldConfig"]["defaults"]["mappings"]
+    assert {code: shown["text"] for code, shown in mapping["options"].items()} == dict(
+        re.findall(r"(\d+) (\w+)", entry))
 
 
 @pytest.mark.parametrize("kind", ["live", "history"])
