@@ -14,7 +14,8 @@ enum {
     REPLY_SIZE_MAX = 256 << 20,
     STRINGS_SIZE_MIN = 4096,
     /* In metrics or values. With thousands of them, the tables of a fetch outgrow the cache. */
-    PREFETCH_DISTANCE = 12
+    PREFETCH_DISTANCE = 12,
+    PREFETCH_FAR = 2 * PREFETCH_DISTANCE
 };
 
 static void reserve(struct reply *reply, size_t count)
@@ -185,7 +186,7 @@ static size_t find_metrics(struct catalog *catalog, struct reply *reply, size_t 
 /* In two steps, as the first values must be there before their counters can be found. */
 static inline void prefetch_metrics(const struct catalog *catalog, const uint32_t *next)
 {
-    const struct metric_values *far = &catalog->values[next[2 * PREFETCH_DISTANCE]];
+    const struct metric_values *far = &catalog->values[next[PREFETCH_FAR]];
     const struct metric_values *near = &catalog->values[next[PREFETCH_DISTANCE]];
 
     __builtin_prefetch(far->set, 1);
@@ -206,7 +207,7 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
         const struct metric *metric = &agent->catalog->metrics.at[index];
         struct metric_values *values = &agent->catalog->values[index];
 
-        if (i + 2 * PREFETCH_DISTANCE < distinct)
+        if (i + PREFETCH_FAR < distinct)
             prefetch_metrics(agent->catalog, &agent->reply.sorted[i]);
         if (values->kind != VALUE_BUILTIN) {
             fill_from_series(*values, selection_of(agent, index), paused);

@@ -32,7 +32,8 @@ enum {
 
 static void take_counters(long count)
 {
-    struct encoding filler = {PERF_TYPE_RAW, ENCODING_PINNED, 0, {FILLER_EVENT}};
+    struct encoding filler = {
+        .type = PERF_TYPE_RAW, .flags = ENCODING_PINNED, .config = {FILLER_EVENT}};
 
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++) {
         for (long i = 0; i < count; i++) {
