@@ -51,7 +51,7 @@ def test_energy_that_may_have_wrapped_while_the_agent_was_stopped_is_not_believe
     stack = start("[bundles]\npower optional\n")
 
     def stop_for_a_while():
-        with hardware.frozen(stack.agent_pid):
+        with stack.agent_stopped():
             pass_time(300, step=5)
         stack.client.fetch(PACKAGE)
         pass_time(20, step=5)
