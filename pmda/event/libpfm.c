@@ -42,16 +42,18 @@ static const char *note_on_boxes(struct pool *pool, const char *name, const evse
                        name, evsels->count);
 }
 
-/* What the user's modifiers change in libpfm's code, they change in the table's. */
-static void carry_modifiers(struct evsel *evsel, const struct encoding *plain,
-                            const struct encoding *modified)
+/* What the user's modifiers set or change in libpfm's code, they set in the table's. */
+static void carry_modifiers(struct evsel *evsel, const text_list *modifiers,
+                            const struct encoding *plain, const struct encoding *modified)
 {
     list_each (term, pmu_term_names(evsel->pmu)) {
         struct format field;
-        uint64_t *word;
+        uint64_t *word, changed;
 
-        if (!pmu_format(evsel->pmu, *term, &field) ||
-            !((plain->config[field.word] ^ modified->config[field.word]) & field.bits))
+        if (!pmu_format(evsel->pmu, *term, &field))
+            continue;
+        changed = (plain->config[field.word] ^ modified->config[field.word]) & field.bits;
+        if (!changed && !pfm_modifiers_set(modifiers, *term))
             continue;
         word = &evsel->encoding.config[field.word];
         *word = (*word & ~field.bits) | (modified->config[field.word] & field.bits);
@@ -72,7 +74,7 @@ static void correct_by_tables(const struct lookup *lookup, const char *name,
                               struct event_template *template)
 {
     struct pool *pool = lookup->pool;
-    text_list words = pfm_event_words(pool, name);
+    text_list modifiers = {0}, words = pfm_event_words(pool, name, &modifiers);
     const char *dotted = text_join(pool, &words, ".", SIZE_MAX), *prefix = strstr(name, "::");
     const char *plain_name = pool_printf(pool, "%.*s%s", prefix ? (int)(prefix + 2 - name) : 0,
                                          name, text_join(pool, &words, ":", SIZE_MAX));
@@ -96,7 +98,7 @@ static void correct_by_tables(const struct lookup *lookup, const char *name,
         if (same_code(&plain.encoding, code))
             continue;
         memcpy(evsel->encoding.config, code->config, sizeof(code->config));
-        carry_modifiers(evsel, &plain.encoding, &modified);
+        carry_modifiers(evsel, &modifiers, &plain.encoding, &modified);
         if (!same_code(&modified, &evsel->encoding))
             template->note = note_on_code(pool, name, &modified, &evsel->encoding);
     }

@@ -169,7 +169,7 @@ static bool is_modifier(const pfm_event_info_t *event, const char *word)
     return modifier;
 }
 
-text_list pfm_event_words(struct pool *pool, const char *name)
+text_list pfm_event_words(struct pool *pool, const char *name, text_list *modifiers)
 {
     const char *after_pmu = strstr(name, "::") ? strstr(name, "::") + 2 : name;
     text_list words = text_split(pool, after_pmu, ":."), kept = {0};
@@ -181,7 +181,25 @@ text_list pfm_event_words(struct pool *pool, const char *name)
     list_each (word, &words)
         if (word == words.at || !is_modifier(&event, *word))
             list_add(pool, &kept, *word);
+        else
+            list_add(pool, modifiers, *word);
     return kept;
+}
+
+bool pfm_modifiers_set(const text_list *modifiers, const char *term)
+{
+    /* t is the core's any-thread bit, and an uncore box's threshold. */
+    static const char *const letters[][2] = {
+        {"cmask", "c"}, {"inv", "i"}, {"edge", "e"}, {"any", "t"}, {"thresh", "t"}};
+    const char *name = term, *rest;
+
+    for (size_t i = 0; i < COUNT_OF(letters); i++)
+        if (strcmp(letters[i][0], term) == 0)
+            name = letters[i][1];
+    list_each (modifier, modifiers)
+        if ((rest = text_after(*modifier, name)) && (!*rest || *rest == '='))
+            return true;
+    return false;
 }
 
 static void visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event, bool masks,

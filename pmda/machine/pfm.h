@@ -28,8 +28,10 @@ bool pfm_knows_pmu(const char *name);
  */
 const char *pfm_encode(struct pool *pool, const char *name, struct pfm_event *event, bool *unknown);
 
-/* "EVENT:MASK" of "PMU::EVENT:MASK:MODIFIER", in the user's spelling; all but the modifiers. */
-text_list pfm_event_words(struct pool *pool, const char *name);
+/* The event and masks of "PMU::EVENT:MASK:MODIFIER", and its modifiers, in the user's spelling. */
+text_list pfm_event_words(struct pool *pool, const char *name, text_list *modifiers);
+/* Whether one of the modifiers sets the field that sysfs calls `term`. */
+bool pfm_modifiers_set(const text_list *modifiers, const char *term);
 
 /* Visits every event of the active PMUs; with `masks`, as EVENT:MASK where it has unit masks. */
 typedef void pfm_visitor(void *state, const char *pmu, const char *name, const char *description);

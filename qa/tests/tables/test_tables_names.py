@@ -113,6 +113,7 @@ def test_a_group_on_a_hybrid_cpu_takes_what_each_core_type_has(on):
     ("spr", "TOPDOWN:BAD_SPEC_SLOTS:u", "TOPDOWN_BAD_SPEC_SLOTS_u", 0x4a4, True),
     ("dynamic", "spr::TOPDOWN:BAD_SPEC_SLOTS", "spr__TOPDOWN_BAD_SPEC_SLOTS", 0x4a4, False),
     ("spr", "ARITH:IDIV_ACTIVE:c=2:i", "ARITH_IDIV_ACTIVE_c_2_i", 0x28008b0, False),
+    ("spr", "ARITH:IDIV_ACTIVE:c=0", "ARITH_IDIV_ACTIVE_c_0", 0x8b0, False),
     ("spr", "CPU_CLK_UNHALTED:THREAD:c=1", "CPU_CLK_UNHALTED_THREAD_c_1", 0x100003c, False),
 ])
 def test_the_tables_win_over_libpfm(on, header, line, name, config, user_only):
@@ -127,7 +128,8 @@ def test_the_tables_win_over_libpfm(on, header, line, name, config, user_only):
 def test_libpfm_keeps_what_the_tables_do_not_contradict(on):
     lines = {"longest_lat_cache.miss": 0x412e, "L2_RQSTS:MISS:c=1": 0x1003f24,
              "UNHALTED_CORE_CYCLES": 0x3c, "uops_issued.stall_cycles:e": 0x184010e,
-             "mem_load_retired.l3_miss:uk": 0x20d1, "inst_retired.any": 0xc0}
+             "mem_load_retired.l3_miss:uk": 0x20d1, "inst_retired.any": 0xc0,
+             "UOPS_RETIRED:TOTAL_CYCLES:c=10": 0xa8002c2}
     for header in "skx", "dynamic":
         checked = check("\n".join([f"[{header}]", *lines]),
                         on("skylake-sp", LIBPFM_FORCE_PMU="skx"))
