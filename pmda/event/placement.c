@@ -58,16 +58,26 @@ static int first_usable_cpu(const struct cpu_search *search)
     return NO_CPU;
 }
 
-/* Most uncore drivers move an event to the CPU in their cpumask, so that one must be allowed too.
- */
+/* A box may serve one package alone, as each of AMD's memory controllers does. */
+static bool is_in_another_package(const struct cpu_search *search,
+                                  const struct uncore_instance *instance, int cpu)
+{
+    const struct topology *topology = search->placer->topology;
+
+    return instance && !pmu_has(search->pmu, PMU_ANY_CPU) &&
+           topology_package(topology, cpu) != topology_package(topology, instance->first_cpu);
+}
+
+/* Most uncore drivers move an event to the CPU in their cpumask, so that must be allowed too. */
 static void add_on_uncore_instance(struct cpu_search *search,
                                    const struct uncore_instance *instance, int instance_cpu,
                                    int cpu)
 {
     if (instance->cpu == NO_CPU)
         return;
-    /* The driver would not move a software sibling along. */
-    if (!is_online(search, cpu) || pmu_needs_software_sibling(search->pmu))
+    /* The driver would not move a software sibling along, and may refuse another package's CPU. */
+    if (!is_online(search, cpu) || pmu_needs_software_sibling(search->pmu) ||
+        is_in_another_package(search, instance, cpu))
         cpu = instance->cpu;
     if (pmu_has(search->pmu, PMU_ANY_CPU) && !placer_allows(search->placer, cpu))
         cpu = first_usable_cpu(search);
@@ -97,8 +107,8 @@ static void add_chosen(struct cpu_search *search, int cpu)
 }
 
 /* Only the CPUs that were there at the start take part, so that hotplug moves no event. */
-static void add_round_robin(struct cpu_search *search, const struct cpu_order *order,
-                            size_t round_robin, bool only_pmu)
+static int round_robin_cpu(const struct cpu_search *search, const struct cpu_order *order,
+                           size_t round_robin, bool only_pmu)
 {
     LIST(int) usable = {0};
 
@@ -106,8 +116,28 @@ static void add_round_robin(struct cpu_search *search, const struct cpu_order *o
         if (placer_allows(search->placer, order->cpus.at[i]) &&
             (!only_pmu || is_served(search->pmu, order->cpus.at[i])))
             list_add(search->placer->problems->pool, &usable, order->cpus.at[i]);
-    if (usable.count)
-        add_chosen(search, usable.at[round_robin % usable.count]);
+    return usable.count ? usable.at[round_robin % usable.count] : NO_CPU;
+}
+
+/* An uncore instance goes to the first CPU that asks, so those of its own package ask first. */
+static void add_on_nodes(struct cpu_search *search, size_t round_robin, bool only_pmu)
+{
+    const struct topology *topology = search->placer->topology;
+    LIST(int) later = {0};
+
+    list_each (node, &topology->nodes) {
+        int cpu = round_robin_cpu(search, node, round_robin, only_pmu);
+
+        if (cpu == NO_CPU || !topology_has_seen(topology, cpu))
+            continue;
+        if (is_in_another_package(
+                search, uncore_instance_near(&search->pmu->instances, topology, cpu), cpu))
+            list_add(search->placer->problems->pool, &later, cpu);
+        else
+            add_chosen(search, cpu);
+    }
+    list_each (cpu, &later)
+        add_chosen(search, *cpu);
 }
 
 static void add_default(struct cpu_search *search)
@@ -136,6 +166,7 @@ static int by_instance_cpu(const void *a, const void *b)
 static void choose_cpus(struct cpu_search *search, const struct request *request, bool only_pmu)
 {
     const struct entry *entry = request->entry;
+    int chosen;
 
     switch (entry->placement) {
     case PLACEMENT_LIST:
@@ -145,12 +176,13 @@ static void choose_cpus(struct cpu_search *search, const struct request *request
                 add_chosen(search, (int)cpu);
         break;
     case PLACEMENT_CPU_RR:
-        add_round_robin(search, &search->placer->topology->all, request->round_robin, only_pmu);
+        if ((chosen = round_robin_cpu(search, &search->placer->topology->all, request->round_robin,
+                                      only_pmu)) != NO_CPU)
+            add_chosen(search, chosen);
         break;
     case PLACEMENT_NODE:
     case PLACEMENT_NODE_RR:
-        list_each (node, &search->placer->topology->nodes)
-            add_round_robin(search, node, request->round_robin, only_pmu);
+        add_on_nodes(search, request->round_robin, only_pmu);
         break;
     default:
         add_default(search);
@@ -210,6 +242,15 @@ static const char *check_list(struct placer *placer, const struct entry *entry, 
     return missing ?: "the event's PMU does not serve the listed CPUs; list others, or none";
 }
 
+static void warn_of_shared_counters(struct placer *placer, struct origin origin,
+                                    const struct pmu *pmu)
+{
+    problem_add(placer->problems, SEVERITY_WARNING, origin,
+                "several of these CPUs share %s's counters, so their instances repeat one "
+                "count; list one CPU for each, and do not add them up",
+                pmu->name);
+}
+
 static void warn_of_repeats(struct placer *placer, const struct request *request,
                             const struct evsel *evsel, const struct cpu_choice *choice)
 {
@@ -218,17 +259,16 @@ static void warn_of_repeats(struct placer *placer, const struct request *request
                       (entry->placement == PLACEMENT_DEFAULT && request->in_static_section);
 
     if (choice->repeats_counters && entry->placement == PLACEMENT_LIST)
-        problem_add(placer->problems, SEVERITY_WARNING, entry->origin,
-                    "several of these CPUs share %s's counters, so their instances repeat one "
-                    "count; list one CPU for each, and do not add them up",
-                    evsel->pmu->name);
+        warn_of_shared_counters(placer, entry->origin, evsel->pmu);
     else if (choice->repeats_counters ||
              (everywhere && evsel->pmu->has_cpumask &&
               evsel->pmu->instances.count < idset_size(&placer->topology->online)))
         problem_add(placer->problems, SEVERITY_WARNING, entry->origin,
                     "%s counts for a whole package or machine, so it is opened once for each and "
-                    "not on every CPU; move the line to [dynamic], with no CPU option",
-                    evsel->pmu->name);
+                    "not on every CPU; %s",
+                    evsel->pmu->name,
+                    request->in_static_section ? "move the line to [dynamic], with no CPU option"
+                                               : "remove the CPU option");
 }
 
 const char *placer_assign(struct placer *placer, const struct request *request, struct event *event)
@@ -265,4 +305,45 @@ const char *placer_assign(struct placer *placer, const struct request *request, 
     return entry->placement == PLACEMENT_LIST
                ? check_list(placer, entry, placed, event->evsels.at[0].pmu->has_cpumask)
                : NULL;
+}
+
+/* `seen` has the first CPU that named each uncore instance. */
+static bool repeats_a_count(const struct placer *placer, struct pool *pool, struct table *seen,
+                            const struct operand *operand)
+{
+    const struct pmu *pmu = operand->evsel->pmu;
+    bool repeats = false;
+
+    list_each (cpu, operand->evsel->cpus) {
+        const struct uncore_instance *instance =
+            uncore_instance_near(&pmu->instances, placer->topology, cpu->instance_cpu);
+        const char *key;
+        const struct event_cpu *earlier;
+
+        if (!instance)
+            continue;
+        key = pool_printf(pool, "%s %d", pmu->name, instance->first_cpu);
+        if ((earlier = table_get_text(seen, key)))
+            repeats |= earlier->instance_cpu != cpu->instance_cpu;
+        else
+            table_put_text(pool, seen, key, (void *)cpu);
+    }
+    return repeats;
+}
+
+void placer_check_output(struct placer *placer, const struct output *output)
+{
+    struct pool scratch = {0};
+    struct table seen = {0};
+
+    if (!output->operands.count ||
+        output->operands.at->event == list_last(&output->operands)->event)
+        return;
+    list_each (operand, &output->operands) {
+        if (operand->evsel && repeats_a_count(placer, &scratch, &seen, operand)) {
+            warn_of_shared_counters(placer, operand->event->origin, operand->evsel->pmu);
+            break;
+        }
+    }
+    pool_free(&scratch);
 }

@@ -16,3 +16,5 @@ bool placer_allows(const struct placer *placer, int cpu);
 /* Gives each of the event's evsels its CPUs. Returns NULL, or "cause; cure". */
 const char *placer_assign(struct placer *placer, const struct request *request,
                           struct event *event);
+/* Warns where the lines that share a metric give it one uncore count under several CPUs. */
+void placer_check_output(struct placer *placer, const struct output *output);

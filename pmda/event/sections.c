@@ -174,6 +174,9 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
         add_entries(&walk, &set->section->entries, (struct request){.in_static_section = true});
     add_entries(&walk, &config->dynamic, (struct request){.target = TARGET_SYSTEM});
     bundles_resolve(&walk.resolver, &walk.outputs, &config->bundles, TARGET_SYSTEM);
+    list_each (output, &set->outputs)
+        if ((*output)->kind == OUTPUT_HWCOUNTER)
+            placer_check_output(&walk.resolver.placer, *output);
     outputs_add_short_names(&walk.outputs);
     derived_resolve(&walk.resolver, &walk.outputs);
     add_entries(&walk, &config->cgroups.entries, (struct request){.target = TARGET_CGROUP});

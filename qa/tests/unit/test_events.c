@@ -219,6 +219,23 @@ TEST(a_package_is_never_counted_twice_without_a_word)
     assert_contains(fixture_problems(), "warning 3: several of these CPUs share power's counters");
 }
 
+TEST(two_lines_do_not_count_a_package_twice_without_a_word)
+{
+    start("skylake-sp", "power.energy-pkg\npower.energy-pkg 1");
+    assert_contains(fixture_problems(), "warning 3: several of these CPUs share power's counters");
+    start("skylake-sp", "power.energy-pkg 1\npower.energy-pkg 5\npower.energy-pkg 1");
+    assert_string_equal(fixture_problems(), "");
+}
+
+TEST(a_box_of_one_socket_is_opened_on_that_socket)
+{
+    start("zen4", "amd_umc_2/event=1,name=a/ node\namd_umc_2/event=2,name=b/ 1");
+    assert_string_equal(fixture_instances("a"), "cpu4");
+    assert_contains(fixture_problems(), "not on every CPU; remove the CPU option");
+    assert_string_equal(fixture_instances("b"), "cpu1");
+    assert_int_equal(fixture_evsel("b")->cpus->at[0].cpu, 4);
+}
+
 TEST(a_generic_event_is_one_metric_over_both_core_types)
 {
     const operand_list *operands;
@@ -306,6 +323,8 @@ int main(void)
         FIXTURE_TEST(cpus_are_numbers_and_not_positions),
         FIXTURE_TEST(a_family_fans_out_to_its_own_boxes_once_a_socket),
         FIXTURE_TEST(a_package_is_never_counted_twice_without_a_word),
+        FIXTURE_TEST(two_lines_do_not_count_a_package_twice_without_a_word),
+        FIXTURE_TEST(a_box_of_one_socket_is_opened_on_that_socket),
         FIXTURE_TEST(a_generic_event_is_one_metric_over_both_core_types),
         FIXTURE_TEST(an_event_that_one_core_type_lacks_has_the_other_s_instances),
         FIXTURE_TEST(rapl_names_are_in_stock_s_units),
