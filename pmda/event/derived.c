@@ -2,11 +2,13 @@
 #include "event/derived.h"
 
 #include <string.h>
+#include <strings.h>
 #include <sys/param.h>
 
 #include "common/spelling.h"
 #include "common/text.h"
 #include "event/hints.h"
+#include "event/modifiers.h"
 #include "event/names.h"
 #include "event/terms.h"
 
@@ -17,6 +19,7 @@ struct binder {
     struct resolver *resolver;
     struct outputs *outputs;
     struct table hwcounters_by_text; /* an output_list for each event as it was written */
+    struct table by_folded_text;     /* the same lists, for the first of each alike text */
     unsigned term_count;
 };
 
@@ -112,24 +115,65 @@ static const char *with_filter(struct pool *pool, const char *text, const char *
     return filter ? pool_printf(pool, "%s %s", text, filter) : text;
 }
 
+/* The letter case of modifiers matters, as :h is not :H. */
+static const char *folded(struct pool *pool, const char *text, const char *filter)
+{
+    const char *end = text;
+
+    while (*(end += strcspn(end, ":/")) && end[1 + strspn(end + 1, MODIFIER_LETTERS ":")])
+        end++;
+    return with_filter(pool,
+                       pool_printf(pool, "%s%s",
+                                   text_fold(pool, pool_slice(pool, text, (size_t)(end - text))),
+                                   end),
+                       filter);
+}
+
+static void index_output(struct binder *binder, const struct output *output, const char *text)
+{
+    struct pool *pool = binder->pool;
+    const struct evsel *evsel = output->operands.at[0].evsel;
+    const char *filter = evsel ? evsel->encoding.filter : NULL;
+    const char *exact = with_filter(pool, text, filter);
+    output_list *same = table_get_text(&binder->hwcounters_by_text, exact);
+
+    if (!same) {
+        const char *alike = folded(pool, text, filter);
+
+        same = pool_new(pool, output_list);
+        table_put_text(pool, &binder->hwcounters_by_text, exact, same);
+        if (!table_get_text(&binder->by_folded_text, alike))
+            table_put_text(pool, &binder->by_folded_text, alike, same);
+    }
+    list_add(pool, same, output);
+}
+
 static void index_by_text(struct binder *binder)
 {
     list_each (output, &binder->outputs->set->outputs) {
         const char *text =
             (*output)->kind == OUTPUT_HWCOUNTER ? (*output)->operands.at[0].event->text : NULL;
-        output_list *same;
 
-        if (!text || (*output)->is_second_name)
-            continue;
-        text = with_filter(binder->pool, text,
-                           (*output)->operands.at[0].evsel
-                               ? (*output)->operands.at[0].evsel->encoding.filter
-                               : NULL);
-        if (!(same = table_get_text(&binder->hwcounters_by_text, text)))
-            table_put_text(binder->pool, &binder->hwcounters_by_text, text,
-                           same = pool_new(binder->pool, output_list));
-        list_add(binder->pool, same, *output);
+        if (text && !(*output)->is_second_name)
+            index_output(binder, *output, text);
     }
+}
+
+/* With parameters, the line means only the one that has its name. */
+static output_list find_by_text(struct binder *binder, const struct entry *entry, const char *name)
+{
+    const char *filter = entry->specs.at->filter;
+    const output_list *all =
+        table_get_text(&binder->hwcounters_by_text, with_filter(binder->pool, entry->text, filter))
+            ?: table_get_text(&binder->by_folded_text, folded(binder->pool, entry->text, filter));
+    output_list found = {0};
+
+    if (!all || !entry->parameters.count)
+        return all ? *all : found;
+    list_each (output, all)
+        if (strcasecmp((*output)->name, name) == 0)
+            list_add(binder->pool, &found, *output);
+    return found;
 }
 
 /* A line names one metric, or else all the boxes or chips that the same text gave elsewhere. */
@@ -137,7 +181,7 @@ static const char *add_line(struct binder *binder, const struct entry *entry,
                             struct derived_sum *sum)
 {
     const struct output *output;
-    const output_list *all;
+    output_list all;
     const char *name, *error = NULL;
 
     if (!entry)
@@ -149,16 +193,13 @@ static const char *add_line(struct binder *binder, const struct entry *entry,
     output = outputs_find(binder->outputs, name);
     if (output && output->kind == OUTPUT_HWCOUNTER)
         return add_term(binder, entry, output, sum);
-    all = entry->parameters.count
-              ? NULL
-              : table_get_text(&binder->hwcounters_by_text,
-                               with_filter(binder->pool, entry->text, entry->specs.at->filter));
-    if (!all)
+    all = find_by_text(binder, entry, name);
+    if (!all.count)
         return hint_take(&binder->resolver->hints_given)
                    ? unknown_event(binder, entry, name)
                    : pool_printf(binder->pool, "%.80s is not counted; list it", entry->text);
-    for (size_t i = 0; i < all->count && !error; i++)
-        error = add_term(binder, entry, all->at[i], sum);
+    for (size_t i = 0; i < all.count && !error; i++)
+        error = add_term(binder, entry, all.at[i], sum);
     return error;
 }
 

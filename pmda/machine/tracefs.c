@@ -13,6 +13,9 @@ enum {
     PIECE_SIZE = 4096
 };
 
+/* available_events leaves this system out. Its tracepoints are built in, so their ids stay. */
+#define UNLISTED_SYSTEM "ftrace"
+
 static const char *const mounts[] = {"kernel/tracing", "kernel/debug/tracing"};
 
 const char *tracefs_events_directory(const struct tracefs *tracefs, struct pool *pool)
@@ -58,6 +61,25 @@ static const char *current_names(const struct tracefs *tracefs, struct pool *poo
     return names;
 }
 
+static int32_t read_id(const char *events_directory, const char *system, const char *name)
+{
+    long id = sysfs_number(-1, "%s/%s/%s/id", events_directory, system, name);
+
+    return (int32_t)(id >= 0 ? id : -(errno ?: EINVAL));
+}
+
+/* Those without an id cannot be counted. */
+static text_list unlisted_names(const char *events_directory, struct pool *pool)
+{
+    sysfs_listing files = sysfs_list(pool, "%s/" UNLISTED_SYSTEM, events_directory);
+    text_list names = {0};
+
+    list_each (file, &files)
+        if (read_id(events_directory, UNLISTED_SYSTEM, file->name) >= 0)
+            list_add(pool, &names, file->name);
+    return names;
+}
+
 static int by_text(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -66,21 +88,18 @@ static int by_text(const void *a, const void *b)
 text_list tracefs_names(const struct tracefs *tracefs, struct pool *pool)
 {
     const char *text = current_names(tracefs, pool);
-    text_list names = {0};
+    text_list names = {0}, unlisted = tracefs->snapshot.unlisted;
 
     if (!text)
         return names;
     names = text_split(pool, text, "\n");
+    if (!tracefs->snapshot.names)
+        unlisted = unlisted_names(tracefs_events_directory(tracefs, pool), pool);
+    list_each (name, &unlisted)
+        list_add(pool, &names, pool_printf(pool, UNLISTED_SYSTEM ":%s", *name));
     list_sort(&names, by_text);
     errno = 0;
     return names;
-}
-
-static int32_t read_id(const char *events_directory, const char *system, const char *name)
-{
-    long id = sysfs_number(-1, "%s/%s/%s/id", events_directory, system, name);
-
-    return (int32_t)(id >= 0 ? id : -(errno ?: EINVAL));
 }
 
 /* The line that is `key`, or NULL. */
@@ -153,7 +172,8 @@ void tracefs_take_snapshot(struct tracefs *tracefs)
         *snapshot =
             (struct tracefs_snapshot){.fd = fd,
                                       .names = pool_copy(&tracefs->pool, rest),
-                                      .ids = pool_alloc(&tracefs->pool, count, sizeof(int32_t))};
+                                      .ids = pool_alloc(&tracefs->pool, count, sizeof(int32_t)),
+                                      .unlisted = unlisted_names(directory, &tracefs->pool)};
     } else if (fd >= 0) {
         close(fd);
     }
@@ -162,6 +182,8 @@ void tracefs_take_snapshot(struct tracefs *tracefs)
 
         snapshot->ids[i] = read_id(directory, system, name ?: "");
     }
+    list_each (name, &snapshot->unlisted)
+        tracefs_id(tracefs, UNLISTED_SYSTEM, *name);
     pool_free(&scratch);
 }
 

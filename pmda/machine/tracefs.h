@@ -13,6 +13,7 @@ struct tracefs_snapshot {
     const char *names;  /* its text: "system:name" on each line. NULL without a snapshot */
     int32_t *ids;       /* for each line; negative if it could not be read */
     size_t first_valid; /* the offset in `names` from which the ids still hold */
+    text_list unlisted; /* ftrace's own, without the system; their ids are among those kept */
 };
 
 struct tracefs {

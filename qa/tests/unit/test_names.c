@@ -37,6 +37,47 @@ TEST(a_tracepoint_pattern_gives_a_metric_for_each_match)
     assert_near(fixture_rate("derived.all", "cpu0"), 1020 + 1021, 1e-9);
 }
 
+TEST(a_derived_sum_takes_a_name_in_any_letter_case_but_not_a_modifier)
+{
+    fixture_use("skylake-sp");
+    fixture_start("[dynamic]\nuncore_imc/cas_count_read/\nuncore_imc/Cas_Count_Read/\ncycles:h\n"
+                  "[a:derived]\nuncore_imc/cas_count_read/\n"
+                  "[b:derived]\nuncore_imc/CAS_COUNT_READ/\n"
+                  "[c:derived]\nCYCLES:h\n[d:derived]\nCYCLES:H\n");
+    assert_true(fixture_series("derived.a")->output->sums.at[0].terms.count > 1);
+    assert_near(fixture_rate("derived.b", "cpu0"), fixture_rate("derived.a", "cpu0"), 1e-9);
+    assert_string_equal(fixture_series("derived.c")->output->sums.at[0].terms.at[0].output->name,
+                        "cycles_h");
+    assert_contains(fixture_problems(), "CYCLES:H (line 12) is not counted");
+
+    fixture_use("power9");
+    fixture_start("[dynamic]\nhv_24x7.PM_PB_CYC\n[one:derived]\nhv_24x7.pm_pb_cyc chip:1\n");
+    assert_string_equal(fixture_problems(), "");
+    assert_int_equal(fixture_series("derived.one")->output->sums.at[0].terms.count, 1);
+    assert_string_equal(fixture_series("derived.one")->output->sums.at[0].terms.at[0].output->name,
+                        "hv_24x7.PM_PB_CYC_chip_1");
+}
+
+TEST(the_tracepoints_of_ftrace_are_found_though_the_kernel_does_not_list_them)
+{
+    struct tracefs tracefs = {0};
+
+    write_tracepoints();
+    fixture_write(TRACING "events/ftrace/print/id", "5");
+    fixture_write(TRACING "events/ftrace/bprint/format", "it has no id");
+    fixture_start("[dynamic]\nftrace:*\n");
+    assert_string_equal(fixture_problems(), "");
+    assert_string_equal(fixture_names(), "ftrace_print");
+
+    tracefs.sysfs_root = fixture.sysfs;
+    tracefs_take_snapshot(&tracefs);
+    /* As for an agent that can no longer read it. */
+    tracefs.sysfs_root = "/none";
+    assert_int_equal(tracefs_id(&tracefs, "ftrace", "print"), 5);
+    assert_string_equal(tracefs_names(&tracefs, &fixture.pool).at[0], "ftrace:print");
+    tracefs_free(&tracefs);
+}
+
 TEST(each_filter_has_a_counter_and_a_name_of_its_own)
 {
     write_tracepoints();
@@ -193,6 +234,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_tracepoint_pattern_gives_a_metric_for_each_match),
+        FIXTURE_TEST(a_derived_sum_takes_a_name_in_any_letter_case_but_not_a_modifier),
+        FIXTURE_TEST(the_tracepoints_of_ftrace_are_found_though_the_kernel_does_not_list_them),
         FIXTURE_TEST(each_filter_has_a_counter_and_a_name_of_its_own),
         FIXTURE_TEST(a_filter_reaches_the_kernel_as_it_was_typed),
         FIXTURE_TEST(an_id_that_may_have_been_used_again_is_given_up),
