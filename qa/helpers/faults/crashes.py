@@ -9,7 +9,7 @@ from harness.programs import run
 
 AGENT = "pmdaperfevent"
 
-# Library functions that crash when one of their own allocations fails. A function that calls back
+# Library functions that crash when one of their own calls fails. A function that calls back
 # into the agent must not be listed, since a tail call there would leave no frame of ours.
 KNOWN_TO_CRASH = {
     "getpwnam_r",           # glibc 2.36, as it reads nsswitch.conf
@@ -17,6 +17,7 @@ KNOWN_TO_CRASH = {
     "__pmAddLabels",        # libpcp's JSON parser does not check calloc
     "__pmParseLabelSet",    # the same parser
     "json_tokener_parse_ex",    # json-c 0.16 does not check its copy of a key
+    "pfm_initialize",       # Debian 13's libpfm, if it cannot open a PMU's type file
 }
 # Library functions that keep an unchecked NULL, each with the function that then crashes on it.
 KNOWN_TO_CRASH_LATER = {
@@ -46,10 +47,10 @@ def _library_calls(stack: list[Frame]) -> dict[str, list[Frame]]:
     return {frame.symbol: stack[depth + 1:] for depth, frame in enumerate(in_libraries)}
 
 
-def library_at_fault(allocation: list[Frame], crash: list[Frame]) -> str | None:
-    """The listed function whose own failed allocation caused the crash, if there is one."""
+def library_at_fault(failed_call: list[Frame], crash: list[Frame]) -> str | None:
+    """The listed function whose own failed call caused the crash, if there is one."""
     crashed_in = _library_calls(crash)
-    for function, callers in _library_calls(allocation).items():
+    for function, callers in _library_calls(failed_call).items():
         if function in KNOWN_TO_CRASH and crashed_in.get(function) == callers:
             return function
         if KNOWN_TO_CRASH_LATER.get(function) in crashed_in:

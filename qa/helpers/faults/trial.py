@@ -51,8 +51,8 @@ class Trial:
             self._await_recovery()
             outcome = "carried on"
         except (PcpError, AssertionError, ProcessLookupError):
-            # Only for lack of memory may a request fail, or the agent end.
-            if self._kind != Kind.ALLOCATE:
+            # A request may fail only for lack of memory, or because a library crashed.
+            if self._kind != Kind.ALLOCATE and not self._library_at_fault():
                 raise
             outcome = "a request failed"
         finally:
@@ -89,14 +89,15 @@ class Trial:
         wait_until(lambda: open_counters(self._stack.agent_pid) == self._counters,
                    f"exactly {self._counters} counters to be open")
 
+    def _library_at_fault(self) -> str | None:
+        return library_at_fault(self._injector.failed_stack, self._injector.crash_stack)
+
     def _judge_exit(self, status: int) -> str:
         # The agent writes to early.log until it has opened its own log.
         files = self._stack.log_file.with_name("early.log"), self._stack.log_file
         logs = "".join(file.read_text(errors="replace") for file in files if file.exists())
-        if self._kind == Kind.ALLOCATE:
-            if status == 1 and re.search(_OUT_OF_MEMORY, logs):
-                return "out of memory"
-            function = library_at_fault(self._injector.failed_stack, self._injector.crash_stack)
-            if function:
-                return f"crashed by {function}"
+        if self._kind == Kind.ALLOCATE and status == 1 and re.search(_OUT_OF_MEMORY, logs):
+            return "out of memory"
+        if function := self._library_at_fault():
+            return f"crashed by {function}"
         raise AssertionError(f"the agent ended with status {status}\n{logs}")

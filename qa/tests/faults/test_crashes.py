@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A crash is excused only if a listed library function did not survive its own allocation.
+"""A crash is excused only if a listed library function did not survive its own failed call.
 
 A small program under the agent's name crashes in each way, with the shim loaded.
 """
