@@ -125,11 +125,17 @@ def test_the_tables_win_over_libpfm(on, header, line, name, config, user_only):
             for problem in checked.problems] == [True] * ("ARITH" not in line)
 
 
+def test_a_modifier_holds_even_where_it_repeats_the_value_that_libpfm_has(on):
+    # libpfm has umask 1 and cmask 10 for this event, and the table has umask 2 and cmask 16.
+    checked = check("[skx]\nUOPS_RETIRED:TOTAL_CYCLES:c=10",
+                    on("skylake-sp", LIBPFM_FORCE_PMU="skx"))
+    assert checked.codes("UOPS_RETIRED_TOTAL_CYCLES_c_10") == {"cpu": 0xa8002c2}
+
+
 def test_libpfm_keeps_what_the_tables_do_not_contradict(on):
     lines = {"longest_lat_cache.miss": 0x412e, "L2_RQSTS:MISS:c=1": 0x1003f24,
              "UNHALTED_CORE_CYCLES": 0x3c, "uops_issued.stall_cycles:e": 0x184010e,
-             "mem_load_retired.l3_miss:uk": 0x20d1, "inst_retired.any": 0xc0,
-             "UOPS_RETIRED:TOTAL_CYCLES:c=10": 0xa8002c2}
+             "mem_load_retired.l3_miss:uk": 0x20d1, "inst_retired.any": 0xc0}
     for header in "skx", "dynamic":
         checked = check("\n".join([f"[{header}]", *lines]),
                         on("skylake-sp", LIBPFM_FORCE_PMU="skx"))
