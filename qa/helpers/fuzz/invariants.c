@@ -28,12 +28,12 @@ void require_wellformed(const struct problems *problems)
 {
     REQUIRE(problems->list.count <= PROBLEMS_MAX, "the problems");
     list_each (problem, &problems->list) {
-        const char *after_file = problem->text + strcspn(problem->text, ":");
         char line[32] = ": ";
 
         if (problem->line)
             snprintf(line, sizeof(line), ":%d: ", problem->line);
-        REQUIRE(after_file > problem->text && text_after(after_file, line), problem->text);
+        /* The file's path comes first, and may have colons of its own. */
+        REQUIRE(*problem->text && strstr(problem->text + 1, line), problem->text);
         require_cause_and_cure(problem->text);
         require_printable(problem->text);
     }
