@@ -3,6 +3,7 @@
 
 import errno
 import time
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -164,3 +165,9 @@ def test_a_partition_without_the_right_to_collect():
         with pytest.raises(OSError) as refusal:
             Counter(pmu_type(pmu), config, 0, config1=config1)
         assert refusal.value.errno == error
+
+
+def test_the_kernel_accounts_for_what_the_benchmark_measures():
+    io = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
+    cpu_ns, _, wakeups = map(int, Path("/proc/self/schedstat").read_text().split())
+    assert min(int(io["syscr"]), cpu_ns, wakeups) > 0
