@@ -112,7 +112,7 @@ static const char *define(struct parser *parser, struct bundle_variant *variant,
             (struct bundle_definition){.origin = origin, .name = name, .hwcounter = hwcounter};
         list_add(parser->pool, &variant->definitions, definition);
     }
-    return formula_extend(parser->pool, &definition->formula, origin, value);
+    return alternatives_extend(parser->pool, &definition->alternatives, origin, value);
 }
 
 static const char *add_to_variant(struct parser *parser, struct origin origin, const char *key,

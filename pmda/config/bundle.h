@@ -2,7 +2,7 @@
 /* Bundle files, parsed: named outputs, and a variant per platform that says how to count them. */
 #pragma once
 
-#include "config/formula.h"
+#include "config/alternatives.h"
 
 enum unit {
     UNIT_COUNT,
@@ -21,7 +21,7 @@ struct bundle_definition {
     struct origin origin;
     const char *name;
     bool hwcounter;
-    struct formula formula;
+    struct alternatives alternatives;
 };
 
 struct bundle_variant {

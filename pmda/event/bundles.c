@@ -118,7 +118,7 @@ static const char *why_unusable(const struct binding *binding)
                        bundle, variant->name);
 }
 
-static double factor_of(const struct formula_term *term, const struct evsel *evsel)
+static double factor_of(const struct weighted_term *term, const struct evsel *evsel)
 {
     const char *text = term->capability ? pmu_file(evsel->pmu, "%s", term->capability) : "1";
     double scale = term->scaled && evsel->alias ? evsel->alias->scale : 0;
@@ -129,7 +129,7 @@ static double factor_of(const struct formula_term *term, const struct evsel *evs
     return term->factor * (double)capability * (scale == 0 ? 1 : scale);
 }
 
-static const char *add_operands(const struct binding *binding, const struct formula_term *term,
+static const char *add_operands(const struct binding *binding, const struct weighted_term *term,
                                 const struct event *event, operand_list *operands)
 {
     struct resolver *resolver = binding->resolver;
@@ -155,7 +155,7 @@ static const char *add_operands(const struct binding *binding, const struct form
     return NULL;
 }
 
-static const char *resolve_sum(const struct binding *binding, const formula_sum *sum,
+static const char *resolve_sum(const struct binding *binding, const weighted_sum *sum,
                                event_list *events, operand_list *operands)
 {
     list_each (term, sum) {
@@ -171,14 +171,15 @@ static const char *resolve_sum(const struct binding *binding, const formula_sum 
 }
 
 /* The first alternative that resolves. If none does, the first one's error says the most. */
-static const char *resolve_formula(const struct binding *binding, const struct formula *formula,
-                                   event_list *events, operand_list *operands)
+static const char *resolve_alternatives(const struct binding *binding,
+                                        const struct alternatives *alternatives, event_list *events,
+                                        operand_list *operands)
 {
     const char *first_error = NULL;
 
-    if (formula->broken)
+    if (alternatives->broken)
         return "its formula has an error; mend the bundle file";
-    list_each (sum, &formula->alternatives) {
+    list_each (sum, &alternatives->sums) {
         const char *error;
 
         events->count = operands->count = 0;
@@ -237,7 +238,8 @@ static void add_output(const struct binding *binding, const struct bundle_output
     }
     output.unit = declared->unit;
     output.help = declared->help;
-    if ((error = resolve_formula(binding, &definition->formula, &events, &output.operands)) ||
+    if ((error =
+             resolve_alternatives(binding, &definition->alternatives, &events, &output.operands)) ||
         (error = outputs_add(binding->outputs, &output)))
         drop(binding, output, output.kind == OUTPUT_BUNDLE ? SEVERITY_WARNING : SEVERITY_ERROR,
              error);
@@ -252,7 +254,8 @@ static void add_hwcounter(const struct binding *binding, const struct bundle_def
                             .optional = binding->use->optional,
                             .name = name_normalise(binding->pool, definition->name, false)};
     event_list events = {0};
-    const char *error = resolve_formula(binding, &definition->formula, &events, &output.operands);
+    const char *error =
+        resolve_alternatives(binding, &definition->alternatives, &events, &output.operands);
 
     /* The config's own line for this name takes precedence. */
     if (outputs_find(binding->outputs, output.name))

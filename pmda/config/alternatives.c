@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "config/formula.h"
+#include "config/alternatives.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "common/text.h"
 
-static const char *apply_factor(struct pool *pool, struct formula_term *term, const char *word)
+static const char *apply_factor(struct pool *pool, struct weighted_term *term, const char *word)
 {
     char *divisor_text = pool_copy(pool, word), *number_text = strsep(&divisor_text, "/");
     double number, divisor = 1;
@@ -30,10 +30,10 @@ static const char *apply_factor(struct pool *pool, struct formula_term *term, co
 }
 
 /* "[FACTOR *]... EVENT [OPTION]..." */
-static const char *add_term(struct pool *pool, formula_sum *sum, struct origin origin,
+static const char *add_term(struct pool *pool, weighted_sum *sum, struct origin origin,
                             text_list words, double sign)
 {
-    struct formula_term term = {.factor = sign};
+    struct weighted_term term = {.factor = sign};
     const char *error;
 
     for (; words.count > 1 && strcmp(words.at[1], "*") == 0; words.at += 2, words.count -= 2)
@@ -48,20 +48,20 @@ static const char *add_term(struct pool *pool, formula_sum *sum, struct origin o
     return NULL;
 }
 
-const char *formula_extend(struct pool *pool, struct formula *formula, struct origin origin,
-                           const char *text)
+const char *alternatives_extend(struct pool *pool, struct alternatives *alternatives,
+                                struct origin origin, const char *text)
 {
     text_list words = text_split(pool, text, BLANKS);
     size_t start = 0;
     double sign = 1;
 
-    if (!formula->alternatives.count)
-        list_add(pool, &formula->alternatives, {0});
+    if (!alternatives->sums.count)
+        list_add(pool, &alternatives->sums, {0});
     /* The end of the line closes the last term, as one more "+" would. */
     list_add(pool, &words, "+");
     for (size_t i = 0; i < words.count; i++) {
         bool minus = strcmp(words.at[i], "-") == 0, other = strcmp(words.at[i], "||") == 0;
-        formula_sum *sum = list_last(&formula->alternatives);
+        weighted_sum *sum = list_last(&alternatives->sums);
         const char *error;
 
         if (!minus && !other && strcmp(words.at[i], "+") != 0)
@@ -70,11 +70,11 @@ const char *formula_extend(struct pool *pool, struct formula *formula, struct or
         if ((i > 0 || !sum->count) &&
             (error =
                  add_term(pool, sum, origin, (text_list){words.at + start, i - start, 0}, sign))) {
-            formula->broken = true;
+            alternatives->broken = true;
             return error;
         }
         if (other)
-            list_add(pool, &formula->alternatives, {0});
+            list_add(pool, &alternatives->sums, {0});
         sign = minus ? -1 : 1;
         start = i + 1;
     }
