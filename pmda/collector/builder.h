@@ -16,8 +16,8 @@ struct builder {
     struct pool *pool, scratch;
     struct instance *cpus;                  /* by CPU number; a NULL name until one is used */
     struct instance *targets[TARGET_KINDS]; /* in step with the plan's, where they are instances */
-    struct table bundle_instances;          /* by the bundle's name and their own */
-    struct table bundle_instance_ids;       /* a table of the ids taken, for each bundle */
+    struct table named_instances;           /* by their indom's key and their own name */
+    struct table named_instance_ids;        /* a table of the ids taken, for each such key */
     struct table series_by_output;
     struct table counters_used; /* by hwcounters */
     struct table read_lists;
@@ -25,12 +25,14 @@ struct builder {
 
 struct series_set *series_build(const struct collector *collector);
 void series_free(struct series_set *set);
-/* Visits the outputs' series, their totals, and the two series of the groups. */
+/* Visits the series that count up: the outputs', their totals, and the two of the groups. */
 void series_each(struct series_set *set, void (*visit)(void *state, struct series *series),
                  void *state);
 
-/* sums.c: the values of a hwcounter, a bundle's output or a cgroup's event. */
+/* sums.c: the values of a hwcounter, a bundle's output, a cgroup's event or a formula's input. */
 void sums_build(struct builder *builder, struct series *series);
+/* formulas.c */
+void formulas_build(struct builder *builder, struct series *series);
 /* derived.c: the values of the first alternative whose events all count. */
 void derived_build(struct builder *builder, struct series *series);
 /* groups.c */

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "collector/builder.h"
+#include "collector/interval.h"
 #include "common/clock.h"
 #include "monitor/kernel.h"
 
@@ -34,6 +35,7 @@ static void rebuild_series(struct collector *collector)
     struct series_set *fresh = series_build(collector);
 
     carryover_apply(&collector->carryover, collector->series, fresh);
+    snapshots_move(&collector->snapshots, collector->series, fresh);
     series_free(collector->series);
     collector->series = fresh;
     monitor_free_retired(&collector->monitor);
@@ -150,7 +152,7 @@ static bool series_are_stale(const struct collector *collector)
 static uint64_t unfinished_work_due(const struct collector *collector)
 {
     if (monitor_is_busy(&collector->monitor) || collector->monitor.needs_starvation_check ||
-        series_are_stale(collector))
+        series_are_stale(collector) || interval_shared_are_due(collector))
         return 0;
     return MIN(collector_has_changes(collector) ? collector->next_plan_at : NEVER,
                collector->starvation.check_at ?: NEVER);
@@ -178,6 +180,7 @@ void collector_free(struct collector *collector)
     monitor_free(&collector->monitor);
     probe_free(&collector->probe);
     carryover_free(&collector->carryover);
+    snapshots_free(&collector->snapshots);
     series_free(collector->series);
     plan_free(collector->plan);
     cgroups_free(&collector->cgroups);
@@ -215,6 +218,7 @@ void collector_cpu_changed(struct collector *collector, int cpu)
 {
     monitor_cpu_changed(&collector->monitor, cpu);
     probe_forget_refusals(&collector->probe, cpu);
+    interval_break(collector);
     collector->cpus_changed = true;
     collector->machine_changed = true;
 }
@@ -228,6 +232,7 @@ void collector_pause(struct collector *collector, bool paused)
 {
     starvation_close_retries(&collector->starvation);
     monitor_pause(&collector->monitor, paused);
+    interval_break(collector);
 }
 
 void collector_want_value(struct collector *collector, const struct instance_value *value)
@@ -252,7 +257,9 @@ bool collector_want_reads(struct collector *collector, struct read_list *reads)
 
 void collector_want_series(struct collector *collector, const struct series *series)
 {
-    if (!collector_want_reads(collector, series->reads))
+    if (series->computation)
+        interval_want_groups(collector, series);
+    else if (series->reads && !collector_want_reads(collector, series->reads))
         list_each (value, &series->values)
             collector_want_value(collector, value);
 }
@@ -264,11 +271,13 @@ void collector_want_all(struct collector *collector)
 
 void collector_read(struct collector *collector)
 {
-    monitor_read(&collector->monitor, clock_now() + READ_NS);
+    collector->snapshots.read_began = clock_now();
+    monitor_read(&collector->monitor, collector->snapshots.read_began + READ_NS);
 }
 
 void collector_fetched(struct collector *collector)
 {
+    interval_fetched(collector);
     starvation_retry(&collector->starvation, &collector->monitor);
     if (!collector->monitor.needs_repair && !collector->probe.had_transient_error &&
         !machine_needs_refresh(&collector->machine)) {
@@ -323,5 +332,7 @@ uint64_t collector_step(struct collector *collector)
         kernel_finish_close();
     if (!monitor_is_busy(monitor) && series_are_stale(collector))
         rebuild_series(collector);
+    if (interval_shared_are_due(collector))
+        interval_renew_shared(collector);
     return collector_due(collector);
 }

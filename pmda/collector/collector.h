@@ -3,7 +3,7 @@
  * Runs the stages in order: config, events, plan, monitor, series. Start-up, reload, hotplug,
  * regrouping and the dry run all take this one path. It knows nothing of PCP, and never waits.
  *
- * Later stages use this header, series.h, value.h, health.h and inspect.h. They see nothing of the
+ * Later stages use this header, series.h, value.h, interval.h, health.h and inspect.h. They see nothing of the
  * plan or the monitor.
  */
 #pragma once
@@ -61,7 +61,7 @@ void collector_want_series(struct collector *collector, const struct series *ser
 void collector_want_all(struct collector *collector);
 /* Reads each group that is wanted once. */
 void collector_read(struct collector *collector);
-/* Starts what is only worth doing while somebody fetches: repairs, and retry groups. */
+/* Starts what is only worth doing while somebody fetches: repairs, retry groups, baselines. */
 void collector_fetched(struct collector *collector);
 
 /* What is being served. Whatever these return is out of date once the revision changes. */
@@ -82,6 +82,7 @@ struct collector_status {
     size_t cgroups_counted, cgroups_omitted;
     uint64_t reads, read_errors, read_time_ns;
     uint64_t reloads, regroups;
+    size_t snapshot_bytes;
 };
 
 /* Only after collector_start(). */

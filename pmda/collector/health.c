@@ -47,13 +47,26 @@ static enum event_state state_of(const struct counter *counter)
     }
 }
 
-static struct health health_of(const struct collector *collector, const struct series *series)
+static void find_worst(const struct series *series, struct health *worst)
 {
     static const int severity[STATES] = {[STATE_MULTIPLEXED] = 1,
                                          [STATE_OPENING] = 2,
                                          [STATE_DEAD] = 3,
                                          [STATE_STARVED] = 4,
                                          [STATE_FAILING] = 5};
+
+    list_each (value, &series->values) {
+        for (size_t i = 0; i < value->term_count; i++) {
+            enum event_state state = state_of(value->terms[i].counter);
+
+            if (severity[state] > severity[worst->state])
+                *worst = (struct health){state, value->terms[i].counter};
+        }
+    }
+}
+
+static struct health health_of(const struct collector *collector, const struct series *series)
+{
     struct health worst = {.state = STATE_COUNTING};
 
     if (series->refusal)
@@ -62,14 +75,13 @@ static struct health health_of(const struct collector *collector, const struct s
         return (struct health){.state = STATE_PAUSED};
     if (!series->values.count)
         return (struct health){.state = STATE_OFFLINE};
-    list_each (value, &series->values) {
-        for (size_t i = 0; i < value->term_count; i++) {
-            enum event_state state = state_of(value->terms[i].counter);
-
-            if (severity[state] > severity[worst.state])
-                worst = (struct health){state, value->terms[i].counter};
-        }
+    if (!series->computation) {
+        find_worst(series, &worst);
+        return worst;
     }
+    list_each (part, &series->computation->parts)
+        for (size_t i = 0; i < part->source->program.inputs.count; i++)
+            find_worst(&part->inputs[i].input->series, &worst);
     return worst;
 }
 
@@ -143,7 +155,7 @@ void health_explain(const struct collector *collector, const struct series *seri
                  (int)health.counter->details->key.instance_cpu);
     else if (health.state == STATE_MULTIPLEXED && series->split)
         snprintf(text, size, "it takes turns, and %s", series->split);
-    else if (health.state == STATE_OFFLINE && series->output->kind == OUTPUT_CGROUP)
+    else if (health.state == STATE_OFFLINE && series->output->target == TARGET_CGROUP)
         snprintf(text, size, "no cgroup is counted; check match and the limits under [cgroups]");
     else
         snprintf(text, size, "%s", series->refusal ?: reasons[health.state]);

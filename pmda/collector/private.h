@@ -4,6 +4,7 @@
 
 #include "collector/carryover.h"
 #include "collector/collector.h"
+#include "collector/snapshot.h"
 #include "monitor/probe.h"
 #include "monitor/starvation.h"
 
@@ -27,6 +28,7 @@ struct collector {
     struct monitor monitor;
     struct series_set *series;
     struct carryover carryover;
+    struct snapshots snapshots;
 
     unsigned revision;
     unsigned monitor_revision; /* the monitor's, when the series were built */

@@ -112,6 +112,8 @@ const char *refusal_text(struct pool *pool, const struct collector *collector,
                            "its {...} group does not fit on %s's counters at once, and a group is "
                            "never split; make the group smaller, or drop the braces",
                            pmu);
+    case REFUSED_WITH_FORMULA:
+        return "it is not counted, as no formula that names it is; mend those";
     case REFUSED_NO_DESCRIPTORS:
         return pool_printf(
             pool,
@@ -156,7 +158,7 @@ static void note_admission(struct refusal *refusal, const struct evsel *evsel,
 {
     if (admission.result == ADMITTED) {
         refusal->partial = true;
-    } else if (!refusal->evsel) {
+    } else if (!refusal->evsel || refusal->admission.result == REFUSED_WITH_FORMULA) {
         refusal->evsel = evsel;
         refusal->admission = admission;
         refusal->target = target;
@@ -210,14 +212,19 @@ void refusals_report(const struct collector *collector, struct problems *problem
 {
     struct pool scratch = {0};
     LIST(struct refusal *) refusals = {0};
-    struct table by_cause = {0};
+    struct table by_cause = {0}, named = {0};
 
     list_each (event, &collector->events->events) {
         struct refusal found = refusal_of(collector, *event), *refusal;
         const int cause[] = {found.event->origin.line, (int)found.admission.result,
                              found.admission.error, found.partial};
 
-        if (!found.evsel)
+        if (!found.evsel || found.admission.result == REFUSED_WITH_FORMULA)
+            continue;
+        /* Each formula has its own copy of an event. */
+        if (found.event->formula &&
+            !table_add_text(&scratch, &named,
+                            pool_printf(&scratch, "%d %s", cause[0], found.event->name)))
             continue;
         if (!(refusal = table_get(&by_cause, cause, sizeof(cause)))) {
             refusal = pool_new(&scratch, struct refusal);

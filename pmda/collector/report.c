@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collector/cost.h"
+
 static void report_omitted_cgroups(const struct collector *collector, struct problems *problems)
 {
     const struct cgroup_section *section = &collector->config->cgroups;
@@ -75,6 +77,7 @@ void collector_report(const struct collector *collector, struct problems *proble
     problems_merge(problems, &collector->events->problems);
     problems_merge(problems, &collector->series->problems);
     report_cgroups(collector, problems);
+    cost_report(collector, problems);
     list_each (series, &collector->series->outputs)
         serving |= !(*series)->refusal;
     if (!serving && !problems->count[SEVERITY_ERROR])

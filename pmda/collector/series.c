@@ -4,10 +4,10 @@
 #include <limits.h>
 #include <string.h>
 
+#include "collector/formula.h"
 #include "collector/refusal.h"
 #include "collector/value.h"
 #include "common/hash.h"
-#include "event/instances.h"
 
 int instance_id(struct pool *pool, struct table *taken, uint64_t wanted)
 {
@@ -83,19 +83,20 @@ static void build_one(struct builder *builder, const struct output *output)
     table_put_text(&builder->scratch, &builder->series_by_output, output->name, series);
     if (series->refusal)
         return;
-    series->by_cpu = !target_rules(output->target)->is_instance &&
-                     (!output->variant || instances_are_cpus(output->variant));
+    series->by_cpu = !target_rules(output->target)->is_instance && !output->instances;
     if (output->kind == OUTPUT_DERIVED)
         derived_build(builder, series);
+    else if (output->formula)
+        formulas_build(builder, series);
     else
         sums_build(builder, series);
     series->split = splits_explain(builder, output);
-    builder->set->served[output->kind] += !series->refusal;
+    builder->set->served[output->kind] += !series->refusal && !output->is_for_formulas;
+    builder->set->has_formulas |= series->computation != NULL;
     if (output->kind == OUTPUT_CGROUP)
         series->indom_key = CGROUPS_INDOM;
     else if (output->kind == OUTPUT_BUNDLE)
-        series->indom_key =
-            series->by_cpu ? ALL_CPUS_INDOM : pool_printf(pool, "bundle:%s", output->bundle->name);
+        series->indom_key = output->indom_key ?: ALL_CPUS_INDOM;
     else if (output->kind == OUTPUT_HWCOUNTER && !output->has_cpu_option)
         series->indom_key = shared_indom(builder, series);
     else if (!series->indom_key)
@@ -134,6 +135,8 @@ void series_each(struct series_set *set, void (*visit)(void *state, struct serie
                  void *state)
 {
     list_each (series, &set->outputs) {
+        if ((*series)->computation)
+            continue;
         visit(state, *series);
         if ((*series)->total)
             visit(state, (*series)->total);
@@ -157,6 +160,8 @@ struct series_set *series_build(const struct collector *collector)
         build_one(&builder, *output);
     groups_build(&builder);
     series_each(set, assign_read_list, &builder);
+    list_each (input, &set->inputs)
+        assign_read_list(&builder, &(*input)->series);
     pool_free(&builder.scratch);
     return set;
 }
@@ -173,7 +178,7 @@ static void freeze(struct series *series)
 void series_refuse(struct series_set *set, struct series *series, const char *reason)
 {
     series->refusal = pool_copy(&set->pool, reason);
-    set->served[series->output->kind]--;
+    set->served[series->output->kind] -= !series->output->is_for_formulas;
     problem_add(&set->problems, SEVERITY_ERROR, series->output->origin, "%s: %s", series->name,
                 reason);
     freeze(series);

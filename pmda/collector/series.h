@@ -57,9 +57,13 @@ struct series {
     const struct output *output; /* NULL for the two series of the groups */
     const char *help;
     const char *refusal;   /* why it is not served, or NULL */
+    bool refusal_is_anothers; /* it is refused only because another event of its formula is */
     const char *split;     /* says which of its weak groups had to be split, or is NULL */
     const char *indom_key; /* series with equal keys share instances; NULL for a machine total */
-    struct series *total;  /* of a bundle's output */
+    struct series *total;  /* of a bundle's output or a formula */
+    /* A formula's values have no terms: interval.h gives their numbers. */
+    struct computation *computation; /* NULL unless it is a formula's, and served */
+    struct series *threshold;        /* whether that is crossed, or NULL */
 };
 
 struct group_summary {
@@ -73,6 +77,9 @@ struct series_set {
     LIST(struct series *) outputs; /* one for each output of the event set */
     struct series group_enabled, group_running;
     LIST(struct group_summary) groups; /* in step with those two series' values */
+    LIST(struct input *) inputs;       /* of the formulas */
+    struct table inputs_by_key;
+    bool has_formulas;
     size_t served[OUTPUT_KINDS];
     size_t constant_values; /* of hwcounters, with no counter */
     size_t shared_values;   /* of hwcounters, whose counter an earlier one has too */

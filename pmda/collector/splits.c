@@ -2,33 +2,65 @@
 /* Says which weak groups the planner had to split. */
 #include "collector/builder.h"
 
-static const char *describe(struct pool *pool, const struct plan *plan, const struct split *split)
+#include "event/formula.h"
+
+static const char *describe(struct pool *pool, const struct plan *plan, const struct split *split,
+                            size_t others)
 {
     return pool_printf(
         pool,
-        "the terms of %s are counted at different moments, as they do not fit on %s's counters "
+        "the terms of %s%s are counted at different moments, as they do not fit on %s's counters "
         "along with any formulas that share them; trust it only over long intervals%s%s",
-        split->group->name, split->pmu->name,
+        split->group->name, others ? pool_printf(pool, " and of %zu more", others) : "",
+        split->pmu->name,
         split->counters_are_held
             ? ", or free the counters that the NMI watchdog or pinned events hold"
             : "",
         plan->copies_lack_descriptors ? ", or raise the limit on open files" : "");
 }
 
+/* One line under [metrics] can choose hundreds of formulas, which get one warning. */
+static bool is_summed_up(const struct split *split, const struct split *first)
+{
+    return split->group->events.at[0]->formula &&
+           split->group->origin.line == first->group->origin.line;
+}
+
 void splits_report(struct builder *builder)
 {
-    list_each (split, &builder->collector->plan->splits)
-        problem_add(&builder->set->problems, SEVERITY_WARNING, (*split)->group->origin, "%s",
-                    describe(&builder->scratch, builder->collector->plan, *split));
+    const struct plan *plan = builder->collector->plan;
+    struct table lines = {0};
+
+    list_each (each, &plan->splits) {
+        const struct weak_group *group = (*each)->group;
+        size_t others = 0;
+
+        if (is_summed_up(*each, *each) &&
+            !table_add(&builder->scratch, &lines, &group->origin.line, sizeof(int)))
+            continue;
+        for (struct split **later = each + 1; later <= list_last(&plan->splits); later++)
+            others += is_summed_up(*later, *each);
+        problem_add(&builder->set->problems, SEVERITY_WARNING, group->origin, "%s",
+                    describe(&builder->scratch, plan, *each, others));
+    }
+}
+
+static const struct split *first_split(const struct plan *plan, const operand_list *operands)
+{
+    list_each (operand, operands)
+        if (operand->evsel && plan->admissions[operand->evsel->index].split)
+            return plan->admissions[operand->evsel->index].split;
+    return NULL;
 }
 
 const char *splits_explain(struct builder *builder, const struct output *output)
 {
-    const struct admission *admissions = builder->collector->plan->admissions;
+    const struct plan *plan = builder->collector->plan;
+    const struct split *split = output->is_for_formulas ? NULL : first_split(plan, &output->operands);
 
-    list_each (operand, &output->operands)
-        if (operand->evsel && admissions[operand->evsel->index].split)
-            return describe(builder->pool, builder->collector->plan,
-                            admissions[operand->evsel->index].split);
-    return NULL;
+    if (output->formula)
+        list_each (part, &output->formula->parts)
+            list_each (input, &part->program.inputs)
+                split = split ?: first_split(plan, &(*input)->operands);
+    return split ? describe(builder->pool, plan, split, 0) : NULL;
 }

@@ -53,6 +53,7 @@ struct collector_status collector_status(const struct collector *collector)
         .read_time_ns = monitor->statistics.time_ns,
         .reloads = collector->reloads,
         .regroups = collector->regroups,
+        .snapshot_bytes = collector->snapshots.bytes,
     };
 }
 

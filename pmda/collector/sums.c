@@ -22,6 +22,8 @@ struct sum {
     struct series *series;
     struct pool pool;
     LIST(struct item) items;
+    struct table taken; /* see is_stood_for() */
+    bool has_count;
     const struct operand *refused; /* the first operand that was refused, if any */
     struct admission admission;    /* and why */
 };
@@ -36,30 +38,29 @@ static const struct instance *cpu_instance(struct builder *builder, int cpu)
     return instance;
 }
 
-static const struct instance *bundle_instance(struct sum *sum, const struct operand *operand,
-                                              struct event_cpu event_cpu)
+static const struct instance *named_instance(struct sum *sum, const struct operand *operand,
+                                             struct event_cpu event_cpu)
 {
     struct builder *builder = sum->builder;
     const struct output *output = sum->series->output;
     int wanted;
-    const char *name = instance_name(&sum->pool, &builder->collector->machine, output->variant,
+    const char *name = instance_name(&sum->pool, &builder->collector->machine, output->instances,
                                      operand, event_cpu, &wanted)
                            ?: "unknown";
-    const char *key = pool_printf(&sum->pool, "%s %s", output->bundle->name, name);
-    struct instance *instance = table_get_text(&builder->bundle_instances, key);
-    struct table *taken = table_get_text(&builder->bundle_instance_ids, output->bundle->name);
+    const char *key = pool_printf(&sum->pool, "%s %s", output->indom_key, name);
+    struct instance *instance = table_get_text(&builder->named_instances, key);
+    struct table *taken = table_get_text(&builder->named_instance_ids, output->indom_key);
 
     if (!taken) {
         taken = pool_new(&builder->scratch, struct table);
-        table_put_text(&builder->scratch, &builder->bundle_instance_ids, output->bundle->name,
-                       taken);
+        table_put_text(&builder->scratch, &builder->named_instance_ids, output->indom_key, taken);
     }
     if (!instance) {
         int id = instance_id(&builder->scratch, taken, (uint64_t)wanted);
 
         instance = pool_new(builder->pool, struct instance);
         *instance = (struct instance){id, pool_copy(builder->pool, name), NO_CPU, (size_t)id};
-        table_put_text(&builder->scratch, &builder->bundle_instances,
+        table_put_text(&builder->scratch, &builder->named_instances,
                        pool_copy(&builder->scratch, key), instance);
     }
     return instance;
@@ -67,7 +68,8 @@ static const struct instance *bundle_instance(struct sum *sum, const struct oper
 
 static void note_refusal(struct sum *sum, const struct operand *operand, struct admission admission)
 {
-    if (admission.result != ADMITTED && !sum->refused) {
+    if (admission.result != ADMITTED &&
+        (!sum->refused || sum->admission.result == REFUSED_WITH_FORMULA)) {
         sum->refused = operand;
         sum->admission = admission;
     }
@@ -80,9 +82,9 @@ static const struct instance *instance_for(struct sum *sum, const struct operand
 
     if (targets)
         return &targets[target_index];
-    if (sum->series->by_cpu || !sum->series->output->bundle)
+    if (!sum->series->output->instances)
         return cpu_instance(sum->builder, event_cpu.instance_cpu);
-    return bundle_instance(sum, operand, event_cpu);
+    return named_instance(sum, operand, event_cpu);
 }
 
 static void add_operand(struct sum *sum, const struct operand *operand)
@@ -105,14 +107,27 @@ static void add_operand(struct sum *sum, const struct operand *operand)
     }
 }
 
+/* Hundreds of formulas may each have the event. The first that is counted stands for them all. */
+static bool is_stood_for(struct sum *sum, const struct operand *operand)
+{
+    const struct admission *admission =
+        &sum->builder->collector->plan->admissions[operand->evsel->index];
+    const void *key[] = {operand->evsel->pmu, operand->evsel->cpus};
+
+    note_refusal(sum, operand, *admission);
+    return !admission->member || !table_add(&sum->pool, &sum->taken, key, sizeof(key));
+}
+
 static void collect_terms(struct sum *sum)
 {
     const struct output *output = sum->series->output;
     const struct plan *plan = sum->builder->collector->plan;
 
     list_each (operand, &output->operands) {
+        if (output->is_for_formulas && is_stood_for(sum, operand))
+            continue;
         /* An event that is listed twice must not be added to itself. */
-        if (output->kind == OUTPUT_CGROUP && !output->bundle &&
+        if (output->kind == OUTPUT_CGROUP && !output->bundle && !output->is_for_formulas &&
             operand->event != output->operands.at[0].event)
             continue;
         list_each (constant, &operand->event->constants)
@@ -137,6 +152,15 @@ static int by_instance(const void *a, const void *b)
                ?: THREE_WAY(left->position, right->position);
 }
 
+/* A formula must know of it, or its total would pass for the whole machine's. */
+static size_t add_missing_value(struct sum *sum, struct instance_value value)
+{
+    value.term_count = 0;
+    if (output_is_formula(sum->series->output))
+        list_add(sum->builder->pool, &sum->series->values, value);
+    return 0;
+}
+
 /* Takes the items of one instance. Returns how many terms it used. */
 static size_t add_value(struct sum *sum, const struct item *items, size_t count,
                         struct sum_term *terms)
@@ -154,7 +178,7 @@ static size_t add_value(struct sum *sum, const struct item *items, size_t count,
         if (items[i].term.counter)
             terms[value.term_count++] = items[i].term;
         else if (!single || is_box)
-            return 0;
+            return add_missing_value(sum, value);
     }
     if (items->constant)
         value.offset =
@@ -162,8 +186,9 @@ static size_t add_value(struct sum *sum, const struct item *items, size_t count,
     else if (!value.term_count)
         return 0;
     list_add(builder->pool, &sum->series->values, value);
+    sum->has_count = true;
     builder->set->constant_values += items->constant != NULL;
-    builder->set->shared_values += single && value.term_count &&
+    builder->set->shared_values += single && value.term_count && !sum->series->output->is_for_formulas &&
                                    !table_add(&builder->scratch, &builder->counters_used,
                                               &terms->counter, sizeof(terms->counter));
     return value.term_count;
@@ -213,7 +238,8 @@ void sums_build(struct builder *builder, struct series *series)
             count++;
         used += add_value(&sum, first, count, terms + used);
     }
-    if (sum.refused && !series->values.count)
+    series->refusal_is_anothers = sum.admission.result == REFUSED_WITH_FORMULA;
+    if (sum.refused && !sum.has_count)
         series->refusal =
             refusal_text(builder->pool, builder->collector, sum.refused->evsel, sum.admission);
     else if (series->output->kind == OUTPUT_BUNDLE)

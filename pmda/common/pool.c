@@ -87,6 +87,13 @@ char *pool_copy(struct pool *pool, const char *text)
     return pool_slice(pool, text, strlen(text));
 }
 
+void pool_copy_each(struct pool *pool, const char **const *texts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (*texts[i])
+            *texts[i] = pool_copy(pool, *texts[i]);
+}
+
 char *pool_vprintf(struct pool *pool, const char *format, va_list arguments)
 {
     char *text, *copy;

@@ -25,6 +25,8 @@ void *memory_checked(void *memory) __attribute__((returns_nonnull));
 void *pool_alloc(struct pool *pool, size_t count, size_t size) __attribute__((returns_nonnull));
 char *pool_slice(struct pool *pool, const char *text, size_t length);
 char *pool_copy(struct pool *pool, const char *text);
+/* Points each of the texts that is not NULL at a copy of itself. */
+void pool_copy_each(struct pool *pool, const char **const *texts, size_t count);
 char *pool_printf(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
 char *pool_vprintf(struct pool *pool, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));

@@ -64,6 +64,13 @@ char *text_fold(struct pool *pool, const char *text)
     return folded;
 }
 
+char *text_lower(char *text)
+{
+    for (char *c = text; c && *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return text;
+}
+
 bool text_is_identifier(const char *text)
 {
     if (!isalpha((unsigned char)*text))

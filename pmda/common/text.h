@@ -21,6 +21,8 @@ bool text_ends(const char *text, const char *suffix);
 bool text_alike(const char *a, const char *b);
 /* The one spelling that all alike texts share. */
 char *text_fold(struct pool *pool, const char *text);
+/* In place. It may be NULL. */
+char *text_lower(char *text);
 /* A letter, then letters, digits and '_'. */
 bool text_is_identifier(const char *text);
 

@@ -7,6 +7,8 @@
 #include "common/text.h"
 #include "config/ini.h"
 
+#define RATIO_PREFIX "ratios."
+
 enum {
     OUTPUTS_MAX = 256,
     VARIANTS_MAX = 256,
@@ -18,6 +20,7 @@ enum section {
     SECTION_UNUSABLE,
     SECTION_BUNDLE,
     SECTION_OUTPUTS,
+    SECTION_RATIOS,
     SECTION_VARIANT
 };
 
@@ -40,18 +43,20 @@ static void open_section(struct parser *parser, struct origin origin, char *head
         parser->section = SECTION_BUNDLE;
     } else if (text_alike(header, "outputs")) {
         parser->section = SECTION_OUTPUTS;
+    } else if (text_alike(header, "ratios")) {
+        parser->section = SECTION_RATIOS;
     } else if (name && strchr(BLANKS, *name) && parser->bundle->variants.count < VARIANTS_MAX) {
         struct bundle_variant *variant = pool_new(parser->pool, struct bundle_variant);
 
         variant->origin = origin;
         variant->name = text_sanitize(text_trim(header + strlen("variant")));
-        variant->instance = "cpu{cpu}";
+        variant->instances.text = "cpu{cpu}";
         list_add(parser->pool, &parser->bundle->variants, variant);
         parser->section = SECTION_VARIANT;
     } else {
         problem_add(parser->problems, SEVERITY_ERROR, origin,
-                    "unknown section [%.60s]; a bundle has [bundle], [outputs] and up to %d "
-                    "[variant NAME]",
+                    "unknown section [%.60s]; a bundle has [bundle], [outputs], [ratios] and up "
+                    "to %d [variant NAME]",
                     header, VARIANTS_MAX);
         parser->section = SECTION_UNUSABLE;
     }
@@ -141,14 +146,19 @@ static const char *add_to_variant(struct parser *parser, struct origin origin, c
             variant->broken |= !entry;
         }
     } else if (text_alike(key, "stacks")) {
-        variant->stacks = words;
+        variant->instances.stacks = words;
     } else if (text_alike(key, "instance")) {
         if (strlen(value) > TEMPLATE_SIZE_MAX) {
             variant->broken = true;
             return pool_printf(pool, "the template is longer than %d bytes; shorten it",
                                TEMPLATE_SIZE_MAX);
         }
-        variant->instance = text_sanitize(text_join(pool, &words, " ", SIZE_MAX));
+        variant->instances.text = text_sanitize(text_join(pool, &words, " ", SIZE_MAX));
+    } else if (text_after(key, RATIO_PREFIX)) {
+        if (strchr(key + strlen(RATIO_PREFIX), '.'))
+            return "a variant can only replace a ratio's formula; move this under [ratios]";
+        definitions_add(&variant->ratios, parser->problems, origin, key + strlen(RATIO_PREFIX),
+                        value);
     } else {
         return define(parser, variant, origin, key, value);
     }
@@ -162,24 +172,13 @@ static const char *set_tables(struct bundle *bundle, const char *value)
                                                               : "unknown value; write yes or no";
 }
 
-static const char *add_to_bundle(struct parser *parser, struct origin origin, const char *key,
-                                 char *value)
+static const char *add_to_bundle(struct bundle *bundle, const char *key, char *value)
 {
-    struct bundle *bundle = parser->bundle;
-    text_list words = text_split(parser->pool, value, "," BLANKS);
-
-    if (text_alike(key, "about"))
-        bundle->about = text_sanitize(value);
-    else if (text_alike(key, "tables"))
+    if (text_alike(key, "tables"))
         return set_tables(bundle, value);
-    else if (!text_alike(key, "group"))
-        return "unknown setting; [bundle] has only about, group and tables";
-    else if (bundle->groups.count == OUTPUTS_MAX || words.count > OUTPUTS_MAX)
-        return pool_printf(parser->pool,
-                           "more than %d groups, or outputs in a group; split the bundle",
-                           OUTPUTS_MAX);
-    else
-        list_add(parser->pool, &bundle->groups, {origin, words});
+    if (!text_alike(key, "about"))
+        return "unknown setting; [bundle] has only about and tables";
+    bundle->about = text_sanitize(value);
     return NULL;
 }
 
@@ -207,7 +206,9 @@ static void add_setting(void *state, struct origin origin, const char *key, char
     else if (parser->section == SECTION_OUTPUTS)
         error = add_output(parser, key, value);
     else if (parser->section == SECTION_BUNDLE)
-        error = add_to_bundle(parser, origin, key, value);
+        error = add_to_bundle(parser->bundle, key, value);
+    else if (parser->section == SECTION_RATIOS)
+        definitions_add(&parser->bundle->ratios, parser->problems, origin, key, value);
     if (error)
         problem_add(parser->problems, SEVERITY_ERROR, origin, "%.60s: %s", key, error);
 }
@@ -222,17 +223,40 @@ static struct spelling nearest_output(const struct parser *parser, const char *t
     return spelling;
 }
 
-static void check_group(struct parser *parser, const struct bundle_group *group)
+/* A mistyped name would otherwise pass for an output that this machine lacks. */
+static bool check_names(struct parser *parser, const struct written_expr *written,
+                        const struct expr *expr)
 {
-    list_each (name, &group->outputs) {
-        struct spelling spelling;
+    const struct bundle *bundle = parser->bundle;
+    struct spelling spelling;
+    bool known = true;
 
-        if (find_output(parser->bundle, *name))
-            continue;
-        spelling = nearest_output(parser, *name);
-        problem_add(parser->problems, SEVERITY_ERROR, group->origin,
-                    "group: '%.60s' is not an output; %s", *name,
-                    spelling_advice(parser->pool, &spelling, "declare it under [outputs]"));
+    if (!expr)
+        return true;
+    for (int i = 0; i < EXPR_ARGUMENTS_MAX; i++)
+        known &= check_names(parser, written, expr->arguments[i]);
+    if (!expr->name || expr->op == EXPR_CPUID_MATCHES || find_output(bundle, expr->name) ||
+        (expr->op == EXPR_NAME && definitions_find(&bundle->ratios, expr->name)))
+        return known;
+    spelling = nearest_output(parser, expr->name);
+    problem_add(parser->problems, SEVERITY_ERROR, written->origin,
+                "'%.60s' is not an output or a ratio; %s", expr->name,
+                spelling_advice(parser->pool, &spelling, "declare it under [outputs]"));
+    return false;
+}
+
+static void check_ratios(struct parser *parser, struct definitions *ratios)
+{
+    definitions_check(ratios, parser->problems);
+    list_each (each, &ratios->list) {
+        struct definition *ratio = *each;
+
+        ratio->broken |= !check_names(parser, &ratio->value, ratio->value.expr);
+        if (!check_names(parser, &ratio->threshold, ratio->threshold.expr))
+            ratio->threshold.expr = NULL;
+        if (!definitions_find(&parser->bundle->ratios, ratio->name))
+            problem_add(parser->problems, SEVERITY_ERROR, ratio->value.origin,
+                        "'%s' is not a ratio; declare it under [ratios]", ratio->name);
     }
 }
 
@@ -265,6 +289,7 @@ static void read_file(struct parser *parser, struct line_reader *reader)
     while (reader->kind != LINE_END) {
         if (reader->kind == LINE_HEADER) {
             open_section(parser, reader->origin, reader->text);
+            reader->formula_prefix = parser->section == SECTION_RATIOS ? "" : RATIO_PREFIX;
             lines_advance(reader);
             ini_read_section(reader, add_setting, parser);
         } else {
@@ -282,9 +307,10 @@ struct bundle *bundle_load(struct problems *problems, const char *name, const ch
     bundle->name = bundle->about = name;
     lines_open(&reader, path, problems);
     read_file(&parser, &reader);
-    list_each (variant, &bundle->variants)
+    check_ratios(&parser, &bundle->ratios);
+    list_each (variant, &bundle->variants) {
         check_keys(&parser, *variant);
-    list_each (group, &bundle->groups)
-        check_group(&parser, group);
+        check_ratios(&parser, &(*variant)->ratios);
+    }
     return bundle;
 }

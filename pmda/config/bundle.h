@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config/alternatives.h"
+#include "config/definition.h"
 
 enum unit {
     UNIT_COUNT,
@@ -24,27 +25,28 @@ struct bundle_definition {
     struct alternatives alternatives;
 };
 
+/* How instances are named: "iMC{socket}/{box}". */
+struct instance_template {
+    const char *text;
+    text_list stacks; /* the values of {stack} */
+};
+
 struct bundle_variant {
     struct origin origin;
     const char *name;
-    text_list models, stacks;
+    text_list models;
     entry_list needs, lacks; /* "needs = A !B": what the machine must have, and must not */
-    const char *instance;
+    struct instance_template instances;
     LIST(struct bundle_definition *) definitions;
+    struct definitions ratios; /* "ratios.NAME = ...", in place of the bundle's own formulas */
     bool broken; /* one of its lines was unusable */
-};
-
-/* "group = misses branches": the outputs of a ratio. */
-struct bundle_group {
-    struct origin origin;
-    text_list outputs;
 };
 
 struct bundle {
     const char *name, *about;
     bool without_tables; /* "tables = no": its names are never looked up in the vendors' tables */
     LIST(struct bundle_output) outputs;
-    LIST(struct bundle_group) groups;
+    struct definitions ratios;
     LIST(struct bundle_variant *) variants;
 };
 

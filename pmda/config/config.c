@@ -14,13 +14,14 @@ enum section_kind {
     SECTION_BUNDLES,
     SECTION_AGENT,
     SECTION_CGROUPS,
+    SECTION_METRICS,
     SECTION_STATIC,
     SECTION_DERIVED,
     SECTION_NONE,
     SECTION_UNUSABLE,
 };
 
-static const char *const keywords[] = {"dynamic", "bundles", "agent", "cgroups"};
+static const char *const keywords[] = {"dynamic", "bundles", "agent", "cgroups", "metrics"};
 
 struct parser {
     struct config *config;
@@ -215,6 +216,8 @@ static void add_line(struct parser *parser, struct origin origin, char *text)
     else if (strcmp(text, "||") == 0)
         problem_add(&config->problems, SEVERITY_ERROR, origin,
                     "'||' is outside a [NAME:derived] section; remove it");
+    else if (parser->kind == SECTION_METRICS)
+        metrics_section_add(&config->metrics, &config->problems, origin, text);
     else if (parser->kind == SECTION_BUNDLES)
         add_bundles(parser, origin, text);
     else if ((entry = entry_parse_or_report(&config->problems, origin, text)))
@@ -243,6 +246,7 @@ static void read_file(struct parser *parser, struct line_reader *reader)
     while (reader->kind != LINE_END) {
         if (reader->kind == LINE_HEADER) {
             open_section(parser, reader->origin, reader->text);
+            reader->formula_prefix = parser->kind == SECTION_METRICS ? "" : NULL;
             lines_advance(reader);
             read_section(parser, reader);
         } else {
@@ -269,6 +273,7 @@ struct config *config_load(const char *path, const text_list *bundle_directories
     read_file(&parser, &reader);
     config->bundle_names = parser.bundle_path.names;
     settings_check_cgroups(config);
+    definitions_check(&config->metrics.definitions, &config->problems);
     return config;
 }
 

@@ -4,6 +4,7 @@
 
 #include "config/bundle_path.h"
 #include "config/entry.h"
+#include "config/metrics_section.h"
 
 enum {
     DEFAULT_MAX_CGROUPS = 256,
@@ -40,6 +41,7 @@ struct config {
     LIST(struct static_section *) sections;
     entry_list dynamic;
     LIST(struct derived_section *) derived;
+    struct metrics_section metrics;
     bundle_use_list bundles;
     text_list bundle_names; /* all that could be used */
     struct idset cpus;      /* empty: all */

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/lines.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
 #include "common/file.h"
 #include "common/text.h"
+#include "config/expr.h"
 
 /* Byte order marks, no-break and zero-width spaces, and the end-of-file mark of DOS. */
 static void blank_invisible(char *line)
@@ -17,11 +19,25 @@ static void blank_invisible(char *line)
             memset(at, ' ', strlen(invisible[i]));
 }
 
-static void cut_comment(char *line)
+/* Where the line's formula begins, or NULL. Of a formula's settings only the threshold is one. */
+static const char *formula_of(const struct line_reader *reader, const char *line)
+{
+    const char *key = reader->formula_prefix ? text_after(line, reader->formula_prefix) : NULL;
+    size_t length = key ? strcspn(key, "=#") : 0;
+    const char *dot = key ? memchr(key, '.', length) : NULL;
+
+    if (!key || key[length] != '=' || (dot && !text_after(dot, ".threshold")))
+        return NULL;
+    return key + length + 1;
+}
+
+static void cut_comment(char *line, const char *formula)
 {
     bool quoted = false;
 
     for (char *c = line; *c; c++) {
+        if (*c == '#' && formula && isalpha((unsigned char)c[1]) && expr_awaits_operand(formula, c))
+            continue;
         if (*c == '"' && (quoted || strchr(c + 1, '"'))) {
             quoted = !quoted;
         } else if (!quoted && (*c == '#' || (*c == ';' && (c == line || strchr(BLANKS, c[-1]))))) {
@@ -42,7 +58,7 @@ static char *take_line(struct line_reader *reader)
     reader->origin.line++;
     if (*line) {
         blank_invisible(line);
-        cut_comment(line);
+        cut_comment(line, formula_of(reader, line + strspn(line, BLANKS)));
     }
     return text_trim(line);
 }

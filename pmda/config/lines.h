@@ -30,6 +30,8 @@ struct line_reader {
     char *text;
     char *unread;
     size_t lines_used;
+    /* Later lines that begin with this hold formulas, in which '#' can begin a literal. Or NULL. */
+    const char *formula_prefix;
 };
 
 /* Reads the first line. Returns a negative errno, with a problem added, if the file is unusable. */

@@ -10,6 +10,7 @@
 #include "event/instances.h"
 #include "event/names.h"
 #include "event/qualified.h"
+#include "event/ratios.h"
 
 /* One bundle that the config asks for. */
 struct binding {
@@ -132,6 +133,7 @@ static double factor_of(const struct weighted_term *term, const struct evsel *ev
 static const char *add_operands(const struct binding *binding, const struct weighted_term *term,
                                 const struct event *event, operand_list *operands)
 {
+    const struct instance_template *instances = &binding->variant->instances;
     struct resolver *resolver = binding->resolver;
     int id;
 
@@ -144,12 +146,12 @@ static const char *add_operands(const struct binding *binding, const struct weig
             return pool_printf(binding->pool, "%s gives no usable %s for %s; a newer kernel may",
                                evsel->pmu->name, term->capability ?: "scale", event->name);
         list_each (event_cpu, evsel->cpus)
-            if (!instances_are_cpus(binding->variant) &&
-                !instance_name(binding->pool, resolver->machine, binding->variant, &operand,
+            if (!instances_are_cpus(instances) &&
+                !instance_name(binding->pool, resolver->machine, instances, &operand,
                                *event_cpu, &id))
                 return pool_printf(binding->pool,
                                    "'%.80s' has a field that %s lacks; put that part in [...]",
-                                   binding->variant->instance, event->name);
+                                   instances->text, event->name);
         list_add(binding->pool, operands, operand);
     }
     return NULL;
@@ -194,6 +196,8 @@ static struct output output_for(const struct binding *binding, const char *leaf)
 {
     const struct bundle_use *use = binding->use;
     bool is_instance = target_rules(binding->target)->is_instance;
+    bool has_template =
+        binding->variant && !is_instance && !instances_are_cpus(&binding->variant->instances);
 
     return (struct output){
         .kind = is_instance ? output_kind_for_event(binding->target) : OUTPUT_BUNDLE,
@@ -204,7 +208,10 @@ static struct output output_for(const struct binding *binding, const char *leaf)
                             use->bundle->name, leaf ? "." : "", leaf ?: ""),
         .optional = use->optional,
         .bundle = use->bundle,
-        .variant = binding->variant};
+        .variant = binding->variant,
+        .instances = has_template ? &binding->variant->instances : NULL,
+        .indom_key =
+            has_template ? pool_printf(binding->pool, "bundle:%s", use->bundle->name) : NULL};
 }
 
 static void drop(const struct binding *binding, struct output output, enum severity severity,
@@ -285,7 +292,7 @@ static size_t add_events_of(const struct binding *binding, const char *leaf,
     return terms;
 }
 
-/* A sum comes before a ratio, since a difference that has dipped cannot be put right afterwards. */
+/* These come before the ratios', since a difference that has dipped cannot be put right afterwards. */
 static void add_weak_groups(const struct binding *binding)
 {
     const struct bundle *bundle = binding->use->bundle;
@@ -298,23 +305,12 @@ static void add_weak_groups(const struct binding *binding)
         if (add_events_of(binding, output->name, &group.events) > 1)
             list_add(binding->pool, &set->weak_groups, group);
     }
-    list_each (ratio, &bundle->groups) {
-        struct weak_group group = {.origin = binding->use->origin};
-        text_list served = {0};
-
-        list_each (leaf, &ratio->outputs)
-            if (add_events_of(binding, *leaf, &group.events))
-                list_add(binding->pool, &served, *leaf);
-        group.name = pool_printf(binding->pool, "the ratio of %s's %s", bundle->name,
-                                 text_join(binding->pool, &served, ", ", 8));
-        if (served.count > 1)
-            list_add(binding->pool, &set->weak_groups, group);
-    }
 }
 
 static void add_outputs(const struct binding *binding)
 {
     struct resolver *resolver = binding->resolver;
+    const struct output whole = output_for(binding, NULL);
     text_list lacking = {0};
 
     list_each (output, &binding->use->bundle->outputs)
@@ -328,6 +324,7 @@ static void add_outputs(const struct binding *binding)
         if ((*definition)->hwcounter && binding->target == TARGET_SYSTEM)
             add_hwcounter(binding, *definition);
     add_weak_groups(binding);
+    ratios_add(resolver, binding->outputs, &whole);
 }
 
 void bundles_resolve(struct resolver *resolver, struct outputs *outputs,

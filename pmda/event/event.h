@@ -35,6 +35,7 @@ typedef LIST(struct evsel) evsel_list;
 struct argument {
     const char *name;
     uint64_t value;
+    bool is_implied; /* the line gave none, so the event has each that the machine has */
 };
 
 struct constant {
@@ -52,6 +53,7 @@ struct event {
     bool optional;
     bool has_cpu_option;     /* its line chose its CPUs */
     unsigned explicit_group; /* shared by the consecutive events of one {a,b}; 0 for none */
+    unsigned formula;        /* likewise, by those of one formula, which are of no use apart */
     double unit;             /* what one count is worth: 1, except for stock's RAPL names */
     evsel_list evsels;       /* several on a hybrid CPU, or for the sum of several boxes */
     LIST(struct argument) arguments;
@@ -66,6 +68,8 @@ struct weak_group {
     struct origin origin;
     const char *name; /* for messages */
     const_event_list events;
+    bool unless_watchdog; /* they are not to be grouped while the NMI watchdog is on */
+    bool is_inner;        /* a later one has these events too, and is the one to report */
 };
 
 /* Its evsels then share instances, and are added up. Core types have different CPUs instead. */
@@ -99,6 +103,8 @@ enum output_kind {
     OUTPUT_DERIVED,
     OUTPUT_BUNDLE,
     OUTPUT_CGROUP,
+    OUTPUT_METRIC, /* a formula from [metrics] */
+    OUTPUT_RATIO,  /* a formula from a bundle */
     OUTPUT_KINDS
 };
 
@@ -112,13 +118,22 @@ struct output {
     const char *refusal;
     bool optional, has_cpu_option;
     bool is_second_name; /* of an event that another output serves */
+    bool is_for_formulas; /* an event that is counted only because formulas name it */
     enum unit unit;
     /* Operands with the same instance are added, but a hwcounter takes only one event's. */
     operand_list operands;
     LIST(struct derived_sum) sums;
     const struct bundle *bundle;
     const struct bundle_variant *variant;
+    const struct instance_template *instances; /* NULL if they are CPUs or targets */
+    const char *indom_key;                     /* shared by the templates that name one set */
+    const struct formula *formula;             /* see formula.h; NULL if it is refused */
 };
+
+static inline bool output_is_formula(const struct output *output)
+{
+    return output->kind == OUTPUT_METRIC || output->kind == OUTPUT_RATIO;
+}
 
 /* A weighted sum is served as a double, and a plain count as a whole number. */
 static inline bool output_is_weighted(const struct output *output)
@@ -130,7 +145,7 @@ struct event_set {
     struct pool pool;
     event_list events;
     size_t evsel_count;
-    unsigned explicit_group_count;
+    unsigned explicit_group_count, formula_count;
     LIST(struct weak_group) weak_groups; /* the earlier have the first claim on the counters */
     LIST(struct output *) outputs;
     LIST(int) cpus;                       /* that are online, and that the agent may use */

@@ -29,7 +29,8 @@ bool hint_take(unsigned *hints_given)
 
 bool hint_allowed(const struct lookup *lookup)
 {
-    return !lookup->request->in_bundle && hint_take(lookup->hints_given);
+    return !lookup->request->in_bundle && !lookup->request->without_hints &&
+           hint_take(lookup->hints_given);
 }
 
 const char *hint_not_a_number(struct pool *pool, const char *term, const char *value)
@@ -74,7 +75,7 @@ static void offer_vendor(const struct lookup *lookup, struct pmu *pmu, struct sp
     const table_event_list *events = event_tables_all(lookup->machine);
 
     list_each (event, events)
-        if (pmu ? event_tables_count_on(lookup->machine, *event, pmu) : !(*event)->formula)
+        if (!pmu || event_tables_count_on(lookup->machine, *event, pmu))
             spelling_offer(spelling, (*event)->alias.name);
 }
 
@@ -99,19 +100,21 @@ static const char *explain_vendor_name(const struct lookup *lookup, const char *
     const table_event_list *named;
     const struct table_event *event;
 
-    if (lookup->request->without_tables || !(named = event_tables_find(machine, name))->count)
+    if (lookup->request->without_tables)
         return NULL;
+    if (!(named = event_tables_find(machine, name))->count)
+        return event_tables_find_metric(machine, name).count
+                   ? pool_printf(pool,
+                                 "'%.80s' is one of perf's metrics and not an event; move it under "
+                                 "[metrics]",
+                                 name)
+                   : NULL;
     list_each (each, named)
         list_each (pmu, &machine->pmus)
             if (event_tables_count_on(machine, *each, *pmu))
                 return pool_printf(pool, "'%.80s' is an event of %s; write the name alone", name,
                                    (*pmu)->name);
     event = named->at[0];
-    if (event->formula)
-        return pool_printf(pool,
-                           "'%.80s' is one of perf's metrics and not an event; count the events of "
-                           "its formula, %.300s",
-                           name, event->formula);
     if (!machine_has_core_pmu(machine))
         return pool_printf(pool, "'%.80s' is a hardware event; " NO_PMU_CURE, name);
     return pool_printf(pool,

@@ -14,15 +14,15 @@ enum {
 struct naming {
     struct pool *pool;
     const struct topology *topology;
-    const struct bundle_variant *variant;
+    const struct instance_template *instances;
     const struct operand *operand;
     struct event_cpu event_cpu;
     uint64_t id;
 };
 
-bool instances_are_cpus(const struct bundle_variant *variant)
+bool instances_are_cpus(const struct instance_template *instances)
 {
-    return strcmp(variant->instance, "cpu{cpu}") == 0;
+    return strcmp(instances->text, "cpu{cpu}") == 0;
 }
 
 static int64_t number_field(const struct naming *naming, const char *field)
@@ -41,6 +41,8 @@ static int64_t number_field(const struct naming *naming, const char *field)
         return naming->event_cpu.instance_cpu;
     if (strcmp(field, "socket") == 0)
         return cpu->position[LEVEL_PACKAGE];
+    if (strcmp(field, "die") == 0)
+        return cpu->position[LEVEL_DIE];
     if (strcmp(field, "core") == 0)
         return cpu->position[LEVEL_CORE];
     return strcmp(field, "box") == 0 ? pmu_box(naming->operand->evsel->pmu) : -1;
@@ -56,8 +58,8 @@ static const char *field_text(struct naming *naming, const char *field)
         naming->id = (naming->id << ID_BITS_PER_FIELD) + (uint64_t)number;
         return pool_printf(naming->pool, "%" PRId64, number);
     }
-    if (strcmp(field, "stack") == 0 && box >= 0 && (size_t)box < naming->variant->stacks.count)
-        return naming->variant->stacks.at[box];
+    if (strcmp(field, "stack") == 0 && box >= 0 && (size_t)box < naming->instances->stacks.count)
+        return naming->instances->stacks.at[box];
     /* The kernel numbers dies in the order of their first CPUs, as our uncore instances are. */
     if (strcmp(field, "bus") == 0 && pmu->instances.count)
         return pmu_file(pmu, "die%td",
@@ -91,12 +93,12 @@ static const char *fill_in(struct naming *naming, const char *template, bool ins
 }
 
 const char *instance_name(struct pool *pool, const struct machine *machine,
-                          const struct bundle_variant *variant, const struct operand *operand,
+                          const struct instance_template *instances, const struct operand *operand,
                           struct event_cpu event_cpu, int *id)
 {
     struct pool scratch = {0};
-    struct naming naming = {&scratch, &machine->topology, variant, operand, event_cpu, 0};
-    const char *name = fill_in(&naming, variant->instance, false);
+    struct naming naming = {&scratch, &machine->topology, instances, operand, event_cpu, 0};
+    const char *name = fill_in(&naming, instances->text, false);
 
     name = name && *name ? text_sanitize(pool_copy(pool, name)) : NULL;
     *id = (int)(naming.id & INT_MAX);

@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "common/trace.h"
+#include "event/formula.h"
 
 static const char *clash(struct outputs *outputs, const char *name, const struct output *other)
 {
@@ -22,7 +23,9 @@ static text_list leaves_of(struct pool *pool, const struct output *output)
 {
     text_list leaves = {0};
 
-    if (output->kind == OUTPUT_BUNDLE)
+    if (output->formula && output->formula->total_name)
+        list_add(pool, &leaves, output->formula->total_name);
+    if (output->kind == OUTPUT_BUNDLE || output->formula)
         list_add(pool, &leaves, output->name);
     else
         list_add(pool, &leaves, pool_printf(pool, "%s.value", output->name));
@@ -60,6 +63,13 @@ static const char *check_name(struct outputs *outputs, const char *name, const t
         if ((other = find_clash(outputs, *leaf)))
             return clash(outputs, name, other);
     return NULL;
+}
+
+const char *outputs_check(struct outputs *outputs, const struct output *output)
+{
+    text_list leaves = leaves_of(&outputs->scratch, output);
+
+    return check_name(outputs, output->name, &leaves);
 }
 
 const char *outputs_add(struct outputs *outputs, const struct output *output)
@@ -183,7 +193,9 @@ void outputs_init(struct outputs *outputs, struct event_set *set)
 {
     static const struct output reserved[] = {{OUTPUT_DERIVED, .name = "derived.active"},
                                              {OUTPUT_DERIVED, .name = "bundle.active"},
-                                             {OUTPUT_DERIVED, .name = "cgroup.active"}};
+                                             {OUTPUT_DERIVED, .name = "cgroup.active"},
+                                             {OUTPUT_DERIVED, .name = "metric.active"},
+                                             {OUTPUT_DERIVED, .name = "ratio.active"}};
 
     *outputs = (struct outputs){.set = set};
     for (size_t i = 0; i < COUNT_OF(reserved); i++) {

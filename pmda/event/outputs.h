@@ -17,6 +17,8 @@ void outputs_finish(struct outputs *outputs);
 /* NULL if no output that is served has the name. */
 const struct output *outputs_find(const struct outputs *outputs, const char *name);
 
+/* Whether outputs_add() would fail, and why. */
+const char *outputs_check(struct outputs *outputs, const struct output *output);
 /* Adds a copy of the output. Returns NULL, or "cause; cure". */
 const char *outputs_add(struct outputs *outputs, const struct output *output);
 /* Counts the event and serves it under a name. Lines for the same event share one output. */

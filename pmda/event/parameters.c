@@ -91,9 +91,10 @@ static void set_error(struct expansion *expansion, bool fatal, const char *error
     expansion->fatal |= fatal;
 }
 
-static struct event with_argument(struct pool *pool, const struct event *event, const char *name,
-                                  uint64_t value)
+static struct event with_argument(struct pool *pool, const struct event *event,
+                                  const struct dimension *dimension, uint64_t value)
 {
+    const char *name = dimension->name;
     struct event filled = *event;
 
     filled.evsels = (evsel_list){0};
@@ -110,7 +111,7 @@ static struct event with_argument(struct pool *pool, const struct event *event, 
     }
     list_each (argument, &event->arguments)
         list_add(pool, &filled.arguments, *argument);
-    list_add(pool, &filled.arguments, {name, value});
+    list_add(pool, &filled.arguments, {name, value, !dimension->values});
     return filled;
 }
 
@@ -170,6 +171,19 @@ static struct id_range valid_range(const struct dimension *dimension, const stru
     return range;
 }
 
+/* In a formula, perf takes core=? of a virtual CPU's domain for as many as a chip has cores. */
+static bool limit_as_perf_does(const struct dimension *dimension, struct pmu *pmu,
+                               struct id_range *range)
+{
+    static const struct known_parameter one_chip = {.factors = {"coresperchip"}};
+    uint64_t count = count_of_units(&one_chip, pmu);
+
+    if (dimension->known != find_known("core") || !count || !firmware_answered(pmu))
+        return false;
+    range->last = MIN(range->last, count - 1);
+    return true;
+}
+
 static void expand(struct expansion *expansion, size_t depth, const struct event *event)
 {
     struct pool *pool = expansion->problems->pool;
@@ -188,7 +202,16 @@ static void expand(struct expansion *expansion, size_t depth, const struct event
         return;
     }
     range = valid_range(dimension, event, &all_known);
-    if (!dimension->values && !all_known) {
+    if (!dimension->values && !all_known && expansion->request->in_formula &&
+        !limit_as_perf_does(dimension, event->evsels.at[0].pmu, &range)) {
+        set_error(expansion, true,
+                  pool_printf(pool,
+                              "this machine does not say what '%s' ranges over in %.80s; give "
+                              "%s\\=NUMBER between the two @",
+                              dimension->name, expansion->request->spec->text, dimension->name));
+        return;
+    }
+    if (!dimension->values && !all_known && !expansion->request->in_formula) {
         set_error(expansion, true,
                   pool_printf(pool,
                               "%.80s needs the parameter '%s'; add %s:NUMBER or a list such as "
@@ -209,7 +232,7 @@ static void expand(struct expansion *expansion, size_t depth, const struct event
                 break;
             continue;
         }
-        filled = with_argument(pool, event, dimension->name, value);
+        filled = with_argument(pool, event, dimension, value);
         expand(expansion, depth + 1, &filled);
         if (expansion->fatal)
             break;

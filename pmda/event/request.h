@@ -17,6 +17,8 @@ struct request {
      * a generic hardware event. A name that is missing here is no typo, and gets no spelling hint.
      */
     bool in_bundle;
+    bool in_formula;     /* a '?' then stands for what it does in perf's metrics */
+    bool without_hints;  /* nobody typed the name */
     bool without_tables; /* the vendors' tables are not to be read for it */
     size_t round_robin;  /* its position among the lines with cpu_rr, or with node_rr */
 };

@@ -12,6 +12,7 @@ struct resolver {
     bool old_names;
     unsigned hints_given;
     struct placer placer;
+    struct idset counted_cpus; /* the set's cpus */
 };
 
 struct lookup resolver_lookup(struct resolver *resolver, const struct request *request);

@@ -7,7 +7,9 @@
 #include "event/bundles.h"
 #include "event/derived.h"
 #include "event/explicit_group.h"
+#include "event/metrics.h"
 #include "event/names.h"
+#include "event/ratios.h"
 #include "event/static_section.h"
 
 struct walk {
@@ -125,14 +127,17 @@ static void add_entries(struct walk *walk, const entry_list *entries, struct req
     }
 }
 
-static void list_cpus(const struct resolver *resolver)
+static void list_cpus(struct resolver *resolver)
 {
     const struct idset *online = &resolver->machine->topology.online;
     struct event_set *set = resolver->set;
 
-    idset_each (cpu, online)
-        if (placer_allows(&resolver->placer, (int)cpu))
-            list_add(&set->pool, &set->cpus, (int)cpu);
+    idset_each (cpu, online) {
+        if (!placer_allows(&resolver->placer, (int)cpu))
+            continue;
+        list_add(&set->pool, &set->cpus, (int)cpu);
+        idset_add(&set->pool, &resolver->counted_cpus, cpu, cpu);
+    }
     if (!set->cpus.count && !resolver->machine->cpus_error)
         problem_add(
             &set->problems, SEVERITY_ERROR, (struct origin){resolver->config->path, 0},
@@ -179,8 +184,10 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
             placer_check_output(&walk.resolver.placer, *output);
     outputs_add_short_names(&walk.outputs);
     derived_resolve(&walk.resolver, &walk.outputs);
+    metrics_resolve(&walk.resolver, &walk.outputs, &config->metrics.choices, TARGET_SYSTEM);
     add_entries(&walk, &config->cgroups.entries, (struct request){.target = TARGET_CGROUP});
     bundles_resolve(&walk.resolver, &walk.outputs, &config->cgroups.bundles, TARGET_CGROUP);
+    ratios_add_cgroup_ipc(&walk.resolver, &walk.outputs);
     event_tables_end(machine, &set->problems);
     if (is_full(set))
         report_full(set, config);

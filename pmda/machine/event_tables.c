@@ -33,6 +33,12 @@ void event_tables_begin(struct machine *machine, const char *root)
     tables->reader.problems.pool = &tables->pool;
 }
 
+static void forget_answers(struct event_tables *tables)
+{
+    tables->asked = (struct table){0};
+    memset(&tables->metrics, 0, sizeof(tables->metrics));
+}
+
 static const struct core_tables *tables_of(const struct event_tables *tables, const struct pmu *pmu)
 {
     list_each (core, &tables->cores)
@@ -56,7 +62,7 @@ static void add_core(struct machine *machine, const struct pmu *pmu)
         return;
     list_add(&tables->pool, &tables->cores, core);
     /* Its CPUs may just have come online, and it may have events that were asked for before. */
-    tables->asked = (struct table){0};
+    forget_answers(tables);
 }
 
 static void identify(struct machine *machine)
@@ -89,17 +95,24 @@ static void add_record(void *state, const struct table_record *record)
     struct event_tables *tables = loader->tables;
     struct pool *pool = &tables->all.pool;
     struct table_event *event;
+    struct table_metric *metric;
     table_event_list *named;
     const char *key;
 
-    if (tables->all.events.count == TABLE_EVENTS_MAX) {
+    if (tables->all.events.count + tables->all.metrics.count >= TABLE_EVENTS_MAX) {
         problem_add(&tables->reader.problems, SEVERITY_WARNING, (struct origin){tables->root, 0},
                     "this CPU's tables have more than %d entries, and the rest are ignored; "
                     "remove some",
                     TABLE_EVENTS_MAX);
         return;
     }
-    if (!(event = table_event_make(pool, record)) || (!loader->directory && !event->compat))
+    if (!loader->directory && !table_record_field(record, "Compat"))
+        return;
+    if ((metric = table_metric_make(pool, record))) {
+        metric->directory = loader->directory;
+        list_add(pool, &tables->all.metrics, metric);
+    }
+    if (!(event = table_event_make(pool, record)))
         return;
     event->directory = loader->directory;
     key = text_fold(pool, event->alias.name);
@@ -170,25 +183,89 @@ const table_event_list *event_tables_find(struct machine *machine, const char *n
     return kept;
 }
 
-bool event_tables_count_on(const struct machine *machine, const struct table_event *event,
-                           struct pmu *pmu)
+static bool is_for(const struct machine *machine, const char *unit, const char *compat,
+                   const char *directory, struct pmu *pmu)
 {
     const char *identifier;
 
-    if (event->formula || !pmu->present)
-        return false;
-    if (event->unit ? !pmu_name_is_of_unit(pmu->name, event->unit) : !pmu_has(pmu, PMU_CORE))
+    if (unit ? !pmu_name_is_of_unit(pmu->name, unit) : !pmu_has(pmu, PMU_CORE))
         return false;
     if (pmu_has(pmu, PMU_CORE)) {
         const struct core_tables *core = tables_of(&machine->tables, pmu);
 
-        return core && core->directory.path && event->directory &&
-               strcmp(core->directory.path, event->directory) == 0;
+        return core && core->directory.path && directory &&
+               strcmp(core->directory.path, directory) == 0;
     }
-    if (!event->compat)
+    if (!compat)
         return true;
     identifier = pmu_file(pmu, "identifier");
-    return identifier && pattern_match(event->compat, identifier) == PATTERN_MATCHES;
+    return identifier && pattern_match(compat, identifier) == PATTERN_MATCHES;
+}
+
+bool event_tables_count_on(const struct machine *machine, const struct table_event *event,
+                           struct pmu *pmu)
+{
+    return pmu->present && is_for(machine, event->unit, event->compat, event->directory, pmu);
+}
+
+bool event_tables_metric_is_for(const struct machine *machine, const struct table_metric *metric,
+                                struct pmu *pmu)
+{
+    return is_for(machine, metric->unit, metric->compat, metric->directory, pmu);
+}
+
+static const char *metric_key(struct pool *pool, const char *name)
+{
+    return text_fold(pool, table_metric_name(pool, name));
+}
+
+/* The "sys" directories hold every vendor's metrics, of which few are for a PMU of this machine. */
+static bool is_for_this_machine(struct machine *machine, const struct table_metric *metric)
+{
+    list_each (pmu, &machine->pmus)
+        if ((*pmu)->present && event_tables_metric_is_for(machine, metric, *pmu))
+            return true;
+    return metric->directory != NULL;
+}
+
+const table_metric_list *event_tables_metrics(struct machine *machine)
+{
+    struct event_tables *tables = &machine->tables;
+    struct pool *pool = &tables->pool;
+
+    identify(machine);
+    if (tables->metrics.kept)
+        return &tables->metrics.list;
+    read_all(machine);
+    tables->metrics.kept = true;
+    list_each (metric, &tables->all.metrics) {
+        const struct table_metric *copy;
+        table_metric_list *named;
+        const char *key;
+
+        if (!is_for_this_machine(machine, *metric))
+            continue;
+        copy = table_metric_copy(pool, *metric);
+        key = metric_key(pool, copy->perf_name);
+        if (!(named = table_get_text(&tables->metrics.by_name, key))) {
+            named = pool_new(pool, table_metric_list);
+            table_put_text(pool, &tables->metrics.by_name, key, named);
+        }
+        list_add(pool, named, copy);
+        list_add(pool, &tables->metrics.list, copy);
+    }
+    return &tables->metrics.list;
+}
+
+table_metric_list event_tables_find_metric(struct machine *machine, const char *name)
+{
+    struct pool scratch = {0};
+    const table_metric_list *named;
+
+    event_tables_metrics(machine);
+    named = table_get_text(&machine->tables.metrics.by_name, metric_key(&scratch, name));
+    pool_free(&scratch);
+    return named ? *named : (table_metric_list){0};
 }
 
 const struct alias *event_tables_alias(struct machine *machine, struct pmu *pmu, const char *name)
@@ -199,6 +276,16 @@ const struct alias *event_tables_alias(struct machine *machine, struct pmu *pmu,
         if (event_tables_count_on(machine, *event, pmu))
             return &(*event)->alias;
     return NULL;
+}
+
+int event_tables_id_matches(struct machine *machine, const struct pmu *core, const char *pattern)
+{
+    const struct core_tables *own;
+
+    identify(machine);
+    if (!(own = tables_of(&machine->tables, core)) || !own->directory.path)
+        return -1;
+    return mapfile_id_matches(own->directory.architecture, pattern, own->cpuid);
 }
 
 const char *event_tables_why_none(struct machine *machine, struct pool *pool)
@@ -234,7 +321,7 @@ void event_tables_end(struct machine *machine, struct problems *problems)
     if (tables->reader.transient_error) {
         machine->cache.error = tables->reader.transient_error;
         tables->reader = (struct table_reader){.problems.pool = &tables->pool};
-        tables->asked = (struct table){0};
+        forget_answers(tables);
     }
     tables->used = false;
     pool_free(&tables->all.pool);

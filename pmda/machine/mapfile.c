@@ -100,6 +100,15 @@ static enum pattern_match match_row(struct pool *pool, const char *architecture,
     return match;
 }
 
+bool mapfile_id_matches(const char *architecture, const char *pattern, const char *cpuid)
+{
+    struct pool scratch = {0};
+    bool matches = match_row(&scratch, architecture, pattern, cpuid) == PATTERN_MATCHES;
+
+    pool_free(&scratch);
+    return matches;
+}
+
 /* How much of the id the pattern spells out at its start; 0 if it spells another. */
 static size_t literal_length(const char *pattern, const char *cpuid)
 {

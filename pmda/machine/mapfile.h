@@ -20,6 +20,9 @@ struct table_directory mapfile_find(struct table_reader *reader, struct pool *po
 table_directory_list mapfile_system_directories(struct table_reader *reader, struct pool *pool,
                                                 const text_list *architectures);
 
+/* Whether a row's pattern would match the id, in the way of the id's own architecture. */
+bool mapfile_id_matches(const char *architecture, const char *pattern, const char *cpuid);
+
 enum pattern_match {
     PATTERN_DIFFERS,
     PATTERN_MATCHES,

@@ -53,6 +53,8 @@ enum pmu_flag {
     PMU_PACKAGE_SCOPE = 1 << 20,
     /* One member without a result fails the read of its whole group. */
     PMU_MEMBER_FAILS_GROUP = 1 << 21,
+    /* Each CPU of its cpumask counts for one core, and not for a package. */
+    PMU_CORE_SCOPE = 1 << 22,
 };
 
 struct pmu;

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "machine/table_event.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
-#include "machine/quirks.h"
 
 enum {
     EXTENDED_SELECT_SHIFT = 8,
@@ -132,15 +130,9 @@ static const char *terms_of(struct converter *converter, const char *name)
     return text_join(&converter->scratch, &converter->terms, ",", SIZE_MAX);
 }
 
-/* One printable line, or NULL if there is nothing to print. */
 static char *line_of(struct converter *converter, const char *key)
 {
-    char *text = pool_copy(&converter->scratch, field(converter, key) ?: "");
-
-    for (char *blank = text; (blank = strpbrk(blank, BLANKS)); blank++)
-        *blank = ' ';
-    text = text_sanitize(text_trim(text));
-    return *text ? text : NULL;
+    return table_record_line(&converter->scratch, converter->record, key);
 }
 
 static void describe(struct converter *converter, struct table_event *event)
@@ -176,37 +168,24 @@ static void set_scale(struct converter *converter, struct alias *alias)
     alias->unit = *unit ? unit : NULL;
 }
 
-static const char *lower_case(char *text)
-{
-    for (char *c = text; c && *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    return text;
-}
-
 struct table_event *table_event_make(struct pool *pool, const struct table_record *record)
 {
     struct converter converter = {.record = record};
     struct table_event event = {.alias = {.origin = record->path, .from_table = true},
                                 .compat = field(&converter, "Compat")};
-    const char *unit = lower_case(line_of(&converter, "Unit"));
-    const char *metric = lower_case(line_of(&converter, "MetricName"));
     struct table_event *made = NULL;
 
-    event.unit = unit ? quirks_pmu_of_unit(unit) : NULL;
-    event.alias.name = lower_case(line_of(&converter, "EventName"));
-    if (!event.alias.name && !metric)
-        event.alias.name = lower_case(line_of(&converter, "ArchStdEvent"));
+    event.alias.name = text_lower(line_of(&converter, "EventName"));
+    if (!event.alias.name && !line_of(&converter, "MetricName"))
+        event.alias.name = text_lower(line_of(&converter, "ArchStdEvent"));
     if (event.alias.name) {
+        event.unit = table_record_unit(&converter.scratch, record);
         event.alias.terms = terms_of(&converter, event.alias.name);
         event.alias.fault = converter.fault;
         describe(&converter, &event);
         set_scale(&converter, &event.alias);
-    } else {
-        event.alias.name = metric;
-        event.formula = line_of(&converter, "MetricExpr") ?: "";
-    }
-    if (event.alias.name)
         made = table_event_copy(pool, &event);
+    }
     pool_free(&converter.scratch);
     return made;
 }
@@ -217,10 +196,8 @@ struct table_event *table_event_copy(struct pool *pool, const struct table_event
     struct alias *alias = &copy->alias;
     const char **texts[] = {&alias->name,    &alias->origin,      &alias->terms,      &alias->fault,
                             &alias->summary, &alias->description, &alias->scale_text, &alias->unit,
-                            &copy->unit,     &copy->compat,       &copy->formula};
+                            &copy->unit,     &copy->compat};
 
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (*texts[i])
-            *texts[i] = pool_copy(pool, *texts[i]);
+    pool_copy_each(pool, texts, COUNT_OF(texts));
     return copy;
 }

@@ -8,6 +8,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "machine/quirks.h"
 #include "machine/sysfs.h"
 
 #define CURE "get the tables again with `make tables`"
@@ -157,6 +158,27 @@ static const char *field_of(struct json_object *object, const char *key)
 const char *table_record_field(const struct table_record *record, const char *key)
 {
     return field_of(record->own, key) ?: field_of(record->standard, key);
+}
+
+char *table_record_line(struct pool *pool, const struct table_record *record, const char *key)
+{
+    const char *field = table_record_field(record, key);
+    char *text;
+
+    if (!field)
+        return NULL;
+    text = pool_copy(pool, field);
+    for (char *blank = text; (blank = strpbrk(blank, BLANKS)); blank++)
+        *blank = ' ';
+    text = text_sanitize(text_trim(text));
+    return *text ? text : NULL;
+}
+
+const char *table_record_unit(struct pool *pool, const struct table_record *record)
+{
+    const char *unit = text_lower(table_record_line(pool, record, "Unit"));
+
+    return unit ? quirks_pmu_of_unit(unit) : NULL;
 }
 
 static void keep_standard(void *state, const char *path, struct json_object *element)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Reads the files of Linux's tools/perf/pmu-events/arch. The only caller of json-c. It knows
- * nothing of what the entries mean, so it serves for events and metrics alike.
+ * Reads the files of Linux's tools/perf/pmu-events/arch. The only caller of json-c. It serves
+ * for events and metrics alike.
  */
 #pragma once
 
@@ -26,6 +26,10 @@ struct table_record {
 
 /* The record's own value, else the standard event's, else NULL. */
 const char *table_record_field(const struct table_record *record, const char *key);
+/* The same as one printable line; NULL if there is nothing to print. */
+char *table_record_line(struct pool *pool, const struct table_record *record, const char *key);
+/* The PMUs that its Unit stands for, by perf's name for them; NULL for the core. */
+const char *table_record_unit(struct pool *pool, const struct table_record *record);
 
 typedef void table_visitor(void *state, const struct table_record *record);
 /* Visits each record of each JSON file in `directory`, which lies under `architecture`. */

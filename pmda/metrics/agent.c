@@ -50,7 +50,7 @@ void agent_free(struct agent *agent)
     free(agent->help);
     pool_free(&agent->reply.pool);
     list_each (client, &agent->clients)
-        pool_free(&client->pool);
+        client_free(client, agent->collector);
     former_free(&agent->former);
     catalog_free(agent->catalog);
     ids_free(&agent->ids);

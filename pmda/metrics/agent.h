@@ -10,11 +10,13 @@
 /* Memory that fetches reuse. It only grows. */
 struct reply {
     struct pool pool;
-    size_t capacity; /* in metrics, of the next four */
+    size_t capacity; /* in metrics, of the next five */
     pmdaResult *result;
     uint32_t *asked;          /* the catalog's index of each metric, or UINT32_MAX if unknown */
     uint32_t *sorted;         /* the known ones, once each, in the catalog's order */
     pmValueSet *unknown_sets; /* the answers for the others */
+    uint32_t *formulas;       /* those of the known ones that have an interval */
+    size_t formula_count;
     char *strings;            /* value blocks */
     size_t strings_size, strings_used;
 };
@@ -36,6 +38,7 @@ struct agent {
     unsigned pauses;             /* that have ended */
     bool names_changed;          /* pmcd is still to be told */
     uint64_t fetches;
+    uint64_t baselines_refused; /* for lack of memory */
     struct profile profile;
     struct reply reply;
     char *help;                    /* the last help text given out */
@@ -58,6 +61,9 @@ void agent_free(struct agent *agent);
 
 /* fetch.c. The result is the agent's, and lasts until the next fetch or agent_sync(). */
 int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **result);
+
+/* fetch_formulas.c: after collector_read(), for these of the catalog's metrics. */
+void agent_fill_formulas(struct agent *agent, const uint32_t *indices, size_t count);
 
 /* help.c. NULL if there is none; the text lasts until the next call. */
 char *agent_help(struct agent *agent, int ident, int type);

@@ -20,12 +20,16 @@ enum statistic {
     FETCHES,
     RELOADS,
     REGROUPS,
+    BASELINE_BYTES,
+    BASELINES_REFUSED,
+    FORMULAS,
 };
 
 static uint64_t statistic(struct query query)
 {
     const struct agent *agent = query.agent;
     const struct collector_status status = collector_status(agent->collector);
+    const size_t *served = collector_series(agent->collector)->served;
     const uint64_t statistics[] = {
         [PAUSED] = status.mode == COLLECTOR_PAUSED,
         [ERRORS] = agent->catalog->problems.count[SEVERITY_ERROR],
@@ -41,6 +45,9 @@ static uint64_t statistic(struct query query)
         [FETCHES] = agent->fetches,
         [RELOADS] = status.reloads,
         [REGROUPS] = status.regroups,
+        [BASELINE_BYTES] = status.snapshot_bytes,
+        [BASELINES_REFUSED] = agent->baselines_refused,
+        [FORMULAS] = served[OUTPUT_METRIC] + served[OUTPUT_RATIO],
     };
 
     return statistics[query.argument];
@@ -100,13 +107,19 @@ static const char *event_reason(struct query query)
     return agent->reason;
 }
 
+/* A ratio's outputs are counted already, and so are the formulas that an event is there for. */
+static bool is_counted_in_states(const struct series *series)
+{
+    return series->output->kind != OUTPUT_RATIO && !series->output->is_for_formulas &&
+           !(series->refusal && series->output->optional);
+}
+
 static uint64_t events_in_state(struct query query)
 {
     uint64_t count = 0;
 
     for (query.index = 0; query.index < series_of(query)->outputs.count; query.index++)
-        count += event_code(query) == (uint64_t)query.argument &&
-                 !(event_at(query)->refusal && event_at(query)->output->optional);
+        count += is_counted_in_states(event_at(query)) && event_code(query) == (uint64_t)query.argument;
     return count;
 }
 
@@ -174,6 +187,9 @@ const struct builtin_metric builtin_metrics[] = {
     {ROOT ".derived.active", SERVED(OUTPUT_DERIVED), STOCK(1, 0)},
     {ROOT ".bundle.active", SERVED(OUTPUT_BUNDLE)},
     {ROOT ".cgroup.active", SERVED(OUTPUT_CGROUP)},
+    {ROOT ".metric.active", SERVED(OUTPUT_METRIC)},
+    {ROOT ".ratio.active", SERVED(OUTPUT_RATIO)},
+    {ROOT ".formula.active", PM_TYPE_32, PM_SEM_DISCRETE, .number = statistic, .argument = FORMULAS},
     {RELOAD_METRIC, STATISTIC(ZERO)},
 
     {ROOT ".group.enabled", TIME, INDOM_GROUPS, .measure = MEASURE_ENABLED},
@@ -211,6 +227,9 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "fetches", COUNTER(FETCHES)},
     {STATUS "reloads", COUNTER(RELOADS)},
     {STATUS "regroups", COUNTER(REGROUPS)},
+    {STATUS "baselines.size", PM_TYPE_U64, PM_SEM_INSTANT, {.dimSpace = 1}, .number = statistic,
+     .argument = BASELINE_BYTES},
+    {STATUS "baselines.refused", COUNTER(BASELINES_REFUSED)},
 };
 
 const size_t builtin_metric_count = COUNT_OF(builtin_metrics);

@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "metrics/builtin.h"
+#include "metrics/formula.h"
 #include "metrics/instances.h"
 
 enum {
@@ -27,7 +28,7 @@ static struct agent *agent_for(const pmdaExt *pmda)
         list_add(&agent->pool, &agent->clients, {0});
     agent->client = &agent->clients.at[context];
     if (!agent->client->known || context == CONTEXTS_MAX) {
-        pool_free(&agent->client->pool);
+        client_free(agent->client, agent->collector);
         *agent->client = (struct client){.known = true, .pauses_seen = agent->pauses};
     }
     return agent;
@@ -36,7 +37,7 @@ static struct agent *agent_for(const pmdaExt *pmda)
 static void end_context(int context)
 {
     if ((size_t)context < the_agent->clients.count)
-        the_agent->clients.at[context].known = false;
+        client_free(&the_agent->clients.at[context], the_agent->collector);
 }
 
 static int attribute(int context, int kind, const char *value, int length, pmdaExt *pmda)
@@ -192,6 +193,8 @@ static void label_metric(const struct metric *metric, pmLabelSet **labels)
 {
     const struct output *output = metric && metric->series ? metric->series->output : NULL;
 
+    if (output && output->formula)
+        formula_label(metric, labels);
     if (!output || output->kind != OUTPUT_HWCOUNTER)
         return;
     list_each (argument, &output->operands.at[0].event->arguments)

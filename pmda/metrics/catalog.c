@@ -3,10 +3,15 @@
 
 #include "common/hash.h"
 #include "metrics/builtin.h"
+#include "metrics/formula.h"
 #include "metrics/indom.h"
 #include "metrics/value_set.h"
 
 #define NO_IDS_LEFT "it cannot be given an id; remove the file of saved ids, and restart"
+#define DESCRIPTOR_CHANGED                                                                         \
+    "it was first served with another type, unit or kind of instance, and an archive cannot hold " \
+    "both; undo the change, give it another name, or remove the file of saved ids and restart if " \
+    "old archives need not merge"
 
 static pmUnits units_of(enum unit unit)
 {
@@ -38,13 +43,16 @@ static enum value_kind value_kind_of(const struct series *series)
 static const char *metric_name(struct pool *pool, const struct series *series, const char *leaf)
 {
     enum output_kind kind = series->output->kind;
+    bool is_hwcounter = kind == OUTPUT_HWCOUNTER && !series->output->is_for_formulas;
 
-    return pool_printf(pool, "%s.%s%s", kind == OUTPUT_HWCOUNTER ? ROOT ".hwcounters" : ROOT,
-                       series->name, kind == OUTPUT_BUNDLE ? "" : leaf);
+    return pool_printf(pool, "%s.%s%s", is_hwcounter ? ROOT ".hwcounters" : ROOT, series->name,
+                       kind == OUTPUT_BUNDLE || series->computation ? "" : leaf);
 }
 
 static pmDesc desc_of(const struct output *output)
 {
+    if (output->formula)
+        return formula_desc(output);
     return (pmDesc){.type = output_is_weighted(output) ? PM_TYPE_DOUBLE : PM_TYPE_64,
                     .sem = PM_SEM_COUNTER,
                     .units = units_of(output->unit)};
@@ -72,12 +80,14 @@ static void add_series(struct catalog *catalog, struct series *series, struct in
 static bool keeps_descriptor(struct pool *pool, struct ids *ids, const struct series *series)
 {
     pmDesc desc = desc_of(series->output);
+    const char *of_total = series->total ? series->total->indom_key : NULL;
 
     if (series->output->kind == OUTPUT_HWCOUNTER || series->output->kind == OUTPUT_DERIVED)
         return true;
     return ids_pin(ids, pool_printf(pool, "descriptor:%s", series->name),
-                   pool_printf(pool, "%d %d,%d,%d %s", desc.type, desc.units.dimSpace,
-                               desc.units.dimTime, desc.units.dimCount, series->indom_key));
+                   pool_printf(pool, "%d %d,%d,%d %s%s", desc.type, desc.units.dimSpace,
+                               desc.units.dimTime, desc.units.dimCount, series->indom_key,
+                               series->computation ? pool_printf(pool, " %u,%u %s", desc.units.scaleSpace, desc.units.scaleTime, of_total ?: "") : ""));
 }
 
 /* NULL if one archive can hold both the series and all that was served before it. */
@@ -91,11 +101,45 @@ static const char *conflict_with_past(struct ids *ids, const struct series *seri
         reason = "its metric's name and an earlier one's begin alike up to a dot, and an archive "
                  "cannot hold both; give it another name";
     else if (!keeps_descriptor(&scratch, ids, series))
-        reason = "it was first served with another type, unit or kind of instance, and an archive "
-                 "cannot hold both; undo the change, give it another name, or remove the file of "
-                 "saved ids and restart if old archives need not merge";
+        reason = DESCRIPTOR_CHANGED;
     pool_free(&scratch);
     return reason;
+}
+
+/* With no series if there is none, or it cannot be given an indom. */
+static struct metric with_indom(struct indom_builder *builder, struct series *series)
+{
+    struct indom *indom = series && series->indom_key ? indom_for_series(builder, series) : NULL;
+
+    return (struct metric){.series = series && (indom || !series->indom_key) ? series : NULL,
+                           .indom = indom};
+}
+
+/* A threshold can name other events than its formula does, and so have other instances. */
+static struct series *servable_threshold(struct indom_builder *builder, const struct series *series)
+{
+    struct catalog *catalog = builder->catalog;
+    struct series *threshold = series->threshold;
+
+    if (!threshold ||
+        ids_pin(builder->numbering.ids, pool_printf(&catalog->pool, "threshold:%s", series->name),
+                threshold->indom_key))
+        return threshold;
+    problem_add(&catalog->problems, SEVERITY_ERROR, series->output->origin,
+                "the threshold of %s: " DESCRIPTOR_CHANGED, series->name);
+    return NULL;
+}
+
+static void add_formula(struct indom_builder *builder, struct series *series, struct indom *indom)
+{
+    struct series *threshold = servable_threshold(builder, series);
+    struct metric total = with_indom(builder, series->total);
+
+    formula_add_metrics(builder->catalog, (struct metric){.series = series, .indom = indom},
+                        with_indom(builder, threshold));
+    if (total.series)
+        formula_add_metrics(builder->catalog, total,
+                            with_indom(builder, threshold ? threshold->total : NULL));
 }
 
 static int by_series_name(const void *a, const void *b)
@@ -122,6 +166,10 @@ static void add_served(struct indom_builder *builder, struct series_set *set)
 
         if (!indom) {
             series_refuse(set, *series, conflict ?: NO_IDS_LEFT);
+            continue;
+        }
+        if ((*series)->computation) {
+            add_formula(builder, *series, indom);
             continue;
         }
         add_series(catalog, *series, indom);
@@ -227,7 +275,7 @@ struct catalog *catalog_build(const struct collector *collector, struct numberin
 
     catalog->pool = first;
     catalog->problems.pool = &catalog->pool;
-    /* An output gives two metrics at most. Growing the list would leave as much again unused. */
+    /* An event gives two metrics. Growing the list would leave as much again unused. */
     catalog->metrics.room = 2 * set->outputs.count + builtin_metric_count;
     catalog->metrics.at = pool_alloc(&catalog->pool, catalog->metrics.room, sizeof(struct metric));
     indoms_make_builtin(&builder, set);
@@ -235,6 +283,7 @@ struct catalog *catalog_build(const struct collector *collector, struct numberin
     add_builtin(catalog, set);
     number_metrics(catalog, set, numbering);
     index_metrics(catalog);
+    formula_link_metrics(catalog);
     collector_report(collector, &catalog->problems);
     return catalog;
 }

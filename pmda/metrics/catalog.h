@@ -11,7 +11,7 @@
 enum indom_kind {
     INDOM_NONE,
     INDOM_CPUS,
-    INDOM_UNITS, /* sockets, chips or boxes, as a bundle names them */
+    INDOM_UNITS, /* sockets, chips or boxes, as a bundle or a formula names them */
     INDOM_CGROUPS,
     INDOM_GROUPS,
     INDOM_EVENTS,
@@ -44,7 +44,12 @@ enum value_kind {
     VALUE_WEIGHTED_ROUNDED, /* stock's RAPL names, which are whole millijoules */
     VALUE_TIME_ENABLED,
     VALUE_TIME_RUNNING,
-    VALUE_BUILTIN /* nothing: a function of the builtin metric gives the values */
+    VALUE_BUILTIN, /* nothing: a function of the builtin metric gives the values */
+    /* These are taken over a client's interval. */
+    VALUE_FORMULA,
+    VALUE_THRESHOLD,
+    VALUE_LEAST_DUTY_CYCLE,
+    VALUE_INTERVAL
 };
 
 struct metric {
@@ -55,7 +60,13 @@ struct metric {
     struct indom *indom;                  /* NULL for a single value */
     const struct builtin_metric *builtin; /* NULL for a metric that comes from the config */
     const char *name;
+    const struct metric *formula; /* the value that it is or is about; NULL unless of a formula */
 };
+
+static inline bool value_kind_has_interval(enum value_kind kind)
+{
+    return kind >= VALUE_FORMULA;
+}
 
 /*
  * What a fetch needs of a metric. Fetches find the cache cold, so this is kept small, and apart

@@ -11,6 +11,13 @@ static uint64_t bit_of(size_t metric)
     return (uint64_t)1 << metric % 64;
 }
 
+void client_free(struct client *client, struct collector *collector)
+{
+    baselines_free(&client->baselines, collector);
+    pool_free(&client->pool);
+    *client = (struct client){0};
+}
+
 void client_fetched(struct client *client, const struct catalog *catalog)
 {
     if (!client->unlisted) {

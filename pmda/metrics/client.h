@@ -2,11 +2,13 @@
 /* One of pmcd's client contexts. */
 #pragma once
 
+#include "metrics/baselines.h"
 #include "metrics/catalog.h"
 
 struct client {
     bool known, is_root;
     unsigned pauses_seen; /* the agent's `pauses` when it last fetched perfevent.active */
+    struct baselines baselines;
 
     /*
      * The rest tells whether a listing of instances is about the last fetch's result. pmlogger may
@@ -19,6 +21,8 @@ struct client {
     struct table late_indoms; /* those still unlisted when the catalog was replaced */
 };
 
+/* Afterwards it is unknown, and may be used for another. */
+void client_free(struct client *client, struct collector *collector);
 void client_fetched(struct client *client, const struct catalog *catalog);
 void client_listed(struct client *client, const struct indom *indom);
 void client_leave_catalog(struct client *client, const struct catalog *old);

@@ -27,6 +27,7 @@ static void reserve(struct reply *reply, size_t count)
     reply->result = pool_alloc(&reply->pool, sizeof(pmdaResult) + count * sizeof(pmValueSet *), 1);
     reply->asked = pool_alloc(&reply->pool, count, sizeof(*reply->asked));
     reply->sorted = pool_alloc(&reply->pool, count, sizeof(*reply->sorted));
+    reply->formulas = pool_alloc(&reply->pool, count, sizeof(*reply->formulas));
     reply->unknown_sets = pool_alloc(&reply->pool, count, sizeof(*reply->unknown_sets));
 }
 
@@ -78,12 +79,16 @@ static void want_metric(struct agent *agent, size_t index)
     const struct metric_values *values = &agent->catalog->values[index];
     struct selection selection = selection_of(agent, index);
 
-    if (values->kind == VALUE_BUILTIN)
+    if (values->kind == VALUE_BUILTIN) {
         want_builtin(agent, &agent->catalog->metrics.at[index], selection);
-    else if (!selection.all || !collector_want_reads(agent->collector, values->reads))
+    } else if (value_kind_has_interval(values->kind)) {
+        interval_want(agent->collector, agent->catalog->metrics.at[index].series);
+        agent->reply.formulas[agent->reply.formula_count++] = (uint32_t)index;
+    } else if (!selection.all || !collector_want_reads(agent->collector, values->reads)) {
         for (size_t i = 0; i < values->count; i++)
             if (selection_has(selection, values->at[i].instance_id))
                 collector_want_value(agent->collector, &values->at[i]);
+    }
 }
 
 /* False if the instance has no value now. */
@@ -191,7 +196,7 @@ static inline void prefetch_metrics(const struct catalog *catalog, const uint32_
 
     __builtin_prefetch(far->set, 1);
     __builtin_prefetch(far->at);
-    if (near->kind != VALUE_BUILTIN && near->count)
+    if (near->kind < VALUE_BUILTIN && near->count)
         value_prefetch(near->at);
 }
 
@@ -209,9 +214,9 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
 
         if (i + PREFETCH_FAR < distinct)
             prefetch_metrics(agent->catalog, &agent->reply.sorted[i]);
-        if (values->kind != VALUE_BUILTIN) {
+        if (values->kind < VALUE_BUILTIN) {
             fill_from_series(*values, selection_of(agent, index), paused);
-        } else {
+        } else if (values->kind == VALUE_BUILTIN) {
             fill_builtin(agent, metric, values, selection_of(agent, index));
             shows_pauses |= metric->builtin->shows_pauses;
         }
@@ -250,9 +255,12 @@ int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **
     agent->fetches++;
     reserve(reply, (size_t)count);
     distinct = find_metrics(agent->catalog, reply, (size_t)count, pmids);
+    reply->formula_count = 0;
     for (size_t i = 0; i < distinct; i++)
         want_metric(agent, reply->sorted[i]);
     collector_read(agent->collector);
+    if (reply->formula_count)
+        agent_fill_formulas(agent, reply->formulas, reply->formula_count);
     shows_pauses = fill_metrics(agent, distinct);
     if (make_result(agent->catalog, reply, (size_t)count, pmids) > REPLY_SIZE_MAX)
         return PM_ERR_TOOBIG;

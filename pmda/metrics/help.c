@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "common/text.h"
+#include "metrics/formula.h"
 
 __asm__(".pushsection .rodata\n"
         "help_file: .incbin \"pmda/help\"\n"
@@ -53,6 +54,12 @@ static const char *describe_metric(struct pool *pool, const struct metric *metri
         return from_file(pool, metric->name);
     if (metric->kind == VALUE_DUTY_CYCLE)
         return from_file(pool, "dutycycle");
+    if (metric->kind == VALUE_FORMULA)
+        return pool_printf(pool, "%s\n%s", formula_help(pool, metric), from_file(pool, "formula"));
+    if (value_kind_has_interval(metric->kind))
+        return from_file(pool, metric->kind == VALUE_THRESHOLD  ? "formula.threshold"
+                               : metric->kind == VALUE_INTERVAL ? "formula.interval"
+                                                                : "formula.dutycycle");
     return pool_printf(pool, "%s\n\n%s", describe_value(pool, metric->series),
                        from_file(pool, "value"));
 }

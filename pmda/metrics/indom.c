@@ -145,7 +145,7 @@ static void add_instances(struct indom_builder *builder, struct indom *indom, st
 struct indom *indom_for_series(struct indom_builder *builder, struct series *series)
 {
     enum indom_kind kind = series->by_cpu                          ? INDOM_CPUS
-                           : series->output->kind == OUTPUT_CGROUP ? INDOM_CGROUPS
+                           : series->output->target == TARGET_CGROUP ? INDOM_CGROUPS
                                                                    : INDOM_UNITS;
     uint32_t serial = serial_for(builder, series);
     struct indom *indom = serial ? indom_numbered(builder, serial, kind) : NULL;

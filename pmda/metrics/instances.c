@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/instances.h"
 
-#include "common/text.h"
+#include "metrics/label.h"
 
 /* As everywhere in PCP, a name's first word is enough, unless another name is exactly that. */
 static const struct instance *find(const struct indom *indom, int id, const char *name)
@@ -53,21 +53,6 @@ void indom_label(const struct indom *indom, pmLabelSet **labels)
         pmdaAddLabels(labels, "{\"device_type\":\"cpu\",\"indom_name\":\"per cpu\"}");
 }
 
-/* A cgroup's name may hold any byte but '/' and a newline. */
-static const char *json_text(struct pool *pool, const char *text)
-{
-    char *json = pool_alloc(pool, strlen(text) + 1, sizeof("\\u0000")), *end = json;
-
-    for (size_t size; *text; text += size ?: 1) {
-        size = text_character_size(text);
-        if (!size || (unsigned char)*text < ' ' || *text == 0x7f)
-            end += sprintf(end, "\\u%04x", (unsigned char)*text);
-        else
-            end = mempcpy(strchr("\"\\", *text) ? stpcpy(end, "\\") : end, text, size);
-    }
-    return json;
-}
-
 static void label_instance(const struct indom *indom, const struct instance *instance,
                            pmLabelSet **labels)
 {
@@ -75,14 +60,11 @@ static void label_instance(const struct indom *indom, const struct instance *ins
                                                    [INDOM_CGROUPS] = "cgroup",
                                                    [INDOM_GROUPS] = "group",
                                                    [INDOM_EVENTS] = "event"};
-    struct pool scratch = {0};
 
     if (indom->kind == INDOM_CPUS)
         pmdaAddLabels(labels, "{\"cpu\":%d}", instance->cpu);
     else if (names[indom->kind])
-        pmdaAddLabels(labels, "{\"%s\":\"%s\"}", names[indom->kind],
-                      json_text(&scratch, instance->name));
-    pool_free(&scratch);
+        label_add_text(labels, names[indom->kind], instance->name);
 }
 
 int indom_label_instances(const struct indom *indom, pmLabelSet **labels)

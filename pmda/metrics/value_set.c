@@ -3,7 +3,7 @@
 
 static size_t metric_most_values(const struct metric *metric)
 {
-    if (metric->series)
+    if (metric->series && metric->kind != VALUE_INTERVAL)
         return metric->series->values.count;
     return metric->indom ? metric->indom->instances.count : 1;
 }

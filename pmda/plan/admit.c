@@ -224,7 +224,28 @@ static struct member *add_member(struct admitter *admitter, struct member wanted
     return member;
 }
 
-/* Takes one event or one explicit group, on all its CPUs or none: a partial count would mislead. */
+/* One that needs no counter gets no trial open, which is a slow call on some PMUs. */
+static void try_each(struct admitter *admitter, const event_list *events)
+{
+    bool refused = false;
+
+    list_each (event, events) {
+        list_each (evsel, &(*event)->evsels) {
+            if (!pmu_has(evsel->pmu, PMU_UNLIMITED))
+                try_alone(admitter, *event, evsel);
+            refused |= admission_of(admitter, evsel)->result != ADMITTED;
+        }
+    }
+    list_each (event, events)
+        list_each (evsel, &(*event)->evsels)
+            if (refused && (*event)->formula && admission_of(admitter, evsel)->result == ADMITTED)
+                admission_of(admitter, evsel)->result = REFUSED_WITH_FORMULA;
+}
+
+/*
+ * Takes one event, one explicit group or the events of one formula, on all their CPUs or none: a
+ * partial count would mislead.
+ */
 static void admit(struct admitter *admitter, const event_list *events)
 {
     struct table counted = {0};
@@ -234,10 +255,7 @@ static void admit(struct admitter *admitter, const event_list *events)
     if (events->at[0]->explicit_group)
         try_explicit_group(admitter, events);
     else
-        /* One that needs no counter gets no trial open, which is a slow call on some PMUs. */
-        list_each (evsel, &events->at[0]->evsels)
-            if (!pmu_has(evsel->pmu, PMU_UNLIMITED))
-                try_alone(admitter, events->at[0], evsel);
+        try_each(admitter, events);
     needed = descriptors_for_all(admitter, events, &counted);
     within_limit = admitter->descriptors + needed <= admitter->request->max_descriptors;
     if (within_limit) {
@@ -261,6 +279,12 @@ static void admit(struct admitter *admitter, const event_list *events)
     }
 }
 
+static bool go_together(const struct event *a, const struct event *b)
+{
+    return (a->explicit_group && a->explicit_group == b->explicit_group) ||
+           (a->formula && a->formula == b->formula);
+}
+
 struct admitted admit_events(struct plan *plan, const struct plan_request *request,
                              struct pool *scratch)
 {
@@ -270,10 +294,7 @@ struct admitted admit_events(struct plan *plan, const struct plan_request *reque
     plan->admissions =
         pool_alloc(&plan->pool, request->events->evsel_count, sizeof(*plan->admissions));
     for (size_t i = 0, count; i < all->count; i += count) {
-        unsigned explicit_group = all->at[i]->explicit_group;
-
-        for (count = 1; explicit_group && i + count < all->count &&
-                        all->at[i + count]->explicit_group == explicit_group;)
+        for (count = 1; i + count < all->count && go_together(all->at[i], all->at[i + count]);)
             count++;
         admit(&admitter, &(event_list){all->at + i, count, 0});
     }

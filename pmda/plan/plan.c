@@ -136,7 +136,7 @@ static void note_split(struct planner *planner, const struct weak_group *group,
     struct split *split;
 
     trace(TRACE_PLAN, "%s is split on %s, cpu%d", group->name, capacity->pmu->name, capacity->cpu);
-    if (!table_add(&planner->scratch, &planner->splits, &group, sizeof(group)))
+    if (group->is_inner || !table_add(&planner->scratch, &planner->splits, &group, sizeof(group)))
         return;
     split = pool_new(&plan->pool, struct split);
     *split = (struct split){group, capacity->pmu, capacity->limit || capacity->held.count};

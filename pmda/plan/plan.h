@@ -73,6 +73,7 @@ enum admission_result {
     REFUSED_SIBLING,    /* the kernel will not open another event of its explicit group */
     REFUSED_GROUP_SIZE, /* its explicit group does not fit */
     REFUSED_NO_DESCRIPTORS,
+    REFUSED_WITH_FORMULA, /* it is of no use, as another event of its formula is refused */
 };
 
 /* A weak group whose events are in several groups, on some CPU. */

@@ -1,8 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plan/weak.h"
 
+#include <stdlib.h>
+
 #include "common/hash.h"
 #include "plan/capacity.h"
+
+/* Each takes a trial open, and the cycles can have a copy in each of a hundred groups. */
+enum {
+    HOSTS_TRIED = 4
+};
 
 /* Evsels of one PMU that are to count together, because weak groups connect them. */
 struct cluster {
@@ -11,6 +18,14 @@ struct cluster {
 };
 
 typedef LIST(struct cluster *) cluster_list;
+
+/* A set of members that must share a group, which a cluster might join. */
+struct host {
+    member_list *members;
+    size_t missing; /* how many of the cluster's events it lacks */
+};
+
+typedef LIST(struct host) host_list;
 
 struct former {
     struct plan *plan;
@@ -21,6 +36,8 @@ struct former {
     cluster_list clusters;
     struct table capacities; /* by PMU */
     struct table companions; /* by a member's position: all that must share its group */
+    struct table copies;     /* by the position of copy 0: a list of it and all the others */
+    size_t descriptors_lacking; /* for the last join that was tried */
 };
 
 static struct admission *admission_of(const struct former *former, const struct evsel *evsel)
@@ -146,6 +163,18 @@ static void set_companions(struct former *former, const struct member *member, m
               list);
 }
 
+static member_list *copies_of(struct former *former, const struct member *member)
+{
+    const size_t *key = &member->first_copy->position;
+    member_list *copies = table_get(&former->copies, key, sizeof(*key));
+
+    if (!copies) {
+        copies = pool_new(former->scratch, member_list);
+        table_put(former->scratch, &former->copies, key, sizeof(*key), copies);
+    }
+    return copies;
+}
+
 static void find_required_groups(struct former *former)
 {
     struct table by_group = {0};
@@ -161,18 +190,30 @@ static void find_required_groups(struct former *former)
                       list);
         }
         list_add(former->scratch, list, *member);
+        list_add(former->scratch, copies_of(former, *member), *member);
         set_companions(former, *member, list);
     }
 }
 
-/* A second slots would only take turns with the first, so topdown events are always shared. */
-static bool is_to_be_copied(const struct former *former, const struct member *member)
+/* NULL if the members have no copy of that one's event. */
+static struct member *copy_among(const member_list *members, const struct member *member)
 {
-    return companions_of(former, member)->count > 1 && !member->must_lead && !member->leader;
+    list_each (other, members)
+        if ((*other)->first_copy == member->first_copy)
+            return *other;
+    return NULL;
 }
 
-static struct member *copy_member(struct former *former, const struct cluster *cluster,
-                                  struct member *member)
+static size_t count_missing(const struct cluster *cluster, const member_list *host)
+{
+    size_t missing = 0;
+
+    list_each (member, &cluster->members)
+        missing += !copy_among(host, *member);
+    return missing;
+}
+
+static struct member *copy_member(struct former *former, const struct member *member)
 {
     struct member *copy = pool_new(&former->plan->pool, struct member);
     struct member *first = member->first_copy;
@@ -183,63 +224,129 @@ static struct member *copy_member(struct former *former, const struct cluster *c
     copy->explicit_group = 0;
     first->last_copy = copy;
     list_add(former->scratch, &former->admitted.members, copy);
-    list_each (evsel, &cluster->evsels) {
-        const size_t place[] = {(*evsel)->index, copy->key.copy};
-
-        if (admission_of(former, *evsel)->member != member)
-            continue;
-        admission_of(former, *evsel)->member = copy;
-        former->plan->copies_id = hash_bytes(former->plan->copies_id, place, sizeof(place));
-    }
+    list_add(former->scratch, copies_of(former, copy), copy);
     return copy;
 }
 
-/* Returns false if the copies do not fit beside what cannot be copied, or lack descriptors. */
-static bool gather_with_copies(struct former *former, const struct cluster *cluster,
-                               member_list *members)
+static void move_evsels(struct former *former, const struct cluster *cluster,
+                        const member_list *host)
 {
-    const struct evsel *evsel = cluster->evsels.at[0];
-    member_list originals = {0}, trial = {0};
-    size_t descriptors;
+    list_each (evsel, &cluster->evsels) {
+        struct admission *admission = admission_of(former, *evsel);
+        struct member *copy = copy_among(host, admission->member);
+        const size_t place[] = {(*evsel)->index, copy->key.copy};
 
+        if (copy != admission->member)
+            former->plan->copies_id = hash_bytes(former->plan->copies_id, place, sizeof(place));
+        admission->member = copy;
+    }
+}
+
+static bool take_descriptors(struct former *former, const struct cluster *cluster, size_t copies)
+{
+    size_t descriptors = cluster->members.at[0]->target == TARGET_SYSTEM
+                             ? copies * cluster->evsels.at[0]->cpus->count
+                             : 0;
+
+    if (descriptors <= former->admitted.spare_descriptors) {
+        former->admitted.spare_descriptors -= descriptors;
+        return true;
+    }
+    former->descriptors_lacking = descriptors;
+    return false;
+}
+
+/* Adds to a set of companions what it lacks of the cluster, copying what is needed elsewhere. */
+static bool join(struct former *former, const struct cluster *cluster, member_list *host)
+{
+    member_list trial = {0};
+    size_t first_new = host->count, copies = 0;
+
+    add_all(former, &trial, host);
     list_each (member, &cluster->members) {
-        if (is_to_be_copied(former, *member))
-            list_add(former->scratch, &originals, *member);
-        else
-            add_all(former, members, companions_of(former, *member));
+        if (copy_among(&trial, *member))
+            continue;
+        list_add(former->scratch, &trial, *member);
+        copies += companions_of(former, *member)->count > 1;
     }
-    add_all(former, &trial, members);
-    list_each (original, &originals)
-        list_add(former->scratch, &trial, *original);
-    descriptors =
-        cluster->members.at[0]->target == TARGET_SYSTEM ? originals.count * evsel->cpus->count : 0;
-    if (!capacity_fits(capacity_for(former, evsel), &trial))
+    former->descriptors_lacking = 0;
+    if (trial.count > first_new &&
+        (!capacity_fits(capacity_for(former, cluster->evsels.at[0]), &trial) ||
+         !take_descriptors(former, cluster, copies)))
         return false;
-    if (descriptors > former->admitted.spare_descriptors) {
-        former->plan->descriptors_wanted += descriptors;
-        former->plan->copies_lack_descriptors = true;
-        return false;
+    for (size_t i = first_new; i < trial.count; i++) {
+        struct member *member = trial.at[i];
+
+        if (companions_of(former, member)->count > 1)
+            member = copy_member(former, member);
+        list_add(former->scratch, host, member);
+        set_companions(former, member, host);
     }
-    former->admitted.spare_descriptors -= descriptors;
-    list_each (original, &originals)
-        list_add(former->scratch, members, copy_member(former, cluster, *original));
+    for (size_t i = first_new; i < host->count; i++)
+        if (host->at[i]->leader)
+            host->at[i]->leader = copy_among(host, host->at[i]->leader);
+    move_evsels(former, cluster, host);
     return true;
 }
 
-static void form(struct former *former, const struct cluster *cluster)
+/* Puts the members themselves together, with all that each must already share a group with. */
+static bool unite(struct former *former, const struct cluster *cluster)
 {
-    struct capacity *capacity = capacity_for(former, cluster->evsels.at[0]);
     member_list *members = pool_new(former->scratch, member_list);
 
     list_each (member, &cluster->members)
         add_all(former, members, companions_of(former, *member));
-    if (!capacity_fits(capacity, members)) {
-        members->count = 0;
-        if (!gather_with_copies(former, cluster, members))
-            return;
-    }
+    if (!capacity_fits(capacity_for(former, cluster->evsels.at[0]), members))
+        return false;
     list_each (member, members)
         set_companions(former, *member, members);
+    return true;
+}
+
+static int by_promise(const void *a, const void *b)
+{
+    const struct host *left = a, *right = b;
+
+    return THREE_WAY(left->missing, right->missing)
+               ?: THREE_WAY(left->members->count, right->members->count)
+               ?: THREE_WAY(left->members->at[0]->position, right->members->at[0]->position);
+}
+
+/* The sets of companions that have some of the cluster's events, the likeliest first. */
+static host_list find_hosts(struct former *former, const struct cluster *cluster, struct pool *pool)
+{
+    host_list hosts = {0};
+    struct table seen = {0};
+
+    list_each (member, &cluster->members) {
+        const member_list *copies = copies_of(former, *member);
+
+        list_each (copy, copies) {
+            member_list *members = companions_of(former, *copy);
+
+            if (members->count > 1 && table_add(pool, &seen, &members, sizeof(members)))
+                list_add(pool, &hosts, {members, count_missing(cluster, members)});
+        }
+    }
+    list_sort(&hosts, by_promise);
+    return hosts;
+}
+
+/* From the way that opens the fewest events to the one that opens the most. */
+static void form(struct former *former, const struct cluster *cluster)
+{
+    struct pool scratch = {0};
+    host_list hosts = find_hosts(former, cluster, &scratch);
+    bool done = (hosts.count && !hosts.at[0].missing && join(former, cluster, hosts.at[0].members)) ||
+                unite(former, cluster);
+
+    for (size_t i = 0; i < hosts.count && i < HOSTS_TRIED && !done; i++)
+        done = join(former, cluster, hosts.at[i].members);
+    if (!done && !join(former, cluster, pool_new(former->scratch, member_list))) {
+        former->plan->descriptors_wanted += former->descriptors_lacking;
+        former->plan->copies_lack_descriptors |= former->descriptors_lacking > 0;
+    }
+    pool_free(&scratch);
 }
 
 static void list_members(struct former *former, const struct weak_group *group,
@@ -263,6 +370,11 @@ static void list_members(struct former *former, const struct weak_group *group,
     }
 }
 
+static bool is_wanted(const struct plan_request *request, const struct weak_group *group)
+{
+    return !group->unless_watchdog || !request->watchdog_cpus.ranges.count;
+}
+
 struct table weak_groups_form(struct plan *plan, const struct plan_request *request,
                               struct pool *scratch, struct admitted admitted)
 {
@@ -272,13 +384,15 @@ struct table weak_groups_form(struct plan *plan, const struct plan_request *requ
 
     former.cluster_of = pool_alloc(scratch, events->evsel_count, sizeof(*former.cluster_of));
     list_each (group, &events->weak_groups)
-        connect_evsels(&former, group);
+        if (is_wanted(request, group))
+            connect_evsels(&former, group);
     if (former.clusters.count)
         find_required_groups(&former);
     list_each (cluster, &former.clusters)
         if ((*cluster)->evsels.count > 1 && (*cluster)->members.count > 1)
             form(&former, *cluster);
     list_each (group, &events->weak_groups)
-        list_members(&former, group, &by_pmu);
+        if (is_wanted(request, group))
+            list_members(&former, group, &by_pmu);
     return by_pmu;
 }

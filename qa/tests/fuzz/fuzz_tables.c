@@ -18,7 +18,7 @@ static void require_sound_event(const struct table_event *event)
 {
     const struct alias *alias = &event->alias;
 
-    REQUIRE(*alias->name && !event->formula != !alias->terms, alias->name);
+    REQUIRE(*alias->name && alias->terms, alias->name);
     for (const char *c = alias->name; *c; c++)
         REQUIRE(!isupper((unsigned char)*c) && !iscntrl((unsigned char)*c), alias->name);
     REQUIRE(!alias->summary || !strchr(alias->summary, '\n'), alias->name);

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "collector/increases.h"
+
+#include <math.h>
+
+#include "common/clock.h"
+
+/* A group that is opened anew misses a moment, and the kernel's clock may be a coarse one. */
+#define SHARE_ENABLED_MIN 0.98
+#define CLOCK_SLACK_NS (10 * MILLISECOND)
+
+/* Of the terms of one value. */
+struct sums {
+    double count, enabled_ns, running_ns;
+    double uncovered_ns; /* the enabled time of the terms that have no count */
+    double least_duty_cycle, least_enabled_ns;
+    bool lacks_sample;
+};
+
+/* A signed number converts in one instruction. */
+static inline double since(uint64_t from, uint64_t to)
+{
+    return (double)(int64_t)(to - from);
+}
+
+/*
+ * The two totals may stop short of their snapshots by a turn of the rotation, and by different
+ * times for different groups. So the increase is stretched to the interval itself.
+ */
+static inline void add_term(struct sums *sums, double factor, const struct sample *from,
+                            const struct sample *to)
+{
+    double count = since(from->total, to->total), enabled = since(from->enabled_ns, to->enabled_ns);
+    double running = since(from->running_ns, to->running_ns);
+    double covered = since(from->covered_ns, to->covered_ns);
+
+    sums->lacks_sample |= from->enabled_ns == NO_SAMPLE || to->enabled_ns == NO_SAMPLE;
+    sums->enabled_ns += enabled;
+    sums->running_ns += running;
+    if (enabled < sums->least_enabled_ns)
+        sums->least_enabled_ns = enabled;
+    if (running < enabled * sums->least_duty_cycle)
+        sums->least_duty_cycle = running / enabled;
+    if (covered <= 0 || running <= 0)
+        sums->uncovered_ns += enabled;
+    else
+        sums->count += factor * (covered == enabled ? count : count * (enabled / covered));
+}
+
+/*
+ * A cgroup's event is enabled only while the cgroup runs. One that was on some CPU for a moment,
+ * while other events had their turn there, is taken to have done there as it did elsewhere.
+ */
+static double finish_intermittent(struct sums *sums)
+{
+    if (sums->uncovered_ns > 0)
+        sums->count *= sums->enabled_ns / (sums->enabled_ns - sums->uncovered_ns);
+    if (!isfinite(sums->count))
+        return NAN;
+    return sums->running_ns < sums->enabled_ns ? sums->running_ns / sums->enabled_ns : 1;
+}
+
+const struct increases *increases_of(struct input *input, struct snapshot_pair interval)
+{
+    const struct sample *from = snapshot_samples(interval.from, input);
+    const struct sample *to = snapshot_samples(interval.to, input);
+    struct increases *increases = &input->increases;
+    bool intermittent = target_rules(input->output.target)->intermittent;
+    double seconds = interval_seconds(interval);
+    double shortest_ns =
+        SHARE_ENABLED_MIN * since(interval.from->ended, interval.to->began) - CLOCK_SLACK_NS;
+
+    if (increases->from == interval.from->serial && increases->to == interval.to->serial)
+        return increases;
+    increases->from = interval.from->serial;
+    increases->to = interval.to->serial;
+    for (size_t i = 0; i < input->series.values.count; i++) {
+        const struct instance_value *value = &input->series.values.at[i];
+        struct sums sums = {.least_duty_cycle = 1, .least_enabled_ns = INFINITY};
+        double duty_cycle;
+
+        for (size_t n = 0; n < value->term_count; n++)
+            add_term(&sums, value->terms[n].factor, from++, to++);
+        if (intermittent)
+            duty_cycle = finish_intermittent(&sums);
+        else if (sums.uncovered_ns > 0 || sums.least_enabled_ns <= 0 ||
+                 sums.least_enabled_ns < shortest_ns)
+            duty_cycle = NAN;
+        else
+            duty_cycle = sums.least_duty_cycle;
+        /* A bundle's difference of two counters may dip. */
+        increases->counts[i] = sums.count > 0 ? sums.count : 0;
+        increases->duty_cycles[i] = value->term_count && !sums.lacks_sample ? duty_cycle : NAN;
+        increases->seconds[i] = intermittent ? seconds
+                                : value->term_count == 1
+                                    ? sums.enabled_ns * 1e-9
+                                    : sums.enabled_ns * 1e-9 / value->term_count;
+    }
+    return increases;
+}

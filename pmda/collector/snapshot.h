@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The counters behind some formulas at one moment. Private to this stage. */
+#pragma once
+
+#include "collector/formula.h"
+
+/* In `enabled_ns`, for a counter that could not be read or is not running. */
+#define NO_SAMPLE UINT64_MAX
+#define NOT_IN_SNAPSHOT UINT32_MAX
+
+struct snapshot {
+    struct snapshot *next, **link; /* in the list of all */
+    unsigned holders;
+    unsigned epoch;
+    bool is_paused;
+    uint64_t serial;
+    uint64_t began, ended; /* the reads */
+    size_t size;
+    uint32_t *offsets;      /* by an input's index: where its samples begin */
+    struct sample *samples; /* for each term of each value */
+};
+
+struct snapshots {
+    struct snapshot *first;
+    size_t bytes;
+    size_t full_size; /* of one that has every input */
+    uint64_t serial;  /* of the last one taken */
+    unsigned epoch;   /* no interval spans a change of it, which a pause or hotplug makes */
+
+    /* The baselines of clients that have none of their own. */
+    struct snapshot *older, *newer;
+    bool shared_are_due;   /* the newer will not do for some formula */
+    bool newer_was_used;
+    uint64_t read_began; /* the last read */
+
+    double *registers; /* for evaluating */
+    size_t register_count;
+};
+
+static inline const struct sample *snapshot_samples(const struct snapshot *snapshot,
+                                                    const struct input *input)
+{
+    uint32_t offset = snapshot->offsets[input->index];
+
+    return offset == NOT_IN_SNAPSHOT ? NULL : &snapshot->samples[offset];
+}
+
+/* Of the inputs that are wanted, whose groups have just been read. The caller holds it. */
+struct snapshot *snapshots_take(struct snapshots *snapshots, const struct series_set *set);
+void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot);
+/* Lays each snapshot out for a new set of series. `old` may be NULL. */
+void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
+                    const struct series_set *fresh);
+void snapshots_free(struct snapshots *snapshots);

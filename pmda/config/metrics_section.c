@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "config/metrics_section.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "config/entry.h"
+
+enum {
+    CHOICES_MAX = 4096
+};
+
+static void add_choice(struct metrics_section *section, struct problems *problems,
+                       struct metric_choice choice)
+{
+    if (section->choices.count < CHOICES_MAX)
+        list_add(problems->pool, &section->choices, choice);
+    else
+        problem_add(problems, SEVERITY_ERROR, (struct origin){choice.origin.file, 0},
+                    "[metrics] names more than %d formulas and groups, and the rest are ignored; "
+                    "remove some",
+                    CHOICES_MAX);
+}
+
+/* A formula cannot end in two words, so the last one can only be the option. */
+static bool cut_optional(char *formula)
+{
+    char *last = formula + strlen(formula);
+
+    while (last > formula && !strchr(BLANKS, last[-1]))
+        last--;
+    if (!text_alike(last, "optional") || expr_awaits_operand(formula, last))
+        return false;
+    *last = '\0';
+    return true;
+}
+
+static void add_definition(struct metrics_section *section, struct problems *problems,
+                           struct origin origin, const char *key, char *value)
+{
+    bool is_formula = !strchr(key, '.'), optional = is_formula && cut_optional(value);
+
+    definitions_add(&section->definitions, problems, origin, key, text_trim(value));
+    if (is_formula && text_is_identifier(key) && definitions_find(&section->definitions, key))
+        add_choice(section, problems, (struct metric_choice){origin, key, "", optional});
+}
+
+/* As `perf stat -M` takes them, with commas between. */
+static void add_names(struct metrics_section *section, struct problems *problems,
+                      struct origin origin, const char *line)
+{
+    text_list words = text_split(problems->pool, line, "," BLANKS);
+    bool optional = words.count > 1 && text_alike(*list_last(&words), "optional");
+
+    for (size_t i = 0; i + optional < words.count; i++) {
+        char *modifiers = (char *)words.at[i];
+        const char *name = strsep(&modifiers, ":");
+
+        add_choice(section, problems,
+                   (struct metric_choice){origin, name, modifiers ?: "", optional});
+    }
+}
+
+void metrics_section_add(struct metrics_section *section, struct problems *problems,
+                         struct origin origin, char *line)
+{
+    size_t key_length = strcspn(line, "=@/*+(");
+    const char *error;
+
+    if (line[key_length] == '=') {
+        line[key_length] = '\0';
+        add_definition(section, problems, origin, text_trim(line),
+                       text_trim(line + key_length + 1));
+    } else if (line[key_length]) {
+        problem_add(problems, SEVERITY_ERROR, origin,
+                    "'%.60s' is a formula or an event, and has no name; write NAME = FORMULA",
+                    line);
+    } else if ((error = entry_check_characters(problems->pool, line))) {
+        problem_add(problems, SEVERITY_ERROR, origin, "%s", error);
+    } else {
+        add_names(section, problems, origin, line);
+    }
+}

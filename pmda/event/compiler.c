@@ -1,0 +1,373 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "event/compiler.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "event/formula_events.h"
+#include "machine/literals.h"
+
+enum {
+    NO_STEP = -1,
+    PARTS_MAX = 8 * STEPS_MAX
+};
+
+/* #num_cores and its like have both: a number for the machine, and a step for each instance. */
+struct result {
+    int step;
+    bool is_constant;
+    double number;
+};
+
+static struct pool *pool_of(const struct compiler *compiler)
+{
+    return &compiler->resolver->set->pool;
+}
+
+static struct result constant(double number)
+{
+    return (struct result){NO_STEP, true, number};
+}
+
+static struct result fail(struct compiler *compiler, const char *error)
+{
+    const struct definition *inner = compiler_reference(compiler)->definition;
+
+    if (compiler->error)
+        return constant(NAN);
+    if (compiler->depth == 1)
+        compiler->error = error;
+    else if (inner->from_table)
+        compiler->error = pool_printf(pool_of(compiler), "in %s, %s", inner->name, error);
+    else
+        compiler->error = pool_printf(pool_of(compiler), "in %s (line %d), %s", inner->name,
+                                      inner->value.origin.line, error);
+    return constant(NAN);
+}
+
+/* A table from keys to indices. Returns the key's index, which is `next` if it was not there. */
+static uint32_t index_of(struct compiler *compiler, struct table *indices, const void *key,
+                         size_t size, size_t next)
+{
+    uint32_t *index = table_get(indices, key, size);
+
+    if (!index) {
+        index = pool_new(&compiler->scratch, uint32_t);
+        *index = (uint32_t)next;
+        table_put(&compiler->scratch, indices, pool_slice(&compiler->scratch, key, size), size,
+                  index);
+    }
+    return *index;
+}
+
+static int add_step(struct compiler *compiler, struct step step)
+{
+    struct program *program = &compiler->program;
+    uint32_t index =
+        index_of(compiler, &compiler->step_indices, &step, sizeof(step), program->steps.count);
+
+    if (index == program->steps.count)
+        list_add(&compiler->scratch, &program->steps, step);
+    return (int)index;
+}
+
+static uint32_t step_of(struct compiler *compiler, struct result result)
+{
+    if (result.step != NO_STEP)
+        return (uint32_t)result.step;
+    return (uint32_t)add_step(compiler, (struct step){EXPR_NUMBER, .number = result.number});
+}
+
+static struct result read_input(struct compiler *compiler, const struct formula_input *input)
+{
+    struct program *program = &compiler->program;
+    uint32_t index =
+        index_of(compiler, &compiler->input_indices, &input, sizeof(input), program->inputs.count);
+
+    if (index == program->inputs.count)
+        list_add(pool_of(compiler), &program->inputs, input);
+    return (struct result){.step = add_step(compiler, (struct step){EXPR_NAME, {index}, 0})};
+}
+
+static struct result copy_program(struct compiler *compiler, const struct program *program)
+{
+    int *copies = pool_alloc(&compiler->scratch, program->steps.count, sizeof(*copies));
+
+    for (size_t i = 0; i < program->steps.count; i++) {
+        struct step step = program->steps.at[i];
+
+        for (unsigned n = 0; n < step_argument_count(&step); n++)
+            step.arguments[n] = (uint32_t)copies[step.arguments[n]];
+        copies[i] = step.op == EXPR_NAME
+                        ? read_input(compiler, program->inputs.at[step.arguments[0]]).step
+                        : add_step(compiler, step);
+    }
+    return (struct result){.step = copies[program->result]};
+}
+
+static struct result compile(struct compiler *compiler, const struct expr *expr);
+
+/* Returns how many inputs the result depends on. */
+static size_t add_weak_group(struct compiler *compiler, const struct definition *definition,
+                             struct result result)
+{
+    const struct program *program = &compiler->program;
+    struct weak_group group = {.unless_watchdog = definition->grouping == GROUP_UNLESS_WATCHDOG,
+                               .is_inner = compiler->depth > 1,
+                               .name = definition->name};
+    struct pool scratch = {0};
+    bool *used = pool_alloc(&scratch, program->steps.count + 1, sizeof(*used));
+    size_t inputs = 0;
+
+    for (int i = result.step; i >= 0; i--) {
+        const struct step *step = &program->steps.at[i];
+
+        if (i < result.step && !used[i])
+            continue;
+        for (unsigned n = 0; n < step_argument_count(step); n++)
+            used[step->arguments[n]] = true;
+        if (step->op != EXPR_NAME)
+            continue;
+        inputs++;
+        formula_input_list_events(pool_of(compiler), program->inputs.at[step->arguments[0]],
+                                  &group.events);
+    }
+    pool_free(&scratch);
+    if (inputs > 1 && definition->grouping != GROUP_NEVER &&
+        !(definition->grouping == GROUP_UNLESS_SMT &&
+          literal_smt_is_on(&compiler->resolver->machine->topology)))
+        list_add(pool_of(compiler), &compiler->weak_groups, group);
+    return inputs;
+}
+
+/* A table's formula is parsed only when it is needed. */
+static struct result compile_written(struct compiler *compiler, const struct definition *definition,
+                                     const struct written_expr *written)
+{
+    const struct expr *expr = written->expr;
+    const char *error = NULL;
+
+    if (definition->from_table && !(expr = expr_parse(&compiler->scratch, written->text, &error)))
+        return fail(compiler, pool_printf(pool_of(compiler), "%.300s is of no use for it, as %s",
+                                          written->origin.file, error));
+    if (!expr || definition->broken)
+        return fail(compiler,
+                    pool_printf(pool_of(compiler), "its definition has an error; mend %.300s",
+                                written->origin.file));
+    return compile(compiler, expr);
+}
+
+static struct result report_cycle(struct compiler *compiler, unsigned from)
+{
+    const char *name = compiler->references[from].definition->name;
+    text_list names = {0};
+
+    for (unsigned i = from; i < compiler->depth; i++)
+        list_add(&compiler->scratch, &names, compiler->references[i].definition->name);
+    compiler->error =
+        pool_printf(pool_of(compiler), "the formulas form a cycle, %s -> %s; take one out of it",
+                    text_join(&compiler->scratch, &names, " -> ", 8), name);
+    return constant(NAN);
+}
+
+static void remember(struct compiler *compiler, struct table *results,
+                     const struct definition *definition, struct result result)
+{
+    struct pool *scratch = &compiler->scratch;
+
+    table_put(scratch, results, pool_slice(scratch, (const char *)&definition, sizeof(definition)),
+              sizeof(definition), memcpy(pool_new(scratch, struct result), &result, sizeof(result)));
+}
+
+static struct result compile_definition(struct compiler *compiler,
+                                        const struct definition *definition)
+{
+    struct table *shared = &compiler->results;
+    struct table *own = compiler->depth ? &compiler->references[compiler->depth - 1].results : shared;
+    const struct result *known = table_get(own, &definition, sizeof(definition))
+                                     ?: table_get(shared, &definition, sizeof(definition));
+    const struct program *existing =
+        compiler->names.existing ? compiler->names.existing(compiler, definition) : NULL;
+    struct result result;
+    bool has_one_input;
+
+    if (known)
+        return *known;
+    for (unsigned i = 0; i < compiler->depth; i++)
+        if (compiler->references[i].definition == definition &&
+            !compiler->references[i].is_threshold)
+            return report_cycle(compiler, i);
+    if (compiler->depth == REFERENCE_DEPTH_MAX)
+        return fail(compiler, pool_printf(pool_of(compiler),
+                                          "formulas name each other more than %d deep; write some "
+                                          "of them out",
+                                          REFERENCE_DEPTH_MAX));
+    compiler->references[compiler->depth++] = (struct reference){.definition = definition};
+    result = existing ? copy_program(compiler, existing)
+                      : compile_written(compiler, definition, &definition->value);
+    has_one_input = !existing && !compiler->error && add_weak_group(compiler, definition, result) == 1;
+    compiler->depth--;
+    /* Each formula that divides by the cycles needs them in its own group. */
+    remember(compiler, has_one_input ? own : shared, definition, result);
+    return result;
+}
+
+static struct result compile_name(struct compiler *compiler, const struct expr *expr)
+{
+    struct reference *reference = &compiler->references[compiler->depth - 1];
+    const struct definition *definition = compiler->names.formula(compiler, expr->name);
+    const struct formula_input *input = table_get_text(&reference->inputs, expr->name);
+    const char *error;
+
+    if (compiler->error)
+        return constant(NAN);
+    if (input)
+        return read_input(compiler, input);
+    /* A formula may have the name of the event that it is made of. */
+    if (definition && (definition != reference->definition || reference->is_threshold))
+        return compile_definition(compiler, definition);
+    if ((error = compiler->names.input(compiler, expr, &input)))
+        return definition ? compile_definition(compiler, definition) : fail(compiler, error);
+    if (!input->is_output)
+        input = formula_input_copy(pool_of(compiler), input, &compiler->events);
+    table_put_text(&compiler->scratch, &reference->inputs, expr->name, (void *)input);
+    return read_input(compiler, input);
+}
+
+static struct pmu *core_of(const struct compiler *compiler)
+{
+    return compiler->core ?: compiler->resolver->machine->cores.at[0];
+}
+
+static struct result compile_literal(struct compiler *compiler, enum literal literal)
+{
+    struct resolver *resolver = compiler->resolver;
+    struct result result = constant(1);
+    const char *error;
+
+    compiler->asks_for_smt |= literal == LITERAL_SMT_ON;
+    if (literal == LITERAL_SMT_ON && compiler->assumes_smt)
+        return result;
+    if ((error = literal_read(resolver->machine, core_of(compiler), &resolver->counted_cpus,
+                              literal, &result.number)))
+        return fail(compiler, error);
+    if (literal < LITERAL_COUNTS)
+        result.step = add_step(compiler, (struct step){EXPR_LITERAL, {literal}, 0});
+    return result;
+}
+
+static struct result compile_source_count(struct compiler *compiler, const struct expr *expr)
+{
+    const struct formula_input *input;
+    const char *error = compiler->names.input(compiler, expr, &input);
+    struct table pmus = {0};
+    double counts[LITERAL_COUNTS];
+
+    if (error)
+        return fail(compiler, error);
+    literals_count(&compiler->resolver->machine->topology,
+                   &compiler->resolver->machine->topology.online, counts);
+    list_each (operand, &input->operands) {
+        const struct pmu *pmu = operand->evsel->pmu;
+
+        if (pmu->has_cpumask)
+            table_add(&compiler->scratch, &pmus, &pmu->id, sizeof(pmu->id));
+        compiler->needs_whole_machine |= pmu->has_cpumask && !pmu_has(pmu, PMU_ANY_CPU) &&
+                                         (double)pmu->instances.count < counts[LITERAL_PACKAGES];
+    }
+    return constant((double)(pmus.count ?: 1));
+}
+
+static struct result compile_cpuid_test(struct compiler *compiler, const char *pattern)
+{
+    int matches = event_tables_id_matches(compiler->resolver->machine, core_of(compiler), pattern);
+
+    if (matches < 0)
+        return fail(compiler, "strcmp_cpuid_str() needs this CPU's event tables; `make tables` "
+                              "takes them from Linux's source");
+    return constant(matches);
+}
+
+static struct result compile_operator(struct compiler *compiler, const struct expr *expr)
+{
+    struct step step = {.op = expr->op};
+    struct result arguments[EXPR_ARGUMENTS_MAX] = {{0}}, result = constant(0);
+    bool needs_step = false;
+
+    for (unsigned n = 0; n < step_argument_count(&step); n++) {
+        arguments[n] = compile(compiler, expr->arguments[n]);
+        if (expr->op == EXPR_IF && arguments[0].is_constant)
+            return isnan(arguments[0].number)
+                       ? constant(NAN)
+                       : compile(compiler, expr->arguments[arguments[0].number != 0 ? 1 : 2]);
+        result.is_constant &= arguments[n].is_constant;
+        needs_step |= arguments[n].step != NO_STEP;
+    }
+    result.number =
+        expr_apply(expr->op, arguments[0].number, arguments[1].number, arguments[2].number);
+    for (unsigned n = 0; needs_step && n < step_argument_count(&step); n++)
+        step.arguments[n] = step_of(compiler, arguments[n]);
+    if (needs_step)
+        result.step = add_step(compiler, step);
+    return result;
+}
+
+static struct result compile(struct compiler *compiler, const struct expr *expr)
+{
+    const struct formula_input *unused;
+
+    if (compiler->error)
+        return constant(NAN);
+    if (++compiler->parts > PARTS_MAX || compiler->program.steps.count > STEPS_MAX)
+        return fail(compiler, pool_printf(pool_of(compiler),
+                                          "with the formulas that it names it has more than %d "
+                                          "parts; simplify it",
+                                          STEPS_MAX));
+    switch (expr->op) {
+    case EXPR_NUMBER:
+        return constant(expr->number);
+    case EXPR_LITERAL:
+        return compile_literal(compiler, expr->literal);
+    case EXPR_DURATION:
+        return (struct result){.step = add_step(compiler, (struct step){.op = EXPR_DURATION})};
+    case EXPR_NAME:
+        return compile_name(compiler, expr);
+    case EXPR_SOURCE_COUNT:
+        return compile_source_count(compiler, expr);
+    case EXPR_HAS_EVENT:
+        return constant(!compiler->names.input(compiler, expr, &unused));
+    case EXPR_CPUID_MATCHES:
+        return compile_cpuid_test(compiler, expr->name);
+    default:
+        return compile_operator(compiler, expr);
+    }
+}
+
+static const char *finish(struct compiler *compiler, struct result result)
+{
+    struct program *program = &compiler->program;
+    size_t size;
+
+    if (!compiler->error && result.is_constant && !isfinite(result.number))
+        compiler->error = "it can never have a value, as it divides by zero or is NaN on this "
+                          "machine; check the formula";
+    program->result = step_of(compiler, result);
+    size = compiler->error ? 0 : program->steps.count * sizeof(struct step);
+    program->steps.at = memcpy(pool_alloc(pool_of(compiler), size, 1), program->steps.at, size);
+    program->steps.room = 0;
+    pool_free(&compiler->scratch);
+    return compiler->error;
+}
+
+const char *compiler_compile(struct compiler *compiler, const struct definition *definition)
+{
+    return finish(compiler, compile_definition(compiler, definition));
+}
+
+const char *compiler_compile_threshold(struct compiler *compiler,
+                                       const struct definition *definition)
+{
+    compiler->references[compiler->depth++] =
+        (struct reference){.definition = definition, .is_threshold = true};
+    return finish(compiler, compile_written(compiler, definition, &definition->threshold));
+}

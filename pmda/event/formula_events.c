@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "event/formula_events.h"
+
+#include <string.h>
+
+#include "common/text.h"
+
+struct found {
+    struct formula_input input;
+    const char *error;
+};
+
+static const cpu_map *cpus_of_core(struct formula_events *events, const cpu_map *all,
+                                   const struct pmu *core)
+{
+    struct pool *pool = &events->resolver->set->pool;
+    const void *key[] = {all, core};
+    cpu_map *cpus = table_get(&events->cpu_maps, key, sizeof(key));
+
+    if (cpus)
+        return cpus;
+    cpus = pool_new(pool, cpu_map);
+    list_each (event_cpu, all)
+        if (idset_has(&core->cpus, (uint64_t)event_cpu->cpu))
+            list_add(pool, cpus, *event_cpu);
+    table_put(pool, &events->cpu_maps, pool_slice(pool, (const char *)key, sizeof(key)),
+              sizeof(key), cpus);
+    return cpus;
+}
+
+static void keep_to_core(struct formula_events *events, struct event *event, const struct pmu *core)
+{
+    size_t kept = 0;
+
+    list_each (evsel, &event->evsels) {
+        if (pmu_has(evsel->pmu, PMU_CORE) && evsel->pmu != core)
+            continue;
+        if (evsel->pmu != core && !evsel->pmu->has_cpumask)
+            evsel->cpus = cpus_of_core(events, evsel->cpus, core);
+        event->evsels.at[kept++] = *evsel;
+    }
+    event->evsels.count = kept;
+}
+
+static const char *find(struct formula_events *events, const struct formula_request *formula,
+                        const struct pmu *core, bool wants_hint, struct formula_input *input)
+{
+    struct pool *pool = &events->resolver->set->pool;
+    struct request request = {.target = formula->target,
+                              .optional = formula->optional,
+                              .in_formula = true,
+                              .without_hints = !wants_hint};
+    const char *error;
+    struct entry *entry = entry_parse(pool, formula->origin, input->name, &error);
+    event_list resolved = {0};
+
+    if (!entry)
+        return error;
+    if (entry->specs.count != 1)
+        return pool_printf(pool, "'%.80s' is several events; add them up with +", input->name);
+    entry->specs.at->group_modifiers = formula->modifiers;
+    request.entry = entry;
+    request.spec = entry->specs.at;
+    if ((error = resolver_resolve(events->resolver, &request, &resolved)))
+        return error;
+    list_each (each, &resolved) {
+        struct event *event = *each;
+
+        if (!event->evsels.count)
+            return pool_printf(pool, "%.80s is a constant; write its number", input->name);
+        if (core)
+            keep_to_core(events, event, core);
+        list_each (evsel, &event->evsels)
+            list_add(pool, &input->operands, {event, evsel, event->unit});
+    }
+    if (input->operands.count)
+        return NULL;
+    return pool_printf(pool, "%s has no event '%.80s'; write a formula for each core type",
+                       core ? core->name : "the machine", input->name);
+}
+
+const char *formula_events_find(struct formula_events *events,
+                                const struct formula_request *request, const struct pmu *core,
+                                const char *name, bool wants_hint,
+                                const struct formula_input **input)
+{
+    struct pool *pool = &events->resolver->set->pool, scratch = {0};
+    const char *key = pool_printf(&scratch, "%s %s %s %d %d", name, request->modifiers,
+                                  core ? core->name : "", request->target, wants_hint);
+    struct found *found = table_get_text(&events->found, key);
+
+    if (!found) {
+        found = pool_new(pool, struct found);
+        found->input.name = pool_copy(pool, name);
+        found->error = find(events, request, core, wants_hint, &found->input);
+        table_put_text(pool, &events->found, pool_copy(pool, key), found);
+    }
+    pool_free(&scratch);
+    *input = &found->input;
+    return found->error;
+}
+
+const struct formula_input *formula_input_copy(struct pool *pool, const struct formula_input *input,
+                                               event_list *copies)
+{
+    struct formula_input *copy = pool_new(pool, struct formula_input);
+
+    copy->name = input->name;
+    copy->operands.room = input->operands.count;
+    copy->operands.at = pool_alloc(pool, input->operands.count, sizeof(struct operand));
+    list_each (operand, &input->operands) {
+        const evsel_list *evsels = &operand->event->evsels;
+        struct event *event;
+
+        if (operand->evsel != evsels->at)
+            continue;
+        event = memcpy(pool_new(pool, struct event), operand->event, sizeof(*event));
+        event->evsels.room = evsels->count;
+        event->evsels.at = memcpy(pool_alloc(pool, evsels->count, sizeof(struct evsel)), evsels->at,
+                                  evsels->count * sizeof(struct evsel));
+        list_each (evsel, &event->evsels)
+            list_add(pool, &copy->operands, {event, evsel, operand->factor});
+        list_add(pool, copies, event);
+    }
+    return copy;
+}
+
+void formula_input_list_events(struct pool *pool, const struct formula_input *input,
+                               const_event_list *events)
+{
+    list_each (operand, &input->operands)
+        if (operand == input->operands.at || operand->event != operand[-1].event)
+            list_add(pool, events, operand->event);
+}
+
+static struct output *output_for(struct formula_events *events, const struct event *event)
+{
+    struct event_set *set = events->resolver->set;
+    const char *name = text_lower(pool_printf(
+        &set->pool, "formula.%sevent.%s", target_rules(event->target)->name_prefix, event->name));
+    struct output *output = table_get_text(&events->served, name);
+    const char *error;
+
+    if (output && text_alike(output->operands.at[0].event->text, event->text))
+        return output;
+    error = outputs_add(events->outputs, &(struct output){.kind = output_kind_for_event(event->target),
+                                                          .target = event->target,
+                                                          .origin = event->origin,
+                                                          .name = name,
+                                                          .help = event->help,
+                                                          .optional = true,
+                                                          .is_for_formulas = true});
+    if (error) {
+        problem_add(&set->problems, SEVERITY_NOTE, event->origin,
+                    "%.80s counts for formulas, but is not served by itself: %s", event->text,
+                    error);
+        return NULL;
+    }
+    table_put_text(&set->pool, &events->served, name, *list_last(&set->outputs));
+    return *list_last(&set->outputs);
+}
+
+const char *formula_events_add(struct formula_events *events, const struct formula_request *request,
+                               const event_list *own)
+{
+    struct event_set *set = events->resolver->set;
+    const char *error;
+
+    set->formula_count++;
+    list_each (event, own) {
+        (*event)->origin = request->origin;
+        (*event)->optional = request->optional;
+        (*event)->formula = set->formula_count;
+    }
+    if ((error = events_add(set, own)))
+        return error;
+    list_each (event, own) {
+        struct output *output = output_for(events, *event);
+
+        if (output)
+            list_each (evsel, &(*event)->evsels)
+                list_add(&set->pool, &output->operands, {*event, evsel, (*event)->unit});
+    }
+    return NULL;
+}

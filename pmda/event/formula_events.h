@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The events that formulas name. */
+#pragma once
+
+#include "event/formula.h"
+#include "event/outputs.h"
+#include "event/resolver.h"
+
+/* How a formula's events are to be counted. */
+struct formula_request {
+    struct origin origin;
+    const char *modifiers;
+    enum target_kind target;
+    bool optional;
+};
+
+struct formula_events {
+    struct resolver *resolver;
+    struct outputs *outputs;
+    struct table found;    /* each name is looked up once */
+    struct table cpu_maps; /* cut down to one core type */
+    struct table served;   /* outputs, by name */
+};
+
+/* With a `core`, the input is for that core type's CPUs alone. Returns NULL, or "cause; cure". */
+const char *formula_events_find(struct formula_events *events,
+                                const struct formula_request *request, const struct pmu *core,
+                                const char *name, bool wants_hint,
+                                const struct formula_input **input);
+/* Counts one formula's events, and serves each of them too. Returns NULL, or "cause; cure". */
+const char *formula_events_add(struct formula_events *events, const struct formula_request *request,
+                               const event_list *own);
+
+/*
+ * Each formula has its own events, so that the planner can give it copies in a group of their own.
+ * It shares the counters where it can.
+ */
+const struct formula_input *formula_input_copy(struct pool *pool, const struct formula_input *input,
+                                               event_list *copies);
+void formula_input_list_events(struct pool *pool, const struct formula_input *input,
+                               const_event_list *events);

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "event/metric_names.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "common/spelling.h"
+#include "common/text.h"
+#include "event/generic.h"
+#include "event/hints.h"
+
+enum {
+    TYPO_DISTANCE_MAX = 2
+};
+
+/* The tables' look-up takes '-' and '.' for '_', which in a formula could turn events into metrics.
+ */
+static bool is_called(const struct table_metric *metric, const char *name)
+{
+    return strcasecmp(metric->perf_name, name) == 0 ||
+           strcasecmp(metric->definition.name, name) == 0;
+}
+
+static bool is_for_some_core(const struct machine *machine, const struct table_metric *metric)
+{
+    list_each (core, &machine->cores)
+        if (event_tables_metric_is_for(machine, metric, *core))
+            return true;
+    return false;
+}
+
+/* A metric whose Unit is an uncore PMU suits any core type. */
+static const struct definition *table_formula(struct machine *machine, struct pmu *core,
+                                              const char *name)
+{
+    table_metric_list named = event_tables_find_metric(machine, name);
+
+    list_each (metric, &named)
+        if (is_called(*metric, name) && (event_tables_metric_is_for(machine, *metric, core) ||
+                                         !is_for_some_core(machine, *metric)))
+            return &(*metric)->definition;
+    return NULL;
+}
+
+const struct definition *metric_names_find(struct compiler *compiler, const char *name)
+{
+    struct metric_names *state = compiler->names.state;
+    struct machine *machine = compiler->resolver->machine;
+    const struct definition *found = NULL;
+    bool differs = false;
+
+    if (text_is_identifier(name) &&
+        !(compiler->depth && compiler_reference(compiler)->definition->from_table) &&
+        (found = definitions_find(&compiler->resolver->config->metrics.definitions, name)))
+        return found;
+    found = table_formula(machine, compiler->core ?: machine->cores.at[0], name);
+    list_each (core, &machine->cores)
+        differs |= table_formula(machine, *core, name) != found;
+    if (differs && !(compiler->core && found)) {
+        state->differs_by_core = true;
+        state->is_for_another_core = compiler->core != NULL;
+        compiler->error = pool_printf(&compiler->resolver->set->pool,
+                                      "%.100s is for another core type; choose another", name);
+    }
+    return found;
+}
+
+static void offer_formulas(struct resolver *resolver, struct spelling *spelling, bool groups_too)
+{
+    const table_metric_list *metrics = event_tables_metrics(resolver->machine);
+
+    list_each (definition, &resolver->config->metrics.definitions.list) {
+        spelling_offer(spelling, (*definition)->name);
+        if (groups_too)
+            spelling_offer_all(spelling, &(*definition)->groups);
+    }
+    list_each (metric, metrics) {
+        spelling_offer(spelling, (*metric)->definition.name);
+        if (groups_too)
+            spelling_offer_all(spelling, &(*metric)->definition.groups);
+    }
+}
+
+static const char *with_backslashes(struct pool *pool, const char *name)
+{
+    text_list words = text_split(pool, name, "-");
+
+    return text_join(pool, &words, "\\-", SIZE_MAX);
+}
+
+static const char *explain_unknown(struct compiler *compiler, const struct expr *name,
+                                   const char *error)
+{
+    const struct metric_names *state = compiler->names.state;
+    struct resolver *resolver = compiler->resolver;
+    struct pool *pool = &resolver->set->pool;
+    struct spelling spelling = spelling_start(name->name);
+    const struct formula_input *unused;
+
+    if (name->hyphenated && !formula_events_find(state->events, state->request, compiler->core,
+                                                 name->hyphenated, false, &unused))
+        return pool_printf(pool, "in a formula '-' subtracts; write the event as %s",
+                           with_backslashes(pool, name->hyphenated));
+    if (text_is_identifier(name->name) && hint_take(&resolver->hints_given))
+        offer_formulas(resolver, &spelling, false);
+    if (!*spelling.nearest || spelling.distance > TYPO_DISTANCE_MAX ||
+        text_alike(spelling.nearest, compiler_reference(compiler)->definition->name))
+        return error;
+    return pool_printf(pool, "unknown name '%.100s'; %s", name->name,
+                       spelling_advice(pool, &spelling, NULL));
+}
+
+static const char *find_event(struct compiler *compiler, const struct expr *name,
+                              const struct formula_input **input)
+{
+    const struct metric_names *state = compiler->names.state;
+    bool is_typed =
+        name->op != EXPR_HAS_EVENT && !compiler_reference(compiler)->definition->from_table;
+    const char *error = formula_events_find(state->events, state->request, compiler->core,
+                                            name->name, is_typed, input);
+
+    return error && is_typed ? explain_unknown(compiler, name, error) : error;
+}
+
+const char *metric_names_key(struct pool *pool, const struct formula_request *request,
+                             const struct pmu *core, const struct definition *definition)
+{
+    return pool_printf(pool, "%p %p %d %s", (const void *)definition, (const void *)core,
+                       request->target, request->modifiers);
+}
+
+static const struct program *existing(struct compiler *compiler, const struct definition *formula)
+{
+    const struct metric_names *state = compiler->names.state;
+
+    if (!state->programs)
+        return NULL;
+    return table_get_text(state->programs, metric_names_key(&compiler->scratch, state->request,
+                                                            compiler->core, formula));
+}
+
+struct compiler_names metric_names_for(struct metric_names *state)
+{
+    return (struct compiler_names){metric_names_find, find_event, existing, state};
+}
+
+static bool is_chosen(const struct definition *definition, const char *name)
+{
+    list_each (group, &definition->groups)
+        if (text_alike(*group, name))
+            return true;
+    return text_alike(definition->name, name) || text_alike(name, "all") ||
+           (text_alike(name, "No_group") && !definition->groups.count);
+}
+
+text_list metric_names_chosen(struct resolver *resolver, const char *name)
+{
+    const struct definitions *own = &resolver->config->metrics.definitions;
+    const struct definition *named = definitions_find(own, name);
+    struct pool *pool = &resolver->set->pool;
+    const table_metric_list *metrics;
+    text_list chosen = {0};
+
+    if (named) {
+        list_add(pool, &chosen, named->name);
+        return chosen;
+    }
+    list_each (definition, &own->list)
+        if (is_chosen(*definition, name))
+            list_add(pool, &chosen, (*definition)->name);
+    metrics = event_tables_metrics(resolver->machine);
+    list_each (metric, metrics)
+        if (is_chosen(&(*metric)->definition, name) || is_called(*metric, name))
+            list_add(pool, &chosen, (*metric)->definition.name);
+    return chosen;
+}
+
+const char *metric_names_explain(struct resolver *resolver, const char *name)
+{
+    struct pool *pool = &resolver->set->pool;
+    struct spelling spelling = spelling_start(name);
+    const char *why = event_tables_why_none(resolver->machine, pool);
+    struct encoding unused;
+
+    if (generic_find(pool, name, &unused) || event_tables_find(resolver->machine, name)->count)
+        return pool_printf(pool,
+                           "'%.80s' is an event and not a metric; move it under [dynamic], or "
+                           "write NAME = FORMULA",
+                           name);
+    list_each (bundle, &resolver->config->bundle_names)
+        if (text_alike(*bundle, name))
+            return pool_printf(pool,
+                               "'%s' is a bundle and not a metric of this CPU; move the line "
+                               "under [bundles]",
+                               name);
+    if (hint_take(&resolver->hints_given))
+        offer_formulas(resolver, &spelling, true);
+    return pool_printf(pool, "unknown metric or group '%.100s'; %s", name,
+                       spelling_advice(pool, &spelling, why ?: LIST_CURE));
+}

@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "event/metrics.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "event/hints.h"
+#include "event/metric_names.h"
+#include "event/modifiers.h"
+#include "event/scope.h"
+#include "machine/literals.h"
+
+/* One formula that has been asked for. */
+struct chosen {
+    const char *name;
+    struct formula_request request;
+    struct formula *formula;
+    const struct output *output; /* NULL if it is refused */
+    const char *error;           /* why; or why one core type has no values */
+    enum scope scope;
+};
+
+/* The metrics of one line that have the same fault. */
+struct fault {
+    const struct chosen *first;
+    size_t count;
+};
+
+struct walk {
+    struct resolver *resolver;
+    struct pool *pool;
+    struct formula_events events;
+    LIST(struct chosen *) metrics;
+    struct table by_name;
+    struct table programs; /* for the thresholds, which name them */
+};
+
+/* A formula being compiled, once for the machine or once for each core type. */
+struct attempt {
+    struct walk *walk;
+    struct chosen *metric;
+    const struct formula_request *request;
+    bool is_threshold;
+    struct metric_names names;
+    struct compiler compiler;
+    const struct definition *definition;
+};
+
+static const char *compile(struct attempt *attempt, struct pmu *core, bool assumes_smt)
+{
+    struct walk *walk = attempt->walk;
+    struct compiler *compiler = &attempt->compiler;
+
+    attempt->names = (struct metric_names){.events = &walk->events,
+                                           .request = attempt->request,
+                                           .programs = attempt->is_threshold && !assumes_smt ? &walk->programs : NULL};
+    *compiler = (struct compiler){walk->resolver, metric_names_for(&attempt->names), core,
+                                  .assumes_smt = assumes_smt};
+    attempt->definition = metric_names_find(compiler, attempt->metric->name);
+    if (compiler->error)
+        return compiler->error;
+    if (attempt->is_threshold)
+        return compiler_compile_threshold(compiler, attempt->definition);
+    return compiler_compile(compiler, attempt->definition);
+}
+
+/* It is the same whether SMT is on or off, since a metric's descriptor must never change. */
+static enum scope scope_of_attempt(const struct attempt *attempt)
+{
+    const struct machine *machine = attempt->walk->resolver->machine;
+    const struct compiler *compiler = &attempt->compiler;
+    enum scope scope = scope_of(machine, &compiler->program);
+    struct attempt with_smt = *attempt;
+
+    if (compiler->needs_whole_machine)
+        return SCOPE_MACHINE;
+    if ((compiler->asks_for_smt || attempt->is_threshold) &&
+        !literal_smt_is_on(&machine->topology) && !compile(&with_smt, compiler->core, true))
+        scope = scope_join(scope, scope_of(machine, &with_smt.compiler.program));
+    return scope;
+}
+
+static const char *check_scope(const struct attempt *attempt)
+{
+    struct resolver *resolver = attempt->walk->resolver;
+    const struct program *program = &attempt->compiler.program;
+
+    if (attempt->request->target == TARGET_SYSTEM)
+        return scope_check(resolver, program);
+    if (scope_of(resolver->machine, program) == SCOPE_CPU)
+        return NULL;
+    return "only a formula of each CPU's own events can be split by cgroup; move it under [metrics]";
+}
+
+/* Counts what has been compiled, and makes it a part of the formula. */
+static const char *add_part(struct attempt *attempt, struct formula *formula, enum scope *scope)
+{
+    struct walk *walk = attempt->walk;
+    struct compiler *compiler = &attempt->compiler;
+    const char *error = check_scope(attempt);
+
+    if (error || (error = formula_events_add(&walk->events, attempt->request, &compiler->events)))
+        return error;
+    list_each (group, &compiler->weak_groups) {
+        group->origin = attempt->request->origin;
+        list_add(walk->pool, &walk->resolver->set->weak_groups, *group);
+    }
+    list_add(walk->pool, &formula->parts,
+             {.core = compiler->core,
+              .definition = attempt->definition,
+              .program = compiler->program});
+    *scope = scope_join(*scope, scope_of_attempt(attempt));
+    return NULL;
+}
+
+/* Returns the first error. Some core types may have their parts all the same. */
+static const char *add_parts(struct walk *walk, struct chosen *metric)
+{
+    struct attempt attempt = {.walk = walk, .metric = metric, .request = &metric->request};
+    const char *error = compile(&attempt, NULL, false), *first_error = NULL, *other_core = NULL;
+
+    if (!attempt.names.differs_by_core)
+        return error ?: add_part(&attempt, metric->formula, &metric->scope);
+    list_each (core, &walk->resolver->machine->cores) {
+        error = compile(&attempt, *core, false) ?: add_part(&attempt, metric->formula, &metric->scope);
+        if (attempt.names.is_for_another_core)
+            other_core = error;
+        else if (error && !first_error)
+            first_error = pool_printf(walk->pool, "on %s, %s", (*core)->name, error);
+    }
+    return first_error || metric->formula->parts.count ? first_error : other_core;
+}
+
+static void set_instances(struct walk *walk, const struct chosen *metric, enum scope scope,
+                          struct formula *formula)
+{
+    if (metric->request.target == TARGET_SYSTEM)
+        scope_apply(walk->resolver, scope, formula);
+}
+
+static const char *perf_name_of(struct walk *walk, const struct chosen *metric)
+{
+    table_metric_list named = event_tables_find_metric(walk->resolver->machine, metric->name);
+
+    if (!formula_definition(metric->formula)->from_table || *metric->request.modifiers)
+        return NULL;
+    return named.at[0]->perf_name;
+}
+
+static struct output output_for(struct walk *walk, const struct chosen *metric)
+{
+    const struct formula_request *request = &metric->request;
+    const char *leaf = pool_printf(walk->pool, "%s%s%s", metric->name,
+                                   *request->modifiers ? "_" : "", request->modifiers);
+
+    if (request->target == TARGET_SYSTEM)
+        metric->formula->total_name = pool_printf(walk->pool, "metric.total.%s", leaf);
+    return (struct output){.kind = OUTPUT_METRIC,
+                           .target = request->target,
+                           .origin = request->origin,
+                           .name = pool_printf(walk->pool, "%smetric.%s",
+                                               target_rules(request->target)->name_prefix, leaf),
+                           .optional = request->optional,
+                           .formula = metric->formula};
+}
+
+static void serve(struct walk *walk, struct chosen *metric)
+{
+    struct outputs *outputs = walk->events.outputs;
+    struct output output = output_for(walk, metric);
+
+    if (walk->pool->bytes > RESOLVED_SIZE_MAX)
+        metric->error = "the config is too large; shorten it";
+    else
+        metric->error = outputs_check(outputs, &output) ?: add_parts(walk, metric);
+    if (!metric->formula->parts.count) {
+        output.formula = NULL;
+        outputs_refuse_quietly(outputs, output, metric->error);
+        return;
+    }
+    set_instances(walk, metric, metric->scope, metric->formula);
+    metric->formula->perf_name = perf_name_of(walk, metric);
+    outputs_add(outputs, &output);
+    metric->output = outputs_find(outputs, output.name);
+    list_each (part, &metric->formula->parts)
+        table_put_text(walk->pool, &walk->programs,
+                       metric_names_key(walk->pool, &metric->request, part->core, part->definition),
+                       &part->program);
+}
+
+static const struct chosen *metric_for(struct walk *walk, const char *name,
+                                       const struct formula_request *request)
+{
+    struct pool scratch = {0};
+    const char *key = pool_printf(&scratch, "%s:%s", text_fold(&scratch, name), request->modifiers);
+    struct chosen *metric = table_get_text(&walk->by_name, key);
+
+    if (!metric) {
+        metric = pool_new(walk->pool, struct chosen);
+        *metric = (struct chosen){name, *request, .formula = pool_new(walk->pool, struct formula)};
+        table_put_text(walk->pool, &walk->by_name, pool_copy(walk->pool, key), metric);
+        list_add(walk->pool, &walk->metrics, metric);
+        serve(walk, metric);
+    }
+    pool_free(&scratch);
+    return metric;
+}
+
+static void report(struct walk *walk, const struct metric_choice *choice, enum severity severity,
+                   const char *text)
+{
+    problem_add(&walk->resolver->set->problems, choice->optional ? SEVERITY_NOTE : severity,
+                choice->origin, "%s%s", choice->optional ? OPTIONAL_PREFIX : "", text);
+}
+
+/* Its line has been reported when it was read. */
+static bool is_broken(const struct walk *walk, const struct chosen *metric)
+{
+    const struct definition *own =
+        definitions_find(&walk->resolver->config->metrics.definitions, metric->name);
+
+    return own && own->broken;
+}
+
+/* Few machines can count all of a large group, so the gaps in one are only warnings. */
+static void add_chosen(struct walk *walk, const struct metric_choice *choice, const text_list *names,
+                       enum target_kind target)
+{
+    const struct formula_request request = {choice->origin, choice->modifiers, target,
+                                            choice->optional};
+    struct pool scratch = {0};
+    LIST(struct fault *) faults = {0};
+    struct table seen = {0}, by_error = {0};
+    bool some_served = false;
+
+    list_each (name, names) {
+        const struct chosen *metric = metric_for(walk, *name, &request);
+        struct fault *fault;
+
+        some_served |= metric->output != NULL;
+        if (!metric->error || is_broken(walk, metric) ||
+            !table_add(&scratch, &seen, &metric, sizeof(metric)))
+            continue;
+        if (!(fault = table_get_text(&by_error, metric->error))) {
+            fault = pool_new(&scratch, struct fault);
+            fault->first = metric;
+            table_put_text(&scratch, &by_error, metric->error, fault);
+            list_add(&scratch, &faults, fault);
+        }
+        fault->count++;
+    }
+    list_each (fault, &faults)
+        report(walk, choice, some_served ? SEVERITY_WARNING : SEVERITY_ERROR,
+               pool_printf(&scratch, "%s%s: %s", (*fault)->first->name,
+                           (*fault)->count > 1
+                               ? pool_printf(&scratch, " and %zu more", (*fault)->count - 1)
+                               : "",
+                           (*fault)->first->error));
+    pool_free(&scratch);
+}
+
+static void add_choice(struct walk *walk, const struct metric_choice *choice,
+                       enum target_kind target)
+{
+    text_list names = metric_names_chosen(walk->resolver, choice->name);
+
+    if (!modifiers_valid(choice->modifiers))
+        problem_add(&walk->resolver->set->problems, SEVERITY_ERROR, choice->origin, "%s",
+                    hint_unknown_modifier(walk->pool, choice->modifiers, choice->modifiers));
+    else if (!names.count)
+        report(walk, choice, SEVERITY_ERROR, metric_names_explain(walk->resolver, choice->name));
+    else
+        add_chosen(walk, choice, &names, target);
+}
+
+/* The metric is served without it, so only the user's own threshold is worth an error. */
+static void add_threshold(struct walk *walk, struct chosen *metric)
+{
+    struct formula *threshold = pool_new(walk->pool, struct formula);
+    struct formula_request request = metric->request;
+    struct attempt attempt = {walk, metric, &request, .is_threshold = true};
+    enum scope scope = metric->scope;
+
+    request.optional |= formula_definition(metric->formula)->from_table;
+    list_each (part, &metric->formula->parts) {
+        const struct definition *definition = part->definition;
+        const char *error;
+
+        if (!(definition->from_table ? definition->threshold.text != NULL
+                                     : definition->threshold.expr != NULL))
+            continue;
+        if ((error = compile(&attempt, (struct pmu *)part->core, false)
+                         ?: add_part(&attempt, threshold, &scope)))
+            problem_add(&walk->resolver->set->problems,
+                        request.optional ? SEVERITY_NOTE : SEVERITY_ERROR,
+                        definition->from_table ? request.origin : definition->threshold.origin,
+                        "%s is served without its threshold: %s", metric->name, error);
+    }
+    threshold->total_name = metric->formula->total_name;
+    set_instances(walk, metric, scope, threshold);
+    if (threshold->parts.count)
+        metric->formula->threshold = threshold;
+}
+
+void metrics_resolve(struct resolver *resolver, struct outputs *outputs,
+                     const metric_choice_list *choices, enum target_kind target)
+{
+    struct walk walk = {resolver, &resolver->set->pool, .events = {resolver, .outputs = outputs}};
+
+    list_each (choice, choices)
+        add_choice(&walk, choice, target);
+    list_each (metric, &walk.metrics)
+        if ((*metric)->output && walk.pool->bytes <= RESOLVED_SIZE_MAX)
+            add_threshold(&walk, *metric);
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The [metrics] section: serves each formula that it chooses, or says why not. */
+#pragma once
+
+#include "event/outputs.h"
+#include "event/resolver.h"
+
+void metrics_resolve(struct resolver *resolver, struct outputs *outputs,
+                     const metric_choice_list *choices, enum target_kind target);

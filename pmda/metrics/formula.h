@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How a formula appears to clients: its metrics' names, units, labels and help. */
+#pragma once
+
+#include "metrics/catalog.h"
+
+#define FORMULA_ROOT ROOT ".formula."
+
+/* Adds the metrics of a formula's series, or of its total. `threshold` may be NULL. */
+void formula_add_metrics(struct catalog *catalog, struct metric value, struct metric threshold);
+/* Call it once the metrics are in order. */
+void formula_link_metrics(struct catalog *catalog);
+pmDesc formula_desc(const struct output *output);
+void formula_label(const struct metric *metric, pmLabelSet **labels);
+/* Of a value, without what all formulas have in common. */
+const char *formula_help(struct pool *pool, const struct metric *metric);
