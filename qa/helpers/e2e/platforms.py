@@ -138,8 +138,12 @@ def slots_level2(where: Weights) -> Facts:
                      fetch_latency=500, fetch_bandwidth=300, memory_bound=950, core_bound=250))
 
 
+def moved(where: Weights, read: int, write: int) -> Facts:
+    return bundle("memory", where, read=read, write=write, traffic=read + write)
+
+
 def memory(kind: int, boxes: int, read: int, write: int, where: Weights) -> Facts:
-    return pmu(kind, {read: 100, write: 30}, boxes) + bundle("memory", where, read=6400, write=1920)
+    return pmu(kind, {read: 100, write: 30}, boxes) + moved(where, read=6400, write=1920)
 
 
 def xeon_core(where: Weights, l2_lines_in: int) -> Facts:
@@ -206,6 +210,13 @@ def zen_cache_with_l3(generation: int) -> Facts:
                      llc_misses=13))
 
 
+def zen_fabric(channels: int, where: Weights) -> Facts:
+    """The code of every channel counts, though the model may have fewer. Channel n counts 2^n."""
+    codes = [0x3807 | n % 4 << 6 | n // 4 << 32 for n in range(8)]
+    return (pmu(12, {code: 1 << n for n, code in enumerate(codes)})
+            + bundle("memory", where, traffic=64 * ((1 << channels) - 1)))
+
+
 def arm_core(kind: int, where: Weights, branches: int, misses: int) -> Facts:
     return (basics(kind, where, 0x08, 0x11, branches, misses) + pmu(kind, {0x03: 70, 0x17: 55})
             + bundle("cache", where, instructions=1500, l1d_misses=70, l2_misses=55))
@@ -235,8 +246,8 @@ def hv_memory(chips: int, stride: int, read_bytes: int, write_bytes: int) -> Fac
     counts = {(base + stride * n) << 32 | chip << 16 | 1: (times << n) * (chip + 1)
               for base, times in ((0x100, 1), (0x200, 10)) for n in range(4)
               for chip in range(chips)}
-    return pmu(11, counts) + bundle("memory", {f"chip{n}": n + 1 for n in range(chips)},
-                                    read=15 * read_bytes, write=150 * write_bytes)
+    return pmu(11, counts) + moved({f"chip{n}": n + 1 for n in range(chips)},
+                                   read=15 * read_bytes, write=150 * write_bytes)
 
 
 def skylake_topdown(cores: Weights) -> Facts:
@@ -248,7 +259,7 @@ def skylake_topdown(cores: Weights) -> Facts:
 ZEN_MEMORY = memory(20, 4, 0x10a, 0x20a, {"UMC0/0": 1, "UMC0/1": 2, "UMC1/2": 15, "UMC1/3": 20})
 SPR_MEMORY = memory(20, 4, 0xcf05, 0xf005, units("iMC", 4))
 SUBCHANNEL_MEMORY = (SPR_MEMORY + pmu(20, {0xcf06: 10, 0xf006: 1}, boxes=4)
-                     + bundle("memory", units("iMC", 4), read=110 * 64, write=31 * 64))
+                     + moved(units("iMC", 4), read=110 * 64, write=31 * 64))
 XEON6_UNCORE = SUBCHANNEL_MEMORY + upi() + pcie(7 << 48, 8, IIO_READ_BY_CPU, [""] * 12, {})
 
 # Everything that the shipped bundles give on each machine.
@@ -287,7 +298,7 @@ PLATFORMS = {
     "power9-baremetal": (
         power9_core(EIGHT) + pmu(11, {0x118: 1, 0x120: 2, 0x128: 10, 0x130: 20})
         + pmu(12, {0x218: 4, 0x220: 8, 0x228: 40, 0x230: 80})
-        + bundle("memory", {"chip0": 1, "chip8": 5}, read=15 * 256 * 64, write=150 * 256 * 64)),
+        + moved({"chip0": 1, "chip8": 5}, read=15 * 256 * 64, write=150 * 256 * 64)),
     "power10": (
         power_core(SIXTEEN, (0x500fa, 0x600f4, 0x2f04a, 0x3e098), {0x400f0: 70, 0x200fe: 40})
         + bundle("cache", SIXTEEN, l2_misses=40) + hv_memory(4, 16, 4096 * 128, 4096 * 64)),

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from e2e import platforms
-from e2e.platforms import BIG, EIGHT, PLATFORMS, RAW, SMALL, bundle, memory
+from e2e.platforms import BIG, EIGHT, PLATFORMS, RAW, SMALL, SOCKETS, bundle, memory, moved, pmu
 from e2e.scripted import ALL_MACHINES, count, describe, problems, scripted_stack
 from harness.programs import ROOT
 
@@ -48,6 +48,19 @@ TREMONT_ALIASES = """[cpu]
     events/topdown-bad-spec = event=0x73,umask=0x6
     events/topdown-fe-bound = event=0x71,umask=0x0
     events/topdown-be-bound = event=0x74,umask=0x0"""
+YITIAN = """[ali_drw_{21000,40021080}] type=20
+    cpumask = 0
+    format/event = config:0-7
+    events/hif_wr = config=0x1
+    events/hif_rd = config=0x2
+    events/hif_rmw = config=0x3
+"""
+IMX9 = """[imx9_ddr0] type=20
+    cpumask = 0
+    format/event = config:0-7,16-23
+    format/counter = config:8-15
+    events/ddrc_pm_{0..9} = event=0x1{}
+"""
 ATOM_TLB = platforms.intel_core(RAW, EIGHT, atom=True).only("tlb")
 HYBRID_TLB = (platforms.intel_core(RAW, BIG, hybrid=True)
               + platforms.intel_core(10, SMALL, hybrid=True, atom=True)).only("tlb")
@@ -56,8 +69,15 @@ HYBRID_TLB = (platforms.intel_core(RAW, BIG, hybrid=True)
 RELATIVES = {
     "zen5": ("zen4", model(2, 0x1a, 0x02), [],
              platforms.zen_topdown(8) + platforms.zen_cache_with_l3(5) + platforms.ZEN_MEMORY),
-    "zen2": ("zen4", model(2, 0x17, 0x31), [], platforms.zen_cache(2, EIGHT)),
-    "zen3": ("zen4", model(2, 0x19, 0x01), [], platforms.zen_cache_with_l3(4)),
+    "zen1-with-two-dies-a-socket": (
+        "zen4", model(2, 0x17, 0x01) + "devices/system/cpu/cpu{2,3,6,7}/topology/die_id = 1\n"
+                                       "[amd_df]\ncpumask = 0,2,4,6", [],
+        platforms.zen_fabric(2, {"socket0": 1 + 3, "socket1": 5 + 7})),
+    "zen2": ("zen4", model(2, 0x17, 0x31), [],
+             platforms.zen_cache(2, EIGHT) + platforms.zen_fabric(8, SOCKETS)),
+    "zen3": ("zen4", model(2, 0x19, 0x01), [],
+             platforms.zen_cache_with_l3(4) + platforms.zen_fabric(8, SOCKETS)),
+    "zen3-desktop": ("zen4", model(2, 0x19, 0x21), [], platforms.zen_fabric(2, SOCKETS)),
     "zen4-without-uncore": ("zen4", "", ["amd_l3/type"], platforms.zen_cache(4, EIGHT)),
     "zen5-without-uncore": (
         "zen4", model(2, 0x1a, 0x02), ["amd_l3/type"], platforms.zen_cache(5, EIGHT)),
@@ -114,6 +134,17 @@ RELATIVES = {
         "vm", f"[uncore_imc_free_running] type=20\n{ONE_BOX}"
               "events/data_read = event=0xff,umask=0x20\nevents/data_write = event=0xff,umask=0x30",
         [], memory(20, 1, 0x20ff, 0x30ff, {"iMC0": 1})),
+    "knights-landing": ("skylake-sp", model(0, 6, 0x57), CHANNEL_ALIASES,
+                        memory(20, 6, 0x103, 0x203, platforms.units("iMC", 6))),
+    "yitian-710": ("neoverse", YITIAN, [],
+                   pmu(20, {1: 30, 2: 100, 3: 4}, boxes=2)
+                   + moved({"DRW21000": 1, "DRW40021080": 2}, read=64 * 100, write=64 * 34)),
+    "imx93": ("big-little", IMX9 + "events/eddrtq_pm_rd_beat_filt = event=0x49,counter=4", [],
+              pmu(20, {0x10 + n: 100 + n * n for n in range(10)})
+              + moved({"DDR": 1}, read=16 * 100, write=32 * (5 + 9 + 13 + 17))),
+    "imx95": ("big-little", IMX9 + "events/eddrtq_pm_rd_beat_filt0 = event=0x49,counter=5\n"
+                                   "events/eddrtq_pm_wr_beat_filt = event=0x49,counter=2", [],
+              pmu(20, {0x549: 100, 0x249: 30}) + moved({"DDR": 1}, read=3200, write=960)),
     "power10-in-power9-mode": (
         "power10", "devices/system/cpu/modalias = cpu:type:power9:feature:,0000", [],
         PLATFORMS["power10"]),

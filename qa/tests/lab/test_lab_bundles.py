@@ -27,9 +27,13 @@ def boxes(kind, factor, config, count=2):
             for socket in (0, 1) for box in range(count)}
 
 
+def moved(read, write):
+    return outputs(memory={"read": read, "write": write,
+                           "traffic": {unit: read[unit] + write[unit] for unit in read}})
+
+
 def memory(read, write, channels):
-    return outputs(memory={"read": boxes("iMC", 64, read, channels),
-                           "write": boxes("iMC", 64, write, channels)})
+    return moved(boxes("iMC", 64, read, channels), boxes("iMC", 64, write, channels))
 
 
 def watts(domain, sockets=2):
@@ -47,8 +51,7 @@ def subchannels(config):
     return {box: first[box] + second[box] for box in first}
 
 
-SUBCHANNELS = outputs(
-    memory={"read": subchannels(rates.CAS_READ), "write": subchannels(rates.CAS_WRITE)})
+SUBCHANNELS = moved(subchannels(rates.CAS_READ), subchannels(rates.CAS_WRITE))
 
 
 def less(whole, part):
@@ -77,9 +80,8 @@ DEFAULT_OUTPUTS = {
     "granite-rapids": XEON | LEVEL_1 | LEVEL_2 | SUBCHANNELS,
     "alder-lake": CLIENT,
     "zen3": EPYC,
-    "zen4": EPYC | outputs(
-        memory={"read": controllers(rates.UMC_READ), "write": controllers(rates.UMC_WRITE)}),
-    "powervm": outputs(memory={"read": chips(128 * 4096, 0x100), "write": chips(64 * 4096, 0x108)}),
+    "zen4": EPYC | moved(controllers(rates.UMC_READ), controllers(rates.UMC_WRITE)),
+    "powervm": moved(chips(128 * 4096, 0x100), chips(64 * 4096, 0x108)),
 }
 
 
@@ -89,9 +91,26 @@ def test_default_config_counts_without_multiplexing_or_errors(start, machine):
     Meter(stack, DEFAULT_OUTPUTS[machine]).assert_true_rates()
     assert stack.client.value("perfevent.status.config.errors") == 0
     assert stack.client.value("perfevent.status.config.warnings") == 0
-    assert set(states(stack).values()) <= {"counting", "refused", "dead"}
+    # The one exception is Zen 3's fabric, which has more channels than counters.
+    assert {name for name, state in states(stack).items()
+            if state not in ("counting", "refused", "dead")} == (
+        {"bundle.memory.traffic"} if machine == "zen3" else set())
     times = stack.client.fetch_all(["perfevent.group.enabled", "perfevent.group.running"])
-    assert times["perfevent.group.enabled"] == times["perfevent.group.running"]
+    assert [group for group, enabled in times["perfevent.group.enabled"].items()
+            if enabled != times["perfevent.group.running"][group]
+            and not group.startswith("amd_df/")] == []
+
+
+@pytest.mark.machines("zen3")
+def test_the_fabrics_eight_channels_take_turns(start):
+    codes = [0x3807 | n % 4 << 6 | n // 4 << 32 for n in range(8)]
+    stack = start("[bundles]\nmemory\n")
+    Meter(stack, outputs(memory={"traffic": {
+        f"socket{socket}": 64 * sum(box_rate(weight(code), socket) for code in codes)
+        for socket in (0, 1)}})).assert_true_rates()
+    assert states(stack)["bundle.memory.traffic"] == "multiplexed"
+    assert set(stack.client.fetch("perfevent.group.size").values()) == {4}
+    assert stack.client.value("perfevent.status.config.warnings") == 0
 
 
 @pytest.mark.machines("granite-rapids")

@@ -34,6 +34,8 @@ MEANINGS = {
     "cache.llc_misses": r"l3_lookup_state\.l3_miss|l3_misses",
     "memory.read": r"unc_m_cas_count(_sch[01])?\.rd|umc_cas_cmd\.rd",
     "memory.write": r"unc_m_cas_count(_sch[01])?\.wr|umc_cas_cmd\.wr",
+    "memory.traffic": r"unc_m_cas_count(_sch[01])?\.(rd|wr)|umc_cas_cmd\.(rd|wr)"
+                      r"|dram_channel_data_controller_\d",
     "tlb.instruction_misses": r"itlb_misses\.walk_completed(_.*)?",
     "topdown.slots": ISSUED,
     "topdown.issued_slots": ISSUED,
@@ -50,7 +52,8 @@ MEANINGS = {
        for output, names in PCIE.items()},
 }
 RAW_CODE = r"\w+/[^/ ]*\b(?:event|config)=[^/]*/|\br[0-9a-f]+\b"
-UNITS = {"cpu": None, "amd_l3": "l3pmc", "amd_umc": "umcpmc"}
+UNITS = {"cpu": "", "amd_l3": "l3pmc", "amd_df": "dfpmc", "amd_umc": "umcpmc",
+         "uncore_imc": "imc(_dclk)?"}
 
 
 @cache
@@ -79,6 +82,13 @@ def variants(file):
         yield settings.get("model", "*").split(), settings.get("needs", ""), lines
 
 
+def codes_in(formula):
+    """A term with "event=?" stands for each code in its list."""
+    listed = re.search(r" event:(\S+)", formula)
+    return [code.replace("event=?", f"event={event}") for code in re.findall(RAW_CODE, formula)
+            for event in (listed[1].split(",") if listed else ["?"])]
+
+
 def raw_codes():
     """Each with its output, and the tables of each model for which its variant can be chosen."""
     found = {}
@@ -89,7 +99,7 @@ def raw_codes():
                       and any(fnmatch(model, pattern) for pattern in patterns)}
             taken |= {(model, needs) for model in models}
             for output, formula in lines:
-                for code in re.findall(RAW_CODE, formula):
+                for code in codes_in(formula):
                     assert patterns != ["*"], f"{file.name}: {code} is for no model"
                     found.setdefault((f"{file.stem}.{output}", code), set()).update(
                         directories()[model] for model in models)
@@ -106,8 +116,8 @@ def is_event(code, names, directory):
              for name, value in (term.split("=") for term in text.split(","))}
     umask = terms.get("umask", 0)
     named = [record for record in records(directory) if re.fullmatch(names, record["name"])
-             and (record.get("Unit", "").lower() or None) == UNITS.get(
-                 pmu, pmu.removeprefix("uncore_"))
+             and re.fullmatch(UNITS.get(pmu, pmu.removeprefix("uncore_")),
+                              record.get("Unit", "").lower())
              and number(record, "EventCode") == terms["event"]
              and number(record, "RdWrMask") == terms.get("rdwrmask", 0)
              and number(record, "FCMask") == terms.get("fc_mask", 0)
