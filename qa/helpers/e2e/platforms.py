@@ -187,12 +187,15 @@ def icelake_pcie(stacks: str) -> Facts:
 
 def zen_topdown(width: int) -> Facts:
     frontend = 0x1000001a0
+    restarts = {6: 0x96, 8: 0x19f}[width]
     return (pmu(RAW, {0x76: 1000, 0xc1: 1700, 0x7aa: 2000, frontend: 900, 0x100001ea0: 2500,
-                      0x1000060a0: 600, frontend | width << 24: 100})
+                      0x1000060a0: 600, frontend | width << 24: 100, 0x1000000c2: 200,
+                      0xc3: 11, restarts: 4, 0x2d6: 500, 0xa2d6: 400})
             + bundle("topdown", EIGHT, slots=1000 * width, issued_slots=2000, retiring=1700,
                      bad_speculation=300, frontend_bound=900, backend_bound=2500,
                      smt_contention=600, level2_slots=1000 * width, fetch_latency=100 * width,
-                     fetch_bandwidth=900 - 100 * width))
+                     fetch_bandwidth=900 - 100 * width, heavy_operations=200, light_operations=1500,
+                     flushes=15, mispredict_flushes=11, execution_stalls=500, load_stalls=400))
 
 
 def zen_cache(generation: int, where: Weights) -> Facts:
@@ -228,6 +231,30 @@ def arm_topdown(stall_slot: int, stall_slot_frontend: int, issued: int, frontend
                      0x3f: stall_slot})
             + bundle("topdown", EIGHT, slots=8000, issued_slots=issued, retiring=1700,
                      bad_speculation=200, frontend_bound=frontend, backend_bound=4500))
+
+
+def ampere_topdown(tlb_stalls: int) -> Facts:
+    """Its stall_slot plays no part, and its front-end events are 200 cycles too high."""
+    return (arm_topdown(7777, 1600 + 8 * 200, issued=1900, frontend=1600)
+            + pmu(10, {0x23: 125 + 200, 0xd20d: 300, tlb_stalls: 50, 0x120: 20, 0x22: 15})
+            + bundle("topdown", EIGHT, level2_slots=8000, fetch_latency=8 * 125,
+                     fetch_bandwidth=600, memory_bound=8 * 350, core_bound=1700, flushes=20,
+                     mispredict_flushes=15))
+
+
+def hip08_topdown() -> Facts:
+    return (pmu(10, {0x11: 1000, 0x08: 1500, 0x1b: 1700, 0x2014: 900, 0x201d: 150, 0x7001: 340,
+                     0x7004: 200, 0x7005: 30, 0x10: 12, 0x2013: 4})
+            + bundle("topdown", EIGHT, slots=4000, issued_slots=1700, retiring=1500,
+                     bad_speculation=200, frontend_bound=900, backend_bound=1400,
+                     level2_slots=4000, fetch_latency=600, fetch_bandwidth=300, memory_bound=920,
+                     core_bound=440, flushes=16, mispredict_flushes=12))
+
+
+def power10_topdown() -> Facts:
+    return (pmu(RAW, {0x600f4: 1000, 0x100f8: 150, 0x20004: 40, 0x30008: 420, 0x4c018: 90})
+            + bundle("topdown", SIXTEEN, slots=1000, retiring=300, frontend_bound=150,
+                     backend_bound=550))
 
 
 def power_core(where: Weights, codes: tuple[int, ...], cache: dict[int, int]) -> Facts:
@@ -301,7 +328,8 @@ PLATFORMS = {
         + moved({"chip0": 1, "chip8": 5}, read=15 * 256 * 64, write=150 * 256 * 64)),
     "power10": (
         power_core(SIXTEEN, (0x500fa, 0x600f4, 0x2f04a, 0x3e098), {0x400f0: 70, 0x200fe: 40})
-        + bundle("cache", SIXTEEN, l2_misses=40) + hv_memory(4, 16, 4096 * 128, 4096 * 64)),
+        + bundle("cache", SIXTEEN, l2_misses=40) + hv_memory(4, 16, 4096 * 128, 4096 * 64)
+        + power10_topdown()),
     "sparse": (xeon_core(cpus([0, 1, 2, 3, 8, 9, 10, 11]), 0x1ff1)
                + package_energy({"socket0": 1, "socket1": 9})),
     "vm": os_events(EIGHT),

@@ -124,9 +124,10 @@ RELATIVES = {
        for name, value, excess in [("r0p0", 0x410fd490, 1000), ("r0p2", 0x410fd492, 1000),
                                    ("r0p3", 0x410fd493, 0), ("r1p0", 0x411fd490, 0),
                                    ("in-cobalt-100", 0x6d0fd490, 1000)]},
-    # Its stall_slot and stall_slot_frontend play no part.
-    **{name: ("neoverse", midr(value), [], platforms.arm_topdown(7777, 3333, 1900, 1600))
-       for name, value in [("ampereone", 0xc00fac30), ("ampereonex", 0xc00fac41)]},
+    "ampereone": ("neoverse", midr(0xc00fac30), [], platforms.ampere_topdown(0xd20e)),
+    "ampereonex": ("neoverse", midr(0xc00fac41), [], platforms.ampere_topdown(0x8167)),
+    "kunpeng-920": ("neoverse", midr(0x481fd010) + "[armv8_pmuv3_0]\nevents/inst_spec = event=0x1b",
+                    ["armv8*/events/stall_slot*"], platforms.hip08_topdown()),
     "skylake-desktop": (
         "vm", f"[uncore_imc] type=20\n{ONE_BOX}events/data_reads = event=0x01\n"
               "events/data_writes = event=0x02", [], memory(20, 1, 1, 2, {"iMC0": 1})),
@@ -200,11 +201,12 @@ def test_a_sum_over_both_core_types_needs_only_one_of_them(new_stack, cpus, wher
         assert served[name] == {cpu: facts.outputs[name][cpu] for cpu in where}, problems(stack)
 
 
-def test_power10s_cache_events_each_have_their_own_counter(new_stack):
-    stack = scripted_stack(new_stack, config(["cache"]), describe("power10"), {})
+@pytest.mark.parametrize("name, counters", [("cache", [2, 3, 4, 5]), ("topdown", [1, 2, 3, 4, 6])])
+def test_power10s_events_each_have_their_own_counter(new_stack, name, counters):
+    stack = scripted_stack(new_stack, config([name]), describe("power10"), {})
     report = stack.run("pcp-perfevent", "check", "-nv").stdout
     codes = {int(code, 0) for code in re.findall(r" config=(\w+)", report)}
-    assert sorted(code >> 16 & 0xf for code in codes) == [2, 3, 4, 5]
+    assert sorted(code >> 16 & 0xf for code in codes) == counters
 
 
 def test_a_missing_event_costs_only_its_outputs(new_stack):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """On each model that it is for, each raw code of the shipped bundles is the event it means."""
 
+import json
 import re
 from fnmatch import fnmatch
 from functools import cache, reduce
@@ -21,7 +22,9 @@ PCIE = {
     "cpu_write": r"unc_iio_data_req_by_cpu\.mem_write\..*",
 }
 ISSUED = r"de_src_op_disp\..*|ex_ret_ops|topdown_retiring\.all(_p)?"
-NO_OPS = r"de_no_dispatch_per_slot\.no_ops_from_frontend"
+NO_OPS = r"de_no_dispatch_per_slot\.no_ops_from_frontend|fetch_bubble"
+POWER_BACKEND = r"pm_(issue|exec|cmpl)_stall"
+ARM_MEMORY = r"stall_backend_(cache|tlb)|mem_stall_anyload|store_bound"
 MEANINGS = {
     "branch.branches": r"pm_bru_fin",
     "cache.l1d_misses": r"l1d\.replacement|l2_request_g1\.(all_dc|rd_blk_[lx]|ls_rd_blk_c_s"
@@ -39,13 +42,23 @@ MEANINGS = {
     "tlb.instruction_misses": r"itlb_misses\.walk_completed(_.*)?",
     "topdown.slots": ISSUED,
     "topdown.issued_slots": ISSUED,
-    "topdown.retiring": r"ex_ret_ops|topdown_retiring\.all(_p)?",
+    "topdown.retiring": rf"ex_ret_ops|topdown_retiring\.all(_p)?|pm_disp_stall_cyc|{POWER_BACKEND}",
     "topdown.bad_speculation": ISSUED,
-    "topdown.frontend_bound": NO_OPS,
-    "topdown.fetch_latency": NO_OPS,
-    "topdown.fetch_bandwidth": NO_OPS,
-    "topdown.backend_bound": r"de_no_dispatch_per_slot\.backend_stalls",
+    "topdown.frontend_bound": f"{NO_OPS}|pm_disp_stall_cyc",
+    "topdown.fetch_latency": f"{NO_OPS}|fetch_latency_bound",
+    "topdown.fetch_bandwidth": f"{NO_OPS}|fetch_latency_bound",
+    "topdown.backend_bound": rf"de_no_dispatch_per_slot\.backend_stalls|{POWER_BACKEND}"
+                             r"|fetch_bubble",
+    "topdown.memory_bound": ARM_MEMORY,
+    "topdown.core_bound": f"exe_stall_cycle|{ARM_MEMORY}",
     "topdown.smt_contention": r"de_no_dispatch_per_slot\.smt_contention",
+    "topdown.heavy_operations": r"ex_ret_ucode_ops",
+    "topdown.light_operations": r"ex_ret_(ucode_)?ops",
+    "topdown.flushes": r"ex_ret_brn_misp|resyncs_or_nc_redirects|bp_redirects\.resync|gpc_flush"
+                       r"|ooo_flush",
+    "topdown.mispredict_flushes": r"ex_ret_brn_misp",
+    "topdown.execution_stalls": r"ex_no_retire\.not_complete",
+    "topdown.load_stalls": r"ex_no_retire\.load_not_complete",
     "upi.transmit": r"unc_upi_txl_flits\.all_data",
     "upi.receive": r"unc_upi_rxl_flits\.all_data",
     **{f"{bundle}.{output}": names for bundle in ("pcie", "pcie_ports")
@@ -63,7 +76,10 @@ def directories():
            for vendor, name, families in [("intel", "GenuineIntel", [6]),
                                           ("amd", "AuthenticAMD", [23, 25, 26])]
            for family in families for model in range(256)}
-    ids |= {"power9": ("powerpc", "0x004e0100"), "power10": ("powerpc", "0x00800200")}
+    ids |= {"power9": ("powerpc", "0x004e0100"), "power10": ("powerpc", "0x00800200"),
+            "arm-48-d01-r0p0": ("arm64", "0x00000000480fd010"),
+            "arm-c0-ac3-r0p0": ("arm64", "0x00000000c00fac30"),
+            "arm-c0-ac4-r0p0": ("arm64", "0x00000000c00fac40")}
     found = {}
     for model, (architecture, cpuid) in ids.items():
         for row in (TABLES / architecture / "mapfile.csv").read_text().splitlines():
@@ -97,6 +113,9 @@ def raw_codes():
         for patterns, needs, lines in variants(file):
             models = {model for model in directories() if (model, needs) not in taken
                       and any(fnmatch(model, pattern) for pattern in patterns)}
+            # A real POWER9 has this alias; a later CPU in its mode does not.
+            if "!cpu/stalled-cycles-backend/" in needs:
+                models.discard("power9")
             taken |= {(model, needs) for model in models}
             for output, formula in lines:
                 for code in codes_in(formula):
@@ -110,12 +129,22 @@ def number(record, key):
     return int(record.get(key, "0").split(",")[0], 0)
 
 
+@cache
+def unnamed_events(directory):
+    """HiSilicon gives some codes only in a metric's formula. They go by that metric's name."""
+    file = TABLES / directory / "metrics.json"
+    return [{"name": metric["MetricName"], "EventCode": code}
+            for metric in (json.loads(file.read_text()) if file.exists() else [])
+            for code in re.findall(r"@event\\=(\w+)@", metric.get("MetricExpr", ""))]
+
+
 def is_event(code, names, directory):
     pmu, text, _ = code.split("/")
     terms = {name: 1 if value == "?" else int(value, 0)
              for name, value in (term.split("=") for term in text.split(","))}
     umask = terms.get("umask", 0)
-    named = [record for record in records(directory) if re.fullmatch(names, record["name"])
+    named = [record for record in records(directory) + unnamed_events(directory)
+             if re.fullmatch(names, record["name"])
              and re.fullmatch(UNITS.get(pmu, pmu.removeprefix("uncore_")),
                               record.get("Unit", "").lower())
              and number(record, "EventCode") == terms["event"]
