@@ -37,7 +37,13 @@ endef
 symlink = install -d "$(DESTDIR)$(dir $(2))" && ln -sfn "$(1)" "$(DESTDIR)$(2)"
 
 .PHONY: local-tables package-tables dashboards selinux install-selinux install-agent install
-.PHONY: uninstall dist deb rpm
+.PHONY: uninstall dist deb rpm ratios
+
+# The result is committed, since tests and dashboards read it from the tree.
+ratios:
+	@mkdir -p $(B)
+	awk -f config/packaging/ratios.awk $(sort $(wildcard config/bundles/*.conf)) >$(B)/ratios.conf
+	cp $(B)/ratios.conf config/derived/perfevent.conf
 
 dashboards: $(DASHBOARDS)
 

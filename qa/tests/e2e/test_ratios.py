@@ -40,7 +40,9 @@ GROWTH = {
                 "backend_bound": (350, 2000), "smt_contention": (50,), "level2_slots": (1000,),
                 "heavy_operations": (60,), "light_operations": (240,),
                 "branch_mispredicts": (90,), "machine_clears": (10,), "fetch_latency": (120,),
-                "fetch_bandwidth": (80,), "memory_bound": (280,), "core_bound": (70,)},
+                "fetch_bandwidth": (80,), "memory_bound": (280,), "core_bound": (70,),
+                "flushes": (10, 40), "mispredict_flushes": (9, 21), "execution_stalls": (200,),
+                "load_stalls": (150,)},
     "power": {"package": (200, 300), "cores": (120, 180), "gpu": (2, 4), "dram": (30, 50),
               "platform": (700, 0)},
     "frequency": {"actual_cycles": (3e9, 2e9), "nominal_cycles": (2e9, 3e9),
@@ -80,6 +82,8 @@ RATIOS = {
     "topdown.fetch_bandwidth": (0.08, None, 0.08),
     "topdown.memory_bound": (0.28, None, 0.28),
     "topdown.core_bound": (0.07, None, 0.07),
+    "topdown.load_stall_share": (0.75, None, 0.75),
+    "topdown.mispredict_flush_share": (0.9, 0.525, 0.6),
     "power.package_watts": (100, 150, 250),
     "power.cores_watts": (60, 90, 150),
     "power.gpu_watts": (1, 2, 3),
@@ -97,7 +101,7 @@ LAST_LINES = {
     "perfevent-topdown": "0.333 0.067 0.120 0.470",
     "perfevent-topdown2": "0.060 0.240 0.090 0.010 0.120 0.080 0.280 0.070",
     "perfevent-topdown-cpu": "b 0.350 0.050 0.100 0.500",
-    "perfevent-cache": "30.000 12.000 2.000 0.250 4.000 1.200",
+    "perfevent-cache": "0.250 2.000 12.000 30.000 4.000 1.200",
     "perfevent-memory": "b 20.0 3.0 23.0",
     "perfevent-pcie": "b 2.0 4.0 6.0 8.0",
     "perfevent-pcie-ports": "b 2.0 4.0 6.0 8.0",
@@ -237,14 +241,23 @@ def test_pmproxy_serves_a_ratio_beside_absent_ones(new_stack):
     assert reply["values"][0]["instances"][0]["value"] == 1.5
 
 
-def test_the_outputs_of_each_ratio_are_in_a_weak_group():
-    ratios = re.findall(r"^perfratio\.(\w+)\.\w+ = (.*)", DERIVED.read_text(), re.MULTILINE)
-    checked = 0
-    for bundle, formula in ratios:
-        outputs = set(re.findall(rf"perfevent\.bundle\.{bundle}\.(\w+)", formula))
-        if len(outputs) > 1:
-            text = (ROOT / f"config/bundles/{bundle}.conf").read_text()
-            groups = re.findall(r"^group = (.*)", text, re.MULTILINE)
-            assert any(outputs <= set(group.split()) for group in groups), formula
-            checked += 1
-    assert checked >= 20
+def generate(*bundles):
+    return run(["awk", "-f", ROOT / "config/packaging/ratios.awk", *bundles], check=False)
+
+
+def test_the_derived_metrics_are_those_of_the_bundles():
+    committed = (ROOT / "config/derived/perfevent.conf").read_text()
+    generated = generate(*sorted((ROOT / "config/bundles").glob("*.conf")))
+    assert (generated.stdout, generated.stderr) == (committed, ""), "run `make ratios`"
+
+
+@pytest.mark.parametrize("lines, complaint", [
+    ("r = max(a, b)\nr.about = R", "cannot translate 'max'"),
+    ("r = a / b / duration_time\nr.about = R", "cannot translate 'duration_time'"),
+    ("r = a / b\nr.about = R\nr.unit = 100%", "factor"),
+    ("r = a / b", "r has no .about")])
+def test_a_ratio_that_pcp_would_get_wrong_is_not_generated(tmp_path, lines, complaint):
+    file = tmp_path / "mine.conf"
+    file.write_text(f"[outputs]\na = count A\nb = count B\n[ratios]\n{lines}\n[variant any]\n")
+    done = generate(file)
+    assert done.returncode == 1 and complaint in done.stderr
