@@ -13,6 +13,8 @@ enum {
 struct invocation {
     struct pool pool;
     const char *host;
+    /* As typed; NULL if not given. */
+    const char *archive, *start, *interval, *samples, *cpu, *level;
     bool verbose, dry_run, old_names;
     int operand_count;
     char **operands;
@@ -24,3 +26,6 @@ int command_status(struct invocation *invocation);
 int command_reload(struct invocation *invocation);
 int command_rewrite(struct invocation *invocation);
 int command_compare(struct invocation *invocation);
+
+/* The value of an option that takes a number from 1 up. Exits if it is not one. */
+int option_count(char option, const char *text);

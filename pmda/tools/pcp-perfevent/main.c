@@ -4,9 +4,12 @@
 #include <getopt.h>
 #include <limits.h>
 
+#include "common/text.h"
 #include "metrics/debug.h"
 #include "metrics/pcp.h"
 #include "tools/pcp-perfevent/commands.h"
+
+#define PURPOSE_COLUMN 36
 
 static const struct command {
     const char *name, *options;
@@ -31,31 +34,93 @@ static int usage(int status)
     FILE *stream = status == EXIT_SUCCESS ? stdout : stderr;
 
     fprintf(stream, "Usage: pcp perfevent COMMAND\n\n");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-8s%-26s%s\n", commands[i].name, commands[i].synopsis,
-                commands[i].purpose);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        int column = fprintf(stream, "  %-8s%s", commands[i].name, commands[i].synopsis);
+
+        if (column >= PURPOSE_COLUMN) {
+            fputc('\n', stream);
+            column = 0;
+        }
+        fprintf(stream, "%*s%s\n", PURPOSE_COLUMN - column, "", commands[i].purpose);
+    }
     return status;
+}
+
+int option_count(char option, const char *text)
+{
+    uint64_t count;
+
+    if (!text_to_number(text, &count) || count < 1 || count > INT_MAX)
+        errx(EXIT_USAGE, "-%c cannot be '%s'; give a whole number from 1 up", option, text);
+    return (int)count;
+}
+
+static void take_option(struct invocation *invocation, int option)
+{
+    switch (option) {
+    case 'a':
+        invocation->archive = optarg;
+        break;
+    case 'C': /* a flag of check, and topdown's CPU */
+        invocation->old_names = true;
+        invocation->cpu = optarg;
+        break;
+    case 'D':
+        if (pmSetDebug(optarg) < 0)
+            errx(EXIT_USAGE, "unknown debug option in '%s'; use appl0, appl1 or appl2", optarg);
+        break;
+    case 'h':
+        invocation->host = optarg;
+        break;
+    case 'l':
+        invocation->level = optarg;
+        break;
+    case 'n':
+        invocation->dry_run = true;
+        break;
+    case 'S':
+        invocation->start = optarg;
+        break;
+    case 's':
+        invocation->samples = optarg;
+        break;
+    case 't':
+        invocation->interval = optarg;
+        break;
+    case 'v':
+        invocation->verbose = true;
+        break;
+    default:
+        break;
+    }
+}
+
+/* pcp(1) passes its own options on in the environment. Those of the command come first. */
+static void take_environment(struct invocation *invocation)
+{
+    if (!invocation->host && !invocation->archive)
+        invocation->archive = getenv("PCP_ARCHIVE");
+    invocation->host = invocation->host ?: getenv("PCP_HOST") ?: "local:";
+    invocation->start = invocation->start ?: getenv("PCP_START_TIME") ?: getenv("PCP_ORIGIN_TIME");
+    invocation->interval = invocation->interval ?: getenv("PCP_INTERVAL");
+    invocation->samples = invocation->samples ?: getenv("PCP_SAMPLES");
 }
 
 static int run(const struct command *command, int argc, char **argv)
 {
     static const struct option long_options[] = {{"help", no_argument, NULL, 'H'}, {0}};
-    /* pcp(1) passes its own -h on in the environment. */
-    struct invocation invocation = {.host = getenv("PCP_HOST") ?: "local:"};
+    struct invocation invocation = {0};
     int status;
 
     for (int option;
          (option = getopt_long(argc, argv, command->options, long_options, NULL)) != -1;) {
         if (option == '?' || option == 'H')
             return usage(option == 'H' ? EXIT_SUCCESS : EXIT_USAGE);
-        invocation.old_names |= option == 'C';
-        invocation.dry_run |= option == 'n';
-        invocation.verbose |= option == 'v';
-        if (option == 'h')
-            invocation.host = optarg;
-        if (option == 'D' && pmSetDebug(optarg) < 0)
-            errx(EXIT_USAGE, "unknown debug option in '%s'; use appl0, appl1 or appl2", optarg);
+        take_option(&invocation, option);
     }
+    if (invocation.host && invocation.archive)
+        errx(EXIT_USAGE, "-h and -a name two sources; give one of them");
+    take_environment(&invocation);
     debug_enable_tracing();
     invocation.operands = argv + optind;
     invocation.operand_count = argc - optind;

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/pcp-perfevent/archive.h"
+
+#include <err.h>
+#include <sys/param.h>
+
+#include "common/clock.h"
+
+/* Records further apart than this are never taken for one sampling. */
+#define SPREAD_MAX ((int64_t)(2 * SECOND))
+
+void archive_seek(int mode, int64_t time)
+{
+    pcp_time when = pcp_time_from_ns(MAX(time, 0));
+    int error = pmSetMode(mode, &when, 0);
+
+    if (error < 0)
+        errx(EXIT_FAILURE, "cannot move in the archive (%s); try pmlogcheck", pmErrStr(error));
+}
+
+/* Unlike pmFetch, pmFetchArchive tells a metric that had no value from one that is elsewhere. */
+pmResult *archive_read(void)
+{
+    pmResult *record;
+    int error = pmFetchArchive(&record);
+
+    /* A crash leaves the last record cut short. */
+    if (error < 0 && error != PM_ERR_EOL && error != PM_ERR_LOGREC)
+        errx(EXIT_FAILURE, "cannot read the archive (%s); try pmlogcheck", pmErrStr(error));
+    return error < 0 ? NULL : record;
+}
+
+static bool record_has(const pmResult *record, pmID pmid)
+{
+    for (int i = 0; i < record->numpmid; i++)
+        if (result_set(record, i)->pmid == pmid)
+            return true;
+    return false;
+}
+
+/* How far it is to the metric's next or previous record, if that is less than `limit`. */
+static int64_t distance_to_repeat(pmID pmid, int mode, int64_t time, int64_t limit)
+{
+    archive_seek(mode, time);
+    for (pmResult *record; (record = archive_read());) {
+        int64_t distance = llabs(pcp_time_to_ns(record->timestamp) - time);
+        bool repeats = distance && record_has(record, pmid);
+
+        pmFreeResult(record);
+        if (repeats || distance >= limit)
+            return MIN(distance, limit);
+    }
+    return limit;
+}
+
+/* A sampling reaches half way to the next one, so that none borrows from its neighbours. */
+static struct sampling sampling_around(pmID pmid, int64_t time)
+{
+    int64_t period = distance_to_repeat(pmid, PM_MODE_BACK, time, 2 * SPREAD_MAX);
+
+    period = distance_to_repeat(pmid, PM_MODE_FORW, time, period);
+    return (struct sampling){.time = time, .first = time - period / 2, .last = time + period / 2};
+}
+
+bool archive_find_sampling(const struct table *pmids, int mode, int64_t from,
+                           struct sampling *sampling)
+{
+    archive_seek(mode, from);
+    for (pmResult *record; (record = archive_read());) {
+        int64_t time = pcp_time_to_ns(record->timestamp);
+        pmID found = PM_ID_NULL;
+
+        for (int i = 0; i < record->numpmid && found == PM_ID_NULL; i++)
+            if (table_get(pmids, &result_set(record, i)->pmid, sizeof(pmID)))
+                found = result_set(record, i)->pmid;
+        pmFreeResult(record);
+        /* Before PCP 7 a seek is only exact to the microsecond. */
+        if (found != PM_ID_NULL && (mode == PM_MODE_BACK || time >= from)) {
+            *sampling = sampling_around(found, time);
+            return true;
+        }
+    }
+    return false;
+}

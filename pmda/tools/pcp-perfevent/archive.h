@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds pmlogger's samplings in the current archive. Times are nanoseconds since the epoch. */
+#pragma once
+
+#include "common/table.h"
+#include "metrics/pcp.h"
+
+/* pmlogger may write what it samples at one time as several records, some milliseconds apart. */
+struct sampling {
+    int64_t time;        /* of the record that was found */
+    int64_t first, last; /* the records between these times belong with it */
+};
+
+/* `mode` is PM_MODE_FORW or PM_MODE_BACK. */
+void archive_seek(int mode, int64_t time);
+/* The next record, for pmFreeResult(); NULL if there is none. */
+pmResult *archive_read(void);
+/* Finds the nearest record, from a time on or back, that has one of the table's PMIDs. */
+bool archive_find_sampling(const struct table *pmids, int mode, int64_t from,
+                           struct sampling *sampling);
+
+static inline const pmValueSet *result_set(const pmResult *result, int index)
+{
+    return ((pmValueSet *const *)result->vset)[index];
+}

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/pcp-perfevent/sampler.h"
+
+#include <err.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "tools/pcp-perfevent/archive.h"
+#include "tools/pcp-perfevent/client.h"
+#include "tools/pcp-perfevent/metadata.h"
+
+/* Times up to this, and sums of two, fit in 64 bits as nanoseconds. */
+#define SECONDS_MAX 4e9
+
+static int64_t parse_interval(const char *text)
+{
+    pcp_time interval;
+    char *message;
+
+    if (pmParseInterval(text, &interval, &message) < 0)
+        free(message);
+    else if (fabs((double)interval.tv_sec) < SECONDS_MAX && pcp_time_to_ns(interval) > 0)
+        return pcp_time_to_ns(interval);
+    errx(EXIT_USAGE, "'%s' is not an interval; give one such as 0.5, 10sec or 1min", text);
+}
+
+static int64_t parse_start(const char *text, pcp_time first, pcp_time last)
+{
+    pcp_time start, end, origin;
+    char *message = NULL;
+
+    if (pmParseTimeWindow(text, NULL, NULL, NULL, &first, &last, &start, &end, &origin, &message) <
+        0) {
+        free(message);
+        errx(EXIT_USAGE, "'%s' is not a time; give one such as @14:30, +10min or -1hour", text);
+    }
+    return (double)start.tv_sec < SECONDS_MAX ? pcp_time_to_ns(start) : INT64_MAX;
+}
+
+/* pcp(1) passes on its -z and -Z in the environment. */
+static void choose_zone(void)
+{
+    const char *zone = getenv("PCP_TIMEZONE");
+    int error = getenv("PCP_HOSTZONE") ? pmNewContextZone() : zone ? pmNewZone(zone) : 0;
+
+    if (error < 0)
+        errx(EXIT_FAILURE, "cannot use that time zone (%s); leave out -z and -Z", pmErrStr(error));
+}
+
+static void open_archive(struct sampler *sampler, const char *start)
+{
+    pmLogLabel label;
+    pcp_time end;
+    int error = sampler->context = pmNewContext(PM_CONTEXT_ARCHIVE, sampler->archive);
+
+    if (error < 0 || (error = pmGetArchiveLabel(&label)) < 0 || (error = pmGetArchiveEnd(&end)) < 0)
+        errx(EXIT_FAILURE, "cannot read the archive %s (%s); name one that pmlogger wrote",
+             sampler->archive, pmErrStr(error));
+    choose_zone();
+    sampler->archive_start = pcp_time_to_ns(label_start(&label));
+    /* Before PCP 7 the end is rounded down to a microsecond. */
+    sampler->archive_end = pcp_time_to_ns(end) + PCP_TIME_NANOSECONDS;
+    if (start)
+        sampler->sought = parse_start(start, label_start(&label), end);
+    /* libpcp shows only the labels that were logged before its current time. */
+    archive_seek(PM_MODE_BACK, sampler->archive_end);
+}
+
+void sampler_open(struct sampler *sampler, struct invocation *invocation)
+{
+    char host[MAXHOSTNAMELEN];
+
+    *sampler = (struct sampler){.pool = &invocation->pool, .archive = invocation->archive};
+    sampler->wanted = invocation->samples ? option_count('s', invocation->samples) : 1;
+    sampler->interval = invocation->interval ? parse_interval(invocation->interval) : 0;
+    if (sampler->archive) {
+        open_archive(sampler, invocation->start);
+    } else {
+        if (invocation->start)
+            errx(EXIT_USAGE, "-S is a time in an archive; name one with -a");
+        sampler->interval = sampler->interval ?: (int64_t)SECOND;
+        sampler->context = client_require_agent(invocation);
+        choose_zone();
+    }
+    pmGetContextHostName_r(sampler->context, host, sizeof(host));
+    sampler->host = text_sanitize(pool_slice(sampler->pool, host, strnlen(host, sizeof(host))));
+}
+
+void sampler_close(struct sampler *sampler)
+{
+    pool_free(&sampler->sample_pool);
+    pmDestroyContext(sampler->context);
+}
+
+const struct watched *sampler_watch(struct sampler *sampler, const char *name, enum watch_role role)
+{
+    struct watched *metric;
+    pmDesc desc;
+
+    if (!metadata_describe(name, &desc))
+        return NULL;
+    if (!(metric = table_get(&sampler->by_pmid, &desc.pmid, sizeof(pmID)))) {
+        metric = pool_new(sampler->pool, struct watched);
+        metric->desc = desc;
+        list_add(sampler->pool, &sampler->pmids, desc.pmid);
+        table_put(sampler->pool, &sampler->by_pmid, &metric->desc.pmid, sizeof(pmID), metric);
+    }
+    if (role == WATCH_LEADING)
+        table_put(sampler->pool, &sampler->leading, &metric->desc.pmid, sizeof(pmID), metric);
+    return metric;
+}
+
+/* Instances come and go, so each sample lists them again, once for each instance domain. */
+static const instance_list *instances_of(struct sampler *sampler, const struct watched *metric)
+{
+    instance_list *instances = table_get(&sampler->instances, &metric->desc.indom, sizeof(pmInDom));
+
+    if (!instances) {
+        instances = pool_new(&sampler->sample_pool, instance_list);
+        *instances = metadata_instances(&sampler->sample_pool, metric->desc.indom);
+        table_put(&sampler->sample_pool, &sampler->instances, &metric->desc.indom, sizeof(pmInDom),
+                  instances);
+    }
+    return instances;
+}
+
+static void take_values(struct sampler *sampler, struct watched *metric, const pmValueSet *set)
+{
+    const instance_list *instances = instances_of(sampler, metric);
+
+    if (!metric->readings.count)
+        list_each (instance, instances)
+            list_add(&sampler->sample_pool, &metric->readings, {.instance = instance->name});
+    for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++) {
+        const struct instance *instance = instances_find(instances, value->inst);
+        pmAtomValue atom;
+
+        if (instance &&
+            pmExtractValue(set->valfmt, value, metric->desc.type, &atom, PM_TYPE_DOUBLE) >= 0 &&
+            isfinite(atom.d))
+            metric->readings.at[instance - instances->at] =
+                (struct reading){.instance = instance->name, .measured = true, .value = atom.d};
+    }
+}
+
+static void take_result(struct sampler *sampler, const pmResult *result)
+{
+    for (int i = 0; i < result->numpmid; i++) {
+        const pmValueSet *set = result_set(result, i);
+        struct watched *metric = table_get(&sampler->by_pmid, &set->pmid, sizeof(pmID));
+
+        if (metric)
+            take_values(sampler, metric, set);
+    }
+}
+
+static void forget_sample(struct sampler *sampler)
+{
+    list_each (pmid, &sampler->pmids) {
+        struct watched *metric = table_get(&sampler->by_pmid, pmid, sizeof(*pmid));
+
+        *metric = (struct watched){.desc = metric->desc};
+    }
+    sampler->instances = (struct table){0};
+    pool_free(&sampler->sample_pool);
+}
+
+static pmResult *fetch(struct sampler *sampler)
+{
+    pmResult *result;
+    int error = pmFetch((int)sampler->pmids.count, sampler->pmids.at, &result);
+
+    if (error < 0)
+        errx(EXIT_FAILURE, "cannot fetch from %s (%s); see that pmcd still runs", sampler->host,
+             pmErrStr(error));
+    return result;
+}
+
+static bool next_live(struct sampler *sampler)
+{
+    pmResult *result;
+
+    /* A formula covers the time since it was last fetched. */
+    if (!sampler->taken)
+        pmFreeResult(fetch(sampler));
+    sampler->due += sampler->interval;
+    /* After a stall, catching up would give intervals of next to nothing. */
+    if (!sampler->taken || sampler->due < (int64_t)clock_now())
+        sampler->due = (int64_t)clock_now() + sampler->interval;
+    clock_sleep_until((uint64_t)sampler->due);
+    result = fetch(sampler);
+    sampler->time = pcp_time_to_ns(result->timestamp);
+    take_result(sampler, result);
+    pmFreeResult(result);
+    return true;
+}
+
+/* Where to start so that the last sample to be shown is the archive's last. */
+static int64_t start_of_last_samples(const struct sampler *sampler)
+{
+    struct sampling sampling;
+    int64_t steps = sampler->wanted - 1;
+
+    if (!archive_find_sampling(&sampler->leading, PM_MODE_BACK, sampler->archive_end, &sampling))
+        return sampler->archive_end;
+    if (sampler->interval) {
+        steps = MIN(steps, (sampling.time - sampler->archive_start) / sampler->interval);
+        /* Aiming early keeps pmlogger's jitter from making a step land on the next sample. */
+        return sampling.first - steps * sampler->interval;
+    }
+    while (steps &&
+           archive_find_sampling(&sampler->leading, PM_MODE_BACK, sampling.first - 1, &sampling))
+        steps--;
+    return sampling.time;
+}
+
+static bool next_logged(struct sampler *sampler)
+{
+    struct sampling sampling;
+    int64_t step = sampler->interval ?: 1;
+
+    if (!sampler->taken)
+        sampler->due = sampler->sought ?: start_of_last_samples(sampler);
+    if (sampler->due > sampler->archive_end ||
+        !archive_find_sampling(&sampler->leading, PM_MODE_FORW, sampler->due, &sampling))
+        return false;
+    sampler->time = sampling.time;
+    archive_seek(PM_MODE_FORW, sampling.first);
+    for (bool belongs = true; belongs;) {
+        pmResult *record = archive_read();
+
+        if (!record)
+            break;
+        belongs = pcp_time_to_ns(record->timestamp) <= sampling.last;
+        if (belongs)
+            take_result(sampler, record);
+        pmFreeResult(record);
+    }
+    /* Steps shorter than the logging interval must not show a sample twice. */
+    sampler->due += ((sampling.last - sampler->due) / step + 1) * step;
+    return true;
+}
+
+bool sampler_next(struct sampler *sampler)
+{
+    if (sampler->taken == sampler->wanted)
+        return false;
+    forget_sample(sampler);
+    if (sampler->taken)
+        sampler->sought = 0;
+    if (sampler->archive ? next_logged(sampler) : next_live(sampler)) {
+        sampler->taken++;
+        return true;
+    }
+    if (!sampler->taken)
+        errx(EXIT_FAILURE,
+             "the archive has no sample that late; it runs from %s to %s, so give an earlier -S",
+             sampler_format_time(sampler->pool, sampler->archive_start),
+             sampler_format_time(sampler->pool, sampler->archive_end));
+    return false;
+}
+
+const struct reading *watched_reading(const struct watched *metric, const char *instance)
+{
+    if (metric)
+        list_each (reading, &metric->readings)
+            if (strcmp(reading->instance, instance) == 0)
+                return reading;
+    return NULL;
+}
+
+const double *watched_value(const struct watched *metric, const char *instance)
+{
+    const struct reading *reading = watched_reading(metric, instance);
+
+    return reading && reading->measured ? &reading->value : NULL;
+}
+
+const char *sampler_format_time(struct pool *pool, int64_t time)
+{
+    time_t seconds = pcp_time_from_ns(time).tv_sec;
+    struct tm local;
+    char text[64];
+
+    return pool_slice(pool, text,
+                      strftime(text, sizeof(text), "%F %T", pmLocaltime(&seconds, &local)));
+}
