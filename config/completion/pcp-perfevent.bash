@@ -12,9 +12,13 @@ _pcp_perfevent() {
 	if ((COMP_CWORD < first)); then
 		words=$(compgen -G "$(sed -n s/^PCP_BINADM_DIR=//p /etc/pcp.conf)/pcp-*" | sed "s,.*/pcp-,,")
 	elif ((COMP_CWORD == first)); then
-		words="list check status reload rewrite compare"
+		words="list check status topdown reload rewrite compare"
 	elif [[ ${COMP_WORDS[first]} == check && $word == -* ]]; then
 		words="-C -D -n -v"
+	elif [[ ${COMP_WORDS[first]} == topdown && $word == -* ]]; then
+		words="-a -C -h -l -S -s -t"
+	elif [[ ${COMP_WORDS[first]} == topdown && ${COMP_WORDS[COMP_CWORD - 1]} != -a ]]; then
+		compopt +o default 2>/dev/null
 	elif [[ ${COMP_WORDS[first]} == @(list|status|reload) ]]; then
 		compopt +o default 2>/dev/null
 	fi

@@ -23,6 +23,7 @@ struct invocation {
 int command_list(struct invocation *invocation);
 int command_check(struct invocation *invocation);
 int command_status(struct invocation *invocation);
+int command_topdown(struct invocation *invocation);
 int command_reload(struct invocation *invocation);
 int command_rewrite(struct invocation *invocation);
 int command_compare(struct invocation *invocation);

@@ -12,11 +12,12 @@ $(complete -p "$1" | grep -o '_pcp[a-z_]*'); echo "${COMPREPLY[@]}" """
 
 
 @pytest.mark.parametrize("line, offered", [
-    ("pcp-perfevent ", "list check status reload rewrite compare"),
+    ("pcp-perfevent ", "list check status topdown reload rewrite compare"),
     ("pcp perfevent re", "reload rewrite"),
     ("pcp -h perf1 perfevent c", "check compare"),
     ("pcp perfevent check -", "-C -D -n -v"),
     ("pcp perfevent check re", ""),
+    ("pcp perfevent topdown -", "-a -C -h -l -S -s -t"),
     ("pcp upt", "uptime"),
 ])
 def test_completion(line, offered):
