@@ -3,8 +3,8 @@
  * Runs the stages in order: config, events, plan, monitor, series. Start-up, reload, hotplug,
  * regrouping and the dry run all take this one path. It knows nothing of PCP, and never waits.
  *
- * Later stages use this header, series.h, value.h, interval.h, health.h and inspect.h. They see nothing of the
- * plan or the monitor.
+ * Later stages use this header, series.h, value.h, interval.h, health.h and inspect.h. They see
+ * nothing of the plan or the monitor.
  */
 #pragma once
 

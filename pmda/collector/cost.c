@@ -55,9 +55,9 @@ static void add_event(struct tally *tally, const struct plan *plan, const struct
 
     if (!cost || !event->formula || !plan->admissions[event->evsels.at[0].index].member)
         return;
-    cost->events += table_add_text(
-        &tally->scratch, &tally->seen,
-        pool_printf(&tally->scratch, "%d %s", event->origin.line, text_fold(&tally->scratch, event->text)));
+    cost->events += table_add_text(&tally->scratch, &tally->seen,
+                                   pool_printf(&tally->scratch, "%d %s", event->origin.line,
+                                               text_fold(&tally->scratch, event->text)));
     list_each (evsel, &event->evsels)
         if (plan->admissions[evsel->index].member)
             add_member(tally, cost, plan->admissions[evsel->index].member);

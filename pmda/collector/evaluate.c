@@ -23,9 +23,8 @@ struct run {
     bool is_total;
 };
 
-static inline __attribute__((always_inline)) void apply(enum expr_op op, double *restrict out,
-                                                        const double *a, const double *b,
-                                                        const double *c)
+static inline __attribute__((always_inline)) void
+apply(enum expr_op op, double *restrict out, const double *a, const double *b, const double *c)
 {
     for (size_t i = 0; i < LANES; i++)
         out[i] = expr_apply(op, a[i], b[i], c[i]);
@@ -119,7 +118,8 @@ static const double *run_steps(const struct run *run)
             load_duration(run, out);
         else
             for (size_t lane = 0; lane < LANES; lane++)
-                out[lane] = part->literals[run->first + MIN(lane, run->count - 1)][step->arguments[0]];
+                out[lane] =
+                    part->literals[run->first + MIN(lane, run->count - 1)][step->arguments[0]];
     }
     return run->registers[program->result];
 }

@@ -176,12 +176,13 @@ static const char *build_part(struct builder *builder, const struct output *outp
     part->inputs = pool_alloc(builder->pool, program->inputs.count, sizeof(*part->inputs));
     for (size_t i = 0; i < program->inputs.count; i++) {
         const struct formula_input *source = program->inputs.at[i];
-        struct input *input = input_for(builder, &(struct output){.kind = output->kind,
-                                                                  .target = output->target,
-                                                                  .name = source->name,
-                                                                  .operands = source->operands,
-                                                                  .instances = part->source->instances,
-                                                                  .indom_key = formula->indom_key});
+        struct input *input =
+            input_for(builder, &(struct output){.kind = output->kind,
+                                                .target = output->target,
+                                                .name = source->name,
+                                                .operands = source->operands,
+                                                .instances = part->source->instances,
+                                                .indom_key = formula->indom_key});
 
         part->inputs[i].input = input;
         if (input->series.refusal && (!refused || refused->refusal_is_anothers))

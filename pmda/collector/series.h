@@ -56,11 +56,11 @@ struct series {
     const char *name;
     const struct output *output; /* NULL for the two series of the groups */
     const char *help;
-    const char *refusal;   /* why it is not served, or NULL */
+    const char *refusal;      /* why it is not served, or NULL */
     bool refusal_is_anothers; /* it is refused only because another event of its formula is */
-    const char *split;     /* says which of its weak groups had to be split, or is NULL */
-    const char *indom_key; /* series with equal keys share instances; NULL for a machine total */
-    struct series *total;  /* of a bundle's output or a formula */
+    const char *split;        /* says which of its weak groups had to be split, or is NULL */
+    const char *indom_key;    /* series with equal keys share instances; NULL for a machine total */
+    struct series *total;     /* of a bundle's output or a formula */
     /* A formula's values have no terms: interval.h gives their numbers. */
     struct computation *computation; /* NULL unless it is a formula's, and served */
     struct series *threshold;        /* whether that is crossed, or NULL */

@@ -18,7 +18,8 @@ static struct sample sample_of(const struct counter *counter)
         counter->state == TOTAL_UNTRUSTED || counter->state == TOTAL_STALLED)
         return (struct sample){.enabled_ns = NO_SAMPLE};
     return (struct sample){counter->total, counter->enabled_ns, counter->running_ns,
-                           counter->state == TOTAL_UNMOVED ? 0 : counter->enabled_ns - uncovered_ns};
+                           counter->state == TOTAL_UNMOVED ? 0
+                                                           : counter->enabled_ns - uncovered_ns};
 }
 
 /* The caller sets the offsets. */
@@ -26,7 +27,8 @@ static void allocate(struct snapshots *snapshots, struct snapshot *snapshot, siz
                      size_t samples)
 {
     snapshots->bytes -= snapshot->size;
-    snapshot->size = sizeof(*snapshot) + samples * sizeof(struct sample) + inputs * sizeof(uint32_t);
+    snapshot->size =
+        sizeof(*snapshot) + samples * sizeof(struct sample) + inputs * sizeof(uint32_t);
     snapshots->bytes += snapshot->size;
     snapshot->samples = memory_checked(malloc(snapshot->size - sizeof(*snapshot) + 1));
     snapshot->offsets = (uint32_t *)(snapshot->samples + samples);
@@ -91,7 +93,8 @@ struct move {
 static struct move plan_move(struct pool *pool, const struct series_set *old,
                              const struct input *input)
 {
-    struct move move = {old ? table_get(&old->inputs_by_key, &input->key, sizeof(input->key)) : NULL,
+    struct move move = {old ? table_get(&old->inputs_by_key, &input->key, sizeof(input->key))
+                            : NULL,
                         pool_alloc(pool, input->term_count, sizeof(uint32_t))};
     const struct sum_term *old_terms;
     struct table by_counter = {0};
@@ -152,7 +155,8 @@ void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
         move_snapshot(snapshots, snapshot, fresh, moves);
     snapshots->shared_are_due |= !snapshots->newer;
     list_each (input, &fresh->inputs)
-        snapshots->shared_are_due |= snapshots->newer && !snapshot_samples(snapshots->newer, *input);
+        snapshots->shared_are_due |=
+            snapshots->newer && !snapshot_samples(snapshots->newer, *input);
     pool_free(&scratch);
 }
 

@@ -29,7 +29,7 @@ struct snapshots {
 
     /* The baselines of clients that have none of their own. */
     struct snapshot *older, *newer;
-    bool shared_are_due;   /* the newer will not do for some formula */
+    bool shared_are_due; /* the newer will not do for some formula */
     bool newer_was_used;
     uint64_t read_began; /* the last read */
 

@@ -56,7 +56,8 @@ static const struct split *first_split(const struct plan *plan, const operand_li
 const char *splits_explain(struct builder *builder, const struct output *output)
 {
     const struct plan *plan = builder->collector->plan;
-    const struct split *split = output->is_for_formulas ? NULL : first_split(plan, &output->operands);
+    const struct split *split =
+        output->is_for_formulas ? NULL : first_split(plan, &output->operands);
 
     if (output->formula)
         list_each (part, &output->formula->parts)

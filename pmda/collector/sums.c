@@ -188,7 +188,8 @@ static size_t add_value(struct sum *sum, const struct item *items, size_t count,
     list_add(builder->pool, &sum->series->values, value);
     sum->has_count = true;
     builder->set->constant_values += items->constant != NULL;
-    builder->set->shared_values += single && value.term_count && !sum->series->output->is_for_formulas &&
+    builder->set->shared_values += single && value.term_count &&
+                                   !sum->series->output->is_for_formulas &&
                                    !table_add(&builder->scratch, &builder->counters_used,
                                               &terms->counter, sizeof(terms->counter));
     return value.term_count;

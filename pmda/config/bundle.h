@@ -39,7 +39,7 @@ struct bundle_variant {
     struct instance_template instances;
     LIST(struct bundle_definition *) definitions;
     struct definitions ratios; /* "ratios.NAME = ...", in place of the bundle's own formulas */
-    bool broken; /* one of its lines was unusable */
+    bool broken;               /* one of its lines was unusable */
 };
 
 struct bundle {

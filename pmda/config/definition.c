@@ -158,8 +158,8 @@ void definitions_check(struct definitions *definitions, struct problems *problem
         table_put_text(problems->pool, &definitions->by_name,
                        text_fold(problems->pool, definition->name), NULL);
         problem_add(problems, SEVERITY_ERROR, definition->value.origin,
-                        "%s has a setting but no formula in this file; add %s = FORMULA",
-                        definition->name, definition->name);
+                    "%s has a setting but no formula in this file; add %s = FORMULA",
+                    definition->name, definition->name);
     }
     definitions->list.count = kept;
 }

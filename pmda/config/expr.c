@@ -14,9 +14,9 @@ static const struct binary_operator {
     int precedence;
     enum expr_op op;
 } operators[] = {
-    {"|", 1, EXPR_OR},       {"^", 2, EXPR_XOR},      {"&", 3, EXPR_AND},
-    {"<", 4, EXPR_LESS},     {">", 4, EXPR_GREATER},  {"+", 5, EXPR_ADD},
-    {"-", 5, EXPR_SUBTRACT}, {"*", 6, EXPR_MULTIPLY}, {"/", 6, EXPR_DIVIDE},
+    {"|", 1, EXPR_OR},        {"^", 2, EXPR_XOR},      {"&", 3, EXPR_AND},
+    {"<", 4, EXPR_LESS},      {">", 4, EXPR_GREATER},  {"+", 5, EXPR_ADD},
+    {"-", 5, EXPR_SUBTRACT},  {"*", 6, EXPR_MULTIPLY}, {"/", 6, EXPR_DIVIDE},
     {"%", 6, EXPR_REMAINDER},
 };
 

@@ -147,8 +147,8 @@ static const char *add_operands(const struct binding *binding, const struct weig
                                evsel->pmu->name, term->capability ?: "scale", event->name);
         list_each (event_cpu, evsel->cpus)
             if (!instances_are_cpus(instances) &&
-                !instance_name(binding->pool, resolver->machine, instances, &operand,
-                               *event_cpu, &id))
+                !instance_name(binding->pool, resolver->machine, instances, &operand, *event_cpu,
+                               &id))
                 return pool_printf(binding->pool,
                                    "'%.80s' has a field that %s lacks; put that part in [...]",
                                    instances->text, event->name);
@@ -292,7 +292,8 @@ static size_t add_events_of(const struct binding *binding, const char *leaf,
     return terms;
 }
 
-/* These come before the ratios', since a difference that has dipped cannot be put right afterwards. */
+/* These come before the ratios', since a difference that has dipped cannot be put right afterwards.
+ */
 static void add_weak_groups(const struct binding *binding)
 {
     const struct bundle *bundle = binding->use->bundle;

@@ -176,14 +176,16 @@ static void remember(struct compiler *compiler, struct table *results,
     struct pool *scratch = &compiler->scratch;
 
     table_put(scratch, results, pool_slice(scratch, (const char *)&definition, sizeof(definition)),
-              sizeof(definition), memcpy(pool_new(scratch, struct result), &result, sizeof(result)));
+              sizeof(definition),
+              memcpy(pool_new(scratch, struct result), &result, sizeof(result)));
 }
 
 static struct result compile_definition(struct compiler *compiler,
                                         const struct definition *definition)
 {
     struct table *shared = &compiler->results;
-    struct table *own = compiler->depth ? &compiler->references[compiler->depth - 1].results : shared;
+    struct table *own =
+        compiler->depth ? &compiler->references[compiler->depth - 1].results : shared;
     const struct result *known = table_get(own, &definition, sizeof(definition))
                                      ?: table_get(shared, &definition, sizeof(definition));
     const struct program *existing =
@@ -205,7 +207,8 @@ static struct result compile_definition(struct compiler *compiler,
     compiler->references[compiler->depth++] = (struct reference){.definition = definition};
     result = existing ? copy_program(compiler, existing)
                       : compile_written(compiler, definition, &definition->value);
-    has_one_input = !existing && !compiler->error && add_weak_group(compiler, definition, result) == 1;
+    has_one_input =
+        !existing && !compiler->error && add_weak_group(compiler, definition, result) == 1;
     compiler->depth--;
     /* Each formula that divides by the cycles needs them in its own group. */
     remember(compiler, has_one_input ? own : shared, definition, result);

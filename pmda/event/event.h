@@ -117,7 +117,7 @@ struct output {
     const char *help;
     const char *refusal;
     bool optional, has_cpu_option;
-    bool is_second_name; /* of an event that another output serves */
+    bool is_second_name;  /* of an event that another output serves */
     bool is_for_formulas; /* an event that is counted only because formulas name it */
     enum unit unit;
     /* Operands with the same instance are added, but a hwcounter takes only one event's. */

@@ -143,13 +143,14 @@ static struct output *output_for(struct formula_events *events, const struct eve
 
     if (output && text_alike(output->operands.at[0].event->text, event->text))
         return output;
-    error = outputs_add(events->outputs, &(struct output){.kind = output_kind_for_event(event->target),
-                                                          .target = event->target,
-                                                          .origin = event->origin,
-                                                          .name = name,
-                                                          .help = event->help,
-                                                          .optional = true,
-                                                          .is_for_formulas = true});
+    error =
+        outputs_add(events->outputs, &(struct output){.kind = output_kind_for_event(event->target),
+                                                      .target = event->target,
+                                                      .origin = event->origin,
+                                                      .name = name,
+                                                      .help = event->help,
+                                                      .optional = true,
+                                                      .is_for_formulas = true});
     if (error) {
         problem_add(&set->problems, SEVERITY_NOTE, event->origin,
                     "%.80s counts for formulas, but is not served by itself: %s", event->text,

@@ -51,9 +51,10 @@ static const char *compile(struct attempt *attempt, struct pmu *core, bool assum
     struct walk *walk = attempt->walk;
     struct compiler *compiler = &attempt->compiler;
 
-    attempt->names = (struct metric_names){.events = &walk->events,
-                                           .request = attempt->request,
-                                           .programs = attempt->is_threshold && !assumes_smt ? &walk->programs : NULL};
+    attempt->names = (struct metric_names){
+        .events = &walk->events,
+        .request = attempt->request,
+        .programs = attempt->is_threshold && !assumes_smt ? &walk->programs : NULL};
     *compiler = (struct compiler){walk->resolver, metric_names_for(&attempt->names), core,
                                   .assumes_smt = assumes_smt};
     attempt->definition = metric_names_find(compiler, attempt->metric->name);
@@ -89,7 +90,8 @@ static const char *check_scope(const struct attempt *attempt)
         return scope_check(resolver, program);
     if (scope_of(resolver->machine, program) == SCOPE_CPU)
         return NULL;
-    return "only a formula of each CPU's own events can be split by cgroup; move it under [metrics]";
+    return "only a formula of each CPU's own events can be split by cgroup; move it under "
+           "[metrics]";
 }
 
 /* Counts what has been compiled, and makes it a part of the formula. */
@@ -105,10 +107,9 @@ static const char *add_part(struct attempt *attempt, struct formula *formula, en
         group->origin = attempt->request->origin;
         list_add(walk->pool, &walk->resolver->set->weak_groups, *group);
     }
-    list_add(walk->pool, &formula->parts,
-             {.core = compiler->core,
-              .definition = attempt->definition,
-              .program = compiler->program});
+    list_add(
+        walk->pool, &formula->parts,
+        {.core = compiler->core, .definition = attempt->definition, .program = compiler->program});
     *scope = scope_join(*scope, scope_of_attempt(attempt));
     return NULL;
 }
@@ -122,7 +123,8 @@ static const char *add_parts(struct walk *walk, struct chosen *metric)
     if (!attempt.names.differs_by_core)
         return error ?: add_part(&attempt, metric->formula, &metric->scope);
     list_each (core, &walk->resolver->machine->cores) {
-        error = compile(&attempt, *core, false) ?: add_part(&attempt, metric->formula, &metric->scope);
+        error =
+            compile(&attempt, *core, false) ?: add_part(&attempt, metric->formula, &metric->scope);
         if (attempt.names.is_for_another_core)
             other_core = error;
         else if (error && !first_error)
@@ -223,8 +225,8 @@ static bool is_broken(const struct walk *walk, const struct chosen *metric)
 }
 
 /* Few machines can count all of a large group, so the gaps in one are only warnings. */
-static void add_chosen(struct walk *walk, const struct metric_choice *choice, const text_list *names,
-                       enum target_kind target)
+static void add_chosen(struct walk *walk, const struct metric_choice *choice,
+                       const text_list *names, enum target_kind target)
 {
     const struct formula_request request = {choice->origin, choice->modifiers, target,
                                             choice->optional};

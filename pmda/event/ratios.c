@@ -78,7 +78,8 @@ static struct formula *formula_of(struct pool *pool, const struct output *whole,
     return formula;
 }
 
-/* Its weak group leaves out the ratios that it names, so that a bundle can say what belongs together. */
+/* Its weak group leaves out the ratios that it names, so that a bundle can say what belongs
+ * together. */
 static void add_ratio(struct resolver *resolver, struct ratio_names names, const char *name,
                       const struct definition *declared)
 {

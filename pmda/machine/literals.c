@@ -106,7 +106,8 @@ const char *literal_read(struct machine *machine, struct pmu *core, const struct
 
     switch (literal) {
     case LITERAL_CPUS:
-        *value = (double)MAX(idset_highest(&topology->present), idset_highest(&topology->online)) + 1;
+        *value =
+            (double)MAX(idset_highest(&topology->present), idset_highest(&topology->online)) + 1;
         return NULL;
     case LITERAL_SMT_ON:
         *value = literal_smt_is_on(topology);
@@ -115,8 +116,8 @@ const char *literal_read(struct machine *machine, struct pmu *core, const struct
         *value = is_core_wide(topology, counted);
         return NULL;
     case LITERAL_HAS_PMEM:
-        *value =
-            sysfs_inode(pool_printf(&scratch, "%s/firmware/acpi/tables/NFIT", machine->mount_point)) != 0;
+        *value = sysfs_inode(pool_printf(&scratch, "%s/firmware/acpi/tables/NFIT",
+                                         machine->mount_point)) != 0;
         pool_free(&scratch);
         return NULL;
     case LITERAL_SLOTS:

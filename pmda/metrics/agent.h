@@ -17,7 +17,7 @@ struct reply {
     pmValueSet *unknown_sets; /* the answers for the others */
     uint32_t *formulas;       /* those of the known ones that have an interval */
     size_t formula_count;
-    char *strings;            /* value blocks */
+    char *strings; /* value blocks */
     size_t strings_size, strings_used;
 };
 

@@ -119,7 +119,8 @@ static uint64_t events_in_state(struct query query)
     uint64_t count = 0;
 
     for (query.index = 0; query.index < series_of(query)->outputs.count; query.index++)
-        count += is_counted_in_states(event_at(query)) && event_code(query) == (uint64_t)query.argument;
+        count +=
+            is_counted_in_states(event_at(query)) && event_code(query) == (uint64_t)query.argument;
     return count;
 }
 
@@ -189,7 +190,8 @@ const struct builtin_metric builtin_metrics[] = {
     {ROOT ".cgroup.active", SERVED(OUTPUT_CGROUP)},
     {ROOT ".metric.active", SERVED(OUTPUT_METRIC)},
     {ROOT ".ratio.active", SERVED(OUTPUT_RATIO)},
-    {ROOT ".formula.active", PM_TYPE_32, PM_SEM_DISCRETE, .number = statistic, .argument = FORMULAS},
+    {ROOT ".formula.active", PM_TYPE_32, PM_SEM_DISCRETE, .number = statistic,
+     .argument = FORMULAS},
     {RELOAD_METRIC, STATISTIC(ZERO)},
 
     {ROOT ".group.enabled", TIME, INDOM_GROUPS, .measure = MEASURE_ENABLED},
@@ -227,7 +229,11 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "fetches", COUNTER(FETCHES)},
     {STATUS "reloads", COUNTER(RELOADS)},
     {STATUS "regroups", COUNTER(REGROUPS)},
-    {STATUS "baselines.size", PM_TYPE_U64, PM_SEM_INSTANT, {.dimSpace = 1}, .number = statistic,
+    {STATUS "baselines.size",
+     PM_TYPE_U64,
+     PM_SEM_INSTANT,
+     {.dimSpace = 1},
+     .number = statistic,
      .argument = BASELINE_BYTES},
     {STATUS "baselines.refused", COUNTER(BASELINES_REFUSED)},
 };

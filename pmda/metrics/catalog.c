@@ -87,7 +87,10 @@ static bool keeps_descriptor(struct pool *pool, struct ids *ids, const struct se
     return ids_pin(ids, pool_printf(pool, "descriptor:%s", series->name),
                    pool_printf(pool, "%d %d,%d,%d %s%s", desc.type, desc.units.dimSpace,
                                desc.units.dimTime, desc.units.dimCount, series->indom_key,
-                               series->computation ? pool_printf(pool, " %u,%u %s", desc.units.scaleSpace, desc.units.scaleTime, of_total ?: "") : ""));
+                               series->computation
+                                   ? pool_printf(pool, " %u,%u %s", desc.units.scaleSpace,
+                                                 desc.units.scaleTime, of_total ?: "")
+                                   : ""));
 }
 
 /* NULL if one archive can hold both the series and all that was served before it. */

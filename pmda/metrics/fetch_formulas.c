@@ -16,7 +16,8 @@ static bool is_requested(const struct catalog *catalog, const struct metric *met
 /* What is said about a value must be about the value that comes with it. */
 static const struct snapshot *start_of(struct agent *agent, const struct metric *metric)
 {
-    const struct metric *owner = is_requested(agent->catalog, metric->formula) ? metric->formula : metric;
+    const struct metric *owner =
+        is_requested(agent->catalog, metric->formula) ? metric->formula : metric;
     const struct snapshot *own = baselines_find(&agent->client->baselines, owner->desc.pmid);
 
     if (own && interval_can_start_at(own, owner->series))
@@ -26,9 +27,11 @@ static const struct snapshot *start_of(struct agent *agent, const struct metric 
 
 static void fill(struct agent *agent, const struct metric *metric, const struct snapshot *end)
 {
-    const struct metric_values *values = &agent->catalog->values[metric - agent->catalog->metrics.at];
-    struct selection selection = agent->profile.sent ? profile_selection(&agent->profile, metric->indom)
-                                                     : (struct selection){.all = true};
+    const struct metric_values *values =
+        &agent->catalog->values[metric - agent->catalog->metrics.at];
+    struct selection selection = agent->profile.sent
+                                     ? profile_selection(&agent->profile, metric->indom)
+                                     : (struct selection){.all = true};
     struct snapshot_pair interval = {start_of(agent, metric), end};
     pmValue *first = value_set_values(values->set), *next = first;
     double seconds = interval_seconds(interval);
@@ -52,7 +55,8 @@ static void fill(struct agent *agent, const struct metric *metric, const struct 
             value_put_number(next++, instance, &numbers[i]);
     }
     values->set->numval = (int)(next - first);
-    values->set->valfmt = next > first && metric->kind != VALUE_THRESHOLD ? PM_VAL_DPTR : PM_VAL_INSITU;
+    values->set->valfmt =
+        next > first && metric->kind != VALUE_THRESHOLD ? PM_VAL_DPTR : PM_VAL_INSITU;
 }
 
 /* The old baselines go first, so that a client always has room for what it had before. */

@@ -127,8 +127,8 @@ static const char *describe_part(struct pool *pool, const struct formula_part *p
     if (with_formula && definition->scale != 1)
         text = pool_printf(pool, "%s\nThe result is multiplied by %g.", text, definition->scale);
     if (definition->threshold.text)
-        text = pool_printf(pool, "%s\nIts threshold%s is %s", text, where,
-                           definition->threshold.text);
+        text =
+            pool_printf(pool, "%s\nIts threshold%s is %s", text, where, definition->threshold.text);
     return text;
 }
 
@@ -147,6 +147,7 @@ const char *formula_help(struct pool *pool, const struct metric *metric)
         text = pool_printf(pool, "%s\nIts unit is %s.", text, definition->unit);
     /* A bundle's variant may have another formula than the one that is declared. */
     list_each (part, &output->formula->parts)
-        text = pool_printf(pool, "%s%s", text, describe_part(pool, part, output->kind == OUTPUT_METRIC));
+        text = pool_printf(pool, "%s%s", text,
+                           describe_part(pool, part, output->kind == OUTPUT_METRIC));
     return text;
 }

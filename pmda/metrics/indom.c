@@ -144,9 +144,9 @@ static void add_instances(struct indom_builder *builder, struct indom *indom, st
 
 struct indom *indom_for_series(struct indom_builder *builder, struct series *series)
 {
-    enum indom_kind kind = series->by_cpu                          ? INDOM_CPUS
+    enum indom_kind kind = series->by_cpu                            ? INDOM_CPUS
                            : series->output->target == TARGET_CGROUP ? INDOM_CGROUPS
-                                                                   : INDOM_UNITS;
+                                                                     : INDOM_UNITS;
     uint32_t serial = serial_for(builder, series);
     struct indom *indom = serial ? indom_numbered(builder, serial, kind) : NULL;
 

@@ -34,9 +34,9 @@ struct former {
     struct admitted admitted;
     struct cluster **cluster_of; /* by evsel index */
     cluster_list clusters;
-    struct table capacities; /* by PMU */
-    struct table companions; /* by a member's position: all that must share its group */
-    struct table copies;     /* by the position of copy 0: a list of it and all the others */
+    struct table capacities;    /* by PMU */
+    struct table companions;    /* by a member's position: all that must share its group */
+    struct table copies;        /* by the position of copy 0: a list of it and all the others */
     size_t descriptors_lacking; /* for the last join that was tried */
 };
 
@@ -337,8 +337,9 @@ static void form(struct former *former, const struct cluster *cluster)
 {
     struct pool scratch = {0};
     host_list hosts = find_hosts(former, cluster, &scratch);
-    bool done = (hosts.count && !hosts.at[0].missing && join(former, cluster, hosts.at[0].members)) ||
-                unite(former, cluster);
+    bool done =
+        (hosts.count && !hosts.at[0].missing && join(former, cluster, hosts.at[0].members)) ||
+        unite(former, cluster);
 
     for (size_t i = 0; i < hosts.count && i < HOSTS_TRIED && !done; i++)
         done = join(former, cluster, hosts.at[i].members);
