@@ -26,6 +26,11 @@ bool interval_can_start_at(const struct snapshot *baseline, const struct series 
     return true;
 }
 
+bool interval_was_broken(const struct collector *collector, const struct snapshot *baseline)
+{
+    return baseline->epoch != collector->snapshots.epoch;
+}
+
 static bool is_usable(const struct snapshots *snapshots, const struct snapshot *snapshot,
                       const struct series *series)
 {

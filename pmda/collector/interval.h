@@ -21,6 +21,8 @@ enum formula_result {
 
 /* Whether it has the formula's counters, which a reload may have changed. */
 bool interval_can_start_at(const struct snapshot *baseline, const struct series *series);
+/* Whether a pause or hotplug has come since. */
+bool interval_was_broken(const struct collector *collector, const struct snapshot *baseline);
 /* A recent baseline for a client that has none, or NULL. It lasts until collector_fetched(). */
 const struct snapshot *interval_shared_start(struct collector *collector,
                                              const struct series *series);

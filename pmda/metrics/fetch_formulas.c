@@ -20,7 +20,8 @@ static const struct snapshot *start_of(struct agent *agent, const struct metric 
         is_requested(agent->catalog, metric->formula) ? metric->formula : metric;
     const struct snapshot *own = baselines_find(&agent->client->baselines, owner->desc.pmid);
 
-    if (own && interval_can_start_at(own, owner->series))
+    if (own &&
+        (interval_was_broken(agent->collector, own) || interval_can_start_at(own, owner->series)))
         return own;
     return interval_shared_start(agent->collector, owner->series);
 }

@@ -145,10 +145,13 @@ TEST(results_are_those_of_pmdaFetch_for_any_request_and_profile)
         int count = 1 + (int)random_below(ASKED_MOST);
         pmID pmids[ASKED_MOST];
 
-        for (int i = 0; i < count; i++)
-            pmids[i] = random_below(20)
-                           ? catalog->metrics.at[random_below(catalog->metrics.count)].desc.pmid
-                           : pmID_build(PERFEVENT_DOMAIN, 9, 0);
+        for (int i = 0; i < count; i++) {
+            const struct metric *metric =
+                &catalog->metrics.at[random_below(catalog->metrics.count)];
+
+            /* A formula's value depends on the fetch before, so two fetches never agree. */
+            pmids[i] = metric->formula ? pmID_build(PERFEVENT_DOMAIN, 9, 0) : metric->desc.pmid;
+        }
         plain->e_prof = random_below(3) ? random_profile(catalog, pmids, count) : NULL;
         profile_set(&fixture.agent.profile, plain->e_prof);
         /* Values come and go, as the explicit group starves and runs again. */

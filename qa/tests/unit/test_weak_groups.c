@@ -60,8 +60,8 @@ TEST(only_what_cannot_fit_is_split_and_status_says_so)
     assert_true(count_together("bundle.topdown.slots bundle.topdown.bad_speculation "
                                "bundle.topdown.frontend_bound bundle.topdown.backend_bound"));
     assert_false(count_together("bundle.topdown.slots bundle.topdown.smt_contention"));
-    assert_contains(fixture_problems(), "warning 4: the terms of the ratio of topdown's "
-                                        "smt_contention, slots are counted at different moments");
+    assert_contains(fixture_problems(), "warning 4: the terms of ratio.topdown.smt_contention are "
+                                        "counted at different moments");
     assert_contains(reason_of("bundle.topdown.smt_contention"), "NMI watchdog");
     assert_null(strstr(reason_of("bundle.topdown.bad_speculation"), "do not fit"));
 }
@@ -129,12 +129,12 @@ TEST(a_value_that_moves_to_another_copy_while_one_starves_neither_jumps_nor_lose
     }
 }
 
-/* Each output is one event, and each group line names two of them. */
+/* Each output is one event, and each ratio names two of them. */
 TEST(a_ratio_is_either_in_one_group_or_reported)
 {
     fixture_use("sparse");
     for (int round = 0; round < 100; round++) {
-        const char *file = "[bundle]\n", *outputs = "[outputs]\n", *variant = "[variant any]\n";
+        const char *file = "[ratios]\n", *outputs = "[outputs]\n", *variant = "[variant any]\n";
         text_list ratios = {0};
 
         for (int i = 0; i < 10; i++) {
@@ -145,8 +145,9 @@ TEST(a_ratio_is_either_in_one_group_or_reported)
         for (uint64_t left = 1 + random_below(6); left; left--) {
             int first = (int)random_below(5), second = 5 + (int)random_below(5);
 
-            file = pool_printf(&fixture.pool, "%sgroup = o%d o%d\n", file, first, second);
-            list_add(&fixture.pool, &ratios, pool_printf(&fixture.pool, "o%d, o%d", first, second));
+            file = pool_printf(&fixture.pool, "%so%d_o%d = o%d / o%d\n", file, first, second, first,
+                               second);
+            list_add(&fixture.pool, &ratios, pool_printf(&fixture.pool, "o%d_o%d", first, second));
         }
         fixture_write("bundles/mine.conf",
                       pool_printf(&fixture.pool, "%s%s%s", file, outputs, variant));
@@ -154,7 +155,7 @@ TEST(a_ratio_is_either_in_one_group_or_reported)
         fixture_start("[agent]\ncpus = 0\n[bundles]\nmine\n");
         list_each (ratio, &ratios) {
             bool together = count_together(
-                pool_printf(&fixture.pool, "bundle.mine.%.2s bundle.mine.%s", *ratio, *ratio + 4));
+                pool_printf(&fixture.pool, "bundle.mine.%.2s bundle.mine.%s", *ratio, *ratio + 3));
 
             assert_int_equal(together, !strstr(fixture_problems(), *ratio));
         }
@@ -163,14 +164,84 @@ TEST(a_ratio_is_either_in_one_group_or_reported)
     }
 }
 
-TEST(a_group_line_with_a_typo_is_reported)
+static bool formula_has_one_group(const char *name)
+{
+    const struct part *part = fixture_series(name)->computation->parts.at;
+    const struct group *first = part->inputs->input->series.values.at->terms->counter->group;
+
+    for (size_t i = 0; i < part->source->program.inputs.count; i++)
+        if (part->inputs[i].input->series.values.at->terms->counter->group != first)
+            return false;
+    return true;
+}
+
+/* Unlike a bundle's ratios, these have events of their own, so one never splits another. */
+TEST(every_formula_that_fits_has_one_group)
 {
     fixture_use("sparse");
-    fixture_write("bundles/mine.conf", "[bundle]\ngroup = hits, mises\n[outputs]\nhits = count\n"
+    for (int round = 0; round < 100; round++) {
+        const char *config = "[agent]\ncpus = 0\n[metrics]\n";
+        size_t formulas = 1 + random_below(12), terms = 0;
+        unsigned distinct[12];
+
+        for (size_t i = 0; i < formulas; i++) {
+            unsigned events = 0;
+
+            config = pool_printf(&fixture.pool, "%sf%zu = 0", config, i);
+            for (uint64_t left = 1 + random_below(6); left; left--) {
+                unsigned event = 1 + (unsigned)random_below(9);
+
+                config = pool_printf(&fixture.pool, "%s + r%u", config, event);
+                events |= 1U << event;
+            }
+            config = pool_printf(&fixture.pool, "%s\n", config);
+            terms += distinct[i] = (unsigned)__builtin_popcount(events);
+        }
+        simulated.counters = 2 + (unsigned)random_below(8);
+        fixture_start(config);
+        for (size_t i = 0; i < formulas; i++) {
+            const char *name = pool_printf(&fixture.pool, "metric.f%zu", i);
+
+            assert_int_equal(formula_has_one_group(name), distinct[i] <= simulated.counters);
+            assert_int_equal(fixture_series(name)->split != NULL, distinct[i] > simulated.counters);
+        }
+        assert_in_range(simulated.open_now, 1, simulated.counters == 9 ? 9 : terms);
+    }
+}
+
+TEST(formulas_share_a_copy_of_what_they_all_divide_by)
+{
+    const char *config = "[metrics]\n";
+
+    fixture_use("sparse");
+    for (int i = 2; i < 11; i++)
+        config = pool_printf(&fixture.pool, "%sf%d = r%x / r1\nsame%d = f%d\n", config, i, i, i, i);
+    fixture_start(config);
+    assert_string_equal(fixture_groups(0), "r2 r1 r3 r4 | r5 r6 r7 r1 | r8 r9 ra r1");
+}
+
+TEST(slots_is_copied_for_a_formula_that_has_no_room_beside_it)
+{
+    fixture_use("sapphire-rapids");
+    simulated.topdown = true;
+    simulated.counters = 2;
+    fixture_start("[metrics]\na = (r1 + r2) / topdown\\-retiring\n"
+                  "b = (r3 + r4) / topdown\\-retiring / slots\n");
+    assert_true(formula_has_one_group("metric.a"));
+    assert_true(formula_has_one_group("metric.b"));
+    assert_string_equal(fixture_groups(0),
+                        "slots r1 r2 topdown_retiring | slots r3 r4 topdown_retiring");
+}
+
+TEST(a_ratio_with_a_typo_is_reported)
+{
+    fixture_use("sparse");
+    fixture_write("bundles/mine.conf", "[ratios]\nrate = hits / mises\n[outputs]\nhits = count\n"
                                        "misses = count\n[variant any]\nhits = r1\nmisses = r2\n");
     fixture_start("[bundles]\nmine\n");
-    assert_contains(fixture_problems(), "error 2: group: 'mises' is not an output");
-    assert_contains(fixture_problems(), "misses");
+    assert_contains(fixture_problems(),
+                    "error 2: 'mises' is not an output or a ratio; did you mean 'misses'?");
+    assert_string_equal(fixture_names(), "bundle.mine.hits bundle.mine.misses");
 }
 
 int main(void)
@@ -183,7 +254,10 @@ int main(void)
         FIXTURE_TEST(a_weak_group_gives_way_to_a_pinned_user_on_that_cpu_alone),
         FIXTURE_TEST(a_value_that_moves_to_another_copy_while_one_starves_neither_jumps_nor_loses),
         FIXTURE_TEST(a_ratio_is_either_in_one_group_or_reported),
-        FIXTURE_TEST(a_group_line_with_a_typo_is_reported),
+        FIXTURE_TEST(every_formula_that_fits_has_one_group),
+        FIXTURE_TEST(formulas_share_a_copy_of_what_they_all_divide_by),
+        FIXTURE_TEST(slots_is_copied_for_a_formula_that_has_no_room_beside_it),
+        FIXTURE_TEST(a_ratio_with_a_typo_is_reported),
     };
 
     return cmocka_run_group_tests_name("weak groups", tests, NULL, NULL);

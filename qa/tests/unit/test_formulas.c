@@ -1,0 +1,481 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Formulas as clients get them: over whose interval, by which instances, and when not at all. */
+#include "unit/fixture.h"
+
+#include <errno.h>
+
+#include "common/text.h"
+#include "metrics/value_set.h"
+
+#define RATE "[metrics]\nrate = r1 / duration_time / 1000\n"
+
+static struct client *new_client(void)
+{
+    struct agent *agent = &fixture.agent;
+
+    /* The clients must not move. */
+    if (!agent->clients.room) {
+        agent->clients.room = 1000;
+        agent->clients.at = pool_alloc(&agent->pool, agent->clients.room, sizeof(struct client));
+    }
+    list_add(&agent->pool, &agent->clients, {.known = true});
+    return list_last(&agent->clients);
+}
+
+static struct client *serve(const char *config)
+{
+    fixture_start(config);
+    fixture.agent.state.path = pool_printf(&fixture.pool, "%s/ids", fixture.directory);
+    agent_sync(&fixture.agent);
+    fixture_wait(1000);
+    return new_client();
+}
+
+static const struct metric *metric_called(const char *name)
+{
+    pmID pmid;
+
+    if (catalog_pmid(fixture.agent.catalog, pool_printf(&fixture.pool, "perfevent.%s", name),
+                     &pmid))
+        fail_msg("%s is not served:\n%s", name, fixture_problems());
+    return catalog_metric(fixture.agent.catalog, pmid);
+}
+
+/* The names are separated by spaces. */
+static void fetch(struct client *client, const char *names)
+{
+    text_list list = text_split(&fixture.pool, names, " ");
+    pmID *pmids = pool_alloc(&fixture.pool, list.count, sizeof(*pmids));
+    pmdaResult *result;
+
+    agent_sync(&fixture.agent);
+    for (size_t i = 0; i < list.count; i++)
+        pmids[i] = metric_called(list.at[i])->desc.pmid;
+    fixture.agent.client = client;
+    assert_int_equal(agent_fetch(&fixture.agent, (int)list.count, pmids, &result), 0);
+    collector_fetched(fixture.collector);
+}
+
+/* From the last fetch; NAN if there is none. */
+static double fetched(const char *name, const char *instance)
+{
+    const struct catalog *catalog = fixture.agent.catalog;
+    const struct metric *metric = metric_called(name);
+    pmValueSet *set = catalog->values[metric - catalog->metrics.at].set;
+    pmAtomValue atom;
+
+    for (int i = 0; i < set->numval; i++) {
+        const pmValue *value = &value_set_values(set)[i];
+
+        if (instance &&
+            strcmp(catalog_instance(catalog, metric->desc.indom, value->inst)->name, instance) != 0)
+            continue;
+        assert_int_equal(
+            pmExtractValue(set->valfmt, value, metric->desc.type, &atom, PM_TYPE_DOUBLE), 0);
+        return atom.d;
+    }
+    return NAN;
+}
+
+static double fetch_one(struct client *client, const char *name, const char *instance)
+{
+    fetch(client, name);
+    return fetched(name, instance);
+}
+
+static double interval_of(struct client *client)
+{
+    fetch(client, "metric.rate formula.interval.metric.rate");
+    return fetched("formula.interval.metric.rate", NULL);
+}
+
+/* Counts per millisecond. */
+static double true_rate(uint64_t config, int cpu)
+{
+    return (double)simulated_rate(&(struct encoding){.config = {config}}, cpu);
+}
+
+static double true_total(uint64_t config)
+{
+    double total = 0;
+
+    list_each (cpu, &collector_events(fixture.collector)->cpus)
+        total += true_rate(config, *cpu);
+    return total;
+}
+
+TEST(each_client_has_its_own_interval)
+{
+    struct client *logger, *dashboard;
+
+    fixture_use("sparse");
+    logger = serve(RATE "count = r1\n");
+    dashboard = new_client();
+    fetch(logger, "metric.rate metric.count");
+    fetch(dashboard, "metric.rate");
+    for (int second = 0; second < 60; second++) {
+        fixture_wait(1000);
+        assert_near(interval_of(dashboard), 1, 1e-6);
+        assert_near(fetched("metric.rate", "cpu2"), true_rate(1, 2), 1e-6);
+    }
+    assert_near(interval_of(logger), 60, 1e-6);
+    fixture_wait(5000);
+    assert_near(fetch_one(logger, "metric.count", "cpu9"), 65000 * true_rate(1, 9), 1e-6);
+    assert_near(interval_of(logger), 5, 1e-6);
+}
+
+TEST(a_client_that_fetches_once_gets_the_time_since_the_last_such)
+{
+    struct client *logger;
+
+    fixture_use("sparse");
+    logger = serve(RATE);
+    assert_in_range(interval_of(logger), 1, 2);
+    for (int scrape = 0; scrape < 3; scrape++) {
+        for (int second = 0; second < 15; second++) {
+            fixture_wait(1000);
+            interval_of(logger);
+        }
+        assert_near(interval_of(new_client()), 15, 0.02);
+        fixture_wait(100);
+        assert_near(interval_of(new_client()), 15.1, 0.02);
+        assert_near(fetched("metric.rate", "cpu0"), true_rate(1, 0), 1e-6);
+    }
+    for (int minute = 0; minute < 100; minute++) {
+        fixture_wait(60000);
+        fetch(logger, "version");
+    }
+    assert_in_range(interval_of(new_client()), 1, 241);
+}
+
+TEST(formulas_need_no_timer)
+{
+    uint64_t reads;
+
+    fixture_use("sparse");
+    interval_of(serve(RATE));
+    reads = simulated.reads;
+    fixture_wait(3600000);
+    assert_int_equal(simulated.reads, reads);
+    assert_true(collector_due(fixture.collector) == NEVER);
+}
+
+TEST(a_total_is_the_formula_over_the_sums)
+{
+    struct client *client;
+
+    fixture_use("sparse");
+    client = serve("[metrics]\nshare = r64 / (r64 + r1)\nshare.unit = 100%\n"
+                   "share.threshold = share > 0.51\n"
+                   "mean = r1 / #num_cpus_online / duration_time / 1000\n");
+    fetch(client, "metric.share metric.total.share formula.threshold.metric.share "
+                  "formula.threshold.metric.total.share metric.mean metric.total.mean");
+    assert_near(fetched("metric.share", "cpu0"), 100 * 1100.0 / 2101, 1e-6);
+    assert_near(fetched("metric.total.share", NULL),
+                100 * true_total(100) / (true_total(100) + true_total(1)), 1e-6);
+    assert_true(fetched("formula.threshold.metric.share", "cpu0") == 1);
+    assert_true(fetched("formula.threshold.metric.share", "cpu9") == 0);
+    assert_true(fetched("formula.threshold.metric.total.share", NULL) == 0);
+    assert_near(fetched("metric.mean", "cpu3"), true_rate(1, 3), 1e-6);
+    assert_near(fetched("metric.total.mean", NULL), true_total(1) / 8, 1e-6);
+}
+
+TEST(instances_are_the_finest_that_the_terms_share)
+{
+    fixture_use("skylake-sp");
+    serve("[metrics]\na = r1 / cs\nb = r1 / cpu@event=0x3c,any=1@\n"
+          "c = r1 / imc@cas_count_read@\nd = #num_cpus\n");
+    assert_string_equal(fixture_instances("metric.a"), "cpu0 cpu1 cpu2 cpu3 cpu4 cpu5 cpu6 cpu7");
+    assert_string_equal(fixture_instances("metric.b"),
+                        "socket0/core0 socket0/core1 socket1/core0 socket1/core1");
+    assert_string_equal(fixture_instances("metric.c"), "socket0 socket1");
+    assert_string_equal(fixture_instances("metric.d"), "machine");
+    fixture_use("power10");
+    serve("[metrics]\neach = hv_24x7@PM_PAU_CYC\\,chip\\=?@ / duration_time\n"
+          "two = hv_24x7@PM_PAU_CYC,chip=0@ / hv_24x7@PM_PAU_CYC,chip=1@\n");
+    assert_contains(fixture_instances("metric.each"), "chip0 chip1");
+    assert_string_equal(fixture_instances("metric.two"), "machine");
+}
+
+TEST(a_socket_s_boxes_are_not_set_against_some_of_its_cpus)
+{
+    fixture_use("skylake-sp");
+    serve("[agent]\ncpus = 0-6\n[metrics]\nc = r1 / imc@cas_count_read@\n");
+    assert_contains(fixture_problems(), "error 4: c: it sets the counts of CPUs against those of a "
+                                        "whole socket, and [agent] cpus leaves out some");
+}
+
+TEST(a_division_by_zero_gives_no_value_but_a_duty_cycle)
+{
+    struct client *client;
+
+    fixture_use("sparse");
+    client = serve("[metrics]\nx = max(1, r1 / (r2 - r2))\ny = d_ratio(r1, r2 - r2)\n");
+    fetch(client, "metric.x metric.total.x formula.dutycycle.metric.x metric.y");
+    assert_true(isnan(fetched("metric.x", NULL)) && isnan(fetched("metric.total.x", NULL)));
+    assert_true(fetched("formula.dutycycle.metric.x", "cpu1") == 1);
+    assert_true(fetched("metric.y", "cpu1") == 0);
+}
+
+TEST(a_starved_term_takes_the_value_of_its_cpu_and_the_total)
+{
+    struct client *client;
+
+    fixture_use("sparse");
+    client = serve("[metrics]\nx = d_ratio(r1, cs - cs)\n");
+    fetch(client, "metric.x metric.total.x");
+    simulated_pin(1, 4);
+    fixture_wait(1000);
+    fetch(client, "metric.x metric.total.x");
+    assert_true(isnan(fetched("metric.x", "cpu1")) && isnan(fetched("metric.total.x", NULL)));
+    assert_false(isnan(fetched("metric.x", "cpu2")));
+    assert_string_equal(fixture_state("metric.x"), "starved");
+}
+
+static int refuse_r2_on_cpu1(const struct open_request *request, size_t group_size)
+{
+    (void)group_size;
+    return request->encoding->config[0] == 2 && request->cpu == 1 ? EINVAL : 0;
+}
+
+TEST(a_term_that_one_cpu_refuses_leaves_no_total)
+{
+    fixture_use("sparse");
+    simulated.refuse = refuse_r2_on_cpu1;
+    fetch(serve("[metrics]\nx = r1 / r2\n"), "metric.x metric.total.x");
+    assert_true(isnan(fetched("metric.x", "cpu1")) && isnan(fetched("metric.total.x", NULL)));
+    assert_near(fetched("metric.x", "cpu2"), true_rate(1, 2) / true_rate(2, 2), 1e-6);
+    assert_contains(fixture_problems(), "warning 2: r2, on some CPUs");
+}
+
+static int refuse_r2(const struct open_request *request, size_t group_size)
+{
+    (void)group_size;
+    return request->encoding->config[0] == 2 ? ENOENT : 0;
+}
+
+TEST(a_refused_formula_takes_no_counters)
+{
+    fixture_use("sparse");
+    simulated.refuse = refuse_r2;
+    serve("[metrics]\nx = r3 + r1 / r2\ny = r1\n");
+    assert_string_equal(fixture_groups(0), "r1");
+    assert_string_equal(fixture_names(), "formula.event.r1 metric.y");
+    assert_contains(fixture_problems(), "error 2: r2: the kernel will not open it");
+}
+
+TEST(multiplexed_terms_are_scaled_and_give_their_duty_cycle)
+{
+    struct client *client;
+
+    fixture_use("sparse");
+    client =
+        serve("[metrics]\nx = (r1 + r2 + r3) / r4\ny = (r5 + r6 + r7) / r4 / duration_time\n" RATE);
+    fetch(client, "metric.x formula.dutycycle.metric.total.x metric.rate");
+    assert_near(fetched("formula.dutycycle.metric.total.x", NULL), 0.5, 0.01);
+    assert_near(fetched("metric.x", "cpu0"), 3006.0 / 1004, 1e-4);
+    assert_near(fetched("metric.rate", "cpu0"), true_rate(1, 0), 1e-4);
+}
+
+TEST(an_interval_with_a_pause_has_no_value)
+{
+    struct client *client;
+
+    fixture_use("sparse");
+    interval_of(client = serve(RATE));
+    fixture_wait(60000);
+    agent_pause(&fixture.agent, true);
+    fixture_wait(100);
+    assert_true(isnan(fetch_one(new_client(), "metric.rate", NULL)));
+    agent_pause(&fixture.agent, false);
+    fixture_wait(2000);
+    assert_true(isnan(interval_of(client)) && isnan(fetched("metric.rate", NULL)));
+    assert_near(interval_of(new_client()), 2, 0.01);
+    fixture_wait(1000);
+    assert_near(fetch_one(client, "metric.rate", "cpu0"), true_rate(1, 0), 1e-6);
+}
+
+TEST(an_interval_with_hotplug_has_no_value)
+{
+    struct client *client;
+
+    fixture_use("sparse");
+    fetch(client = serve(RATE), "metric.total.rate");
+    fixture_wait(1000);
+    fixture_hotplug(9, false, "0-3,8,10-11", true);
+    fixture_wait(1000);
+    assert_true(isnan(fetch_one(client, "metric.total.rate", NULL)));
+    fixture_wait(1000);
+    assert_near(fetch_one(client, "metric.total.rate", NULL), true_total(1), 1e-6);
+    assert_near(fetch_one(new_client(), "metric.total.rate", NULL), true_total(1), 1e-3);
+}
+
+TEST(a_failed_read_takes_the_values_on_both_sides_of_it)
+{
+    struct client *client;
+
+    fixture_use("sparse");
+    interval_of(client = serve(RATE));
+    for (int fetches = 0; fetches < 3; fetches++) {
+        fixture_wait(1000);
+        simulated.read_error = fetches ? 0 : EIO;
+        assert_int_equal(isnan(fetch_one(client, "metric.rate", "cpu0")) != 0, fetches < 2);
+    }
+}
+
+TEST(an_interval_goes_on_through_a_reload)
+{
+    struct client *client;
+
+    fixture_use("sparse");
+    interval_of(client = serve(RATE));
+    fixture_wait(10000);
+    fixture_reload("[dynamic]\nr7\n" RATE "other = r2 / duration_time / 1000\n");
+    fixture_wait(10000);
+    assert_near(interval_of(client), 20, 0.001);
+    assert_near(fetched("metric.rate", "cpu8"), true_rate(1, 8), 1e-4);
+    assert_near(fetch_one(client, "metric.other", "cpu8"), true_rate(2, 8), 1e-4);
+    fixture_reload("[metrics]\nrate = r3 / duration_time / 1000\n");
+    fixture_wait(3000);
+    assert_near(interval_of(client), 3, 0.001);
+    assert_near(fetched("metric.rate", "cpu8"), true_rate(3, 8), 1e-4);
+}
+
+TEST(a_client_s_state_is_bounded_and_freed)
+{
+    struct client *client;
+    size_t before, with_client;
+
+    fixture_use("sparse");
+    client = serve(RATE "other = r2\n");
+    interval_of(new_client());
+    before = collector_status(fixture.collector).snapshot_bytes;
+    interval_of(client);
+    with_client = collector_status(fixture.collector).snapshot_bytes;
+    assert_true(with_client > before);
+    for (int second = 0; second < 100; second++) {
+        fixture_wait(1000);
+        interval_of(client);
+    }
+    assert_int_equal(collector_status(fixture.collector).snapshot_bytes, with_client);
+    client_free(client, fixture.collector);
+    assert_int_equal(collector_status(fixture.collector).snapshot_bytes, before);
+}
+
+TEST(when_memory_is_full_only_new_clients_lose_their_own_interval)
+{
+    const size_t taken = (64 << 20) - 5000;
+    struct client *first, *last = NULL;
+
+    fixture_use("sparse");
+    interval_of(first = serve(RATE));
+    fixture.collector->snapshots.bytes += taken;
+    while (!fixture.agent.baselines_refused)
+        interval_of(last = new_client());
+    fixture_wait(10000);
+    interval_of(new_client());
+    fixture_wait(5000);
+    assert_near(interval_of(first), 15, 0.001);
+    assert_near(interval_of(last), 5, 0.001);
+    fixture_wait(2000);
+    assert_near(interval_of(first), 2, 0.001);
+}
+
+TEST(a_bundle_s_ratios_are_served)
+{
+    struct client *client;
+
+    fixture_use("skylake-sp");
+    client = serve("[bundles]\nipc\npower\n");
+    fetch(client, "ratio.ipc.ipc ratio.ipc.total.ghz ratio.power.package_watts");
+    assert_near(fetched("ratio.ipc.ipc", "cpu3"), true_rate(0xc0, 3) / true_rate(0x3c, 3), 1e-6);
+    assert_near(fetched("ratio.ipc.total.ghz", NULL), true_total(0x3c) / 8 / 1e6, 1e-6);
+    assert_int_equal(metric_called("ratio.power.package_watts")->desc.indom,
+                     metric_called("bundle.power.package")->desc.indom);
+}
+
+TEST(a_formula_keeps_its_descriptor_or_is_refused)
+{
+    fixture_use("skylake-sp");
+    serve(RATE);
+    fixture_reload("[metrics]\nrate = imc@cas_count_read@\n");
+    agent_sync(&fixture.agent);
+    assert_contains(fixture_problems(), "error 2: metric.rate: it was first served with another");
+}
+
+TEST(a_formula_that_cannot_be_counted_is_refused_with_its_line)
+{
+    static const char *const cases[][2] = {
+        {"a = b\nb = c + 1\nc = a", "error 3: b: the formulas form a cycle, b -> c -> a -> b"},
+        {"a = a + 1", "error 2: a: the formulas form a cycle, a -> a"},
+        {"total_faults = faults\nb = total_fault",
+         "error 3: b: unknown name 'total_fault'; did you mean 'total_faults'?"},
+        {"a = cyclez", "error 2: a: unknown event 'cyclez'; did you mean 'cycles'?"},
+        {"a = page-faults", "write the event as page\\-faults"},
+        {"a = cs +\nb = a", "error 3: b: in a (line 2), its definition has an error"},
+        {"a = 1 / 0", "error 2: a: it can never have a value"},
+        {"a = cs\na.threshold = b > 1", "error 3: a is served without its threshold"},
+        {"a = nothing optional", "note 2: optional, and skipped: a: unknown event"},
+        {"cycles", "error 2: 'cycles' is an event and not a metric"},
+        {"ipc", "error 2: 'ipc' is a bundle and not a metric"},
+        {"TopdownL1", "error 2: unknown metric or group 'TopdownL1'; vendors' names need"},
+        {"a = cs\na:x", "error 3: unknown modifier"},
+    };
+
+    fixture_use("sparse");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        fixture_start(pool_printf(&fixture.pool, "[metrics]\n%s\n", cases[i][0]));
+        assert_contains(fixture_problems(), cases[i][1]);
+    }
+}
+
+TEST(the_branch_that_is_ruled_out_may_name_what_the_machine_lacks)
+{
+    fixture_use("sparse");
+    serve("[metrics]\ncs = cs if #num_cpus_online > 1 else nothing\n"
+          "b = nothing if has_event(nothing) else faults\n");
+    assert_string_equal(fixture_problems(), "");
+    assert_string_equal(fixture_groups(0), "cs faults");
+}
+
+TEST(formulas_that_double_at_each_step_are_still_small)
+{
+    const char *config = "[metrics]\nf0 = r1\n";
+
+    fixture_use("sparse");
+    for (int i = 1; i <= 40; i++)
+        config = pool_printf(&fixture.pool, "%sf%d = f%d + f%d\n", config, i, i - 1, i - 1);
+    fetch(serve(config), "metric.f0 metric.f30");
+    assert_near(fetched("metric.f30", "cpu0"), fetched("metric.f0", "cpu0") * 0x1p30, 1e-9);
+    assert_contains(fixture_problems(), "formulas name each other more than 32 deep");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        FIXTURE_TEST(each_client_has_its_own_interval),
+        FIXTURE_TEST(a_client_that_fetches_once_gets_the_time_since_the_last_such),
+        FIXTURE_TEST(formulas_need_no_timer),
+        FIXTURE_TEST(a_total_is_the_formula_over_the_sums),
+        FIXTURE_TEST(instances_are_the_finest_that_the_terms_share),
+        FIXTURE_TEST(a_socket_s_boxes_are_not_set_against_some_of_its_cpus),
+        FIXTURE_TEST(a_division_by_zero_gives_no_value_but_a_duty_cycle),
+        FIXTURE_TEST(a_starved_term_takes_the_value_of_its_cpu_and_the_total),
+        FIXTURE_TEST(a_term_that_one_cpu_refuses_leaves_no_total),
+        FIXTURE_TEST(a_refused_formula_takes_no_counters),
+        FIXTURE_TEST(multiplexed_terms_are_scaled_and_give_their_duty_cycle),
+        FIXTURE_TEST(an_interval_with_a_pause_has_no_value),
+        FIXTURE_TEST(an_interval_with_hotplug_has_no_value),
+        FIXTURE_TEST(a_failed_read_takes_the_values_on_both_sides_of_it),
+        FIXTURE_TEST(an_interval_goes_on_through_a_reload),
+        FIXTURE_TEST(a_client_s_state_is_bounded_and_freed),
+        FIXTURE_TEST(when_memory_is_full_only_new_clients_lose_their_own_interval),
+        FIXTURE_TEST(a_bundle_s_ratios_are_served),
+        FIXTURE_TEST(a_formula_keeps_its_descriptor_or_is_refused),
+        FIXTURE_TEST(a_formula_that_cannot_be_counted_is_refused_with_its_line),
+        FIXTURE_TEST(the_branch_that_is_ruled_out_may_name_what_the_machine_lacks),
+        FIXTURE_TEST(formulas_that_double_at_each_step_are_still_small),
+    };
+
+    return cmocka_run_group_tests_name("formulas", tests, NULL, NULL);
+}
