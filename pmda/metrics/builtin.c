@@ -107,20 +107,13 @@ static const char *event_reason(struct query query)
     return agent->reason;
 }
 
-/* A ratio's outputs are counted already, and so are the formulas that an event is there for. */
-static bool is_counted_in_states(const struct series *series)
-{
-    return series->output->kind != OUTPUT_RATIO && !series->output->is_for_formulas &&
-           !(series->refusal && series->output->optional);
-}
-
 static uint64_t events_in_state(struct query query)
 {
     uint64_t count = 0;
 
     for (query.index = 0; query.index < series_of(query)->outputs.count; query.index++)
-        count +=
-            is_counted_in_states(event_at(query)) && event_code(query) == (uint64_t)query.argument;
+        count += event_code(query) == (uint64_t)query.argument &&
+                 !(event_at(query)->refusal && event_at(query)->output->optional);
     return count;
 }
 

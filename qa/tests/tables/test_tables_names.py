@@ -151,7 +151,7 @@ def test_libpfm_keeps_what_the_tables_do_not_contradict(on):
     ("zen4", "ex_ret_inst/cmask=1/", "did you mean 'ex_ret_instr'?"),
     ("zen4", "ex_ret_instr:z", "unknown modifier"),
     ("zen4", "ex_ret_instr:R", "asks for a latency"),
-    ("zen4", "l3_misses", "metrics and not an event; count the events of its formula, l3_lookup"),
+    ("zen4", "l3_misses", "metrics and not an event; move it under [metrics]"),
     ("zen4", "cpu/umc_mem_clk/", "is an event of amd_umc_0; write the name alone"),
     ("alder-lake", "cpu_atom/uops_executed.thread/", "is an event of cpu_core"),
 ])
