@@ -15,6 +15,8 @@ from harness.stack import Stack
 # By an event's type and config: what it counts on CPU 0. CPU n counts n + 1 times as much.
 Counts = dict[tuple[int, int], int]
 
+ROUND_SECONDS = 1000
+
 ALL_MACHINES = sorted(file.stem for file in MACHINES.glob("*.machine"))
 
 
@@ -46,6 +48,32 @@ def scripted_stack(new_stack: Callable[..., Stack], config: str, description: st
                                 "SCRIPTED_START": str(stack.root / "started")}
     stack.wrapper = ["env", *(f"{name}={value}" for name, value in variables.items())]
     return stack
+
+
+def seeded_stack(new_stack: Callable[..., Stack], config: str, description: str,
+                 env: dict[str, str]) -> Stack:
+    """A stack, not yet started, on which every event opens, and counts only in pass_round()."""
+    stack = new_stack(config, machine=description, software=False, env=env)
+    variables = preloading() | {"SCRIPTED_ROUNDS": str(stack.root / "rounds")}
+    stack.wrapper = ["env", *(f"{name}={value}" for name, value in variables.items())]
+    return stack
+
+
+def pass_round(stack: Stack) -> int:
+    """Returns its number."""
+    with (stack.root / "rounds").open("ab") as rounds:
+        rounds.write(b".")
+        return rounds.tell()
+
+
+def seeded_count(attribute: dict[str, int], cpu: int, round_number: int) -> int:
+    """One in 32 is zero, and the others are of many sizes."""
+    fields = "type config config1 config2 exclude_user exclude_kernel".split()
+    bits = 0
+    for word in [*(attribute.get(field, 0) for field in fields), cpu, round_number, 0]:
+        bits = ((bits ^ word) * 0x9e3779b97f4a7c15 + 1) % 2**64
+        bits ^= bits >> 29
+    return bits >> (24 + bits // 32 % 8) if bits % 32 else 0
 
 
 def count(stack: Stack, prefix: str = "perfevent.bundle") -> dict[str, Values]:

@@ -6,6 +6,10 @@
  * COUNT x (its CPU + 1) once the file $SCRIPTED_START exists, and as zero before. An event that is
  * not listed is refused. Without $SCRIPTED_COUNTS every event opens, except that from type
  * $SCRIPTED_FIRST_UNCORE on exclude_guest is refused, as uncore drivers refuse it.
+ *
+ * With $SCRIPTED_ROUNDS, each byte of that file is a round that has passed. In one, 1000 seconds go
+ * by and each counter rises by a number that looks random, which seeded_count() in scripted.py
+ * gives.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -17,6 +21,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -33,6 +38,7 @@ struct event {
     int next_member;
     uint64_t count;
     uint64_t opened_at;
+    uint64_t seed, reads;
 };
 
 static struct event events[MAX_FDS];
@@ -72,6 +78,28 @@ static bool find_count(const struct perf_event_attr *attr, uint64_t *count)
     return found;
 }
 
+static uint64_t mix(uint64_t seed, uint64_t word)
+{
+    uint64_t product = (seed ^ word) * 0x9e3779b97f4a7c15 + 1;
+    return product ^ product >> 29;
+}
+
+static uint64_t seed_of(const struct perf_event_attr *attr, int cpu)
+{
+    uint64_t seed = mix(mix(mix(mix(0, attr->type), attr->config), attr->config1), attr->config2);
+    return mix(mix(mix(seed, attr->exclude_user), attr->exclude_kernel), (uint64_t)cpu);
+}
+
+static uint64_t seeded_total(uint64_t seed, uint64_t rounds)
+{
+    uint64_t total = 0;
+    for (uint64_t round = 1; round <= rounds; round++) {
+        uint64_t bits = mix(mix(seed, round), 0);
+        total += bits % 32 ? bits >> (24 + bits / 32 % 8) : 0;
+    }
+    return total;
+}
+
 static int open_event(const struct perf_event_attr *attr, int cpu, int leader)
 {
     const char *first_uncore = getenv("SCRIPTED_FIRST_UNCORE");
@@ -91,7 +119,8 @@ static int open_event(const struct perf_event_attr *attr, int cpu, int leader)
                                 .leader = leader,
                                 .next_member = NO_MEMBER,
                                 .count = count * (uint64_t)(cpu + 1),
-                                .opened_at = now()};
+                                .opened_at = now(),
+                                .seed = seed_of(attr, cpu)};
     if (is_event(leader)) {
         int last = leader;
         while (events[last].next_member != NO_MEMBER)
@@ -127,10 +156,12 @@ int ioctl(int fd, unsigned long request, ...)
 /* The layout is that of PERF_FORMAT_GROUP with both times. */
 ssize_t read(int fd, void *buffer, size_t size)
 {
-    const char *start = getenv("SCRIPTED_START");
+    const char *rounds = getenv("SCRIPTED_ROUNDS"), *start = rounds ?: getenv("SCRIPTED_START");
     if (!is_event(fd) || !start)
         return NEXT(read)(fd, buffer, size);
-    bool started = access(start, F_OK) == 0;
+    struct stat status;
+    bool started = stat(start, &status) == 0;
+    uint64_t passed = started ? (uint64_t)status.st_size : 0;
     uint64_t *words = buffer;
     size_t used = HEADER_WORDS;
     for (int member = fd; member != NO_MEMBER; member = events[member].next_member) {
@@ -138,10 +169,14 @@ ssize_t read(int fd, void *buffer, size_t size)
             errno = ENOSPC;
             return -1;
         }
-        words[used++] = started ? events[member].count : 0;
+        words[used++] = rounds    ? seeded_total(events[member].seed, passed)
+                        : started ? events[member].count
+                                  : 0;
     }
     words[0] = used - HEADER_WORDS;
-    words[1] = words[2] = now() - events[fd].opened_at;
+    /* A time that stood still between two reads would mean that the CPU had gone offline. */
+    words[1] = words[2] =
+        rounds ? passed * 1000000000000 + ++events[fd].reads : now() - events[fd].opened_at;
     return (ssize_t)(used * sizeof *words);
 }
 
