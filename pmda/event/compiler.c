@@ -9,7 +9,9 @@
 
 enum {
     NO_STEP = -1,
-    PARTS_MAX = 8 * STEPS_MAX
+    PARTS_MAX = 8 * STEPS_MAX,
+    /* Each takes a frame of the stack, and a + b + c is two deep. Any one formula is within it. */
+    OPERATOR_DEPTH_MAX = EXPR_PARTS_MAX
 };
 
 /* #num_cores and its like have both: a number for the machine, and a step for each instance. */
@@ -291,14 +293,31 @@ static struct result compile_cpuid_test(struct compiler *compiler, const char *p
     return constant(matches);
 }
 
+static bool is_known_at_once(const struct expr *expr)
+{
+    return expr->op == EXPR_NUMBER || expr->op == EXPR_LITERAL || expr->op == EXPR_HAS_EVENT ||
+           expr->op == EXPR_CPUID_MATCHES;
+}
+
+/* Whether one side of & or | is enough. As in perf, the other may then name absent events. */
+static bool decides(enum expr_op op, struct result side)
+{
+    return (op == EXPR_AND || op == EXPR_OR) && side.step == NO_STEP &&
+           !isnan(expr_apply(op, side.number, NAN, 0));
+}
+
 static struct result compile_operator(struct compiler *compiler, const struct expr *expr)
 {
     struct step step = {.op = expr->op};
     struct result arguments[EXPR_ARGUMENTS_MAX] = {{0}}, result = constant(0);
     bool needs_step = false;
+    bool swapped =
+        (expr->op == EXPR_AND || expr->op == EXPR_OR) && is_known_at_once(expr->arguments[1]);
 
     for (unsigned n = 0; n < step_argument_count(&step); n++) {
-        arguments[n] = compile(compiler, expr->arguments[n]);
+        arguments[n] = compile(compiler, expr->arguments[swapped ? 1 - n : n]);
+        if (n == 0 && decides(expr->op, arguments[0]))
+            return constant(expr->op == EXPR_OR);
         if (expr->op == EXPR_IF && arguments[0].is_constant)
             return isnan(arguments[0].number)
                        ? constant(NAN)
@@ -312,6 +331,21 @@ static struct result compile_operator(struct compiler *compiler, const struct ex
         step.arguments[n] = step_of(compiler, arguments[n]);
     if (needs_step)
         result.step = add_step(compiler, step);
+    return result;
+}
+
+static struct result compile_nested(struct compiler *compiler, const struct expr *expr)
+{
+    struct result result;
+
+    if (compiler->operator_depth == OPERATOR_DEPTH_MAX)
+        return fail(compiler, pool_printf(pool_of(compiler),
+                                          "with the formulas that it names it is more than %d "
+                                          "operators deep; simplify it",
+                                          OPERATOR_DEPTH_MAX));
+    compiler->operator_depth++;
+    result = compile_operator(compiler, expr);
+    compiler->operator_depth--;
     return result;
 }
 
@@ -342,7 +376,7 @@ static struct result compile(struct compiler *compiler, const struct expr *expr)
     case EXPR_CPUID_MATCHES:
         return compile_cpuid_test(compiler, expr->name);
     default:
-        return compile_operator(compiler, expr);
+        return compile_nested(compiler, expr);
     }
 }
 

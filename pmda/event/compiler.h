@@ -50,7 +50,7 @@ struct compiler {
     struct pool scratch;
     struct table step_indices, input_indices, results;
     struct reference references[REFERENCE_DEPTH_MAX];
-    unsigned depth, parts;
+    unsigned depth, operator_depth, parts;
 };
 
 /* These return the error. The caller sets the first four fields, and zeroes the rest. */

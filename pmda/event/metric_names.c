@@ -13,8 +13,7 @@ enum {
     TYPO_DISTANCE_MAX = 2
 };
 
-/* The tables' look-up takes '-' and '.' for '_', which in a formula could turn events into metrics.
- */
+/* The tables' look-up takes '-' and '.' for '_', which could turn an event into a metric. */
 static bool is_called(const struct table_metric *metric, const char *name)
 {
     return strcasecmp(metric->perf_name, name) == 0 ||
@@ -101,6 +100,12 @@ static const char *explain_unknown(struct compiler *compiler, const struct expr 
                                                  name->hyphenated, false, &unused))
         return pool_printf(pool, "in a formula '-' subtracts; write the event as %s",
                            with_backslashes(pool, name->hyphenated));
+    if (name->op == EXPR_SOURCE_COUNT &&
+        (definitions_find(&resolver->config->metrics.definitions, name->name) ||
+         event_tables_find_metric(resolver->machine, name->name).count))
+        return pool_printf(
+            pool, "source_count() takes an event, and %.100s is a formula; name one of its events",
+            name->name);
     if (text_is_identifier(name->name) && hint_take(&resolver->hints_given))
         offer_formulas(resolver, &spelling, false);
     if (!*spelling.nearest || spelling.distance > TYPO_DISTANCE_MAX ||
@@ -114,11 +119,16 @@ static const char *find_event(struct compiler *compiler, const struct expr *name
                               const struct formula_input **input)
 {
     const struct metric_names *state = compiler->names.state;
-    bool is_typed =
-        name->op != EXPR_HAS_EVENT && !compiler_reference(compiler)->definition->from_table;
+    bool from_table = compiler_reference(compiler)->definition->from_table;
+    bool is_typed = name->op != EXPR_HAS_EVENT && !from_table;
     const char *error = formula_events_find(state->events, state->request, compiler->core,
                                             name->name, is_typed, input);
 
+    if (error && (text_ends(name->name, "/R") || text_ends(name->name, ":R")))
+        return pool_printf(
+            &compiler->resolver->set->pool,
+            "%.100s is a retirement latency, which perf samples and no counter has; %s", name->name,
+            from_table ? "choose another metric" : "write a number of cycles in its place");
     return error && is_typed ? explain_unknown(compiler, name, error) : error;
 }
 

@@ -94,12 +94,34 @@ static const char *check_scope(const struct attempt *attempt)
            "[metrics]";
 }
 
+/*
+ * A constant has no instances, yet it may be one core type's part, or stand for a formula that
+ * needs SMT. The CPU clock takes no counter, and gives it those of the CPUs.
+ */
+static const char *add_instances(struct attempt *attempt, enum scope scope)
+{
+    struct walk *walk = attempt->walk;
+    struct compiler *compiler = &attempt->compiler;
+    const struct formula_input *clock;
+    const char *error;
+
+    if (compiler->program.inputs.count ||
+        (!compiler->core && (scope == SCOPE_NONE || scope == SCOPE_MACHINE)))
+        return NULL;
+    if (!(error = formula_events_find(&walk->events, attempt->request, compiler->core, "cpu-clock",
+                                      false, &clock)))
+        list_add(walk->pool, &compiler->program.inputs,
+                 formula_input_copy(walk->pool, clock, &compiler->events));
+    return error;
+}
+
 /* Counts what has been compiled, and makes it a part of the formula. */
 static const char *add_part(struct attempt *attempt, struct formula *formula, enum scope *scope)
 {
     struct walk *walk = attempt->walk;
     struct compiler *compiler = &attempt->compiler;
-    const char *error = check_scope(attempt);
+    enum scope joined = scope_join(*scope, scope_of_attempt(attempt));
+    const char *error = check_scope(attempt) ?: add_instances(attempt, joined);
 
     if (error || (error = formula_events_add(&walk->events, attempt->request, &compiler->events)))
         return error;
@@ -110,7 +132,7 @@ static const char *add_part(struct attempt *attempt, struct formula *formula, en
     list_add(
         walk->pool, &formula->parts,
         {.core = compiler->core, .definition = attempt->definition, .program = compiler->program});
-    *scope = scope_join(*scope, scope_of_attempt(attempt));
+    *scope = scope_join(joined, scope_of(walk->resolver->machine, &compiler->program));
     return NULL;
 }
 

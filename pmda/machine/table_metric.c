@@ -35,8 +35,8 @@ static struct definition definition_of(struct pool *pool, const struct table_rec
     const char *groups = table_record_line(pool, record, "MetricGroup");
     const char *scale_unit = table_record_line(pool, record, "ScaleUnit");
     struct definition definition = {
-        .value = {origin, table_record_line(pool, record, "MetricExpr")},
-        .threshold = {origin, table_record_line(pool, record, "MetricThreshold")},
+        .value = {origin, .text = table_record_line(pool, record, "MetricExpr")},
+        .threshold = {origin, .text = table_record_line(pool, record, "MetricThreshold")},
         .about = brief ?: full,
         .description = brief && full && strcmp(brief, full) != 0 ? full : NULL,
         .groups = text_split(pool, groups ?: "", "; "),
