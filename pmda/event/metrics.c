@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "event/metrics.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -136,6 +137,12 @@ static const char *add_part(struct attempt *attempt, struct formula *formula, en
     return NULL;
 }
 
+static int by_core_type(const void *a, const void *b)
+{
+    return THREE_WAY(((const struct formula_part *)a)->core->type,
+                     ((const struct formula_part *)b)->core->type);
+}
+
 /* Returns the first error. Some core types may have their parts all the same. */
 static const char *add_parts(struct walk *walk, struct chosen *metric)
 {
@@ -152,6 +159,8 @@ static const char *add_parts(struct walk *walk, struct chosen *metric)
         else if (error && !first_error)
             first_error = pool_printf(walk->pool, "on %s, %s", (*core)->name, error);
     }
+    /* The first part gives the labels and the help. Intel's larger cores have the lowest type. */
+    list_sort(&metric->formula->parts, by_core_type);
     return first_error || metric->formula->parts.count ? first_error : other_core;
 }
 
