@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.machine import MACHINES, tree_environment, write_tree
+from e2e.scripted import preloading
+from harness.machine import MACHINES, PMUS, tree_environment, write_tree
 from harness.programs import BUILD, run
 
 PERF = BUILD / "oracle/perf"
@@ -68,6 +69,34 @@ def environment(description: str, root: Path) -> dict[str, str]:
                                                   "LIBPFM_FORCE_PMU": "none"}
 
 
+def perf_environment(description: str, cpu: Cpu, root: Path) -> dict[str, str]:
+    """Writes a machine, and gives the variables to add so that perf opens its events."""
+    write_tree(description, root)
+    # perf takes the online CPUs from the real machine, so every PMU must be on one of those.
+    for cpus in (root / PMUS).glob("*/cpu*"):
+        cpus.write_text("0\n")
+    return preloading() | {"SYSFS_PATH": str(root), "PERF_CPUID": cpu.cpuid,
+                           "SCRIPTED_FIRST_UNCORE": str(cpu.first_uncore)}
+
+
+def perf_refuses(name: str, env: dict[str, str]) -> bool:
+    return "event syntax error" in run([PERF, "stat", "-e", name, "true"], env, False).stderr
+
+
+def _attribute(fields: dict[str, str]) -> tuple[int, ...]:
+    return tuple(int(fields.get(name, "0"), 0)
+                 for name in ("type", "config", "config1", "exclude_user", "exclude_kernel"))
+
+
+def perf_metric_attributes(names: str, env: dict[str, str]) -> set[tuple[int, ...]]:
+    """What `perf stat -M` opens, thresholds included."""
+    report = run([PERF, "stat", "-vv", "-a", "-M", names, "true"], env).stderr
+    field = re.compile(r"^  (?:\{ \w+, )?(\w+)(?: \})? +(\w+)", re.MULTILINE)
+    return {_attribute(dict(field.findall(block)))
+            for block in report.split("perf_event_attr:\n")[1:]
+            if "sys_perf_event_open: pid -1 " in block}
+
+
 @dataclass(frozen=True)
 class Checked:
     """What `pcp perfevent check -nv` says of a config."""
@@ -80,6 +109,11 @@ class Checked:
     @property
     def problems(self) -> list[str]:
         return re.findall(r"^(?:note|warning|error): .*", self.text, re.MULTILINE)
+
+    @property
+    def attributes(self) -> set[tuple[int, ...]]:
+        return {_attribute(dict(word.split("=") for word in line.split()))
+                for line in re.findall(r"^  \S+ (line=.*)", self.text, re.MULTILINE)}
 
     def encodings(self, name: str) -> list[dict[str, str]]:
         return [dict(word.split("=") for word in line.split())

@@ -4,10 +4,8 @@
 import pytest
 
 from e2e.perf_syntax import assert_same_as_perf, our_attributes, perf_attributes
-from e2e.scripted import preloading
-from harness.machine import PMUS, write_tree
-from harness.programs import run
-from oracle.tables import CPUS, PERF, check, complete, environment, events_of, needs_tables
+from oracle.tables import (CPUS, PERF, check, complete, environment, events_of, needs_tables,
+                           perf_environment, perf_refuses)
 
 pytestmark = [needs_tables, pytest.mark.once]
 
@@ -26,22 +24,12 @@ def described(tmp_path):
     """Gives the variables for the agent, and those under which perf sees the same machine."""
     def make(machine):
         ours = environment(complete(machine), tmp_path)
-        # perf takes the online CPUs from the real machine, so every PMU must be on one of those.
-        write_tree(complete(machine), tmp_path / "perf")
-        for cpus in (tmp_path / "perf" / PMUS).glob("*/cpu*"):
-            cpus.write_text("0\n")
-        return ours, ours | preloading() | {
-            "SYSFS_PATH": str(tmp_path / "perf"), "PERF_CPUID": CPUS[machine].cpuid,
-            "SCRIPTED_FIRST_UNCORE": str(CPUS[machine].first_uncore)}
+        return ours, ours | perf_environment(complete(machine), CPUS[machine], tmp_path / "perf")
     return make
 
 
 def is_oversized(record):
     return record.get("Unit") == "IIO" and int(record.get("UMask", "0"), 0) > 0xff
-
-
-def perf_refuses(name, env):
-    return "event syntax error" in run([PERF, "stat", "-e", name, "true"], env, False).stderr
 
 
 @pytest.mark.parametrize("machine", CPUS)
