@@ -170,3 +170,10 @@ def stop_watchdog() -> None:
     """Frees the counter that the NMI watchdog holds on each CPU, until the test ends."""
     _WATCHDOG.write_text("0")
     _UNTIL_RESET.callback(_WATCHDOG.write_text, "1")
+
+
+def set_turn_length(milliseconds: int, pmu: str = "cpu") -> None:
+    """How long multiplexed groups count at a time, until the test ends."""
+    file = PMUS / pmu / "perf_event_mux_interval_ms"
+    _UNTIL_RESET.callback(file.write_text, file.read_text())
+    file.write_text(str(milliseconds))

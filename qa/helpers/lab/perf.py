@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What perf stat counts in the guest, over an exactly known amount of work."""
 
+import re
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Iterable, Iterator
+from typing import Callable, Iterable, Iterator
 
 from lab import hardware
 from lab.rates import Rates
+from oracle.tables import PERF
 
 
 @dataclass
@@ -43,3 +45,16 @@ def stat(events: Iterable[str], load: int = 100) -> Iterator[Result]:
             cpu, count, _, event = line.split(";")[:4]
             if not count.startswith("<not"):
                 result.counts.setdefault(event, {})[cpu.lower()] = float(count)
+
+
+def metrics(groups: Iterable[str], work: Callable[[], None]) -> dict[str, float]:
+    """The percentages that the perf of the tables' own Linux prints for the whole machine."""
+    with subprocess.Popen([str(PERF), "stat", "-a", "-j", "--metric-no-threshold", "-M",
+                           ",".join(groups), "sh", "-c", "echo; read _; :"], text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as perf:
+        assert perf.stdout and perf.stdout.readline(), perf.communicate()[1]
+        work()
+        report = perf.communicate("\n")[1]
+    return {name: float(number) for number, name in
+            re.findall(r'"metric-value" : "([^"]+)", "metric-unit" : "% +(\w+)"', report)}
