@@ -88,7 +88,7 @@ static const char *parsed(const char *formula)
     assert_true(!expr != !error);
     if (error && (!cure || cure == error || !cure[2]))
         fail_msg("'%s' gives no cause and cure: %s", formula, error);
-    return error ?: shape_of(expr);
+    return expr ? shape_of(expr) : error ?: "";
 }
 
 TEST(operands_are_read_as_perf_reads_them)
