@@ -133,6 +133,14 @@ void formula_input_list_events(struct pool *pool, const struct formula_input *in
             list_add(pool, events, operand->event);
 }
 
+/* One formula may say chip=? where another says chip=0. */
+static bool is_same_event(const struct event *a, const struct event *b)
+{
+    return text_alike(a->text, b->text) ||
+           (a->evsels.count == b->evsels.count &&
+            memcmp(&a->evsels.at->encoding, &b->evsels.at->encoding, sizeof(struct encoding)) == 0);
+}
+
 static struct output *output_for(struct formula_events *events, const struct event *event)
 {
     struct event_set *set = events->resolver->set;
@@ -141,7 +149,7 @@ static struct output *output_for(struct formula_events *events, const struct eve
     struct output *output = table_get_text(&events->served, name);
     const char *error;
 
-    if (output && text_alike(output->operands.at[0].event->text, event->text))
+    if (output && is_same_event(output->operands.at[0].event, event))
         return output;
     error =
         outputs_add(events->outputs, &(struct output){.kind = output_kind_for_event(event->target),

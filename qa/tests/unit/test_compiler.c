@@ -79,6 +79,14 @@ TEST(what_is_no_count_is_refused_for_what_it_is)
     assert_contains(fixture_problems(), "error 5: d: cycles:R is a retirement latency");
 }
 
+TEST(two_spellings_of_an_event_are_served_as_one)
+{
+    start("power10", "each = hv_24x7@PM_PAU_CYC,chip=?@\nfirst = hv_24x7@PM_PAU_CYC,chip=0@\n");
+    assert_string_equal(fixture_problems(), "");
+    assert_int_equal(
+        fixture_series("formula.event.hv_24x7.pm_pau_cyc_chip_0")->values.at->term_count, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -86,6 +94,7 @@ int main(void)
         FIXTURE_TEST(long_sums_that_name_each_other_do_not_overflow_the_stack),
         FIXTURE_TEST(a_constant_has_the_instances_that_its_metric_has_otherwise),
         FIXTURE_TEST(what_is_no_count_is_refused_for_what_it_is),
+        FIXTURE_TEST(two_spellings_of_an_event_are_served_as_one),
     };
 
     return cmocka_run_group_tests_name("compiler", tests, NULL, NULL);
