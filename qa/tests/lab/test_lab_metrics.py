@@ -58,10 +58,8 @@ def agreed_duty_cycle(stack, machine, levels, perfs):
     return min(values[None] for values in found[1::2])
 
 
-@pytest.mark.machines("sapphire-rapids", "zen4")
 def test_topdown_agrees_with_perf_in_one_group_and_multiplexed(start, machine, slow_turns):
-    levels = (["PipelineL1", "PipelineL2"] if machine == "zen4"
-              else ["TopdownL1", "TopdownL2", "TopdownL3"])
+    levels = ["TopdownL1", "TopdownL2", "TopdownL3"]
     hardware.stop_watchdog()
     # perf prints nothing for a formula that is 0 on a machine without persistent memory.
     perfs = {"tma_pmm_bound": 0} | perf.metrics(levels, take_turns)
