@@ -53,7 +53,7 @@ static struct plan *make_plan(struct collector *collector)
     collector->monitor.max_descriptors =
         collector->descriptor_limit - MIN(collector->descriptor_limit, DESCRIPTORS_RESERVED);
     collector->probe.deadline = clock_now() + PHASE_NS;
-    collector->probe.had_transient_error = false;
+    collector->probe.had_transient_error = collector->probe.ran_out_of_time = false;
     plan =
         plan_make(&(struct plan_request){.events = collector->events,
                                          .cgroups = &collector->cgroups.list,
@@ -115,7 +115,8 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     rebuild_series(collector);
     plan_free(old_plan);
     events_free(old_events);
-    collector->limits_changed = false;
+    /* The answers so far are kept, so the next plan gets further. */
+    collector->limits_changed = collector->probe.ran_out_of_time;
     now = clock_now();
     collector->next_plan_at =
         now + MIN(MAX(2 * (now - began), SHORTEST_PLAN_GAP_NS), LONGEST_PLAN_GAP_NS);

@@ -31,6 +31,11 @@ static struct result constant(double number)
     return (struct result){NO_STEP, true, number};
 }
 
+static struct result variable(int step)
+{
+    return (struct result){step, false, 0};
+}
+
 static struct result fail(struct compiler *compiler, const char *error)
 {
     const struct definition *inner = compiler_reference(compiler)->definition;
@@ -88,7 +93,7 @@ static struct result read_input(struct compiler *compiler, const struct formula_
 
     if (index == program->inputs.count)
         list_add(pool_of(compiler), &program->inputs, input);
-    return (struct result){.step = add_step(compiler, (struct step){EXPR_NAME, {index}, 0})};
+    return variable(add_step(compiler, (struct step){EXPR_NAME, {index}, 0}));
 }
 
 static struct result copy_program(struct compiler *compiler, const struct program *program)
@@ -104,7 +109,7 @@ static struct result copy_program(struct compiler *compiler, const struct progra
                         ? read_input(compiler, program->inputs.at[step.arguments[0]]).step
                         : add_step(compiler, step);
     }
-    return (struct result){.step = copies[program->result]};
+    return variable(copies[program->result]);
 }
 
 static struct result compile(struct compiler *compiler, const struct expr *expr);
@@ -366,7 +371,7 @@ static struct result compile(struct compiler *compiler, const struct expr *expr)
     case EXPR_LITERAL:
         return compile_literal(compiler, expr->literal);
     case EXPR_DURATION:
-        return (struct result){.step = add_step(compiler, (struct step){.op = EXPR_DURATION})};
+        return variable(add_step(compiler, (struct step){.op = EXPR_DURATION}));
     case EXPR_NAME:
         return compile_name(compiler, expr);
     case EXPR_SOURCE_COUNT:

@@ -74,6 +74,7 @@ int probe_fits(struct probe *probe, const member_list *members, int cpu)
     trace_answer(members, cpu, result);
     if (open_error_is_transient(-result)) {
         probe->had_transient_error = true;
+        probe->ran_out_of_time |= result == -ETIME;
         return result;
     }
     if (!answer) {

@@ -10,6 +10,7 @@ struct probe {
     LIST(struct answer *) refusals;
     uint64_t deadline; /* past it, the answer to anything new is -ETIME */
     bool had_transient_error;
+    bool ran_out_of_time;
     /* The last trial stays open, as the next one mostly adds a member to it. */
     struct {
         struct member_key key;

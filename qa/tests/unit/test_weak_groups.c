@@ -233,6 +233,21 @@ TEST(slots_is_copied_for_a_formula_that_has_no_room_beside_it)
                         "slots r1 r2 topdown_retiring | slots r3 r4 topdown_retiring");
 }
 
+TEST(a_plan_that_ran_out_of_time_is_finished_without_a_fetch)
+{
+    const char *config = "[agent]\ncpus = 0\n[metrics]\n", *quickly;
+
+    fixture_use("sparse");
+    for (int i = 2; i < 20; i++)
+        config = pool_printf(&fixture.pool, "%sf%d = r%x / r1\n", config, i, i);
+    fixture_start(config);
+    quickly = fixture_groups(0);
+    simulated.open_ns = 20 * MILLISECOND;
+    fixture_start(config);
+    fixture_wait(30000);
+    assert_string_equal(fixture_groups(0), quickly);
+}
+
 TEST(a_ratio_with_a_typo_is_reported)
 {
     fixture_use("sparse");
@@ -257,6 +272,7 @@ int main(void)
         FIXTURE_TEST(every_formula_that_fits_has_one_group),
         FIXTURE_TEST(formulas_share_a_copy_of_what_they_all_divide_by),
         FIXTURE_TEST(slots_is_copied_for_a_formula_that_has_no_room_beside_it),
+        FIXTURE_TEST(a_plan_that_ran_out_of_time_is_finished_without_a_fetch),
         FIXTURE_TEST(a_ratio_with_a_typo_is_reported),
     };
 
