@@ -2,6 +2,7 @@
 """Runs programs on a described machine, with scripted_kernel.c in place of perf events."""
 
 import os
+import re
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -47,6 +48,24 @@ def scripted_stack(new_stack: Callable[..., Stack], config: str, description: st
     variables = preloading() | {"SCRIPTED_COUNTS": str(script),
                                 "SCRIPTED_START": str(stack.root / "started")}
     stack.wrapper = ["env", *(f"{name}={value}" for name, value in variables.items())]
+    return stack
+
+
+def steady_stack(new_stack: Callable[..., Stack], config: str, description: str,
+                 rates: dict[str, int]) -> Stack:
+    """A stack, not yet started, whose events count all the time. The others stay at zero.
+
+    The rates are those of CPU 0 in a microsecond, by the events' names as under [dynamic].
+    """
+    stack = scripted_stack(new_stack, "\n".join(["[dynamic]", *rates, ""]), description, {})
+    report = stack.run("pcp-perfevent", "check", "-nv", stack.config_file).stdout
+    by_line = dict(enumerate(rates.values(), start=2))
+    (stack.root / "counts").write_text("".join(
+        f"{kind} {code} {by_line[int(line)]}\n"
+        for line, kind, code in re.findall(r" line=(\d+) .* type=(\d+) config=(\w+)", report)))
+    (stack.root / "started").touch()
+    stack.write_config(config)
+    stack.wrapper.append("SCRIPTED_STEADY=1")
     return stack
 
 

@@ -10,6 +10,9 @@
  * With $SCRIPTED_ROUNDS, each byte of that file is a round that has passed. In one, 1000 seconds go
  * by and each counter rises by a number that looks random, which seeded_count() in scripted.py
  * gives.
+ *
+ * With $SCRIPTED_STEADY, the counts are those of each microsecond from the open on, and an event
+ * that is not listed opens and stays at zero.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -75,7 +78,9 @@ static bool find_count(const struct perf_event_attr *attr, uint64_t *count)
         found = type == attr->type && config == attr->config;
     }
     fclose(file);
-    return found;
+    if (!found)
+        *count = 0;
+    return found || getenv("SCRIPTED_STEADY");
 }
 
 static uint64_t mix(uint64_t seed, uint64_t word)
@@ -177,6 +182,8 @@ ssize_t read(int fd, void *buffer, size_t size)
     /* A time that stood still between two reads would mean that the CPU had gone offline. */
     words[1] = words[2] =
         rounds ? passed * 1000000000000 + ++events[fd].reads : now() - events[fd].opened_at;
+    for (size_t word = HEADER_WORDS; getenv("SCRIPTED_STEADY") && word < used; word++)
+        words[word] *= words[1] / 1000;
     return (ssize_t)(used * sizeof *words);
 }
 
