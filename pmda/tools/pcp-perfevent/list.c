@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* `list`: this machine's events and bundles, as lines for perfevent.conf. */
+/* `list`: this machine's bundles, metrics and events, as lines for perfevent.conf. */
 #include <err.h>
 #include <fnmatch.h>
 #include <linux/perf_event.h>
@@ -12,7 +12,7 @@
 #include "event/generic.h"
 #include "machine/pfm.h"
 #include "metrics/paths.h"
-
+#include "tools/pcp-perfevent/countable.h"
 #include "tools/pcp-perfevent/local_run.h"
 
 struct listing {
@@ -29,19 +29,23 @@ static bool is_wanted(const struct listing *listing, const char *text)
            fnmatch(listing->pattern, text, FNM_CASEFOLD) == 0;
 }
 
-/* All of the description is searched, and its first line is shown. */
-static void print_line(struct listing *listing, const char *line, const char *description)
+static void print_always(struct listing *listing, const char *line, const char *description)
 {
     char summary[160];
 
-    if (!is_wanted(listing, line) && !is_wanted(listing, description))
-        return;
     if (listing->header)
         printf("%s%s\n", listing->lines ? "\n" : "", listing->header);
     listing->header = NULL;
     listing->lines++;
     snprintf(summary, sizeof(summary), "%.*s", (int)strcspn(description, "\n"), description);
     printf("%-44s # %s\n", line, text_sanitize(summary));
+}
+
+/* All of the description is searched, and its first line is shown. */
+static void print_line(struct listing *listing, const char *line, const char *description)
+{
+    if (is_wanted(listing, line) || is_wanted(listing, description))
+        print_always(listing, line, description);
 }
 
 /* Resolves a config that holds nothing but what is given, to learn whether it would be served. */
@@ -70,6 +74,30 @@ static void list_bundles(struct listing *listing)
 
         if (!why_unusable(listing, &(struct config){.bundles = {&use, 1, 0}}))
             print_line(listing, *name, use.bundle->about);
+    }
+}
+
+/* A group's name as the pattern finds its metrics too. */
+static void list_metrics(struct listing *listing)
+{
+    struct pool *pool = listing->pool;
+    struct countable countable = countable_find(pool, &listing->machine);
+
+    listing->header = "[metrics]";
+    list_each (group, &countable.groups)
+        if (is_wanted(listing, (*group)->name))
+            print_line(listing, (*group)->name,
+                       pool_printf(pool, "Group of %zu metric%s", (*group)->metrics,
+                                   (*group)->metrics == 1 ? "" : "s"));
+    list_each (metric, &countable.metrics) {
+        bool is_member = false;
+
+        list_each (group, &metric->groups)
+            is_member |= listing->pattern && text_alike(*group, listing->pattern);
+        if (is_member)
+            print_always(listing, metric->name, metric->description);
+        else
+            print_line(listing, metric->name, metric->description);
     }
 }
 
@@ -239,6 +267,7 @@ int command_list(struct invocation *invocation)
     event_tables_begin(&listing.machine, config->tables);
     config_free(config);
     list_bundles(&listing);
+    list_metrics(&listing);
     listing.header = "[dynamic]";
     generic_each(listing.pool, list_generic, &listing);
     list_each (pmu, &listing.machine.pmus)

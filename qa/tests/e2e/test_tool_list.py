@@ -7,6 +7,7 @@ import pytest
 
 from e2e.platforms import PLATFORMS
 from e2e.scripted import ALL_MACHINES, describe
+from oracle.tables import complete, needs_tables
 
 
 def listed(stack, *pattern):
@@ -26,6 +27,8 @@ def assert_pasteable(stack, lines):
     stack.write_config("".join(f"{line}\n" for line in lines))
     report = stack.run("pcp-perfevent", "check", "-nv").stdout
     served = {int(number) for number in re.findall(r" line=(\d+) ", report)}
+    # Those under [metrics] may add nothing to the lines above them, and have a test of their own.
+    served |= {int(number) for number in re.findall(r"^  line (\d+): ", report, re.MULTILINE)}
     assert [line for number, line in enumerate(lines, 1)
             if number not in served and not re.match(r"$|\[", line)] == []
 
@@ -37,6 +40,35 @@ def test_the_whole_list_can_be_pasted(new_stack, machine):
     assert_pasteable(stack, lines)
     bundles = [line.split()[0] for line in lines[1:lines.index("")]]
     assert bundles == sorted(PLATFORMS[machine].bundles + ["atop"] * (machine != "vm"))
+
+
+def metrics_chosen(stack, name):
+    stack.write_config(f"[metrics]\n{name}\n")
+    return re.findall(r"^  perfevent\.metric\.total\.(\S+)",
+                      stack.run("pcp-perfevent", "check", "-n").stdout, re.MULTILINE)
+
+
+@needs_tables
+@pytest.mark.parametrize("machine, group", [("alder-lake", "TopdownL2"), ("power10", "CPI")])
+def test_the_metrics_and_groups_are_those_that_would_be_served(new_stack, machine, group):
+    stack = new_stack("", machine=complete(machine), software=False,
+                      env={"LIBPFM_FORCE_PMU": "none"})
+    section = stack.run("pcp-perfevent", "list").stdout.split("[metrics]\n")[1].split("\n\n")[0]
+    groups = dict(re.findall(r"^(\S+) +# Group of (\d+) metric", section, re.MULTILINE))
+    metrics = re.findall(r"^(\S+) +# (?!Group of )\S", section, re.MULTILINE)
+    assert sorted(metrics) == metrics_chosen(stack, "all")
+    members = metrics_chosen(stack, group)
+    assert int(groups[group]) == len(members)
+    assert set(listed(stack, group.lower())) >= {"[metrics]", group, *members}
+
+
+@needs_tables
+def test_metrics_are_searched_like_the_rest(new_stack):
+    stack = described(new_stack, "sapphire-rapids")
+    assert listed(stack, "tma_info_thread_ip?") == {
+        "[metrics]": "", "tma_info_thread_ipc": "Instructions Per Cycle (per Logical Processor)"}
+    # This description has no cstate PMU.
+    assert stack.run("pcp-perfevent", "list", "C6_Core_Residency", check=False).returncode == 1
 
 
 def test_libpfm_names_can_be_pasted(new_stack):
