@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "collector/private.h"
-#include "common/text.h"
 
 /* Below this, the events of a formula miss most of what a program does in a short phase. */
 #define POOR_DUTY_CYCLE 0.2
@@ -35,6 +34,7 @@ static void add_member(struct tally *tally, struct line_cost *cost, const struct
     const void *group_key[] = {cost, planned}, *pmu_key[] = {cost, member->pmu};
     size_t *count = table_get(&tally->group_counts, pmu_key, sizeof(pmu_key));
 
+    cost->uses_counters |= member_uses_counter(member);
     if (!planned || !table_add(&tally->scratch, &tally->seen, group_key, sizeof(group_key)))
         return;
     if (!count)
@@ -52,12 +52,14 @@ static void add_member(struct tally *tally, struct line_cost *cost, const struct
 static void add_event(struct tally *tally, const struct plan *plan, const struct event *event)
 {
     struct line_cost *cost = table_get(&tally->by_line, &event->origin.line, sizeof(int));
+    const struct member *first =
+        cost && event->formula ? plan->admissions[event->evsels.at[0].index].member : NULL;
+    const void *key[] = {cost, first ? first->first_copy : NULL};
 
-    if (!cost || !event->formula || !plan->admissions[event->evsels.at[0].index].member)
+    if (!first)
         return;
-    cost->events += table_add_text(&tally->scratch, &tally->seen,
-                                   pool_printf(&tally->scratch, "%d %s", event->origin.line,
-                                               text_fold(&tally->scratch, event->text)));
+    /* Two spellings can be one event, and one spelling an event on each chip. */
+    cost->events += table_add(&tally->scratch, &tally->seen, key, sizeof(key));
     list_each (evsel, &event->evsels)
         if (plan->admissions[evsel->index].member)
             add_member(tally, cost, plan->admissions[evsel->index].member);
@@ -68,19 +70,22 @@ line_cost_list cost_by_line(const struct collector *collector, struct pool *pool
     struct tally tally = {.scratch = {0}};
     line_cost_list costs = {0};
 
+    list_each (choice, &collector->config->metrics.choices) {
+        struct line_cost *cost;
+
+        if (table_get(&tally.by_line, &choice->origin.line, sizeof(int)))
+            continue;
+        cost = pool_new(pool, struct line_cost);
+        *cost = (struct line_cost){.origin = choice->origin, .duty_cycle = 1};
+        table_put(&tally.scratch, &tally.by_line, &cost->origin.line, sizeof(int), cost);
+        list_add(pool, &costs, cost);
+    }
     list_each (series, &collector->series->outputs) {
         const struct output *output = (*series)->output;
         struct line_cost *cost = table_get(&tally.by_line, &output->origin.line, sizeof(int));
 
-        if (output->kind != OUTPUT_METRIC || (*series)->refusal)
-            continue;
-        if (!cost) {
-            cost = pool_new(pool, struct line_cost);
-            *cost = (struct line_cost){.origin = output->origin, .duty_cycle = 1};
-            table_put(&tally.scratch, &tally.by_line, &cost->origin.line, sizeof(int), cost);
-            list_add(pool, &costs, cost);
-        }
-        cost->formulas++;
+        if (cost && output->kind == OUTPUT_METRIC && !(*series)->refusal)
+            cost->formulas++;
     }
     if (costs.count) {
         index_groups(&tally, collector->plan);
@@ -111,9 +116,9 @@ void cost_report(const struct collector *collector, struct problems *problems)
     }
     list_each (cost, &worst)
         problem_add(problems, SEVERITY_WARNING, (*cost)->origin,
-                    "events on %s will count for only %.0f%% of the time, so the values of "
+                    "events on %s will count for only %.2g%% of the time, so the values of "
                     "formulas are poor unless the work is steady or the interval long; choose "
-                    "fewer, starting with this line",
-                    (*cost)->pmu, 100 * (*cost)->duty_cycle);
+                    "fewer, starting with this line, which takes %zu events",
+                    (*cost)->pmu, 100 * (*cost)->duty_cycle, (*cost)->events);
     pool_free(&scratch);
 }

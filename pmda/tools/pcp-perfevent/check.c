@@ -2,6 +2,7 @@
 /* `check`: the dry run. */
 #include <inttypes.h>
 
+#include "collector/cost.h"
 #include "collector/health.h"
 #include "collector/inspect.h"
 #include "common/text.h"
@@ -30,36 +31,62 @@ static const char *instances_of(struct pool *pool, const struct series *series)
     return text_sanitize(text_join(pool, &names, ", ", INSTANCES_SHOWN));
 }
 
+/* Every value has its duty cycle and the like, so those would only bury the rest. */
+static bool is_companion(const struct metric *metric)
+{
+    return metric->kind == VALUE_DUTY_CYCLE ||
+           (value_kind_has_interval(metric->kind) && metric->kind != VALUE_FORMULA);
+}
+
 static void print_metrics(struct pool *pool, const struct catalog *catalog)
 {
     printf("\nMetrics:\n");
     list_each (metric, &catalog->metrics)
-        if (!metric->builtin && metric->kind != VALUE_DUTY_CYCLE)
+        if (!metric->builtin && !is_companion(metric) && !metric->series->output->is_for_formulas)
             printf("  %-60s %s\n", metric->name, instances_of(pool, metric->series));
 }
 
-static void print_encodings(struct pool *pool, const struct event_set *events)
+static const char *format_encoding(struct pool *pool, const struct event *event,
+                                   const struct evsel *evsel)
 {
     static const char *const flags[] = {"exclude_user", "exclude_kernel", "exclude_hv",
                                         "exclude_idle", "exclude_host",   "exclude_guest",
                                         "pinned",       "exclusive"};
+    const struct encoding *encoding = &evsel->encoding;
+    const char *line = pool_printf(
+        pool, "%s line=%d pmu=%s cpus=%s class=%s type=%" PRIu32 " config=0x%" PRIx64, event->name,
+        event->origin.line, evsel->pmu->name, cpu_map_format(pool, evsel->cpus),
+        counter_class_name(evsel->counter_class), encoding->type, encoding->config[0]);
+
+    for (int word = 1; word < CONFIG_WORDS; word++)
+        line = pool_printf(pool, "%s config%d=0x%" PRIx64, line, word, encoding->config[word]);
+    for (size_t bit = 0; bit < COUNT_OF(flags); bit++)
+        line = pool_printf(pool, "%s %s=%d", line, flags[bit], encoding->flags >> bit & 1);
+    return pool_printf(pool, "%s precise_ip=%d", line, encoding->precision);
+}
+
+/* Each formula has its own copies of its events, which would all read the same. */
+static void print_encodings(struct pool *pool, const struct event_set *events)
+{
+    struct table printed = {0};
 
     printf("\nEncodings:\n");
     list_each (event, &events->events) {
         list_each (evsel, &(*event)->evsels) {
-            const struct encoding *encoding = &evsel->encoding;
+            struct pool scratch = {0};
+            const char *line = format_encoding(&scratch, *event, evsel);
 
-            printf("  %s line=%d pmu=%s cpus=%s class=%s type=%" PRIu32 " config=0x%" PRIx64,
-                   (*event)->name, (*event)->origin.line, evsel->pmu->name,
-                   cpu_map_format(pool, evsel->cpus), counter_class_name(evsel->counter_class),
-                   encoding->type, encoding->config[0]);
-            for (int word = 1; word < CONFIG_WORDS; word++)
-                printf(" config%d=0x%" PRIx64, word, encoding->config[word]);
-            for (size_t bit = 0; bit < COUNT_OF(flags); bit++)
-                printf(" %s=%d", flags[bit], encoding->flags >> bit & 1);
-            printf(" precise_ip=%d\n", encoding->precision);
+            if (table_add_text(pool, &printed, line))
+                printf("  %s\n", line);
+            pool_free(&scratch);
         }
     }
+}
+
+/* With hundreds of groups, a whole number would say that they never run. */
+static const char *percentage(struct pool *pool, double share)
+{
+    return pool_printf(pool, "%.*f%%", share < 0.01 ? 2 : 0, 100 * share);
 }
 
 static void print_layout(struct pool *pool, const struct collector_status *status,
@@ -81,7 +108,7 @@ static void print_layout(struct pool *pool, const struct collector_status *statu
     if (status->mode == COLLECTOR_DRY_RUN && uses_counters)
         printf("may not fit in one group");
     else
-        printf("expected duty cycle %.0f%%", 100 * layout->duty_cycle);
+        printf("expected duty cycle %s", percentage(pool, layout->duty_cycle));
     printf("\n    %s\n", text_join(pool, &layout->names, " ", SIZE_MAX));
 }
 
@@ -98,7 +125,37 @@ static void print_groups(struct pool *pool, const struct collector *collector)
            status.descriptors_planned, status.descriptors_needed, status.descriptor_limit);
 }
 
-/* What only shows once the groups have been running. */
+static const char *counted(struct pool *pool, size_t count, const char *noun)
+{
+    return pool_printf(pool, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static void print_costs(struct pool *pool, const struct collector *collector)
+{
+    bool is_dry_run = collector_status(collector).mode == COLLECTOR_DRY_RUN;
+    line_cost_list costs = cost_by_line(collector, pool);
+
+    if (costs.count)
+        printf("\nCost of [metrics]:\n");
+    list_each (each, &costs) {
+        const struct line_cost *cost = *each;
+        bool is_known = !is_dry_run || !cost->uses_counters;
+
+        if (!cost->formulas) {
+            printf("  line %d: adds no formula\n", cost->origin.line);
+            continue;
+        }
+        printf("  line %d: %s, %s, %s%s; ", cost->origin.line,
+               counted(pool, cost->formulas, "formula"), counted(pool, cost->events, "event"),
+               is_known ? "" : "at least ", counted(pool, cost->groups, "group"));
+        if (is_known)
+            printf("expected duty cycle %s\n", percentage(pool, cost->duty_cycle));
+        else
+            printf("duty cycle not known in a dry run\n");
+    }
+}
+
+/* What only shows once the groups have been running. A formula is as well off as its events. */
 static void report_health(struct collector *collector, struct problems *problems)
 {
     collector_want_all(collector);
@@ -107,7 +164,7 @@ static void report_health(struct collector *collector, struct problems *problems
         enum event_state state = health_state(collector, *series);
         char reason[PROBLEM_TEXT_MAX];
 
-        if (state != STATE_STARVED && state != STATE_FAILING)
+        if ((state != STATE_STARVED && state != STATE_FAILING) || (*series)->computation)
             continue;
         health_explain(collector, *series, reason, sizeof(reason));
         problem_add(problems, SEVERITY_WARNING, (*series)->output->origin, "%s: %s",
@@ -145,6 +202,7 @@ int command_check(struct invocation *invocation)
     print_metrics(pool, catalog);
     if (invocation->verbose)
         print_encodings(pool, events);
+    print_costs(pool, collector);
     print_groups(pool, collector);
     if (status.mode == COLLECTOR_DRY_RUN)
         printf("Not verified%s: that the kernel has these events, and how many fit in a group.\n",

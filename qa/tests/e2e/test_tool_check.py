@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from e2e.scripted import describe
+from e2e.scripted import describe, preloading
 from harness.programs import BUILD, PCP
 
 GOOD = "[dynamic]\npage-faults\ncontext-switches\n"
@@ -62,6 +62,45 @@ def test_groups_show_their_counters_and_the_added_slots_leader(new_stack):
         "cpu_atom on cpu4-7: 2 general; may not fit in one group":
             ["cpu_atom.topdown_retiring", "branches"]}
     assert "Not verified" in report
+
+
+FORMULAS = """[metrics]
+ipc = instructions / cycles
+ipc.threshold = ipc < 1
+cpi = cycles / (instructions + cpu@event=0xc0@ + cpu@instructions@)
+ipc, cpi
+faults = page\\-faults / cs
+"""
+
+
+def test_a_formula_is_listed_once_and_each_line_has_its_cost(new_stack):
+    report = check(new_stack, FORMULAS, "sapphire-rapids")
+    assert re.findall(r"perfevent\.(\S+)", section(report, "Metrics")) == [
+        "metric.cpi", "metric.faults", "metric.ipc",
+        "metric.total.cpi", "metric.total.faults", "metric.total.ipc"]
+    assert section(report, r"Cost of \[metrics\]").splitlines() == [
+        "  line 2: 1 formula, 2 events, at least 1 group; duty cycle not known in a dry run",
+        "  line 4: 1 formula, 3 events, at least 1 group; duty cycle not known in a dry run",
+        "  line 5: adds no formula",
+        "  line 6: 1 formula, 2 events, 1 group; expected duty cycle 100%"]
+
+
+def test_formulas_that_share_an_event_give_its_encoding_once(new_stack):
+    stack = new_stack("[metrics]\nboth\na = cs / faults\nb = cs * faults\n"
+                      "a.group = both\nb.group = both\n")
+    report = stack.run("pcp-perfevent", "check", "-v").stdout
+    assert re.findall(r"(\S+) line=(\d+)", section(report, "Encodings")) == [
+        ("cs", "2"), ("faults", "2")]
+    assert "  line 2: 2 formulas, 2 events, 1 group; expected duty cycle 100%\n" in report
+
+
+def test_an_event_that_fails_is_not_reported_again_for_its_formulas(new_stack):
+    stack = new_stack("[bundles]\nipc\n[metrics]\na = branches / 2\nb = branches / 3\n",
+                      machine=describe("sapphire-rapids"), software=False)
+    # Without a script, every read of this kernel gives nonsense.
+    report = stack.run("pcp-perfevent", "check", env=stack.env | preloading()).stdout
+    assert sorted(re.findall(r"^warning: \S+ (\S+): ", report, re.MULTILINE)) == [
+        "bundle.ipc.cycles", "bundle.ipc.instructions", "formula.event.branches"]
 
 
 def test_without_privilege_check_says_what_it_could_not_verify(new_stack):
