@@ -18,7 +18,7 @@ static const struct command {
     const char *synopsis, *purpose;
 } commands[] = {
     {"list", "", 0, 1, command_list, "[PATTERN]",
-     "this machine's events and bundles, ready to paste"},
+     "this machine's bundles, metrics and events, ready to paste"},
     {"check", "CD:nv", 0, 1, command_check, "[-Cnv] [-D DEBUG] [FILE]",
      "try a config file, and show its metrics and groups"},
     {"status", "h:", 0, 0, command_status, "[-h HOST]",
@@ -29,7 +29,8 @@ static const struct command {
     {"reload", "", 0, 0, command_reload, "", "make the running agent read its config again"},
     {"rewrite", "h:", 1, INT_MAX, command_rewrite, "ARCHIVE...",
      "rules that let the stock agent's archives merge with ours"},
-    {"compare", "", 0, 1, command_compare, "[FILE]", "count a config's events beside perf stat"},
+    {"compare", "", 0, 1, command_compare, "[FILE]",
+     "a config's events and metrics beside perf stat's"},
 };
 
 static int usage(int status)

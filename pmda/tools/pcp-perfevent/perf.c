@@ -4,8 +4,6 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <linux/perf_event.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -13,132 +11,86 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/text.h"
-#include "event/generic.h"
-
-#define LEADER "only_a_leader"
-
-struct generic_search {
-    struct pool *pool;
-    const struct encoding *wanted;
-    const char *name;
-};
-
-static void try_generic(void *state, const char *name, uint32_t type, const char *description)
+/* Its messages and its results both come back through perf->output. */
+static void spawn(struct perf *perf, struct pool *pool, const text_list *arguments,
+                  posix_spawn_file_actions_t *actions)
 {
-    struct generic_search *search = state;
-    struct encoding encoding;
+    text_list command = {0};
+    int output[2];
 
-    (void)description;
-    if (type == search->wanted->type && generic_find(search->pool, name, &encoding) &&
-        encoding.config[0] == (uint32_t)search->wanted->config[0])
-        search->name = name;
+    if (pipe2(output, O_CLOEXEC) < 0)
+        err(EXIT_FAILURE, "cannot make a pipe");
+    posix_spawn_file_actions_adddup2(actions, output[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(actions, output[1], STDERR_FILENO);
+    list_add(pool, &command, "env");
+    list_add(pool, &command, "LC_ALL=C");
+    list_add(pool, &command, "perf");
+    list_each (argument, arguments)
+        list_add(pool, &command, *argument);
+    list_add(pool, &command, NULL);
+    if ((errno =
+             posix_spawnp(&perf->pid, command.at[0], actions, NULL, (char **)command.at, environ)))
+        err(EXIT_FAILURE, "cannot run perf");
+    posix_spawn_file_actions_destroy(actions);
+    close(output[1]);
+    perf->output = memory_checked(fdopen(output[0], "r"));
 }
 
-static const char *spell_evsel(struct pool *pool, const struct evsel *evsel, bool hybrid)
-{
-    const struct encoding *encoding = &evsel->encoding;
-    struct generic_search search = {pool, encoding, NULL};
-    unsigned flags = encoding->flags;
-    const char *letters = "";
-
-    if (flags & (EXCLUDE_USER | EXCLUDE_KERNEL | EXCLUDE_HV))
-        letters = pool_printf(pool, "%s%s%s", flags & EXCLUDE_USER ? "" : "u",
-                              flags & EXCLUDE_KERNEL ? "" : "k", flags & EXCLUDE_HV ? "" : "h");
-    if (pmu_has(evsel->pmu, PMU_CORE))
-        letters = pool_printf(pool, "%s%s%s", letters, flags & EXCLUDE_GUEST ? "" : "G",
-                              flags & EXCLUDE_HOST ? "" : "H");
-    generic_each(pool, try_generic, &search);
-    if (search.name && hybrid)
-        return pool_printf(pool, "%s/%s/%s", evsel->pmu->name, search.name, letters);
-    if (search.name)
-        return pool_printf(pool, "%s%s%s", search.name, *letters ? ":" : "", letters);
-    return pool_printf(
-        pool, "%s/config=0x%" PRIx64 ",config1=0x%" PRIx64 ",config2=0x%" PRIx64 "/%s",
-        evsel->pmu->name, encoding->config[0], encoding->config[1], encoding->config[2], letters);
-}
-
-/* perf would apply an alias's scale and round the result, and is stricter about spelling. */
-static bool takes_config_spelling(const struct event *event)
-{
-    const struct evsel *first = event->evsels.at;
-
-    if (!event->perf_name || first->encoding.filter ||
-        (text_after(event->perf_name, CORE_PMU_NAME "/") &&
-         strcmp(first->pmu->name, CORE_PMU_NAME) != 0))
-        return false;
-    for (size_t i = 0; i < event->evsels.count; i++)
-        if (first[i].counter_class == COUNTER_PSEUDO)
-            return false;
-    /* The installed perf may have older tables, or none for this CPU. */
-    return !first->alias ||
-           (!first->alias->from_table && strstr(event->perf_name, first->alias->name) &&
-            first->alias->scale == 0);
-}
-
-const char *perf_spelling(struct pool *pool, const struct event *event)
-{
-    text_list spellings = {0};
-
-    if (takes_config_spelling(event))
-        return event->perf_name;
-    list_each (evsel, &event->evsels) {
-        const char *spelling = spell_evsel(pool, evsel, event->evsels.count > 1);
-
-        if (evsel->counter_class == COUNTER_PSEUDO)
-            spelling = pool_printf(pool, "{%s/slots,name=" LEADER "%s,%s}", evsel->pmu->name,
-                                   strrchr(spelling, '/'), spelling);
-        list_add(pool, &spellings, spelling);
-    }
-    return text_join(pool, &spellings, ",", SIZE_MAX);
-}
-
-void perf_start(struct perf *perf, struct pool *pool, const char *events, const char *filter,
-                const char *cpus)
+static text_list await_end(struct perf *perf, struct pool *pool)
 {
     enum {
-        CONTROL,
-        ACKNOWLEDGEMENT,
-        OUTPUT,
-        PIPES
+        EXIT_NOT_FOUND = 127
     };
+    text_list lines = {0};
+    char *line = NULL;
+    size_t size = 0;
+    int status;
+
+    while (getline(&line, &size, perf->output) > 0)
+        list_add(pool, &lines, pool_slice(pool, line, strcspn(line, "\n")));
+    free(line);
+    fclose(perf->output);
+    if (waitpid(perf->pid, &status, 0) > 0 && WIFEXITED(status) &&
+        WEXITSTATUS(status) == EXIT_NOT_FOUND)
+        errx(EXIT_FAILURE, "cannot run perf; install it");
+    return lines;
+}
+
+text_list perf_run(struct pool *pool, const char *const *arguments)
+{
     posix_spawn_file_actions_t actions;
-    int pipes[PIPES][2], theirs[PIPES];
+    text_list list = {0};
+    struct perf perf;
 
+    for (; *arguments; arguments++)
+        list_add(pool, &list, *arguments);
     posix_spawn_file_actions_init(&actions);
-    for (int i = 0; i < PIPES; i++) {
-        if (pipe2(pipes[i], O_CLOEXEC) < 0)
-            err(EXIT_FAILURE, "cannot make a pipe");
-        theirs[i] = pipes[i][i != CONTROL];
-        posix_spawn_file_actions_adddup2(&actions, theirs[i],
-                                         i == OUTPUT ? STDERR_FILENO : theirs[i]);
-    }
-    const char *command[] = {
-        "env",
-        "LC_ALL=C",
-        "perf",
-        "stat",
-        "-x\t",
-        "-D",
-        "-1",
-        "-C",
-        cpus,
-        "-e",
-        events,
-        "--control",
-        pool_printf(pool, "fd:%d,%d", theirs[CONTROL], theirs[ACKNOWLEDGEMENT]),
-        filter ? "--filter" : NULL,
-        filter,
-        NULL};
+    spawn(&perf, pool, &list, &actions);
+    return await_end(&perf, pool);
+}
 
-    if ((errno = posix_spawnp(&perf->pid, command[0], &actions, NULL, (char **)command, environ)))
-        err(EXIT_FAILURE, "cannot run perf");
-    posix_spawn_file_actions_destroy(&actions);
-    for (int i = 0; i < PIPES; i++)
-        close(theirs[i]);
-    perf->control = pipes[CONTROL][1];
-    perf->acknowledgement = pipes[ACKNOWLEDGEMENT][0];
-    perf->output = memory_checked(fdopen(pipes[OUTPUT][0], "r"));
+void perf_start(struct perf *perf, struct pool *pool, const text_list *options)
+{
+    posix_spawn_file_actions_t actions;
+    int control[2], acknowledgement[2];
+    text_list arguments = {0};
+
+    if (pipe2(control, O_CLOEXEC) < 0 || pipe2(acknowledgement, O_CLOEXEC) < 0)
+        err(EXIT_FAILURE, "cannot make a pipe");
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, control[0], control[0]);
+    posix_spawn_file_actions_adddup2(&actions, acknowledgement[1], acknowledgement[1]);
+    list_add(pool, &arguments, "stat");
+    list_add(pool, &arguments, "--delay=-1");
+    list_each (option, options)
+        list_add(pool, &arguments, *option);
+    list_add(pool, &arguments, "--control");
+    list_add(pool, &arguments, pool_printf(pool, "fd:%d,%d", control[0], acknowledgement[1]));
+    spawn(perf, pool, &arguments, &actions);
+    close(control[0]);
+    close(acknowledgement[1]);
+    perf->control = control[1];
+    perf->acknowledgement = acknowledgement[0];
 }
 
 bool perf_tell(struct perf *perf, const char *command)
@@ -149,45 +101,13 @@ bool perf_tell(struct perf *perf, const char *command)
            read(perf->acknowledgement, answer, sizeof(answer)) > 0;
 }
 
-bool perf_finish(struct perf *perf, double *count, bool *multiplexed)
+text_list perf_finish(struct perf *perf, struct pool *pool)
 {
-    enum {
-        COUNT,
-        UNIT,
-        EVENT,
-        RUNNING,
-        PERCENT,
-        FIELDS
-    };
-    enum {
-        EXIT_NOT_FOUND = 127
-    };
-    bool counted = false;
-    char line[1024];
-    int status;
+    text_list lines;
 
     kill(perf->pid, SIGINT);
-    *count = 0;
-    while (fgets(line, sizeof(line), perf->output)) {
-        char *fields[FIELDS], *rest = line;
-        double value, percent;
-
-        for (int i = 0; i < FIELDS; i++)
-            fields[i] = strsep(&rest, "\t\n");
-        if (!fields[PERCENT] || !text_to_real(fields[COUNT], &value) ||
-            !text_to_real(fields[PERCENT], &percent))
-            continue;
-        if (strstr(fields[EVENT], LEADER))
-            continue;
-        *count += strcmp(fields[UNIT], "msec") == 0 ? value * 1e6 : value;
-        *multiplexed |= percent < 100;
-        counted = true;
-    }
-    fclose(perf->output);
+    lines = await_end(perf, pool);
     close(perf->control);
     close(perf->acknowledgement);
-    if (waitpid(perf->pid, &status, 0) > 0 && WIFEXITED(status) &&
-        WEXITSTATUS(status) == EXIT_NOT_FOUND)
-        errx(EXIT_FAILURE, "cannot run perf; install it");
-    return counted;
+    return lines;
 }

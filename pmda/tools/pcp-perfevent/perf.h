@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One run of `perf stat`, which counts only while it is told to. */
+/* One run of perf. The program exits if perf cannot be run at all. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "event/event.h"
+#include "common/pool.h"
 
 struct perf {
     pid_t pid;
@@ -13,12 +14,12 @@ struct perf {
     FILE *output;
 };
 
-/* How perf is given an event: in the config's own words wherever those are perf's. */
-const char *perf_spelling(struct pool *pool, const struct event *event);
-/* The filter may be NULL. Exits if perf cannot be run at all. */
-void perf_start(struct perf *perf, struct pool *pool, const char *events, const char *filter,
-                const char *cpus);
-/* Sends "enable" or "disable", and waits until it is done. */
+/* Returns the lines that it printed. The last argument is NULL. */
+text_list perf_run(struct pool *pool, const char *const *arguments);
+
+/* Starts `perf stat`, which counts only while it is told to. */
+void perf_start(struct perf *perf, struct pool *pool, const text_list *options);
+/* Sends "ping", "enable" or "disable", and waits until it is done. False if perf has ended. */
 bool perf_tell(struct perf *perf, const char *command);
-/* False if perf did not count. */
-bool perf_finish(struct perf *perf, double *count, bool *multiplexed);
+/* Ends it, and returns the lines that it printed. */
+text_list perf_finish(struct perf *perf, struct pool *pool);
