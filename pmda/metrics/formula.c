@@ -132,6 +132,17 @@ static const char *describe_part(struct pool *pool, const struct formula_part *p
     return text;
 }
 
+/* The help begins with the first core type's description, which need not fit another's formula. */
+static const char *describe_other_core(struct pool *pool, const struct formula *formula,
+                                       const struct formula_part *part)
+{
+    const char *text = part->definition->description ?: part->definition->about;
+
+    if (!text || !part->core || part->definition == formula_definition(formula))
+        return "";
+    return pool_printf(pool, "\nOn %s: %s", part->core->name, text);
+}
+
 const char *formula_help(struct pool *pool, const struct metric *metric)
 {
     const struct output *output = metric->series->output;
@@ -147,7 +158,7 @@ const char *formula_help(struct pool *pool, const struct metric *metric)
         text = pool_printf(pool, "%s\nIts unit is %s.", text, definition->unit);
     /* A bundle's variant may have another formula than the one that is declared. */
     list_each (part, &output->formula->parts)
-        text = pool_printf(pool, "%s%s", text,
+        text = pool_printf(pool, "%s%s%s", text, describe_other_core(pool, output->formula, part),
                            describe_part(pool, part, output->kind == OUTPUT_METRIC));
     return text;
 }
