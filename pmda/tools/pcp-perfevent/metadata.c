@@ -59,7 +59,8 @@ char *metadata_help(struct pool *pool, pmID pmid)
 
 static int by_id(const void *a, const void *b)
 {
-    return THREE_WAY(((const struct instance *)a)->id, ((const struct instance *)b)->id);
+    return THREE_WAY(((const struct named_instance *)a)->id,
+                     ((const struct named_instance *)b)->id);
 }
 
 instance_list metadata_instances(struct pool *pool, pmInDom indom)
@@ -83,10 +84,10 @@ instance_list metadata_instances(struct pool *pool, pmInDom indom)
     return instances;
 }
 
-const struct instance *instances_find(const instance_list *instances, int id)
+const struct named_instance *instances_find(const instance_list *instances, int id)
 {
     if (!instances->count)
         return NULL;
-    return bsearch(&(struct instance){.id = id}, instances->at, instances->count,
+    return bsearch(&(struct named_instance){.id = id}, instances->at, instances->count,
                    sizeof(*instances->at), by_id);
 }

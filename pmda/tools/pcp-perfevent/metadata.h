@@ -7,12 +7,12 @@
 #include "common/pool.h"
 #include "metrics/pcp.h"
 
-struct instance {
+struct named_instance {
     int id;
     const char *name; /* sanitized */
 };
 
-typedef LIST(struct instance) instance_list;
+typedef LIST(struct named_instance) instance_list;
 
 /* The last part of the name of each metric directly below a prefix. */
 text_list metadata_leaves(struct pool *pool, const char *prefix);
@@ -24,4 +24,4 @@ char *metadata_help(struct pool *pool, pmID pmid);
 
 /* In the order of their ids. PM_INDOM_NULL has one instance, whose name is empty. */
 instance_list metadata_instances(struct pool *pool, pmInDom indom);
-const struct instance *instances_find(const instance_list *instances, int id);
+const struct named_instance *instances_find(const instance_list *instances, int id);

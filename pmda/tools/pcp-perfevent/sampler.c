@@ -134,7 +134,7 @@ static void take_values(struct sampler *sampler, struct watched *metric, const p
         list_each (instance, instances)
             list_add(&sampler->sample_pool, &metric->readings, {.instance = instance->name});
     for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++) {
-        const struct instance *instance = instances_find(instances, value->inst);
+        const struct named_instance *instance = instances_find(instances, value->inst);
         pmAtomValue atom;
 
         if (instance &&

@@ -6,6 +6,8 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "metrics/builtin.h"
+#include "tools/pcp-perfevent/cpu_places.h"
+#include "tools/pcp-perfevent/metadata.h"
 #include "tools/pcp-perfevent/topdown_print.h"
 
 #define INSTANCES_LISTED_MAX 256
@@ -14,6 +16,8 @@ struct topdown {
     struct sampler sampler;
     node_list tree;
     const char *cpu; /* an instance's name; NULL for the totals */
+    bool is_local;   /* so that sysfs tells where the CPU is */
+    text_list places;
     const struct watched *paused;
     bool printed;
 };
@@ -25,10 +29,11 @@ static const char *why_no_tree(struct pool *pool, const struct topdown *topdown,
     if (deepest < INT_MAX && tree_find(pool, totals, INT_MAX).count)
         return pool_printf(pool, "the tree has no node down to level %d; give a higher -l",
                            deepest);
+    if (!topdown->sampler.archive && !metadata_describe(ROOT ".metric.active", &(pmDesc){0}))
+        return "pmcd still has the agent or the namespace of an older release; run Install again";
     if (!topdown->sampler.archive)
         return "the agent serves no topdown tree; add TopdownL1 (on AMD, PipelineL1) under "
-               "[metrics] "
-               "or topdown under [bundles], and see `pcp perfevent status`";
+               "[metrics] or topdown under [bundles], and see `pcp perfevent status`";
     if (!tree_find(pool, !totals, INT_MAX).count)
         return "the archive has no topdown tree; have pmlogger log perfevent.metric or "
                "perfevent.ratio.topdown, and perfevent.formula";
@@ -53,29 +58,66 @@ static text_list instances_of_tree(struct pool *pool, const node_list *tree)
     return names;
 }
 
-static bool has_instance(const text_list *names, const char *wanted)
+static bool names_cpu(const char *instance)
 {
-    list_each (name, names)
-        if (strcmp(*name, wanted) == 0)
-            return true;
-    return false;
+    const char *number = text_after(instance, "cpu");
+
+    return number && *number && !number[strspn(number, DIGITS)];
+}
+
+static const char *offer_instances(struct pool *pool, const node_list *nodes)
+{
+    text_list names = instances_of_tree(pool, nodes);
+
+    return pool_printf(pool, "give -C one of %s",
+                       text_join(pool, &names, ", ", INSTANCES_LISTED_MAX));
+}
+
+/* The nodes that are counted by core or socket, where those of the CPU are not known. */
+static node_list nodes_of_unknown_place(struct pool *pool, const struct topdown *topdown,
+                                        const struct view *view)
+{
+    node_list nodes = {0};
+
+    list_each (node, &topdown->tree) {
+        const struct watched *metric = (*node)->value;
+
+        if (!topdown->is_local && names_cpu(topdown->cpu) && metric && metric->readings.count &&
+            *metric->readings.at[0].instance && !names_cpu(metric->readings.at[0].instance) &&
+            !view_reaches(view, metric))
+            list_add(pool, &nodes, *node);
+    }
+    return nodes;
 }
 
 /* NULL if the tree has the CPU, or if the sample is too empty to tell. */
 static const char *why_no_cpu(struct pool *pool, const struct topdown *topdown,
-                              const text_list *names)
+                              const struct view *view)
 {
     const struct view machine = {.tree = &topdown->tree, .instance = ""};
+    node_list wider = nodes_of_unknown_place(pool, topdown, view);
+    const char *why = NULL;
 
-    if (has_instance(names, topdown->cpu))
+    if (wider.count)
+        why = pool_printf(pool,
+                          "%s is not counted by CPU, and %s does not say where %s is; look it up "
+                          "with lscpu -e on that host, and %s",
+                          wider.at[0]->name, topdown->sampler.archive ? "an archive" : "pmcd",
+                          topdown->cpu, offer_instances(pool, &wider));
+    list_each (node, &topdown->tree) {
+        if (!view_reaches(view, (*node)->value))
+            continue;
+        if (why && !topdown->printed)
+            warnx("%s", why);
         return NULL;
-    if (!names->count)
+    }
+    if (why)
+        return why;
+    if (!instances_of_tree(pool, &topdown->tree).count)
         return view_has_values(&machine) ? "the tree is counted only for the machine; leave out -C"
                                          : NULL;
-    return pool_printf(pool, "the tree %s %s; give -C one of %s",
-                       text_after(names->at[0], "cpu") ? "has no"
-                                                       : "is not counted by CPU, and has no",
-                       topdown->cpu, text_join(pool, names, ", ", INSTANCES_LISTED_MAX));
+    return pool_printf(pool, "the tree has no %s; %s", topdown->cpu,
+                       offer_instances(pool, &topdown->tree));
 }
 
 static const char *why_no_values(struct pool *pool, const struct topdown *topdown)
@@ -116,11 +158,14 @@ static void warn_if_late(struct pool *pool, const struct topdown *topdown)
 /* Returns NULL, or why it printed nothing. */
 static const char *show_sample(struct pool *pool, struct topdown *topdown)
 {
-    struct view view = {
-        .sampler = &topdown->sampler, .tree = &topdown->tree, .totals = !topdown->cpu};
+    struct view view = {.sampler = &topdown->sampler,
+                        .tree = &topdown->tree,
+                        .totals = !topdown->cpu,
+                        .instance = topdown->cpu,
+                        .places = topdown->places};
     /* Of totals, these are a hybrid CPU's core types. */
     text_list instances = instances_of_tree(pool, &topdown->tree);
-    const char *why = topdown->cpu ? why_no_cpu(pool, topdown, &instances) : NULL;
+    const char *why = topdown->cpu ? why_no_cpu(pool, topdown, &view) : NULL;
     bool has_values = false;
 
     if (why)
@@ -146,22 +191,32 @@ static const char *show_sample(struct pool *pool, struct topdown *topdown)
     return NULL;
 }
 
-static const char *instance_name(struct pool *pool, const char *cpu)
+static void choose_cpu(struct topdown *topdown, struct invocation *invocation)
 {
+    const char *cpu = invocation->cpu;
     uint64_t number;
 
     if (!*cpu)
         errx(EXIT_USAGE, "-C is empty; give a CPU's number or an instance's name");
-    return text_to_number(cpu, &number) ? pool_printf(pool, "cpu%" PRIu64, number) : cpu;
+    topdown->cpu = cpu;
+    topdown->is_local = !invocation->archive && (text_after(invocation->host, "local:") ||
+                                                 text_after(invocation->host, "unix:"));
+    if (!text_to_number(names_cpu(cpu) ? text_after(cpu, "cpu") : cpu, &number))
+        return;
+    topdown->cpu = pool_printf(&invocation->pool, "cpu%" PRIu64, number);
+    if (topdown->is_local)
+        topdown->places = cpu_places(&invocation->pool, number);
 }
 
 int command_topdown(struct invocation *invocation)
 {
     struct pool *pool = &invocation->pool;
-    struct topdown topdown = {.cpu = invocation->cpu ? instance_name(pool, invocation->cpu) : NULL};
+    struct topdown topdown = {0};
     int deepest = invocation->level ? option_count('l', invocation->level) : INT_MAX;
     int status = EXIT_SUCCESS;
 
+    if (invocation->cpu)
+        choose_cpu(&topdown, invocation);
     sampler_open(&topdown.sampler, invocation);
     topdown.tree = tree_find(pool, !topdown.cpu, deepest);
     if (!topdown.tree.count)

@@ -9,7 +9,8 @@
 
 enum {
     INDENT = 2,
-    LINE_WIDTH = 79
+    LINE_WIDTH = 79,
+    LEFT_OUT_SHOWN = 6
 };
 
 /* A node, with what the sample says of it. Each pointer to a number is NULL if it is absent. */
@@ -22,39 +23,57 @@ struct row {
 
 typedef LIST(struct row) row_list;
 
-/* A total that is not split by core type is shown with each of them. */
-static const char *instance_for(const struct view *view, const struct node *node)
+/*
+ * A formula can be by core though its neighbours are by CPU, and so can its threshold. A total that
+ * is not split by core type is shown with each of them.
+ */
+static const struct reading *reading_for(const struct view *view, const struct watched *metric)
 {
-    return view->totals && !watched_reading(node->value, view->instance) ? "" : view->instance;
+    const struct reading *reading = watched_reading(metric, view->instance);
+
+    list_each (place, &view->places)
+        reading = reading ?: watched_reading(metric, *place);
+    return reading ?: view->totals ? watched_reading(metric, "") : NULL;
+}
+
+static const double *value_for(const struct view *view, const struct watched *metric)
+{
+    const struct reading *reading = reading_for(view, metric);
+
+    return reading && reading->measured ? &reading->value : NULL;
+}
+
+bool view_reaches(const struct view *view, const struct watched *metric)
+{
+    return reading_for(view, metric) != NULL;
 }
 
 bool view_has_values(const struct view *view)
 {
     list_each (node, view->tree)
-        if (watched_value((*node)->value, instance_for(view, *node)))
+        if (value_for(view, (*node)->value))
             return true;
     return false;
 }
 
-/* "cpu3" and "cpu12" are of one kind, and "socket0/core1" is of another. */
-static bool is_same_kind(const char *a, const char *b)
+static bool has_any_value(const struct watched *metric)
 {
-    for (;; a++, b++) {
-        a += strspn(a, DIGITS);
-        b += strspn(b, DIGITS);
-        if (*a != *b || !*a)
-            return *a == *b;
-    }
+    if (metric)
+        list_each (reading, &metric->readings)
+            if (reading->measured)
+                return true;
+    return false;
 }
 
-/* Whether only the other core type of a hybrid CPU has the node. */
-static bool is_foreign(const struct view *view, const struct node *node)
+/*
+ * As a node of a hybrid CPU's other core type is, though the two share their instances. One that
+ * counted here and divided by zero has a duty cycle.
+ */
+static bool counts_only_elsewhere(const struct view *view, const struct node *node)
 {
-    const struct watched *metric = node->value;
-
-    if (!metric || !metric->readings.count || watched_reading(metric, instance_for(view, node)))
-        return false;
-    return view->totals || is_same_kind(metric->readings.at[0].instance, view->instance);
+    return (view->totals || view_reaches(view, node->value)) && !value_for(view, node->value) &&
+           !value_for(view, node->dutycycle) &&
+           (has_any_value(node->value) || has_any_value(node->dutycycle));
 }
 
 static bool is_marked(const struct row *row)
@@ -62,31 +81,34 @@ static bool is_marked(const struct row *row)
     return row->value && row->threshold && *row->threshold != 0;
 }
 
-static const char *remark_on(const struct view *view, const struct node *node)
+static const char *remark_on(struct pool *pool, const struct view *view, const struct node *node)
 {
-    const struct watched *metric = node->value;
+    const struct reading *reading = reading_for(view, node->value);
 
-    if (!metric || !metric->readings.count || watched_reading(metric, view->instance))
+    if (!reading)
+        return node->value && node->value->readings.count ? "not counted at this scope" : NULL;
+    if (strcmp(reading->instance, view->instance) == 0)
         return NULL;
-    return view->totals ? "all core types" : "not counted at this scope";
+    return view->totals ? "all core types" : pool_printf(pool, "all of %s", reading->instance);
 }
 
-static row_list rows_of(struct pool *pool, const struct view *view)
+static row_list rows_of(struct pool *pool, const struct view *view, text_list *left_out)
 {
     row_list rows = {0};
 
     list_each (each, view->tree) {
         const struct node *node = *each;
-        const char *instance = instance_for(view, node);
         struct row row = {.node = node,
-                          .value = watched_value(node->value, instance),
-                          .threshold = watched_value(node->threshold, instance),
-                          .dutycycle = watched_value(node->dutycycle, instance),
+                          .value = value_for(view, node->value),
+                          .threshold = value_for(view, node->threshold),
+                          .dutycycle = value_for(view, node->dutycycle),
                           .interval = watched_value(node->interval, ""),
-                          .remark = remark_on(view, node)};
+                          .remark = remark_on(pool, view, node)};
 
-        if (is_foreign(view, node))
+        if (counts_only_elsewhere(view, node)) {
+            list_add(pool, left_out, node->name);
             continue;
+        }
         list_each (above, &rows)
             if (above->node == node->parent)
                 row.depth = above->depth + 1;
@@ -109,8 +131,9 @@ static const char *format_value(struct pool *pool, const struct row *row)
 {
     if (!row->value)
         return "no value";
+    /* A trifle below zero would be printed as -0.0. */
     if (is_percentage(row->node))
-        return pool_printf(pool, "%.1f%%", shown_value(row));
+        return pool_printf(pool, "%.1f%%", fabs(shown_value(row)) < 0.05 ? 0 : shown_value(row));
     return pool_printf(pool, "%g %s", shown_value(row), row->node->units);
 }
 
@@ -220,12 +243,26 @@ static const struct row *end_of_largest_path(const row_list *rows)
     return end;
 }
 
+/* The notes have a line for each core type that describes the metric in words of its own. */
+static const char *description_on(struct pool *pool, const char *notes, const char *core_type)
+{
+    const char *lead = pool_printf(pool, "\nOn %s: ", core_type);
+    const char *line = notes ? strstr(notes, lead) : NULL;
+
+    return line ? pool_slice(pool, line + strlen(lead), strcspn(line + strlen(lead), "\n")) : NULL;
+}
+
 /* The help has the brief description on one line, the full one, a blank line, and notes. */
-static const char *description_of(struct pool *pool, const struct node *node)
+static const char *description_of(struct pool *pool, const struct view *view,
+                                  const struct node *node)
 {
     char *full = metadata_help(pool, node->pmid), *notes = strstr(full, "\n\n");
-    const char *brief;
+    const char *own = description_on(pool, notes, view->instance), *brief;
 
+    list_each (place, &view->places)
+        own = own ?: description_on(pool, notes, *place);
+    if (own)
+        return own;
     if (notes)
         *notes = '\0';
     brief = strsep(&full, "\n");
@@ -273,7 +310,7 @@ static void explain(struct pool *pool, const struct view *view, const row_list *
     }
     if (!row)
         return;
-    description = description_of(pool, row->node);
+    description = description_of(pool, view, row->node);
     putchar('\n');
     print_wrapped(pool,
                   pool_printf(pool, "%s %s (%s)%s", lead, row->node->name, format_value(pool, row),
@@ -285,10 +322,18 @@ static void explain(struct pool *pool, const struct view *view, const row_list *
 void view_print(const struct view *view)
 {
     struct pool pool = {0};
-    row_list rows = rows_of(&pool, view);
+    text_list left_out = {0};
+    row_list rows = rows_of(&pool, view, &left_out);
 
     print_heading(&pool, view, &rows);
     print_rows(&pool, &rows);
+    if (left_out.count) {
+        putchar('\n');
+        print_wrapped(&pool,
+                      pool_printf(&pool, "Not counted on %s: %s", view->instance,
+                                  text_join(&pool, &left_out, ", ", LEFT_OUT_SHOWN)),
+                      0);
+    }
     explain(&pool, view, &rows);
     pool_free(&pool);
 }

@@ -88,10 +88,13 @@ static node_list tree_below(struct pool *pool, const char *prefix, int deepest)
 
 node_list tree_find(struct pool *pool, bool totals, int deepest)
 {
-    node_list tree = tree_below(pool, totals ? "metric.total" : "metric", deepest);
+    node_list metrics = tree_below(pool, totals ? "metric.total" : "metric", deepest), tree;
 
-    if (!tree.count)
-        tree = tree_below(pool, totals ? "ratio.topdown.total" : "ratio.topdown", deepest);
+    if (metrics.count && metrics.at[0]->level == 1)
+        return metrics;
+    tree = tree_below(pool, totals ? "ratio.topdown.total" : "ratio.topdown", deepest);
+    list_each (node, &metrics)
+        list_add(pool, &tree, *node);
     return tree;
 }
 

@@ -19,6 +19,6 @@ struct node {
 /* In the order of printing: each node is followed by those below it. */
 typedef LIST(struct node *) node_list;
 
-/* The nodes down to a level, from [metrics] or else from the bundle. Empty if there are none. */
+/* The nodes of [metrics] down to a level, after the bundle's if they lack level 1. May be empty. */
 node_list tree_find(struct pool *pool, bool totals, int deepest);
 void tree_watch(struct pool *pool, const node_list *tree, struct sampler *sampler);

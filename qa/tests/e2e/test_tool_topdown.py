@@ -1,15 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""pcp perfevent topdown, over archives that are written here and against the agent."""
+"""pcp perfevent topdown, live and from pmlogger's archives.
+
+Archives are written here only for what pmlogger and the agent cannot be made to give: exact times,
+gaps, and hostile text.
+"""
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cpmapi
 import pytest
 from pcp import pmi
 
-from harness.programs import BUILD, run
+from e2e.scripted import steady_stack
+from harness.logger import Logger
+from harness.programs import BUILD, ROOT, run
+from oracle.tables import complete, needs_tables
 
 START = 1_000_000_000     # 2001-09-09 01:46:40 UTC
 MARK = "<== over threshold"
@@ -110,115 +117,217 @@ def prose(report):
     return " ".join(report.split())
 
 
-DRAM = ("Loads that wait for memory\nLoads that wait for memory. Better caching can improve the "
-        "latency, and so can placing a thread near its memory.\n\nFormula: a / b")
-INTEL = [
-    Node("tma_retiring", 1, None, 20, 70),
-    Node("tma_l10_bound", 3, "tma_memory_bound", None, 5),
-    Node("tma_l2_bound", 3, "tma_memory_bound", 6, 5),
-    Node("tma_dram_bound", 3, "tma_memory_bound", 30.04, 10, help=DRAM, dutycycle=0.25),
-    Node("tma_memory_bound", 2, "tma_backend_bound", 45, 20, help="Waits\nFor loads.\n\nUnit: %"),
-    Node("tma_core_bound", 2, "tma_backend_bound", 0, 10),
-    Node("tma_backend_bound", 1, None, 45, 20),
-    Node("tma_bad_speculation", 1, None, 5, 15),
-    Node("tma_frontend_bound", 1, None, 30, 15),
-    Node("tma_info_thread_ipc", None, None, 1.5, 1, units=None),
-]
-BUNDLE = [Node(name, level, parent, value, units=None, prefix="ratio.topdown.total")
-          for name, level, parent, value in [
-              ("retiring", 1, None, 0.4), ("light_operations", 2, "retiring", 0.39),
-              ("backend_bound", 1, None, 0.6), ("core_bound", 2, "backend_bound", 0.25),
-              ("memory_bound", 2, "backend_bound", 0.35)]]
+OTHER = [Node("ipc", None, None, 1.5, 1, units=None)]
 ONE = [Node("a", 1, None, 10, 11.5)]
 EVERY_10_SECONDS = [(second, KINDS) for second in range(0, 50, 10)]
 
 
-def test_the_tree_is_ordered_marked_and_explained(write):
-    done = topdown(write(INTEL + BUNDLE))
-    assert done.stderr == ""
-    assert done.stdout == """\
-Host:     db1, all CPUs
-Time:     2001-09-09 01:46:40
-Interval: 10.00 s, least duty cycle 25%
+@pytest.fixture
+def agent(new_stack):
+    """Starts the agent on a described machine, and has pmlogger record it for a moment."""
+    def start_agent(machine, config, rates, logged=("metric", "ratio", "formula")):
+        stack = steady_stack(new_stack, config, complete(machine), rates).start()
+        stack.archive = record(stack, logged)
+        return stack
+    return start_agent
 
-tma_frontend_bound      30.0%  <== over threshold
-tma_bad_speculation      5.0%
-tma_backend_bound       45.0%  <== over threshold
-  tma_core_bound         0.0%
-  tma_memory_bound      45.0%  <== over threshold
-    tma_dram_bound      30.0%  <== over threshold
-    tma_l2_bound         6.0%  <== over threshold
-    tma_l10_bound    no value
-tma_retiring            20.0%
 
-The deepest node over its threshold is tma_dram_bound (30.0%):
-  Loads that wait for memory. Better caching can improve the latency, and so
-  can placing a thread near its memory.
+def record(stack, subtrees):
+    logger = Logger(stack, ["perfevent.active", *(f"perfevent.{name}" for name in subtrees)],
+                    name="_".join(subtrees).replace(".", "_"))
+    logger.wait_for("perfevent.active", 4)
+    logger.stop()
+    return logger.archive
+
+
+def live(stack, *options, status=0):
+    done = stack.run("pcp-perfevent", "topdown", "-t", "0.05", *options, check=False)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def both(stack, *options):
+    """The live report, whose trees must be those of the archive."""
+    def trees(done):
+        assert done.stderr == ""
+        return re.findall(r"^Host:.*|^ *\w+  +(?:[-\d]|no value).*", done.stdout, re.MULTILINE)
+    done = live(stack, *options)
+    assert trees(done) == trees(topdown(stack.archive, *options))
+    return done.stdout
+
+
+SLOTS = {"slots": 100, "topdown-retiring": 20, "topdown-bad-spec": 5, "topdown-fe-bound": 30,
+         "topdown-be-bound": 45, "topdown-mem-bound": 40, "topdown-fetch-lat": 8,
+         "topdown-heavy-ops": 2, "topdown-br-mispredict": 5}
+
+
+@needs_tables
+def test_the_tree_is_ordered_marked_and_explained(agent):
+    stack = agent(
+        "sapphire-rapids", "[bundles]\ntopdown\n[metrics]\nTopdownL1 TopdownL2 tma_l2_bound "
+        "tma_store_bound tma_other_nukes tma_info_thread_ipc\n",
+        SLOTS | {"cpu_clk_unhalted.thread": 100, "memory_activity.stalls_l1d_miss": 6,
+                 "exe_activity.bound_on_stores": 30})
+    report = both(stack)
+    assert re.match(r"Host: .*, all CPUs\nTime: .*\nInterval: [\d.]+ s, least duty cycle 100%\n",
+                    report)
+    assert report.split("\n\n")[1] == """\
+tma_frontend_bound           30.0%  <== over threshold
+  tma_fetch_bandwidth        22.0%  <== over threshold
+  tma_fetch_latency           8.0%
+tma_bad_speculation           5.0%
+  tma_branch_mispredicts      5.0%
+  tma_machine_clears          0.0%
+    tma_other_nukes       no value
+tma_backend_bound            45.0%  <== over threshold
+  tma_core_bound              5.0%
+  tma_memory_bound           40.0%  <== over threshold
+    tma_l2_bound              6.0%  <== over threshold
+    tma_store_bound          30.0%  <== over threshold
+tma_retiring                 20.0%
+  tma_heavy_operations        2.0%
+  tma_light_operations       18.0%"""
+    description = stack.client.help("perfevent.metric.tma_store_bound", long=True).splitlines()[1]
+    for text in report, topdown(stack.archive).stdout:
+        assert prose(text).endswith(
+            f"The deepest node over its threshold is tma_store_bound (30.0%): {prose(description)}")
+    shallow = both(stack, "-l", "2", "-C", "3")
+    assert "tma_store_bound " not in shallow and "is tma_memory_bound (40.0%):" in shallow
+
+
+@needs_tables
+def test_the_bundle_serves_where_the_metrics_lack_level_1(agent):
+    stack = agent("sapphire-rapids", "[bundles]\ntopdown\n[metrics]\ntma_store_bound\n",
+                  SLOTS | {"cpu_clk_unhalted.thread": 100, "exe_activity.bound_on_stores": 1})
+    assert rows(both(stack))[6:14] == [
+        f"backend_bound 45.0% {MARK}", "  core_bound 5.0%", f"  memory_bound 40.0% {MARK}",
+        "retiring 20.0%", "  heavy_operations 2.0%", "  light_operations 18.0%",
+        "Level 3, under tma_memory_bound:", "tma_store_bound 1.0%"]
+
+
+def test_the_bundle_alone_and_an_archive_of_its_values_alone(agent):
+    stack = agent("sapphire-rapids", "[bundles]\ntopdown\n", SLOTS, logged=["ratio"])
+    assert "The deepest node over its threshold is memory_bound (40.0%)" in live(stack).stdout
+    report = topdown(stack.archive).stdout
+    assert "Interval: unknown, least duty cycle unknown" in report
+    assert rows(report)[:2] == ["frontend_bound 30.0%", "  fetch_bandwidth 22.0%"]
+    assert ("No thresholds were logged with this sample. The path of the largest shares ends at "
+            "memory_bound (40.0%):") in prose(report)
+
+
+@needs_tables
+def test_a_cpu_is_shown_with_its_core_where_nodes_are_by_core(agent):
+    stack = agent("skylake-sp", "[metrics]\ntma_frontend_bound tma_fetch_latency tma_lcp\n",
+                  {"cpu_clk_unhalted.thread_any": 100, "cpu_clk_unhalted.thread": 100,
+                   "idq_uops_not_delivered.core": 60, "decode.lcp": 7,
+                   "idq_uops_not_delivered.cycles_0_uops_deliv.core": 10})
+    levels = [f"tma_frontend_bound 30.0% {MARK}", f"  tma_fetch_latency 20.0% {MARK}"]
+    assert rows(live(stack, "-C", "6").stdout)[:3] == [
+        *(f"{row} (all of socket1/core1)" for row in levels), f"    tma_lcp 7.0% {MARK}"]
+    assert rows(both(stack, "-C", "socket1/core1"))[:3] == [
+        *levels, "    tma_lcp no value (not counted at this scope)"]
+    cure = "give -C one of socket0/core0, socket0/core1, socket1/core0, socket1/core1\n"
+    for done in (topdown(stack.archive, "-C", "6"),
+                 live(stack, "-C", "6", "-h", f"127.0.0.1:{stack.port}")):
+        assert "does not say where cpu6 is" in done.stderr and done.stderr.endswith(cure)
+        assert "    tma_lcp 7.0%" in rows(done.stdout)
+    assert refusal(stack.archive, "-C", "6", "-l", "1").endswith(cure)
+
+
+@needs_tables
+def test_each_core_type_has_its_own_tree_and_descriptions(agent):
+    stack = agent(
+        "alder-lake", "[metrics]\ntma_backend_bound tma_memory_bound tma_resource_bound\n"
+        "own = cs / cs / 50\nown.group = TopdownL1\n",
+        {f"cpu_core/{name}/": rate for name, rate in SLOTS.items()} | {
+            "cpu_atom/cpu_clk_unhalted.core/": 100, "cpu_atom/topdown_be_bound.all/": 60, "cs": 1})
+    trees = {re.search(r"all CPUs of (\w+)", tree)[1]: tree
+             for tree in re.split(r"\n(?=Host:)", both(stack))}
+    assert rows(trees["cpu_core"])[:4] == [
+        f"tma_backend_bound 45.0% {MARK}", f"  tma_memory_bound 40.0% {MARK}",
+        "own 2.0% (all core types)", "Not counted on cpu_core: tma_resource_bound"]
+    assert rows(trees["cpu_atom"])[:4] == [
+        f"tma_backend_bound 12.0% {MARK}", "  tma_resource_bound 12.0%",
+        "own 2.0% (all core types)", "Not counted on cpu_atom: tma_memory_bound"]
+    assert "Not counted on cpu5: tma_memory_bound" in both(stack, "-C", "5")
+    core, atom = "This category represents", "Counts the total number of issue slots"
+    assert re.findall(f"{core}|{atom}", "".join(
+        live(stack, "-l", "1", *options).stdout for options in [["-C", "0"], ["-C", "5"]])) == [
+            core, atom]
+    for tree in re.split(r"\n(?=Host:)", both(stack, "-l", "1")):
+        assert (core if "of cpu_core" in tree else atom) in tree
+
+
+@needs_tables
+@pytest.mark.parametrize("machine, groups, rates, tree", [
+    ("zen4", "PipelineL1 backend_bound_group",
+     {"ls_not_halted_cyc": 100, "de_no_dispatch_per_slot.backend_stalls": 300, "ex_ret_ops": 120,
+      "de_src_op_disp.all": 150, "ex_no_retire.not_complete": 10,
+      "ex_no_retire.load_not_complete": 8},
+     ["frontend_bound 0.0%", "bad_speculation 5.0%", "backend_bound 50.0%",
+      "  backend_bound_cpu 10.0%", "  backend_bound_memory 40.0%", "retiring 20.0%"]),
+    ("neoverse-v2", "TopdownL1",
+     {"cpu_cycles": 100, "stall_slot": 400, "stall_slot_backend": 320, "stall_slot_frontend": 80,
+      "op_spec": 10, "op_retired": 6},
+     ["frontend_bound 10.0%", "bad_speculation 20.0%", "backend_bound 40.0%", "retiring 30.0%"]),
+], ids=["zen4", "neoverse-v2"])
+def test_without_thresholds_the_largest_shares_lead(agent, machine, groups, rates, tree):
+    report = both(agent(machine, f"[metrics]\n{groups}\n", rates))
+    assert rows(report)[:len(tree)] == tree
+    name, share = tree[-2].split()
+    assert ("There are no thresholds for these nodes. The path of the largest shares ends at "
+            f"{name} ({share}):") in prose(report)
+
+
+# CPU n counts n + 1 in a microsecond.
+OWN = """[metrics]
+top = cs / duration_time / 1e8
+top.group = TopdownL1
+top.threshold = top > 0.5
+flat = 0 - cs / cs / 1e6
+flat.group = TopdownL2
+lost = cs / cs * 0.03
+lost.group = TopdownL2;gone_group
+lost.unit = 100%slots
+below = cs / cs * 4.25
+below.group = TopdownL3;lost_group
+below.unit = 1MB
+loop = cs / cs / 20
+loop.group = TopdownL3;loop_group
 """
 
 
-def test_a_level_limits_the_tree_and_the_explanation(write):
-    report = topdown(write(INTEL), "-l", "2").stdout
-    assert "dram" not in report and "least duty cycle 100%" in report
-    assert prose(report).endswith("is tma_memory_bound (45.0%): Waits. For loads.")
+def test_one_cpu_of_a_tree_of_ones_own_with_nodes_that_lack_a_parent(agent):
+    stack = agent("sapphire-rapids", OWN, {"cs": 1})
+    for cpu in "6", "cpu6":
+        report = both(stack, "-C", cpu)
+        assert re.match(r"Host: .*, cpu6\n", report)
+        assert rows(report) == [
+            "top 7.0%", "Level 2:", "flat 0.0%", "Level 2, under gone:", "lost 3.0%",
+            "  below 4.25 MB", "Level 3, under loop:", "loop 5.0%",
+            "No node is over its threshold."]
+    assert rows(both(stack))[0] == "top 36.0%"
+    assert "has no cpu8; give -C one of cpu0, cpu1, " in live(stack, "-C", "8", status=1).stderr
 
 
-def test_nothing_is_explained_if_no_threshold_is_crossed(write):
-    assert rows(topdown(write(ONE)).stdout) == ["a 10.0%", "No node is over its threshold."]
+def test_it_says_why_there_is_no_tree(agent):
+    stack = agent("sapphire-rapids", OWN.replace("TopdownL1", "Other"), {"cs": 1}, ["metric.total"])
+    assert "no node down to level 1" in live(stack, "-l", "1", status=1).stderr
+    assert "only totals; leave out -C" in refusal(stack.archive, "-C", "0")
+    assert "no totals; pick a CPU with -C" in refusal(record(stack, ["metric.flat"]))
+    assert "no topdown tree; have pmlogger log perfevent.metric" in refusal(
+        record(stack, ["metric.total.top"]))
+    paused = stack.run("perfalloc", "pcp-perfevent", "topdown", "-t", "0.05", check=False)
+    assert paused.returncode == 1 and "as perfalloc had paused the agent" in paused.stderr
+    stack.reload("[dynamic]\ncs\n")
+    assert "serves no topdown tree; add TopdownL1" in live(stack, status=1).stderr
 
 
-def test_the_bundle_serves_without_a_tree_of_metrics(write):
-    report = topdown(write(INTEL[-1:] + BUNDLE, [(0, ["value"])])).stdout
-    assert "Interval: unknown, least duty cycle unknown" in report
-    assert rows(report)[:5] == ["backend_bound 60.0%", "  core_bound 25.0%", "  memory_bound 35.0%",
-                                "retiring 40.0%", "  light_operations 39.0%"]
-    assert prose(report).endswith("No thresholds were logged with this sample. "
-                                  "The path of the largest shares ends at memory_bound (35.0%).")
-
-
-def test_nodes_without_a_parent_stand_apart(write):
-    archive = write([Node("top", 1, None, 1, units="percent of slots"),
-                     Node("flat", 2, None, 2, units="%slots"), Node("lost", 2, "gone", 3),
-                     Node("below", 3, "lost", 4.25, units="MB"), Node("loop", 3, "loop", 5)])
-    assert rows(topdown(archive).stdout)[:8] == [
-        "top 1.0%", "Level 2:", "flat 2.0%", "Level 2, under gone:", "lost 3.0%",
-        "  below 4.25 MB", "Level 3, under loop:", "loop 5.0%"]
-
-
-def test_each_core_type_has_its_own_tree(write):
-    report = topdown(write([
-        Node("backend_bound", 1, None, {"cpu_core": 50, "cpu_atom": 8}, 10),
-        Node("memory_bound", 2, "backend_bound", {"cpu_core": 40}, 10),
-        Node("resource_bound", 2, "backend_bound", {"cpu_atom": 7}, 10),
-        Node("own", 1, None, 3)])).stdout
-    core, atom = re.split(r"\n(?=Host:)", report)
-    assert "all CPUs of cpu_core" in core and "all CPUs of cpu_atom" in atom
-    assert rows(core)[:-1] == [f"backend_bound 50.0% {MARK}", f"  memory_bound 40.0% {MARK}",
-                               "own 3.0% (all core types)"]
-    assert rows(atom)[:-1] == ["backend_bound 8.0%", "  resource_bound 7.0%",
-                               "own 3.0% (all core types)"]
-
-
-def test_one_cpu(write):
-    cpus = {"cpu0": 5, "cpu1": None, "cpu10": 30}
-    archive = write([Node("a", 1, None, cpus, 20, prefix="metric"),
-                     Node("b", 2, "a", {"cpu0": 2}, prefix="metric")])
-    report = topdown(archive, "-C", "10").stdout
-    assert report.startswith("Host:     db1, cpu10\n")
-    assert rows(report)[:-1] == [f"a 30.0% {MARK}"]
-    assert rows(topdown(archive, "-C", "cpu0").stdout)[:-1] == ["a 5.0%", "  b 2.0%"]
-    assert "no values at 2001-09-09 01:46:40" in refusal(archive, "-C", "1")
-    assert "has no cpu2; give -C one of cpu0, cpu1, cpu10" in refusal(archive, "-C", "2")
-    assert "no totals; pick a CPU with -C" in refusal(archive)
-
-
-def test_instances_that_are_cores(write):
-    cores = Node("a", 1, None, {"socket0/core0": 5, "socket0/core1": 6}, prefix="metric")
-    assert "not counted by CPU, and has no cpu1; give -C one of socket0/core0, socket0/core1" in (
-        refusal(write([cores]), "-C", "1"))
-    mixed = write([cores, Node("b", 2, "a", {"cpu0": 2}, prefix="metric")], name="mixed")
-    assert rows(topdown(mixed, "-C", "socket0/core1").stdout)[:2] == [
-        "a 6.0%", "  b no value (not counted at this scope)"]
+def test_an_upgrade_without_install_is_named(new_stack, tmp_path):
+    (tmp_path / "pmns").write_text(
+        re.sub(r" +(metric|ratio|formula) .*\n", "", (ROOT / "pmda/pmns").read_text()))
+    stack = new_stack("[dynamic]\ncs\n", pmns=tmp_path / "pmns").start()
+    assert "older release; run Install again" in live(stack, status=1).stderr
 
 
 @pytest.mark.parametrize("options, values", [
@@ -253,9 +362,9 @@ def test_a_time_that_no_sample_covers(write):
 
 
 def test_a_directory_of_archives(write):
-    write(INTEL[-1:], name="first")
-    write(INTEL[-1:] + ONE, [(100, KINDS), (110, KINDS)], name="second")
-    directory = write(INTEL[-1:], [(200, KINDS)], name="third").parent
+    write(OTHER, name="first")
+    write(OTHER + ONE, [(100, KINDS), (110, KINDS)], name="second")
+    directory = write(OTHER, [(200, KINDS)], name="third").parent
     assert rows(topdown(directory, "-S", "95").stdout)[0] == "a 10.0%"
     assert rows(topdown(directory).stdout)[0] == "a 11.0%"
 
@@ -280,14 +389,9 @@ def test_control_characters_do_not_reach_the_terminal(write):
     assert all(text in report for text in ["of x?[2J", "under p??:", "5 u?", "Bell??[0m"])
 
 
-@pytest.mark.parametrize("nodes, options, cure", [
-    (INTEL[-1:], "", "no topdown tree; have pmlogger log perfevent.metric"),
-    (INTEL, "-C 0", "only totals; leave out -C"),
-    (INTEL[1:6], "-l 1", "no node down to level 1"),
-    ([replace(ONE[0], prefix="metric")], "-C 0", "only for the machine; leave out -C"),
-])
-def test_it_says_why_there_is_no_tree(write, nodes, options, cure):
-    assert cure in refusal(write(nodes), *options.split())
+def test_a_tree_without_instances_has_no_cpu(write):
+    assert "only for the machine; leave out -C" in refusal(
+        write([Node("a", 1, None, 10, prefix="metric")]), "-C", "0")
 
 
 def test_wrong_options(write, tmp_path):
