@@ -12,6 +12,7 @@ from bench import costs, fetching
 from bench.cgroups import cgroups
 from bench.default_config import default
 from bench.disturbance import disturbance
+from bench.formulas import formulas
 from bench.report import Report
 from bench.scale import scale, slow
 from bench.tables import tables
@@ -20,7 +21,7 @@ from harness.programs import BUILD, PCP
 
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
-    costs.start, tables, disturbance, cgroups, scale, slow]}
+    costs.start, tables, disturbance, cgroups, scale, slow, formulas]}
 
 
 def main() -> None:

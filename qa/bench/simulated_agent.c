@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Linked with the daemon and qa/helpers/unit/kernel.c, this makes an agent for described POWER
- * machines. Each open and read takes $BENCH_CALL_US. SIGUSR1 appends the numbers of opens and reads
- * so far to the file "calls", as two 64-bit words.
+ * machines, or with $BENCH_XEON for Sapphire Rapids. Each open and read takes $BENCH_CALL_US.
+ * SIGUSR1 appends the numbers of opens and reads so far to the file "calls", as two 64-bit words.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -14,7 +14,9 @@
 
 enum {
     POWER_COUNTERS = 6,
-    HV_24X7_TYPE = 11
+    HV_24X7_TYPE = 11,
+    XEON_COUNTERS = 8,
+    MSR_TYPE = 8
 };
 
 static int calls_fd;
@@ -31,8 +33,9 @@ static void tell_calls(int signal_number)
 __attribute__((constructor)) static void set_up(void)
 {
     simulated_reset();
-    simulated.counters = POWER_COUNTERS;
-    simulated.free_types |= 1 << HV_24X7_TYPE;
+    simulated.topdown = getenv("BENCH_XEON") != NULL;
+    simulated.counters = simulated.topdown ? XEON_COUNTERS : POWER_COUNTERS;
+    simulated.free_types |= 1 << (simulated.topdown ? MSR_TYPE : HV_24X7_TYPE);
     simulated.open_ns = simulated.read_ns =
         1000 * strtoull(getenv("BENCH_CALL_US") ?: "0", NULL, 10);
     if ((calls_fd = open("calls", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644)) < 0)
