@@ -3,14 +3,13 @@
 #include "collector/interval.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "collector/increases.h"
 #include "collector/private.h"
 
 enum {
-    LANES = 16
+    LANES = 32
 };
 
 typedef double lanes[LANES];
@@ -19,8 +18,9 @@ struct run {
     const struct part *part;
     struct snapshot_pair interval;
     lanes *registers; /* one for each step */
+    /* Where each step's numbers are: in its register, or for an input, where they already were. */
+    const double **numbers;
     size_t first, count;
-    bool is_total;
 };
 
 static inline __attribute__((always_inline)) void
@@ -36,29 +36,33 @@ apply(enum expr_op op, double *restrict out, const double *a, const double *b, c
         break
 
 /* With the operator a constant, the compiler can use vector instructions. */
-static void run_operator(const struct step *step, lanes *registers, double *out)
+static void run_operator(const struct step *step, const double *const *numbers, double *out)
 {
-    const double *a = registers[step->arguments[0]], *b = registers[step->arguments[1]],
-                 *c = registers[step->arguments[2]];
+    const double *a = numbers[step->arguments[0]], *b = numbers[step->arguments[1]],
+                 *c = numbers[step->arguments[2]];
 
     switch (step->op) {
         APPLY(EXPR_ADD);
         APPLY(EXPR_SUBTRACT);
         APPLY(EXPR_MULTIPLY);
         APPLY(EXPR_DIVIDE);
+        APPLY(EXPR_LESS);
         APPLY(EXPR_GREATER);
         APPLY(EXPR_AND);
+        APPLY(EXPR_OR);
         APPLY(EXPR_MIN);
         APPLY(EXPR_MAX);
+        APPLY(EXPR_IF);
     default:
         apply((enum expr_op)step->op, out, a, b, c);
     }
 }
 
-static void fill(double *out, double number)
+static const double *fill(double *out, double number)
 {
     for (size_t i = 0; i < LANES; i++)
         out[i] = number;
+    return out;
 }
 
 static double number_at(const double *numbers, const struct part_input *input, size_t instance)
@@ -66,62 +70,114 @@ static double number_at(const double *numbers, const struct part_input *input, s
     return numbers[input->positions ? input->positions[instance] : instance];
 }
 
-/* Takes the run's instances out of an array of the input's, or else their sum. */
-static void load(const struct run *run, const struct part_input *input, const double *numbers,
-                 double *out)
+/* Finds the run's instances in an array of the input's. */
+static const double *load(const struct run *run, const struct part_input *input,
+                          const double *numbers, double *out)
+{
+    if (!input->positions && run->count == LANES)
+        return numbers + run->first;
+    for (size_t i = 0; i < LANES; i++)
+        out[i] = number_at(numbers, input, run->first + MIN(i, run->count - 1));
+    return out;
+}
+
+static const double *run_step(const struct run *run, const struct step *step, double *out)
+{
+    const struct part *part = run->part;
+    const struct part_input *input = part->inputs;
+
+    switch (step->op) {
+    case EXPR_NUMBER:
+        /* The register still holds it from the first run. */
+        return run->first ? out : fill(out, step->number);
+    case EXPR_NAME:
+        input += step->arguments[0];
+        return load(run, input, input->input->increases.counts, out);
+    case EXPR_DURATION:
+        /* A count and the time for which it was enabled are from one read, so their ratio is exact.
+         */
+        if (part->source->program.inputs.count)
+            return load(run, input, input->input->increases.seconds, out);
+        return fill(out, interval_seconds(run->interval));
+    case EXPR_LITERAL:
+        for (size_t i = 0; i < LANES; i++)
+            out[i] = part->literals[run->first + MIN(i, run->count - 1)][step->arguments[0]];
+        return out;
+    default:
+        run_operator(step, run->numbers, out);
+        return out;
+    }
+}
+
+static double finite_or_none(double number)
+{
+    return isfinite(number) ? number : NAN;
+}
+
+/* Replaces the duty cycles, except those that say that there is no value. */
+static void find_values(struct run run, double scale, double *out)
+{
+    const struct program *program = &run.part->source->program;
+    size_t count = run.part->instances.count;
+
+    for (run.first = 0; run.first < count; run.first += LANES) {
+        run.count = MIN(LANES, count - run.first);
+        for (size_t i = 0; i <= program->result; i++)
+            run.numbers[i] = run_step(&run, &program->steps.at[i], run.registers[i]);
+        for (size_t i = 0; i < run.count; i++)
+            if (!isnan(out[run.first + i]))
+                out[run.first + i] = finite_or_none(run.numbers[program->result][i] * scale);
+    }
+}
+
+/* `of_all` is the sum of the whole array, which will do if the part has all of the instances. */
+static double sum_of(const struct part *part, const struct part_input *input, const double *numbers,
+                     double of_all)
 {
     double sum = 0;
 
-    if (run->is_total) {
-        for (size_t i = 0; i < run->part->instances.count; i++)
-            sum += number_at(numbers, input, i);
-        fill(out, sum);
-    } else if (!input->positions && run->count == LANES) {
-        memcpy(out, numbers + run->first, sizeof(lanes));
-    } else {
-        for (size_t i = 0; i < LANES; i++)
-            out[i] = number_at(numbers, input, run->first + MIN(i, run->count - 1));
-    }
+    if (!input->positions)
+        return of_all;
+    for (size_t i = 0; i < part->instances.count; i++)
+        sum += numbers[input->positions[i]];
+    return sum;
 }
 
-/* A count and the time for which it was enabled are from one read, so their ratio is exact. */
-static void load_duration(const struct run *run, double *out)
-{
-    const struct part_input *input = run->part->inputs;
-
-    if (!run->part->source->program.inputs.count) {
-        fill(out, interval_seconds(run->interval));
-        return;
-    }
-    load(run, input, input->input->increases.seconds, out);
-    if (run->is_total)
-        fill(out, out[0] / (double)run->part->instances.count);
-}
-
-static const double *run_steps(const struct run *run)
+static double total_of_step(const struct run *run, const struct step *step, const double *earlier)
 {
     const struct part *part = run->part;
-    const struct program *program = &part->source->program;
+    const struct part_input *input = part->inputs;
+    const uint32_t *arguments = step->arguments;
 
-    for (size_t i = 0; i <= program->result; i++) {
-        const struct step *step = &program->steps.at[i];
-        double *out = run->registers[i];
-
-        if (step->op >= EXPR_NEGATE)
-            run_operator(step, run->registers, out);
-        else if (step->op == EXPR_NUMBER)
-            fill(out, step->number);
-        else if (step->op == EXPR_NAME)
-            load(run, &part->inputs[step->arguments[0]],
-                 part->inputs[step->arguments[0]].input->increases.counts, out);
-        else if (step->op == EXPR_DURATION)
-            load_duration(run, out);
-        else
-            for (size_t lane = 0; lane < LANES; lane++)
-                out[lane] =
-                    part->literals[run->first + MIN(lane, run->count - 1)][step->arguments[0]];
+    switch (step->op) {
+    case EXPR_NUMBER:
+        return step->number;
+    case EXPR_NAME:
+        input += arguments[0];
+        return sum_of(part, input, input->input->increases.counts,
+                      input->input->increases.count_sum);
+    case EXPR_DURATION:
+        if (!part->source->program.inputs.count)
+            return interval_seconds(run->interval);
+        return sum_of(part, input, input->input->increases.seconds,
+                      input->input->increases.seconds_sum) /
+               (double)part->instances.count;
+    case EXPR_LITERAL:
+        return part->literals[part->instances.count][arguments[0]];
+    default:
+        return expr_apply((enum expr_op)step->op, earlier[arguments[0]], earlier[arguments[1]],
+                          earlier[arguments[2]]);
     }
-    return run->registers[program->result];
+}
+
+static double find_total(const struct run *run, double scale)
+{
+    const struct program *program = &run->part->source->program;
+    double *numbers = (double *)run->registers;
+
+    for (size_t i = 0; i <= program->result; i++)
+        numbers[i] = total_of_step(run, &program->steps.at[i], numbers);
+    return finite_or_none(numbers[program->result] * scale);
 }
 
 /* NAN, for a count that is missing, wins. */
@@ -130,34 +186,38 @@ static inline double least(double a, double b)
     return isnan(b) || b < a ? b : a;
 }
 
-static void find_duty_cycles(const struct part *part, struct snapshot_pair interval, double *out)
+/* For a value it only matters which are NAN, so the inputs that have none are passed over. */
+static void find_duty_cycles(const struct part *part, struct snapshot_pair interval,
+                             enum formula_result result, double *out)
 {
     size_t count = part->instances.count;
 
     for (size_t i = 0; i < count; i++)
         out[i] = 1;
     for (size_t n = 0; n < part->source->program.inputs.count; n++) {
-        const double *duty_cycles = increases_of(part->inputs[n].input, interval)->duty_cycles;
+        const struct increases *increases = increases_of(part->inputs[n].input, interval);
 
+        if (result == RESULT_VALUE && !isnan(increases->least_duty_cycle))
+            continue;
         for (size_t i = 0; i < count; i++)
-            out[i] = least(out[i], number_at(duty_cycles, &part->inputs[n], i));
+            out[i] = least(out[i], number_at(increases->duty_cycles, &part->inputs[n], i));
     }
 }
 
-/* Replaces the duty cycles, except those that say that there is no value. */
-static void find_values(struct run run, double scale, double *numbers, size_t count)
+static double find_total_duty_cycle(const struct part *part, struct snapshot_pair interval)
 {
-    for (size_t first = 0; first < count; first += LANES) {
-        const double *values;
+    double duty_cycle = part->instances.count ? 1 : NAN;
 
-        /* The literals of a total follow those of the instances. */
-        run.first = run.is_total ? run.part->instances.count : first;
-        run.count = MIN(LANES, count - first);
-        values = run_steps(&run);
-        for (size_t i = 0; i < run.count; i++)
-            if (!isnan(numbers[first + i]))
-                numbers[first + i] = isfinite(values[i] * scale) ? values[i] * scale : NAN;
+    for (size_t n = 0; n < part->source->program.inputs.count; n++) {
+        const struct part_input *input = &part->inputs[n];
+        const struct increases *increases = increases_of(input->input, interval);
+
+        if (!input->positions)
+            duty_cycle = least(duty_cycle, increases->least_duty_cycle);
+        for (size_t i = 0; input->positions && i < part->instances.count; i++)
+            duty_cycle = least(duty_cycle, increases->duty_cycles[input->positions[i]]);
     }
+    return duty_cycle;
 }
 
 static double *reserve(struct snapshots *snapshots, size_t count)
@@ -174,33 +234,39 @@ const double *interval_evaluate(struct collector *collector, const struct series
                                 struct snapshot_pair interval, enum formula_result result)
 {
     const struct computation *computation = series->computation;
+    struct run run = {.interval = interval};
     size_t steps = 0, instances = 1, done = 0;
-    double *registers, *numbers, *results;
+    double *numbers, *results;
 
     list_each (part, &computation->parts) {
         steps = MAX(steps, part->source->program.steps.count);
         instances = MAX(instances, part->instances.count);
     }
-    registers = reserve(&collector->snapshots, steps * LANES + instances + series->values.count);
-    numbers = registers + steps * LANES;
-    results = numbers + instances;
+    results =
+        reserve(&collector->snapshots, series->values.count + instances + steps * (LANES + 1));
+    numbers = results + series->values.count;
+    run.registers = (lanes *)(numbers + instances);
+    run.numbers = (const double **)(run.registers + steps);
     for (size_t i = 0; i < series->values.count; i++)
         results[i] = NAN;
     if (isnan(interval_seconds(interval)))
         return results;
     list_each (part, &computation->parts) {
-        struct run run = {part, interval, (lanes *)registers, .is_total = computation->is_total};
-        size_t count = computation->is_total ? 1 : part->instances.count;
+        double scale = computation->is_scaled ? part->source->definition->scale : 1;
 
-        numbers[0] = NAN;
-        find_duty_cycles(part, interval, numbers);
-        for (size_t i = 1; computation->is_total && i < part->instances.count; i++)
-            numbers[0] = least(numbers[0], numbers[i]);
+        run.part = part;
+        if (computation->is_total) {
+            double duty_cycle = find_total_duty_cycle(part, interval);
+
+            results[done++] =
+                result == RESULT_VALUE && !isnan(duty_cycle) ? find_total(&run, scale) : duty_cycle;
+            continue;
+        }
+        find_duty_cycles(part, interval, result, numbers);
         if (result == RESULT_VALUE)
-            find_values(run, computation->is_scaled ? part->source->definition->scale : 1, numbers,
-                        count);
-        for (size_t i = 0; i < count; i++, done++)
-            results[computation->is_total ? done : computation->positions[done]] = numbers[i];
+            find_values(run, scale, numbers);
+        for (size_t i = 0; i < part->instances.count; i++)
+            results[computation->positions[done++]] = numbers[i];
     }
     return results;
 }

@@ -16,6 +16,8 @@ struct increases {
     double *counts;
     double *duty_cycles; /* NAN where there is no count */
     double *seconds;
+    /* Over all the values, for a total. The duty cycle is the least, or NAN if any is. */
+    double count_sum, seconds_sum, least_duty_cycle;
 };
 
 /* The sums that a name stands for. Formulas that name the same counters share one. */
@@ -25,7 +27,8 @@ struct input {
     uint64_t key;         /* equal in the next set of series, if it has the same events */
     size_t index;         /* among the set's inputs */
     size_t term_count;
-    uint64_t wanted_in; /* the serial of the last snapshot that was to have it */
+    bool has_one_term_each; /* so the values need not be visited to find their terms */
+    uint64_t wanted_in;     /* the serial of the last snapshot that was to have it */
     struct increases increases;
 };
 

@@ -45,8 +45,11 @@ static struct input *input_for(struct builder *builder, const struct output *out
                             .index = builder->set->inputs.count};
     sums_build(builder, &input->series);
     count = input->series.values.count;
-    list_each (value, &input->series.values)
+    input->has_one_term_each = count > 0;
+    list_each (value, &input->series.values) {
         input->term_count += value->term_count;
+        input->has_one_term_each &= value->term_count == 1;
+    }
     input->increases.counts = pool_alloc(&builder->set->value_pool, 3 * count, sizeof(double));
     input->increases.duty_cycles = input->increases.counts + count;
     input->increases.seconds = input->increases.counts + 2 * count;

@@ -60,41 +60,84 @@ static double finish_intermittent(struct sums *sums)
     return sums->running_ns < sums->enabled_ns ? sums->running_ns / sums->enabled_ns : 1;
 }
 
+/* What is the same for each value of an input. */
+struct pass {
+    struct increases *increases;
+    const struct sample *from, *to; /* of the next term */
+    bool intermittent;
+    double seconds, shortest_ns;
+};
+
+static inline __attribute__((always_inline)) void
+add_value(struct pass *pass, size_t position, const struct sum_term *terms, size_t term_count)
+{
+    struct increases *increases = pass->increases;
+    struct sums sums = {.least_duty_cycle = 1, .least_enabled_ns = INFINITY};
+    double duty_cycle;
+
+    for (size_t n = 0; n < term_count; n++)
+        add_term(&sums, terms[n].factor, pass->from++, pass->to++);
+    if (pass->intermittent)
+        duty_cycle = finish_intermittent(&sums);
+    else if (sums.uncovered_ns > 0 || sums.least_enabled_ns <= 0 ||
+             sums.least_enabled_ns < pass->shortest_ns)
+        duty_cycle = NAN;
+    else
+        duty_cycle = sums.least_duty_cycle;
+    /* A bundle's difference of two counters may dip. */
+    increases->counts[position] = sums.count > 0 ? sums.count : 0;
+    increases->duty_cycles[position] = term_count && !sums.lacks_sample ? duty_cycle : NAN;
+    increases->seconds[position] =
+        pass->intermittent ? pass->seconds : sums.enabled_ns * 1e-9 / (double)term_count;
+}
+
+static void add_up(struct increases *increases, size_t count)
+{
+    double count_sum = 0, seconds_sum = 0, least = 1;
+    bool lacks_count = false;
+
+    for (size_t i = 0; i < count; i++) {
+        count_sum += increases->counts[i];
+        seconds_sum += increases->seconds[i];
+        least = increases->duty_cycles[i] < least ? increases->duty_cycles[i] : least;
+        lacks_count |= isnan(increases->duty_cycles[i]);
+    }
+    increases->count_sum = count_sum;
+    increases->seconds_sum = seconds_sum;
+    increases->least_duty_cycle = lacks_count ? NAN : least;
+}
+
+static void compute(struct input *input, struct snapshot_pair interval)
+{
+    const struct instance_value *values = input->series.values.at;
+    size_t count = input->series.values.count;
+    struct pass pass = {.increases = &input->increases,
+                        .from = snapshot_samples(interval.from, input),
+                        .to = snapshot_samples(interval.to, input),
+                        .intermittent = target_rules(input->output.target)->intermittent,
+                        .seconds = interval_seconds(interval),
+                        .shortest_ns =
+                            SHARE_ENABLED_MIN * since(interval.from->ended, interval.to->began) -
+                            CLOCK_SLACK_NS};
+
+    /* The terms of a series lie in one array. */
+    if (input->has_one_term_each)
+        for (size_t i = 0; i < count; i++)
+            add_value(&pass, i, &values->terms[i], 1);
+    else
+        for (size_t i = 0; i < count; i++)
+            add_value(&pass, i, values[i].terms, values[i].term_count);
+    add_up(&input->increases, count);
+}
+
 const struct increases *increases_of(struct input *input, struct snapshot_pair interval)
 {
-    const struct sample *from = snapshot_samples(interval.from, input);
-    const struct sample *to = snapshot_samples(interval.to, input);
     struct increases *increases = &input->increases;
-    bool intermittent = target_rules(input->output.target)->intermittent;
-    double seconds = interval_seconds(interval);
-    double shortest_ns =
-        SHARE_ENABLED_MIN * since(interval.from->ended, interval.to->began) - CLOCK_SLACK_NS;
 
-    if (increases->from == interval.from->serial && increases->to == interval.to->serial)
-        return increases;
-    increases->from = interval.from->serial;
-    increases->to = interval.to->serial;
-    for (size_t i = 0; i < input->series.values.count; i++) {
-        const struct instance_value *value = &input->series.values.at[i];
-        struct sums sums = {.least_duty_cycle = 1, .least_enabled_ns = INFINITY};
-        double duty_cycle;
-
-        for (size_t n = 0; n < value->term_count; n++)
-            add_term(&sums, value->terms[n].factor, from++, to++);
-        if (intermittent)
-            duty_cycle = finish_intermittent(&sums);
-        else if (sums.uncovered_ns > 0 || sums.least_enabled_ns <= 0 ||
-                 sums.least_enabled_ns < shortest_ns)
-            duty_cycle = NAN;
-        else
-            duty_cycle = sums.least_duty_cycle;
-        /* A bundle's difference of two counters may dip. */
-        increases->counts[i] = sums.count > 0 ? sums.count : 0;
-        increases->duty_cycles[i] = value->term_count && !sums.lacks_sample ? duty_cycle : NAN;
-        increases->seconds[i] = intermittent ? seconds
-                                : value->term_count == 1
-                                    ? sums.enabled_ns * 1e-9
-                                    : sums.enabled_ns * 1e-9 / value->term_count;
+    if (increases->from != interval.from->serial || increases->to != interval.to->serial) {
+        increases->from = interval.from->serial;
+        increases->to = interval.to->serial;
+        compute(input, interval);
     }
     return increases;
 }
