@@ -235,8 +235,10 @@ def test_the_whole_list_can_be_pasted(on, tmp_path, machine):
     env = on(machine, PCP_HOST=f"unix:{tmp_path}/none")
     lines = list(listed(env))
     checked = check("\n".join(lines), env)
-    served = {int(number) for number in re.findall(r" line=(\d+) ", checked.text)}
+    # A line under [metrics] may add nothing to the groups above it, but still has its cost shown.
+    served = {int(number) for number in re.findall(r" line[= ](\d+):? ", checked.text)}
     assert len(lines) > 200
+    assert [problem for problem in checked.problems if problem.startswith("error")] == []
     assert [line for number, line in enumerate(lines, 1)
             if number not in served and not line.startswith("[")] == []
 
