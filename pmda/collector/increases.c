@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "collector/increases.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "common/clock.h"
@@ -120,6 +121,7 @@ static void compute(struct input *input, struct snapshot_pair interval)
                             SHARE_ENABLED_MIN * since(interval.from->ended, interval.to->began) -
                             CLOCK_SLACK_NS};
 
+    assert(pass.from && pass.to);
     /* The terms of a series lie in one array. */
     if (input->has_one_term_each)
         for (size_t i = 0; i < count; i++)
