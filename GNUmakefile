@@ -15,6 +15,14 @@ ifdef SANITIZE
 override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
 
+# Counting cgroups with BPF needs clang and libbpf 1.0. `make BPF=` leaves it out.
+CLANG ?= clang
+BPF := $(shell pkg-config --atleast-version=1.0 libbpf 2>&- && command -v $(CLANG))
+override LDLIBS += $(if $(BPF),-lbpf)
+BPF_FLAGS = -target bpf -O2 -g -Ipmda -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_OBJECTS := $(B)/pmda/monitor/with_btf.o $(B)/pmda/monitor/without_btf.o
+override CPPFLAGS += -DBPF_OBJECTS='"$(B)/pmda/monitor"'
+
 objects = $(patsubst %.c,$(B)/%.o,$(sort $(1)))
 STAGES := common config machine event plan monitor collector metrics
 LIBRARY := $(B)/libperfevent.a
@@ -31,7 +39,16 @@ $(B)/pmda/%.o: pmda/%.c GNUmakefile
 
 $(B)/pmda/metrics/help.o: pmda/help
 
-$(LIBRARY): $(call objects,$(wildcard $(STAGES:%=pmda/%/*.c)))
+$(B)/pmda/monitor/bpf.o: $(BPF_OBJECTS)
+
+$(BPF_OBJECTS): pmda/monitor/attribute.bpf.c pmda/monitor/bpf_layout.h GNUmakefile
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -Wall -Wextra $(if $(WERROR),-Werror) -fdebug-prefix-map=$(CURDIR)=. \
+		$(if $(filter with_btf.o,$(@F)),-DWITH_BTF) -c -o $@ $<
+
+stage_sources = $(filter-out %.bpf.c $(if $(BPF),%/no_bpf.c,%/bpf.c),$(wildcard $(1:%=pmda/%/*.c)))
+
+$(LIBRARY): $(call objects,$(call stage_sources,$(STAGES)))
 	rm -f $@
 	$(AR) rcs $@ $^
 

@@ -19,6 +19,10 @@ lint-tidy: $(TIDY)
 tidy/%:
 	clang-tidy --quiet $* -- $(CPPFLAGS) -Iqa/helpers $(CFLAGS) -fno-caret-diagnostics
 
+tidy/%.bpf.c:
+	clang-tidy --quiet --checks=-performance-no-int-to-ptr $*.bpf.c -- $(BPF_FLAGS) -DWITH_BTF \
+		-fno-caret-diagnostics
+
 lint-shell:
 	grep -rlIE '^(#!.*[/ ](ba)?sh\b|# shellcheck shell=)' --exclude='*.py' --exclude='*.mk' \
 		.ci config qa Install Remove | xargs shellcheck

@@ -14,4 +14,4 @@ $(PORTS:%=portability-%): portability-%:
 	+@$(SUBMAKE) -s portable-objects B=$(B)/$* WERROR=1 CFLAGS='-Wcast-align -Wshorten-64-to-32' \
 		CC='clang --target=$* -nostdlibinc -isystem /usr/$*/include -idirafter /usr/include'
 
-portable-objects: $(call objects,$(wildcard $(PORTABLE_STAGES:%=pmda/%/*.c)))
+portable-objects: $(call objects,$(call stage_sources,$(PORTABLE_STAGES)))

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "collector/builder.h"
+#include "collector/cgroups.h"
 #include "collector/interval.h"
 #include "common/clock.h"
 #include "monitor/kernel.h"
@@ -34,8 +35,11 @@ static void rebuild_series(struct collector *collector)
 {
     struct series_set *fresh = series_build(collector);
 
+    collector->cgroups_counted = cgroups_counted(collector, false);
+    collector->cgroups_finished = cgroups_counted(collector, true);
     carryover_apply(&collector->carryover, collector->series, fresh);
-    snapshots_move(&collector->snapshots, collector->series, fresh);
+    snapshots_move(&collector->snapshots, collector->series, fresh, !collector->counters_are_new);
+    collector->counters_are_new = false;
     series_free(collector->series);
     collector->series = fresh;
     monitor_free_retired(&collector->monitor);
@@ -45,38 +49,28 @@ static void rebuild_series(struct collector *collector)
 
 static struct plan *make_plan(struct collector *collector)
 {
-    const struct cgroup_section *limits = &collector->config->cgroups;
+    bool attributes = cgroups_choose_bpf(collector);
     struct pool scratch = {0};
     struct plan *plan;
 
     collector->descriptor_limit = kernel_descriptor_limit();
+    collector->descriptors_reserved =
+        DESCRIPTORS_RESERVED + (attributes ? BPF_DESCRIPTORS + collector->events->cpus.count : 0);
     collector->monitor.max_descriptors =
-        collector->descriptor_limit - MIN(collector->descriptor_limit, DESCRIPTORS_RESERVED);
+        collector->descriptor_limit -
+        MIN(collector->descriptor_limit, collector->descriptors_reserved);
     collector->probe.deadline = clock_now() + PHASE_NS;
     collector->probe.had_transient_error = collector->probe.ran_out_of_time = false;
-    plan =
-        plan_make(&(struct plan_request){.events = collector->events,
-                                         .cgroups = &collector->cgroups.list,
-                                         .max_descriptors = collector->monitor.max_descriptors,
-                                         .max_cgroups = (size_t)limits->max_cgroups,
-                                         .max_cgroup_descriptors = (size_t)limits->max_descriptors,
-                                         .watchdog_cpus = kernel_watchdog_cpus(&scratch),
-                                         .fit_test = {fits, counter_limit, collector}});
+    plan = plan_make(&(struct plan_request){.events = collector->events,
+                                            .cgroups = &collector->cgroups.list,
+                                            .sections = &collector->config->cgroups,
+                                            .attributes = attributes,
+                                            .max_descriptors = collector->monitor.max_descriptors,
+                                            .watchdog_cpus = kernel_watchdog_cpus(&scratch),
+                                            .fit_test = {fits, counter_limit, collector}});
     pool_free(&scratch);
     probe_close(&collector->probe);
     return plan;
-}
-
-static bool scan_cgroups(struct collector *collector)
-{
-    const struct collector_options *options = &collector->options;
-    bool changed = cgroups_refresh(&collector->cgroups, &collector->config->cgroups.patterns,
-                                   options->watch_cgroups, options->watch_state);
-
-    if (options->watch_cgroups)
-        options->watch_cgroups(options->watch_state, NULL);
-    collector->cgroups_changed = false;
-    return changed;
 }
 
 /*
@@ -100,17 +94,17 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
         collector->events =
             events_resolve(collector->config, &collector->machine, collector->options.old_names);
     collector->plan = make_plan(collector);
-    if (old_plan && old_plan->copies_id != collector->plan->copies_id) {
+    if (old_plan && (old_plan->copies_id != collector->plan->copies_id ||
+                     old_plan->attributes != collector->plan->attributes)) {
         read_everything(collector);
         /* An estimate that came later would be added to another value than the one that missed it.
          */
         list_each (counter, &collector->monitor.counters)
             counter_settle(*counter);
     }
+    collector->counters_are_new |= old_plan && old_plan->attributes != collector->plan->attributes;
     starvation_apply_plan(&collector->starvation, collector->plan);
     monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
-    if (collector->dry_run)
-        monitor_cancel_opens(&collector->monitor);
     monitor_work(&collector->monitor, clock_now() + work_ns);
     rebuild_series(collector);
     plan_free(old_plan);
@@ -120,6 +114,9 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     now = clock_now();
     collector->next_plan_at =
         now + MIN(MAX(2 * (now - began), SHORTEST_PLAN_GAP_NS), LONGEST_PLAN_GAP_NS);
+    /* BPF has failed, so the kernel's events take over. */
+    if (collector->plan->attributes && collector->monitor.attribution.error)
+        replan(collector, false, false, work_ns);
 }
 
 struct collector *collector_new(const struct collector_options *options)
@@ -153,7 +150,8 @@ static bool series_are_stale(const struct collector *collector)
 static uint64_t unfinished_work_due(const struct collector *collector)
 {
     if (monitor_is_busy(&collector->monitor) || collector->monitor.needs_starvation_check ||
-        series_are_stale(collector) || interval_shared_are_due(collector))
+        series_are_stale(collector) || interval_shared_are_due(collector) ||
+        collector->monitor.attribution.tree.has_seen_a_move)
         return 0;
     return MIN(collector_has_changes(collector) ? collector->next_plan_at : NEVER,
                collector->starvation.check_at ?: NEVER);
@@ -163,9 +161,9 @@ void collector_start(struct collector *collector, enum collector_mode mode, uint
 {
     uint64_t next, now = clock_now();
 
-    collector->dry_run = mode == COLLECTOR_DRY_RUN;
+    collector->dry_run = collector->monitor.is_dry_run = mode == COLLECTOR_DRY_RUN;
     monitor_pause(&collector->monitor, mode == COLLECTOR_PAUSED);
-    scan_cgroups(collector);
+    cgroups_scan(collector);
     replan(collector, false, false, deadline - MIN(deadline, now + PHASE_NS));
     while (clock_now() < deadline) {
         next = collector_step(collector);
@@ -206,10 +204,12 @@ int collector_reload(struct collector *collector)
         return fresh->error;
     read_everything(collector);
     collector->config = fresh;
+    collector->counters_are_new = true;
     machine_reload(&collector->machine);
     collector->machine_changed = false;
     probe_free(&collector->probe);
-    scan_cgroups(collector);
+    collector->monitor.attribution.error = 0;
+    cgroups_scan(collector);
     replan(collector, true, true, PHASE_NS);
     config_free(old);
     return 0;
@@ -227,6 +227,25 @@ void collector_cpu_changed(struct collector *collector, int cpu)
 void collector_cgroups_changed(struct collector *collector)
 {
     collector->cgroups_changed = true;
+}
+
+void collector_cgroup_access_changed(struct collector *collector)
+{
+    collector->cgroups_changed = true;
+    collector->access_changed |= !collector->plan->attributes;
+}
+
+int collector_news_fd(const struct collector *collector)
+{
+    const struct bpf *bpf = collector->monitor.attribution.bpf;
+
+    return bpf ? kernel_bpf_news_fd(bpf) : -1;
+}
+
+void collector_read_news(struct collector *collector)
+{
+    attribution_read_news(&collector->monitor);
+    collector->cgroups_changed |= attribution_needs_scan(&collector->monitor.attribution);
 }
 
 void collector_pause(struct collector *collector, bool paused)
@@ -279,6 +298,10 @@ void collector_read(struct collector *collector)
 void collector_fetched(struct collector *collector)
 {
     interval_fetched(collector);
+    /* Only now, so that however seldom it fetches, some client sees a finished cgroup's values. */
+    if (attribution_needs_scan(&collector->monitor.attribution) ||
+        (collector->cgroups.expires_at != NEVER && clock_now() >= collector->cgroups.expires_at))
+        collector->cgroups_changed = true;
     starvation_retry(&collector->starvation, &collector->monitor);
     if (!collector->monitor.needs_repair && !collector->probe.had_transient_error &&
         !machine_needs_refresh(&collector->machine)) {
@@ -294,18 +317,21 @@ void collector_fetched(struct collector *collector)
 
 static void apply_changes(struct collector *collector)
 {
-    bool resolve = collector->machine_changed, retry = collector->cpus_changed;
+    bool resolve = collector->machine_changed, scan = collector->cgroups_changed;
+    bool retry = collector->cpus_changed || collector->access_changed;
 
-    collector->machine_changed = collector->cpus_changed = false;
-    if (retry)
+    if (collector->cpus_changed)
         read_everything(collector);
+    collector->machine_changed = collector->cpus_changed = collector->access_changed = false;
     if (resolve)
         machine_refresh(&collector->machine);
-    if ((collector->cgroups_changed && scan_cgroups(collector)) || resolve ||
-        collector->limits_changed || collector->monitor.needs_plan)
+    if ((scan && cgroups_scan(collector)) || resolve || retry || collector->limits_changed ||
+        collector->monitor.needs_plan)
         replan(collector, resolve, retry, PHASE_NS);
     else
         collector->next_plan_at = clock_now() + SHORTEST_PLAN_GAP_NS;
+    if (scan)
+        attribution_end_scan(&collector->monitor);
 }
 
 uint64_t collector_due(const struct collector *collector)
@@ -321,6 +347,8 @@ uint64_t collector_step(struct collector *collector)
 
     if (clock_now() >= monitor->periodic_read_at)
         monitor_read_periodic(monitor, clock_now() + PHASE_NS);
+    if (monitor->attribution.tree.has_seen_a_move)
+        attribution_read_news(monitor);
     if (starvation_check(&collector->starvation, monitor, collector->plan)) {
         collector->limits_changed = true;
         collector->regroups++;

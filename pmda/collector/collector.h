@@ -33,6 +33,8 @@ enum collector_mode {
 struct collector *collector_new(const struct collector_options *options);
 /* Reads what only root can read and a reload may need. Call it before dropping privilege. */
 void collector_read_as_root(struct collector *collector);
+/* Whether it has a use for the privilege to load BPF programs. */
+bool collector_wants_bpf(const struct collector *collector);
 /* Whether this process has the privilege to open events. */
 bool collector_may_count(const struct collector *collector);
 /* Opens the groups, and waits until the deadline at most for each to have been seen running. */
@@ -46,6 +48,11 @@ int collector_reload(struct collector *collector);
 /* `cpu` went offline or came online; NO_CPU if it is not known which. */
 void collector_cpu_changed(struct collector *collector, int cpu);
 void collector_cgroups_changed(struct collector *collector);
+/* A cgroup's mode or owner has changed, so what was refused may now be allowed. */
+void collector_cgroup_access_changed(struct collector *collector);
+/* -1, or readable when BPF has news that cannot wait. It can change with the revision. */
+int collector_news_fd(const struct collector *collector);
+void collector_read_news(struct collector *collector);
 void collector_pause(struct collector *collector, bool paused);
 /* When there is next something to do: 0 for at once, or NEVER. */
 uint64_t collector_due(const struct collector *collector);
@@ -79,7 +86,8 @@ struct collector_status {
     bool reload_failed;
     size_t groups_planned;
     size_t descriptors_planned, descriptors_open, descriptors_needed, descriptor_limit;
-    size_t cgroups_counted, cgroups_omitted;
+    size_t cgroup_sections, cgroups_counted, cgroups_finished, cgroups_omitted;
+    uint64_t cgroup_overflows;
     uint64_t reads, read_errors, read_time_ns;
     uint64_t reloads, regroups;
     size_t snapshot_bytes;
@@ -87,6 +95,9 @@ struct collector_status {
 
 /* Only after collector_start(). */
 struct collector_status collector_status(const struct collector *collector);
+/* "bpf", "events" or "none", and why. */
+const char *collector_cgroup_method(const struct collector *collector);
+const char *collector_cgroup_method_reason(const struct collector *collector);
 /* Stock's perfevent.active: how many pairs of event and CPU are counting. */
 size_t collector_active(const struct collector *collector);
 /* Adds every stage's problems. */

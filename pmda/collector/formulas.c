@@ -13,7 +13,7 @@ static uint64_t input_key(const struct builder *builder, const struct output *ou
 {
     uint64_t key = hash_text(output->instances ? output->instances->text : "") + output->target;
 
-    key = key * 31 + hash_text(output->indom_key ?: "");
+    key = key * 31 + hash_text(output->indom_key ?: "") + output->sections;
     list_each (operand, &output->operands) {
         const struct admission *admission =
             &builder->collector->plan->admissions[operand->evsel->index];
@@ -133,6 +133,12 @@ static struct idset cpus_of(struct builder *builder, struct pool *pool, const st
 
     if (!part->source->program.inputs.count)
         return topology->online;
+    if (narrowest->input->output.target == TARGET_CGROUP) {
+        list_each (operand, &narrowest->input->output.operands)
+            list_each (event_cpu, operand->evsel->cpus)
+                idset_add(pool, &cpus, (uint64_t)event_cpu->cpu, (uint64_t)event_cpu->cpu);
+        return cpus;
+    }
     for (size_t i = part->source->program.inputs.count; i-- > 0;)
         if (!pmu_of(&part->inputs[i])->has_cpumask)
             narrowest = &part->inputs[i];
@@ -158,8 +164,14 @@ static void count_literals(struct builder *builder, struct part *part)
         return;
     part->literals = pool_alloc(builder->pool, part->instances.count + 1, sizeof(*part->literals));
     for (size_t i = 0; i < part->instances.count; i++) {
-        struct idset cpus = cpus_of(builder, &scratch, part, i);
+        struct idset cpus;
 
+        /* Every cgroup may run on the same CPUs. */
+        if (i && part->inputs->input->output.target == TARGET_CGROUP) {
+            memcpy(part->literals[i], part->literals[0], sizeof(*part->literals));
+            continue;
+        }
+        cpus = cpus_of(builder, &scratch, part, i);
         literals_count(topology, &cpus, part->literals[i]);
         list_each (range, &cpus.ranges)
             idset_add(&scratch, &all, range->first, range->last);
@@ -182,6 +194,7 @@ static const char *build_part(struct builder *builder, const struct output *outp
         struct input *input =
             input_for(builder, &(struct output){.kind = output->kind,
                                                 .target = output->target,
+                                                .sections = output->sections,
                                                 .name = source->name,
                                                 .operands = source->operands,
                                                 .instances = part->source->instances,

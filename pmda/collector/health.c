@@ -25,12 +25,34 @@ const char *state_name(enum event_state state)
     return names[state];
 }
 
+/* One cgroup that has run for too short a time to be measured says nothing about the event. */
+static enum event_state state_by_stand_in(const struct counter *counter)
+{
+    const struct group *group = counter->group;
+
+    if (group->error)
+        return group->error == EINPROGRESS ? STATE_OPENING : STATE_FAILING;
+    if (group->pmu && counter->state == TOTAL_UNTRUSTED)
+        return STATE_FAILING;
+    if (group->state == GROUP_STARVED)
+        return STATE_STARVED;
+    return group->state == GROUP_MULTIPLEXED ? STATE_MULTIPLEXED : STATE_COUNTING;
+}
+
+static int cpu_of(const struct counter *counter)
+{
+    return counter->group ? counter->group->event_cpu.instance_cpu
+                          : (int)counter->details->key.instance_cpu;
+}
+
 static enum event_state state_of(const struct counter *counter)
 {
     const struct group *group = counter->group;
 
     if (!group)
         return counter->details->error ? STATE_FAILING : STATE_OPENING;
+    if (group_is_stand_in(group))
+        return state_by_stand_in(counter);
     if (group->error)
         return STATE_FAILING;
     switch (counter->state) {
@@ -93,11 +115,14 @@ enum event_state health_state(const struct collector *collector, const struct se
 static void explain_failure(const struct counter *counter, char *text, size_t size)
 {
     const struct group *group = counter->group;
-    int cpu = (int)counter->details->key.instance_cpu;
+    int cpu = cpu_of(counter);
 
     if (!group)
         snprintf(text, size, "it cannot be opened on cpu%d for now (%s); the agent keeps trying",
                  cpu, strerror(counter->details->error));
+    else if (group_is_stand_in(group) && !group->error)
+        snprintf(text, size,
+                 "some cgroups have no value, as BPF had no room for them; raise max_cgroups");
     else if (group->state == GROUP_LOST)
         snprintf(text, size,
                  "it has stopped on cpu%d, as when a CPU goes offline; the agent opens it again",
@@ -128,7 +153,7 @@ static void explain_starvation(const struct counter *counter, char *text, size_t
     snprintf(text, size,
              "it is not running on cpu%d, where %sa pinned perf user holds a counter that it "
              "needs; %s",
-             (int)counter->details->key.instance_cpu, watchdog ? "the NMI watchdog or " : "",
+             cpu_of(counter), watchdog ? "the NMI watchdog or " : "",
              group->splittable ? "the agent is splitting its group" : cure);
 }
 
@@ -152,7 +177,7 @@ void health_explain(const struct collector *collector, const struct series *seri
         snprintf(text, size,
                  "the kernel lists it, but on cpu%d it has never advanced, so this machine seems "
                  "not to measure it; nothing need be done",
-                 (int)health.counter->details->key.instance_cpu);
+                 cpu_of(health.counter));
     else if (health.state == STATE_MULTIPLEXED && series->split)
         snprintf(text, size, "it takes turns, and %s", series->split);
     else if (health.state == STATE_OFFLINE && series->output->target == TARGET_CGROUP)

@@ -32,10 +32,12 @@ struct collector {
 
     unsigned revision;
     unsigned monitor_revision; /* the monitor's, when the series were built */
-    size_t descriptor_limit;
+    size_t descriptor_limit, descriptors_reserved;
+    size_t cgroups_counted, cgroups_finished;
     uint64_t reloads, regroups;
 
-    bool machine_changed, cpus_changed, cgroups_changed, limits_changed;
+    bool machine_changed, cpus_changed, cgroups_changed, access_changed, limits_changed;
+    bool counters_are_new; /* to work that had already begun; see snapshots_move() */
     uint64_t next_plan_at; /* planning waits until then, so that churn cannot keep the agent busy */
     uint64_t repair_at, repair_delay;
 };
@@ -48,5 +50,5 @@ static inline bool collector_has_changes(const struct collector *collector)
 
 static inline size_t collector_descriptors_needed(const struct collector *collector)
 {
-    return collector->plan->descriptors_wanted + DESCRIPTORS_RESERVED;
+    return collector->plan->descriptors_wanted + collector->descriptors_reserved;
 }

@@ -112,6 +112,11 @@ const char *refusal_text(struct pool *pool, const struct collector *collector,
                            "its {...} group does not fit on %s's counters at once, and a group is "
                            "never split; make the group smaller, or drop the braces",
                            pmu);
+    case REFUSED_NO_COLUMN:
+        return pool_printf(pool,
+                           "left out: at most %d events can be counted by cgroup, as each is read "
+                           "at every switch between cgroups; count fewer",
+                           ATTRIBUTED_MAX);
     case REFUSED_WITH_FORMULA:
         return "it is not counted, as no formula that names it is; mend those";
     case REFUSED_NO_DESCRIPTORS:
@@ -143,6 +148,7 @@ static enum severity severity_of(const struct refusal *refusal)
     /* Optional means "if this machine has it", which does not excuse a lack of rights or room. */
     bool lacking =
         refusal->admission.result != REFUSED_NO_DESCRIPTORS &&
+        refusal->admission.result != REFUSED_NO_COLUMN &&
         ((error != EACCES && error != EPERM) || pmu_has(refusal->evsel->pmu, PMU_HYPERVISOR));
 
     if (refusal->event->optional && lacking)
@@ -185,7 +191,7 @@ static void check_target(const struct collector *collector, struct refusal *refu
 
 static struct refusal refusal_of(const struct collector *collector, const struct event *event)
 {
-    const target_list *targets = &collector->plan->targets[event->target];
+    const target_list *targets = plan_group_targets(collector->plan, event->target);
     struct refusal refusal = {.event = event};
 
     list_each (evsel, &event->evsels) {
@@ -194,7 +200,8 @@ static struct refusal refusal_of(const struct collector *collector, const struct
         if (evsel->cpus->count && !(admission.member && targets->count))
             note_admission(&refusal, evsel, admission, NULL);
         for (size_t i = 0; admission.member && i < targets->count; i++)
-            check_target(collector, &refusal, evsel, &targets->at[i]);
+            if (targets->at[i].sections & event->sections && !targets->at[i].finished_at)
+                check_target(collector, &refusal, evsel, &targets->at[i]);
     }
     return refusal;
 }

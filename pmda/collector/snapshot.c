@@ -114,9 +114,9 @@ static struct move plan_move(struct pool *pool, const struct series_set *old,
     return move;
 }
 
-/* A new counter began at 0. If it was not there all along, its enabled time will show it. */
 static void move_snapshot(struct snapshots *snapshots, struct snapshot *snapshot,
-                          const struct series_set *fresh, const struct move *moves)
+                          const struct series_set *fresh, const struct move *moves,
+                          struct sample of_new)
 {
     struct snapshot old = *snapshot;
     struct sample *next;
@@ -134,14 +134,13 @@ static void move_snapshot(struct snapshots *snapshots, struct snapshot *snapshot
         snapshot->offsets[(*input)->index] =
             samples ? (uint32_t)(next - snapshot->samples) : NOT_IN_SNAPSHOT;
         for (size_t i = 0; samples && i < (*input)->term_count; i++)
-            *next++ = move->positions[i] == NOT_IN_SNAPSHOT ? (struct sample){0}
-                                                            : samples[move->positions[i]];
+            *next++ = move->positions[i] == NOT_IN_SNAPSHOT ? of_new : samples[move->positions[i]];
     }
     free(old.samples);
 }
 
 void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
-                    const struct series_set *fresh)
+                    const struct series_set *fresh, bool new_began_at_zero)
 {
     struct pool scratch = {0};
     struct move *moves = pool_alloc(&scratch, fresh->inputs.count, sizeof(*moves));
@@ -152,8 +151,9 @@ void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
         snapshots->full_size += (*input)->term_count * sizeof(struct sample);
     }
     for (struct snapshot *snapshot = snapshots->first; snapshot; snapshot = snapshot->next)
-        move_snapshot(snapshots, snapshot, fresh, moves);
-    snapshots->shared_are_due |= !snapshots->newer;
+        move_snapshot(snapshots, snapshot, fresh, moves,
+                      (struct sample){.enabled_ns = new_began_at_zero ? 0 : NO_SAMPLE});
+    snapshots->shared_are_due |= !snapshots->newer || !new_began_at_zero;
     list_each (input, &fresh->inputs)
         snapshots->shared_are_due |=
             snapshots->newer && !snapshot_samples(snapshots->newer, *input);

@@ -48,7 +48,10 @@ static inline const struct sample *snapshot_samples(const struct snapshot *snaps
 /* Of the inputs that are wanted, whose groups have just been read. The caller holds it. */
 struct snapshot *snapshots_take(struct snapshots *snapshots, const struct series_set *set);
 void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot);
-/* Lays each snapshot out for a new set of series. `old` may be NULL. */
+/*
+ * Lays each snapshot out for a new set of series. `old` may be NULL. A new cgroup's counters began
+ * at 0, but one that a reload has only just chosen was at work before.
+ */
 void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
-                    const struct series_set *fresh);
+                    const struct series_set *fresh, bool new_began_at_zero);
 void snapshots_free(struct snapshots *snapshots);

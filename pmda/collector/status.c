@@ -33,7 +33,6 @@ struct collector_status collector_status(const struct collector *collector)
 {
     const struct monitor *monitor = &collector->monitor;
     const struct plan *plan = collector->plan;
-    size_t cgroups = plan->targets[TARGET_CGROUP].count;
 
     return (struct collector_status){
         .config_path = collector->config->path,
@@ -43,11 +42,14 @@ struct collector_status collector_status(const struct collector *collector)
         .reload_failed = collector->unreadable != NULL,
         .groups_planned = plan->groups.count,
         .descriptors_planned = plan->descriptors,
-        .descriptors_open = monitor->descriptors,
+        .descriptors_open = monitor->descriptors + monitor->attribution.cpus_attached,
         .descriptors_needed = collector_descriptors_needed(collector),
         .descriptor_limit = collector->descriptor_limit,
-        .cgroups_counted = cgroups,
-        .cgroups_omitted = collector->cgroups.list.count - cgroups,
+        .cgroup_sections = collector->config->cgroups.count,
+        .cgroups_counted = collector->cgroups_counted,
+        .cgroups_finished = collector->cgroups_finished,
+        .cgroups_omitted = plan->cgroups_omitted,
+        .cgroup_overflows = monitor->attribution.overflows,
         .reads = monitor->statistics.reads,
         .read_errors = monitor->statistics.errors,
         .read_time_ns = monitor->statistics.time_ns,

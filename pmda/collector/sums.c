@@ -22,7 +22,7 @@ struct sum {
     struct series *series;
     struct pool pool;
     LIST(struct item) items;
-    struct table taken; /* see is_stood_for() */
+    struct table sections_done; /* see add_once() */
     bool has_count;
     const struct operand *refused; /* the first operand that was refused, if any */
     struct admission admission;    /* and why */
@@ -87,12 +87,49 @@ static const struct instance *instance_for(struct sum *sum, const struct operand
     return named_instance(sum, operand, event_cpu);
 }
 
-static void add_operand(struct sum *sum, const struct operand *operand)
+/* With BPF a cgroup has one counter for all CPUs, which is of no use if one of them refuses. */
+static void add_attributed(struct sum *sum, const struct operand *operand, section_set sections,
+                           section_set done)
 {
     const struct collector *collector = sum->builder->collector;
-    const target_list *targets = &collector->plan->targets[sum->series->output->target];
+    const target_list *targets = &collector->plan->targets[TARGET_CGROUP];
+    const struct member *member = collector->plan->admissions[operand->evsel->index].member;
 
+    list_each (event_cpu, operand->evsel->cpus) {
+        struct counter *counter;
+
+        note_refusal(sum, operand,
+                     admission_on(collector, operand->evsel, event_cpu->instance_cpu,
+                                  &system_target, &counter));
+        member = counter ? member : NULL;
+    }
+    for (size_t i = 0; i < targets->count && operand->evsel->cpus->count; i++)
+        if (targets->at[i].sections & sections && !(targets->at[i].sections & done))
+            list_add(&sum->pool, &sum->items,
+                     {.instance = &sum->builder->targets[TARGET_CGROUP][i],
+                      .position = sum->items.count,
+                      .term = {member ? monitor_counter(&collector->monitor, member, NO_CPU,
+                                                        &targets->at[i])
+                                      : NULL,
+                               operand->factor},
+                      .event = operand->event});
+}
+
+/* `done` is the sections whose targets have the event already. */
+static void add_operand(struct sum *sum, const struct operand *operand, section_set done)
+{
+    const struct collector *collector = sum->builder->collector;
+    const struct output *output = sum->series->output;
+    const target_list *targets = &collector->plan->targets[output->target];
+    section_set sections = operand->event->sections & output->sections;
+
+    if (targets != plan_group_targets(collector->plan, output->target)) {
+        add_attributed(sum, operand, sections, done);
+        return;
+    }
     for (size_t i = 0; i < targets->count; i++) {
+        if (!(targets->at[i].sections & sections) || targets->at[i].sections & done)
+            continue;
         list_each (event_cpu, operand->evsel->cpus) {
             struct item item = {.instance = instance_for(sum, operand, *event_cpu, i),
                                 .position = sum->items.count,
@@ -107,15 +144,26 @@ static void add_operand(struct sum *sum, const struct operand *operand)
     }
 }
 
-/* Hundreds of formulas may each have the event. The first that is counted stands for them all. */
-static bool is_stood_for(struct sum *sum, const struct operand *operand)
+/*
+ * Hundreds of formulas may each have an event, and so may several sections of cgroups. For each
+ * target the first that is counted stands for them all, so that it is not added to itself.
+ */
+static void add_once(struct sum *sum, const struct operand *operand)
 {
     const struct admission *admission =
         &sum->builder->collector->plan->admissions[operand->evsel->index];
     const void *key[] = {operand->evsel->pmu, operand->evsel->cpus};
+    section_set *done = table_get(&sum->sections_done, key, sizeof(key));
 
-    note_refusal(sum, operand, *admission);
-    return !admission->member || !table_add(&sum->pool, &sum->taken, key, sizeof(key));
+    if (!done)
+        table_put(&sum->pool, &sum->sections_done,
+                  pool_slice(&sum->pool, (const char *)key, sizeof(key)), sizeof(key),
+                  done = pool_new(&sum->pool, section_set));
+    if (!(operand->event->sections & ~*done) ||
+        (!admission->member && sum->series->output->is_for_formulas))
+        return;
+    add_operand(sum, operand, *done);
+    *done |= operand->event->sections;
 }
 
 static void collect_terms(struct sum *sum)
@@ -124,12 +172,6 @@ static void collect_terms(struct sum *sum)
     const struct plan *plan = sum->builder->collector->plan;
 
     list_each (operand, &output->operands) {
-        if (output->is_for_formulas && is_stood_for(sum, operand))
-            continue;
-        /* An event that is listed twice must not be added to itself. */
-        if (output->kind == OUTPUT_CGROUP && !output->bundle && !output->is_for_formulas &&
-            operand->event != output->operands.at[0].event)
-            continue;
         list_each (constant, &operand->event->constants)
             list_add(&sum->pool, &sum->items,
                      {.instance = cpu_instance(sum->builder, constant->cpu),
@@ -138,9 +180,11 @@ static void collect_terms(struct sum *sum)
         if (!operand->evsel)
             continue;
         note_refusal(sum, operand, plan->admissions[operand->evsel->index]);
-        if (output->kind != OUTPUT_HWCOUNTER || event_sums_boxes(operand->event) ||
-            plan->admissions[operand->evsel->index].member)
-            add_operand(sum, operand);
+        if (output->is_for_formulas || (output->kind == OUTPUT_CGROUP && !output->bundle))
+            add_once(sum, operand);
+        else if (output->kind != OUTPUT_HWCOUNTER || event_sums_boxes(operand->event) ||
+                 plan->admissions[operand->evsel->index].member)
+            add_operand(sum, operand, 0);
     }
 }
 

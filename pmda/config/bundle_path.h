@@ -10,6 +10,7 @@ struct bundle_use {
     const struct bundle *bundle;
     text_list variants; /* if any are named, the machine's variant must be one of them */
     bool optional;
+    uint32_t sections; /* a bit for each section of cgroups that asks for it */
 };
 
 typedef LIST(struct bundle_use) bundle_use_list;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/config.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include "common/spelling.h"
@@ -29,6 +28,7 @@ struct parser {
     enum section_kind kind;
     struct static_section *section;
     struct derived_section *derived;
+    struct cgroup_section *cgroups;
     size_t alternative;
     struct table sections, derived_by_name, seen_lines;
 };
@@ -65,6 +65,14 @@ static void open_derived(struct parser *parser, struct origin origin, const char
     parser->kind = SECTION_DERIVED;
 }
 
+static void open_cgroups(struct parser *parser, struct origin origin, const char *name)
+{
+    struct config *config = parser->config;
+
+    parser->cgroups = cgroup_section_open(&config->cgroups, &config->problems, origin, name);
+    parser->kind = parser->cgroups ? SECTION_CGROUPS : SECTION_UNUSABLE;
+}
+
 /* Otherwise [dynamc] would be ignored silently, as the section of a PMU that this machine lacks. */
 static bool is_mistyped_keyword(struct config *config, struct origin origin, const char *header)
 {
@@ -93,18 +101,20 @@ static void open_section(struct parser *parser, struct origin origin, char *head
         parser->kind = SECTION_UNUSABLE;
         if (text_alike(suffix, "derived") && *text_trim(joined))
             open_derived(parser, origin, text_trim(joined));
+        else if (text_alike(suffix, "cgroups"))
+            open_cgroups(parser, origin, text_sanitize(text_trim(joined)));
         else
             problem_add(&config->problems, SEVERITY_ERROR, origin,
                         "the header [%.60s] is not understood, so its section is ignored; "
-                        "write [NAME:derived]",
+                        "write [NAME:derived] or [NAME:cgroups]",
                         header);
         return;
     }
     for (size_t i = 0; i < COUNT_OF(keywords); i++) {
         if (text_alike(joined, keywords[i])) {
             parser->kind = (enum section_kind)i;
-            if (parser->kind == SECTION_CGROUPS && !config->cgroups.origin.line)
-                config->cgroups.origin = origin;
+            if (parser->kind == SECTION_CGROUPS)
+                open_cgroups(parser, origin, "");
             return;
         }
     }
@@ -123,7 +133,7 @@ static void add_setting(void *state, struct origin origin, const char *key, char
     if (parser->kind == SECTION_AGENT)
         settings_agent(parser->config, origin, key, value);
     else
-        settings_cgroups(parser->config, &parser->bundle_path, origin, key, value);
+        cgroup_section_set(parser->cgroups, &parser->bundle_path, origin, key, value);
 }
 
 /* A line that its list already holds changes nothing. */
@@ -266,13 +276,12 @@ struct config *config_load(const char *path, const text_list *bundle_directories
     *pool = first;
     config->path = pool_copy(pool, path);
     config->problems.pool = pool;
-    config->cgroups.max_cgroups = DEFAULT_MAX_CGROUPS;
-    config->cgroups.max_descriptors = INT_MAX;
     bundle_path_init(&parser.bundle_path, &config->problems, path, bundle_directories);
     config->error = lines_open(&reader, config->path, &config->problems);
     read_file(&parser, &reader);
     config->bundle_names = parser.bundle_path.names;
-    settings_check_cgroups(config);
+    list_each (section, &config->cgroups)
+        cgroup_section_check(*section, &config->problems);
     definitions_check(&config->metrics.definitions, &config->problems);
     return config;
 }

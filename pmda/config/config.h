@@ -2,14 +2,12 @@
 /* perfevent.conf, parsed, with the bundles that it names. It knows nothing of the machine. */
 #pragma once
 
-#include "config/bundle_path.h"
-#include "config/entry.h"
-#include "config/metrics_section.h"
+#include "config/cgroup_section.h"
 
-enum {
-    DEFAULT_MAX_CGROUPS = 256,
-    CGROUPS_MAX = 16384,
-    CGROUP_PATTERNS_MAX = 256
+enum cgroup_method {
+    METHOD_AUTO,
+    METHOD_BPF,
+    METHOD_EVENTS /* the kernel's own, with events for each cgroup */
 };
 
 /* Sections with the same header are one section. */
@@ -26,14 +24,6 @@ struct derived_section {
     LIST(entry_list) alternatives;
 };
 
-struct cgroup_section {
-    struct origin origin; /* line 0 if there is no such section */
-    text_list patterns;
-    entry_list entries;
-    bundle_use_list bundles;
-    uint64_t max_cgroups, max_descriptors;
-};
-
 struct config {
     struct pool pool;
     const char *path;
@@ -46,7 +36,9 @@ struct config {
     text_list bundle_names; /* all that could be used */
     struct idset cpus;      /* empty: all */
     const char *tables;     /* the directory of the vendors' event tables, or NULL */
-    struct cgroup_section cgroups;
+    bool counts_guests;
+    cgroup_section_list cgroups;
+    enum cgroup_method cgroup_method;
     struct problems problems;
 };
 

@@ -10,14 +10,14 @@ enum {
     CHOICES_MAX = 4096
 };
 
-static void add_choice(struct metrics_section *section, struct problems *problems,
+static void add_choice(metric_choice_list *choices, struct problems *problems,
                        struct metric_choice choice)
 {
-    if (section->choices.count < CHOICES_MAX)
-        list_add(problems->pool, &section->choices, choice);
+    if (choices->count < CHOICES_MAX)
+        list_add(problems->pool, choices, choice);
     else
         problem_add(problems, SEVERITY_ERROR, (struct origin){choice.origin.file, 0},
-                    "[metrics] names more than %d formulas and groups, and the rest are ignored; "
+                    "the section names more than %d formulas and groups, and the rest are ignored; "
                     "remove some",
                     CHOICES_MAX);
 }
@@ -42,21 +42,27 @@ static void add_definition(struct metrics_section *section, struct problems *pro
 
     definitions_add(&section->definitions, problems, origin, key, text_trim(value));
     if (is_formula && text_is_identifier(key) && definitions_find(&section->definitions, key))
-        add_choice(section, problems, (struct metric_choice){origin, key, "", optional});
+        add_choice(&section->choices, problems, (struct metric_choice){origin, key, "", optional});
 }
 
-/* As `perf stat -M` takes them, with commas between. */
-static void add_names(struct metrics_section *section, struct problems *problems,
-                      struct origin origin, const char *line)
+void metric_choices_add(metric_choice_list *choices, struct problems *problems,
+                        struct origin origin, const char *line)
 {
     text_list words = text_split(problems->pool, line, "," BLANKS);
     bool optional = words.count > 1 && text_alike(*list_last(&words), "optional");
+    const char *error = entry_check_characters(problems->pool, line);
 
+    if (!error && strpbrk(line, "=@/*+("))
+        error = "only names can stand here; define the formula under [metrics]";
+    if (error) {
+        problem_add(problems, SEVERITY_ERROR, origin, "%s", error);
+        return;
+    }
     for (size_t i = 0; i + optional < words.count; i++) {
         char *modifiers = (char *)words.at[i];
         const char *name = strsep(&modifiers, ":");
 
-        add_choice(section, problems,
+        add_choice(choices, problems,
                    (struct metric_choice){origin, name, modifiers ?: "", optional});
     }
 }
@@ -65,7 +71,6 @@ void metrics_section_add(struct metrics_section *section, struct problems *probl
                          struct origin origin, char *line)
 {
     size_t key_length = strcspn(line, "=@/*+(");
-    const char *error;
 
     if (line[key_length] == '=') {
         line[key_length] = '\0';
@@ -75,9 +80,7 @@ void metrics_section_add(struct metrics_section *section, struct problems *probl
         problem_add(problems, SEVERITY_ERROR, origin,
                     "'%.60s' is a formula or an event, and has no name; write NAME = FORMULA",
                     line);
-    } else if ((error = entry_check_characters(problems->pool, line))) {
-        problem_add(problems, SEVERITY_ERROR, origin, "%s", error);
     } else {
-        add_names(section, problems, origin, line);
+        metric_choices_add(&section->choices, problems, origin, line);
     }
 }

@@ -18,5 +18,8 @@ struct metrics_section {
     struct definitions definitions;
 };
 
+/* Names as `perf stat -M` takes them, with commas between. */
+void metric_choices_add(metric_choice_list *choices, struct problems *problems,
+                        struct origin origin, const char *line);
 void metrics_section_add(struct metrics_section *section, struct problems *problems,
                          struct origin origin, char *line);

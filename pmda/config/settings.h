@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The "key = value" sections of perfevent.conf. */
+/* The [agent] section of perfevent.conf. */
 #pragma once
 
 #include "config/config.h"
 
 void settings_agent(struct config *config, struct origin origin, const char *key, char *value);
-void settings_cgroups(struct config *config, struct bundle_path *bundle_path, struct origin origin,
-                      const char *key, char *value);
-/* Reports a [cgroups] section that can count nothing. */
-void settings_check_cgroups(struct config *config);
+/* For any section of "key = value" lines. `known` is its keys, with commas between. */
+void settings_report_unknown(struct problems *problems, struct origin origin, const char *key,
+                             const char *known);

@@ -30,6 +30,7 @@ static const char *resolve(const struct binding *binding, const struct entry *wr
     struct request request = {.entry = &entry,
                               .spec = entry.specs.at,
                               .target = binding->target,
+                              .sections = binding->use->sections,
                               .optional = binding->use->optional,
                               .in_bundle = true,
                               .without_tables = binding->use->bundle->without_tables};
@@ -202,6 +203,7 @@ static struct output output_for(const struct binding *binding, const char *leaf)
     return (struct output){
         .kind = is_instance ? output_kind_for_event(binding->target) : OUTPUT_BUNDLE,
         .target = binding->target,
+        .sections = use->sections,
         .origin = use->origin,
         .name = pool_printf(binding->pool, "%s%s%s%s",
                             is_instance ? target_rules(binding->target)->name_prefix : "bundle.",

@@ -50,6 +50,7 @@ struct event {
     const char *text;       /* as its line has it, without the options */
     const char *perf_name;  /* how `perf stat -e` spells it, or NULL */
     enum target_kind target;
+    section_set sections; /* whose targets it is counted for */
     bool optional;
     bool has_cpu_option;     /* its line chose its CPUs */
     unsigned explicit_group; /* shared by the consecutive events of one {a,b}; 0 for none */
@@ -112,6 +113,7 @@ enum output_kind {
 struct output {
     enum output_kind kind;
     enum target_kind target;
+    section_set sections; /* whose targets it is served for; see outputs_finish() */
     struct origin origin;
     const char *name; /* "cycles", "derived.total", "bundle.ipc.cycles", "cgroup.cycles" */
     const char *help;

@@ -281,6 +281,12 @@ static void try_spec(struct search *search)
     }
 }
 
+/* In perf's modifiers, or in libpfm's. */
+static bool asks_for_host_only(const struct spec *spec, const char *letters)
+{
+    return strchr(letters, 'H') || strcasestr(spec->head, ":mh") || strcasestr(spec->head, ":mg");
+}
+
 static void finish(const struct search *search, struct event_template *template)
 {
     const struct lookup *lookup = search->lookup;
@@ -300,6 +306,10 @@ static void finish(const struct search *search, struct event_template *template)
                             (search->perf_syntax || topdown) &&
                                 (pmu_has(pmu, PMU_CORE) || pmu_has(pmu, PMU_SOFTWARE_EVENTS) ||
                                  pmu->type == PERF_TYPE_TRACEPOINT));
+        if (lookup->counts_guests && !asks_for_host_only(spec, letters)) {
+            evsel->encoding.flags &= (uint16_t)~EXCLUDE_GUEST;
+            evsel->guests_excluded_by_default = false;
+        }
     }
     template->event.name =
         name_normalise(lookup->pool, template->event.name, lookup->old_names && !spec->slashed);

@@ -15,6 +15,7 @@ struct lookup {
     const struct request *request;
     const text_list *bundle_names;
     bool old_names;
+    bool counts_guests;    /* unless an event says otherwise */
     unsigned *hints_given; /* in the whole config */
 };
 

@@ -16,8 +16,8 @@ struct chosen {
     const char *name;
     struct formula_request request;
     struct formula *formula;
-    const struct output *output; /* NULL if it is refused */
-    const char *error;           /* why; or why one core type has no values */
+    struct output *output; /* NULL if it is refused */
+    const char *error;     /* why; or why one core type has no values */
     enum scope scope;
 };
 
@@ -33,6 +33,7 @@ struct walk {
     struct formula_events events;
     LIST(struct chosen *) metrics;
     struct table by_name;
+    section_set section;   /* of cgroups, whose line is being read */
     struct table programs; /* for the thresholds, which name them */
 };
 
@@ -214,7 +215,7 @@ static void serve(struct walk *walk, struct chosen *metric)
     set_instances(walk, metric, metric->scope, metric->formula);
     metric->formula->perf_name = perf_name_of(walk, metric);
     outputs_add(outputs, &output);
-    metric->output = outputs_find(outputs, output.name);
+    metric->output = *list_last(&outputs->set->outputs);
     list_each (part, &metric->formula->parts)
         table_put_text(walk->pool, &walk->programs,
                        metric_names_key(walk->pool, &metric->request, part->core, part->definition),
@@ -235,6 +236,8 @@ static const struct chosen *metric_for(struct walk *walk, const char *name,
         list_add(walk->pool, &walk->metrics, metric);
         serve(walk, metric);
     }
+    if (metric->output)
+        metric->output->sections |= walk->section;
     pool_free(&scratch);
     return metric;
 }
@@ -335,13 +338,18 @@ static void add_threshold(struct walk *walk, struct chosen *metric)
         metric->formula->threshold = threshold;
 }
 
-void metrics_resolve(struct resolver *resolver, struct outputs *outputs,
-                     const metric_choice_list *choices, enum target_kind target)
+void metrics_resolve(struct resolver *resolver, struct outputs *outputs, enum target_kind target)
 {
+    const struct config *config = resolver->config;
     struct walk walk = {resolver, &resolver->set->pool, .events = {resolver, .outputs = outputs}};
 
-    list_each (choice, choices)
-        add_choice(&walk, choice, target);
+    for (size_t i = 0; target == TARGET_SYSTEM && i < config->metrics.choices.count; i++)
+        add_choice(&walk, &config->metrics.choices.at[i], target);
+    for (size_t i = 0; target == TARGET_CGROUP && i < config->cgroups.count; i++) {
+        walk.section = config->cgroups.at[i]->bit;
+        list_each (choice, &config->cgroups.at[i]->metrics)
+            add_choice(&walk, choice, target);
+    }
     list_each (metric, &walk.metrics)
         if ((*metric)->output && walk.pool->bytes <= RESOLVED_SIZE_MAX)
             add_threshold(&walk, *metric);

@@ -5,5 +5,5 @@
 #include "event/outputs.h"
 #include "event/resolver.h"
 
-void metrics_resolve(struct resolver *resolver, struct outputs *outputs,
-                     const metric_choice_list *choices, enum target_kind target);
+/* For cgroups, the choices are those of the "metrics" lines of their sections. */
+void metrics_resolve(struct resolver *resolver, struct outputs *outputs, enum target_kind target);

@@ -127,6 +127,7 @@ const char *outputs_add_event(struct outputs *outputs, const char *name, struct 
         output = *list_last(&outputs->set->outputs);
     }
     output->has_cpu_option &= event->has_cpu_option;
+    output->sections |= event->sections;
     output->optional &= event->optional;
     if (!event->evsels.count)
         list_add(&outputs->set->pool, &output->operands, {event, NULL, 1});
@@ -210,8 +211,27 @@ const struct output *outputs_find(const struct outputs *outputs, const char *nam
     return table_get_text(&outputs->by_name, name);
 }
 
+static void share_sections(const struct formula *formula, section_set sections)
+{
+    list_each (part, &formula->parts)
+        list_each (input, &part->program.inputs)
+            list_each (operand, &(*input)->operands)
+                ((struct event *)operand->event)->sections |= sections;
+    if (formula->threshold)
+        share_sections(formula->threshold, sections);
+}
+
 void outputs_finish(struct outputs *outputs)
 {
+    list_each (output, &outputs->set->outputs) {
+        if ((*output)->target == TARGET_SYSTEM)
+            (*output)->sections = ALL_SECTIONS;
+        else if ((*output)->formula)
+            share_sections((*output)->formula, (*output)->sections);
+    }
+    list_each (output, &outputs->set->outputs)
+        list_each (operand, &(*output)->operands)
+            (*output)->sections |= operand->event->sections;
     list_each (output, &outputs->refused) {
         if (table_get_text(&outputs->by_name, (*output)->name))
             continue;

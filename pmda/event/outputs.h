@@ -13,6 +13,10 @@ struct outputs {
 };
 
 void outputs_init(struct outputs *outputs, struct event_set *set);
+/*
+ * Also gives each output the sections of its events. Those of a formula have been set by its
+ * caller, and its events get them.
+ */
 void outputs_finish(struct outputs *outputs);
 /* NULL if no output that is served has the name. */
 const struct output *outputs_find(const struct outputs *outputs, const char *name);

@@ -89,6 +89,7 @@ static void add_ratio(struct resolver *resolver, struct ratio_names names, const
     struct compiler compiler = fresh;
     struct output output = {.kind = OUTPUT_RATIO,
                             .target = whole->target,
+                            .sections = whole->sections,
                             .origin = whole->origin,
                             .name = name,
                             .optional = true};
@@ -133,10 +134,15 @@ void ratios_add_cgroup_ipc(struct resolver *resolver, struct outputs *outputs)
 {
     struct pool *pool = &resolver->set->pool;
     const struct output *of_bundle = outputs_find(outputs, "cgroup.ratio.ipc.ipc");
-    const struct output whole = {
-        .target = TARGET_CGROUP, .origin = resolver->config->cgroups.origin, .name = "cgroup"};
+    const struct output *cycles = outputs_find(outputs, "cgroup.cycles");
+    const struct output *instructions = outputs_find(outputs, "cgroup.instructions");
+    struct output whole = {.target = TARGET_CGROUP, .name = "cgroup"};
     struct definition *ipc = pool_new(pool, struct definition);
 
+    if (cycles && instructions) {
+        whole.origin = cycles->origin;
+        whole.sections = cycles->sections & instructions->sections;
+    }
     *ipc = (struct definition){.name = "ipc", .about = "Instructions per cycle", .scale = 1};
     ipc->value =
         definition_parse(&resolver->set->problems, whole.origin, "ipc", "instructions / cycles");

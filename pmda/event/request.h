@@ -9,6 +9,7 @@ struct request {
     const struct entry *entry; /* the line */
     const struct spec *spec;   /* the event on it */
     enum target_kind target;
+    section_set sections; /* for a cgroup */
     bool optional;
     /* As in stock, libpfm's meaning of a name then comes before perf's. */
     bool in_static_section;

@@ -11,6 +11,7 @@ struct lookup resolver_lookup(struct resolver *resolver, const struct request *r
                            .request = request,
                            .bundle_names = &resolver->config->bundle_names,
                            .old_names = resolver->old_names,
+                           .counts_guests = resolver->config->counts_guests,
                            .hints_given = &resolver->hints_given};
 }
 
@@ -52,6 +53,7 @@ static const char *complete(struct placer *placer, const struct lookup *lookup,
     event->text = request->spec->text;
     event->optional = request->optional;
     event->target = request->target;
+    event->sections = request->target == TARGET_SYSTEM ? ALL_SECTIONS : request->sections;
     if (!event->unit)
         event->unit = 1;
     list_each (evsel, &event->evsels)

@@ -127,6 +127,26 @@ static void add_entries(struct walk *walk, const entry_list *entries, struct req
     }
 }
 
+/* A bundle that several sections name is counted once, for them all. */
+static void add_cgroup_bundles(struct walk *walk)
+{
+    bundle_use_list uses = {0};
+
+    list_each (section, &walk->resolver.config->cgroups) {
+        list_each (use, &(*section)->bundles) {
+            size_t at = 0;
+
+            while (at < uses.count && uses.at[at].bundle != use->bundle)
+                at++;
+            if (at == uses.count)
+                list_add(&walk->outputs.set->pool, &uses, *use);
+            uses.at[at].sections |= use->sections;
+            uses.at[at].optional &= use->optional;
+        }
+    }
+    bundles_resolve(&walk->resolver, &walk->outputs, &uses, TARGET_CGROUP);
+}
+
 static void list_cpus(struct resolver *resolver)
 {
     const struct idset *online = &resolver->machine->topology.online;
@@ -184,9 +204,12 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
             placer_check_output(&walk.resolver.placer, *output);
     outputs_add_short_names(&walk.outputs);
     derived_resolve(&walk.resolver, &walk.outputs);
-    metrics_resolve(&walk.resolver, &walk.outputs, &config->metrics.choices, TARGET_SYSTEM);
-    add_entries(&walk, &config->cgroups.entries, (struct request){.target = TARGET_CGROUP});
-    bundles_resolve(&walk.resolver, &walk.outputs, &config->cgroups.bundles, TARGET_CGROUP);
+    metrics_resolve(&walk.resolver, &walk.outputs, TARGET_SYSTEM);
+    list_each (section, &config->cgroups)
+        add_entries(&walk, &(*section)->entries,
+                    (struct request){.target = TARGET_CGROUP, .sections = (*section)->bit});
+    add_cgroup_bundles(&walk);
+    metrics_resolve(&walk.resolver, &walk.outputs, TARGET_CGROUP);
     ratios_add_cgroup_ipc(&walk.resolver, &walk.outputs);
     event_tables_end(machine, &set->problems);
     if (is_full(set))

@@ -98,7 +98,7 @@ uint64_t sysfs_inode(const char *path)
     return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-char *sysfs_mount_point(struct pool *pool, const char *type)
+char *sysfs_mount_point(struct pool *pool, const char *type, const char *option)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     const struct mntent *mount;
@@ -107,7 +107,7 @@ char *sysfs_mount_point(struct pool *pool, const char *type)
     if (!mounts)
         return NULL;
     while (!found && (mount = getmntent(mounts)))
-        if (strcmp(mount->mnt_type, type) == 0)
+        if (strcmp(mount->mnt_type, type) == 0 && (!option || hasmntopt(mount, option)))
             found = pool_copy(pool, mount->mnt_dir);
     endmntent(mounts);
     return found;

@@ -27,8 +27,8 @@ typedef LIST(struct sysfs_file) sysfs_listing;
 sysfs_listing sysfs_list(struct pool *pool, const char *path_format, ...) PRINTF_LIKE(2);
 /* 0 if there is no such file. */
 uint64_t sysfs_inode(const char *path);
-/* Where a file system of this type is mounted, or NULL. */
-char *sysfs_mount_point(struct pool *pool, const char *type);
+/* Where a file system of this type is mounted, with the option unless that is NULL; or NULL. */
+char *sysfs_mount_point(struct pool *pool, const char *type, const char *option);
 
 /* Remembers files that do not change, so that planning again neither rereads nor loses them. */
 struct sysfs_cache {

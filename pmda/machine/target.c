@@ -4,7 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-const struct target system_target = {.kind = TARGET_SYSTEM, .name = "the system"};
+const struct target system_target = {
+    .kind = TARGET_SYSTEM, .name = "the system", .sections = ALL_SECTIONS};
 
 const struct target_rules *target_rules(enum target_kind kind)
 {
@@ -15,8 +16,8 @@ const struct target_rules *target_rules(enum target_kind kind)
                            .intermittent = true,
                            .removable = true,
                            .eacces_cure = "let the agent's user read the cgroup's directory",
-                           .enoent_cure = "if it counts under [dynamic], the perf_event controller "
-                                          "is not active on cgroup v2, so unmount it from v1"},
+                           .enoent_cure = "if it counts under [dynamic], the kernel lacks the "
+                                          "perf_event controller, so enable that"},
     };
 
     return &rules[kind];
@@ -40,14 +41,15 @@ unsigned targets_running_at_once(const target_list *targets)
     unsigned deepest = 0;
 
     list_each (target, targets)
-        table_add_text(&scratch, &names, target->name);
+        if (!target->finished_at)
+            table_add_text(&scratch, &names, target->name);
     list_each (target, targets) {
         const char *name = target->name;
         unsigned depth = 1;
 
         for (const char *slash = name; name[1] && (slash = strchr(slash, '/')); slash++)
             depth += table_get(&names, name, MAX((size_t)(slash - name), 1)) != NULL;
-        deepest = MAX(deepest, depth);
+        deepest = MAX(deepest, target->finished_at ? 0 : depth);
     }
     pool_free(&scratch);
     return deepest;

@@ -2,6 +2,7 @@
 /* Whose work an event counts, and every way in which the kinds of target differ. */
 #pragma once
 
+#include "config/cgroup_section.h"
 #include "machine/pmu.h"
 
 enum target_kind {
@@ -12,12 +13,16 @@ enum target_kind {
 
 struct target {
     enum target_kind kind;
-    const char *name; /* for a cgroup, its path from the root of the hierarchy */
-    const char *path; /* the directory that perf_event_open is given, or NULL */
-    uint64_t id;      /* 0 for the system; a cgroup that is made again gets a new one */
+    const char *name;     /* for a cgroup, its path from the root of the hierarchy */
+    const char *path;     /* the directory that perf_event_open is given, or NULL */
+    uint64_t id;          /* 0 for the system; a cgroup that is made again gets a new one */
+    section_set sections; /* that choose it; all for the system */
+    uint64_t finished_at; /* when it was found to have been removed, or 0 */
 };
 
 typedef LIST(struct target) target_list;
+
+#define ALL_SECTIONS (~(section_set)0)
 
 extern const struct target system_target;
 

@@ -14,6 +14,9 @@ enum statistic {
     DESCRIPTOR_LIMIT,
     CGROUPS_COUNTED,
     CGROUPS_OMITTED,
+    CGROUPS_FINISHED,
+    CGROUP_SECTIONS,
+    CGROUP_OVERFLOWS,
     READS,
     READ_ERRORS,
     READ_TIME,
@@ -39,6 +42,9 @@ static uint64_t statistic(struct query query)
         [DESCRIPTOR_LIMIT] = status.descriptor_limit,
         [CGROUPS_COUNTED] = status.cgroups_counted,
         [CGROUPS_OMITTED] = status.cgroups_omitted,
+        [CGROUPS_FINISHED] = status.cgroups_finished,
+        [CGROUP_SECTIONS] = status.cgroup_sections,
+        [CGROUP_OVERFLOWS] = status.cgroup_overflows,
         [READS] = status.reads,
         [READ_ERRORS] = status.read_errors,
         [READ_TIME] = status.read_time_ns,
@@ -129,6 +135,16 @@ static const char *config_section(struct query query)
     return section ? section->header : "";
 }
 
+static const char *cgroup_method(struct query query)
+{
+    return collector_cgroup_method(query.agent->collector);
+}
+
+static const char *cgroup_method_reason(struct query query)
+{
+    return collector_cgroup_method_reason(query.agent->collector);
+}
+
 static const char *problem(struct query query)
 {
     return query.agent->catalog->problems.list.at[query.index].text;
@@ -215,6 +231,11 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "descriptors.limit", STATISTIC(DESCRIPTOR_LIMIT)},
     {STATUS "cgroups.counted", STATISTIC(CGROUPS_COUNTED)},
     {STATUS "cgroups.omitted", STATISTIC(CGROUPS_OMITTED)},
+    {STATUS "cgroups.finished", STATISTIC(CGROUPS_FINISHED)},
+    {STATUS "cgroups.sections", STATISTIC(CGROUP_SECTIONS)},
+    {STATUS "cgroups.overflows", COUNTER(CGROUP_OVERFLOWS)},
+    {STATUS "cgroups.method", TEXT(cgroup_method)},
+    {STATUS "cgroups.reason", TEXT(cgroup_method_reason)},
     {STATUS "paused", STATISTIC(PAUSED)},
     {STATUS "reads", COUNTER(READS)},
     {STATUS "read_errors", COUNTER(READ_ERRORS)},

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/instances.h"
 
+#include "machine/cgroup_identity.h"
 #include "metrics/label.h"
 
 /* As everywhere in PCP, a name's first word is enough, unless another name is exactly that. */
@@ -53,6 +54,21 @@ void indom_label(const struct indom *indom, pmLabelSet **labels)
         pmdaAddLabels(labels, "{\"device_type\":\"cpu\",\"indom_name\":\"per cpu\"}");
 }
 
+static void label_cgroup(const char *path, pmLabelSet **labels)
+{
+    struct pool scratch = {0};
+    const struct cgroup_identity identity = cgroup_identify(&scratch, path);
+    const char *const pairs[][2] = {{"unit", identity.unit},
+                                    {"pod_uid", identity.pod_uid},
+                                    {"container_id", identity.container_id},
+                                    {"job_id", identity.job_id}};
+
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (pairs[i][1])
+            label_add_text(labels, pairs[i][0], pairs[i][1]);
+    pool_free(&scratch);
+}
+
 static void label_instance(const struct indom *indom, const struct instance *instance,
                            pmLabelSet **labels)
 {
@@ -65,6 +81,8 @@ static void label_instance(const struct indom *indom, const struct instance *ins
         pmdaAddLabels(labels, "{\"cpu\":%d}", instance->cpu);
     else if (names[indom->kind])
         label_add_text(labels, names[indom->kind], instance->name);
+    if (indom->kind == INDOM_CGROUPS)
+        label_cgroup(instance->name, labels);
 }
 
 int indom_label_instances(const struct indom *indom, pmLabelSet **labels)

@@ -73,11 +73,12 @@ void counter_miss(struct counter *counter, uint64_t enabled_ns)
 
 void counter_settle(struct counter *counter)
 {
-    uint64_t covered_ns = counter->enabled_ns - counter->missed_ns - counter->details->sample_ns;
+    uint64_t covered_ns = counter->enabled_ns - counter->missed_ns;
+    double count = counter_real_total(counter) + (double)counter->details->sample_count;
 
     if (counter->missed_ns && covered_ns)
-        counter_raise(counter, (uint64_t)fmin(counter_real_total(counter) / (double)covered_ns *
-                                                  (double)counter->missed_ns,
-                                              0x1p63));
+        counter_raise(
+            counter,
+            (uint64_t)fmin(count / (double)covered_ns * (double)counter->missed_ns, 0x1p63));
     counter_drop_missed(counter);
 }

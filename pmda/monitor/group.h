@@ -112,6 +112,20 @@ static inline void group_prefetch_counters(const struct group *group)
         __builtin_prefetch(group->members[i].counter, 1);
 }
 
+/*
+ * For counters that are not read from a group of their own: those of cgroups that BPF counts, or
+ * that have finished. It has no members, and none of the functions below may be given one.
+ */
+static inline struct group group_stand_in(const struct pmu *pmu)
+{
+    return (struct group){.state = GROUP_COUNTING, .pmu = pmu, .target = TARGET_CGROUP};
+}
+
+static inline bool group_is_stand_in(const struct group *group)
+{
+    return !group->size;
+}
+
 /* Asserts that the transition is a possible one, and traces it. */
 void group_set_state(struct group *group, enum group_state state);
 

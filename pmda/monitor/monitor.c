@@ -13,7 +13,8 @@
 static struct counter_key key_of(const struct member *member, int instance_cpu,
                                  const struct target *target)
 {
-    return (struct counter_key){member->key, instance_cpu, target->id};
+    return (struct counter_key){member->key, instance_cpu,
+                                instance_cpu == NO_CPU ? hash_text(target->name) : target->id};
 }
 
 struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
@@ -25,19 +26,18 @@ struct counter *monitor_counter(const struct monitor *monitor, const struct memb
 }
 
 static struct counter *keep_counter(struct monitor *monitor, const struct monitor *old,
-                                    const struct planned_group *planned,
-                                    const struct member *member)
+                                    const struct member *member, int instance_cpu,
+                                    const struct target *target)
 {
-    struct counter *counter =
-        monitor_counter(old, member, planned->event_cpu.instance_cpu, planned->target);
+    struct counter *counter = monitor_counter(old, member, instance_cpu, target);
     struct counter_details *details = pool_new(&monitor->pool, struct counter_details);
 
     if (counter) {
         *details = *counter->details;
     } else {
         counter = memory_checked(calloc(1, sizeof(*counter)));
-        counter->has_run = target_rules(planned->target->kind)->intermittent;
-        details->key = key_of(member, planned->event_cpu.instance_cpu, planned->target);
+        counter->has_run = target_rules(target->kind)->intermittent;
+        details->key = key_of(member, instance_cpu, target);
     }
     details->plan_serial = monitor->plan_serial;
     details->name = member->name;
@@ -66,6 +66,37 @@ static bool is_already_open(const struct monitor *monitor, const struct pending_
     return true;
 }
 
+/* One last read, since a sum carries on from what a removed term had counted. */
+static void release(struct monitor *monitor, struct counter *counter, uint64_t deadline)
+{
+    struct group *group = counter->group;
+
+    if (!group || group_is_stand_in(group)) {
+        counter->group = NULL;
+        return;
+    }
+    if (group->plan_serial != monitor->plan_serial && clock_now() < deadline)
+        group_read(group, clock_now());
+    group->plan_serial = monitor->plan_serial;
+    group_release(group, counter);
+}
+
+/* Its counters keep their totals, and take no descriptors. */
+static void add_finished_group(struct monitor *monitor, const struct monitor *old,
+                               const struct planned_group *planned, uint64_t deadline)
+{
+    list_each (member, &planned->layout->members) {
+        struct counter *counter =
+            keep_counter(monitor, old, *member, planned->event_cpu.instance_cpu, planned->target);
+
+        release(monitor, counter, deadline);
+        counter->group = monitor->finished;
+        counter_settle(counter);
+        if (counter->state == TOTAL_STALLED)
+            counter->state = TOTAL_CURRENT;
+    }
+}
+
 static void add_planned_group(struct monitor *monitor, const struct monitor *old,
                               const struct planned_group *planned)
 {
@@ -75,7 +106,11 @@ static void add_planned_group(struct monitor *monitor, const struct monitor *old
         (uint64_t)planned->event_cpu.cpu};
 
     for (size_t i = 0; i < members->count; i++) {
-        pending.counters[i] = keep_counter(monitor, old, planned, members->at[i]);
+        pending.counters[i] = keep_counter(monitor, old, members->at[i],
+                                           planned->event_cpu.instance_cpu, planned->target);
+        /* A cgroup that could not be seen for a while was taken to have finished. */
+        if (pending.counters[i]->group == old->finished)
+            pending.counters[i]->group = NULL;
         pending.layout_id = hash_bytes(pending.layout_id, &pending.counters[i]->details->key,
                                        sizeof(struct counter_key));
     }
@@ -88,26 +123,62 @@ static void add_planned_group(struct monitor *monitor, const struct monitor *old
             group_apply_plan(pending.counters[i]->group, planned);
 }
 
+static struct account *add_accounts(struct monitor *monitor, const struct monitor *old,
+                                    const struct plan *plan)
+{
+    const target_list *targets = &plan->targets[TARGET_CGROUP];
+    struct account *accounts = pool_alloc(&monitor->pool, targets->count, sizeof(*accounts));
+    struct group *const *columns = monitor->attribution.bpf ? monitor->attribution.columns : NULL;
+
+    for (size_t i = 0; i < targets->count && plan->attributed.count; i++) {
+        const struct target *target = &targets->at[i];
+        struct counter **counters =
+            pool_alloc(&monitor->pool, plan->attributed.count, sizeof(*counters));
+
+        accounts[i] = (struct account){target, counters, .credited_at = clock_now()};
+        for (size_t column = 0; column < plan->attributed.count; column++) {
+            const struct member *member = plan->attributed.at[column];
+            bool is_new = !monitor_counter(old, member, NO_CPU, target);
+
+            if (!(member->sections & target->sections))
+                continue;
+            counters[column] = keep_counter(monitor, old, member, NO_CPU, target);
+            counters[column]->group = columns ? columns[column] : NULL;
+            /* It has not counted 0 if it had finished before the event began. */
+            if (is_new && target->finished_at)
+                counters[column]->has_run = false;
+        }
+    }
+    return accounts;
+}
+
 static void retire(struct monitor *monitor, struct counter *counter, uint64_t deadline)
 {
-    struct group *group = counter->group;
-
     list_add(&monitor->pool, &monitor->retired, counter);
-    if (group) {
-        /* One last read, since a sum carries on from what a removed term had counted. */
-        if (group->plan_serial != monitor->plan_serial && clock_now() < deadline)
-            group_read(group, clock_now());
-        group->plan_serial = monitor->plan_serial;
-        group_release(group, counter);
-    }
+    release(monitor, counter, deadline);
     counter->details = NULL;
+}
+
+static void make_room_in_batch(struct monitor *monitor)
+{
+    size_t room = monitor->groups.room + monitor->attribution.column_count + 1;
+
+    if (monitor->batch.room < room) {
+        monitor->batch.room = room;
+        monitor->batch.at = pool_alloc(&monitor->pool, room, sizeof(*monitor->batch.at));
+    }
 }
 
 void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry, uint64_t deadline)
 {
-    struct monitor old = *monitor;
+    struct account *accounts;
+    struct monitor old;
 
+    attribution_prepare(monitor, plan);
+    old = *monitor;
     monitor->pool = (struct pool){0};
+    monitor->finished = pool_new(&monitor->pool, struct group);
+    *monitor->finished = group_stand_in(NULL);
     monitor->counters = monitor->retired = (counter_list){0};
     monitor->counters_by_key = (struct table){0};
     monitor->groups = monitor->batch = (group_list){0};
@@ -117,31 +188,31 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     monitor->retry_serial += retry;
     monitor->needs_repair = monitor->needs_plan = false;
     monitor->needs_update = true;
+    make_room_in_batch(monitor);
     list_each (group, &old.groups)
         monitor_add_group(monitor, *group);
-    list_each (planned, &plan->groups)
-        add_planned_group(monitor, &old, planned);
+    list_each (planned, &plan->groups) {
+        if (planned->target->finished_at)
+            add_finished_group(monitor, &old, planned, deadline);
+        else
+            add_planned_group(monitor, &old, planned);
+    }
+    accounts = add_accounts(monitor, &old, plan);
     list_each (counter, &old.retired)
         list_add(&monitor->pool, &monitor->retired, *counter);
     list_each (counter, &old.counters)
         if ((*counter)->details->plan_serial != monitor->plan_serial)
             retire(monitor, *counter, deadline);
+    attribution_apply(monitor, plan, accounts);
+    if (monitor->is_dry_run)
+        monitor->pending.count = 0;
     pool_free(&old.pool);
-}
-
-void monitor_cancel_opens(struct monitor *monitor)
-{
-    monitor->pending.count = 0;
 }
 
 void monitor_add_group(struct monitor *monitor, struct group *group)
 {
     list_add(&monitor->pool, &monitor->groups, group);
-    if (monitor->batch.room < monitor->groups.room) {
-        monitor->batch.room = monitor->groups.room;
-        monitor->batch.at =
-            pool_alloc(&monitor->pool, monitor->batch.room, sizeof(*monitor->batch.at));
-    }
+    make_room_in_batch(monitor);
 }
 
 void monitor_free_retired(struct monitor *monitor)
@@ -153,6 +224,7 @@ void monitor_free_retired(struct monitor *monitor)
 
 void monitor_free(struct monitor *monitor)
 {
+    attribution_free(&monitor->attribution);
     monitor_free_retired(monitor);
     list_each (group, &monitor->groups)
         group_close(*group);
@@ -211,6 +283,8 @@ void monitor_want_all(struct monitor *monitor)
     list_each (group, &monitor->groups)
         if ((*group)->users)
             monitor_want(monitor, *group);
+    if (monitor->attribution.bpf)
+        monitor_want(monitor, monitor->attribution.columns[0]);
 }
 
 void monitor_note_state(struct monitor *monitor, const struct group *group)
@@ -229,11 +303,24 @@ void monitor_end_batch(struct monitor *monitor)
     monitor->batch_serial++;
 }
 
+static bool wants_attribution(const struct monitor *monitor)
+{
+    for (unsigned column = 0; column < monitor->attribution.column_count; column++)
+        if (monitor->attribution.columns[column]->batch == monitor->batch_serial + 1)
+            return true;
+    return false;
+}
+
 void monitor_read(struct monitor *monitor, uint64_t deadline)
 {
-    size_t count = monitor->batch.count, first = monitor->batch_start, reached = 0;
+    size_t count, first = monitor->batch_start, reached = 0;
     uint64_t began = clock_now(), now = began;
 
+    if (wants_attribution(monitor)) {
+        attribution_read(monitor);
+        now = clock_now();
+    }
+    count = monitor->batch.count;
     for (size_t n = 0; n < count; n++) {
         size_t at = (first + n) % count;
         struct group *group = monitor->batch.at[at];
@@ -242,6 +329,10 @@ void monitor_read(struct monitor *monitor, uint64_t deadline)
         if (at + 2 < count) {
             group_prefetch(monitor->batch.at[at + 2]);
             group_prefetch_counters(monitor->batch.at[at + 1]);
+        }
+        if (group_is_stand_in(group)) {
+            reached += now < deadline;
+            continue;
         }
         if (now >= deadline) {
             if (group_is_enabled(group))

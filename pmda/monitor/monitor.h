@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "monitor/attribution.h"
 #include "monitor/group.h"
 
 typedef LIST(struct group *) group_list;
@@ -39,6 +40,10 @@ struct monitor {
 
     uint64_t periodic_read_at; /* when monitor_read_periodic() is due, or NEVER */
 
+    struct attribution attribution;
+    struct group *finished; /* stands in for the groups of finished cgroups */
+
+    bool is_dry_run; /* the caller sets it, and nothing is then opened */
     bool paused;
     bool needs_plan;             /* a group must be opened anew, whether or not anybody fetches */
     bool needs_update;           /* some groups are to be closed, stopped or started */
@@ -51,8 +56,6 @@ struct monitor {
  * tried again.
  */
 void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry, uint64_t deadline);
-/* For a dry run: forgets the groups that are still to be opened. */
-void monitor_cancel_opens(struct monitor *monitor);
 /* Works until the deadline. Returns true when nothing is left to do. */
 bool monitor_work(struct monitor *monitor, uint64_t deadline);
 bool monitor_is_busy(const struct monitor *monitor);
@@ -67,7 +70,7 @@ void monitor_cpu_changed(struct monitor *monitor, int cpu);
 /* Where a read found one group lost, also loses those whose reads could not show it. */
 void monitor_spread_losses(struct monitor *monitor);
 
-/* NULL if the plan has no such counter. */
+/* NULL if the plan has no such counter. With NO_CPU, it is the one that BPF sums over them. */
 struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
                                 int instance_cpu, const struct target *target);
 

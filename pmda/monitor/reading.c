@@ -22,7 +22,8 @@ enum {
 };
 
 struct reading {
-    bool ran; /* since the read before */
+    bool ran;     /* since the read before */
+    bool is_idle; /* its cgroup has not been on the CPU for some time */
     uint64_t words[READ_COUNTS + GROUP_MAX];
 };
 
@@ -180,17 +181,15 @@ static struct interval take_baseline(struct group *group, const struct reading *
 }
 
 /*
- * A cgroup's counters still have the missed time of a starved group that has since been split. If
- * the cgroup does not run on this CPU again, no increase will ever cover that time.
+ * If a cgroup that starved does not run on this CPU again, no increase will ever cover the time
+ * that it missed, and the cgroup would have no value for good.
  */
-static void drop_missed_time(struct group *group)
+static void settle_idle_group(struct group *group)
 {
-    for (size_t i = 0; i < group->size; i++) {
-        struct counter *counter = group->members[i].counter;
-
-        if (counter && counter->missed_ns > group->rotation.stall_limit_ns)
-            counter_drop_missed(counter);
-    }
+    group->stalled_ns = 0;
+    for (size_t i = 0; i < group->size; i++)
+        if (group->members[i].counter)
+            counter_settle(group->members[i].counter);
 }
 
 /* Adds to the first `count` counters, and returns the interval. */
@@ -203,9 +202,8 @@ static struct interval credit(struct group *group, const struct reading *reading
         skip_interval(group, reading, count, interval.enabled_ns);
         return interval;
     }
-    if (!interval.enabled_ns && target_rules(group->target)->intermittent &&
-        group->stalled_ns <= group->rotation.stall_limit_ns)
-        drop_missed_time(group);
+    if (reading->is_idle)
+        settle_idle_group(group);
     for (size_t i = 0; i < count; i++) {
         struct group_member *member = &group->members[i];
 
@@ -237,12 +235,14 @@ static bool times_fell(const struct group *group, const struct reading *reading)
 }
 
 /* A group of one shows that its CPU went offline only in that its times stand still. */
-static bool has_frozen(struct group *group, const struct reading *reading, uint64_t now)
+static bool has_frozen(struct group *group, struct reading *reading, uint64_t now)
 {
-    if (times_of(reading).enabled_ns > group->seen.enabled_ns || !group_has_baseline(group) ||
-        target_rules(group->target)->intermittent)
+    bool intermittent = target_rules(group->target)->intermittent;
+
+    if (times_of(reading).enabled_ns > group->seen.enabled_ns || !group_has_baseline(group))
         group->advanced_at = now;
-    return now > group->advanced_at + FROZEN_NS;
+    reading->is_idle = intermittent && now > group->advanced_at + group->rotation.stall_limit_ns;
+    return !intermittent && now > group->advanced_at + FROZEN_NS;
 }
 
 /* False if the group is now failing or lost. */
@@ -253,6 +253,7 @@ static bool take_reading(struct group *group, struct reading *reading, uint64_t 
     bool whole = got == (long)expected && reading->words[READ_MEMBERS] == group->size;
 
     group->statistics->reads++;
+    reading->is_idle = false;
     if (got < 0) {
         group->statistics->errors++;
         group_fail(group, (int)-got);

@@ -12,6 +12,7 @@
 
 static void close_group(struct monitor *monitor, struct group *group)
 {
+    attribution_update_cpu(monitor, group->event_cpu.cpu);
     monitor->descriptors -= group->size;
     monitor->revision++;
     group_close(group);
@@ -34,6 +35,7 @@ static void note_started(struct monitor *monitor, const struct group *group)
     if (interval && !monitor->paused)
         monitor->periodic_read_at = MIN(monitor->periodic_read_at, clock_now() + interval);
     monitor_note_state(monitor, group);
+    attribution_update_cpu(monitor, group->event_cpu.cpu);
 }
 
 /* Starts or stops the group, as the monitor is paused or not. Returns false if it closed it. */

@@ -36,7 +36,7 @@ static struct member member_for(struct admitter *admitter, const struct event *e
                                 const struct evsel *evsel)
 {
     struct member member = {.key = {.pmu = evsel->pmu->id, .encoding = evsel->encoding},
-                            .target = event->target,
+                            .target = admitter->request->attributes ? TARGET_SYSTEM : event->target,
                             .pmu = evsel->pmu,
                             .counter_class = evsel->counter_class,
                             .name = event->name};
@@ -191,7 +191,7 @@ static size_t descriptors_for_all(struct admitter *admitter, const event_list *e
 
     list_each (event, events)
         list_each (evsel, &(*event)->evsels)
-            if ((*event)->target == TARGET_SYSTEM &&
+            if (member_for(admitter, *event, evsel).target == TARGET_SYSTEM &&
                 admission_of(admitter, evsel)->result == ADMITTED)
                 total += descriptors_for(admitter, member_for(admitter, *event, evsel), evsel->cpus,
                                          counted, (*event)->explicit_group);

@@ -11,6 +11,7 @@
 #include "common/trace.h"
 #include "plan/admit.h"
 #include "plan/pack.h"
+#include "plan/targets.h"
 #include "plan/weak.h"
 
 enum {
@@ -26,8 +27,10 @@ struct pmu_cpu {
     } key;
     struct event_cpu event_cpu;
     const struct pmu *pmu;
+    /* Once it is packed, these are of the cgroup that has the most groups. */
     member_list members[TARGET_KINDS];
     struct packing packings[TARGET_KINDS];
+    struct packing *cgroup_packings; /* in step with the planner's sets of sections */
     struct capacity capacity;
     unsigned competing_groups;
     double duty_cycle;
@@ -42,6 +45,7 @@ struct planner {
     struct table weak_members; /* by PMU */
     struct table splits;       /* the weak groups that are in the plan's list */
     unsigned running_at_once[TARGET_KINDS];
+    LIST(section_set) section_sets; /* that some cgroup has; each has its own events */
 };
 
 static struct pmu_cpu *pmu_cpu_for(struct planner *planner, const struct pmu *pmu,
@@ -181,34 +185,87 @@ static struct packing packing_for(struct planner *planner, struct pmu_cpu *pmu_c
     return *known;
 }
 
+static size_t descriptors_of(const struct packing *packing)
+{
+    size_t descriptors = 0;
+
+    list_each (layout, &packing->layouts)
+        descriptors += layout->members.count;
+    return descriptors;
+}
+
+static void pack_cgroups(struct planner *planner, struct pmu_cpu *pmu_cpu)
+{
+    const member_list all = pmu_cpu->members[TARGET_CGROUP];
+
+    pmu_cpu->cgroup_packings =
+        pool_alloc(&planner->scratch, planner->section_sets.count, sizeof(struct packing));
+    for (size_t i = 0; i < planner->section_sets.count; i++) {
+        member_list members = {0};
+
+        list_each (member, &all)
+            if ((*member)->sections & planner->section_sets.at[i])
+                list_add(&planner->scratch, &members, *member);
+        pmu_cpu->cgroup_packings[i] = packing_for(planner, pmu_cpu, &members);
+        if (pmu_cpu->cgroup_packings[i].rotating >= pmu_cpu->packings[TARGET_CGROUP].rotating) {
+            pmu_cpu->packings[TARGET_CGROUP] = pmu_cpu->cgroup_packings[i];
+            pmu_cpu->members[TARGET_CGROUP] = members;
+        }
+    }
+}
+
 static void pack_cpu(struct planner *planner, struct pmu_cpu *pmu_cpu)
 {
     for (int kind = 0; kind < TARGET_KINDS; kind++)
         sort_members(&pmu_cpu->members[kind]);
     find_capacity(planner, pmu_cpu);
-    for (int kind = 0; kind < TARGET_KINDS; kind++) {
-        pmu_cpu->packings[kind] = packing_for(planner, pmu_cpu, &pmu_cpu->members[kind]);
-        list_each (layout, &pmu_cpu->packings[kind].layouts)
-            planner->plan->descriptors_per_target[kind] += layout->members.count;
-    }
+    pmu_cpu->packings[TARGET_SYSTEM] =
+        packing_for(planner, pmu_cpu, &pmu_cpu->members[TARGET_SYSTEM]);
+    planner->plan->descriptors += descriptors_of(&pmu_cpu->packings[TARGET_SYSTEM]);
+    pack_cgroups(planner, pmu_cpu);
 }
 
-/* System-wide events have had their descriptors. Cgroups get what is left, each all or nothing. */
-static void choose_targets(struct plan *plan, const struct plan_request *request)
+/* Adds the set if it is new. */
+static size_t index_of_sections(struct planner *planner, section_set sections)
 {
-    size_t system = plan->descriptors_per_target[TARGET_SYSTEM];
-    size_t each = plan->descriptors_per_target[TARGET_CGROUP];
-    size_t spare = request->max_descriptors - MIN(system, request->max_descriptors);
-    size_t wanted = MIN(request->cgroups->count, request->max_cgroups), counted = wanted;
+    list_each (known, &planner->section_sets)
+        if (*known == sections)
+            return (size_t)(known - planner->section_sets.at);
+    list_add(&planner->scratch, &planner->section_sets, sections);
+    return planner->section_sets.count - 1;
+}
 
-    if (each) {
-        wanted = MIN(wanted, request->max_cgroup_descriptors / each);
-        counted = MIN(wanted, spare / each);
+static size_t descriptors_for(void *state, section_set sections)
+{
+    struct planner *planner = state;
+    size_t index = index_of_sections(planner, sections), descriptors = 0;
+
+    list_each (pmu_cpu, &planner->pmu_cpus)
+        descriptors += descriptors_of(&(*pmu_cpu)->cgroup_packings[index]);
+    return descriptors;
+}
+
+/* A pseudo event's leader must be opened for a cgroup too, but need not be attributed. */
+static void add_evsel(struct planner *planner, const struct event *event, const struct evsel *evsel)
+{
+    struct plan *plan = planner->plan;
+    struct admission *admission = &plan->admissions[evsel->index];
+    struct member *member = admission->member;
+
+    if (!member)
+        return;
+    if (event->target == TARGET_CGROUP && plan->attributes && !member->sections) {
+        if (plan->attributed.count == ATTRIBUTED_MAX) {
+            *admission = (struct admission){.result = REFUSED_NO_COLUMN, .error = E2BIG};
+            return;
+        }
+        list_add(&plan->pool, &plan->attributed, member);
     }
-    list_add(&plan->pool, &plan->targets[TARGET_SYSTEM], system_target);
-    plan->targets[TARGET_CGROUP] = (target_list){.at = request->cgroups->at, .count = counted};
-    plan->descriptors = system + counted * each;
-    plan->descriptors_wanted += system + wanted * each;
+    if (event->target == TARGET_CGROUP)
+        member->sections |= event->sections;
+    if (member->leader && !plan->attributes)
+        member->leader->sections |= member->sections;
+    add_to_cpus(planner, member, evsel->cpus);
 }
 
 /* Whether all the groups that can be active at once would even fit in one. */
@@ -276,10 +333,13 @@ static void trace_group(const struct planned_group *planned)
 static void add_groups(struct planner *planner, const struct target *target)
 {
     struct plan *plan = planner->plan;
+    size_t index = target->kind == TARGET_CGROUP ? index_of_sections(planner, target->sections) : 0;
 
     list_each (each, &planner->pmu_cpus) {
         const struct pmu_cpu *pmu_cpu = *each;
-        const struct packing *packing = &pmu_cpu->packings[target->kind];
+        const struct packing *packing = target->kind == TARGET_CGROUP
+                                            ? &pmu_cpu->cgroup_packings[index]
+                                            : &pmu_cpu->packings[TARGET_SYSTEM];
 
         list_each (layout, &packing->layouts) {
             list_add(
@@ -300,23 +360,29 @@ struct plan *plan_make(const struct plan_request *request)
     struct pool first = {0};
     struct plan *plan = pool_new(&first, struct plan);
     struct planner planner = {.plan = plan, .request = request};
+    int kinds = request->attributes ? TARGET_SYSTEM + 1 : TARGET_KINDS; /* that have groups */
     struct admitted admitted;
 
     plan->pool = first;
+    plan->attributes = request->attributes;
     admitted = admit_events(plan, request, &planner.scratch);
     planner.weak_members = weak_groups_form(plan, request, &planner.scratch, admitted);
     list_each (event, &request->events->events)
         list_each (evsel, &(*event)->evsels)
-            if (plan->admissions[evsel->index].member)
-                add_to_cpus(&planner, plan->admissions[evsel->index].member, evsel->cpus);
+            add_evsel(&planner, *event, evsel);
+    targets_choose(plan, request);
+    for (size_t i = 0; i < plan->targets[TARGET_CGROUP].count && !plan->attributes; i++)
+        index_of_sections(&planner, plan->targets[TARGET_CGROUP].at[i].sections);
     list_each (pmu_cpu, &planner.pmu_cpus)
         pack_cpu(&planner, *pmu_cpu);
-    choose_targets(plan, request);
-    for (int kind = 0; kind < TARGET_KINDS; kind++)
+    plan->descriptors_wanted += plan->descriptors;
+    if (!plan->attributes)
+        targets_fit_descriptors(plan, request, descriptors_for, &planner);
+    for (int kind = 0; kind < kinds; kind++)
         planner.running_at_once[kind] = targets_running_at_once(&plan->targets[kind]);
     list_each (pmu_cpu, &planner.pmu_cpus)
         estimate_rotation(&planner, *pmu_cpu);
-    for (int kind = 0; kind < TARGET_KINDS; kind++)
+    for (int kind = 0; kind < kinds; kind++)
         list_each (target, &plan->targets[kind])
             add_groups(&planner, target);
     pool_free(&planner.scratch);

@@ -4,6 +4,11 @@
 
 #include "event/event.h"
 
+enum {
+    /* Each is read at every switch between cgroups. */
+    ATTRIBUTED_MAX = 64
+};
+
 /* Evsels with one key are opened once. An event in groups that cannot be merged has more copies. */
 struct member_key {
     uint32_t pmu, copy;
@@ -22,6 +27,7 @@ struct member {
     struct member *leader;     /* slots, for a pseudo event */
     struct member *first_copy; /* copy 0 */
     struct member *last_copy;  /* in copy 0 */
+    section_set sections;      /* of the cgroups that it is counted for */
     bool must_lead;
 };
 
@@ -73,6 +79,7 @@ enum admission_result {
     REFUSED_SIBLING,    /* the kernel will not open another event of its explicit group */
     REFUSED_GROUP_SIZE, /* its explicit group does not fit */
     REFUSED_NO_DESCRIPTORS,
+    REFUSED_NO_COLUMN,    /* BPF attributes as many events as it may */
     REFUSED_WITH_FORMULA, /* it is of no use, as another event of its formula is refused */
 };
 
@@ -100,32 +107,55 @@ struct fit_test {
     void *state;
 };
 
+enum omission_cause {
+    OMITTED_FOR_MAX_CGROUPS,
+    OMITTED_FOR_MAX_DESCRIPTORS,
+    OMITTED_FOR_OPEN_FILES
+};
+
+/* The cgroups that a section chooses and does not get. */
+struct omission {
+    size_t count;
+    const char *first; /* its name */
+    enum omission_cause cause;
+    size_t descriptors; /* that the first would take */
+};
+
 struct plan_request {
     const struct event_set *events;
     const target_list *cgroups;
+    const cgroup_section_list *sections;
+    bool attributes;        /* cgroups share the system-wide groups, and have none of their own */
     size_t max_descriptors; /* for all groups */
-    size_t max_cgroups, max_cgroup_descriptors;
     struct idset watchdog_cpus; /* where the NMI watchdog holds a counter */
     struct fit_test fit_test;
 };
 
 struct plan {
     struct pool pool;
-    struct admission *admissions; /* by evsel index */
-    target_list
-        targets[TARGET_KINDS]; /* those that are counted; the cgroups are the request's first */
+    struct admission *admissions;      /* by evsel index */
+    target_list targets[TARGET_KINDS]; /* those that are counted, for the sections with room */
+    struct omission omissions[CGROUP_SECTIONS_MAX];
+    size_t cgroups_omitted; /* from all their sections */
+    bool attributes;        /* as in the request */
+    member_list attributed; /* the members that cgroups then share */
     LIST(struct planned_group) groups;
     LIST(struct split *) splits;
     bool copies_lack_descriptors; /* so that some weak group may have been split */
     uint64_t copies_id; /* changes when weak groups give an evsel another copy of its event */
     size_t descriptors; /* that the groups take */
     size_t descriptors_wanted; /* with everything that was left out for lack of them */
-    size_t descriptors_per_target[TARGET_KINDS];
 };
 
 /* The plan refers to the request's events and cgroups. */
 struct plan *plan_make(const struct plan_request *request);
 void plan_free(struct plan *plan);
+
+/* Those that the groups of such events are opened for. */
+static inline const target_list *plan_group_targets(const struct plan *plan, enum target_kind kind)
+{
+    return &plan->targets[plan->attributes ? TARGET_SYSTEM : kind];
+}
 
 /* How many counters a group occupies. */
 static inline unsigned group_layout_counters(const struct group_layout *layout)

@@ -13,7 +13,8 @@ BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \
 $(BENCH_TOOLS): %: %.o
 $(B)/qa/bench/client: $(B)/qa/bench/relay.o
 # The simulated kernel comes ahead of the library, so that it replaces the real one.
-$(BENCH_AGENT): %: %.o $(call objects,qa/helpers/unit/kernel.c $(wildcard pmda/tools/pmdaperfevent/*.c)) \
+$(BENCH_AGENT): %: %.o $(call objects,qa/helpers/unit/kernel.c qa/helpers/unit/bpf.c \
+		$(wildcard pmda/tools/pmdaperfevent/*.c)) \
 	$(LIBRARY)
 $(BENCH_TOOLS) $(BENCH_AGENT):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)

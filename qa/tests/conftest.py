@@ -46,3 +46,12 @@ def tree() -> Iterator[cgroups.CgroupTree]:
     made = cgroups.CgroupTree(mount)
     yield made
     made.remove()
+
+
+@pytest.fixture(params=["bpf", "events"])
+def method(request: pytest.FixtureRequest, tree: cgroups.CgroupTree) -> str:
+    """Each way of counting cgroups in turn, which the tree's configs then ask for."""
+    if request.param == "bpf" and (reason := cgroups.why_no_bpf()):
+        pytest.skip(reason)
+    tree.method = request.param
+    return tree.method

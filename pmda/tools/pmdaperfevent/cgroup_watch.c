@@ -51,8 +51,8 @@ void cgroup_watch_add(void *state, const char *directory)
         drop_stale_watches(watch);
         return;
     }
-    descriptor =
-        inotify_add_watch(watch->fd, directory, IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR);
+    descriptor = inotify_add_watch(watch->fd, directory,
+                                   IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_ONLYDIR);
     if (descriptor >= 0)
         idset_add(&watch->this_scan.pool, &watch->this_scan.descriptors, (uint64_t)descriptor,
                   (uint64_t)descriptor);
@@ -62,7 +62,9 @@ void cgroup_watch_add(void *state, const char *directory)
 
 static void handle_event(void *collector, const struct inotify_event *event)
 {
-    if (!(event->mask & IN_IGNORED))
+    if (event->mask & IN_ATTRIB && event->mask & IN_ISDIR)
+        collector_cgroup_access_changed(collector);
+    else if (!(event->mask & (IN_IGNORED | IN_ATTRIB)))
         collector_cgroups_changed(collector);
 }
 

@@ -19,6 +19,7 @@ enum source {
     HOTPLUG,
     CPU_LIST,
     CGROUPS,
+    CGROUP_NEWS,
     LOCK,
     SOURCES
 };
@@ -26,8 +27,9 @@ enum source {
 /* poll() would wait on every source anew for each request, and fails at a low RLIMIT_NOFILE. */
 struct poller {
     int epoll_fd;
-    int fds[SOURCES]; /* -1 for one that could not be opened */
-    unsigned fired;   /* a bit for each source that has been readable since it was armed */
+    int fds[SOURCES];  /* -1 for one that could not be opened */
+    unsigned fired;    /* a bit for each source that has been readable since it was armed */
+    unsigned revision; /* the collector's, when its descriptor was last added */
 };
 
 static uint64_t next_due(const struct daemon *daemon)
@@ -83,6 +85,7 @@ static bool watch_sources(struct poller *poller, struct daemon *daemon)
                                       [HOTPLUG] = daemon->hotplug_fd,
                                       [CPU_LIST] = daemon->cpu_list_fd,
                                       [CGROUPS] = daemon->cgroups.fd,
+                                      [CGROUP_NEWS] = -1,
                                       [LOCK] = daemon->lock.notify_fd}};
     for (unsigned source = 0; source < SOURCES && poller->epoll_fd >= 0; source++) {
         struct epoll_event event = event_for(source);
@@ -100,6 +103,16 @@ static void rearm(struct poller *poller, enum source source)
 
     if (epoll_ctl(poller->epoll_fd, EPOLL_CTL_MOD, poller->fds[source], &event) == 0)
         poller->fired &= ~(1U << source);
+}
+
+/* One that has been closed has left the set by itself, and one that is in it already stays. */
+static void watch_news(struct poller *poller, const struct collector *collector)
+{
+    struct epoll_event event = event_for(CGROUP_NEWS);
+
+    if (poller->revision != collector_revision(collector) && collector_news_fd(collector) >= 0)
+        epoll_ctl(poller->epoll_fd, EPOLL_CTL_ADD, collector_news_fd(collector), &event);
+    poller->revision = collector_revision(collector);
 }
 
 static int milliseconds_until(uint64_t when)
@@ -125,6 +138,7 @@ static unsigned wait_for_input(struct poller *poller, const struct daemon *daemo
         rearm(poller, CGROUPS);
     if (poller->fired & 1U << LOCK && !daemon->lock.ignore_until)
         rearm(poller, LOCK);
+    watch_news(poller, daemon->agent.collector);
     count = epoll_wait(poller->epoll_fd, events, SOURCES, milliseconds_until(next_due(daemon)));
     for (int i = 0; i < count; i++)
         ready |= 1U << events[i].data.u32;
@@ -152,6 +166,8 @@ void daemon_loop(struct daemon *daemon)
             cpu_list_watch_read(daemon->cpu_list_fd, collector);
         if (ready & 1U << CGROUPS)
             cgroup_watch_read(&daemon->cgroups, collector);
+        if (ready & 1U << CGROUP_NEWS)
+            collector_read_news(collector);
         if (ready & 1U << LOCK)
             lock_watch_read(&daemon->lock);
         if (ready & 1U << SIGNALS && read(daemon->signal_fd, &signal, sizeof(signal)) > 0)

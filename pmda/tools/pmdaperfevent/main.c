@@ -103,12 +103,14 @@ int main(int argc, char **argv)
     agent->collector = collector_new(&options);
     daemon.cpu_list_fd = cpu_list_watch_open(&collector_machine(agent->collector)->topology);
     collector_read_as_root(agent->collector);
-    privilege_drop(user);
+    privilege_drop(user, collector_wants_bpf(agent->collector));
 
     agent->state.path = path_of_state(&agent->pool);
     state_load(&agent->state, &agent->ids);
     collector_start(agent->collector, daemon.lock.paused ? COLLECTOR_PAUSED : COLLECTOR_COUNTING,
                     deadline);
+    if (!collector_wants_bpf(agent->collector))
+        privilege_drop_bpf();
     daemon_loop(&daemon);
     cgroup_watch_free(&daemon.cgroups);
     agent_free(agent);

@@ -8,33 +8,53 @@
 #include "machine/paranoid.h"
 #include "metrics/pcp.h"
 
-/* It came with Linux 5.8. Older kernels do not grant it, so CAP_SYS_ADMIN is kept there. */
+/* These came with Linux 5.8. Older kernels do not grant them, so CAP_SYS_ADMIN is kept there. */
 #ifndef CAP_PERFMON
 #define CAP_PERFMON 38
+#define CAP_BPF 39
 #endif
 
-void privilege_drop(const char *user)
+#define BIT(capability) ((uint64_t)1 << (capability))
+
+static uint64_t permitted(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {{0}},
-                                  kept[_LINUX_CAPABILITY_U32S_3] = {{0}};
-    unsigned capability = CAP_PERFMON;
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {{0}};
 
-    if (geteuid() != 0)
-        return;
     syscall(SYS_capget, &header, held);
-    if (perf_event_paranoid() >= PARANOID_NEEDS_SYS_ADMIN ||
-        !(held[CAP_TO_INDEX(CAP_PERFMON)].permitted & CAP_TO_MASK(CAP_PERFMON)))
-        capability = CAP_SYS_ADMIN;
-    prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0);
-    /* It logs the reason and exits if there is no such user. */
-    pmSetProcessIdentity(user);
-    if (geteuid() == 0)
-        return;
-    kept[CAP_TO_INDEX(capability)].effective = kept[CAP_TO_INDEX(capability)].permitted =
-        held[CAP_TO_INDEX(capability)].permitted & CAP_TO_MASK(capability);
+    return (uint64_t)held[1].permitted << 32 | held[0].permitted;
+}
+
+static void keep_only(uint64_t capabilities)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    uint32_t low = (uint32_t)capabilities, high = (uint32_t)(capabilities >> 32);
+    struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {
+        {.effective = low, .permitted = low}, {.effective = high, .permitted = high}};
+
     if (syscall(SYS_capset, &header, kept) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) {
         pmNotifyErr(LOG_CRIT, "cannot give up root's capabilities: %s", strerror(errno));
         exit(EXIT_FAILURE);
     }
+}
+
+void privilege_drop(const char *user, bool keeps_bpf)
+{
+    uint64_t held = permitted(), wanted = BIT(CAP_PERFMON) | (keeps_bpf ? BIT(CAP_BPF) : 0);
+
+    if (geteuid() != 0)
+        return;
+    if (perf_event_paranoid() >= PARANOID_NEEDS_SYS_ADMIN || !(held & BIT(CAP_PERFMON)))
+        wanted = BIT(CAP_SYS_ADMIN);
+    prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0);
+    /* It logs the reason and exits if there is no such user. */
+    pmSetProcessIdentity(user);
+    if (geteuid() != 0)
+        keep_only(held & wanted);
+}
+
+void privilege_drop_bpf(void)
+{
+    if (geteuid() != 0 && permitted() & BIT(CAP_BPF))
+        keep_only(permitted() & ~BIT(CAP_BPF));
 }

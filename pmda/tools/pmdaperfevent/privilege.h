@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #pragma once
 
-/* If running as root: becomes the user, and keeps only the capability that opening events needs. */
-void privilege_drop(const char *user);
+#include <stdbool.h>
+
+/* If run as root, becomes the user and keeps only what opening events, and perhaps BPF, needs. */
+void privilege_drop(const char *user, bool keeps_bpf);
+void privilege_drop_bpf(void);

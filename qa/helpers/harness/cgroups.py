@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A subtree of the machine's own cgroup v2 hierarchy, for one test."""
 
+import ctypes
 import os
 import re
 import tempfile
+from functools import cache
 from pathlib import Path
+
+from harness.programs import BUILD, run
 
 
 def usable_mount() -> str | None:
@@ -15,10 +19,33 @@ def usable_mount() -> str | None:
     return mount[1] if mount and os.access(mount[1], os.W_OK) and not controller_is_on_v1 else None
 
 
+@cache
+def why_no_bpf() -> str | None:
+    """Judged by the build and the kernel, so that a program that fails to load fails its tests."""
+    if "libbpf" not in run(["ldd", BUILD / "pmdaperfevent"]).stdout:
+        return "the agent was built without clang or libbpf"
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 13):
+        return "counting cgroups with BPF needs Linux 5.13"
+    if not Path("/proc/sys/kernel/unprivileged_bpf_disabled").exists():
+        return "the kernel has no BPF"
+    return None
+
+
+def loaded_bpf() -> set[tuple[str, int]]:
+    """The ids of the kernel's maps and programs."""
+    libbpf, found = ctypes.CDLL("libbpf.so.1"), set()
+    for kind in "map", "prog":
+        number = ctypes.c_uint32(0)
+        while getattr(libbpf, f"bpf_{kind}_get_next_id")(number, ctypes.byref(number)) == 0:
+            found.add((kind, number.value))
+    return found
+
+
 class CgroupTree:
     def __init__(self, mount: str) -> None:
         self.root = Path(tempfile.mkdtemp(prefix="perfevent-qa.", dir=mount))
         self.root.chmod(0o755)
+        self.method = "auto"
 
     def make(self, *names: str) -> None:
         for name in names:
@@ -35,4 +62,4 @@ class CgroupTree:
                extra: str = "") -> str:
         """A config with one system-wide event, and these events in this tree's cgroups."""
         return (f"[dynamic]\nsoftware.cpu-clock\n[cgroups]\nmatch = {self.instance(pattern)}\n"
-                f"events = {events}\n{extra}\n")
+                f"events = {events}\n{extra}\n[agent]\ncgroup_method = {self.method}\n")

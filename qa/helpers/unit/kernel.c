@@ -46,6 +46,7 @@ static struct {
 
 void simulated_reset(void)
 {
+    simulated_reset_bpf();
     free(state.events);
     memset(&state, 0, sizeof(state));
     simulated =
@@ -327,6 +328,22 @@ static uint64_t count_at(uint64_t rate, uint64_t running)
     if (simulated.reads_backwards)
         return -(UINT64_C(1) << 40);
     return running / MILLISECOND * rate + running % MILLISECOND * rate / MILLISECOND;
+}
+
+bool simulated_is_online(int cpu)
+{
+    return !state.offline[cpu];
+}
+
+struct event_reading simulated_reading(int fd)
+{
+    const struct open_event *event = state.events[fd];
+    struct open_event *leader = event->leader;
+
+    update_times(leader);
+    return (struct event_reading){
+        count_at(simulated_rate(&event->encoding, event->cpu), leader->running_ns),
+        leader->enabled_ns, leader->running_ns};
 }
 
 long kernel_read(int fd, uint64_t *words, size_t most)

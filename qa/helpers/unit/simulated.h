@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "monitor/bpf_layout.h"
 #include "monitor/kernel.h"
 
 enum {
@@ -17,6 +18,7 @@ struct simulated {
     uint64_t free_types; /* a bit for each PMU type that has no counters to run out of */
     bool topdown;        /* type 4 has Intel's fixed counters and pseudo events */
     bool watchdog;       /* the NMI watchdog counts cycles on type 4 */
+    bool has_bpf;
     size_t descriptor_limit;
     /* Optional: the counters that an event may use, and the errno with which to refuse an open. */
     uint64_t (*mask)(const struct encoding *encoding);
@@ -47,5 +49,18 @@ void simulated_pin(int cpu, unsigned counters);
 void simulated_set_idle(int cpu, bool idle);
 /* Going offline breaks the CPU's groups up, for good. */
 void simulated_set_online(int cpu, bool online);
+bool simulated_is_online(int cpu);
+/* What BPF would read of any member of a group. */
+struct event_reading simulated_reading(int fd);
 /* Whether each event can have a counter of its own among those in its mask. */
 bool masks_fit(const uint64_t *masks, size_t count);
+
+struct simulated_cgroup {
+    uint64_t id;
+    const struct simulated_cgroup *parent;
+    const char *name;
+};
+
+/* For BPF: from now on these share the CPU. They must last as long. */
+void simulated_run(int cpu, const struct simulated_cgroup *const *cgroups, size_t count);
+void simulated_reset_bpf(void);

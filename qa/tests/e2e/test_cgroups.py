@@ -6,9 +6,10 @@ import time
 
 import pytest
 
-from harness import metrics, trace
+from harness import metrics, programs, trace
 from harness.host import CPU_NAMES, CPUS, open_counters, open_files
 from harness.metrics import STATUS, value, wait_for_rise
+from harness.programs import BUILD
 from harness.software_machine import MACHINE, needs_two_cpus
 from harness.wait import wait_until
 from harness.workload import Workload
@@ -24,12 +25,14 @@ def wait_for_cgroups(client, tree, *names):
     wait_until(lambda: set(client.instances(FAULTS).values()) == wanted, f"exactly {wanted}")
 
 
-def test_each_cgroup_gets_its_own_faults_as_perf_stat_counts_them(tree, start, tmp_path):
+def test_each_cgroup_gets_its_own_faults_as_perf_stat_counts_them(tree, method, start, tmp_path):
     tree.make("busy/child", "other")
     client = start(tree.config()).client
     busy, other = tree.instance("busy"), tree.instance("other")
     report = tmp_path / "perf"
-    perf = ["perf", "stat", "-a", "-x,", "-e", "page-faults", "-G", busy[1:], "-o", report]
+    perf = ["perf", "stat", "-a", "-x,", "-e", "page-faults", "--for-each-cgroup", busy[1:],
+            "-o", report]
+    assert client.value(f"{STATUS}.cgroups.method") == method
     with Workload(cgroup=tree.root / "busy/child") as work, \
             Workload(cgroup=tree.root / "other") as other_work:
         before = client.fetch(FAULTS)
@@ -49,8 +52,9 @@ def test_each_cgroup_gets_its_own_faults_as_perf_stat_counts_them(tree, start, t
 
 
 def test_cgroups_are_followed_without_a_fetch_and_keep_their_ids(tree, start):
+    tree.method = "events"
     tree.make("a/stays")
-    stack = start(tree.config("*/*"))
+    stack = start(tree.config("*/*", extra="linger = 0"))
     client = stack.client
     ids, files = client.instances(FAULTS), len(open_files(stack.agent_pid))
     counters = open_counters(stack.agent_pid)
@@ -70,7 +74,7 @@ def test_cgroups_are_followed_without_a_fetch_and_keep_their_ids(tree, start):
     assert ids.items() < stack.new_client().instances(FAULTS).items()
 
 
-def test_a_cgroup_made_again_under_its_name_counts_again(tree, start):
+def test_a_cgroup_made_again_under_its_name_counts_again(tree, method, start):
     tree.make("unit")
     stack = start(tree.config())
     unit = tree.instance("unit")
@@ -91,15 +95,16 @@ def test_odd_names_stay_intact(tree, start):
     tree.make(*names)
     client = start(tree.config()).client
     assert client.instance_labels(FAULTS) == {
-        tree.instance(name): {"cgroup": tree.instance(name)} for name in names}
+        tree.instance(name): {"cgroup": tree.instance(name)} | ({"unit": name} if "." in name else {})
+        for name in names}
     desc = client.context.pmLookupDesc(client.context.pmLookupName(FAULTS)[0])
     for number, name in client.instances(FAULTS).items():
         assert client.context.pmLookupInDom(desc, name) == number
 
 
-def test_churn_leaves_nothing_behind(tree, start):
+def test_churn_leaves_nothing_behind(tree, method, start):
     tree.make("stays")
-    stack = start(tree.config())
+    stack = start(tree.config(extra="linger = 0"))
     files, state = len(open_files(stack.agent_pid)), stack.state_file.stat().st_size
     for n in range(200):
         tree.make(f"job{n}")
@@ -112,7 +117,7 @@ def test_churn_leaves_nothing_behind(tree, start):
     assert len(stack.log.splitlines()) < 20
 
 
-def test_an_idle_cgroup_is_not_starved(tree, start):
+def test_an_idle_cgroup_is_not_starved(tree, method, start):
     tree.make("idle")
     client = start(tree.config()).client
     regroups = client.value(f"{STATUS}.regroups")
@@ -123,8 +128,10 @@ def test_an_idle_cgroup_is_not_starved(tree, start):
     assert client.value(f"{STATUS}.regroups") == regroups
 
 
-@pytest.mark.parametrize("limit", ["max_cgroups = 2", f"max_descriptors = {4 * len(CPUS) + 1}"])
-def test_past_a_limit_the_rest_are_left_out_until_there_is_room(tree, start, limit):
+@pytest.mark.parametrize("how, limit", [("auto", "max_cgroups = 2"), ("events", "max_cgroups = 2"),
+                                        ("events", f"max_descriptors = {4 * len(CPUS) + 1}")])
+def test_past_a_limit_the_rest_are_left_out_until_there_is_room(tree, start, how, limit):
+    tree.method = how
     tree.make("b", "c")
     client = start(tree.config(extra=limit)).client
     tree.make("a")
@@ -133,11 +140,13 @@ def test_past_a_limit_the_rest_are_left_out_until_there_is_room(tree, start, lim
     wait_for_cgroups(client, tree, "b", "c")
     assert any(limit.split()[0] in problem for problem in metrics.problems(client))
     (tree.root / "b").rmdir()
-    wait_for_cgroups(client, tree, "a", "c")
-    assert client.value(f"{STATUS}.cgroups.omitted") == 0
+    wait_for_cgroups(client, tree, "a", "b", "c")
+    assert [client.value(f"{STATUS}.cgroups.{kind}")
+            for kind in ("counted", "finished", "omitted")] == [2, 1, 0]
 
 
 def test_cgroups_never_take_the_descriptors_of_system_wide_events(tree, start):
+    tree.method = "events"
     tree.make(*map(str, range(60)))
     stack = start(tree.config(), wrapper=["prlimit", f"--nofile={64 + 8 * len(CPUS)}"])
     client = stack.client
@@ -148,6 +157,7 @@ def test_cgroups_never_take_the_descriptors_of_system_wide_events(tree, start):
 
 
 def test_a_fetch_makes_one_read_for_each_cgroup_and_cpu(tree, start):
+    tree.method = "events"
     tree.make("a", "b", "c")
     stack = start(tree.config(), **trace.TRACED)
     client = stack.client
@@ -157,21 +167,23 @@ def test_a_fetch_makes_one_read_for_each_cgroup_and_cpu(tree, start):
     assert trace.cpus_read(stack, lambda: client.fetch(FAULTS)) == CPUS
 
 
-def test_a_bundle_can_be_counted_per_cgroup(tree, new_stack):
+def test_a_bundle_can_be_counted_per_cgroup(tree, method, new_stack):
     tree.make("unit")
     stack = new_stack(tree.config(events="touched"))
     bundles = stack.config_file.with_name("bundles")
     bundles.mkdir()
     (bundles / "touched.conf").write_text(
         "[bundle]\nabout = Memory touched\n[outputs]\nbytes = bytes Memory faulted in\n"
-        "[variant any]\nbytes = 4096 * page-faults\n")
+        "[ratios]\npages = bytes / 4096\n[variant any]\nbytes = 4096 * page-faults\n")
     stack.start()
+    output, ratio = "perfevent.cgroup.touched.bytes.value", "perfevent.cgroup.ratio.touched.pages"
     with Workload(cgroup=tree.root / "unit") as work:
-        before = stack.client.fetch("perfevent.cgroup.touched.bytes.value")
+        before = stack.client.fetch_all([output, ratio])
         work.fault(PAGES, CPUS[0])
-        after = stack.client.fetch("perfevent.cgroup.touched.bytes.value")
+        after = stack.client.fetch_all([output, ratio])
     unit = tree.instance("unit")
-    assert PAGES <= (after[unit] - before[unit]) / 4096 <= PAGES + STRAY_FAULTS
+    assert (PAGES <= (after[output][unit] - before[output][unit]) / 4096 == after[ratio][unit]
+            <= PAGES + STRAY_FAULTS)
 
 
 @needs_two_cpus
@@ -187,3 +199,95 @@ def test_a_package_wide_event_is_refused_with_the_reason(tree, start):
     assert "cgroup" in metrics.problems_by_line(client)[5]
     assert [name for name in client.names("perfevent.cgroup") if "value" in name] == [FAULTS]
     assert wait_for_rise(client, value("software.cpu_clock"))
+
+
+def test_any_depth_and_exclusions(tree, start):
+    tree.make("a.scope", "x/b.scope", "x/y/c.scope", "x/y/crio-conmon-1.scope", "x/y/other")
+    client = start(tree.config("**/*.scope", extra="exclude = **/crio-conmon-*")).client
+    wait_for_cgroups(client, tree, "a.scope", "x/b.scope", "x/y/c.scope")
+    tree.make("x/y/other/new/d.scope")
+    wait_for_cgroups(client, tree, "a.scope", "x/b.scope", "x/y/c.scope", "x/y/other/new/d.scope")
+
+
+def test_each_section_has_its_own_events_and_formulas(tree, method, start):
+    tree.make("pod", "both", "job_7")
+    client = start(f"""
+        [agent]
+        cgroup_method = {method}
+        [metrics]
+        pages = page\\-faults
+        pages.threshold = pages > 1000
+        [pods:cgroups]
+        match = {tree.instance("pod")} {tree.instance("both")}
+        events = software.page-faults software.cpu-clock
+        [jobs:cgroups]
+        match = {tree.instance("job_*")} {tree.instance("both")}
+        events = software.page-faults
+        metrics = pages
+    """).client
+    pod, both, job = map(tree.instance, ["pod", "both", "job_7"])
+    pages = "perfevent.cgroup.metric.pages"
+    over = "perfevent.formula.threshold.cgroup.metric.pages"
+    with Workload(cgroup=tree.root / "both") as work:
+        before = client.fetch_all([FAULTS, pages, over])
+        work.fault(PAGES, CPUS[0])
+        after = client.fetch_all([FAULTS, CLOCK, pages, over])
+    counted = after[FAULTS][both] - before[FAULTS][both]
+    assert PAGES <= counted <= PAGES + STRAY_FAULTS
+    assert (set(after[FAULTS]), set(after[CLOCK])) == ({pod, both, job}, {pod, both})
+    assert (after[pages], after[over]) == ({both: counted, job: 0}, {both: 1, job: 0})
+    assert client.instance_labels(pages)[job] == {"cgroup": job, "job_id": "7"}
+
+
+def test_a_finished_job_keeps_its_whole_count_for_a_while(tree, method, start):
+    tree.make("job")
+    stack = start(tree.config(extra="linger = 2s\nmetrics = pages\n[metrics]\npages = faults"))
+    client, job = stack.client, tree.instance("job")
+    pages = "perfevent.cgroup.metric.pages"
+    counters = open_counters(stack.agent_pid)
+    client.fetch(pages)
+    with Workload(cgroup=tree.root / "job") as work:
+        work.fault(PAGES, CPUS[0])
+    removed_at = time.monotonic()
+    (tree.root / "job").rmdir()
+    wait_until(lambda: client.value(f"{STATUS}.cgroups.finished") == 1, "the job to finish")
+    last = client.fetch_all([FAULTS, pages])
+    assert PAGES <= last[FAULTS][job] <= PAGES + STRAY_FAULTS
+    assert last[pages][job] == last[FAULTS][job]
+    assert (open_counters(stack.agent_pid) < counters) == (method == "events")
+    wait_until(lambda: client.fetch(FAULTS) != last[FAULTS], "the job to go")
+    assert client.fetch(FAULTS) == {} and time.monotonic() - removed_at >= 2
+
+
+def test_totals_go_on_through_a_pause_a_reload_and_a_change_of_method(tree, method, start):
+    tree.make("unit")
+    stack = start(tree.config())
+    client, unit = stack.client, tree.instance("unit")
+    with Workload(cgroup=tree.root / "unit") as work:
+        before = client.fetch(FAULTS)[unit]
+        work.fault(PAGES, CPUS[0])
+        holder = stack.spawn([BUILD / "perfalloc"])
+        wait_until(lambda: client.value(f"{STATUS}.paused"), "the pause")
+        work.fault(PAGES, CPUS[0])
+        programs.stop(holder)
+        wait_until(lambda: not client.value(f"{STATUS}.paused"), "counting to go on")
+        work.fault(PAGES, CPUS[-1])
+        stack.reload(tree.config(events="cs software.page-faults"))
+        work.fault(PAGES, CPUS[0])
+        tree.method = "events"
+        stack.reload(tree.config())
+        work.fault(PAGES, CPUS[-1])
+        assert 4 * PAGES <= client.fetch(FAULTS)[unit] - before <= 4 * PAGES + STRAY_FAULTS
+
+
+def test_an_unreadable_cgroup_is_counted_once_it_may_be_read(tree, start):
+    tree.method = "events"
+    tree.make("open", "private")
+    (tree.root / "private").chmod(0o700)
+    client = start(tree.config()).client
+    assert client.value(f"{STATUS}.cgroups.counted") == 1
+    assert any("read the cgroup's directory" in problem for problem in metrics.problems(client))
+    (tree.root / "private").chmod(0o755)
+    wait_for_cgroups(client, tree, "open", "private")
+    assert client.value(f"{STATUS}.cgroups.counted") == 2
+    assert not metrics.problems(client)

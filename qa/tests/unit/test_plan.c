@@ -156,15 +156,14 @@ static unsigned no_limit(void *state, const struct pmu *pmu, int cpu)
 static void assert_cgroup_plan(size_t cgroups, size_t max_descriptors, double duty_cycle,
                                size_t counted)
 {
-    struct target list[] = {{TARGET_CGROUP, "/a", "", 1},
-                            {TARGET_CGROUP, "/b", "", 2},
-                            {TARGET_CGROUP, "/a/inner", "", 3}};
+    struct target list[] = {{TARGET_CGROUP, "/a", "", 1, .sections = 1},
+                            {TARGET_CGROUP, "/b", "", 2, .sections = 1},
+                            {TARGET_CGROUP, "/a/inner", "", 3, .sections = 1}};
     struct plan *plan =
         plan_make(&(struct plan_request){.events = fixture.collector->events,
                                          .cgroups = &(target_list){list, cgroups, 0},
                                          .max_descriptors = max_descriptors,
-                                         .max_cgroups = 100,
-                                         .max_cgroup_descriptors = 1000,
+                                         .sections = &fixture.collector->config->cgroups,
                                          .fit_test = {accept_four, no_limit, NULL}});
 
     assert_near(plan->groups.at[0].duty_cycle, duty_cycle, 1e-9);

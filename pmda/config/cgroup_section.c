@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "config/cgroup_section.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "config/settings.h"
+
+enum {
+    DEFAULT_LINGER_S = 120,
+    LINGER_MAX_S = 24 * 60 * 60
+};
+
+struct cgroup_section *cgroup_section_open(cgroup_section_list *sections, struct problems *problems,
+                                           struct origin origin, const char *name)
+{
+    struct pool *pool = problems->pool;
+    const char *header = pool_printf(pool, "[%.60s%scgroups]", name, *name ? ":" : "");
+    struct cgroup_section *section;
+
+    list_each (known, sections)
+        if (text_alike((*known)->header, header))
+            return *known;
+    if (sections->count == CGROUP_SECTIONS_MAX) {
+        problem_add(problems, SEVERITY_ERROR, origin,
+                    "more than %d sections choose cgroups, and this one is ignored; merge some",
+                    CGROUP_SECTIONS_MAX);
+        return NULL;
+    }
+    section = pool_new(pool, struct cgroup_section);
+    *section = (struct cgroup_section){origin,
+                                       header,
+                                       (section_set)1 << sections->count,
+                                       .max_cgroups = DEFAULT_LIMIT,
+                                       .max_descriptors = INT_MAX,
+                                       .linger_s = DEFAULT_LINGER_S};
+    list_add(pool, sections, section);
+    return section;
+}
+
+static const char *parse_pattern(struct pool *pool, const char *text, text_list *steps)
+{
+    for (char *rest = pool_copy(pool, text), *step; (step = strsep(&rest, "/"));) {
+        if (strcmp(step, ".") == 0 || strcmp(step, "..") == 0)
+            return "holds '.' or '..'; write the path from the cgroup root";
+        if (*step)
+            list_add(pool, steps, step);
+    }
+    if (steps->count <= CGROUP_DEPTH_MAX)
+        return NULL;
+    return pool_printf(pool, "is more than %d deep; match a cgroup above", CGROUP_DEPTH_MAX);
+}
+
+static void add_patterns(struct cgroup_section *section, struct problems *problems,
+                         struct origin origin, const char *value, bool excludes)
+{
+    struct pool *pool = problems->pool;
+    text_list words = text_split(pool, value, BLANKS);
+
+    list_each (word, &words) {
+        struct cgroup_pattern pattern = {.excludes = excludes};
+        const char *error;
+
+        /* A comma may be part of a name, but not one that stands before the next pattern. */
+        if (text_ends(*word, ","))
+            *word = pool_slice(pool, *word, strlen(*word) - 1);
+        if (!**word)
+            continue;
+        if ((error = parse_pattern(pool, *word, &pattern.steps)))
+            problem_add(problems, SEVERITY_ERROR, origin, "'%.60s' %s", *word, error);
+        else if (section->patterns.count == CGROUP_PATTERNS_MAX)
+            problem_add(problems, SEVERITY_ERROR, origin,
+                        "more than %d patterns, and the rest are ignored; use wildcards",
+                        CGROUP_PATTERNS_MAX);
+        else
+            list_add(pool, &section->patterns, pattern);
+    }
+}
+
+static void add_event(struct cgroup_section *section, struct bundle_path *bundle_path,
+                      struct origin origin, const char *word)
+{
+    struct entry *entry = entry_parse_or_report(bundle_path->problems, origin, word);
+
+    if (!entry)
+        return;
+    if (bundle_exists(bundle_path, entry->text))
+        bundle_use_add(&section->bundles, bundle_path, origin, entry->text);
+    else
+        list_add(bundle_path->problems->pool, &section->entries, entry);
+}
+
+/* "optional" anywhere on the line is about all of it. */
+static void add_events(struct cgroup_section *section, struct bundle_path *bundle_path,
+                       struct origin origin, const char *value)
+{
+    struct pool *pool = bundle_path->problems->pool;
+    size_t first_entry = section->entries.count, first_bundle = section->bundles.count;
+    text_list words = {0};
+    bool optional = false;
+
+    while (*(value += strspn(value, "," BLANKS))) {
+        size_t length = spec_extent(value);
+        const char *list = pool_slice(pool, value, length);
+        spec_list specs = {0};
+
+        value += length;
+        /* "ipc, cycles" is two words, but a group must stay in one piece. */
+        if (strpbrk(list, "{\"'") || spec_parse(pool, list, &specs))
+            list_add(pool, &words, list);
+        else
+            list_each (spec, &specs)
+                list_add(pool, &words, spec->text);
+    }
+    list_each (word, &words) {
+        if (text_alike(*word, "optional"))
+            optional = true;
+        else
+            add_event(section, bundle_path, origin, *word);
+    }
+    for (size_t i = first_entry; i < section->entries.count; i++)
+        section->entries.at[i]->optional = optional;
+    for (size_t i = first_bundle; i < section->bundles.count; i++) {
+        section->bundles.at[i].optional = optional;
+        section->bundles.at[i].sections = section->bit;
+    }
+}
+
+static void set_limit(struct problems *problems, struct origin origin, const char *value,
+                      uint64_t *limit, int most)
+{
+    uint64_t number;
+
+    if (text_to_number(value, &number) && number <= (uint64_t)most)
+        *limit = number;
+    else
+        problem_add(problems, SEVERITY_ERROR, origin,
+                    "'%.60s' is not a usable limit; write a whole number from 0 to %d", value,
+                    most);
+}
+
+static void set_linger(struct cgroup_section *section, struct problems *problems,
+                       struct origin origin, const char *value)
+{
+    static const struct {
+        const char *name;
+        unsigned seconds;
+    } units[] = {{"seconds", 1}, {"secs", 1}, {"minutes", 60}, {"mins", 60}, {"hours", 60 * 60}};
+    uint64_t number;
+    const char *unit = text_scan_number(value, &number);
+
+    /* As in PCP, any beginning of a unit will do. */
+    for (size_t i = 0; unit && number <= LINGER_MAX_S && i < COUNT_OF(units); i++) {
+        if (text_after(units[i].name, unit + strspn(unit, BLANKS)) &&
+            number * units[i].seconds <= LINGER_MAX_S) {
+            section->linger_s = number * units[i].seconds;
+            return;
+        }
+    }
+    problem_add(problems, SEVERITY_ERROR, origin,
+                "'%.60s' is not a usable time; write one such as 90s or 5min, of at most 24h",
+                value);
+}
+
+void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bundle_path,
+                        struct origin origin, const char *key, char *value)
+{
+    struct problems *problems = bundle_path->problems;
+
+    if (text_alike(key, "match") || text_alike(key, "exclude"))
+        add_patterns(section, problems, origin, value, text_alike(key, "exclude"));
+    else if (text_alike(key, "events"))
+        add_events(section, bundle_path, origin, text_unquote(value));
+    else if (text_alike(key, "metrics"))
+        metric_choices_add(&section->metrics, problems, origin, text_unquote(value));
+    else if (text_alike(key, "linger"))
+        set_linger(section, problems, origin, text_unquote(value));
+    else if (text_alike(key, "max_cgroups"))
+        set_limit(problems, origin, text_unquote(value), &section->max_cgroups, CGROUPS_MAX);
+    else if (text_alike(key, "max_descriptors"))
+        set_limit(problems, origin, text_unquote(value), &section->max_descriptors, INT_MAX);
+    else
+        settings_report_unknown(
+            problems, origin, key,
+            "match, exclude, events, metrics, linger, max_cgroups, max_descriptors");
+}
+
+void cgroup_section_check(const struct cgroup_section *section, struct problems *problems)
+{
+    bool has_events = section->entries.count || section->bundles.count || section->metrics.count;
+    bool has_match = false;
+
+    list_each (pattern, &section->patterns)
+        has_match |= !pattern->excludes;
+    if (has_events && !has_match)
+        problem_add(problems, SEVERITY_ERROR, section->origin,
+                    "%s names no cgroups; add a line such as match = /system.slice/*",
+                    section->header);
+    if (!has_events && has_match)
+        problem_add(problems, SEVERITY_ERROR, section->origin,
+                    "%s names no events; add a line such as events = cycles instructions",
+                    section->header);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "machine/cgroup_identity.h"
+
+#include <string.h>
+
+#include "common/text.h"
+
+#define HEX_DIGITS DIGITS "abcdef"
+
+enum {
+    CONTAINER_ID_LENGTH = 64,
+    UID_LENGTH = 36,
+    STATIC_POD_UID_LENGTH = 32
+};
+
+static bool is_unit(const char *name)
+{
+    static const char *const types[] = {".service", ".scope", ".slice",
+                                        ".socket",  ".mount", ".swap"};
+
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (text_ends(name, types[i]) && strlen(name) > strlen(types[i]))
+            return true;
+    return false;
+}
+
+/* "podUID", or with systemd's driver "kubepods-burstable-podUID.slice", where '_' is for '-'. */
+static const char *pod_uid_in(struct pool *pool, const char *name)
+{
+    for (const char *at = name; (at = strstr(at, "pod")); at++) {
+        size_t length = strspn(at + strlen("pod"), HEX_DIGITS "-_");
+        char *uid = pool_slice(pool, at + strlen("pod"), length);
+
+        if ((at > name && at[-1] != '-') ||
+            (length != UID_LENGTH && length != STATIC_POD_UID_LENGTH))
+            continue;
+        for (char *c = uid; (c = strchr(c, '_'));)
+            *c = '-';
+        return uid;
+    }
+    return NULL;
+}
+
+/* The cgroup of a container's monitor has its id too, but none of its work. */
+static const char *container_id_in(struct pool *pool, const char *name)
+{
+    if (strstr(name, "conmon"))
+        return NULL;
+    for (size_t length; *name; name += length ?: 1)
+        if ((length = strspn(name, HEX_DIGITS)) == CONTAINER_ID_LENGTH)
+            return pool_slice(pool, name, length);
+    return NULL;
+}
+
+static const char *job_id_in(const char *name)
+{
+    const char *id = text_after(name, "job_");
+
+    return id && *id && !id[strspn(id, DIGITS)] ? id : NULL;
+}
+
+struct cgroup_identity cgroup_identify(struct pool *pool, const char *path)
+{
+    struct cgroup_identity identity = {0};
+
+    for (char *rest = pool_copy(pool, path), *name; (name = strsep(&rest, "/"));) {
+        identity.unit = is_unit(name) ? name : identity.unit;
+        identity.pod_uid = pod_uid_in(pool, name) ?: identity.pod_uid;
+        identity.container_id = container_id_in(pool, name) ?: identity.container_id;
+        identity.job_id = job_id_in(name) ?: identity.job_id;
+    }
+    return identity;
+}

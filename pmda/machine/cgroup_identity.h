@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the path of a cgroup says about it, in the layouts of systemd, Kubernetes, Docker and Slurm.
+ */
+#pragma once
+
+#include "common/pool.h"
+
+/* Each is NULL if the path gives none. A cgroup has those of the cgroups above it too. */
+struct cgroup_identity {
+    const char *unit, *pod_uid, *container_id, *job_id;
+};
+
+struct cgroup_identity cgroup_identify(struct pool *pool, const char *path);

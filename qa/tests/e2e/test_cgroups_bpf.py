@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What only counting cgroups with BPF gives, on the host's own kernel."""
+
+import mmap
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import cgroups, metrics, trace
+from harness.host import CPUS, open_files
+from harness.metrics import STATUS, value
+from harness.software_machine import needs_two_cpus
+from harness.wait import wait_until
+from harness.workload import Workload
+
+FAULTS = "perfevent.cgroup.software.page_faults.value"
+CLOCK = "perfevent.cgroup.software.cpu_clock.value"
+PAGES = 2000
+# Copying on write after a fork, and exiting.
+STRAY_FAULTS = 400
+CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 1 << 21, 1 << 38, 1 << 39
+
+pytestmark = pytest.mark.parametrize("method", ["bpf"], indirect=True)
+needs_btf = pytest.mark.skipif(not Path("/sys/kernel/btf/vmlinux").exists(),
+                               reason="the kernel has no BTF")
+
+
+def touch(pages):
+    with mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
+        for offset in range(0, len(memory), mmap.PAGESIZE):
+            memory[offset] = 1
+
+
+def run_job(cgroup, pages, pages_before=0):
+    """Makes the cgroup, moves a new process there as it runs, and removes it at once."""
+    cgroup.mkdir(parents=True)
+    if not (child := os.fork()):
+        try:
+            procs = os.open(cgroup / "cgroup.procs", os.O_WRONLY)
+            touch(pages_before or 1)
+            os.write(procs, b"0")
+            touch(pages)
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    cgroup.rmdir()
+
+
+def capabilities(stack):
+    return int(re.search(r"CapPrm:\s*(\w+)", Path(f"/proc/{stack.agent_pid}/status").read_text())[1],
+               16)
+
+
+@needs_btf
+def test_jobs_that_end_before_the_agent_can_look_are_counted_from_their_start(tree, method, start):
+    stack = start(tree.config("**/job*"))
+    client = stack.client
+    with stack.agent_stopped():
+        for n in range(10):
+            run_job(tree.root / f"pod{n}/job{n}", PAGES, pages_before=PAGES)
+            (tree.root / f"pod{n}").rmdir()
+        run_job(tree.root / "job_twice", PAGES)
+        run_job(tree.root / "job_twice", PAGES)
+    counted = wait_until(lambda: client.fetch(FAULTS), "the jobs")
+    assert 2 * PAGES <= counted.pop(tree.instance("job_twice")) <= 2 * (PAGES + STRAY_FAULTS)
+    assert set(counted) == {tree.instance(f"pod{n}/job{n}") for n in range(10)}
+    assert all(PAGES <= count <= PAGES + STRAY_FAULTS for count in counted.values()), counted
+
+
+@needs_btf
+@needs_two_cpus
+def test_a_task_that_is_moved_as_it_runs_leaves_its_past_behind(tree, method, start):
+    tree.make("a", "b")
+    stack = start(tree.config())
+    client = stack.client
+    if "moved" in (reason := client.value(f"{STATUS}.cgroups.reason")):
+        pytest.skip(reason)
+    spinner = stack.spawn(["taskset", "-c", CPUS[-1], "sh", "-c", "while :; do :; done"])
+    for name in "ababab.":
+        (tree.root / name / "cgroup.procs").write_text(str(spinner.pid))
+        time.sleep(0.2 if name == "a" else 0.1)
+    spinner.kill()
+    spinner.wait()
+    by_kernel = {tree.instance(name): 1000 * int(
+        re.search(r"usage_usec (\d+)", (tree.root / name / "cpu.stat").read_text())[1])
+        for name in "ab"}
+    assert client.fetch(CLOCK) == pytest.approx(by_kernel, rel=0.1)
+
+
+def test_the_root_has_the_whole_machine_and_each_cgroup_all_below_it(tree, method, start):
+    tree.make("a/deep/er", "b")
+    stack = start(tree.config("**", extra="match = / /*\n[dynamic]\nsoftware.page-faults"))
+    names = [FAULTS, CLOCK, value("software.page_faults"), value("software.cpu_clock")]
+    with Workload(cgroup=tree.root / "a/deep/er") as a, Workload(cgroup=tree.root / "b") as b:
+        before = stack.client.fetch_all(names)
+        for _ in range(5):
+            a.fault(4 * PAGES, CPUS[0])
+            b.fault(2 * PAGES, CPUS[-1])
+            touch(PAGES)
+        time.sleep(1)
+        after = stack.client.fetch_all(names)
+    rise = {name: {key: after[name][key] - before[name][key]
+                   for key in after[name].keys() & before[name].keys()} for name in names}
+    for ours, machine in zip(names[:2], names[2:]):
+        assert rise[ours]["/"] == pytest.approx(sum(rise[machine].values()), rel=0.01)
+    faults = rise[FAULTS]
+    assert faults[f"/{tree.root.name}"] == faults[tree.instance("a")] + faults[tree.instance("b")]
+    assert faults[tree.instance("a")] == faults[tree.instance("a/deep/er")]
+    assert faults[tree.instance("a")] == pytest.approx(20 * PAGES, abs=50)
+
+
+def test_descriptors_and_interrupts_do_not_depend_on_the_cgroups(tree, method, start):
+    tree.make("first")
+    stack = start(tree.config(), **trace.TRACED)
+    client = stack.client
+    files = len(open_files(stack.agent_pid))
+    tree.make(*map(str, range(300)))
+    wait_until(lambda: len(client.fetch(FAULTS)) == 301, "the new cgroups")
+    assert len(open_files(stack.agent_pid)) == files
+    reads = client.value(f"{STATUS}.reads")
+    assert trace.cpus_read(stack, lambda: client.fetch_all([FAULTS, CLOCK])) == []
+    assert client.value(f"{STATUS}.reads") == reads + len(CPUS)
+
+
+@needs_two_cpus
+def test_nothing_runs_on_a_cpu_that_is_left_out(tree, method, start):
+    tree.make("unit")
+    stack = start(tree.config() + f"cpus = {CPUS[0]}\n")
+    with Workload(cgroup=tree.root / "unit") as work:
+        before = stack.client.fetch(FAULTS)
+        work.fault(PAGES, CPUS[-1])
+        work.fault(PAGES, CPUS[0])
+        after = stack.client.fetch(FAULTS)
+    assert after[tree.instance("unit")] - before[tree.instance("unit")] == pytest.approx(PAGES, abs=50)
+    assert stack.client.value(f"{STATUS}.descriptors.open") == 3
+    assert "anon_inode:bpf_link" not in open_files(stack.agent_pid)
+
+
+def test_a_crash_leaves_nothing_loaded(tree, method, start):
+    stack = start(tree.config())
+    info = "".join(path.read_text() for path in Path(f"/proc/{stack.agent_pid}/fdinfo").iterdir())
+    ours = {(kind, int(number)) for kind, number in re.findall(r"^(map|prog)_id:\s*(\d+)", info,
+                                                               re.MULTILINE)}
+    assert len(ours) >= 9 and ours <= cgroups.loaded_bpf()
+    stack.signal_agent(signal.SIGKILL)
+    wait_until(lambda: not ours & cgroups.loaded_bpf(), "the kernel to free them")
+
+
+def test_the_privilege_for_bpf_is_kept_only_where_it_is_used(tree, method, start):
+    stack = start(tree.config())
+    if capabilities(stack) == CAP_SYS_ADMIN:
+        pytest.skip("kernel.perf_event_paranoid leaves nothing less than CAP_SYS_ADMIN")
+    assert capabilities(stack) == CAP_PERFMON | CAP_BPF
+    stack = start("[dynamic]\ncs\n")
+    assert capabilities(stack) == CAP_PERFMON
+    tree.make("unit")
+    stack.reload(tree.config())
+    assert stack.client.value(f"{STATUS}.cgroups.method") == "events"
+    assert "restart pmcd" in stack.client.value(f"{STATUS}.cgroups.reason")
+    assert any("restart pmcd" in problem for problem in metrics.problems(stack.client))
+    assert stack.client.fetch(FAULTS) == {tree.instance("unit"): 0}

@@ -1,0 +1,347 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Choosing cgroups, and counting them with BPF through regrouping, hotplug, pauses and reloads. */
+#include "unit/fixture.h"
+
+#include <fnmatch.h>
+
+#include "collector/value.h"
+#include "common/text.h"
+#include "machine/cgroup_identity.h"
+#include "machine/cgroup_match.h"
+
+#define ID64 "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define UID "0f5e1d2c-3b4a-4958-8776-655443322110"
+
+static const struct config *load(const char *text)
+{
+    fixture_use("vm");
+    fixture_start(text);
+    return fixture.collector->config;
+}
+
+/* Tries every way of matching, as the agent's must not. */
+static bool matches_slowly(const text_list *steps, size_t step, const text_list *names, size_t name)
+{
+    if (step == steps->count)
+        return name == names->count;
+    if (strcmp(steps->at[step], "**") == 0)
+        return matches_slowly(steps, step + 1, names, name) ||
+               (name < names->count && matches_slowly(steps, step, names, name + 1));
+    return name < names->count && fnmatch(steps->at[step], names->at[name], 0) == 0 &&
+           matches_slowly(steps, step + 1, names, name + 1);
+}
+
+TEST(patterns_match_as_a_search_of_every_way_does)
+{
+    for (int round = 0; round < 3000; round++) {
+        struct cgroup_pattern patterns[2] = {{.excludes = false}, {.excludes = true}};
+        struct cgroup_section section = {.bit = 4, .patterns = {patterns, 2, 0}}, *one = &section;
+        text_list names = {0};
+
+        for (int i = 0; i < 2; i++)
+            for (uint64_t left = random_below(5); left; left--)
+                list_add(&fixture.pool, &patterns[i].steps, PICK("**", "**", "*", "a", "b", "a*"));
+        for (uint64_t left = random_below(6); left; left--)
+            list_add(&fixture.pool, &names, PICK("a", "b", "ab"));
+        assert_int_equal(cgroup_match_path(&(cgroup_section_list){&one, 1, 0},
+                                           text_join(&fixture.pool, &names, "/", SIZE_MAX)),
+                         4 * (matches_slowly(&patterns[0].steps, 0, &names, 0) &&
+                              !matches_slowly(&patterns[1].steps, 0, &names, 0)));
+    }
+}
+
+TEST(named_sections_stand_apart_and_plain_ones_merge)
+{
+    const cgroup_section_list *sections =
+        &load("[cgroups]\nmatch = /x/a\n[ Pods : CGROUPS ]\nmatch = /x/**\nexclude = **/a\n"
+              "events = cs\nlinger = 5 min\n[cgroups]\nmatch = /x/b\nevents = faults\n"
+              "[pods:cgroups]\nexclude = /x\n")
+             ->cgroups;
+
+    assert_int_equal(sections->count, 2);
+    assert_int_equal(cgroup_match_path(sections, "/x/a"), 1);
+    assert_int_equal(cgroup_match_path(sections, "/x/b"), 3);
+    assert_int_equal(cgroup_match_path(sections, "/x/b/c"), 2);
+    assert_int_equal(cgroup_match_path(sections, "/x"), 0);
+    assert_int_equal(sections->at[0]->linger_s, 120);
+    assert_int_equal(sections->at[1]->linger_s, 300);
+}
+
+TEST(a_bad_line_says_what_is_wrong)
+{
+    static const char *const cases[][2] = {
+        {"linger = soon", "error 4: 'soon' is not a usable time"},
+        {"linger = 25h", "error 4: '25h' is not a usable time"},
+        {"exlude = /a", "error 4: unknown setting 'exlude'; did you mean 'exclude'?"},
+        {"metrics = a / b", "error 4: only names can stand here"},
+        {"metrics = nothing", "error 4: unknown metric or group 'nothing'"},
+        {"events = nothing optional", "note 4: optional, and skipped: unknown event 'nothing'"},
+        {"events = topdown, optional", "note 4: optional, and skipped: bundle topdown"},
+        {"[a:cgroups]\nexclude = /b\nevents = cs", "error 4: [a:cgroups] names no cgroups"},
+        {"[agent]\nguests = maybe", "error 5: 'maybe' is not understood"},
+        {"[agent]\ncgroup_method = bpf", "warning 1: each cgroup takes its own descriptors"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        load(pool_printf(&fixture.pool, "[cgroups]\nmatch = /\nevents = cs\n%s\n", cases[i][0]));
+        assert_contains(fixture_problems(), cases[i][1]);
+    }
+}
+
+TEST(a_path_gives_its_labels)
+{
+    static const char *const cases[][2] = {
+        {"/", "- - - -"},
+        {"/system.slice/system-postgresql.slice/postgresql@15-main.service/worker",
+         "postgresql@15-main.service - - -"},
+        {"/kubepods.slice/kubepods-burstable.slice/"
+         "kubepods-burstable-pod0f5e1d2c_3b4a_4958_8776_655443322110.slice/cri-containerd-" ID64
+         ".scope",
+         "cri-containerd-" ID64 ".scope " UID " " ID64 " -"},
+        {"/kubepods/burstable/pod" UID "/" ID64, "- " UID " " ID64 " -"},
+        {"/kubepods/pod" UID "/crio-conmon-" ID64, "- " UID " - -"},
+        {"/kubepods/pod0123456789abcdef0123456789abcdef", "- 0123456789abcdef0123456789abcdef - -"},
+        {"/machine.slice/libpod-" ID64 ".scope/container", "libpod-" ID64 ".scope - " ID64 " -"},
+        {"/docker/" ID64 "0", "- - - -"},
+        {"/system.slice/node1_slurmstepd.scope/job_42/step_0", "node1_slurmstepd.scope - - 42"},
+        {"/slurm/uid_1000/job_7x", "- - - -"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct cgroup_identity found = cgroup_identify(&fixture.pool, cases[i][0]);
+
+        assert_string_equal(pool_printf(&fixture.pool, "%s %s %s %s", found.unit ?: "-",
+                                        found.pod_uid ?: "-", found.container_id ?: "-",
+                                        found.job_id ?: "-"),
+                            cases[i][1]);
+    }
+}
+
+TEST(guests_are_counted_unless_an_event_says_otherwise)
+{
+    fixture_use("sparse");
+    fixture_start("[agent]\nguests = yes\n[dynamic]\ncycles\nr1:u\nr2:H\n[bundles]\nipc\n");
+    assert_int_equal(fixture_evsel("cycles")->encoding.flags, 0);
+    assert_int_equal(fixture_evsel("bundle.ipc.cycles")->encoding.flags, 0);
+    assert_int_equal(fixture_evsel("r1_u")->encoding.flags, EXCLUDE_KERNEL | EXCLUDE_HV);
+    assert_int_equal(fixture_evsel("r2_H")->encoding.flags, EXCLUDE_GUEST);
+}
+
+/* The root is the host's. The others exist only in what BPF announces, so they count as finished.
+ */
+static struct simulated_cgroup root = {.name = ""};
+
+static void run_on(int cpu, const struct simulated_cgroup *cgroup)
+{
+    simulated_run(cpu, &cgroup, 1);
+}
+
+static void start_with_bpf(const char *config)
+{
+    fixture_use("sparse");
+    simulated.has_bpf = true;
+    fixture_start(config);
+    if (!fixture.collector->cgroups.mount_point) {
+        print_message("no cgroup hierarchy is mounted\n");
+        skip();
+    }
+    root.id = fixture.collector->cgroups.root;
+    list_each (cpu, &collector_events(fixture.collector)->cpus)
+        run_on(*cpu, &root);
+    assert_string_equal(collector_cgroup_method(fixture.collector), "bpf");
+}
+
+static double machine_total(const char *name)
+{
+    double total = 0;
+
+    list_each (value, &fixture_series(name)->values)
+        total += (double)value_whole(value);
+    return total;
+}
+
+static double machine_rate(uint64_t config)
+{
+    double rate = 0;
+
+    list_each (cpu, &collector_events(fixture.collector)->cpus)
+        rate += (double)simulated_rate(&(struct encoding){.config = {config}}, *cpu);
+    return rate;
+}
+
+static void fetch_only(const char *name)
+{
+    collector_want_series(fixture.collector, fixture_series(name));
+    collector_read(fixture.collector);
+    collector_fetched(fixture.collector);
+}
+
+TEST(cgroups_share_the_counters_and_a_fetch_interrupts_each_cpu_once)
+{
+    uint64_t calls;
+
+    start_with_bpf("[dynamic]\nr1\nr2\nr3\nr4\n[cgroups]\nmatch = /\nevents = r1 r2 cs\n");
+    assert_string_equal(fixture_groups(0), "r1 r2 r3 r4 | cs");
+    assert_int_equal(simulated.open_now, 5 * 8);
+    assert_near(fixture_rate("cgroup.r2", "/"), machine_rate(2), 1e-6);
+    calls = simulated.calls_on[3];
+    fixture_wait(1000);
+    fetch_only("cgroup.r1");
+    assert_int_equal(simulated.calls_on[3], calls + 1);
+}
+
+TEST(the_root_has_the_machine_s_count_through_every_change)
+{
+    static const char *const configs[] = {
+        "[dynamic]\nr1\nr2\nr3\n[cgroups]\nmatch = /\nevents = r1 r2\n",
+        "[dynamic]\nr5\nr1\nr2\nr3\nr4\n[cgroups]\nmatch = /\nevents = r1 r2\n",
+        "[dynamic]\nr1\n[cgroups]\nmatch = /\nevents = cs r1 r7\n",
+        "[dynamic]\nr1\n[agent]\ncgroup_method = events\n[cgroups]\nmatch = /\nevents = r1\n"};
+    double before = 0, at_first;
+
+    start_with_bpf(configs[0]);
+    fixture_fetch();
+    at_first = machine_total("r1");
+    for (int round = 0; round < 200; round++) {
+        uint64_t change = random_below(4);
+
+        if (change == 0) {
+            fixture_reload(configs[random_below(COUNT_OF(configs))]);
+        } else if (change == 1) {
+            collector_pause(fixture.collector, true);
+            fixture_wait(700);
+            collector_pause(fixture.collector, false);
+        } else if (change == 2) {
+            fixture_hotplug(9, false, "0-3,8,10-11", true);
+            fixture_wait(700);
+            fixture_hotplug(9, true, "0-3,8-11", true);
+        }
+        fixture_wait(3000);
+        fixture_fetch();
+        assert_true(fixture_value("cgroup.r1", "/") > before);
+        assert_near(before = fixture_value("cgroup.r1", "/"), machine_total("r1") - at_first, 1e-6);
+    }
+}
+
+TEST(a_starved_group_is_split_though_only_cgroups_are_fetched)
+{
+    start_with_bpf("[cgroups]\nmatch = /\nevents = r1 r2 r3 r4\n");
+    fixture_wait(1000);
+    simulated_pin(1, 1);
+    for (int second = 0; second < 4; second++) {
+        fixture_wait(1000);
+        fetch_only("cgroup.r4");
+    }
+    assert_string_equal(fixture_state("cgroup.r4"), "multiplexed");
+    assert_non_null(strchr(fixture_groups(1), '|'));
+}
+
+TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups)
+{
+    start_with_bpf("[cgroups]\nmatch = /\nevents = r1 r2\n");
+    fixture_hotplug(11, false, "0-3,8-10", false);
+    fixture_hotplug(11, true, "0-3,8-11", false);
+    for (int second = 0; second < 3; second++) {
+        fixture_wait(1000);
+        fetch_only("cgroup.r1");
+    }
+    assert_near(fixture_rate("cgroup.r1", "/"), machine_rate(1), 1e-6);
+}
+
+TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while)
+{
+    const struct simulated_cgroup job = {1ULL << 40, &root, "no-such-job"};
+    const struct simulated_cgroup step = {job.id + 1, &job, "step"};
+
+    start_with_bpf("[cgroups]\nmatch = /no-such-*\nevents = r1\nlinger = 10\n");
+    run_on(2, &step);
+    fixture_wait(10);
+    run_on(2, &root);
+    fetch_only("cgroup.r1");
+    collector_cgroups_changed(fixture.collector);
+    for (int second = 0; second < 10; second++) {
+        fixture_wait(1000);
+        fetch_only("cgroup.r1");
+        assert_near(fixture_value("cgroup.r1", "/no-such-job"), 10 * 3001, 1e-9);
+    }
+    fixture_wait(1000);
+    fetch_only("cgroup.r1");
+    fixture_wait(1000);
+    assert_string_equal(fixture_instances("cgroup.r1"), "");
+}
+
+TEST(rows_are_used_again_and_a_full_table_harms_no_other_count)
+{
+    enum {
+        JOBS = 2000
+    };
+    struct simulated_cgroup *jobs = pool_alloc(&fixture.pool, JOBS, sizeof(*jobs));
+    const struct simulated_cgroup **all = pool_alloc(&fixture.pool, JOBS, sizeof(*all));
+
+    start_with_bpf("[cgroups]\nmatch = /\nevents = r1\nmax_cgroups = 1\n");
+    for (uint64_t i = 0; i < JOBS; i++) {
+        jobs[i] = (struct simulated_cgroup){(1ULL << 40) + i, &root, "job"};
+        run_on(0, all[i] = &jobs[i]);
+        fixture_wait(10);
+        if (i % 50 == 0)
+            fetch_only("cgroup.r1");
+    }
+    assert_int_equal(collector_status(fixture.collector).cgroup_overflows, 0);
+    assert_in_range(fixture.collector->monitor.attribution.tree.nodes.count, 1, 1026);
+    simulated_run(0, all, JOBS);
+    assert_near(fixture_rate("cgroup.r1", "/"), machine_rate(1), 1e-3);
+    assert_true(collector_status(fixture.collector).cgroup_overflows > 0);
+    assert_contains(fixture_problems(), "warning 1: BPF's table of 1026 cgroups has been full");
+}
+
+TEST(events_past_the_limit_are_refused)
+{
+    const char *config = "[cgroups]\nmatch = /\n";
+
+    for (int i = 1; i <= ATTRIBUTED_MAX + 1; i++)
+        config = pool_printf(&fixture.pool, "%sevents = r%x\n", config, i);
+    start_with_bpf(config);
+    assert_non_null(fixture_series("cgroup.r40"));
+    assert_contains(fixture_problems(), "error 67: r41: left out: at most 64 events");
+}
+
+TEST(a_one_event_group_that_starved_gets_its_value_back)
+{
+    fixture_use("sparse");
+    fixture_start("[cgroups]\nmatch = /\nevents = r3\n");
+    if (!fixture.collector->cgroups.mount_point) {
+        print_message("no cgroup hierarchy is mounted\n");
+        skip();
+    }
+    fixture_wait(1000);
+    fixture_fetch();
+    simulated_pin(1, 4);
+    fixture_wait(200);
+    simulated_set_idle(1, true);
+    fixture_fetch();
+    assert_true(isnan(fixture_value("cgroup.r3", "/")));
+    fixture_wait(1000);
+    fixture_fetch();
+    assert_near(fixture_rate("cgroup.r3", "/"), machine_rate(3) - 2003, 1e-6);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        FIXTURE_TEST(patterns_match_as_a_search_of_every_way_does),
+        FIXTURE_TEST(named_sections_stand_apart_and_plain_ones_merge),
+        FIXTURE_TEST(a_bad_line_says_what_is_wrong),
+        FIXTURE_TEST(a_path_gives_its_labels),
+        FIXTURE_TEST(guests_are_counted_unless_an_event_says_otherwise),
+        FIXTURE_TEST(cgroups_share_the_counters_and_a_fetch_interrupts_each_cpu_once),
+        FIXTURE_TEST(the_root_has_the_machine_s_count_through_every_change),
+        FIXTURE_TEST(a_starved_group_is_split_though_only_cgroups_are_fetched),
+        FIXTURE_TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups),
+        FIXTURE_TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while),
+        FIXTURE_TEST(rows_are_used_again_and_a_full_table_harms_no_other_count),
+        FIXTURE_TEST(events_past_the_limit_are_refused),
+        FIXTURE_TEST(a_one_event_group_that_starved_gets_its_value_back),
+    };
+
+    return cmocka_run_group_tests_name("cgroups", tests, NULL, NULL);
+}
