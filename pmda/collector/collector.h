@@ -87,7 +87,7 @@ struct collector_status {
     size_t groups_planned;
     size_t descriptors_planned, descriptors_open, descriptors_needed, descriptor_limit;
     size_t cgroup_sections, cgroups_counted, cgroups_finished, cgroups_omitted;
-    uint64_t cgroup_overflows;
+    uint64_t cgroup_overflows, skipped_switches;
     uint64_t reads, read_errors, read_time_ns;
     uint64_t reloads, regroups;
     size_t snapshot_bytes;

@@ -50,6 +50,7 @@ struct collector_status collector_status(const struct collector *collector)
         .cgroups_finished = collector->cgroups_finished,
         .cgroups_omitted = plan->cgroups_omitted,
         .cgroup_overflows = monitor->attribution.overflows,
+        .skipped_switches = monitor->attribution.skipped_switches,
         .reads = monitor->statistics.reads,
         .read_errors = monitor->statistics.errors,
         .read_time_ns = monitor->statistics.time_ns,

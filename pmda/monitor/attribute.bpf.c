@@ -292,6 +292,7 @@ static __always_inline void enter(struct cpu_state *state, __u32 cpu, __u64 id, 
     struct cache_entry *entry = bpf_map_lookup_elem(&cache, &index);
 
     state->entry = index;
+    state->id = id;
     state->task = task;
     state->moves = variables.moves;
     if (!entry || entry->id == id)
@@ -335,14 +336,20 @@ __noinline int charge(__u32 cpu)
 /*
  * A running task can be moved to another cgroup. If the next task is known at a switch, it is
  * entered as it begins, and what it did before a move stays with the old cgroup. Without a move the
- * current task is the better guide, since the kernel skips the program at a few switches.
+ * current task is the better guide, since the kernel skips the program at a switch away from a task
+ * that is using a BPF map, or that it hides from perf.
  */
 static __always_inline void end_slice(struct cpu_state *state, __u32 cpu)
 {
     __u64 task = bpf_get_current_task();
 
-    if (!state->run_queue || (state->task != task && state->moves == variables.moves))
+    if (!state->run_queue) {
         enter(state, cpu, current_id(), task);
+    } else if (state->task != task && state->moves == variables.moves &&
+               state->id != current_id()) {
+        state->skipped_switches++;
+        enter(state, cpu, current_id(), task);
+    }
     charge(cpu);
 }
 

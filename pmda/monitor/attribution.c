@@ -26,7 +26,8 @@ struct source {
 
 struct attributed_cpu {
     bool is_attached;
-    int error; /* errno, if the program lacks something that it should have */
+    uint64_t skipped_switches; /* that have been added to the total */
+    int error;                 /* errno, if the program lacks something that it should have */
 };
 
 static struct source *sources_on(const struct attribution *attribution, int cpu)
@@ -63,7 +64,10 @@ static void detach(struct attribution *attribution, int cpu)
 static int flush(struct attribution *attribution, int cpu)
 {
     int error = kernel_bpf_flush(attribution->bpf, cpu, attribution->generation);
+    uint64_t skipped = kernel_bpf_cpu(attribution->bpf, cpu)->skipped_switches;
 
+    attribution->skipped_switches += skipped - attribution->cpus[cpu].skipped_switches;
+    attribution->cpus[cpu].skipped_switches = skipped;
     if (error)
         detach(attribution, cpu);
     return error;

@@ -29,6 +29,7 @@ struct attribution {
     size_t account_count;
     bool states_changed;
     uint64_t read_at;
+    uint64_t skipped_switches;
     uint64_t overflows; /* how often a cgroup could not be counted by itself */
 };
 

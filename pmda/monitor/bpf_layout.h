@@ -34,8 +34,9 @@ struct cpu_state {
     __u32 generation; /* the half of the rows that the CPU adds to */
     __u32 is_attached;
     __u64 run_queue;   /* the kernel's, if moves are followed; else 0 */
-    __u64 entry;       /* of the cache, for the cgroup that the CPU is in */
+    __u64 id, entry;   /* of the cgroup that the CPU is in, and of the cache */
     __u64 task, moves; /* when it entered that: the task, and how many moves there had been */
+    __u64 skipped_switches;
     struct event_reading last[]; /* `enabled_ns` is NO_READING for an event that was not there */
 };
 

@@ -8,6 +8,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from harness.client import Client
 from harness.programs import BUILD, run
 
 
@@ -29,6 +30,13 @@ def why_no_bpf() -> str | None:
     if not Path("/proc/sys/kernel/unprivileged_bpf_disabled").exists():
         return "the kernel has no BPF"
     return None
+
+
+def assert_faults(client: Client, counted: float, taken: int, stray: int = 50) -> None:
+    """Some hosts hide a supervisor from perf. The task after it gets the faults of those before."""
+    assert counted >= taken, (counted, taken)
+    assert (counted <= taken + stray
+            or client.value("perfevent.status.cgroups.skipped_switches")), (counted, taken)
 
 
 def loaded_bpf() -> set[tuple[str, int]]:

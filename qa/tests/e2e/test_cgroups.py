@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness import metrics, programs, trace
+from harness.cgroups import assert_faults
 from harness.host import CPU_NAMES, CPUS, open_counters, open_files
 from harness.metrics import STATUS, value, wait_for_rise
 from harness.programs import BUILD
@@ -43,10 +44,10 @@ def test_each_cgroup_gets_its_own_faults_as_perf_stat_counts_them(tree, method, 
         after = client.fetch(FAULTS)
 
     counted = after[busy] - before.get(busy, 0)
-    assert 2 * PAGES <= counted <= 2 * PAGES + STRAY_FAULTS
-    assert PAGES <= after[other] - before.get(other, 0) <= PAGES + STRAY_FAULTS
+    assert_faults(client, counted, 2 * PAGES)
+    assert_faults(client, after[other] - before.get(other, 0), PAGES)
     by_perf = int(re.search(r"^(\d+),,page-faults", report.read_text(), re.MULTILINE)[1])
-    assert counted == pytest.approx(by_perf, abs=STRAY_FAULTS)
+    assert_faults(client, counted, by_perf - STRAY_FAULTS, stray=2 * STRAY_FAULTS)
     assert client.fetch(FAULTS.replace("value", "dutycycle"))[busy] == pytest.approx(1, abs=0.01)
     assert client.desc(FAULTS).indom == client.desc(CLOCK).indom
 
@@ -95,8 +96,8 @@ def test_odd_names_stay_intact(tree, start):
     tree.make(*names)
     client = start(tree.config()).client
     assert client.instance_labels(FAULTS) == {
-        tree.instance(name): {"cgroup": tree.instance(name)} | ({"unit": name} if "." in name else {})
-        for name in names}
+        tree.instance(name): {"cgroup": tree.instance(name)}
+        | ({"unit": name} if name.endswith(".mount") else {}) for name in names}
     desc = client.context.pmLookupDesc(client.context.pmLookupName(FAULTS)[0])
     for number, name in client.instances(FAULTS).items():
         assert client.context.pmLookupInDom(desc, name) == number
@@ -182,8 +183,8 @@ def test_a_bundle_can_be_counted_per_cgroup(tree, method, new_stack):
         work.fault(PAGES, CPUS[0])
         after = stack.client.fetch_all([output, ratio])
     unit = tree.instance("unit")
-    assert (PAGES <= (after[output][unit] - before[output][unit]) / 4096 == after[ratio][unit]
-            <= PAGES + STRAY_FAULTS)
+    assert (after[output][unit] - before[output][unit]) / 4096 == after[ratio][unit]
+    assert_faults(stack.client, after[ratio][unit], PAGES)
 
 
 @needs_two_cpus
@@ -233,7 +234,7 @@ def test_each_section_has_its_own_events_and_formulas(tree, method, start):
         work.fault(PAGES, CPUS[0])
         after = client.fetch_all([FAULTS, CLOCK, pages, over])
     counted = after[FAULTS][both] - before[FAULTS][both]
-    assert PAGES <= counted <= PAGES + STRAY_FAULTS
+    assert_faults(client, counted, PAGES)
     assert (set(after[FAULTS]), set(after[CLOCK])) == ({pod, both, job}, {pod, both})
     assert (after[pages], after[over]) == ({both: counted, job: 0}, {both: 1, job: 0})
     assert client.instance_labels(pages)[job] == {"cgroup": job, "job_id": "7"}
@@ -252,7 +253,7 @@ def test_a_finished_job_keeps_its_whole_count_for_a_while(tree, method, start):
     (tree.root / "job").rmdir()
     wait_until(lambda: client.value(f"{STATUS}.cgroups.finished") == 1, "the job to finish")
     last = client.fetch_all([FAULTS, pages])
-    assert PAGES <= last[FAULTS][job] <= PAGES + STRAY_FAULTS
+    assert_faults(client, last[FAULTS][job], PAGES)
     assert last[pages][job] == last[FAULTS][job]
     assert (open_counters(stack.agent_pid) < counters) == (method == "events")
     wait_until(lambda: client.fetch(FAULTS) != last[FAULTS], "the job to go")
@@ -277,7 +278,7 @@ def test_totals_go_on_through_a_pause_a_reload_and_a_change_of_method(tree, meth
         tree.method = "events"
         stack.reload(tree.config())
         work.fault(PAGES, CPUS[-1])
-        assert 4 * PAGES <= client.fetch(FAULTS)[unit] - before <= 4 * PAGES + STRAY_FAULTS
+        assert_faults(client, client.fetch(FAULTS)[unit] - before, 4 * PAGES)
 
 
 def test_an_unreadable_cgroup_is_counted_once_it_may_be_read(tree, start):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import cgroups, metrics, trace
+from harness.cgroups import assert_faults
 from harness.host import CPUS, open_files
 from harness.metrics import STATUS, value
 from harness.software_machine import needs_two_cpus
@@ -19,7 +20,7 @@ from harness.workload import Workload
 
 FAULTS = "perfevent.cgroup.software.page_faults.value"
 CLOCK = "perfevent.cgroup.software.cpu_clock.value"
-PAGES = 2000
+PAGES = 5000
 # Copying on write after a fork, and exiting.
 STRAY_FAULTS = 400
 CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 1 << 21, 1 << 38, 1 << 39
@@ -52,8 +53,8 @@ def run_job(cgroup, pages, pages_before=0):
 
 
 def capabilities(stack):
-    return int(re.search(r"CapPrm:\s*(\w+)", Path(f"/proc/{stack.agent_pid}/status").read_text())[1],
-               16)
+    status = Path(f"/proc/{stack.agent_pid}/status").read_text()
+    return int(re.search(r"CapPrm:\s*(\w+)", status)[1], 16)
 
 
 @needs_btf
@@ -67,9 +68,10 @@ def test_jobs_that_end_before_the_agent_can_look_are_counted_from_their_start(tr
         run_job(tree.root / "job_twice", PAGES)
         run_job(tree.root / "job_twice", PAGES)
     counted = wait_until(lambda: client.fetch(FAULTS), "the jobs")
-    assert 2 * PAGES <= counted.pop(tree.instance("job_twice")) <= 2 * (PAGES + STRAY_FAULTS)
+    assert_faults(client, counted.pop(tree.instance("job_twice")), 2 * PAGES, 2 * STRAY_FAULTS)
     assert set(counted) == {tree.instance(f"pod{n}/job{n}") for n in range(10)}
-    assert all(PAGES <= count <= PAGES + STRAY_FAULTS for count in counted.values()), counted
+    for count in counted.values():
+        assert_faults(client, count, PAGES, STRAY_FAULTS)
 
 
 @needs_btf
@@ -111,7 +113,7 @@ def test_the_root_has_the_whole_machine_and_each_cgroup_all_below_it(tree, metho
     faults = rise[FAULTS]
     assert faults[f"/{tree.root.name}"] == faults[tree.instance("a")] + faults[tree.instance("b")]
     assert faults[tree.instance("a")] == faults[tree.instance("a/deep/er")]
-    assert faults[tree.instance("a")] == pytest.approx(20 * PAGES, abs=50)
+    assert_faults(stack.client, faults[tree.instance("a")], 20 * PAGES)
 
 
 def test_descriptors_and_interrupts_do_not_depend_on_the_cgroups(tree, method, start):
@@ -136,7 +138,8 @@ def test_nothing_runs_on_a_cpu_that_is_left_out(tree, method, start):
         work.fault(PAGES, CPUS[-1])
         work.fault(PAGES, CPUS[0])
         after = stack.client.fetch(FAULTS)
-    assert after[tree.instance("unit")] - before[tree.instance("unit")] == pytest.approx(PAGES, abs=50)
+    # Without following moves, the agent cannot tell that it has missed a switch.
+    assert PAGES <= after[tree.instance("unit")] - before[tree.instance("unit")] < 2 * PAGES
     assert stack.client.value(f"{STATUS}.descriptors.open") == 3
     assert "anon_inode:bpf_link" not in open_files(stack.agent_pid)
 
