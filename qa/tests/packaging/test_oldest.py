@@ -33,5 +33,6 @@ def test_it_compiles_and_links_without_a_warning(tmp_path):
                       input=f"#include <{header}>\nint size = sizeof({name});\n")
         assert "undeclared" in refused.stderr, name
 
-    run(["make", "-s", "-C", ROOT, f"B={tmp_path}", f"CC={TOOLCHAIN}/cc", "CFLAGS=-O0", "WERROR=1"],
-        env={"PATH": os.environ["PATH"]}, timeout=BUILD_SECONDS)
+    # RHEL 8 has no libbpf 1.0, so this is also the build without BPF.
+    run(["make", "-s", "-C", ROOT, f"B={tmp_path}", f"CC={TOOLCHAIN}/cc", "CFLAGS=-O0", "WERROR=1",
+         "BPF="], env={"PATH": os.environ["PATH"]}, timeout=BUILD_SECONDS)

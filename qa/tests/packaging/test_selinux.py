@@ -24,7 +24,8 @@ sid kernel system_u:system_r:kernel_t:s0
 OLD = {"process": "getcap setcap", "dir": "read", "file": "read", "capability2": "syslog",
        "netlink_kobject_uevent_socket": "create setopt bind read"}
 NEW = OLD | {"dir": "read watch watch_reads", "file": "read watch watch_reads",
-             "capability2": "perfmon", "perf_event": "open cpu kernel tracepoint read write"}
+             "capability2": "perfmon bpf", "perf_event": "open cpu kernel tracepoint read write",
+             "bpf": "map_create map_read map_write prog_load prog_run"}
 PCP_TYPES = "type pcp_pmcd_t; type pcp_var_lib_t;"
 
 
@@ -49,7 +50,7 @@ def test_it_grants_the_watches_and_the_socket(tmp_path):
     assert granted(tmp_path, NEW, PCP_TYPES) >= {
         "cgroup_t:dir watch", "pcp_var_lib_t:file watch_reads", "pcp_var_lib_t:dir watch_reads",
         "self:netlink_kobject_uevent_socket bind", "self:capability2 perfmon",
-        "self:process setcap"}
+        "self:process setcap", "self:capability2 bpf", "self:bpf prog_load"}
 
 
 def test_an_older_policy_takes_the_part_that_it_knows(tmp_path):
