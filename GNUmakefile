@@ -37,6 +37,8 @@ $(B)/pmda/%.o: pmda/%.c GNUmakefile
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+# Nothing here traps, and without this gcc makes no vector instructions of a choice between doubles.
+$(B)/pmda/collector/evaluate.o: override CFLAGS += -fno-trapping-math -ftree-vectorize
 $(B)/pmda/metrics/help.o: pmda/help
 
 $(B)/pmda/monitor/bpf.o: $(BPF_OBJECTS)

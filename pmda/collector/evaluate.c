@@ -97,7 +97,7 @@ static const double *run_step(const struct run *run, const struct step *step, do
         /* A count and the time for which it was enabled are from one read, so their ratio is exact.
          */
         if (part->source->program.inputs.count)
-            return load(run, input, input->input->increases.seconds, out);
+            return load(run, input, increases_of(input->input, run->interval, true)->seconds, out);
         return fill(out, interval_seconds(run->interval));
     case EXPR_LITERAL:
         for (size_t i = 0; i < LANES; i++)
@@ -195,7 +195,8 @@ static void find_duty_cycles(const struct part *part, struct snapshot_pair inter
     for (size_t i = 0; i < count; i++)
         out[i] = 1;
     for (size_t n = 0; n < part->source->program.inputs.count; n++) {
-        const struct increases *increases = increases_of(part->inputs[n].input, interval);
+        const struct increases *increases =
+            increases_of(part->inputs[n].input, interval, result == RESULT_DUTY_CYCLE);
 
         if (result == RESULT_VALUE && !isnan(increases->least_duty_cycle))
             continue;
@@ -210,7 +211,8 @@ static double find_total_duty_cycle(const struct part *part, struct snapshot_pai
 
     for (size_t n = 0; n < part->source->program.inputs.count; n++) {
         const struct part_input *input = &part->inputs[n];
-        const struct increases *increases = increases_of(input->input, interval);
+        const struct increases *increases =
+            increases_of(input->input, interval, input->positions != NULL);
 
         if (!input->positions)
             duty_cycle = least(duty_cycle, increases->least_duty_cycle);

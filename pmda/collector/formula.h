@@ -14,6 +14,7 @@ struct sample {
 struct increases {
     uint64_t from, to; /* the serials of the two snapshots */
     double *counts;
+    bool has_times;      /* the next two have been worked out */
     double *duty_cycles; /* NAN where there is no count */
     double *seconds;
     /* Over all the values, for a total. The duty cycle is the least, or NAN if any is. */
@@ -26,9 +27,11 @@ struct input {
     struct output output; /* that the series was built from */
     uint64_t key;         /* equal in the next set of series, if it has the same events */
     size_t index;         /* among the set's inputs */
+    /* A fetch finds the cache cold, so it reads as little as it can of the series. */
+    const struct counter **counters; /* of each term of each value */
     size_t term_count;
-    bool has_one_term_each; /* so the values need not be visited to find their terms */
-    uint64_t wanted_in;     /* the serial of the last snapshot that was to have it */
+    double only_factor; /* if each value is one term, and they all have this factor; else 0 */
+    uint64_t wanted_in; /* the serial of the last snapshot that was to have it */
     struct increases increases;
 };
 

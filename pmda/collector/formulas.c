@@ -30,6 +30,23 @@ static uint64_t input_key(const struct builder *builder, const struct output *ou
     return key;
 }
 
+static void list_counters(struct builder *builder, struct input *input)
+{
+    const struct counter **next;
+
+    list_each (value, &input->series.values)
+        input->term_count += value->term_count;
+    next = input->counters =
+        pool_alloc(&builder->set->value_pool, input->term_count, sizeof(*next));
+    input->only_factor = input->output.operands.at->factor;
+    list_each (value, &input->series.values) {
+        if (value->term_count != 1 || value->terms->factor != input->only_factor)
+            input->only_factor = 0;
+        for (size_t i = 0; i < value->term_count; i++)
+            *next++ = value->terms[i].counter;
+    }
+}
+
 static struct input *input_for(struct builder *builder, const struct output *output)
 {
     uint64_t key = input_key(builder, output);
@@ -45,11 +62,7 @@ static struct input *input_for(struct builder *builder, const struct output *out
                             .index = builder->set->inputs.count};
     sums_build(builder, &input->series);
     count = input->series.values.count;
-    input->has_one_term_each = count > 0;
-    list_each (value, &input->series.values) {
-        input->term_count += value->term_count;
-        input->has_one_term_each &= value->term_count == 1;
-    }
+    list_counters(builder, input);
     input->increases.counts = pool_alloc(&builder->set->value_pool, 3 * count, sizeof(double));
     input->increases.duty_cycles = input->increases.counts + count;
     input->increases.seconds = input->increases.counts + 2 * count;

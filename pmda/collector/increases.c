@@ -61,85 +61,81 @@ static double finish_intermittent(struct sums *sums)
     return sums->running_ns < sums->enabled_ns ? sums->running_ns / sums->enabled_ns : 1;
 }
 
-/* What is the same for each value of an input. */
+/* What is the same for each value of an input, and the sums over those so far. */
 struct pass {
-    struct increases *increases;
     const struct sample *from, *to; /* of the next term */
-    bool intermittent;
+    bool intermittent, lacks_count;
     double seconds, shortest_ns;
+    struct increases increases;
 };
 
 static inline __attribute__((always_inline)) void
 add_value(struct pass *pass, size_t position, const struct sum_term *terms, size_t term_count)
 {
-    struct increases *increases = pass->increases;
+    struct increases *increases = &pass->increases;
     struct sums sums = {.least_duty_cycle = 1, .least_enabled_ns = INFINITY};
-    double duty_cycle;
+    double duty_cycle, seconds;
 
     for (size_t n = 0; n < term_count; n++)
         add_term(&sums, terms[n].factor, pass->from++, pass->to++);
-    if (pass->intermittent)
-        duty_cycle = finish_intermittent(&sums);
-    else if (sums.uncovered_ns > 0 || sums.least_enabled_ns <= 0 ||
-             sums.least_enabled_ns < pass->shortest_ns)
+    if (!term_count || sums.lacks_sample)
         duty_cycle = NAN;
+    else if (pass->intermittent)
+        duty_cycle = finish_intermittent(&sums);
     else
-        duty_cycle = sums.least_duty_cycle;
+        duty_cycle = sums.uncovered_ns > 0 || sums.least_enabled_ns <= 0 ||
+                             sums.least_enabled_ns < pass->shortest_ns
+                         ? NAN
+                         : sums.least_duty_cycle;
+    seconds = pass->intermittent ? pass->seconds : sums.enabled_ns * 1e-9 / (double)term_count;
     /* A bundle's difference of two counters may dip. */
-    increases->counts[position] = sums.count > 0 ? sums.count : 0;
-    increases->duty_cycles[position] = term_count && !sums.lacks_sample ? duty_cycle : NAN;
-    increases->seconds[position] =
-        pass->intermittent ? pass->seconds : sums.enabled_ns * 1e-9 / (double)term_count;
-}
-
-static void add_up(struct increases *increases, size_t count)
-{
-    double count_sum = 0, seconds_sum = 0, least = 1;
-    bool lacks_count = false;
-
-    for (size_t i = 0; i < count; i++) {
-        count_sum += increases->counts[i];
-        seconds_sum += increases->seconds[i];
-        least = increases->duty_cycles[i] < least ? increases->duty_cycles[i] : least;
-        lacks_count |= isnan(increases->duty_cycles[i]);
+    increases->count_sum += increases->counts[position] = sums.count > 0 ? sums.count : 0;
+    increases->seconds_sum += seconds;
+    if (duty_cycle < increases->least_duty_cycle)
+        increases->least_duty_cycle = duty_cycle;
+    pass->lacks_count |= isnan(duty_cycle);
+    if (increases->has_times) {
+        increases->duty_cycles[position] = duty_cycle;
+        increases->seconds[position] = seconds;
     }
-    increases->count_sum = count_sum;
-    increases->seconds_sum = seconds_sum;
-    increases->least_duty_cycle = lacks_count ? NAN : least;
 }
 
-static void compute(struct input *input, struct snapshot_pair interval)
+static void compute(struct input *input, struct snapshot_pair interval, bool with_times)
 {
     const struct instance_value *values = input->series.values.at;
+    const struct increases *arrays = &input->increases;
+    const struct sum_term only_term = {.factor = input->only_factor};
     size_t count = input->series.values.count;
-    struct pass pass = {.increases = &input->increases,
-                        .from = snapshot_samples(interval.from, input),
-                        .to = snapshot_samples(interval.to, input),
-                        .intermittent = target_rules(input->output.target)->intermittent,
-                        .seconds = interval_seconds(interval),
-                        .shortest_ns =
-                            SHARE_ENABLED_MIN * since(interval.from->ended, interval.to->began) -
-                            CLOCK_SLACK_NS};
+    struct pass pass = {
+        .from = snapshot_samples(interval.from, input),
+        .to = snapshot_samples(interval.to, input),
+        .intermittent = target_rules(input->output.target)->intermittent,
+        .seconds = interval_seconds(interval),
+        .shortest_ns =
+            SHARE_ENABLED_MIN * since(interval.from->ended, interval.to->began) - CLOCK_SLACK_NS,
+        .increases = {interval.from->serial, interval.to->serial, arrays->counts, with_times,
+                      arrays->duty_cycles, arrays->seconds, .least_duty_cycle = 1}};
 
     assert(pass.from && pass.to);
-    /* The terms of a series lie in one array. */
-    if (input->has_one_term_each)
+    if (only_term.factor != 0)
         for (size_t i = 0; i < count; i++)
-            add_value(&pass, i, &values->terms[i], 1);
+            add_value(&pass, i, &only_term, 1);
     else
         for (size_t i = 0; i < count; i++)
             add_value(&pass, i, values[i].terms, values[i].term_count);
-    add_up(&input->increases, count);
+    if (pass.lacks_count)
+        pass.increases.least_duty_cycle = NAN;
+    input->increases = pass.increases;
 }
 
-const struct increases *increases_of(struct input *input, struct snapshot_pair interval)
+const struct increases *increases_of(struct input *input, struct snapshot_pair interval,
+                                     bool with_times)
 {
-    struct increases *increases = &input->increases;
+    const struct increases *increases = &input->increases;
 
-    if (increases->from != interval.from->serial || increases->to != interval.to->serial) {
-        increases->from = interval.from->serial;
-        increases->to = interval.to->serial;
-        compute(input, interval);
-    }
+    if (increases->from != interval.from->serial || increases->to != interval.to->serial)
+        compute(input, interval, with_times);
+    if (!increases->has_times && (with_times || isnan(increases->least_duty_cycle)))
+        compute(input, interval, true);
     return increases;
 }

@@ -5,5 +5,9 @@
 #include "collector/interval.h"
 #include "collector/snapshot.h"
 
-/* Both snapshots must have the input. The result is kept in it, for the next formula. */
-const struct increases *increases_of(struct input *input, struct snapshot_pair interval);
+/*
+ * Both snapshots must have the input. The result is kept in it, for the next formula. It has the
+ * times of each value if they are asked for, or if some value has no count.
+ */
+const struct increases *increases_of(struct input *input, struct snapshot_pair interval,
+                                     bool with_times);

@@ -19,6 +19,8 @@ enum {
 
 bool interval_can_start_at(const struct snapshot *baseline, const struct series *series)
 {
+    if (baseline->has_every_input)
+        return true;
     list_each (part, &series->computation->parts)
         for (size_t i = 0; i < part->source->program.inputs.count; i++)
             if (!snapshot_samples(baseline, part->inputs[i].input))

@@ -3,19 +3,23 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "monitor/group.h"
 
-/* A total that has not begun yet is a good baseline. evaluate.c asks for more of the other end. */
-static struct sample sample_of(const struct counter *counter)
+enum {
+    TERMS_AT_A_TIME = 8
+};
+
+/* A total that has not begun yet is a good baseline. increases.c asks for more of the other end. */
+static inline struct sample sample_of(const struct counter *counter)
 {
-    const struct group *group = counter->group;
     uint64_t uncovered_ns =
         counter->missed_ns + (counter->has_sample ? counter->details->sample_ns : 0);
 
-    if (!group || !group_has_baseline(group) || counter->state == TOTAL_UNREAD ||
-        counter->state == TOTAL_UNTRUSTED || counter->state == TOTAL_STALLED)
+    if (!counter->group || counter->state == TOTAL_UNREAD || counter->state == TOTAL_UNTRUSTED ||
+        counter->state == TOTAL_STALLED)
         return (struct sample){.enabled_ns = NO_SAMPLE};
     return (struct sample){counter->total, counter->enabled_ns, counter->running_ns,
                            counter->state == TOTAL_UNMOVED ? 0
@@ -34,11 +38,36 @@ static void allocate(struct snapshots *snapshots, struct snapshot *snapshot, siz
     snapshot->offsets = (uint32_t *)(snapshot->samples + samples);
 }
 
+/*
+ * The counters of one CPU lie together, and each input has a few of them. So the inputs advance
+ * side by side, and do not each pass over all the pages.
+ */
+static void take_samples(struct snapshot *snapshot, const struct series_set *set, size_t most_terms)
+{
+    for (size_t first = 0; first < most_terms; first += TERMS_AT_A_TIME) {
+        for (size_t n = 0; n < set->inputs.count; n++) {
+            const struct counter *const *counters = set->inputs.at[n]->counters;
+            size_t count = set->inputs.at[n]->term_count;
+            struct sample *samples;
+
+            if (snapshot->offsets[n] == NOT_IN_SNAPSHOT)
+                continue;
+            samples = &snapshot->samples[snapshot->offsets[n]];
+            for (size_t i = first; i < first + TERMS_AT_A_TIME && i < count; i++) {
+                if (i + TERMS_AT_A_TIME < count) {
+                    __builtin_prefetch(counters[i + TERMS_AT_A_TIME]);
+                    __builtin_prefetch(&samples[i + TERMS_AT_A_TIME], 1);
+                }
+                samples[i] = sample_of(counters[i]);
+            }
+        }
+    }
+}
+
 struct snapshot *snapshots_take(struct snapshots *snapshots, const struct series_set *set)
 {
     struct snapshot *snapshot = memory_checked(malloc(sizeof(*snapshot)));
-    struct sample *next;
-    size_t count = 0;
+    size_t count = 0, most_terms = 0;
 
     *snapshot = (struct snapshot){.next = snapshots->first,
                                   .link = &snapshots->first,
@@ -53,22 +82,18 @@ struct snapshot *snapshots_take(struct snapshots *snapshots, const struct series
     list_each (input, &set->inputs)
         count += (*input)->wanted_in == snapshot->serial ? (*input)->term_count : 0;
     allocate(snapshots, snapshot, set->inputs.count, count);
-    next = snapshot->samples;
+    count = 0;
+    snapshot->has_every_input = true;
     list_each (each, &set->inputs) {
         const struct input *input = *each;
-        /* The terms of a series lie in one array. */
-        const struct sum_term *terms = input->term_count ? input->series.values.at->terms : NULL;
+        bool is_wanted = input->wanted_in == snapshot->serial;
 
-        snapshot->offsets[input->index] = NOT_IN_SNAPSHOT;
-        if (input->wanted_in != snapshot->serial)
-            continue;
-        snapshot->offsets[input->index] = (uint32_t)(next - snapshot->samples);
-        for (size_t i = 0; i < input->term_count; i++) {
-            if (i + 8 < input->term_count)
-                __builtin_prefetch(terms[i + 8].counter);
-            *next++ = sample_of(terms[i].counter);
-        }
+        snapshot->offsets[input->index] = is_wanted ? (uint32_t)count : NOT_IN_SNAPSHOT;
+        snapshot->has_every_input &= is_wanted;
+        count += is_wanted ? input->term_count : 0;
+        most_terms = MAX(most_terms, is_wanted ? input->term_count : 0);
     }
+    take_samples(snapshot, set, most_terms);
     return snapshot;
 }
 
@@ -96,20 +121,18 @@ static struct move plan_move(struct pool *pool, const struct series_set *old,
     struct move move = {old ? table_get(&old->inputs_by_key, &input->key, sizeof(input->key))
                             : NULL,
                         pool_alloc(pool, input->term_count, sizeof(uint32_t))};
-    const struct sum_term *old_terms;
     struct table by_counter = {0};
 
     if (!move.old)
         return move;
-    old_terms = move.old->term_count ? move.old->series.values.at->terms : NULL;
     for (size_t i = 0; i < move.old->term_count; i++)
-        table_put(pool, &by_counter, &old_terms[i].counter, sizeof(struct counter *),
-                  (void *)&old_terms[i]);
+        table_put(pool, &by_counter, &move.old->counters[i], sizeof(struct counter *),
+                  &move.old->counters[i]);
     for (size_t i = 0; i < input->term_count; i++) {
-        const struct sum_term *found = table_get(
-            &by_counter, &input->series.values.at->terms[i].counter, sizeof(struct counter *));
+        const struct counter **found =
+            table_get(&by_counter, &input->counters[i], sizeof(struct counter *));
 
-        move.positions[i] = found ? (uint32_t)(found - old_terms) : NOT_IN_SNAPSHOT;
+        move.positions[i] = found ? (uint32_t)(found - move.old->counters) : NOT_IN_SNAPSHOT;
     }
     return move;
 }
@@ -126,6 +149,7 @@ static void move_snapshot(struct snapshots *snapshots, struct snapshot *snapshot
         if (moves[(*input)->index].old && snapshot_samples(&old, moves[(*input)->index].old))
             count += (*input)->term_count;
     allocate(snapshots, snapshot, fresh->inputs.count, count);
+    snapshot->has_every_input = false;
     next = snapshot->samples;
     list_each (input, &fresh->inputs) {
         const struct move *move = &moves[(*input)->index];

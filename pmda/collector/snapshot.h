@@ -13,6 +13,7 @@ struct snapshot {
     unsigned holders;
     unsigned epoch;
     bool is_paused;
+    bool has_every_input; /* which saves looking */
     uint64_t serial;
     uint64_t began, ended; /* the reads */
     size_t size;

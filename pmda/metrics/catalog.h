@@ -77,6 +77,7 @@ struct metric_values {
     struct read_list *reads; /* NULL for VALUE_BUILTIN */
     union {
         struct instance_value *at; /* the series' values */
+        const int *instance_ids;   /* of a formula's, which have nothing else that a fetch needs */
         size_t text_size;          /* of a builtin metric's strings, at its last fetch */
     };
     unsigned count; /* how many instances it has */

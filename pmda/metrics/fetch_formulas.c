@@ -46,7 +46,7 @@ static void fill(struct agent *agent, const struct metric *metric, const struct 
                                     metric->kind == VALUE_LEAST_DUTY_CYCLE ? RESULT_DUTY_CYCLE
                                                                            : RESULT_VALUE);
     for (size_t i = 0; i < values->count; i++) {
-        int instance = metric->indom ? values->at[i].instance_id : NO_INSTANCE;
+        int instance = values->instance_ids[i];
 
         if (isnan(numbers[i]) || !selection_has(selection, instance))
             continue;

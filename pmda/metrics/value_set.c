@@ -49,6 +49,15 @@ static struct metric_values lay_out(const struct metric *metric, char *memory)
     return values;
 }
 
+static const int *instance_ids_of(struct pool *pool, const struct metric *metric)
+{
+    int *ids = pool_alloc(pool, metric_most_values(metric), sizeof(*ids));
+
+    for (size_t i = 0; i < metric_most_values(metric); i++)
+        ids[i] = metric->indom ? metric->series->values.at[i].instance_id : NO_INSTANCE;
+    return ids;
+}
+
 /* In one block, in the order in which a fetch fills them. */
 void value_sets_make(struct catalog *catalog)
 {
@@ -60,7 +69,11 @@ void value_sets_make(struct catalog *catalog)
     memory = pool_alloc(&catalog->pool, size, 1);
     catalog->values = pool_alloc(&catalog->pool, catalog->metrics.count, sizeof(*catalog->values));
     list_each (metric, &catalog->metrics) {
-        catalog->values[metric - catalog->metrics.at] = lay_out(metric, memory);
+        struct metric_values *values = &catalog->values[metric - catalog->metrics.at];
+
+        *values = lay_out(metric, memory);
+        if (value_kind_has_interval(metric->kind))
+            values->instance_ids = instance_ids_of(&catalog->pool, metric);
         memory += size_of(metric);
     }
 }

@@ -3,6 +3,7 @@
 
 from contextlib import ExitStack
 from functools import partial
+from itertools import accumulate
 
 from bench.clients import Clients, median_costs, shuffled
 from bench.report import Report
@@ -13,6 +14,9 @@ from harness.wait import wait_until
 from oracle.tables import TABLES, complete
 
 CONFIG = "[metrics]\nTopdownL1\nTopdownL2\nTopdownL3\n"
+REQUESTS = {"their counters alone": "perfevent.formula.event",
+            "with values and totals": "perfevent.metric",
+            "and thresholds": "perfevent.formula.threshold"}
 SIZES = [24, 48, 96, 192]
 ROUNDS = 60
 ADDED_MS_MAX = 2
@@ -32,15 +36,13 @@ def _values(stack: Stack, names: list[str]) -> int:
 
 
 def _clients(stack: Stack) -> list[Clients]:
-    """One fetches the counters, and the other those with every value, total and threshold."""
+    """One for each of REQUESTS, which also fetches what the one before it does."""
     wait_until(lambda: set(states(stack.client).values()) <= {"counting", "multiplexed"},
                "every event to count")
-    names = stack.client.names
-    counters = [name for name in names("perfevent.formula.event") if name.endswith(".value")]
-    formulas = [name for name in names("perfevent.metric") + names("perfevent.formula.threshold")
-                if not name.endswith(".active")]
+    parts = [[name for name in stack.client.names(root) if not name.endswith(("active", "cycle"))]
+             for root in REQUESTS.values()]
     return [Clients(stack, shuffled(request)).expect(_values(stack, request))
-            for request in [counters, counters + formulas]]
+            for request in accumulate(parts)]
 
 
 def formulas(report: Report) -> None:
@@ -54,14 +56,17 @@ def formulas(report: Report) -> None:
         # That is for two clients in turn.
         reads = [2 * reads_per_fetch(each) for each in clients]
         count = stacks[0].client.value("perfevent.metric.active")
-    added = [(both.cpu_us - alone.cpu_us) / 1e3 for alone, both in zip(costs[::2], costs[1::2])]
+    step = len(REQUESTS)
     report.table(f"Sapphire Rapids' {count} formulas through level 3",
                  [f"{cpus} CPUs" for cpus in SIZES])
-    for first, what in enumerate(["their counters alone", "with the formulas"]):
-        report.row(f"{what}: values", [cost.values for cost in costs[first::2]])
-        report.row(f"{what}: group reads", reads[first::2])
-        report.row(f"{what}: CPU per fetch, ms", [cost.cpu_us / 1e3 for cost in costs[first::2]])
-    report.row("added, ms", added)
-    report.row("added for each CPU, us", [1e3 * ms / cpus for ms, cpus in zip(added, SIZES)])
-    report.at_most(f"ms that formulas add on {SIZES[-1]} CPUs", added[-1], ADDED_MS_MAX)
-    report.at_most(f"growth of that from {SIZES[0]} CPUs", added[-1] / added[0], LINEAR)
+    added = []
+    for first, what in enumerate(REQUESTS):
+        report.row(f"{what}: values", [cost.values for cost in costs[first::step]])
+        report.row(f"{what}: group reads", reads[first::step])
+        report.row(f"{what}: CPU per fetch, ms", [cost.cpu_us / 1e3 for cost in costs[first::step]])
+        added.append([(cost.cpu_us - alone.cpu_us) / 1e3
+                      for alone, cost in zip(costs[::step], costs[first::step])])
+    report.row("added by the formulas, ms", added[1])
+    report.row("added with the thresholds, ms", added[2])
+    report.at_most(f"ms that formulas add on {SIZES[-1]} CPUs", added[1][-1], ADDED_MS_MAX)
+    report.at_most(f"growth of that from {SIZES[0]} CPUs", added[1][-1] / added[1][0], LINEAR)
