@@ -55,7 +55,7 @@ $(LIBRARY): $(call objects,$(call stage_sources,$(STAGES)))
 	$(AR) rcs $@ $^
 
 $(B)/pmdaperfevent: $(call objects,$(wildcard pmda/tools/pmdaperfevent/*.c)) $(LIBRARY)
-$(B)/perfalloc: $(call objects,pmda/tools/perfalloc.c) $(LIBRARY)
+$(B)/perfalloc: $(call objects,$(wildcard pmda/tools/perfalloc/*.c)) $(LIBRARY)
 $(B)/pcp-perfevent: $(call objects,$(wildcard pmda/tools/pcp-perfevent/*.c)) $(LIBRARY)
 $(PROGRAMS):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)

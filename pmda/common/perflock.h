@@ -8,9 +8,10 @@
 #include <stdbool.h>
 
 enum perflock_byte {
-    PERFLOCK_WANTED,       /* somebody wants the counters; stock uses only this byte */
-    PERFLOCK_COUNTING,     /* the agent may be using them */
-    PERFLOCK_ACKNOWLEDGES, /* the agent is one that keeps PERFLOCK_COUNTING up to date */
+    PERFLOCK_WANTED,        /* somebody wants the counters; stock uses only this byte */
+    PERFLOCK_COUNTING,      /* the agent may be using them */
+    PERFLOCK_ACKNOWLEDGES,  /* the agent is one that keeps PERFLOCK_COUNTING up to date */
+    PERFLOCK_HOLDERS = 1024 /* and on: see holders.h */
 };
 
 /* Returns 0 or a negative errno. The lock belongs to the open file, so it survives a fork. */

@@ -48,6 +48,7 @@ void agent_pause(struct agent *agent, bool paused)
 void agent_free(struct agent *agent)
 {
     free(agent->help);
+    pool_free(&agent->pause.pool);
     pool_free(&agent->reply.pool);
     list_each (client, &agent->clients)
         client_free(client, agent->collector);

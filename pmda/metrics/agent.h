@@ -4,6 +4,7 @@
 
 #include "metrics/client.h"
 #include "metrics/former.h"
+#include "metrics/pause.h"
 #include "metrics/profile.h"
 #include "metrics/state.h"
 
@@ -21,6 +22,11 @@ struct reply {
     size_t strings_size, strings_used;
 };
 
+struct log_budget {
+    unsigned lines_left;
+    uint64_t refilled_at;
+};
+
 struct agent {
     struct pool pool;
     struct collector *collector;
@@ -36,7 +42,8 @@ struct agent {
     LIST(struct client) clients; /* by context number */
     struct client *client;       /* whose request is being served */
     unsigned pauses;             /* that have ended */
-    bool names_changed;          /* pmcd is still to be told */
+    struct pause_record pause;
+    bool names_changed; /* pmcd is still to be told */
     uint64_t fetches;
     uint64_t baselines_refused; /* for lack of memory */
     struct profile profile;
@@ -45,9 +52,8 @@ struct agent {
     char reason[PROBLEM_TEXT_MAX]; /* the last status.event.reason */
 
     struct {
-        unsigned lines_left;
-        uint64_t refilled_at;
-        uint64_t reloads; /* that have been logged */
+        struct log_budget problems, pauses; /* apart, since any user can cause pauses */
+        uint64_t reloads;                   /* that have been logged */
     } log;
 };
 
@@ -70,3 +76,5 @@ char *agent_help(struct agent *agent, int ident, int type);
 
 /* log.c: logs what has changed between two catalogs. */
 void agent_log(struct agent *agent, const struct catalog *old);
+/* Whether one more line may be logged, which is then counted. */
+bool log_allows(struct log_budget *budget);

@@ -7,6 +7,7 @@
 enum statistic {
     ZERO,
     PAUSED,
+    PAUSE_SECONDS,
     ERRORS,
     WARNINGS,
     DESCRIPTORS_OPEN,
@@ -36,6 +37,7 @@ static uint64_t statistic(struct query query)
     const size_t *served = collector_series(agent->collector)->served;
     const uint64_t statistics[] = {
         [PAUSED] = status.mode == COLLECTOR_PAUSED,
+        [PAUSE_SECONDS] = pause_seconds(&agent->pause),
         [ERRORS] = agent->catalog->problems.count[SEVERITY_ERROR],
         [WARNINGS] = agent->catalog->problems.count[SEVERITY_WARNING],
         [DESCRIPTORS_OPEN] = status.descriptors_open,
@@ -147,6 +149,11 @@ static const char *cgroup_method_reason(struct query query)
     return collector_cgroup_method_reason(query.agent->collector);
 }
 
+static const char *pause_holders(struct query query)
+{
+    return query.agent->pause.text ?: "";
+}
+
 static const char *problem(struct query query)
 {
     return query.agent->catalog->problems.list.at[query.index].text;
@@ -240,6 +247,9 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "cgroups.method", TEXT(cgroup_method)},
     {STATUS "cgroups.reason", TEXT(cgroup_method_reason)},
     {STATUS "paused", STATISTIC(PAUSED)},
+    {STATUS "pause.duration", STATISTIC(PAUSE_SECONDS),
+     .units = {.dimTime = 1, .scaleTime = PM_TIME_SEC}},
+    {STATUS "pause.holders", TEXT(pause_holders)},
     {STATUS "reads", COUNTER(READS)},
     {STATUS "read_errors", COUNTER(READ_ERRORS)},
     {STATUS "read_time", TIME, .number = statistic, .argument = READ_TIME},

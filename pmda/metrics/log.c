@@ -13,18 +13,18 @@ enum {
     BUDGET = PROBLEMS_MAX + 200
 };
 
-static bool may_log(struct agent *agent)
+bool log_allows(struct log_budget *budget)
 {
     uint64_t now = clock_now(),
-             earned = agent->log.refilled_at ? (now - agent->log.refilled_at) / REFILL_NS : BUDGET;
+             earned = budget->refilled_at ? (now - budget->refilled_at) / REFILL_NS : BUDGET;
 
     if (earned) {
-        agent->log.lines_left = (unsigned)MIN(agent->log.lines_left + earned, BUDGET);
-        agent->log.refilled_at = now;
+        budget->lines_left = (unsigned)MIN(budget->lines_left + earned, BUDGET);
+        budget->refilled_at = now;
     }
-    if (!agent->log.lines_left)
+    if (!budget->lines_left)
         return false;
-    if (--agent->log.lines_left == 0 && !earned)
+    if (--budget->lines_left == 0 && !earned)
         pmNotifyErr(LOG_WARNING, "too many messages, so only one a minute follows; " ROOT
                                  ".status has them all");
     return true;
@@ -57,7 +57,7 @@ static void log_summary(const struct agent *agent)
     size_t served = 0;
 
     list_each (series, &collector_series(agent->collector)->outputs)
-        served += !(*series)->refusal;
+        served += !(*series)->refusal && !output_is_formula((*series)->output);
     pmNotifyErr(LOG_INFO,
                 "%s %s: %zu events in %zu groups, %zu descriptors, %u errors, %u warnings%s",
                 status.reloads ? "reloaded" : "loaded", status.config_path, served,
@@ -77,9 +77,10 @@ void agent_log(struct agent *agent, const struct catalog *old)
     list_each (problem, &agent->catalog->problems.list) {
         static const int priorities[SEVERITIES] = {LOG_INFO, LOG_WARNING, LOG_ERR};
 
-        if ((!old || !table_get_text(&old->problems.seen, problem->text)) && may_log(agent))
+        if ((!old || !table_get_text(&old->problems.seen, problem->text)) &&
+            log_allows(&agent->log.problems))
             pmNotifyErr(priorities[problem->severity], "%s", problem->text);
     }
-    if ((!old || reloaded) && !status.reload_failed && may_log(agent))
+    if ((!old || reloaded) && !status.reload_failed && log_allows(&agent->log.problems))
         log_summary(agent);
 }

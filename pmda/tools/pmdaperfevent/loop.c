@@ -47,6 +47,8 @@ static void do_what_is_due(struct daemon *daemon)
 
     if (lock_watch_check(lock))
         agent_pause(&daemon->agent, lock->paused);
+    if (lock->paused || daemon->agent.pause.holders.count)
+        pause_update(&daemon->agent, lock->paused ? lock->fd : -1);
     collector_step(collector);
     if (lock->paused && !collector_status(collector).switching)
         lock_watch_confirm_pause(lock);
@@ -153,6 +155,7 @@ void daemon_loop(struct daemon *daemon)
     struct poller poller;
 
     agent_sync(&daemon->agent);
+    pause_update(&daemon->agent, daemon->lock.paused ? daemon->lock.fd : -1);
     if (!watch_sources(&poller, daemon)) {
         pmNotifyErr(LOG_CRIT, "cannot wait for pmcd's requests: %s", strerror(errno));
         return;

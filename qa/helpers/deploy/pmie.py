@@ -8,6 +8,7 @@ from harness.stack import Stack
 
 SETTINGS = """\
 modify global delta "0.2 sec"
+modify perfevent.long_pause threshold 0.0005
 modify global syslog_action no
 modify global user_action yes
 modify global user_command "echo $action_expand$"

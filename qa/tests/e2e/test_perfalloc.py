@@ -2,6 +2,7 @@
 """Handing the counters to a job, with our perfalloc and with the stock one."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -38,6 +39,8 @@ def test_counters_stand_still_while_any_user_holds_the_lock(start, program):
     wait_for_pause(stack, 1)
     paused = client.fetch(CLOCK)
 
+    wait_until(lambda: any(f"pid {holder.pid} of nobody since " in stack.log
+                           for holder in (first, second)), "a holder to be logged")
     programs.stop(first)
     time.sleep(0.2)
     assert client.fetch(CLOCK) == paused
@@ -114,10 +117,75 @@ def test_in_the_background_it_returns_with_the_counters_free(start):
     release = stack.root / "tmp/release"
     os.mkfifo(release)
     job = ["timeout", DEADLINE_SECONDS, "cat", release]
-    assert stack.spawn([OURS, "-d", "-f", stack.lock_file, *job]).wait() == 0
+    assert int(stack.run(OURS, "-d", "-f", stack.lock_file, *job).stdout) > 1
     assert stack.client.value(f"{STATUS}.paused") == 1
     release.write_text("")
     wait_for_pause(stack, 0)
+
+
+@pytest.fixture
+def held(start):
+    """A stack, whose detached holders are released whatever becomes of the test."""
+    stack = start(CONFIG)
+    yield stack
+    for pid in re.findall(r"^pid (\d+)", stack.run(OURS, "-l").stdout, re.MULTILINE):
+        stack.run(OURS, "-r", pid, check=False)
+
+
+def test_a_detached_holder_is_named_and_released_by_name_or_pid(held):
+    began = time.time()
+    first, second = (int(held.run(OURS, "-d", "-n", name).stdout) for name in ["job1", "job\x1b2"])
+    holders = f"{STATUS}.pause.holders"
+    wait_until(lambda: held.client.value(holders).count("pid ") == 2, "both holders")
+    line = re.search(rf"^pid {first} of root since (.*): perfalloc -d -n job1$",
+                     held.client.value(holders), re.MULTILINE)
+    assert time.mktime(time.strptime(line[1], "%Y-%m-%d %H:%M:%S")) == pytest.approx(began, abs=2)
+    assert f"paused for {line[0]}" in held.log and "\x1b" not in held.log
+    assert held.run(OURS, "-l").stdout == held.client.value(holders) + "\n"
+
+    held.run(OURS, "-r", "job1")
+    assert re.findall(r"^pid (\d+)", held.run(OURS, "-l").stdout, re.MULTILINE) == [str(second)]
+    assert held.client.value(f"{STATUS}.paused") == 1
+    held.run(OURS, "-r", second)
+    wait_for_pause(held, 0)
+    assert held.client.fetch_all([holders, f"{STATUS}.pause.duration"]) == {
+        holders: {None: ""}, f"{STATUS}.pause.duration": {None: 0}}
+    assert "counting again, after a pause of" in held.log
+
+
+def test_only_its_user_and_root_may_release_a_holder(held):
+    copy = shutil.copy(OURS, held.root)
+    held.run(copy, "-d", "-n", "mine", user="daemon")
+    refused = held.run(copy, "-r", "mine", user="nobody", check=False)
+    assert refused.returncode == 1 and "only its own user or root" in refused.stderr
+    assert held.client.value(f"{STATUS}.paused") == 1
+    held.run(copy, "-r", "mine", user="daemon")
+    wait_for_pause(held, 0)
+
+
+def test_a_release_leaves_the_command_running_and_stock_alone(start):
+    stack = start(CONFIG)
+    job = stack.spawn([OURS, "-n", "job", "cat"], stdin=subprocess.PIPE)
+    wait_for_pause(stack, 1)
+    stack.run(OURS, "-r", "job")
+    wait_for_pause(stack, 0)
+    assert job.poll() is None
+    job.communicate()
+    assert job.returncode == 0
+    stock = stack.spawn([STOCK / "perfalloc"])
+    wait_for_pause(stack, 1)
+    refused = stack.run(OURS, "-r", stock.pid, check=False)
+    assert refused.returncode == 1 and "kill it" in refused.stderr and stock.poll() is None
+
+
+@pytest.mark.parametrize("options, message", [
+    (["-r", "nobody"], "no holder has the name nobody"), (["-r", "1"], "no holder has the pid 1"),
+    (["-n", "42"], "write -n job42"), (["-n", "x" * 65], "1 to 64 bytes"),
+    (["-l", "true"], "take no command")])
+def test_a_wrong_request_is_refused(tmp_path, options, message):
+    (tmp_path / "lock").touch()
+    done = programs.run([OURS, "-f", tmp_path / "lock", *options], check=False)
+    assert done.returncode == 1 and message in done.stderr
 
 
 def test_a_pause_outlasts_a_reload_and_a_restart(start):
@@ -126,8 +194,10 @@ def test_a_pause_outlasts_a_reload_and_a_restart(start):
     wait_for_pause(stack, 1)
     stack.reload(CONFIG + "software.task-clock\n")
     assert set(metrics.states(stack.client).values()) == {"paused"}
+    wait_until(lambda: stack.client.value(f"{STATUS}.pause.duration") >= 2, "two seconds")
     stack.restart_agent()
     assert stack.new_client().value(ACTIVE) == 0
+    assert stack.new_client().value(f"{STATUS}.pause.duration") >= 2
     programs.stop(job)
     assert list(wait_for_rise(stack.new_client(), value("software.task_clock"))) == CPU_NAMES
 

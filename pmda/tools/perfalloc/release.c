@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/perfalloc/release.h"
+
+#include <err.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/holders.h"
+#include "common/text.h"
+
+#define TIMEOUT_NS (5 * SECOND)
+#define POLL_NS (2 * MILLISECOND)
+
+enum answer {
+    NO_ANSWER,
+    RELEASED,
+    DENIED,
+    ANOTHER_NAME
+};
+
+/* The kernel picks a free abstract address of five hexadecimal digits, which nobody can squat on.
+ */
+int release_listen(int *address)
+{
+    struct sockaddr_un own = {.sun_family = AF_UNIX};
+    socklen_t size = sizeof(own);
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
+
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) < 0 ||
+        bind(fd, (struct sockaddr *)&own, sizeof(sa_family_t)) < 0 ||
+        getsockname(fd, (struct sockaddr *)&own, &size) < 0)
+        err(EXIT_FAILURE, "cannot make a socket");
+    *address = (int)strtol(own.sun_path + 1, NULL, 16);
+    return fd;
+}
+
+bool release_is_asked(int socket_fd, const char *name)
+{
+    char asked[NAME_LENGTH_MAX + 2] = "";
+    union {
+        char bytes[CMSG_SPACE(sizeof(struct ucred))];
+        struct cmsghdr header;
+    } control;
+    struct sockaddr_un sender;
+    struct msghdr message = {.msg_name = &sender,
+                             .msg_namelen = sizeof(sender),
+                             .msg_iov = &(struct iovec){asked, sizeof(asked) - 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof(control)};
+    struct ucred peer;
+    char answer;
+
+    if (recvmsg(socket_fd, &message, 0) < 0 || !CMSG_FIRSTHDR(&message) ||
+        control.header.cmsg_type != SCM_CREDENTIALS)
+        return false;
+    memcpy(&peer, CMSG_DATA(&control.header), sizeof(peer));
+    /* An empty name is for a holder that was chosen by its pid. */
+    if (*asked && (!name || strcmp(asked, name) != 0))
+        answer = ANOTHER_NAME;
+    else
+        answer = peer.uid == 0 || peer.uid == getuid() ? RELEASED : DENIED;
+    sendto(socket_fd, &answer, 1, 0, (struct sockaddr *)&sender, message.msg_namelen);
+    return answer == RELEASED;
+}
+
+static enum answer ask(const struct holder *holder, const char *name)
+{
+    struct sockaddr_un theirs = {.sun_family = AF_UNIX};
+    int unused, length = snprintf(theirs.sun_path + 1, sizeof(theirs.sun_path) - 1, "%05x",
+                                  (unsigned)holder->address);
+    struct pollfd waiter = {release_listen(&unused), POLLIN, 0};
+    char answer = NO_ANSWER;
+
+    if (holder->address == NO_SOCKET ||
+        connect(waiter.fd, (struct sockaddr *)&theirs,
+                (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length)) < 0 ||
+        send(waiter.fd, name, strlen(name) + 1, 0) < 0 ||
+        poll(&waiter, 1, (int)(TIMEOUT_NS / MILLISECOND)) <= 0 ||
+        recv(waiter.fd, &answer, 1, 0) < 1)
+        answer = NO_ANSWER;
+    close(waiter.fd);
+    return (enum answer)answer;
+}
+
+static bool still_holds(int lock_fd, const struct holder *holder)
+{
+    struct pool scratch = {0};
+    holder_list holders = holders_find(&scratch, lock_fd);
+    bool found = false;
+
+    list_each (other, &holders)
+        found |= other->pid == holder->pid && other->address == holder->address;
+    pool_free(&scratch);
+    return found;
+}
+
+int release_holders(int lock_fd, const char *name_or_pid)
+{
+    struct pool pool = {0};
+    holder_list holders = holders_find(&pool, lock_fd);
+    uint64_t pid, deadline;
+    bool by_pid = text_to_number(name_or_pid, &pid), failed = false, found = false;
+
+    list_each (holder, &holders) {
+        enum answer answer = !by_pid                        ? ask(holder, name_or_pid)
+                             : (uint64_t)holder->pid == pid ? ask(holder, "")
+                                                            : ANOTHER_NAME;
+
+        /* One that has no socket has no name either. */
+        if (answer == ANOTHER_NAME || (!by_pid && holder->address == NO_SOCKET))
+            continue;
+        if (answer == DENIED)
+            warnx("only its own user or root may release %s", holder_describe(&pool, holder));
+        else if (answer != RELEASED && still_holds(lock_fd, holder))
+            warnx("no answer came from %s; kill it if it should let go",
+                  holder_describe(&pool, holder));
+        found |= answer != NO_ANSWER || by_pid;
+        failed |= answer == DENIED || (answer == NO_ANSWER && by_pid);
+        for (deadline = clock_now() + TIMEOUT_NS;
+             answer == RELEASED && still_holds(lock_fd, holder) && clock_now() < deadline;)
+            clock_sleep_until(clock_now() + POLL_NS);
+    }
+    if (!found)
+        warnx("no holder has the %s %s; perfalloc -l lists them", by_pid ? "pid" : "name",
+              text_sanitize(pool_copy(&pool, name_or_pid)));
+    pool_free(&pool);
+    return found && !failed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Asks a holder to give the counters back, through a socket of its own. A signal could reach
+ * another process that had got its pid, and would end the command that it runs.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+enum {
+    NAME_LENGTH_MAX = 64
+};
+
+/* Returns the socket. Exits on failure. */
+int release_listen(int *address);
+/* Answers one request. True if it was for this holder, from its user or root. The name may be NULL.
+ */
+bool release_is_asked(int socket_fd, const char *name);
+/* Releases the holders that have this name or pid, and waits for them. Returns the exit status. */
+int release_holders(int lock_fd, const char *name_or_pid);
