@@ -65,7 +65,8 @@ static struct sampling sampling_around(pmID pmid, int64_t time)
 bool archive_find_sampling(const struct table *pmids, int mode, int64_t from,
                            struct sampling *sampling)
 {
-    archive_seek(mode, from);
+    /* A seek to the very time of an entry in the index can land after the record of that time. */
+    archive_seek(mode, mode == PM_MODE_FORW ? from - PCP_TIME_NANOSECONDS : from);
     for (pmResult *record; (record = archive_read());) {
         int64_t time = pcp_time_to_ns(record->timestamp);
         pmID found = PM_ID_NULL;
@@ -79,6 +80,20 @@ bool archive_find_sampling(const struct table *pmids, int mode, int64_t from,
             *sampling = sampling_around(found, time);
             return true;
         }
+    }
+    return false;
+}
+
+/* pmlogger and libpcp mark a gap with a record that has no metrics. */
+bool archive_has_gap(int64_t from, int64_t to)
+{
+    archive_seek(PM_MODE_FORW, from);
+    for (pmResult *record; (record = archive_read());) {
+        bool is_past = pcp_time_to_ns(record->timestamp) >= to, is_mark = !record->numpmid;
+
+        pmFreeResult(record);
+        if (is_past || is_mark)
+            return !is_past;
     }
     return false;
 }

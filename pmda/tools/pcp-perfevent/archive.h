@@ -18,6 +18,8 @@ pmResult *archive_read(void);
 /* Finds the nearest record, from a time on or back, that has one of the table's PMIDs. */
 bool archive_find_sampling(const struct table *pmids, int mode, int64_t from,
                            struct sampling *sampling);
+/* Whether pmlogger was stopped, or lost an agent, between the two times. */
+bool archive_has_gap(int64_t from, int64_t to);
 
 static inline const pmValueSet *result_set(const pmResult *result, int index)
 {

@@ -91,6 +91,7 @@ void sampler_open(struct sampler *sampler, struct invocation *invocation)
 void sampler_close(struct sampler *sampler)
 {
     pool_free(&sampler->sample_pool);
+    pool_free(&sampler->earlier_pool);
     pmDestroyContext(sampler->context);
 }
 
@@ -107,6 +108,8 @@ const struct watched *sampler_watch(struct sampler *sampler, const char *name, e
         list_add(sampler->pool, &sampler->pmids, desc.pmid);
         table_put(sampler->pool, &sampler->by_pmid, &metric->desc.pmid, sizeof(pmID), metric);
     }
+    sampler->has_counters |= desc.sem == PM_SEM_COUNTER;
+    sampler->leads_with_counter |= desc.sem == PM_SEM_COUNTER && role == WATCH_LEADING;
     if (role == WATCH_LEADING)
         table_put(sampler->pool, &sampler->leading, &metric->desc.pmid, sizeof(pmID), metric);
     return metric;
@@ -126,22 +129,51 @@ static const instance_list *instances_of(struct sampler *sampler, const struct w
     return instances;
 }
 
+static int by_id(const void *a, const void *b)
+{
+    return THREE_WAY(((const struct reading *)a)->id, ((const struct reading *)b)->id);
+}
+
+static const struct reading *find_reading(const reading_list *readings, int id)
+{
+    if (!readings->count)
+        return NULL;
+    return bsearch(&(struct reading){.id = id}, readings->at, readings->count,
+                   sizeof(*readings->at), by_id);
+}
+
+/* NAN without an earlier count, or after a higher one, which is from before a restart. */
+static double rate_of(const struct watched *metric, const struct reading *reading)
+{
+    const struct reading *earlier = find_reading(&metric->earlier, reading->id);
+
+    if (!earlier || strcmp(earlier->instance, reading->instance) != 0 ||
+        earlier->count > reading->count)
+        return NAN;
+    return (reading->count - earlier->count) * SECOND /
+           (double)(metric->time - metric->earlier_time);
+}
+
 static void take_values(struct sampler *sampler, struct watched *metric, const pmValueSet *set)
 {
     const instance_list *instances = instances_of(sampler, metric);
 
     if (!metric->readings.count)
         list_each (instance, instances)
-            list_add(&sampler->sample_pool, &metric->readings, {.instance = instance->name});
+            list_add(&sampler->sample_pool, &metric->readings,
+                     {.instance = instance->name, .id = instance->id, .count = NAN});
     for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++) {
         const struct named_instance *instance = instances_find(instances, value->inst);
+        struct reading *reading;
         pmAtomValue atom;
 
-        if (instance &&
-            pmExtractValue(set->valfmt, value, metric->desc.type, &atom, PM_TYPE_DOUBLE) >= 0 &&
-            isfinite(atom.d))
-            metric->readings.at[instance - instances->at] =
-                (struct reading){.instance = instance->name, .measured = true, .value = atom.d};
+        if (!instance ||
+            pmExtractValue(set->valfmt, value, metric->desc.type, &atom, PM_TYPE_DOUBLE) < 0)
+            continue;
+        reading = &metric->readings.at[instance - instances->at];
+        reading->count = atom.d;
+        reading->value = metric->desc.sem == PM_SEM_COUNTER ? rate_of(metric, reading) : atom.d;
+        reading->measured = isfinite(reading->value);
     }
 }
 
@@ -151,23 +183,31 @@ static void take_result(struct sampler *sampler, const pmResult *result)
         const pmValueSet *set = result_set(result, i);
         struct watched *metric = table_get(&sampler->by_pmid, &set->pmid, sizeof(pmID));
 
-        if (metric)
-            take_values(sampler, metric, set);
+        if (!metric)
+            continue;
+        metric->time = pcp_time_to_ns(result->timestamp);
+        take_values(sampler, metric, set);
     }
 }
 
-static void forget_sample(struct sampler *sampler)
+/* The sample so far becomes the earlier one, and the one before it is forgotten. */
+static void begin_sample(struct sampler *sampler)
 {
     list_each (pmid, &sampler->pmids) {
         struct watched *metric = table_get(&sampler->by_pmid, pmid, sizeof(*pmid));
 
-        *metric = (struct watched){.desc = metric->desc};
+        *metric = (struct watched){
+            .desc = metric->desc, .earlier = metric->readings, .earlier_time = metric->time};
     }
     sampler->instances = (struct table){0};
-    pool_free(&sampler->sample_pool);
+    sampler->earlier_time = sampler->time;
+    sampler->time = 0;
+    pool_free(&sampler->earlier_pool);
+    sampler->earlier_pool = sampler->sample_pool;
+    sampler->sample_pool = (struct pool){0};
 }
 
-static pmResult *fetch(struct sampler *sampler)
+static void fetch(struct sampler *sampler)
 {
     pmResult *result;
     int error = pmFetch((int)sampler->pmids.count, sampler->pmids.at, &result);
@@ -175,25 +215,23 @@ static pmResult *fetch(struct sampler *sampler)
     if (error < 0)
         errx(EXIT_FAILURE, "cannot fetch from %s (%s); see that pmcd still runs", sampler->host,
              pmErrStr(error));
-    return result;
+    begin_sample(sampler);
+    sampler->time = pcp_time_to_ns(result->timestamp);
+    take_result(sampler, result);
+    pmFreeResult(result);
 }
 
 static bool next_live(struct sampler *sampler)
 {
-    pmResult *result;
-
     /* A formula covers the time since it was last fetched. */
     if (!sampler->taken)
-        pmFreeResult(fetch(sampler));
+        fetch(sampler);
     sampler->due += sampler->interval;
     /* After a stall, catching up would give intervals of next to nothing. */
     if (!sampler->taken || sampler->due < (int64_t)clock_now())
         sampler->due = (int64_t)clock_now() + sampler->interval;
     clock_sleep_until((uint64_t)sampler->due);
-    result = fetch(sampler);
-    sampler->time = pcp_time_to_ns(result->timestamp);
-    take_result(sampler, result);
-    pmFreeResult(result);
+    fetch(sampler);
     return true;
 }
 
@@ -216,6 +254,46 @@ static int64_t start_of_last_samples(const struct sampler *sampler)
     return sampling.time;
 }
 
+static void take_sampling(struct sampler *sampler, const struct sampling *sampling)
+{
+    begin_sample(sampler);
+    sampler->time = sampling->time;
+    archive_seek(PM_MODE_FORW, sampling->first);
+    for (bool belongs = true; belongs;) {
+        pmResult *record = archive_read();
+
+        if (!record)
+            break;
+        belongs = pcp_time_to_ns(record->timestamp) <= sampling->last;
+        if (belongs)
+            take_result(sampler, record);
+        pmFreeResult(record);
+    }
+}
+
+/* False if there is none to take rates from. */
+static bool take_sampling_before(struct sampler *sampler, const struct sampling *sampling)
+{
+    struct sampling earlier;
+
+    begin_sample(sampler);
+    if (!archive_find_sampling(&sampler->leading, PM_MODE_BACK, sampling->first - 1, &earlier) ||
+        earlier.time >= sampling->time || archive_has_gap(earlier.time, sampling->time))
+        return false;
+    take_sampling(sampler, &earlier);
+    return true;
+}
+
+/* A counter has no rate where logging begins, so that sampling is passed over if there is more. */
+static void prepare_rates(struct sampler *sampler, struct sampling *sampling)
+{
+    struct sampling next;
+
+    while (!take_sampling_before(sampler, sampling) && sampler->leads_with_counter &&
+           archive_find_sampling(&sampler->leading, PM_MODE_FORW, sampling->last + 1, &next))
+        *sampling = next;
+}
+
 static bool next_logged(struct sampler *sampler)
 {
     struct sampling sampling;
@@ -226,18 +304,11 @@ static bool next_logged(struct sampler *sampler)
     if (sampler->due > sampler->archive_end ||
         !archive_find_sampling(&sampler->leading, PM_MODE_FORW, sampler->due, &sampling))
         return false;
-    sampler->time = sampling.time;
-    archive_seek(PM_MODE_FORW, sampling.first);
-    for (bool belongs = true; belongs;) {
-        pmResult *record = archive_read();
-
-        if (!record)
-            break;
-        belongs = pcp_time_to_ns(record->timestamp) <= sampling.last;
-        if (belongs)
-            take_result(sampler, record);
-        pmFreeResult(record);
-    }
+    if (sampler->has_counters)
+        prepare_rates(sampler, &sampling);
+    else
+        begin_sample(sampler); /* with -t, the last one shown is not the one before */
+    take_sampling(sampler, &sampling);
     /* Steps shorter than the logging interval must not show a sample twice. */
     sampler->due += ((sampling.last - sampler->due) / step + 1) * step;
     return true;
@@ -247,7 +318,6 @@ bool sampler_next(struct sampler *sampler)
 {
     if (sampler->taken == sampler->wanted)
         return false;
-    forget_sample(sampler);
     if (sampler->taken)
         sampler->sought = 0;
     if (sampler->archive ? next_logged(sampler) : next_live(sampler)) {
@@ -269,6 +339,11 @@ const struct reading *watched_reading(const struct watched *metric, const char *
             if (strcmp(reading->instance, instance) == 0)
                 return reading;
     return NULL;
+}
+
+const struct reading *watched_reading_by_id(const struct watched *metric, int id)
+{
+    return metric ? find_reading(&metric->readings, id) : NULL;
 }
 
 const double *watched_value(const struct watched *metric, const char *instance)

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Samples of numeric metrics, live or from an archive, as -h, -a, -S, -t and -s ask.
- * Nothing is interpolated. A wrong option or a source that fails ends the program.
+ * A counter is given as its increase a second since the sample before, which in an archive is the
+ * one that was logged before. Nothing is interpolated. A wrong option or a source that fails ends
+ * the program.
  */
 #pragma once
 
@@ -11,32 +13,43 @@
 
 struct reading {
     const char *instance; /* sanitized; empty for a metric without instances */
+    int id;
     bool measured;
     double value;
+    double count; /* private: as it was fetched, or NAN */
 };
+
+typedef LIST(struct reading) reading_list;
 
 struct watched {
     pmDesc desc;
     /* One for each instance, in the order of their ids, until the next sample. */
-    LIST(struct reading) readings;
+    reading_list readings;
+
+    /* The rest is private. */
+    reading_list earlier;
+    int64_t time, earlier_time;
 };
 
 /* Times are in nanoseconds. */
 struct sampler {
-    const char *host;    /* sanitized */
-    const char *archive; /* NULL if live */
-    int64_t time;        /* of the sample, since the epoch */
-    int64_t sought;      /* the time that -S asked the first sample to cover, or else 0 */
+    const char *host;     /* sanitized */
+    const char *archive;  /* NULL if live */
+    int64_t time;         /* of the sample, since the epoch */
+    int64_t sought;       /* the time that -S asked the first sample to cover, or else 0 */
+    int64_t earlier_time; /* of the sample before, or 0 if that is not known */
+    int wanted;           /* how many samples; it may be changed before the first */
 
     /* The rest is private. */
-    struct pool *pool, sample_pool;
+    struct pool *pool, sample_pool, earlier_pool;
     int context;
     LIST(pmID) pmids;
     struct table by_pmid, leading, instances;
     int64_t interval; /* 0 for every sample of an archive */
     int64_t due;      /* live, on the monotonic clock */
     int64_t archive_start, archive_end;
-    int wanted, taken;
+    int taken;
+    bool has_counters, leads_with_counter;
 };
 
 enum watch_role {
@@ -55,7 +68,8 @@ void sampler_close(struct sampler *sampler);
 
 /* NULL if the metric, which may itself be NULL, has no such instance in this sample. */
 const struct reading *watched_reading(const struct watched *metric, const char *instance);
-/* The same, but NULL too if it has no value. */
+const struct reading *watched_reading_by_id(const struct watched *metric, int id);
+/* As watched_reading(), but NULL too if it has no value. */
 const double *watched_value(const struct watched *metric, const char *instance);
 /* The date and time, in the zone that pcp(1) was asked for or else the local one. */
 const char *sampler_format_time(struct pool *pool, int64_t time);
