@@ -2,6 +2,14 @@
 # shellcheck shell=bash
 # Completion of `pcp perfevent` and pcp-perfevent
 
+# The local agent's metrics by cgroup. compgen expands its words, so only plain ones pass.
+_pcp_perfevent_metrics() {
+	[[ " ${COMP_WORDS[*]}" == *" -"[ah]* ]] && return
+	pminfo perfevent.cgroup perfevent.ratio.cgroup 2>/dev/null |
+		sed -nE '/\.(dutycycle|active)$/d; s/\.value$//
+			s/^perfevent\.(ratio\.)?cgroup\.([A-Za-z0-9_.]+)$/\2/; T; p; s/.*\.//p' | sort -u
+}
+
 _pcp_perfevent() {
 	local first=1 word=${COMP_WORDS[COMP_CWORD]} words
 	if [[ ${COMP_WORDS[0]##*/} == pcp ]]; then
@@ -12,12 +20,17 @@ _pcp_perfevent() {
 	if ((COMP_CWORD < first)); then
 		words=$(compgen -G "$(sed -n s/^PCP_BINADM_DIR=//p /etc/pcp.conf)/pcp-*" | sed "s,.*/pcp-,,")
 	elif ((COMP_CWORD == first)); then
-		words="list check status topdown reload rewrite compare"
+		words="list check status top topdown reload rewrite compare"
 	elif [[ ${COMP_WORDS[first]} == check && $word == -* ]]; then
 		words="-C -D -n -v"
 	elif [[ ${COMP_WORDS[first]} == topdown && $word == -* ]]; then
 		words="-a -C -h -l -S -s -t"
-	elif [[ ${COMP_WORDS[first]} == topdown && ${COMP_WORDS[COMP_CWORD - 1]} != -a ]]; then
+	elif [[ ${COMP_WORDS[first]} == top && $word == -* ]]; then
+		words="-a -h -n -r -S -s -t -w"
+	elif [[ ${COMP_WORDS[first]} == top && ${COMP_WORDS[COMP_CWORD - 1]} != -[ahnSst] ]]; then
+		compopt +o default 2>/dev/null
+		words=$(_pcp_perfevent_metrics)
+	elif [[ ${COMP_WORDS[first]} == top?(down) && ${COMP_WORDS[COMP_CWORD - 1]} != -a ]]; then
 		compopt +o default 2>/dev/null
 	elif [[ ${COMP_WORDS[first]} == @(list|status|reload) ]]; then
 		compopt +o default 2>/dev/null

@@ -14,8 +14,8 @@ struct invocation {
     struct pool pool;
     const char *host;
     /* As typed; NULL if not given. */
-    const char *archive, *start, *interval, *samples, *cpu, *level;
-    bool verbose, dry_run, old_names;
+    const char *archive, *start, *interval, *samples, *cpu, *level, *rows;
+    bool verbose, dry_run, old_names, lowest_first, whole_paths;
     int operand_count;
     char **operands;
 };
@@ -23,6 +23,7 @@ struct invocation {
 int command_list(struct invocation *invocation);
 int command_check(struct invocation *invocation);
 int command_status(struct invocation *invocation);
+int command_top(struct invocation *invocation);
 int command_topdown(struct invocation *invocation);
 int command_reload(struct invocation *invocation);
 int command_rewrite(struct invocation *invocation);

@@ -23,6 +23,9 @@ static const struct command {
      "try a config file, and show its metrics and groups"},
     {"status", "h:", 0, 0, command_status, "[-h HOST]",
      "what the running agent counts, and why not"},
+    {"top", "a:h:n:rS:s:t:w", 0, INT_MAX, command_top,
+     "[-h HOST | -a ARCHIVE] [-rw] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-n ROWS] [METRIC...]",
+     "cgroups, ranked by a counter, ratio or formula"},
     {"topdown", "a:C:h:l:S:s:t:", 0, 0, command_topdown,
      "[-h HOST | -a ARCHIVE] [-C CPU] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-l LEVEL]",
      "where the pipeline's slots go, as a tree"},
@@ -79,8 +82,12 @@ static void take_option(struct invocation *invocation, int option)
     case 'l':
         invocation->level = optarg;
         break;
-    case 'n':
+    case 'n': /* a flag of check, and top's rows */
         invocation->dry_run = true;
+        invocation->rows = optarg;
+        break;
+    case 'r':
+        invocation->lowest_first = true;
         break;
     case 'S':
         invocation->start = optarg;
@@ -93,6 +100,9 @@ static void take_option(struct invocation *invocation, int option)
         break;
     case 'v':
         invocation->verbose = true;
+        break;
+    case 'w':
+        invocation->whole_paths = true;
         break;
     default:
         break;

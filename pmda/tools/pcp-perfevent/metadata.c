@@ -20,6 +20,30 @@ text_list metadata_leaves(struct pool *pool, const char *prefix)
     return leaves;
 }
 
+struct traversal {
+    struct pool *pool;
+    const char *prefix;
+    text_list names;
+};
+
+static void add_name(const char *name, void *state)
+{
+    struct traversal *traversal = state;
+    const char *rest = text_after(name, traversal->prefix);
+
+    /* pmcd lists an empty dynamic subtree as if it were a metric. */
+    if (rest && *rest == '.')
+        list_add(traversal->pool, &traversal->names, pool_copy(traversal->pool, name));
+}
+
+text_list metadata_names(struct pool *pool, const char *prefix)
+{
+    struct traversal traversal = {.pool = pool, .prefix = prefix};
+
+    pmTraversePMNS_r(prefix, add_name, &traversal);
+    return traversal.names;
+}
+
 bool metadata_describe(const char *name, pmDesc *desc)
 {
     pmID pmid;

@@ -16,6 +16,8 @@ typedef LIST(struct named_instance) instance_list;
 
 /* The last part of the name of each metric directly below a prefix. */
 text_list metadata_leaves(struct pool *pool, const char *prefix);
+/* The whole name of each metric below a prefix, at any depth. */
+text_list metadata_names(struct pool *pool, const char *prefix);
 bool metadata_describe(const char *name, pmDesc *desc);
 /* An item label's value, sanitized and without quotes; NULL if there is none. */
 const char *metadata_label(struct pool *pool, pmID pmid, const char *name);

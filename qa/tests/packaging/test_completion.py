@@ -12,15 +12,29 @@ $(complete -p "$1" | grep -o '_pcp[a-z_]*'); echo "${COMPREPLY[@]}" """
 
 
 @pytest.mark.parametrize("line, offered", [
-    ("pcp-perfevent ", "list check status topdown reload rewrite compare"),
+    ("pcp-perfevent ", "list check status top topdown reload rewrite compare"),
     ("pcp perfevent re", "reload rewrite"),
     ("pcp -h perf1 perfevent c", "check compare"),
     ("pcp perfevent check -", "-C -D -n -v"),
     ("pcp perfevent check re", ""),
     ("pcp perfevent topdown -", "-a -C -h -l -S -s -t"),
+    ("pcp perfevent top -", "-a -h -n -r -S -s -t -w"),
+    ("pcp perfevent top -n ", ""),
     ("pcp upt", "uptime"),
 ])
 def test_completion(line, offered):
     done = run(["bash", "-c", SCRIPT, ROOT / "config/completion/pcp-perfevent.bash",
                 *line.split(" ")])
+    assert done.stdout.strip() == offered
+
+
+@pytest.mark.parametrize("line, offered", [
+    ("pcp-perfevent top -r m", "major_faults migrations"),
+    ("pcp-perfevent top migrations os.p", "os.page_faults"),
+    ("pcp-perfevent top -a archive m", ""),
+])
+def test_top_is_offered_the_local_agents_metrics(start, line, offered):
+    stack = start("[cgroups]\nmatch = /\nevents = os\n")
+    done = stack.run("bash", "-c", SCRIPT, ROOT / "config/completion/pcp-perfevent.bash",
+                     *line.split(" "))
     assert done.stdout.strip() == offered

@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/pcp-perfevent/top_columns.h"
+
+#include <err.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "metrics/builtin.h"
+#include "tools/pcp-perfevent/metadata.h"
+
+#define SUBTREE ROOT ".cgroup"
+#define RATIO_SUBTREE ROOT ".ratio.cgroup"
+
+enum {
+    DEFAULT_COLUMNS = 5
+};
+
+typedef LIST(const struct column *) match_list;
+
+static void add_subtree(struct pool *pool, column_list *all, const char *subtree)
+{
+    text_list names = metadata_names(pool, subtree);
+
+    list_each (name, &names) {
+        struct column column = {.metric = *name};
+        char *key;
+
+        if (!metadata_describe(*name, &column.desc) || column.desc.indom == PM_INDOM_NULL)
+            continue;
+        column.key = key = text_sanitize(pool_copy(pool, *name + strlen(subtree) + 1));
+        if (column.desc.sem == PM_SEM_COUNTER && text_ends(key, ".value"))
+            *strrchr(key, '.') = '\0';
+        else if (strcmp(*name, RATIO_SUBTREE ".bundle.ipc") == 0)
+            column.is_secondary = metadata_describe(SUBTREE ".ratio.ipc.ipc", &(pmDesc){0});
+        else
+            column.is_secondary = text_ends(key, ".dutycycle") && !text_after(key, "metric.");
+        list_add(pool, all, column);
+    }
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return strcmp(((const struct column *)a)->key, ((const struct column *)b)->key);
+}
+
+column_list columns_find(struct pool *pool)
+{
+    column_list all = {0};
+
+    add_subtree(pool, &all, SUBTREE);
+    add_subtree(pool, &all, RATIO_SUBTREE);
+    list_sort(&all, by_key);
+    return all;
+}
+
+/* The name without its first part; NULL if it has only one. */
+static const char *tail_of(const char *name)
+{
+    const char *dot = strchr(name, '.');
+
+    return dot ? dot + 1 : NULL;
+}
+
+static bool ends_in(const char *name, const char *parts)
+{
+    while (name && !text_alike(name, parts))
+        name = tail_of(name);
+    return name != NULL;
+}
+
+/* How well a word names a column, or 0. So `cycles` is the event, even beside ipc.cycles. */
+static int closeness(const struct column *column, const char *word)
+{
+    if (strcmp(column->metric, word) == 0)
+        return 4;
+    if (text_alike(column->key, word))
+        return 3;
+    if (ends_in(column->key, word) || ends_in(column->metric, word))
+        return column->is_secondary ? 1 : 2;
+    return 0;
+}
+
+static match_list closest(struct pool *pool, const column_list *all, const char *word)
+{
+    match_list matches = {0};
+    int best = 1;
+
+    list_each (column, all) {
+        int own = closeness(column, word);
+
+        if (own > best) {
+            best = own;
+            matches.count = 0;
+        }
+        if (own == best)
+            list_add(pool, &matches, column);
+    }
+    return matches;
+}
+
+static const char *shortest_name(struct pool *pool, const column_list *all,
+                                 const struct column *column)
+{
+    const char *name = text_sanitize(pool_copy(pool, column->metric));
+
+    for (const char *tail = column->key; tail; tail = tail_of(tail)) {
+        match_list matches = closest(pool, all, tail);
+
+        if (matches.count == 1 && matches.at[0] == column && strcmp(tail, "dutycycle") != 0)
+            name = tail;
+    }
+    return name;
+}
+
+static const struct column *column_named(struct pool *pool, const column_list *all,
+                                         const char *word)
+{
+    match_list matches = closest(pool, all, word);
+    bool is_ambiguous = matches.count > 1;
+    text_list choices = {0};
+
+    if (matches.count == 1)
+        return matches.at[0];
+    list_each (column, all)
+        if (!is_ambiguous && !column->is_secondary)
+            list_add(pool, &matches, column);
+    list_each (match, &matches)
+        list_add(pool, &choices, shortest_name(pool, all, *match));
+    errx(EXIT_USAGE, "%s by cgroup %s called '%s'; give one of %s",
+         is_ambiguous ? "several metrics" : "no metric", is_ambiguous ? "are" : "is",
+         text_sanitize(pool_copy(pool, word)), text_join(pool, &choices, ", ", SIZE_MAX));
+}
+
+static const char *last_part(const struct column *column)
+{
+    const char *dot = strrchr(column->key, '.');
+
+    return dot ? dot + 1 : column->key;
+}
+
+/* Whether what follows an event's name is only its modifiers, as in cycles_u. It may be NULL. */
+static bool is_modifiers(const char *rest)
+{
+    return rest && (!*rest || (*rest == '_' && !rest[strspn(rest, "_ukhIGHDe")]));
+}
+
+/* As in the stock agent, these are served as counts, though they are nanoseconds. */
+static bool is_clock(const struct column *column)
+{
+    const char *name = last_part(column);
+    const char *clock = strcasestr(name, "cpu_clock") ?: strcasestr(name, "task_clock");
+
+    return clock && is_modifiers(text_after(strchr(clock, '_'), "_clock"));
+}
+
+/* Two bundles can have the same output, and one of them is enough. */
+static void add_if_new(struct pool *pool, match_list *chosen, const struct column *column)
+{
+    if (!column || column->is_secondary || chosen->count == DEFAULT_COLUMNS)
+        return;
+    list_each (other, chosen)
+        if (text_alike(last_part(*other), last_part(column)) ||
+            (is_clock(*other) && is_clock(column)))
+            return;
+    list_add(pool, chosen, column);
+}
+
+static const struct column *first_served(struct pool *pool, const column_list *all,
+                                         const char *names)
+{
+    text_list words = text_split(pool, names, " ");
+
+    list_each (word, &words) {
+        match_list matches = closest(pool, all, *word);
+
+        if (matches.count)
+            return matches.at[0];
+        list_each (column, all)
+            if (is_modifiers(text_after(last_part(column), *word)))
+                return column;
+    }
+    return NULL;
+}
+
+static match_list useful_columns(struct pool *pool, const column_list *all)
+{
+    /* Of each line, the first that is served. */
+    static const char *const companions[] = {
+        "task_clock cpu_clock", "ipc instructions",
+        "llc_mpki l2_mpki l1d_mpki llc_misses cache_misses l2_misses l1d_misses"};
+    match_list chosen = {0};
+
+    add_if_new(
+        pool, &chosen,
+        first_served(pool, all,
+                     "cycles cpu_cycles task_clock cpu_clock slots instructions page_faults"));
+    /* A ratio would put a cgroup that has hardly run at the top. */
+    list_each (column, all)
+        if (!chosen.count && column->desc.sem == PM_SEM_COUNTER)
+            add_if_new(pool, &chosen, column);
+    for (size_t i = 0; i < COUNT_OF(companions); i++)
+        add_if_new(pool, &chosen, first_served(pool, all, companions[i]));
+    /* The user's own formulas, then other ratios, and then anything. */
+    list_each (column, all)
+        if (column->desc.sem != PM_SEM_COUNTER)
+            add_if_new(pool, &chosen, column);
+    list_each (column, all)
+        add_if_new(pool, &chosen, column);
+    return chosen;
+}
+
+static void find_unit(struct pool *pool, struct column *column)
+{
+    const pmUnits *units = &column->desc.units;
+    char text[64];
+
+    column->factor = 1;
+    if (column->desc.sem != PM_SEM_COUNTER) {
+        column->unit = metadata_label(pool, column->desc.pmid, "units")
+                           ?: pool_copy(pool, pmUnitsStr_r(units, text, sizeof(text)));
+    } else if (units->dimTime || is_clock(column)) {
+        column->unit = "%CPU";
+        column->factor = 100.0 / SECOND;
+    } else {
+        column->unit = units->dimSpace ? "bytes/s" : "/s";
+    }
+}
+
+column_list columns_choose(struct pool *pool, const column_list *all, char **words, int count)
+{
+    match_list matches = count ? (match_list){0} : useful_columns(pool, all);
+    column_list chosen = {0};
+
+    for (int i = 0; i < count; i++)
+        list_add(pool, &matches, column_named(pool, all, words[i]));
+    list_each (match, &matches) {
+        struct column column = **match;
+
+        column.heading = shortest_name(pool, all, *match);
+        find_unit(pool, &column);
+        list_add(pool, &chosen, column);
+    }
+    return chosen;
+}

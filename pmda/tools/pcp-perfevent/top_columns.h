@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The metrics that `top` can show, by their short names, and those that it shows unasked. */
+#pragma once
+
+#include "tools/pcp-perfevent/sampler.h"
+
+struct column {
+    const char *metric;
+    const char *key; /* the name without its subtree and ".value" */
+    pmDesc desc;
+    bool is_secondary; /* a duty cycle or a second name, which is never offered */
+
+    /* Only of those that have been chosen. */
+    const char *heading, *unit; /* sanitized */
+    double factor;              /* from a reading to that unit */
+    const struct watched *watched;
+};
+
+typedef LIST(struct column) column_list;
+
+/* All that the current context has by cgroup. */
+column_list columns_find(struct pool *pool);
+/* Those that the words name, or some useful ones. Exits, with the choices, if a word is no good. */
+column_list columns_choose(struct pool *pool, const column_list *all, char **words, int count);

@@ -1,0 +1,309 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""pcp perfevent top: live, on a terminal, and from archives.
+
+Archives are written here only for what pmlogger and the agent cannot be made to give: exact times
+and counts, gaps, and the cgroups of other hosts.
+"""
+
+import os
+import pty
+import re
+import select
+import subprocess
+import termios
+
+import cpmapi
+import pytest
+from pcp import pmi
+
+from e2e.scripted import describe, steady_stack
+from harness.cgroups import assert_faults
+from harness.host import CPUS
+from harness.logger import Logger
+from harness.programs import BUILD, run
+from harness.wait import DEADLINE_SECONDS
+from harness.workload import Workload
+
+START = 1_000_000_000     # 2001-09-09 01:46:40 UTC
+FAULTS = "perfevent.cgroup.software.page_faults.value"
+HOME, ERASE_LINE, ERASE_BELOW = "\033[H", "\033[K", "\033[J"
+GAP = None
+
+
+def rows(report):
+    """Each cgroup's name and its cells, in the order shown."""
+    lines = report.splitlines()
+    return {words[-1]: words[:-1] for line in lines[4:]
+            if (words := line.split(maxsplit=len(lines[2].split())))}
+
+
+def headings(report):
+    return report.splitlines()[2].split()
+
+
+def number(cell):
+    return float(cell.replace("M", "e6").replace("G", "e9"))
+
+
+def top(archive, *options, status=0):
+    done = run([BUILD / "pcp-perfevent", "top", "-a", archive, *options],
+               env=os.environ | {"TZ": "UTC"}, check=False)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes samples 10 s apart. Each has values by metric and cgroup, or is a GAP."""
+    def write_archive(*samples):
+        log = pmi.pmiLogImport(str(tmp_path / "archive"))
+        log.pmiSetHostname("db1")
+        indom = log.pmiInDom(127, 1)
+        columns = [column for sample in samples if sample for column in sample.items()]
+        for item, name in enumerate(dict(columns)):
+            is_counter = name.endswith(".value")
+            log.pmiAddMetric(f"perfevent.cgroup.{name}", log.pmiID(127, 0, item),
+                             cpmapi.PM_TYPE_DOUBLE, indom,
+                             cpmapi.PM_SEM_COUNTER if is_counter else cpmapi.PM_SEM_INSTANT,
+                             log.pmiUnits(int("bytes" in name), 0, 0, 0, 0, 0))
+        for instance, path in enumerate({path: 0 for _, values in columns for path in values}):
+            log.pmiAddInstance(indom, path, instance)
+        for index, sample in enumerate(samples):
+            if sample is GAP:
+                log.pmiPutMark()
+                continue
+            for name, values in sample.items():
+                for path, value in values.items():
+                    log.pmiPutValue(f"perfevent.cgroup.{name}", path, str(value))
+            log.pmiWrite(START + 10 * index, 0)
+        log.pmiEnd()
+        return tmp_path / "archive"
+    return write_archive
+
+
+class Terminal:
+    def __init__(self, stack, *options, lines, columns):
+        self.fd, other_end = pty.openpty()
+        self.resize(lines, columns)
+        self.process = stack.spawn(["pcp-perfevent", "top", *options], stdout=other_end,
+                                   stderr=other_end, env=stack.env | {"TERM": "xterm"})
+        os.close(other_end)
+        self.unread = b""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait()
+        os.close(self.fd)
+
+    def resize(self, lines, columns):
+        termios.tcsetwinsize(self.fd, (lines, columns))
+
+    def screen(self):
+        """The next one. It begins at the top, and has no control sequence but those for erasing."""
+        while ERASE_BELOW.encode() not in self.unread:
+            assert select.select([self.fd], [], [], DEADLINE_SECONDS)[0]
+            self.unread += os.read(self.fd, 65536)
+        drawn, self.unread = self.unread.split(ERASE_BELOW.encode(), 1)
+        assert drawn.decode().startswith(HOME)
+        text = drawn.decode().removeprefix(HOME).replace(ERASE_LINE, "").replace("\r\n", "\n")
+        assert "\033" not in text
+        return text
+
+    def screen_where(self, condition):
+        for _ in range(200):
+            if condition(text := self.screen()):
+                return text
+        raise AssertionError(text)
+
+
+def test_live_rates_add_up_to_the_faults_that_were_taken(tree, method, start):
+    pages = {"few": 3000, "many": 30000}
+    tree.make("idle", *pages)
+    stack = start(tree.config())
+    with Workload(cgroup=tree.root / "few") as few, Workload(cgroup=tree.root / "many") as many:
+        process = stack.spawn(["pcp-perfevent", "top", "-t", "0.25", "-s", "1000", "page-faults"],
+                              stdout=subprocess.PIPE, text=True)
+
+        def sample():
+            return "".join(process.stdout.readline() for _ in range(8))
+
+        sample()
+        few.fault(pages["few"], CPUS[0])
+        many.fault(pages["many"], CPUS[-1])
+        reports = [sample()]
+        while number(rows(reports[-1])["many"][0]) or len(reports) < 2 or not any(
+                number(rows(report)["many"][0]) for report in reports):
+            reports.append(sample())
+    for name, taken in pages.items():
+        counted = sum(number(rows(report)[name][0]) * float(re.search(r"over (\S+) s", report)[1])
+                      for report in reports)
+        # The interval is shown to a hundredth of a second.
+        assert_faults(stack.client, 1.03 * counted, taken, stray=0.08 * taken)
+    for report in reports:
+        rates = [number(cells[0]) for cells in rows(report).values()]
+        assert rates == sorted(rates, reverse=True)
+        assert rows(report)["idle"] == ["0"]
+
+
+def test_without_a_terminal_it_prints_one_plain_sample_with_cpu_time_first(tree, start):
+    tree.make("busy", "asleep")
+    stack = start(tree.config())
+    spinner = stack.spawn(["sh", "-c", "while :; do :; done"])
+    (tree.root / "busy/cgroup.procs").write_text(str(spinner.pid))
+    report = stack.run("pcp-perfevent", "top", "-t", "0.2", "-h", f"127.0.0.1:{stack.port}").stdout
+    spinner.kill()
+    spinner.wait()
+    assert "\033" not in report
+    assert headings(report) == ["cpu_clock", "page_faults"]
+    assert report.splitlines()[3].split() == ["%CPU", "/s", "cgroup"]
+    assert list(rows(report)) == ["busy", "asleep"]
+    assert 1 < number(rows(report)["busy"][0]) < 100 * len(CPUS)
+
+
+def test_on_a_terminal_it_redraws_follows_the_window_and_finds_new_cgroups(tree, start):
+    stack = start(tree.config())
+    with Terminal(stack, "-t", "0.05", lines=10, columns=60) as terminal:
+        assert "no cgroup is being counted" in terminal.screen()
+        tree.make("a\033[2J\a", "b" + "x" * 100 + "end", "c" + "漢" * 50,
+                  *(f"d{n}" for n in range(7)))
+        screen = terminal.screen_where(lambda text: " of 10 " in text and "  -  " not in text)
+        assert "5 of 10 cgroups" in screen
+        assert len(screen.splitlines()) == 9
+        assert max(len(line) + line.count("漢") for line in screen.splitlines()) == 60
+        hostile, long, *_ = rows(screen)
+        assert hostile == "a?[2J?"
+        assert re.fullmatch(r"bx+\.\.\.x+end", long)
+        terminal.resize(20, 40)
+        screen = terminal.screen_where(lambda text: len(rows(text)) == 10)
+        assert headings(screen) == ["cpu_clock"]
+        assert max(map(len, screen.splitlines())) <= 40
+
+
+def test_pmloggers_archive_gives_the_rates_of_the_time_asked_for(tree, start):
+    tree.make("early", "late")
+    stack = start(tree.config(extra="metrics = per_ms\n[metrics]\n"
+                                    "per_ms = 1e6 * page\\-faults / cpu\\-clock"))
+    with Workload(cgroup=tree.root / "early") as early, Workload(cgroup=tree.root / "late") as late:
+        logger = Logger(stack, ["perfevent.cgroup"], interval="100 msec")
+        for workload in early, late:
+            logger.wait_for(FAULTS, 2)
+            workload.fault(5000, CPUS[0])
+        logger.wait_for(FAULTS, 2)
+        logger.stop()
+    reports = top(logger.archive, "-S", "+0", "-s", 1000, "page_faults", "per_ms").stdout
+    samples = [rows(report) for report in reports.split("\n\n")]
+    assert len(samples) == len(logger.samples(FAULTS)) - 1
+    leaders = [name for sample in samples for name, cells in list(sample.items())[:1]
+               if number(cells[0]) > 1000]
+    assert (leaders[0], leaders[-1]) == ("early", "late")
+    assert any(number(cells[1]) > 0 for sample in samples for cells in sample.values()
+               if cells[1] != "-")
+    # Neither ran in the last interval, so the ratio has no value.
+    assert rows(top(logger.archive, "page_faults", "per_ms").stdout) == {
+        "early": ["0", "-"], "late": ["0", "-"]}
+
+
+@pytest.mark.parametrize("events", ["ipc cache", "cycles instructions ipc cache"])
+def test_the_bundles_give_cycles_ipc_and_misses(new_stack, events):
+    stack = steady_stack(new_stack, f"[cgroups]\nmatch = /\nevents = {events}\n",
+                         describe("sapphire-rapids"),
+                         {"cycles": 2, "instructions": 3, "cpu/cpu-cycles/": 2,
+                          "cpu/instructions/": 3}).start()
+    report = stack.run("pcp-perfevent", "top", "-t", "0.1").stdout
+    assert headings(report)[:3] == ["cycles", "ipc", "llc_mpki"]
+    assert number(rows(report)["/"][1]) == pytest.approx(1.5, rel=0.2)
+
+
+def test_it_says_what_to_enable(start):
+    stack = start("[dynamic]\npage-faults\n")
+    logger = Logger(stack, ["perfevent.hwcounters"])
+    logger.wait_for("perfevent.hwcounters.page_faults.value", 1)
+    logger.stop()
+    done = stack.run("pcp-perfevent", "top", check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "add a [cgroups] section" in done.stderr
+    assert "log perfevent.cgroup" in top(logger.archive, status=1).stderr
+
+
+def test_what_is_missing_is_not_zero_and_comes_last_in_both_directions(write):
+    archive = write({"cycles.value": {"/slow": 0, "/fast": 0, "/idle": 7, "/reset": 900},
+                     "ratio.ipc.ipc": {"/idle": 1}},
+                    {"cycles.value": {"/slow": 50, "/fast": 2e10, "/idle": 7, "/reset": 1,
+                                      "/new": 9},
+                     "ratio.ipc.ipc": {"/slow": 0.0004, "/fast": 1.5}})
+    assert list(rows(top(archive).stdout).items()) == [
+        ("fast", ["2.00G", "1.50"]), ("slow", ["5.00", "0.0004"]), ("idle", ["0", "-"]),
+        ("new", ["-", "-"]), ("reset", ["-", "-"])]
+    assert list(rows(top(archive, "-r", "cycles").stdout)) == [
+        "idle", "slow", "fast", "new", "reset"]
+    report = top(archive, "-r", "-n", 1, "ipc", "cycles").stdout
+    assert rows(report) == {"slow": ["0.0004", "5.00"]}
+    assert "1 of 5 cgroups by ipc, lowest first" in report
+
+
+def test_a_rate_is_over_one_logged_interval_and_never_over_a_gap(write):
+    archive = write(*(GAP if count is GAP else {"cycles.value": {"/a": count}}
+                      for count in [0, 10, 30, 60, GAP, 9000, 9040]))
+
+    def rates(*options):
+        return [number(rows(report)["a"][0])
+                for report in top(archive, *options).stdout.split("\n\n")]
+
+    assert rates() == [4]
+    assert rates("-S", "+0", "-s", 9) == [1, 2, 3, 4]
+    assert rates("-S", "+10", "-t", 20, "-s", 2) == [1, 3]
+    assert top(archive, "-S", "@01:46:55").stdout.startswith(
+        "db1 at 2001-09-09 01:47:00, over 10.00 s\n")
+
+
+def test_one_sample_of_a_counter_cannot_be_ranked(write):
+    done = top(write({"cycles.value": {"/a": 5}}), status=1)
+    assert rows(done.stdout) == {"a": ["-"]}
+    assert "no cgroup has a value" in done.stderr
+
+
+def test_metrics_have_short_names_and_their_own_units(write):
+    names = ["ipc.cycles.value", "ipc.instructions.value", "cache.instructions.value",
+             "cache.llc_misses.value", "task_clock_u.value", "io.read_bytes.value",
+             "ipc.cycles.dutycycle"]
+    archive = write(*({name: {"/a": count} for name in names} for count in [0, 5e9]))
+    assert headings(top(archive).stdout)[:4] == [
+        "cycles", "task_clock_u", "cache.instructions", "llc_misses"]
+    report = top(archive, "Task-Clock-u", "read_bytes", "perfevent.cgroup.ipc.instructions.value",
+                 "cycles.dutycycle").stdout
+    assert report.splitlines()[3].split() == ["%CPU", "bytes/s", "/s", "cgroup"]
+    assert rows(report) == {"a": ["50.00", "500.00M", "500.00M", "5.00G"]}
+    assert top(archive, "instructions", status=2).stderr.endswith(
+        "give one of cache.instructions, ipc.instructions\n")
+    assert top(archive, "cycles", "ipc", status=2).stderr.endswith(
+        "'ipc'; give one of cache.instructions, llc_misses, read_bytes, cycles, ipc.instructions, "
+        "task_clock_u\n")
+    assert "-n cannot be '0'" in top(archive, "-n", 0, status=2).stderr
+
+
+def test_cgroups_have_short_and_distinct_names(write):
+    pod = "/kubepods.slice/kubepods-pod0a1b2c3d_1111_2222_3333_444455556666.slice"
+    twins = [f"/docker/{'ab' * 31}{n:02}" for n in range(2)]
+    names = {
+        "/": "/",
+        "/system.slice/sshd.service": "sshd.service",
+        "/system.slice/udev.service/udev": "udev.service/udev",
+        "/system.slice/dbus.service": "system.slice/dbus.service",
+        "/user.slice/user@1000.service/dbus.service": "user@1000.service/dbus.service",
+        r"/machine.slice/machine-qemu\x2d1\x2dweb.scope": "machine-qemu-1-web.scope",
+        f"/system.slice/docker-{'12' * 32}.scope": "121212121212",
+        pod: "pod0a1b2c3d",
+        f"{pod}/cri-containerd-{'ef' * 32}.scope": "pod0a1b2c3d/efefefefefef",
+        "/system.slice/slurmstepd.scope/job_42/step_0": "job_42/step_0",
+        "/x": "/x",
+        "/y/x": "y/x",
+    } | dict(zip(twins, twins))
+    paths = [*names, "/same\1", "/same\2"]
+    archive = write({"metric.rank": {path: -place for place, path in enumerate(paths)}})
+    *shown, one, other = rows(top(archive).stdout)
+    assert shown == list(names.values())
+    assert one != other and one.startswith("/same?")
+    assert list(rows(top(archive, "-w").stdout))[:-2] == list(names)
