@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "collector/inspect.h"
 
+#include <errno.h>
+#include <stdio.h>
+
 #include "collector/refusal.h"
 
 static struct layout_summary *summarise(const struct collector *collector, struct pool *pool,
@@ -24,28 +27,55 @@ static struct layout_summary *summarise(const struct collector *collector, struc
     return summary;
 }
 
+/* The kernel can refuse a single cgroup, which then cannot stand for the others. */
+static bool is_counted(const struct collector *collector, const struct planned_group *planned)
+{
+    if (planned->target->kind != TARGET_CGROUP)
+        return true;
+    return !planned->target->finished_at &&
+           monitor_counter(&collector->monitor, planned->layout->members.at[0],
+                           planned->event_cpu.instance_cpu, planned->target)
+                   ->details->error != EACCES;
+}
+
 layout_summary_list inspect_layouts(const struct collector *collector, struct pool *pool)
 {
-    const struct plan *plan = collector->plan;
     layout_summary_list summaries = {0};
     struct table by_key = {0};
 
-    list_each (planned, &plan->groups) {
+    list_each (planned, &collector->plan->groups) {
+        const char *name = planned->target->name;
         struct layout_summary *summary;
-        const char *key;
+        char key[64];
 
-        /* Every target of a kind has the same groups. */
-        if (planned->target != plan->targets[planned->target->kind].at)
+        if (!is_counted(collector, planned))
             continue;
-        key = pool_printf(pool, "%p %g", (const void *)planned->layout, planned->duty_cycle);
+        snprintf(key, sizeof(key), "%p %g", (const void *)planned->layout, planned->duty_cycle);
         if (!(summary = table_get_text(&by_key, key))) {
             summary = summarise(collector, pool, planned);
-            table_put_text(pool, &by_key, key, summary);
+            table_put_text(pool, &by_key, pool_copy(pool, key), summary);
             list_add(pool, &summaries, summary);
         }
-        list_add(pool, &summary->cpus, planned->event_cpu);
+        /* A target's groups come together, and the first cgroup's CPUs stand for the others'. */
+        if (summary->target == TARGET_CGROUP &&
+            (!summary->cgroups.count || *list_last(&summary->cgroups) != name))
+            list_add(pool, &summary->cgroups, name);
+        if (summary->cgroups.count <= 1)
+            list_add(pool, &summary->cpus, planned->event_cpu);
     }
     return summaries;
+}
+
+text_list inspect_attributed(const struct collector *collector, struct pool *pool)
+{
+    text_list names = {0};
+    struct table seen = {0};
+
+    /* On a hybrid CPU an event is a member for each core type. */
+    list_each (member, &collector->plan->attributed)
+        if (table_add_text(pool, &seen, (*member)->name))
+            list_add(pool, &names, (*member)->name);
+    return names;
 }
 
 struct event_sample inspect_event(struct collector *collector, struct pool *pool,

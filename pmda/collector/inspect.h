@@ -8,6 +8,7 @@
 struct layout_summary {
     const char *pmu;
     enum target_kind target;
+    text_list cgroups; /* that have such groups, by their names */
     cpu_map cpus;
     text_list names;                /* of the members that the kernel has not refused */
     unsigned uses[COUNTER_CLASSES]; /* by those members */
@@ -17,6 +18,8 @@ struct layout_summary {
 typedef LIST(struct layout_summary *) layout_summary_list;
 
 layout_summary_list inspect_layouts(const struct collector *collector, struct pool *pool);
+/* The names of the members that BPF attributes to cgroups. */
+text_list inspect_attributed(const struct collector *collector, struct pool *pool);
 
 /* An event's system-wide count, summed over the CPUs on which it is open. */
 struct event_sample {

@@ -10,7 +10,8 @@
 #include "tools/pcp-perfevent/local_run.h"
 
 enum {
-    INSTANCES_SHOWN = 8
+    INSTANCES_SHOWN = 8,
+    CGROUPS_SHOWN = 2
 };
 
 static const char *instances_of(struct pool *pool, const struct series *series)
@@ -89,6 +90,11 @@ static const char *percentage(struct pool *pool, double share)
     return pool_printf(pool, "%.*f%%", share < 0.01 ? 2 : 0, 100 * share);
 }
 
+static const char *counted(struct pool *pool, size_t count, const char *noun)
+{
+    return pool_printf(pool, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
 static void print_layout(struct pool *pool, const struct collector_status *status,
                          const struct layout_summary *layout)
 {
@@ -103,7 +109,9 @@ static void print_layout(struct pool *pool, const struct collector_status *statu
                             kind == COUNTER_NONE ? "without a counter" : counter_class_name(kind)));
     printf("  %s on cpu%s", layout->pmu, cpu_map_format(pool, &layout->cpus));
     if (layout->target == TARGET_CGROUP)
-        printf(", for each of %zu cgroups", status->cgroups_counted);
+        printf(", for %s%s (%s)", layout->cgroups.count > 1 ? "each of " : "",
+               counted(pool, layout->cgroups.count, "cgroup"),
+               text_sanitize(text_join(pool, &layout->cgroups, ", ", CGROUPS_SHOWN)));
     printf(": %s; ", text_join(pool, &uses, ", ", SIZE_MAX));
     if (status->mode == COLLECTOR_DRY_RUN && uses_counters)
         printf("may not fit in one group");
@@ -125,9 +133,20 @@ static void print_groups(struct pool *pool, const struct collector *collector)
            status.descriptors_planned, status.descriptors_needed, status.descriptor_limit);
 }
 
-static const char *counted(struct pool *pool, size_t count, const char *noun)
+static void print_cgroups(struct pool *pool, const struct collector *collector)
 {
-    return pool_printf(pool, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+    const struct collector_status status = collector_status(collector);
+    text_list attributed = inspect_attributed(collector, pool);
+
+    if (!status.cgroup_sections)
+        return;
+    printf("\nCgroups:\n  %zu counted, %zu left out\n  method %s%s %s\n", status.cgroups_counted,
+           status.cgroups_omitted, collector_cgroup_method(collector),
+           status.mode == COLLECTOR_DRY_RUN && attributed.count ? ", but" : ", as",
+           collector_cgroup_method_reason(collector));
+    if (attributed.count)
+        printf("  attributed to them from the groups below:\n    %s\n",
+               text_join(pool, &attributed, " ", SIZE_MAX));
 }
 
 static void print_costs(struct pool *pool, const struct collector *collector)
@@ -203,6 +222,7 @@ int command_check(struct invocation *invocation)
     if (invocation->verbose)
         print_encodings(pool, events);
     print_costs(pool, collector);
+    print_cgroups(pool, collector);
     print_groups(pool, collector);
     if (status.mode == COLLECTOR_DRY_RUN)
         printf("Not verified%s: that the kernel has these events, and how many fit in a group.\n",

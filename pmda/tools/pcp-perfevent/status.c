@@ -26,13 +26,26 @@ static void print_events(struct pool *pool)
                columns[1].at[i].text, *columns[2].at[i].text ? ": " : "", columns[2].at[i].text);
 }
 
+static void print_cgroups(struct pool *pool)
+{
+    const char *counted = status(pool, "cgroups.counted");
+    const char *omitted = status(pool, "cgroups.omitted");
+    const char *sections = client_text(pool, STATUS "cgroups.sections");
+
+    /* The agent of an earlier release, on another host, has only those two numbers. */
+    if (!sections && (strcmp(counted, "0") != 0 || strcmp(omitted, "0") != 0))
+        printf("Cgroups:     %s counted, %s left out\n", counted, omitted);
+    else if (sections && strcmp(sections, "0") != 0)
+        printf("Cgroups:     %s counted, %s left out, %s finished; method %s, as %s\n", counted,
+               omitted, status(pool, "cgroups.finished"), status(pool, "cgroups.method"),
+               status(pool, "cgroups.reason"));
+}
+
 int command_status(struct invocation *invocation)
 {
     struct pool *pool = &invocation->pool;
     int context = client_require_agent(invocation);
-    const char *section = status(pool, "config.section"),
-               *omitted = status(pool, "cgroups.omitted");
-    const char *cgroups = status(pool, "cgroups.counted");
+    const char *section = status(pool, "config.section");
 
     printf("Agent:       perfevent %s%s\n", client_text(pool, ROOT ".version") ?: "?",
            strcmp(status(pool, "paused"), "1") == 0 ? ", paused by perfalloc" : "");
@@ -41,8 +54,7 @@ int command_status(struct invocation *invocation)
     printf("Counters:    %s active\n", client_text(pool, ROOT ".active") ?: "?");
     printf("Descriptors: %s open, %s needed, limit %s\n", status(pool, "descriptors.open"),
            status(pool, "descriptors.needed"), status(pool, "descriptors.limit"));
-    if (strcmp(cgroups, "0") != 0 || strcmp(omitted, "0") != 0)
-        printf("Cgroups:     %s counted, %s left out\n", cgroups, omitted);
+    print_cgroups(pool);
     print_events(pool);
     printf("\n%s errors, %s warnings\n", status(pool, "config.errors"),
            status(pool, "config.warnings"));

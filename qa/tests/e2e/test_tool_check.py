@@ -9,6 +9,7 @@ import pytest
 
 from e2e.scripted import describe, preloading
 from harness.programs import BUILD, PCP
+from harness.wait import wait_until
 
 GOOD = "[dynamic]\npage-faults\ncontext-switches\n"
 
@@ -122,6 +123,37 @@ def test_status_shows_what_counts_and_why_the_rest_does_not(start):
     assert re.search(r"^software.config_0x7777 +refused: \w", report, re.MULTILINE)
     assert re.search(rf"{stack.config_file}:5: .*'page-faults'", report)
     assert stack.run("pcp-perfevent", "status", "-h", f"127.0.0.1:{stack.port}").stdout == report
+
+
+def test_check_shows_the_method_and_each_layout_of_cgroups(tree, method, new_stack):
+    tree.make("a1", "a2", "a3", "b")
+    stack = new_stack(tree.config("a*", "page-faults", extra=(
+        f"[other:cgroups]\nmatch = {tree.instance('b')} {tree.instance('a3')}\nevents = cs")))
+    report = stack.run("pcp-perfevent", "check").stdout
+    assert f"  4 counted, 0 left out\n  method {method}, as " in section(report, "Cgroups")
+    layouts = {(count, frozenset(re.findall(r"/(\w+)(?:,|$)", paths)), frozenset(names.split()))
+               for count, paths, names in re.findall(r"(\d+) cgroups? \((.*)\).*\n(.*)",
+                                                     section(report, "Groups"))}
+    if method == "bpf":
+        assert section(report, "Cgroups").endswith("below:\n    page_faults cs\n")
+        assert not layouts
+    else:
+        assert "attributed" not in report
+        assert layouts == {(str(len(cgroups)), frozenset(cgroups), frozenset(events))
+                           for cgroups, events in [(["a1", "a2"], ["page_faults"]), (["b"], ["cs"]),
+                                                   (["a3"], ["page_faults", "cs"])]}
+
+
+def test_status_shows_how_cgroups_are_counted_and_how_many_have_finished(tree, method, start):
+    tree.make("stays", "goes")
+    stack = start(tree.config())
+    (tree.root / "goes").rmdir()
+    wait_until(lambda: stack.client.value("perfevent.status.cgroups.finished"), "it to finish")
+    reason = stack.client.value("perfevent.status.cgroups.reason")
+    assert (f"Cgroups:     1 counted, 0 left out, 1 finished; method {method}, as {reason}\n"
+            in stack.run("pcp-perfevent", "status").stdout)
+    stack.reload(GOOD)
+    assert "Cgroups:" not in stack.run("pcp-perfevent", "status").stdout
 
 
 def test_status_shows_a_pause(start):
