@@ -96,6 +96,9 @@ void compare_events(struct comparison *comparison)
         struct event_sample sample;
         bool is_new;
 
+        /* With BPF a cgroup's event has system-wide counters, but those are not what is served. */
+        if ((*event)->target == TARGET_CGROUP)
+            continue;
         if ((*event)->formula && !table_get(&of_own_formulas, event, sizeof(struct event *)))
             continue;
         sample = inspect_event(comparison->collector, pool, *event);

@@ -40,6 +40,14 @@ def test_our_counts_agree_with_perf_s(new_stack):
         ["perf__cs", "cpu_clock", "software.page_faults"], "agree")
 
 
+def test_cgroup_sections_are_left_out(tree, method, new_stack):
+    tree.make("a")
+    stack = new_stack(tree.config(extra="metrics = rate\n[metrics]\nrate = cs / duration_time"))
+    report = stack.run("pcp-perfevent", "compare").stdout
+    assert outcomes(report) == dict.fromkeys(["software.cpu_clock", "cs"], "agree")
+    assert "2 agree, 0 differ, 0 not compared" in report
+
+
 def test_a_line_that_cannot_be_counted_is_no_pass(new_stack):
     done = new_stack("[dynamic]\ncs\ncyles\n").run("pcp-perfevent", "compare", check=False)
     assert done.returncode == 1
