@@ -2,12 +2,14 @@
 """The pmlogconf groups, through pmlogconf and pmlogger."""
 
 import re
+from contextlib import suppress
 
 import pytest
 
 from e2e.scripted import describe, steady_stack
-from harness.client import Client
+from harness.client import Client, PcpError
 from harness.programs import ROOT
+from harness.wait import wait_until
 
 pytestmark = pytest.mark.once
 
@@ -22,6 +24,12 @@ def configure(stack):
     (stack.root / "var/config/pmlogconf/perfevent").symlink_to(ROOT / "config/pmlogconf")
     stack.run("pmlogconf", "-c", "-h", stack.host, "logger.conf")
     return (stack.root / "logger.conf").read_text()
+
+
+def offered(stack):
+    subtrees = [line.strip() for group in (ROOT / "config/pmlogconf").iterdir()
+                for line in group.read_text().splitlines() if line.startswith("\t")]
+    return {name for subtree in subtrees for name in stack.client.names(subtree)}
 
 
 @pytest.mark.parametrize("config, logged", [
@@ -54,9 +62,44 @@ def test_formulas_are_logged_as_totals_and_the_rest_is_on_offer(new_stack):
     assert "perfevent.formula.threshold.metric.total.cpi" in logged
     assert formulas & logged == {name for name in formulas
                                  if ".metric.total." in name or ".ratio." in name}
-    offered = [line.strip() for group in (ROOT / "config/pmlogconf").iterdir()
-               for line in group.read_text().splitlines() if line.startswith("\t")]
-    assert formulas <= {name for subtree in offered for name in stack.client.names(subtree)}
+    assert formulas <= offered(stack)
+
+
+def test_cgroups_that_come_after_pmlogconf_and_pmlogger_are_logged(tree, start):
+    stack = start(tree.config())
+    assert stack.client.value("perfevent.status.cgroups.counted") == 0
+    assert "\tperfevent.cgroup\n" in configure(stack)
+    stack.spawn(["pmlogger", "-h", stack.host, "-c", "logger.conf", "-t", "0.1",
+                 "-l", "log/pmlogger.log", "log/archive"])
+
+    def logged(metric):
+        with suppress(PcpError):
+            return [values for values in Client(stack.root / "log/archive").records(metric)
+                    if values]
+        return []
+
+    wait_until(lambda: logged("perfevent.active"), "pmlogger's first sample")
+    tree.make("late")
+    samples = wait_until(lambda: logged("perfevent.cgroup.software.page_faults.value"), "a count")
+    assert list(samples[0]) == [tree.instance("late")]
+
+
+def test_formulas_by_cgroup_are_logged_with_their_companions(new_stack):
+    config = ("[cgroups]\nmatch = /\nevents = cycles instructions ipc\nmetrics = cpi\n"
+              + FORMULAS.removeprefix("[bundles]\nipc\n"))
+    stack = steady_stack(new_stack, config, describe("sapphire-rapids"),
+                         {"cycles": 2, "instructions": 3}).start()
+    configure(stack)
+    stack.run("pmlogger", "-h", stack.host, "-c", "logger.conf", "-t", "0.1", "-s", "3",
+              "-l", "log/pmlogger.log", "log/archive")
+    logged = set(Client(stack.root / "log/archive").names())
+    served = {name for name in stack.client.names() if ".cgroup." in name}
+    assert logged >= {"perfevent.cgroup.ratio.ipc.ipc", "perfevent.ratio.cgroup.ipc",
+                      "perfevent.formula.threshold.cgroup.metric.cpi"}
+    assert served - logged == set(stack.client.names("perfevent.formula.cgroup.event"))
+    assert served <= offered(stack)
+    values = list(Client(stack.root / "log/archive").records("perfevent.cgroup.metric.cpi"))
+    assert values[-1] == pytest.approx({"/": 2 / 3}, rel=0.2)
 
 
 def test_the_groups_stay_out_while_the_stock_agent_runs(start):
