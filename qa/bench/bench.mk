@@ -14,10 +14,11 @@ $(BENCH_TOOLS): %: %.o
 $(B)/qa/bench/client: $(B)/qa/bench/relay.o
 # The simulated kernel comes ahead of the library, so that it replaces the real one.
 $(BENCH_AGENT): %: %.o $(call objects,qa/helpers/unit/kernel.c qa/helpers/unit/bpf.c \
-		$(wildcard pmda/tools/pmdaperfevent/*.c)) \
+		qa/bench/simulated_cgroups.c $(wildcard pmda/tools/pmdaperfevent/*.c)) \
 	$(LIBRARY)
+$(BENCH_AGENT): BENCH_WRAP := -Wl,--wrap=kernel_bpf_flush
 $(BENCH_TOOLS) $(BENCH_AGENT):
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(BENCH_WRAP) -o $@ $^ $(LDLIBS)
 
 bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT)
 

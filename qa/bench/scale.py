@@ -83,11 +83,18 @@ LABELS = ["counters", "opens at start-up", "reads per fetch", "start-up CPU, ms"
           "CPU per fetch, us", "resident memory, MB", "CPU to describe a metric, us"]
 
 
-def _calls(stack: Stack) -> tuple[int, ...]:
+class Calls(NamedTuple):
+    opens: int
+    reads: int
+    flush_ns: int
+
+
+def simulated_calls(stack: Stack) -> Calls:
     file = stack.root / "calls"
     size = file.stat().st_size
     stack.signal_agent(signal.SIGUSR1)
-    return struct.unpack("QQ", wait_until(lambda: file.read_bytes()[size:], "the counts of calls"))
+    words = wait_until(lambda: file.read_bytes()[size:], "the counts of calls")
+    return Calls(*struct.unpack("QQQ", words))
 
 
 def _start_ms(stack: Stack, size: Size) -> float:
@@ -104,16 +111,16 @@ def _reload_ms(stack: Stack) -> float:
 
 def reads_per_fetch(clients: Clients) -> float:
     """Of two clients. The kernel's own count has none of the simulated reads."""
-    before = _calls(clients.stack)[1]
+    before = simulated_calls(clients.stack).reads
     clients.fetch(1)
-    return (_calls(clients.stack)[1] - before) / 2
+    return (simulated_calls(clients.stack).reads - before) / 2
 
 
 def _measure(sizes: list[Size]) -> list[Figures]:
     with ExitStack() as running:
         stacks = [running.enter_context(size.stack()) for size in sizes]
         starts = interleave(3, [partial(_start_ms, *each) for each in zip(stacks, sizes)])
-        opens = [_calls(stack)[0] for stack in stacks]
+        opens = [simulated_calls(stack).opens for stack in stacks]
         clients = [Clients(stack, *two_requests(size.events())).expect(3 * size.counters() + 2)
                    for stack, size in zip(stacks, sizes)]
         fetches = median_costs(ROUNDS, [partial(each.fetch, 5) for each in clients])
