@@ -37,10 +37,6 @@ FETCHES = 40
 PERF_INTERVALS, PERF_INTERVAL_MS = 8, 200
 TRIPS, TRIES = 1000, 12
 CHURN_PER_SECOND, CHURN_SECONDS = 10, 5
-BETWEEN = "between two counted cgroups"
-PAIRS = {"within one counted cgroup": ("counted0", "counted0"),
-         BETWEEN: ("counted0", "counted1"),
-         "between two other cgroups": ("other0", "other1")}
 
 
 class Figures(NamedTuple):
@@ -52,8 +48,14 @@ class Figures(NamedTuple):
     events_mb: float
 
 
-# What was measured of one that counts, and the nanoseconds of a switch for each of PAIRS.
-Trial = tuple[Figures, list[float]]
+class Switches(NamedTuple):
+    """A virtual CPU's speed changes by the second, so each is set against the first kind."""
+    within_ns: float    # one counted cgroup
+    counted: float      # between two counted cgroups, as a multiple of that
+    others: float       # between two other cgroups, likewise
+
+
+Trial = tuple[Figures, list[Switches]]
 
 
 LABELS = ["CPU per fetch, us", "read calls per fetch", "descriptors", "resident memory, MB",
@@ -94,16 +96,23 @@ def _agent(stack: Stack, method: str) -> Iterator[Clients]:
         yield Clients(stack, REQUEST).expect(VALUES)
 
 
-def _best(runs: list[list[float]]) -> list[float]:
-    """Of each figure. Whatever else the host does can only add to a switch."""
-    return [min(figures) for figures in zip(*runs)]
+def _switches(tree: CgroupTree) -> list[Switches]:
+    def switch_ns(one: str, other: str) -> float:
+        return float(run([TOOLS / "pingpong", TRIPS, tree.root / one, tree.root / other]).stdout)
 
+    def measure() -> Switches:
+        counted = switch_ns("counted0", "counted1")
+        within = switch_ns("counted0", "counted0")
+        return Switches(within, counted / within, switch_ns("other0", "other1") / within)
 
-def _switch_ns(tree: CgroupTree) -> list[float]:
     with pinned(CPUS[-1]):
-        return _best([[float(run([TOOLS / "pingpong", TRIPS,
-                                  *(tree.root / name for name in pair)]).stdout)
-                       for pair in PAIRS.values()] for _ in range(TRIES)])
+        return [measure() for _ in range(TRIES)]
+
+
+def _typical(trials: list[Trial]) -> Switches:
+    """At the CPU's best speed."""
+    tries = [each for _, switches in trials for each in switches]
+    return Switches(*medians(tries))._replace(within_ns=min(each.within_ns for each in tries))
 
 
 def _maps_mb(pid: int) -> float:
@@ -142,7 +151,7 @@ def _ours(tree: CgroupTree, tasks: Tasks, method: str) -> Trial:
     with _agent(Stack(_config(tree, method)), method) as clients:
         # The first time that a cgroup runs, it is announced to the agent.
         _fetch(clients, tasks)
-        return _figures(clients.pid, partial(_fetch, clients, tasks)), _switch_ns(tree)
+        return _figures(clients.pid, partial(_fetch, clients, tasks)), _switches(tree)
 
 
 def _perf(tree: CgroupTree, tasks: Tasks, command: list[str]) -> Trial:
@@ -173,7 +182,7 @@ def _perf(tree: CgroupTree, tasks: Tasks, command: list[str]) -> Trial:
                                  output.name, "-e", events, "--for-each-cgroup", names])
         try:
             await_interval()
-            return _figures(perf.pid, watch), _switch_ns(tree)
+            return _figures(perf.pid, watch), _switches(tree)
         finally:
             programs.stop(perf)
 
@@ -187,9 +196,24 @@ def _perf_with_bpf() -> list[str] | None:
     return None
 
 
+def _report_switches(report: Report, plain: Switches, counting: dict[str, Switches]) -> None:
+    added = {name: (each.counted - plain.counted) * each.within_ns
+             for name, each in counting.items()}
+    report.table("A context switch, ns", [*counting, "no counting"])
+    report.row("within one counted cgroup",
+               [each.within_ns for each in [*counting.values(), plain]])
+    report.row("added to that between two counted cgroups", added.values())
+    report.row("added to that between two other cgroups",
+               [(each.others - plain.others) * each.within_ns for each in counting.values()])
+    if "bpf" in added:
+        report.at_most("BPF's share of what events add to a switch between cgroups",
+                       added["bpf"] / added["events"], 0.7)
+
+
 def _side_by_side(report: Report, tree: CgroupTree, tasks: Tasks, methods: list[str]) -> None:
     """One at a time, because each would slow the others' switches."""
-    trials = {method: partial(_ours, tree, tasks, method) for method in methods}
+    trials: dict[str, Callable[[], Trial]] = {
+        method: partial(_ours, tree, tasks, method) for method in methods}
     trials["perf"] = partial(_perf, tree, tasks, ["perf", "stat"])
     if command := _perf_with_bpf():
         trials["perf, BPF"] = partial(_perf, tree, tasks, command)
@@ -197,28 +221,20 @@ def _side_by_side(report: Report, tree: CgroupTree, tasks: Tasks, methods: list[
         report.skip("perf stat --bpf-counters", "neither perf here was built with BPF skeletons")
 
     def nothing_counts() -> Trial:
-        return Figures(*[0] * len(LABELS)), _switch_ns(tree)
+        return Figures(*[0] * len(LABELS)), _switches(tree)
 
     idle, *measured = interleave(ROUNDS, [nothing_counts, *trials.values()])
-    plain = _best([switches for _, switches in idle])
-    results, added = {}, {}
-    for name, rounds in zip(trials, measured):
-        results[name] = Figures(*medians([figures for figures, _ in rounds]))
-        best = _best([switches for _, switches in rounds])
-        added[name] = {pair: after - before for pair, before, after in zip(PAIRS, plain, best)}
+    results = {name: Figures(*medians([figures for figures, _ in rounds]))
+               for name, rounds in zip(trials, measured)}
     report.table(f"{CGROUPS:,} cgroups, {BUSY} busy, {len(EVENTS)} events, {len(CPUS)} CPUs",
                  results)
     for label, *numbers in zip(LABELS, *results.values()):
         if any(numbers):
             report.row(label, numbers)
-    report.table("A context switch, and what each adds to it, ns", ["plain", *added])
-    for pair, before in zip(PAIRS, plain):
-        report.row(pair, [before, *(each[pair] for each in added.values())])
     if "bpf" in results:
         report.at_least("times less CPU per fetch with BPF",
                         results["events"].cpu_us / results["bpf"].cpu_us, 4)
-        report.at_most("BPF's share of what events add to a switch between cgroups",
-                       added["bpf"][BETWEEN] / added["events"][BETWEEN], 0.7)
+    _report_switches(report, _typical(idle), dict(zip(trials, map(_typical, measured))))
 
 
 def _churn_percent(tree: CgroupTree, tasks: Tasks, method: str) -> float:
