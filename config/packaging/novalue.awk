@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Rewrites derived metrics for PCP 6.2.2 and later, so that one whose operands are absent has no
-# value. Otherwise PCP 7 prints an error for each whenever a client lists all metrics.
+# value. Otherwise PCP 7 prints an error for each whenever a client lists all metrics, or
+# starts one of pmrep's views. In those a definition is indented, and ends in a semicolon.
 # novalue() is given no type, since PCP 6.3 would then make up an instance domain for it.
 
-$1 ~ /^[a-z][A-Za-z0-9_.]*$/ && $2 == "=" {
-	formula = rest = substr($0, index($0, "=") + 2)
+$1 ~ /^perf(ratio|view)\.[A-Za-z0-9_.]*$/ && $2 == "=" {
+	formula = substr($0, index($0, "=") + 2)
+	end = sub(/;$/, "", formula) ? ";" : ""
+	rest = formula
+	gsub(/defined\([^)]*\)/, "", rest)
 	guard = ""
 	while (match(rest, /perfevent\.[A-Za-z0-9_.]+/)) {
 		test = "defined(" substr(rest, RSTART, RLENGTH) ")"
@@ -12,7 +16,7 @@ $1 ~ /^[a-z][A-Za-z0-9_.]*$/ && $2 == "=" {
 			guard = guard (guard == "" ? "" : " && ") test
 		rest = substr(rest, RSTART + RLENGTH)
 	}
-	print $1 " = (" guard ") ? (" formula ") : novalue()"
+	print substr($0, 1, index($0, "=")) " (" guard ") ? (" formula ") : novalue()" end
 	next
 }
 

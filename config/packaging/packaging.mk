@@ -23,7 +23,7 @@ PAGES := $(wildcard man/*.[1-8])
 page_path = $(mandir)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))$(if $(filter $(1),$(STOCK_PAGES)),ng)
 
 PYTHON3 ?= python3
-NOVALUE_RATIOS := $(B)/derived-novalue/perfevent.conf
+NOVALUE_FOLDERS := derived-novalue pmrep-novalue
 SELINUX_MODULE := $(B)/selinux/pcp_perfevent_ng.pp
 AGENT_FOLDERS := bundles derived pmrep pmlogconf pmieconf
 DASHBOARDS := $(B)/grafana/perfevent-live.json $(B)/grafana/perfevent-history.json
@@ -39,11 +39,13 @@ symlink = install -d "$(DESTDIR)$(dir $(2))" && ln -sfn "$(1)" "$(DESTDIR)$(2)"
 .PHONY: local-tables package-tables dashboards selinux install-selinux install-agent install
 .PHONY: uninstall dist deb rpm ratios
 
-# The result is committed, since tests and dashboards read it from the tree.
+# The results are committed, since tests and dashboards read them from the tree.
 ratios:
 	@mkdir -p $(B)
 	awk -f config/packaging/ratios.awk $(sort $(wildcard config/bundles/*.conf)) >$(B)/ratios.conf
 	cp $(B)/ratios.conf config/derived/perfevent.conf
+	awk -f config/packaging/views.awk $(B)/ratios.conf config/packaging/views.in >$(B)/views.conf
+	cp $(B)/views.conf config/pmrep/perfevent.conf
 
 dashboards: $(DASHBOARDS)
 
@@ -53,9 +55,9 @@ $(B)/grafana/perfevent-%.json: config/grafana/generate.py config/grafana/panels.
 	@$(PYTHON3) -c 'import sys; sys.exit(sys.version_info < (3, 9) and "Set PYTHON3 to Python 3.9 or later")'
 	$(PYTHON3) $< $* >$@
 
-all: $(NOVALUE_RATIOS)
+all: $(NOVALUE_FOLDERS:%=$(B)/%/perfevent.conf)
 
-$(NOVALUE_RATIOS): config/packaging/novalue.awk config/derived/perfevent.conf
+$(B)/%-novalue/perfevent.conf: config/packaging/novalue.awk config/%/perfevent.conf
 	@mkdir -p $(@D)
 	awk -f $^ >$@
 
@@ -84,7 +86,9 @@ install-agent: all local-tables
 	install -m 755 $(PROGRAMS) Install Remove "$(DESTDIR)$(pmdadir)"
 	install -m 644 pmda/pmns config/perfevent.conf config/packaging/takeover.sh \
 		config/packaging/root config/packaging/domain.h "$(DESTDIR)$(pmdadir)"
-	install -D -m 644 -t "$(DESTDIR)$(pmdadir)/derived-novalue" $(NOVALUE_RATIOS)
+	for folder in $(NOVALUE_FOLDERS); do \
+		install -D -m 644 -t "$(DESTDIR)$(pmdadir)/$$folder" $(B)/$$folder/* || exit; \
+	done
 	for folder in $(AGENT_FOLDERS); do \
 		rm -rf "$(DESTDIR)$(pmdadir)/$$folder" && \
 		install -D -m 644 -t "$(DESTDIR)$(pmdadir)/$$folder" config/$$folder/* || exit; \

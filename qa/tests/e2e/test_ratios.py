@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The derived metrics and pmrep views, over an archive whose counters grow by known amounts."""
+"""The derived metrics and pmrep views, over counters that grow by known amounts."""
 
 import configparser
 import csv
@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+from itertools import groupby
 
 import cpmapi
 import pytest
@@ -16,11 +17,11 @@ from deploy.proxy import Proxy
 from e2e.platforms import PLATFORMS
 from e2e.scripted import count, describe, scripted_stack
 from harness.logger import Logger
-from harness.programs import DERIVED, HAS_NOVALUE, PCP, ROOT, run
+from harness.programs import BUILD, DERIVED, HAS_NOVALUE, PCP, ROOT, VIEWS, run, stop
+from harness.wait import wait_until
 
 pytestmark = pytest.mark.once
 
-VIEWS = ROOT / "config/pmrep/perfevent.conf"
 SECONDS = 2
 MIB = 1 << 20
 
@@ -94,20 +95,27 @@ RATIOS = {
 }
 CGROUP_RATIOS = {"cgroup.ipc": (1.5, 0.25), "cgroup.bundle.ipc": (2, 0.75)}
 
-# The last line of each view, less its time.
+LEVEL1 = "retiring|bad speculation|frontend|backend|other thread"
+DEVICES = "device read|device write|CPU read|CPU write"
+# The headings of each view, and its last line less the time.
 LAST_LINES = {
-    "perfevent": "1.167 1.500 0.050 10.000 30.0 4.0 250.0 30 70",
-    "perfevent-cpu": "b 0.250 2.000 1.333 0.750 0.210 42.000 20 2 40",
-    "perfevent-topdown": "0.333 0.067 0.120 0.470",
-    "perfevent-topdown2": "0.060 0.240 0.090 0.010 0.120 0.080 0.280 0.070",
-    "perfevent-topdown-cpu": "b 0.350 0.050 0.100 0.500",
-    "perfevent-cache": "0.250 2.000 12.000 30.000 4.000 1.200",
-    "perfevent-memory": "b 20.0 3.0 23.0",
-    "perfevent-pcie": "b 2.0 4.0 6.0 8.0",
-    "perfevent-pcie-ports": "b 2.0 4.0 6.0 8.0",
-    "perfevent-upi": "b 20.0 3.0",
-    "perfevent-power": "b 150.0 90.0 2.0 25.0 0.0",
-    "perfevent-cgroup": "b 0.250 0.750",
+    "perfevent": ("IPC|avg GHz|branch miss|branch MPKI|mem read|mem write|mem total|watts|switches|"
+                  "faults", "1.167 1.500 0.050 10.000 30.0 4.0 34.0 250.0 30 70"),
+    "perfevent-cpu": ("CPU|IPC|avg GHz|busy GHz|busy|branch miss|branch MPKI|switches|migrations|"
+                      "faults", "b 0.250 2.000 1.333 0.750 0.210 42.000 20 2 40"),
+    "perfevent-topdown": (LEVEL1, "0.333 0.067 0.120 0.470 0.010"),
+    "perfevent-topdown2": ("heavy ops|light ops|mispredicts|clears|fetch latency|fetch bandwidth|"
+                           "memory|core", "0.060 0.240 0.090 0.010 0.120 0.080 0.280 0.070"),
+    "perfevent-topdown-cpu": (f"CPU|{LEVEL1}", "b 0.350 0.050 0.100 0.500 ~"),
+    "perfevent-cache": ("L1D MPKI|L2 MPKI|LLC MPKI|LLC miss|dTLB MPKI|iTLB MPKI",
+                        "30.000 12.000 2.000 0.250 4.000 1.200"),
+    "perfevent-memory": ("unit|read|write|total", "b 20.0 3.0 23.0"),
+    "perfevent-pcie": (f"stack|{DEVICES}", "b 2.0 4.0 6.0 8.0"),
+    "perfevent-pcie-ports": (f"port|{DEVICES}", "b 2.0 4.0 6.0 8.0"),
+    "perfevent-upi": ("link|transmit|receive", "b 20.0 3.0"),
+    "perfevent-power": ("socket|package watts|core watts|GPU watts|DRAM watts|platform watts",
+                        "b 150.0 90.0 2.0 25.0 ~"),
+    "perfevent-cgroup": ("cgroup|IPC|IPC", "b 0.750 0.250"),
 }
 
 
@@ -177,20 +185,84 @@ def test_ratios_are_plain_numbers_with_help(archive):
     assert len(re.findall(r"^perfratio\S+ \[.+\]$", report, re.MULTILINE)) == ratios
 
 
-@pytest.mark.parametrize("view", re.findall(r"^\[(.+)\]", VIEWS.read_text(), re.MULTILINE))
-def test_view(archive, view):
-    report = replay(archive, "pmrep", "-u", "-c", VIEWS, f":{view}")
-    assert report.splitlines()[-1].split()[1:] == LAST_LINES[view].split()
+def last_table(report):
+    """The last headings, and the cells of each line below them, less its time."""
+    heading, _, *lines = re.split(r"\n\n|N/A\n(?= )", report)[-1].splitlines()
+    return "|".join(re.split(r"  +", heading.strip())), [line.split()[1:] for line in lines]
 
 
-@pytest.mark.parametrize("machine", ["zen4", "big-little"])
-def test_views_pass_over_what_a_machine_lacks(new_stack, machine):
-    stack = scripted_stack(new_stack, "[bundles]\nos\nipc\ncache\npower\n", describe(machine),
+def view(stack, name, *source):
+    done = stack.run("pmrep", "-c", VIEWS, *(source or ["-s", "2", "-t", "0.05"]), f":{name}")
+    assert done.stderr == ""
+    return done.stdout
+
+
+@pytest.mark.parametrize("name", re.findall(
+    r"^view (\S+)", (ROOT / "config/packaging/views.in").read_text(), re.MULTILINE))
+def test_view_of_an_archive_that_has_only_counters(archive, name):
+    headings, rows = last_table(replay(archive, "pmrep", "-t", SECONDS, "-c", VIEWS, f":{name}"))
+    assert (headings, " ".join(rows[-1])) == LAST_LINES[name]
+
+
+def steady(new_stack, machine, bundles):
+    stack = scripted_stack(new_stack, "\n".join(["[bundles]", *bundles, ""]), describe(machine),
                            PLATFORMS[machine].counts)
+    (stack.root / "started").touch()
+    stack.wrapper.append("SCRIPTED_STEADY=1")
     shutil.copy(DERIVED, stack.root / "var/config/derived")
-    stack.start()
-    for view, column in ("perfevent", "p.i.t.ipc"), ("perfevent-cache", "p.c.t.l2_mpki"):
-        assert column in stack.run("pmrep", "-c", VIEWS, "-s", "1", f":{view}").stdout
+    return stack.start()
+
+
+@pytest.mark.parametrize("machine, name, expected", [
+    ("power10", "perfevent-topdown", {"retiring": 300 / 1000, "frontend": 150 / 1000,
+                                      "backend": 550 / 1000}),
+    ("zen4", "perfevent-topdown2", {
+        "heavy ops": 200 / 6000, "light ops": 1500 / 6000, "mispredicts": 300 / 6000 * 11 / 15,
+        "clears": 300 / 6000 * 4 / 15, "fetch latency": 600 / 6000, "fetch bandwidth": 300 / 6000,
+        "memory": 2500 / 6000 * 400 / 500, "core": 2500 / 6000 * 100 / 500})])
+def test_topdown_views_show_a_variants_own_formulas(new_stack, machine, name, expected):
+    headings, rows = last_table(view(steady(new_stack, machine, ["topdown"]), name))
+    assert dict(zip(headings.split("|"), map(float, rows[-1]), strict=True)) == pytest.approx(
+        expected, abs=0.01)
+
+
+def test_views_of_whatever_pmlogger_recorded_have_no_ratio_in_a_pause(new_stack):
+    stack = steady(new_stack, "zen4", ["ipc"])
+    cycles, ipc = "perfevent.bundle.ipc.total.cycles", "perfevent.ratio.ipc.total.ipc"
+    loggers = [
+        Logger(stack, [f"perfevent.{tree}" for tree in trees], name="-".join(trees))
+        for trees in (["bundle", "ratio"], ["bundle"], ["ratio", "active"])]
+
+    def record(*metrics):
+        for logger, metric in zip(loggers, metrics):
+            logger.wait_for(metric)
+
+    record(ipc, cycles, ipc)
+    holder = stack.spawn([BUILD / "perfalloc"])
+    wait_until(lambda: stack.client.value("perfevent.status.paused"), "the pause")
+    record(cycles, cycles, "perfevent.active")
+    stop(holder)
+    record(ipc, cycles, ipc)
+    for logger in loggers:
+        logger.stop()
+        report = view(stack, "perfevent", "-a", logger.archive)
+        assert last_table(report)[0] == "IPC|avg GHz"
+        cells = re.findall(r"^\d\S+ +(\S+)", report, re.MULTILINE)
+        shown = [cell if cell == "N/A" else round(float(cell), 1) for cell in cells]
+        assert [cell for cell, _ in groupby(shown)][:4] == ["N/A", 1.5, "N/A", 1.5]
+    headings, rows = last_table(view(stack, "perfevent-cpu", "-a", loggers[0].archive))
+    assert headings == "CPU|IPC|avg GHz"
+    assert {row[0] for row in rows} - {"N/A"} == {f"cpu{number}" for number in range(8)}
+
+
+def test_a_view_without_its_metrics_says_what_to_enable(new_stack):
+    stack = new_stack("[dynamic]\nsoftware.page-faults\n").start()
+    logger = Logger(stack, ["perfevent.hwcounters"])
+    logger.wait_for("perfevent.hwcounters.software.page_faults.value")
+    logger.stop()
+    for name, bundles in ("perfevent", "os and ipc"), ("perfevent-memory", "memory"):
+        for source in [], ["-a", logger.archive]:
+            assert f"Nothing to show: add {bundles} under [bundles]" in view(stack, name, *source)
 
 
 def test_ratios_without_operands_disturb_nothing(new_stack):
@@ -206,23 +278,27 @@ def test_ratios_without_operands_disturb_nothing(new_stack):
         done = stack.run("pminfo", "-f", *source)
         assert done.stderr == ""
         assert "perfratio" not in re.sub(r"perfratio\S+\nNo value", "", done.stdout)
-
-    view = stack.run("pmrep", "-c", VIEWS, "-s", "2", "-t", "0.1", ":perfevent")
-    heading, *_, last = view.stdout.splitlines()
-    shown = [column for column, cell in zip(heading.split(), last.split()[1:]) if cell != "N/A"]
-    assert shown == ["switches", "faults"]
+    assert last_table(view(stack, "perfevent"))[0] == "switches|faults"
 
 
-def test_views_by_instance_pass_over_absent_ratios(tree, new_stack):
-    tree.make("unit")
-    stack = new_stack(tree.config(events="faults/name=cycles/ cs/name=instructions/")
-                      + "[bundles]\nos\n")
-    shutil.copy(DERIVED, stack.root / "var/config/derived")
-    stack.start()
-    for view, row, columns in ("cpu", "cpu0", 3), ("cgroup", tree.instance("unit"), 1):
-        report = stack.run("pmrep", "-c", VIEWS, "-s", "1", f":perfevent-{view}").stdout
-        cells, = [line.split()[2:] for line in report.splitlines() if row in line.split()]
-        assert len(cells) == columns
+def test_the_cgroup_view_shows_new_pods_apart_and_no_idle_one(tree, new_stack):
+    pod = ("kubepods-besteffort.slice/kubepods-besteffort-pod" + "0" * 35 + "{}.slice").format
+    tree.make(pod("a"))
+    stack = new_stack(tree.config("*/*", "faults/name=cycles/ faults/name=instructions/")).start()
+    report = stack.root / "report"
+    with report.open("w") as output:
+        stack.spawn(["pmrep", "-c", VIEWS, "-t", "0.05", ":perfevent-cgroup"], stdout=output,
+                    env=stack.env | {"PYTHONUNBUFFERED": "1"})
+    wait_until(report.read_text, "pmrep's first line")
+    tree.make(pod("b"), pod("c"))
+
+    def rows():
+        for name in pod("b"), pod("c"):
+            run(["sh", "-c", 'echo $$ >"$0" && exec true', tree.root / name / "cgroup.procs"])
+        return dict(re.findall(r" (/\S+) +(\S+)\n", report.read_text()))
+
+    wait_until(lambda: len(rows()) >= 2, "both pods")
+    assert rows() == {tree.instance(pod("b")): "1.000", tree.instance(pod("c")): "1.000"}
 
 
 def test_pmproxy_serves_a_ratio_beside_absent_ones(new_stack):
@@ -249,6 +325,13 @@ def test_the_derived_metrics_are_those_of_the_bundles():
     committed = (ROOT / "config/derived/perfevent.conf").read_text()
     generated = generate(*sorted((ROOT / "config/bundles").glob("*.conf")))
     assert (generated.stdout, generated.stderr) == (committed, ""), "run `make ratios`"
+
+
+def test_the_views_are_those_of_their_source():
+    generated = run(["awk", "-f", "packaging/views.awk", "derived/perfevent.conf",
+                     "packaging/views.in"], cwd=ROOT / "config")
+    committed = (ROOT / "config/pmrep/perfevent.conf").read_text()
+    assert generated.stdout == committed, "run `make ratios`"
 
 
 @pytest.mark.parametrize("lines, complaint", [

@@ -4,7 +4,7 @@
 import pytest
 
 from deploy.sandbox import PMCD_CONF, STOCK_CONFIG, STOCK_DIR
-from harness.programs import DERIVED, HAS_NOVALUE, PCP
+from harness.programs import DERIVED, HAS_NOVALUE, PCP, VIEWS
 from harness.wait import wait_until
 
 pytestmark = pytest.mark.once
@@ -61,7 +61,8 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(box):
     assert box.values(CONFIG_FILE) == [OWN_CONFIG]
     assert box.values("perfevent.status.config.errors") == ["0"]
     assert box.output(f"stat -c %U {PCP['PCP_VAR_DIR']}/config/pmda/perfevent.ids") == "pcp\n"
-    box.run(f'diff "$CHECKOUT/config/pmrep/perfevent.conf" {PCP["PCP_SYSCONF_DIR"]}/pmrep')
+    assert box.output(f"cat {PCP['PCP_SYSCONF_DIR']}/pmrep/perfevent.conf") == VIEWS.read_text()
+    assert "switches" in box.output("pmrep -s 2 -t 0.05 :perfevent")
     assert box.output(f"cat {PCP['PCP_VAR_DIR']}/config/derived/perfevent.conf") == (
         DERIVED.read_text())
 
