@@ -72,7 +72,7 @@ const char *rapl_lookup(const struct lookup *lookup, const char *name,
         return NULL;
     }
     return pool_printf(lookup->pool, "unknown event 'RAPL:%.60s'; %s", name,
-                       spelling_advice(lookup->pool, &spelling, "see perfevent.conf(5)"));
+                       spelling_advice(lookup->pool, &spelling, "see perfevent.conf(5ng)"));
 }
 
 static const char *why_no_constant(const struct rapl_name *rapl, int64_t error)
