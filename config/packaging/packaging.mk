@@ -20,7 +20,9 @@ completion_link = $(call pcp_setting,PCP_ETC_DIR)/bash_completion.d/pcp-perfeven
 # PCP's package owns pages of these names: ours go to sections 1ng and 5ng.
 STOCK_PAGES := man/pmdaperfevent.1 man/perfalloc.1 man/perfevent.conf.5
 PAGES := $(wildcard man/*.[1-8])
-page_path = $(mandir)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))$(if $(filter $(1),$(STOCK_PAGES)),ng)
+page_name = man$(subst .,,$(suffix $(1)))/$(notdir $(1))$(if $(filter $(1),$(STOCK_PAGES)),ng)
+install_pages = $(foreach page,$(PAGES), \
+	install -D -m 644 $(page) "$(DESTDIR)$(1)/$(call page_name,$(page))"$(newline))
 
 PYTHON3 ?= python3
 NOVALUE_FOLDERS := derived-novalue pmrep-novalue
@@ -93,6 +95,8 @@ install-agent: all local-tables
 		rm -rf "$(DESTDIR)$(pmdadir)/$$folder" && \
 		install -D -m 644 -t "$(DESTDIR)$(pmdadir)/$$folder" config/$$folder/* || exit; \
 	done
+	rm -rf "$(DESTDIR)$(pmdadir)/man"
+	$(call install_pages,$(pmdadir)/man)
 	if [ -d $(B)/tables ]; then \
 		rm -rf "$(DESTDIR)$(pmdadir)/tables" && cp -RL $(B)/tables "$(DESTDIR)$(pmdadir)" && \
 		chmod -R u=rwX,go=rX "$(DESTDIR)$(pmdadir)/tables"; \
@@ -101,8 +105,9 @@ install-agent: all local-tables
 install: install-agent $(DASHBOARDS)
 	install -D -m 644 -t "$(DESTDIR)$(datadir)/$(PACKAGE)/grafana" $(DASHBOARDS)
 	install -D -m 644 config/completion/pcp-perfevent.bash "$(DESTDIR)$(completion)"
-	$(foreach page,$(PAGES),install -D -m 644 $(page) "$(DESTDIR)$(call page_path,$(page))"$(newline))
+	$(call install_pages,$(mandir))
 	$(call symlink,$(pmdadir)/pcp-perfevent,$(bindir)/pcp-perfevent)
+	$(call symlink,$(pmdadir)/perfalloc,$(bindir)/perfalloc)
 ifneq ($(SYSTEM_WIDE),)
 	$(call symlink,$(pmdadir),$(pmdas_link))
 	$(call symlink,$(pmdadir)/pcp-perfevent,$(command_link))
@@ -115,8 +120,9 @@ ifeq ($(DESTDIR),)
 	if [ -x "$(pmdadir)/Remove" ]; then "$(pmdadir)/Remove"; fi
 endif
 	rm -rf "$(DESTDIR)$(pmdadir)" "$(DESTDIR)$(datadir)/$(PACKAGE)"
-	rm -f "$(DESTDIR)$(bindir)/pcp-perfevent" "$(DESTDIR)$(completion)" \
-		$(foreach page,$(PAGES),"$(DESTDIR)$(call page_path,$(page))")
+	rm -f "$(DESTDIR)$(bindir)/pcp-perfevent" "$(DESTDIR)$(bindir)/perfalloc" \
+		"$(DESTDIR)$(completion)" \
+		$(foreach page,$(PAGES),"$(DESTDIR)$(mandir)/$(call page_name,$(page))")
 ifneq ($(SYSTEM_WIDE),)
 	rm -f "$(DESTDIR)$(pmdas_link)" "$(DESTDIR)$(command_link)" "$(DESTDIR)$(completion_link)"
 endif

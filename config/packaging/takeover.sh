@@ -6,7 +6,8 @@
 #   agent       a link to the copy that pmcd runs
 #   original/   pmcd.conf and the perfevent namespace as they would be without it
 #   pmcd.conf   as Install left it
-#   links       the links that Install made in PCP's directories
+#   links       the links that Install made in PCP's directories and under /usr/local
+#   directories those that it made for them
 record=$PCP_VAR_DIR/config/perfevent-ng
 rules=$PCP_VAR_DIR/config/pmlogrewrite/perfevent_migrate.conf
 own_config=$PCP_SYSCONF_DIR/perfevent/perfevent-ng.conf
@@ -111,6 +112,9 @@ unlink_client_files() {
 		case $(readlink "$file") in "$(readlink "$record/agent")"/*) rm "$file" ;; esac
 	done <"$record/links"
 	rm "$record/links"
+	[ -f "$record/directories" ] || return 0
+	sort -r "$record/directories" | while read -r directory; do rmdir "$directory" 2>/dev/null; done
+	rm "$record/directories"
 }
 
 remove_unedited_config() {

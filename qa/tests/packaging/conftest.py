@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 import os
+import re
 from contextlib import closing
-from typing import Iterator
+from typing import Callable, Iterator
 
 import pytest
 
 from deploy.sandbox import Sandbox
+from harness.programs import ROOT, run
+
+USERS_PATH = "export PATH=/usr/local/bin:/usr/bin:/bin; "
 
 
 @pytest.fixture
@@ -16,3 +20,22 @@ def box() -> Iterator[Sandbox]:
     with closing(Sandbox()) as sandbox:
         sandbox.start_pmcd()
         yield sandbox
+
+
+@pytest.fixture
+def assert_user_finds_ours(box: Sandbox) -> Callable[[], None]:
+    """Checks perfalloc, and each page of ours that the sources name, on an ordinary PATH."""
+    def check() -> None:
+        named = run(["grep", "-rhoIE", r"[a-z-]*perf(event|alloc)[a-z.-]*\([1-8](ng)?\)",
+                     "pmda", "config", "Install", "Remove"], cwd=ROOT).stdout.split()
+        pages = {re.sub(r"(.*)\((.*)\)", r"\2 \1", page) for page in named}
+        assert "5 perfevent-bundles" in pages
+        pages |= {"5ng perfevent.conf", "1ng perfalloc", "1ng pmdaperfevent", "perfevent.conf"}
+        for page in pages:
+            source, = (ROOT / "man").glob(f"{page.split()[-1]}.[1-8]")
+            opened = box.output(f'{USERS_PATH} zcat -f "$(man -w {page})"')
+            assert opened == source.read_text(), page
+        assert "named sets of counters" in box.output(f"{USERS_PATH} man perfevent-bundles")
+        box.run(f'{USERS_PATH} cmp "$(command -v perfalloc)" '
+                '/var/lib/pcp/config/perfevent-ng/agent/perfalloc && perfalloc true')
+    return check

@@ -16,6 +16,7 @@ OWN_CONFIG = PCP["PCP_SYSCONF_DIR"] + "/perfevent/perfevent-ng.conf"
 SITE_CONFIG = "[perf]\nperf::cpu-clock\nperf::context-switches 0\n"
 CLOCK = "perfevent.hwcounters.perf__cpu_clock.value"
 CONFIG_FILE = "perfevent.status.config.file"
+LOCAL_FILES = "find /usr/local/bin /usr/local/share/man | sort"
 
 
 def assert_stock_answers(box):
@@ -55,9 +56,11 @@ def test_takes_over_from_stock_and_puts_it_back_exactly(box):
     assert box.pcp_files() == before
 
 
-def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(box):
-    before = box.pcp_files()
+def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(
+        box, assert_user_finds_ours):
+    before, local = box.pcp_files(), box.output(LOCAL_FILES)
     box.run(f"{INSTALL} <&-")
+    assert_user_finds_ours()
     assert box.values(CONFIG_FILE) == [OWN_CONFIG]
     assert box.values("perfevent.status.config.errors") == ["0"]
     assert box.output(f"stat -c %U {PCP['PCP_VAR_DIR']}/config/pmda/perfevent.ids") == "pcp\n"
@@ -79,6 +82,7 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(box):
     assert box.output(f"cat {OWN_CONFIG}") == SITE_CONFIG
     assert {line.split()[1] for line in box.pcp_files() ^ before} == {PMCD_CONF, OWN_CONFIG}
     assert box.values("perfevent.version") == []
+    assert box.output(LOCAL_FILES) == local
 
 
 def test_other_metrics_and_archives_read_as_before(box):
