@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "common/hash.h"
-
 struct table_entry {
     const void *key;
     void *value;
@@ -22,9 +20,25 @@ static struct table_entry *entry_for(const struct table *table, const struct tab
     }
 }
 
+/* No table is stored, so this can take a word at a time where hash_bytes() must take a byte. */
+static uint32_t hash_key(const char *key, size_t size)
+{
+    uint64_t hash = size, word = 0;
+
+    for (; size >= sizeof(word); key += sizeof(word), size -= sizeof(word)) {
+        memcpy(&word, key, sizeof(word));
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+        hash ^= hash >> 32;
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | (unsigned char)key[size - 1];
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return (uint32_t)(((hash ^ (hash >> 32)) * 0x9e3779b97f4a7c15) >> 32);
+}
+
 static struct table_entry make_entry(const void *key, size_t size, void *value)
 {
-    return (struct table_entry){key, value, (uint32_t)size, (uint32_t)hash_bytes(0, key, size)};
+    return (struct table_entry){key, value, (uint32_t)size, hash_key(key, size)};
 }
 
 void *table_get(const struct table *table, const void *key, size_t size)
