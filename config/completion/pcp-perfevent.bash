@@ -22,7 +22,11 @@ _pcp_perfevent() {
 	elif ((COMP_CWORD == first)); then
 		words="list check status top topdown reload rewrite compare"
 	elif [[ ${COMP_WORDS[first]} == check && $word == -* ]]; then
-		words="-C -D -n -v"
+		words="-C -D -n -v --json"
+	elif [[ ${COMP_WORDS[first]} == status && $word == -* ]]; then
+		words="-h -v --json"
+	elif [[ ${COMP_WORDS[first]} == list && $word == -* ]]; then
+		words="--json"
 	elif [[ ${COMP_WORDS[first]} == topdown && $word == -* ]]; then
 		words="-a -C -h -l -S -s -t"
 	elif [[ ${COMP_WORDS[first]} == top && $word == -* ]]; then

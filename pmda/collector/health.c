@@ -2,6 +2,7 @@
 #include "collector/health.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@
 struct health {
     enum event_state state;
     const struct counter *counter; /* the one that is worst off */
+    double duty_cycle;             /* the least that is planned */
 };
 
 const char *state_name(enum event_state state)
@@ -79,17 +81,22 @@ static void find_worst(const struct series *series, struct health *worst)
 
     list_each (value, &series->values) {
         for (size_t i = 0; i < value->term_count; i++) {
-            enum event_state state = state_of(value->terms[i].counter);
+            const struct counter *counter = value->terms[i].counter;
+            enum event_state state = state_of(counter);
 
-            if (severity[state] > severity[worst->state])
-                *worst = (struct health){state, value->terms[i].counter};
+            if (severity[state] > severity[worst->state]) {
+                worst->state = state;
+                worst->counter = counter;
+            }
+            if (counter->group)
+                worst->duty_cycle = fmin(worst->duty_cycle, counter->group->duty_cycle);
         }
     }
 }
 
 static struct health health_of(const struct collector *collector, const struct series *series)
 {
-    struct health worst = {.state = STATE_COUNTING};
+    struct health worst = {.state = STATE_COUNTING, .duty_cycle = 1};
 
     if (series->refusal)
         return (struct health){.state = STATE_REFUSED};
@@ -110,6 +117,15 @@ static struct health health_of(const struct collector *collector, const struct s
 enum event_state health_state(const struct collector *collector, const struct series *series)
 {
     return health_of(collector, series).state;
+}
+
+double health_duty_cycle(const struct collector *collector, const struct series *series)
+{
+    struct health health = health_of(collector, series);
+
+    if (health.state != STATE_COUNTING && health.state != STATE_MULTIPLEXED)
+        return NAN;
+    return health.duty_cycle;
 }
 
 static void explain_failure(const struct counter *counter, char *text, size_t size)

@@ -117,6 +117,16 @@ static const char *event_reason(struct query query)
     return agent->reason;
 }
 
+static double event_duty_cycle(struct query query)
+{
+    return health_duty_cycle(query.agent->collector, event_at(query));
+}
+
+static uint64_t event_is_optional(struct query query)
+{
+    return event_at(query)->output->optional;
+}
+
 static uint64_t events_in_state(struct query query)
 {
     uint64_t count = 0;
@@ -222,6 +232,9 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "event.state", TEXT(event_state), .indom = INDOM_EVENTS, .needs_read = true},
     {STATUS "event.code", LEVEL(event_code), .indom = INDOM_EVENTS, .needs_read = true},
     {STATUS "event.reason", TEXT(event_reason), .indom = INDOM_EVENTS, .needs_read = true},
+    {STATUS "event.optional", LEVEL(event_is_optional), .indom = INDOM_EVENTS},
+    {STATUS "event.expected_dutycycle", PM_TYPE_DOUBLE, PM_SEM_INSTANT, .real = event_duty_cycle,
+     .indom = INDOM_EVENTS, .needs_read = true},
     {STATUS "events.counting", EVENTS_THAT_ARE(STATE_COUNTING)},
     {STATUS "events.multiplexed", EVENTS_THAT_ARE(STATE_MULTIPLEXED)},
     {STATUS "events.starved", EVENTS_THAT_ARE(STATE_STARVED)},

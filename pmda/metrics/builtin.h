@@ -21,8 +21,9 @@ struct builtin_metric {
     pmUnits units;
     enum indom_kind indom;
 
-    /* One of these three gives the values. */
+    /* One of these gives the values. */
     uint64_t (*number)(struct query query);
+    double (*real)(struct query query); /* NAN for no value */
     const char *(*text)(struct query query);
     enum measure measure; /* of the groups */
 

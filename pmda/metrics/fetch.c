@@ -3,6 +3,7 @@
  */
 #include "metrics/agent.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "collector/value.h"
@@ -151,6 +152,12 @@ static void fill_builtin(struct agent *agent, const struct metric *metric,
         if (builtin->text) {
             *next = (pmValue){instance, {.pval = add_string(&agent->reply, builtin->text(query))}};
             values->text_size += next->value.pval->vlen;
+        } else if (builtin->real) {
+            double real = builtin->real(query);
+
+            if (isnan(real))
+                continue;
+            value_put_number(next, instance, &real);
         } else if (builtin->type == PM_TYPE_U64) {
             value_put_number(next, instance, &(uint64_t){builtin->number(query)});
         } else {
@@ -159,8 +166,9 @@ static void fill_builtin(struct agent *agent, const struct metric *metric,
         next++;
     }
     set->numval = (int)(next - value_set_values(set));
-    set->valfmt = set->numval && (builtin->text || builtin->type == PM_TYPE_U64) ? PM_VAL_DPTR
-                                                                                 : PM_VAL_INSITU;
+    set->valfmt = set->numval && builtin->type != PM_TYPE_32 && builtin->type != PM_TYPE_U32
+                      ? PM_VAL_DPTR
+                      : PM_VAL_INSITU;
 }
 
 /*

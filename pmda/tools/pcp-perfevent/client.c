@@ -34,6 +34,10 @@ static const char *text_of(struct pool *pool, const pmValueSet *set, const pmVal
         return pool_printf(pool, "%d", value->value.lval);
     if (value->value.pval->vtype == PM_TYPE_STRING)
         return pool_copy(pool, value->value.pval->vbuf);
+    if (value->value.pval->vtype == PM_TYPE_DOUBLE) {
+        pmExtractValue(set->valfmt, value, PM_TYPE_DOUBLE, &atom, PM_TYPE_DOUBLE);
+        return pool_printf(pool, "%.17g", atom.d);
+    }
     pmExtractValue(set->valfmt, value, PM_TYPE_U64, &atom, PM_TYPE_U64);
     return pool_printf(pool, "%" PRIu64, (uint64_t)atom.ull);
 }
@@ -62,14 +66,4 @@ const char *client_text(struct pool *pool, const char *name)
     const sample_list *samples = client_fetch(pool, &name, 1);
 
     return samples->count ? samples->at[0].text : NULL;
-}
-
-void client_print_problems(struct pool *pool)
-{
-    static const char *const names[] = {"perfevent.status.config.severity",
-                                        "perfevent.status.config.problem"};
-    const sample_list *columns = client_fetch(pool, names, COUNT_OF(names));
-
-    for (size_t i = 0; i < columns[0].count && i < columns[1].count; i++)
-        printf("%s: %s\n", columns[0].at[i].text, columns[1].at[i].text);
 }

@@ -21,4 +21,3 @@ typedef LIST(struct sample) sample_list;
 sample_list *client_fetch(struct pool *pool, const char *const *names, size_t count);
 /* NULL if the metric has no value. */
 const char *client_text(struct pool *pool, const char *name);
-void client_print_problems(struct pool *pool);

@@ -15,7 +15,7 @@ struct invocation {
     const char *host;
     /* As typed; NULL if not given. */
     const char *archive, *start, *interval, *samples, *cpu, *level, *rows;
-    bool verbose, dry_run, old_names, lowest_first, whole_paths;
+    bool verbose, dry_run, old_names, lowest_first, whole_paths, json;
     int operand_count;
     char **operands;
 };
@@ -28,6 +28,12 @@ int command_topdown(struct invocation *invocation);
 int command_reload(struct invocation *invocation);
 int command_rewrite(struct invocation *invocation);
 int command_compare(struct invocation *invocation);
+
+/* With hundreds of groups, a whole number would say that they never run. */
+static inline const char *format_percentage(struct pool *pool, double share)
+{
+    return pool_printf(pool, "%.*f%%", share < 0.01 ? 2 : 0, 100 * share);
+}
 
 /* The value of an option that takes a number from 1 up. Exits if it is not one. */
 int option_count(char option, const char *text);

@@ -13,14 +13,16 @@
 #include "machine/pfm.h"
 #include "metrics/paths.h"
 #include "tools/pcp-perfevent/countable.h"
+#include "tools/pcp-perfevent/json.h"
 #include "tools/pcp-perfevent/local_run.h"
 
 struct listing {
     struct pool *pool;
     struct machine machine;
     const char *pattern;
-    const char *header; /* to print before the section's first line */
+    const char *section, *printed_section;
     size_t lines;
+    json_object *json; /* the array to fill instead of printing */
 };
 
 static bool is_wanted(const struct listing *listing, const char *text)
@@ -33,10 +35,18 @@ static void print_always(struct listing *listing, const char *line, const char *
 {
     char summary[160];
 
-    if (listing->header)
-        printf("%s%s\n", listing->lines ? "\n" : "", listing->header);
-    listing->header = NULL;
     listing->lines++;
+    if (listing->json) {
+        json_object *object = json_append_object(listing->json);
+
+        json_put_text(object, "section", listing->section);
+        json_put_text(object, "line", line);
+        json_put_text(object, "description", description);
+        return;
+    }
+    if (listing->section != listing->printed_section)
+        printf("%s[%s]\n", listing->printed_section ? "\n" : "", listing->section);
+    listing->printed_section = listing->section;
     snprintf(summary, sizeof(summary), "%.*s", (int)strcspn(description, "\n"), description);
     printf("%-44s # %s\n", line, text_sanitize(summary));
 }
@@ -67,7 +77,7 @@ static void list_bundles(struct listing *listing)
     struct problems problems = {.pool = listing->pool};
     struct bundle_path bundle_path;
 
-    listing->header = "[bundles]";
+    listing->section = "bundles";
     bundle_path_init(&bundle_path, &problems, path_of_config(listing->pool), &directories);
     list_each (name, &bundle_path.names) {
         struct bundle_use use = {.origin = {"", 0}, .bundle = bundle_find(&bundle_path, *name)};
@@ -83,7 +93,7 @@ static void list_metrics(struct listing *listing)
     struct pool *pool = listing->pool;
     struct countable countable = countable_find(pool, &listing->machine);
 
-    listing->header = "[metrics]";
+    listing->section = "metrics";
     list_each (group, &countable.groups)
         if (is_wanted(listing, (*group)->name))
             print_line(listing, (*group)->name,
@@ -186,10 +196,10 @@ static void list_vendor_event(struct listing *listing, const struct table_event 
     const struct alias *alias = &event->alias;
     size_t pmus = pmus_for(listing, event);
     const char *description =
-        pool_printf(&scratch, "%s%s%s\n%s", event->deprecated ? "(deprecated) " : "",
+        pool_printf(&scratch, "%s%s%s%s%s", event->deprecated ? "(deprecated) " : "",
                     alias->summary ?: alias->terms,
                     pmus > 1 && event->unit ? pool_printf(&scratch, " (%zu boxes)", pmus) : "",
-                    alias->description ?: "");
+                    alias->description ? "\n" : "", alias->description ?: "");
     const char *error;
     struct entry *entry = entry_parse(&scratch, (struct origin){"", 0}, alias->name, &error);
 
@@ -259,8 +269,8 @@ static void list_tracepoints(struct listing *listing)
 int command_list(struct invocation *invocation)
 {
     struct listing listing = {.pool = &invocation->pool,
-                              .pattern =
-                                  invocation->operand_count ? invocation->operands[0] : NULL};
+                              .pattern = invocation->operand_count ? invocation->operands[0] : NULL,
+                              .json = invocation->json ? json_object_new_array() : NULL};
     struct config *config = config_load(local_run_usual_config(invocation), &(text_list){0});
 
     machine_init(&listing.machine);
@@ -268,7 +278,7 @@ int command_list(struct invocation *invocation)
     config_free(config);
     list_bundles(&listing);
     list_metrics(&listing);
-    listing.header = "[dynamic]";
+    listing.section = "dynamic";
     generic_each(listing.pool, list_generic, &listing);
     list_each (pmu, &listing.machine.pmus)
         if ((*pmu)->present)
@@ -277,6 +287,8 @@ int command_list(struct invocation *invocation)
     pfm_each_event(true, list_libpfm, &listing);
     list_tracepoints(&listing);
     report_tables(&listing);
+    if (listing.json)
+        json_print(listing.json);
     if (!listing.lines)
         fprintf(stderr, "pcp-perfevent: nothing on this machine matches '%s'%s%s\n",
                 listing.pattern,

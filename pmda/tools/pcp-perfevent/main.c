@@ -17,12 +17,12 @@ static const struct command {
     int (*run)(struct invocation *invocation);
     const char *synopsis, *purpose;
 } commands[] = {
-    {"list", "", 0, 1, command_list, "[PATTERN]",
+    {"list", "", 0, 1, command_list, "[--json] [PATTERN]",
      "this machine's bundles, metrics and events, ready to paste"},
-    {"check", "CD:nv", 0, 1, command_check, "[-Cnv] [-D DEBUG] [FILE]",
+    {"check", "CD:nv", 0, 1, command_check, "[-Cnv] [-D DEBUG] [--json] [FILE]",
      "try a config file, and show its metrics and groups"},
-    {"status", "h:", 0, 0, command_status, "[-h HOST]",
-     "what the running agent counts, and why not"},
+    {"status", "h:v", 0, 0, command_status, "[-v] [-h HOST] [--json]",
+     "whether all is well, and why anything is not counted"},
     {"top", "a:h:n:rS:s:t:w", 0, INT_MAX, command_top,
      "[-h HOST | -a ARCHIVE] [-rw] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-n ROWS] [METRIC...]",
      "cgroups, ranked by a counter, ratio or formula"},
@@ -79,6 +79,9 @@ static void take_option(struct invocation *invocation, int option)
     case 'h':
         invocation->host = optarg;
         break;
+    case 'J':
+        invocation->json = true;
+        break;
     case 'l':
         invocation->level = optarg;
         break;
@@ -122,12 +125,14 @@ static void take_environment(struct invocation *invocation)
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    static const struct option long_options[] = {{"help", no_argument, NULL, 'H'}, {0}};
+    static const struct option long_options[] = {
+        {"json", no_argument, NULL, 'J'}, {"help", no_argument, NULL, 'H'}, {0}};
+    const struct option *its_options = long_options + !strstr(command->synopsis, "--json");
     struct invocation invocation = {0};
     int status;
 
     for (int option;
-         (option = getopt_long(argc, argv, command->options, long_options, NULL)) != -1;) {
+         (option = getopt_long(argc, argv, command->options, its_options, NULL)) != -1;) {
         if (option == '?' || option == 'H')
             return usage(option == 'H' ? EXIT_SUCCESS : EXIT_USAGE);
         take_option(&invocation, option);

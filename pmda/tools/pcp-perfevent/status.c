@@ -1,86 +1,232 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* `status` and `reload`: what the running agent is doing. */
 #include <err.h>
+#include <inttypes.h>
+#include <math.h>
 #include <sys/param.h>
 
+#include "common/text.h"
 #include "metrics/builtin.h"
+#include "tools/pcp-perfevent/agent_status.h"
 #include "tools/pcp-perfevent/client.h"
+#include "tools/pcp-perfevent/json.h"
 
-static const char *status(struct pool *pool, const char *leaf)
+enum {
+    NAMES_SHOWN = 4
+};
+
+/* Events that are in the same state for the same reason. */
+struct fold {
+    const char *heading, *reason;
+    text_list names;
+};
+
+static void print_summary(struct pool *pool, const struct agent_status *status)
 {
-    return client_text(pool, pool_printf(pool, STATUS "%s", leaf)) ?: "?";
+    text_list states = {0};
+
+    list_each (state, &status->states)
+        list_add(pool, &states, pool_printf(pool, "%zu %s", state->events, state->state));
+    printf("Status:      %s\n", status->concerns.count
+                                    ? text_join(pool, &status->concerns, ", ", SIZE_MAX)
+                                    : "all is well");
+    printf("Events:      %s\n", states.count ? text_join(pool, &states, ", ", SIZE_MAX) : "none");
+    list_each (holder, &status->holders)
+        printf("Held by:     %s\n", *holder);
 }
 
-static void print_events(struct pool *pool)
+static void print_agent(struct pool *pool, const struct agent_status *status)
 {
-    static const char *const names[] = {STATUS "event.name", STATUS "event.state",
-                                        STATUS "event.reason"};
-    const sample_list *columns = client_fetch(pool, names, COUNT_OF(names));
-    size_t rows = MIN(columns[0].count, MIN(columns[1].count, columns[2].count));
+    printf("Agent:       perfevent %s%s\n", status->version,
+           status->is_paused ? ", paused by perfalloc" : "");
+    printf("Config:      %s%s\n", status->config_file,
+           *status->section ? pool_printf(pool, ", section [%s]", status->section) : "");
+    printf("Counters:    %" PRIu64 " active\n", status->active);
+    printf("Descriptors: %" PRIu64 " open, %" PRIu64 " needed, limit %" PRIu64 "\n",
+           status->descriptors.open, status->descriptors.needed, status->descriptors.limit);
+    if (!status->cgroups.are_wanted)
+        return;
+    printf("Cgroups:     %" PRIu64 " counted, %" PRIu64 " left out", status->cgroups.counted,
+           status->cgroups.omitted);
+    if (status->cgroups.method)
+        printf(", %" PRIu64 " finished; method %s, as %s", status->cgroups.finished,
+               status->cgroups.method, status->cgroups.reason ?: "?");
+    printf("\n");
+}
+
+static void print_each_event(const struct agent_status *status)
+{
     int width = 0;
 
-    for (size_t i = 0; i < rows; i++)
-        width = MAX(width, (int)strlen(columns[0].at[i].text));
-    for (size_t i = 0; i < rows; i++)
-        printf("%s%-*s  %s%s%s\n", i ? "" : "\n", width, columns[0].at[i].text,
-               columns[1].at[i].text, *columns[2].at[i].text ? ": " : "", columns[2].at[i].text);
+    list_each (event, &status->events)
+        width = MAX(width, (int)strlen(event->name));
+    list_each (event, &status->events)
+        printf("%s%-*s  %s%s%s\n", event == status->events.at ? "\n" : "", width, event->name,
+               event->state, *event->reason ? ": " : "", event->reason);
 }
 
-static void print_cgroups(struct pool *pool)
+/* A refusal is also among the problems, which give its line too. */
+static const char *reason_to_show(const struct agent_status *status,
+                                  const struct event_status *event)
 {
-    const char *counted = status(pool, "cgroups.counted");
-    const char *omitted = status(pool, "cgroups.omitted");
-    const char *sections = client_text(pool, STATUS "cgroups.sections");
+    if (event->is_skipped)
+        return "optional, and not available here; -v says why";
+    if (strcmp(event->state, "refused") == 0)
+        list_each (problem, &status->problems)
+            if (strstr(problem->text, event->reason))
+                return "the problems below say why";
+    return event->reason;
+}
 
-    /* The agent of an earlier release, on another host, has only those two numbers. */
-    if (!sections && (strcmp(counted, "0") != 0 || strcmp(omitted, "0") != 0))
-        printf("Cgroups:     %s counted, %s left out\n", counted, omitted);
-    else if (sections && strcmp(sections, "0") != 0)
-        printf("Cgroups:     %s counted, %s left out, %s finished; method %s, as %s\n", counted,
-               omitted, status(pool, "cgroups.finished"), status(pool, "cgroups.method"),
-               status(pool, "cgroups.reason"));
+static const char *heading_of(struct pool *pool, const struct event_status *event)
+{
+    /* An event that is planned to count all the time can lose turns to another perf user. */
+    if (strcmp(event->state, "multiplexed") != 0 || isnan(event->duty_cycle))
+        return event_status_state(event);
+    if (event->duty_cycle >= 1)
+        return "multiplexed with another program's events";
+    return pool_printf(pool, "multiplexed, with an expected duty cycle of %s",
+                       format_percentage(pool, event->duty_cycle));
+}
+
+static void print_folded_events(struct pool *pool, const struct agent_status *status)
+{
+    LIST(struct fold *) folds = {0};
+    struct table by_key = {0};
+
+    list_each (event, &status->events) {
+        const char *heading = heading_of(pool, event), *reason = reason_to_show(status, event);
+        const char *key = pool_printf(pool, "%s\n%s", heading, reason);
+        struct fold *fold = table_get_text(&by_key, key);
+
+        if (!fold) {
+            fold = pool_new(pool, struct fold);
+            *fold = (struct fold){.heading = heading, .reason = reason};
+            table_put_text(pool, &by_key, key, fold);
+            list_add(pool, &folds, fold);
+        }
+        list_add(pool, &fold->names, event->name);
+    }
+    list_each (fold, &folds) {
+        printf("%s%zu %s: %s\n", fold == folds.at ? "\n" : "", (*fold)->names.count,
+               (*fold)->heading, text_join(pool, &(*fold)->names, ", ", NAMES_SHOWN));
+        if (*(*fold)->reason)
+            printf("    %s\n", (*fold)->reason);
+    }
+}
+
+static void print_problems(const struct agent_status *status, bool with_skipped)
+{
+    list_each (problem, &status->problems)
+        if (with_skipped || !strstr(problem->text, ": " OPTIONAL_PREFIX))
+            printf("%s: %s\n", problem->severity, problem->text);
+}
+
+static void print_text(struct pool *pool, const struct agent_status *status, bool verbose)
+{
+    bool has_skipped = false;
+
+    list_each (event, &status->events)
+        has_skipped |= event->is_skipped;
+    print_summary(pool, status);
+    print_agent(pool, status);
+    if (verbose)
+        print_each_event(status);
+    else
+        print_folded_events(pool, status);
+    printf("\n%" PRIu64 " errors, %" PRIu64 " warnings\n", status->errors, status->warnings);
+    print_problems(status, verbose || !has_skipped);
+}
+
+static void put_cgroups(json_object *root, const struct agent_status *status)
+{
+    json_object *cgroups;
+
+    if (!status->cgroups.are_wanted) {
+        json_put_text(root, "cgroups", NULL);
+        return;
+    }
+    cgroups = json_put_object(root, "cgroups");
+    json_put_text(cgroups, "method", status->cgroups.method ?: "events");
+    json_put_text(cgroups, "reason", status->cgroups.reason);
+    json_put_count(cgroups, "counted", status->cgroups.counted);
+    json_put_count(cgroups, "omitted", status->cgroups.omitted);
+    json_put_count(cgroups, "finished", status->cgroups.finished);
+}
+
+static void put_events(json_object *root, const struct agent_status *status)
+{
+    json_object *events = json_put_array(root, "events");
+
+    list_each (event, &status->events) {
+        json_object *object = json_append_object(events);
+
+        json_put_text(object, "name", event->name);
+        json_put_text(object, "state", event_status_state(event));
+        json_put_text(object, "reason", *event->reason ? event->reason : NULL);
+        json_put_real(object, "expected_duty_cycle", event->duty_cycle);
+    }
+}
+
+static void print_json(const struct agent_status *status)
+{
+    json_object *root = json_object_new_object(), *part;
+
+    json_put_flag(root, "ok", !status->concerns.count);
+    json_put_texts(root, "concerns", &status->concerns);
+    json_put_text(root, "version", status->version);
+    json_put_text(root, "config", status->config_file);
+    json_put_text(root, "section", *status->section ? status->section : NULL);
+    json_put_count(root, "active", status->active);
+    json_put_flag(root, "paused", status->is_paused);
+    json_put_count(root, "pause_seconds", status->pause_seconds);
+    json_put_texts(root, "holders", &status->holders);
+    part = json_put_object(root, "descriptors");
+    json_put_count(part, "open", status->descriptors.open);
+    json_put_count(part, "needed", status->descriptors.needed);
+    json_put_count(part, "limit", status->descriptors.limit);
+    put_cgroups(root, status);
+    put_events(root, status);
+    json_put_count(root, "errors", status->errors);
+    json_put_count(root, "warnings", status->warnings);
+    part = json_put_array(root, "problems");
+    list_each (problem, &status->problems)
+        json_append_problem(part, problem->severity, problem->text);
+    json_print(root);
 }
 
 int command_status(struct invocation *invocation)
 {
-    struct pool *pool = &invocation->pool;
     int context = client_require_agent(invocation);
-    const char *section = status(pool, "config.section");
+    struct agent_status status = agent_status_read(&invocation->pool);
 
-    printf("Agent:       perfevent %s%s\n", client_text(pool, ROOT ".version") ?: "?",
-           strcmp(status(pool, "paused"), "1") == 0 ? ", paused by perfalloc" : "");
-    printf("Config:      %s%s\n", status(pool, "config.file"),
-           *section ? pool_printf(pool, ", section [%s]", section) : "");
-    printf("Counters:    %s active\n", client_text(pool, ROOT ".active") ?: "?");
-    printf("Descriptors: %s open, %s needed, limit %s\n", status(pool, "descriptors.open"),
-           status(pool, "descriptors.needed"), status(pool, "descriptors.limit"));
-    print_cgroups(pool);
-    print_events(pool);
-    printf("\n%s errors, %s warnings\n", status(pool, "config.errors"),
-           status(pool, "config.warnings"));
-    client_print_problems(pool);
+    if (invocation->json)
+        print_json(&status);
+    else
+        print_text(&invocation->pool, &status, invocation->verbose);
     pmDestroyContext(context);
     return EXIT_SUCCESS;
 }
 
 int command_reload(struct invocation *invocation)
 {
-    struct pool *pool = &invocation->pool;
     int context = client_require_agent(invocation), error;
     const char *name = RELOAD_METRIC;
     pmValueSet set = {
         .numval = 1, .valfmt = PM_VAL_INSITU, .vlist = {{.inst = PM_IN_NULL, .value.lval = 1}}};
+    struct agent_status status;
 
     if ((error = pmLookupName(1, &name, &set.pmid)) >= 0)
         error = pmStore(&(pmResult){.numpmid = 1, .vset = {&set}});
     if (error == PM_ERR_PERMISSION)
         errx(EXIT_FAILURE, "only root may reload, and only on the agent's own machine");
-    client_print_problems(pool);
+    status = agent_status_read(&invocation->pool);
+    print_problems(&status, true);
     if (error < 0)
         errx(EXIT_FAILURE, "the reload failed (%s), and counting goes on as before",
              pmErrStr(error));
-    printf("Reloaded %s: %s errors, %s warnings\n", status(pool, "config.file"),
-           status(pool, "config.errors"), status(pool, "config.warnings"));
+    printf("Reloaded %s: %" PRIu64 " errors, %" PRIu64 " warnings\n", status.config_file,
+           status.errors, status.warnings);
     pmDestroyContext(context);
     return EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""pcp perfevent check, and status."""
+"""pcp perfevent check."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -9,7 +10,6 @@ import pytest
 
 from e2e.scripted import describe, preloading
 from harness.programs import BUILD, PCP
-from harness.wait import wait_until
 
 GOOD = "[dynamic]\npage-faults\ncontext-switches\n"
 
@@ -114,17 +114,6 @@ def test_without_privilege_check_says_what_it_could_not_verify(new_stack):
     assert "Not verified without the privilege" in report
 
 
-def test_status_shows_what_counts_and_why_the_rest_does_not(start):
-    stack = start(GOOD + "software/config=0x7777/\npage-fualts\n")
-    report = stack.run("pcp-perfevent", "status").stdout
-    assert f"Config:      {stack.config_file}\n" in report
-    assert f"Counters:    {stack.client.value('perfevent.active')} active\n" in report
-    assert re.search(r"^page_faults +counting$", report, re.MULTILINE)
-    assert re.search(r"^software.config_0x7777 +refused: \w", report, re.MULTILINE)
-    assert re.search(rf"{stack.config_file}:5: .*'page-faults'", report)
-    assert stack.run("pcp-perfevent", "status", "-h", f"127.0.0.1:{stack.port}").stdout == report
-
-
 def test_check_shows_the_method_and_each_layout_of_cgroups(tree, method, new_stack):
     tree.make("a1", "a2", "a3", "b")
     stack = new_stack(tree.config("a*", "page-faults", extra=(
@@ -144,33 +133,43 @@ def test_check_shows_the_method_and_each_layout_of_cgroups(tree, method, new_sta
                                                    (["a3"], ["page_faults", "cs"])]}
 
 
-def test_status_shows_how_cgroups_are_counted_and_how_many_have_finished(tree, method, start):
-    tree.make("stays", "goes")
-    stack = start(tree.config())
-    (tree.root / "goes").rmdir()
-    wait_until(lambda: stack.client.value("perfevent.status.cgroups.finished"), "it to finish")
-    reason = stack.client.value("perfevent.status.cgroups.reason")
-    assert (f"Cgroups:     1 counted, 0 left out, 1 finished; method {method}, as {reason}\n"
-            in stack.run("pcp-perfevent", "status").stdout)
-    stack.reload(GOOD)
-    assert "Cgroups:" not in stack.run("pcp-perfevent", "status").stdout
+def test_json_says_what_the_text_says(tree, new_stack):
+    tree.make("a", "b")
+    stack = new_stack(tree.config("*", "page-faults", extra=(
+        "[dynamic]\ncs\npage-fualts\n[metrics]\nmine = minor\\-faults / duration_time\n")))
+    text = stack.run("pcp-perfevent", "check", "-v", check=False).stdout
+    done = stack.run("pcp-perfevent", "check", "-v", "--json", check=False)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["ok"], report["verified"]) == (1, False, True)
+    assert [each["name"] for each in report["metrics"]] == re.findall(
+        r"perfevent\.\S+", section(text, "Metrics"))
+    assert report["encodings"] == [line.strip() for line in section(text, "Encodings").splitlines()]
+    assert [" ".join(group["events"]) for group in report["groups"]] == re.findall(
+        r"^    (.*)", section(text, "Groups"), re.MULTILINE)
+    assert [(cost["formulas"], cost["expected_duty_cycle"]) for cost in report["costs"]] == [(1, 1)]
+    assert f"2 counted, 0 left out\n  method {report['cgroups']['method']}, " in text
+    assert f"{report['descriptors']['needed']} needed in all" in text
+    assert text.endswith("".join(f"{each['severity']}: {each['text']}\n"
+                                 for each in report["problems"]) + "1 errors, 0 warnings\n")
 
 
-def test_status_shows_a_pause(start):
-    report = start(GOOD).run("perfalloc", "pcp-perfevent", "status").stdout
-    assert "paused by perfalloc" in report
-    assert re.search(r"^page_faults +paused", report, re.MULTILINE)
+def test_json_of_a_dry_run_gives_no_duty_cycle_that_it_cannot_know(new_stack):
+    stack = new_stack("[dynamic]\ncycles\n", machine=describe("sapphire-rapids"), software=False)
+    report = json.loads(stack.run("pcp-perfevent", "check", "-n", "--json").stdout)
+    assert (report["ok"], report["verified"], report["cgroups"]) == (True, False, None)
+    assert [group["expected_duty_cycle"] for group in report["groups"]] == [None]
 
 
-def test_status_without_pmcd_fails(start):
-    stack = start(GOOD)
-    stack.stop()
-    done = stack.run("pcp-perfevent", "status", "-h", stack.host, check=False)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert "pmcd" in done.stderr
+def test_json_stays_valid_with_a_path_that_is_not_utf8(new_stack):
+    stack = new_stack(GOOD)
+    file = stack.root / 'a"\n\udcff.conf'
+    file.write_text(GOOD)
+    report = json.loads(stack.run("pcp-perfevent", "check", "--json", file).stdout)
+    assert report["config"] == f'{stack.root}/a"\n?.conf'
 
 
-@pytest.mark.parametrize("arguments", [[], ["lsit"], ["check", "-x"], ["list", "a", "b"]])
+@pytest.mark.parametrize("arguments", [[], ["lsit"], ["check", "-x"], ["list", "a", "b"],
+                                       ["reload", "--json"]])
 def test_misuse_shows_the_usage(new_stack, arguments):
     done = new_stack(GOOD).run("pcp-perfevent", *arguments, check=False)
     assert (done.returncode, done.stdout) == (2, "")

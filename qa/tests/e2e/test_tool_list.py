@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """pcp perfevent list."""
 
+import json
 import re
 
 import pytest
@@ -112,3 +113,15 @@ def test_no_match_is_a_failure(new_stack):
     done = described(new_stack, "vm").run("pcp-perfevent", "list", "nothing-like-it", check=False)
     assert (done.returncode, done.stdout) == (1, "")
     assert "nothing-like-it" in done.stderr
+
+
+def test_json_has_the_same_lines_with_their_sections(new_stack):
+    stack = described(new_stack, "sapphire-rapids")
+    found = json.loads(stack.run("pcp-perfevent", "list", "--json", "branch").stdout)
+    assert [each["line"] for each in found] == [
+        line for line in listed(stack, "branch") if not line.startswith("[")]
+    assert (found[0]["section"], found[-1]["section"]) == ("bundles", "dynamic")
+    assert all("branch" in (each["line"] + each["description"]).lower()
+               for each in found if each["section"] == "dynamic")
+    nothing = stack.run("pcp-perfevent", "list", "--json", "nonesuch", check=False)
+    assert (nothing.returncode, json.loads(nothing.stdout)) == (1, [])

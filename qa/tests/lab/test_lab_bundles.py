@@ -109,6 +109,8 @@ def test_the_fabrics_eight_channels_take_turns(start):
         f"socket{socket}": 64 * sum(box_rate(weight(code), socket) for code in codes)
         for socket in (0, 1)}})).assert_true_rates()
     assert states(stack)["bundle.memory.traffic"] == "multiplexed"
+    assert ("\n1 multiplexed, with an expected duty cycle of 50%: bundle.memory.traffic\n"
+            in stack.run("pcp-perfevent", "status").stdout)
     assert set(stack.client.fetch("perfevent.group.size").values()) == {4}
     assert stack.client.value("perfevent.status.config.warnings") == 0
 

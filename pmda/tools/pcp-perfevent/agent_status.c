@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/pcp-perfevent/agent_status.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "common/text.h"
+#include "metrics/builtin.h"
+#include "tools/pcp-perfevent/client.h"
+
+/* 0 if there is no value, as from the agent of an earlier release on another host. */
+static uint64_t number(struct pool *pool, const char *name)
+{
+    return strtoull(client_text(pool, name) ?: "0", NULL, 10);
+}
+
+/* By instance. It is fetched alone, since an earlier release may lack it. */
+static struct table optional_column(struct pool *pool, const char *name)
+{
+    const sample_list *samples = client_fetch(pool, &name, 1);
+    struct table column = {0};
+
+    list_each (sample, samples)
+        table_put(pool, &column, &sample->instance, sizeof(int), (void *)sample->text);
+    return column;
+}
+
+static void read_events(struct pool *pool, struct agent_status *status)
+{
+    static const char *const names[] = {STATUS "event.name", STATUS "event.state",
+                                        STATUS "event.reason"};
+    const sample_list *columns = client_fetch(pool, names, COUNT_OF(names));
+    struct table optional = optional_column(pool, STATUS "event.optional");
+    struct table duty_cycles = optional_column(pool, STATUS "event.expected_dutycycle");
+
+    for (size_t i = 0; i < MIN(columns[0].count, MIN(columns[1].count, columns[2].count)); i++) {
+        const int *instance = &columns[0].at[i].instance;
+        const char *is_optional = table_get(&optional, instance, sizeof(*instance)) ?: "0";
+        const char *duty_cycle = table_get(&duty_cycles, instance, sizeof(*instance));
+        const char *state = columns[1].at[i].text;
+
+        list_add(pool, &status->events,
+                 {columns[0].at[i].text, state, columns[2].at[i].text,
+                  duty_cycle ? strtod(duty_cycle, NULL) : NAN,
+                  *is_optional == '1' && strcmp(state, "refused") == 0});
+    }
+}
+
+static void read_problems(struct pool *pool, struct agent_status *status)
+{
+    static const char *const names[] = {STATUS "config.severity", STATUS "config.problem"};
+    const sample_list *columns = client_fetch(pool, names, COUNT_OF(names));
+
+    for (size_t i = 0; i < MIN(columns[0].count, columns[1].count); i++)
+        list_add(pool, &status->problems, {columns[0].at[i].text, columns[1].at[i].text});
+}
+
+static size_t events_in(const struct agent_status *status, const char *state)
+{
+    size_t count = 0;
+
+    list_each (event, &status->events)
+        count += strcmp(event_status_state(event), state) == 0;
+    return count;
+}
+
+static void count_states(struct pool *pool, struct agent_status *status)
+{
+    static const char *const states[] = {"counting", "multiplexed", "opening", "paused",
+                                         "skipped",  "offline",     "dead",    "starved",
+                                         "failing",  "refused"};
+
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        if (events_in(status, states[i]))
+            list_add(pool, &status->states, {states[i], events_in(status, states[i])});
+}
+
+static void add_concern(struct pool *pool, struct agent_status *status, uint64_t count,
+                        const char *noun, const char *rest)
+{
+    if (count)
+        list_add(pool, &status->concerns,
+                 pool_printf(pool, "%" PRIu64 " %s%s %s", count, noun, count > 1 ? "s" : "", rest));
+}
+
+static void find_concerns(struct pool *pool, struct agent_status *status)
+{
+    if (status->is_paused)
+        list_add(pool, &status->concerns, "paused by perfalloc");
+    else if (!events_in(status, "counting") && !events_in(status, "multiplexed") &&
+             !events_in(status, "opening"))
+        list_add(pool, &status->concerns, "nothing is counting");
+    add_concern(pool, status, status->errors, "error", "in the config");
+    add_concern(pool, status, status->warnings, "warning", "about the config");
+    add_concern(pool, status, events_in(status, "starved"), "event", "starved");
+    add_concern(pool, status, events_in(status, "failing"), "event", "failing");
+    add_concern(pool, status, status->cgroups.omitted, "cgroup", "left out");
+}
+
+struct agent_status agent_status_read(struct pool *pool)
+{
+    struct agent_status status = {
+        .version = client_text(pool, ROOT ".version") ?: "?",
+        .config_file = client_text(pool, STATUS "config.file") ?: "?",
+        .section = client_text(pool, STATUS "config.section") ?: "",
+        .active = number(pool, ROOT ".active"),
+        .errors = number(pool, STATUS "config.errors"),
+        .warnings = number(pool, STATUS "config.warnings"),
+        .descriptors = {number(pool, STATUS "descriptors.open"),
+                        number(pool, STATUS "descriptors.needed"),
+                        number(pool, STATUS "descriptors.limit")},
+        .cgroups = {.counted = number(pool, STATUS "cgroups.counted"),
+                    .omitted = number(pool, STATUS "cgroups.omitted"),
+                    .finished = number(pool, STATUS "cgroups.finished"),
+                    .method = client_text(pool, STATUS "cgroups.method"),
+                    .reason = client_text(pool, STATUS "cgroups.reason")},
+        .is_paused = number(pool, STATUS "paused"),
+        .pause_seconds = number(pool, STATUS "pause.duration"),
+    };
+
+    status.cgroups.are_wanted = status.cgroups.method
+                                    ? number(pool, STATUS "cgroups.sections")
+                                    : status.cgroups.counted || status.cgroups.omitted;
+    for (char *rest = pool_copy(pool, client_text(pool, STATUS "pause.holders") ?: "");
+         rest && *rest;)
+        list_add(pool, &status.holders, strsep(&rest, "\n"));
+    read_events(pool, &status);
+    read_problems(pool, &status);
+    count_states(pool, &status);
+    find_concerns(pool, &status);
+    return status;
+}

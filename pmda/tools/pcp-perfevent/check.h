@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the two forms of `check`'s report share. */
+#pragma once
+
+#include "collector/inspect.h"
+#include "metrics/catalog.h"
+#include "tools/pcp-perfevent/commands.h"
+
+bool check_lists_metric(const struct metric *metric);
+/* A dry run cannot tell how many events fit on the counters. */
+bool check_knows_duty_cycle(const struct collector_status *status,
+                            const struct layout_summary *layout);
+/* A line for each event and PMU: its name, then KEY=VALUE words. */
+text_list check_encodings(struct pool *pool, const struct event_set *events);
+
+void check_print_text(struct invocation *invocation, const struct collector *collector,
+                      const struct catalog *catalog);
+void check_print_json(struct invocation *invocation, const struct collector *collector,
+                      const struct catalog *catalog);

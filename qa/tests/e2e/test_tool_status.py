@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""pcp perfevent status."""
+
+import json
+import re
+
+from harness.wait import wait_until
+
+GOOD = "[dynamic]\npage-faults\ncontext-switches\n"
+SKIPPED = "nonesuch/a/ optional\nnonesuch/b/ optional\n"
+
+
+def test_optional_lines_that_are_skipped_are_folded_and_no_concern(start):
+    stack = start(GOOD + SKIPPED)
+    report = stack.run("pcp-perfevent", "status").stdout
+    assert report.startswith("Status:      all is well\nEvents:      2 counting, 2 skipped\n")
+    assert "\n2 counting: page_faults, context_switches\n2 skipped: " in report
+    assert "note:" not in report
+    assert stack.run("pcp-perfevent", "status", "-v").stdout.count("note:") == 2
+
+
+def test_an_error_comes_first_and_its_reason_is_given_once(start):
+    report = start(GOOD + "page-fualts\n").run("pcp-perfevent", "status").stdout
+    assert report.startswith("Status:      1 error in the config\n"
+                             "Events:      2 counting, 1 refused\n")
+    assert report.count("'page-faults'") == 1
+
+
+def test_all_is_not_well_if_nothing_counts(start):
+    report = start("[dynamic]\n" + SKIPPED).run("pcp-perfevent", "status").stdout
+    assert report.startswith("Status:      nothing is counting")
+
+
+def test_json_has_each_event_and_problem(start):
+    stack = start(GOOD + "nonesuch/a/ optional\npage-fualts\n")
+    found = json.loads(stack.run("pcp-perfevent", "status", "--json").stdout)
+    assert (found["ok"], found["concerns"]) == (False, ["1 error in the config"])
+    assert (found["config"], found["section"]) == (str(stack.config_file), None)
+    assert found["descriptors"]["open"] == stack.client.value("perfevent.status.descriptors.open")
+    assert [(each["state"], each["expected_duty_cycle"]) for each in found["events"]] == [
+        ("counting", 1), ("counting", 1), ("skipped", None), ("refused", None)]
+    assert {each["name"]: each["reason"] or "" for each in found["events"]} == stack.client.fetch(
+        "perfevent.status.event.reason")
+    assert sorted(each["severity"] for each in found["problems"]) == ["error", "note"]
+
+
+def test_on_request_each_event_has_a_line(start):
+    stack = start(GOOD + "software/config=0x7777/\npage-fualts\n")
+    report = stack.run("pcp-perfevent", "status", "-v").stdout
+    assert f"Config:      {stack.config_file}\n" in report
+    assert f"Counters:    {stack.client.value('perfevent.active')} active\n" in report
+    assert re.search(r"^page_faults +counting$", report, re.MULTILINE)
+    assert re.search(r"^software.config_0x7777 +refused: \w", report, re.MULTILINE)
+    assert re.search(rf"{stack.config_file}:5: .*'page-faults'", report)
+    remote = stack.run("pcp-perfevent", "status", "-v", "-h", f"127.0.0.1:{stack.port}")
+    assert remote.stdout == report
+
+
+def test_status_shows_how_cgroups_are_counted_and_how_many_have_finished(tree, method, start):
+    tree.make("stays", "goes")
+    stack = start(tree.config())
+    (tree.root / "goes").rmdir()
+    wait_until(lambda: stack.client.value("perfevent.status.cgroups.finished"), "it to finish")
+    reason = stack.client.value("perfevent.status.cgroups.reason")
+    assert (f"Cgroups:     1 counted, 0 left out, 1 finished; method {method}, as {reason}\n"
+            in stack.run("pcp-perfevent", "status").stdout)
+    stack.reload(GOOD)
+    assert "Cgroups:" not in stack.run("pcp-perfevent", "status").stdout
+
+
+def test_status_shows_a_pause_and_who_holds_the_counters(start):
+    stack = start(GOOD)
+    report = stack.run("perfalloc", "pcp-perfevent", "status", "-v").stdout
+    assert re.match(r"Status: +paused by perfalloc\nEvents: +2 paused\nHeld by: +pid \d+", report)
+    assert re.search(r"^page_faults +paused", report, re.MULTILINE)
+    found = json.loads(stack.run("perfalloc", "pcp-perfevent", "status", "--json").stdout)
+    assert (found["ok"], found["paused"], found["active"]) == (False, True, 0)
+    assert "status --json" in found["holders"][0]
+
+
+def test_status_without_pmcd_fails(start):
+    stack = start(GOOD)
+    stack.stop()
+    done = stack.run("pcp-perfevent", "status", "-h", stack.host, check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "pmcd" in done.stderr
