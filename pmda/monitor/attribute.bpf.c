@@ -20,9 +20,12 @@ enum {
     /* A cgroup that is nested deeper is counted as its ancestor at this depth. */
     DEPTH_MAX = 32,
     NESTING_MAX = 256,
-    /* Left free, so that no CPU runs out of room halfway through a cgroup's ancestors. */
-    NEWS_MARGIN = NEWS_SIZE / 8,
-    NEWS_WAKEUP_SIZE = 8192
+    /*
+     * How full the news may be for a cgroup to be announced: any, or one with a reserved row. The
+     * rest is for their ancestors, without which the agent could not add their counts to any other.
+     */
+    NEWS_LIMIT = NEWS_SIZE / 2,
+    NEWS_LIMIT_IF_RESERVED = NEWS_SIZE / 8 * 7
 };
 
 /* The helper that reads a counter is only for such programs. */
@@ -208,8 +211,20 @@ static __always_inline long read_name(const struct cursor *cursor, char *name)
 
 #endif
 
-/* Gives the cgroup a row and tells the agent. Two CPUs may both do so, and it then has two. */
-static __always_inline __u32 announce(struct cursor *cursor, const struct known_cgroup *reserved)
+static __always_inline __u32 give_up(const struct known_cgroup *reserved)
+{
+    __sync_fetch_and_add(&variables.unannounced, 1);
+    if (reserved)
+        __sync_fetch_and_add(&variables.unannounced_reserved, 1);
+    return NO_ROW;
+}
+
+/*
+ * Gives the cgroup a row and tells the agent. Two CPUs may both do so, and it then has two.
+ * `is_needed` says that one below it has a row.
+ */
+static __always_inline __u32 announce(struct cursor *cursor, const struct known_cgroup *reserved,
+                                      bool is_needed)
 {
     struct cgroup_news item = {.id = cursor->id, .row = reserved ? reserved->row : NO_ROW};
     long length = read_name(cursor, item.name);
@@ -217,20 +232,17 @@ static __always_inline __u32 announce(struct cursor *cursor, const struct known_
 
     climb(cursor);
     item.parent = cursor->id;
-    if (waiting > NEWS_SIZE - NEWS_MARGIN) {
-        __sync_fetch_and_add(&variables.unannounced, 1);
-        return NO_ROW;
-    }
+    if (!is_needed && waiting > (reserved ? NEWS_LIMIT_IF_RESERVED : NEWS_LIMIT))
+        return give_up(reserved);
     if (!reserved && bpf_map_pop_elem(&free_rows, &item.row))
         item.row = NO_ROW;
     if (length < 1 || length > CGROUP_NAME_SIZE)
         length = 1;
     if (bpf_ringbuf_output(&news, &item, offsetof(struct cgroup_news, name) + length,
                            waiting > NEWS_WAKEUP_SIZE ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
-        __sync_fetch_and_add(&variables.unannounced, 1);
         if (!reserved && item.row != NO_ROW)
             bpf_map_push_elem(&free_rows, &item.row, 0);
-        return NO_ROW;
+        return give_up(reserved);
     }
     if (item.row != NO_ROW)
         bpf_map_update_elem(&known, &item.id, &(struct known_cgroup){item.row, true}, BPF_ANY);
@@ -247,7 +259,7 @@ __noinline __u32 find_row(__u64 task)
         __u64 id = cursor.id;
         const struct known_cgroup *found = bpf_map_lookup_elem(&known, &id);
         bool is_announced = found && found->is_announced;
-        __u32 own = is_announced ? found->row : announce(&cursor, found);
+        __u32 own = is_announced ? found->row : announce(&cursor, found, row != NO_ROW);
 
         if (row == NO_ROW)
             row = own;

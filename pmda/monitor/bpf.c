@@ -292,9 +292,9 @@ void kernel_bpf_read_news(struct bpf *bpf, bpf_news_visitor *visit, void *state)
     ring_buffer__consume(bpf->news);
 }
 
-uint64_t kernel_bpf_unannounced(const struct bpf *bpf)
+struct program_variables kernel_bpf_variables(const struct bpf *bpf)
 {
-    return ((const volatile struct program_variables *)(void *)bpf->variables.memory)->unannounced;
+    return *(const volatile struct program_variables *)(void *)bpf->variables.memory;
 }
 
 uint32_t kernel_bpf_reserve(struct bpf *bpf, uint64_t id)

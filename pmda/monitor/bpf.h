@@ -51,7 +51,7 @@ typedef void bpf_news_visitor(void *state, const struct cgroup_news *news);
 /* It becomes readable when much news is waiting, or news of a move. */
 int kernel_bpf_news_fd(const struct bpf *bpf);
 void kernel_bpf_read_news(struct bpf *bpf, bpf_news_visitor *visit, void *state);
-uint64_t kernel_bpf_unannounced(const struct bpf *bpf);
+struct program_variables kernel_bpf_variables(const struct bpf *bpf);
 
 /* A row for a cgroup that has not run yet. NO_ROW if none is free, or it has just got its own. */
 uint32_t kernel_bpf_reserve(struct bpf *bpf, uint64_t id);

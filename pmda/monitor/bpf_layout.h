@@ -8,7 +8,8 @@ enum {
     CACHE_BITS = 6,
     CACHE_ENTRIES = 1 << CACHE_BITS, /* for each CPU */
     CGROUP_NAME_SIZE = 256,
-    NEWS_SIZE = 1 << 20
+    NEWS_SIZE = 1 << 20,
+    NEWS_WAKEUP_SIZE = 4096
 };
 
 #define NO_ROW (~(__u32)0)
@@ -66,6 +67,7 @@ struct cgroup_news {
 };
 
 struct program_variables {
-    __u64 unannounced; /* how often a new cgroup found the buffer of news full */
-    __u64 moves;       /* of processes from one cgroup to another */
+    __u64 unannounced;          /* how often a new cgroup found the buffer of news full */
+    __u64 unannounced_reserved; /* and how often that was one with a reserved row */
+    __u64 moves;                /* of processes from one cgroup to another */
 };

@@ -117,16 +117,18 @@ static void take_news(void *state, const struct cgroup_news *news)
 
 void cgroup_tree_read_news(struct cgroup_tree *tree)
 {
-    uint64_t unannounced = kernel_bpf_unannounced(tree->bpf);
+    struct program_variables before = tree->seen, now = kernel_bpf_variables(tree->bpf);
 
     kernel_bpf_read_news(tree->bpf, take_news, tree);
-    if (unannounced == tree->unannounced)
+    tree->seen = now;
+    if (now.unannounced_reserved == before.unannounced_reserved &&
+        now.unannounced == before.unannounced)
         return;
     /* Any that has not been announced may be one that could not be. */
-    tree->unannounced = unannounced;
     tree->overflows++;
     list_each (node, &tree->nodes)
-        if (!(*node)->name)
+        if (!(*node)->name &&
+            (!(*node)->rows || now.unannounced_reserved != before.unannounced_reserved))
             set_incomplete(tree, *node, true);
 }
 

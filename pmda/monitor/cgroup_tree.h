@@ -32,7 +32,8 @@ struct cgroup_tree {
 
     struct row_use *rows; /* by row */
     uint32_t row_count, rows_used, rows_reached;
-    uint64_t drains, unannounced;
+    uint64_t drains;
+    struct program_variables seen; /* when the news was last read */
     size_t unoffered;
     uint64_t overflows;    /* how often a cgroup could not be counted by itself */
     bool has_seen_a_move;  /* of a running task, whose CPU should be flushed at once */

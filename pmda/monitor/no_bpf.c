@@ -65,7 +65,7 @@ void kernel_bpf_read_news(struct bpf *bpf, bpf_news_visitor *visit, void *state)
     abort();
 }
 
-uint64_t kernel_bpf_unannounced(const struct bpf *bpf)
+struct program_variables kernel_bpf_variables(const struct bpf *bpf)
 {
     abort();
 }

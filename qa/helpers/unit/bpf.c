@@ -190,10 +190,10 @@ void kernel_bpf_read_news(struct bpf *bpf, bpf_news_visitor *visit, void *visit_
     bpf->news.count = 0;
 }
 
-uint64_t kernel_bpf_unannounced(const struct bpf *bpf)
+struct program_variables kernel_bpf_variables(const struct bpf *bpf)
 {
     (void)bpf;
-    return 0;
+    return (struct program_variables){0};
 }
 
 uint32_t kernel_bpf_reserve(struct bpf *bpf, uint64_t id)

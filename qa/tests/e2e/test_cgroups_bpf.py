@@ -116,6 +116,24 @@ def test_the_root_has_the_whole_machine_and_each_cgroup_all_below_it(tree, metho
     assert_faults(stack.client, faults[tree.instance("a")], 20 * PAGES)
 
 
+@needs_btf
+def test_no_count_is_lost_when_news_of_cgroups_outruns_the_agent(tree, method, start):
+    """The names come to more than the program can keep for an agent that is stopped."""
+    leaves = [f"unit/{n}/" + "/".join(["x" * 255] * 14) for n in range(200)]
+    tree.make("idle", *leaves)
+    stack = start(tree.config())
+    client, unit = stack.client, tree.instance("unit")
+    with Workload(cgroup=tree.root / "unit") as work:
+        before = client.fetch(FAULTS)[unit]
+        with stack.agent_stopped():
+            for leaf in leaves:
+                (tree.root / leaf / "cgroup.procs").write_text(str(work.pid))
+                work.fault(100, CPUS[0])
+        assert_faults(client, client.fetch(FAULTS)[unit] - before, 100 * len(leaves))
+    assert client.value(f"{STATUS}.cgroups.overflows") > 0
+    assert client.fetch(FAULTS)[tree.instance("idle")] == 0
+
+
 def test_descriptors_and_interrupts_do_not_depend_on_the_cgroups(tree, method, start):
     tree.make("first")
     stack = start(tree.config(), **trace.TRACED)
