@@ -208,7 +208,7 @@ void cgroups_report(const struct collector *collector, struct problems *problems
                     config->cgroup_method == METHOD_BPF ? SEVERITY_WARNING : SEVERITY_NOTE, origin,
                     "each cgroup takes its own descriptors and counters, as %s",
                     collector_cgroup_method_reason(collector));
-    if (collector->monitor.attribution.overflows)
+    if (collector->monitor.attribution.has_overflowed)
         problem_add(
             problems, SEVERITY_WARNING, origin,
             "BPF's table of %u cgroups has been full, so some new ones were counted only in "

@@ -209,6 +209,7 @@ int collector_reload(struct collector *collector)
     collector->machine_changed = false;
     probe_free(&collector->probe);
     collector->monitor.attribution.error = 0;
+    collector->monitor.attribution.has_overflowed = false;
     cgroups_scan(collector);
     replan(collector, true, true, PHASE_NS);
     config_free(old);

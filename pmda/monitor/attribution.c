@@ -91,7 +91,11 @@ static void remove_old_events(struct attribution *attribution, int cpu)
     }
     for (unsigned column = 0; column < attribution->column_count; column++) {
         if (sources[column].fd >= 0 && sources[column].fd != wanted_fd(&sources[column])) {
-            kernel_bpf_set_event(attribution->bpf, cpu, column, -1);
+            /* Attaching again takes a new baseline too. */
+            if (kernel_bpf_set_event(attribution->bpf, cpu, column, -1)) {
+                detach(attribution, cpu);
+                return;
+            }
             sources[column].fd = -1;
         }
     }
@@ -177,6 +181,8 @@ static void credit(void *state, struct account *account, const struct event_read
         counter_add(counter, increase->count,
                     (struct interval){increase->enabled_ns, increase->running_ns},
                     &counter->group->rotation);
+        /* Another core type's event has truly counted 0, even for a job that has finished. */
+        counter->has_run = true;
         counter->state = state_of(account, counter);
         account->has_missed_time |= counter->missed_ns && counter->running_ns;
     }
@@ -211,7 +217,8 @@ static void update_accounts(struct monitor *monitor)
             update_account(attribution, &attribution->accounts[i]);
     attribution->states_changed = tree->accounts_changed = false;
     /* So that it is reported. */
-    monitor->revision += tree->overflows && !attribution->overflows;
+    monitor->revision += tree->overflows && !attribution->has_overflowed;
+    attribution->has_overflowed |= tree->overflows != 0;
     attribution->overflows += tree->overflows;
     tree->overflows = 0;
 }
@@ -297,6 +304,7 @@ void attribution_read(struct monitor *monitor)
     struct attribution *attribution = &monitor->attribution;
 
     drain(monitor);
+    cgroup_tree_forget_idle(&attribution->tree);
     for (unsigned column = 0; column < attribution->column_count && !monitor->paused; column++)
         check_column(monitor, column);
     update_accounts(monitor);
@@ -314,6 +322,7 @@ static void stop(struct monitor *monitor)
             detach(attribution, cpu);
     drain(monitor);
     update_accounts(monitor);
+    attribution->has_overflowed = false;
     for (size_t i = 0; i < attribution->account_count; i++)
         for (unsigned column = 0; column < attribution->column_count; column++)
             if (attribution->accounts[i].counters[column])
@@ -410,9 +419,12 @@ void attribution_end_scan(struct monitor *monitor)
     if (!attribution->bpf)
         return;
     cgroup_tree_bind(&attribution->tree, attribution->accounts, attribution->account_count);
-    /* Rows are only freed by draining, which must not wait for a fetch that may never come. */
-    if (cgroup_tree_is_short_of_rows(&attribution->tree))
+    /* Only draining shows which are idle, so it must not wait for a fetch that may never come. */
+    if (cgroup_tree_is_half_full(&attribution->tree)) {
         drain(monitor);
+        if (cgroup_tree_forget_idle(&attribution->tree))
+            drain(monitor);
+    }
     update_accounts(monitor);
 }
 

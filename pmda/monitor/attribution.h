@@ -30,7 +30,8 @@ struct attribution {
     bool states_changed;
     uint64_t read_at;
     uint64_t skipped_switches;
-    uint64_t overflows; /* how often a cgroup could not be counted by itself */
+    uint64_t overflows;  /* how often a cgroup could not be counted by itself */
+    bool has_overflowed; /* since the program was loaded, or the config */
 };
 
 /* Before the monitor takes a plan. */

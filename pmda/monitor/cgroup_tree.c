@@ -83,6 +83,8 @@ static void set_incomplete(struct cgroup_tree *tree, struct cgroup_node *node, b
 static void use_row(struct cgroup_tree *tree, struct cgroup_node *node, uint32_t row)
 {
     set_incomplete(tree, node, false);
+    /* A CPU that was announcing a reserved row has put it back, if it was forgotten just then. */
+    tree->rows[row].forgotten_in = 0;
     if (tree->rows[row].node)
         return;
     tree->rows[row] = (struct row_use){.node = node};
@@ -111,8 +113,9 @@ static void take_news(void *state, const struct cgroup_news *news)
         use_row(tree, node, news->row);
         return;
     }
+    /* It may have got the last row on another CPU, and would then never be announced again. */
     tree->overflows += !node->is_incomplete;
-    set_incomplete(tree, node, true);
+    set_incomplete(tree, node, !node->rows);
 }
 
 void cgroup_tree_read_news(struct cgroup_tree *tree)
@@ -194,16 +197,27 @@ static void remove_unused_nodes(struct cgroup_tree *tree)
 }
 
 /* It is not known which have been removed. One that has only been idle will be news again. */
-static void forget_idle_cgroups(struct cgroup_tree *tree)
+bool cgroup_tree_forget_idle(struct cgroup_tree *tree)
 {
+    bool has_forgotten = false;
+
+    if (!cgroup_tree_is_short_of_rows(tree))
+        return false;
     for (uint32_t row = 0; row < tree->rows_reached; row++) {
         struct row_use *use = &tree->rows[row];
 
         if (use->node && !use->forgotten_in && is_dispensable(tree, use->node)) {
             kernel_bpf_forget(tree->bpf, use->node->id);
             use->forgotten_in = tree->drains;
+            has_forgotten = true;
         }
     }
+    return has_forgotten;
+}
+
+bool cgroup_tree_is_half_full(const struct cgroup_tree *tree)
+{
+    return MAX(tree->rows_used, tree->nodes.count) > tree->row_count / 2;
 }
 
 bool cgroup_tree_is_short_of_rows(const struct cgroup_tree *tree)
@@ -244,8 +258,6 @@ void cgroup_tree_drain(struct cgroup_tree *tree, unsigned generation)
     tree->touched.count = 0;
     if (tree->rows_used < rows_used || tree->nodes.count > tree->row_count)
         remove_unused_nodes(tree);
-    if (cgroup_tree_is_short_of_rows(tree))
-        forget_idle_cgroups(tree);
 }
 
 /* NULL if it is not below the root, or a name is unknown. */

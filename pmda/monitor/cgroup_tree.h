@@ -47,7 +47,10 @@ void cgroup_tree_free(struct cgroup_tree *tree);
 void cgroup_tree_read_news(struct cgroup_tree *tree);
 /* Credits the accounts with a generation of rows, which no CPU may be adding to. */
 void cgroup_tree_drain(struct cgroup_tree *tree, unsigned generation);
+bool cgroup_tree_is_half_full(const struct cgroup_tree *tree);
 bool cgroup_tree_is_short_of_rows(const struct cgroup_tree *tree);
+/* Call it just after a drain. Returns true if the next one will free some rows. */
+bool cgroup_tree_forget_idle(struct cgroup_tree *tree);
 
 /*
  * Lists the cgroups that are new since the last call, with their paths from the root that has this

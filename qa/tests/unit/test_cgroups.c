@@ -136,9 +136,9 @@ static void run_on(int cpu, const struct simulated_cgroup *cgroup)
     simulated_run(cpu, &cgroup, 1);
 }
 
-static void start_with_bpf(const char *config)
+static void start_with_bpf_on(const char *machine, const char *config)
 {
-    fixture_use("sparse");
+    fixture_use(machine);
     simulated.has_bpf = true;
     fixture_start(config);
     if (!fixture.collector->cgroups.mount_point) {
@@ -149,6 +149,11 @@ static void start_with_bpf(const char *config)
     list_each (cpu, &collector_events(fixture.collector)->cpus)
         run_on(*cpu, &root);
     assert_string_equal(collector_cgroup_method(fixture.collector), "bpf");
+}
+
+static void start_with_bpf(const char *config)
+{
+    start_with_bpf_on("sparse", config);
 }
 
 static double machine_total(const char *name)
@@ -270,6 +275,39 @@ TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while)
     assert_string_equal(fixture_instances("cgroup.r1"), "");
 }
 
+TEST(a_short_job_has_a_value_though_it_ran_on_one_core_type)
+{
+    const struct simulated_cgroup job = {1ULL << 40, &root, "no-such-job"};
+
+    start_with_bpf_on("alder-lake", "[cgroups]\nmatch = /no-such-*\nevents = cycles\n");
+    run_on(0, &job);
+    fixture_wait(10);
+    run_on(0, &root);
+    fetch_only("cgroup.cycles");
+    collector_cgroups_changed(fixture.collector);
+    fixture_wait(1000);
+    fetch_only("cgroup.cycles");
+    assert_true(fixture_value("cgroup.cycles", "/no-such-job") > 0);
+}
+
+TEST(rows_are_used_again_though_no_client_fetches)
+{
+    /* The most that can be waiting when the agent is woken: each takes 32 bytes or more. */
+    const uint64_t batch = NEWS_WAKEUP_SIZE / 32 + 1, count = 40 * batch;
+    struct simulated_cgroup *jobs = pool_alloc(&fixture.pool, count, sizeof(*jobs));
+
+    start_with_bpf("[cgroups]\nmatch = /\nevents = r1\nmax_cgroups = 1\n");
+    for (uint64_t i = 0; i < count; i++) {
+        jobs[i] = (struct simulated_cgroup){(1ULL << 40) + i, &root, "job"};
+        run_on(0, &jobs[i]);
+        fixture_wait(10);
+        if (i % batch == 0)
+            collector_read_news(fixture.collector);
+    }
+    fixture_fetch();
+    assert_int_equal(collector_status(fixture.collector).cgroup_overflows, 0);
+}
+
 TEST(rows_are_used_again_and_a_full_table_harms_no_other_count)
 {
     enum {
@@ -292,6 +330,10 @@ TEST(rows_are_used_again_and_a_full_table_harms_no_other_count)
     assert_near(fixture_rate("cgroup.r1", "/"), machine_rate(1), 1e-3);
     assert_true(collector_status(fixture.collector).cgroup_overflows > 0);
     assert_contains(fixture_problems(), "warning 1: BPF's table of 1026 cgroups has been full");
+    run_on(0, &root);
+    fixture_reload("[cgroups]\nmatch = /\nevents = r1\n");
+    assert_null(strstr(fixture_problems(), "has been full"));
+    assert_true(collector_status(fixture.collector).cgroup_overflows > 0);
 }
 
 TEST(events_past_the_limit_are_refused)
@@ -338,6 +380,8 @@ int main(void)
         FIXTURE_TEST(a_starved_group_is_split_though_only_cgroups_are_fetched),
         FIXTURE_TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups),
         FIXTURE_TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while),
+        FIXTURE_TEST(a_short_job_has_a_value_though_it_ran_on_one_core_type),
+        FIXTURE_TEST(rows_are_used_again_though_no_client_fetches),
         FIXTURE_TEST(rows_are_used_again_and_a_full_table_harms_no_other_count),
         FIXTURE_TEST(events_past_the_limit_are_refused),
         FIXTURE_TEST(a_one_event_group_that_starved_gets_its_value_back),
