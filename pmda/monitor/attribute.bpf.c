@@ -195,7 +195,7 @@ static __always_inline struct cursor cursor_at(__u64 task)
 {
     struct cursor cursor = {.level = DEPTH_MAX};
 
-    /* Or clang would not pass it to find_row(), and the verifier would object. */
+    /* Or clang would not pass it on, and the verifier would object. */
     barrier_var(task);
     for (int i = 0; i < DEPTH_MAX && !cursor.id; i++)
         climb(&cursor);
@@ -249,23 +249,44 @@ static __always_inline __u32 announce(struct cursor *cursor, const struct known_
     return item.row;
 }
 
+/*
+ * The verifier checks a global function once. Inlined, these two would be checked for every pair of
+ * turns of their loops, and loading would keep pmcd waiting.
+ */
+__noinline int begin_search(struct cursor *cursor, __u64 task)
+{
+    if (cursor)
+        *cursor = cursor_at(task);
+    return 0;
+}
+
+/* Takes the row of one cgroup, and climbs unless the agent knows of all that is above. */
+__noinline __u32 search_on(struct cursor *cursor, __u32 row_below)
+{
+    const struct known_cgroup *found;
+    __u32 row;
+
+    if (!cursor)
+        return NO_ROW;
+    found = bpf_map_lookup_elem(&known, &(__u64){cursor->id});
+    if (found && found->is_announced) {
+        cursor->id = 0;
+        row = found->row;
+    } else {
+        row = announce(cursor, found, row_below != NO_ROW);
+    }
+    return row_below == NO_ROW ? row : row_below;
+}
+
 /* The row of the task's cgroup, or else of its nearest ancestor that has one. */
 __noinline __u32 find_row(__u64 task)
 {
-    struct cursor cursor = cursor_at(task);
+    struct cursor cursor = {0};
     __u32 row = NO_ROW;
 
-    for (int i = 0; i < DEPTH_MAX && cursor.id; i++) {
-        __u64 id = cursor.id;
-        const struct known_cgroup *found = bpf_map_lookup_elem(&known, &id);
-        bool is_announced = found && found->is_announced;
-        __u32 own = is_announced ? found->row : announce(&cursor, found, row != NO_ROW);
-
-        if (row == NO_ROW)
-            row = own;
-        if (is_announced)
-            break;
-    }
+    begin_search(&cursor, task);
+    for (int i = 0; i < DEPTH_MAX && cursor.id; i++)
+        row = search_on(&cursor, row);
     return row;
 }
 
