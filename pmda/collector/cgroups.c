@@ -86,8 +86,8 @@ static const char *why_bpf_failed(const struct collector *collector)
         return collector->cgroups.is_v1
                    ? "the kernel did not take the BPF program, which on cgroup v1 needs Linux 5.13 "
                      "and BTF; -D appl2 logs more"
-                   : "the kernel did not take the BPF program, which needs Linux 5.13; -D appl2 "
-                     "logs more";
+                   : "the kernel did not take the BPF program, which needs Linux 5.13, and a "
+                     "helper that 6.12.122 lacks; -D appl2 logs more";
     }
 }
 
