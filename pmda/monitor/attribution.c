@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/trace.h"
+#include "monitor/accounts.h"
 #include "monitor/monitor.h"
 
 /* As for a group that is read: longer than a tick of the coarsest clock. */
@@ -153,76 +154,6 @@ void attribution_update_cpu(struct monitor *monitor, int cpu)
     }
 }
 
-static enum total_state state_of(const struct account *account, const struct counter *counter)
-{
-    const struct group *column = counter->group;
-
-    if (account->is_incomplete)
-        return TOTAL_UNTRUSTED;
-    if (column->error && !account->target->finished_at)
-        return TOTAL_UNREAD;
-    if (!counter->running_ns && (counter->enabled_ns || !counter->has_run))
-        return TOTAL_NONE;
-    return counter->missed_ns > column->rotation.stall_limit_ns ? TOTAL_STALLED : TOTAL_CURRENT;
-}
-
-static void credit(void *state, struct account *account, const struct event_reading *increases)
-{
-    const struct attribution *attribution = state;
-
-    account->has_missed_time = false;
-    account->credited_at = attribution->read_at;
-    for (unsigned column = 0; column < attribution->column_count; column++) {
-        const struct event_reading *increase = &increases[column];
-        struct counter *counter = account->counters[column];
-
-        if (!counter)
-            continue;
-        counter_add(counter, increase->count,
-                    (struct interval){increase->enabled_ns, increase->running_ns},
-                    &counter->group->rotation);
-        /* Another core type's event has truly counted 0, even for a job that has finished. */
-        counter->has_run = true;
-        counter->state = state_of(account, counter);
-        account->has_missed_time |= counter->missed_ns && counter->running_ns;
-    }
-}
-
-/* A cgroup that has stopped gives no later increase to estimate its missed time from. */
-static void update_account(const struct attribution *attribution, struct account *account)
-{
-    account->has_missed_time = false;
-    for (unsigned column = 0; column < attribution->column_count; column++) {
-        struct counter *counter = account->counters[column];
-
-        if (!counter)
-            continue;
-        if (counter->missed_ns && counter->running_ns &&
-            (account->target->finished_at ||
-             attribution->read_at > account->credited_at + counter->group->rotation.stall_limit_ns))
-            counter_settle(counter);
-        counter->state = state_of(account, counter);
-        account->has_missed_time |= counter->missed_ns && counter->running_ns;
-    }
-}
-
-static void update_accounts(struct monitor *monitor)
-{
-    struct attribution *attribution = &monitor->attribution;
-    struct cgroup_tree *tree = &attribution->tree;
-    bool all = attribution->states_changed || tree->accounts_changed;
-
-    for (size_t i = 0; i < attribution->account_count; i++)
-        if (all || attribution->accounts[i].has_missed_time)
-            update_account(attribution, &attribution->accounts[i]);
-    attribution->states_changed = tree->accounts_changed = false;
-    /* So that it is reported. */
-    monitor->revision += tree->overflows && !attribution->has_overflowed;
-    attribution->has_overflowed |= tree->overflows != 0;
-    attribution->overflows += tree->overflows;
-    tree->overflows = 0;
-}
-
 /* Reading each group would interrupt its CPU again, so only one that misses its turns is read. */
 static bool seems_unwell(struct source *source, const struct event_reading *reading, uint64_t now)
 {
@@ -307,7 +238,7 @@ void attribution_read(struct monitor *monitor)
     cgroup_tree_forget_idle(&attribution->tree);
     for (unsigned column = 0; column < attribution->column_count && !monitor->paused; column++)
         check_column(monitor, column);
-    update_accounts(monitor);
+    accounts_update(monitor);
 }
 
 /* Its counters keep all that it counted. They must get other groups before they are used again. */
@@ -321,7 +252,7 @@ static void stop(struct monitor *monitor)
         if (attribution->cpus[cpu].is_attached && !flush(attribution, cpu))
             detach(attribution, cpu);
     drain(monitor);
-    update_accounts(monitor);
+    accounts_update(monitor);
     attribution->has_overflowed = false;
     for (size_t i = 0; i < attribution->account_count; i++)
         for (unsigned column = 0; column < attribution->column_count; column++)
@@ -352,7 +283,7 @@ static void start(struct attribution *attribution, struct bpf *bpf, const member
         *attribution->columns[i] = group_stand_in(members->at[i]->pmu);
     }
     attribution->tree =
-        (struct cgroup_tree){bpf, attribution->column_count, credit, .state = attribution};
+        (struct cgroup_tree){bpf, attribution->column_count, accounts_credit, .state = attribution};
     cgroup_tree_init(&attribution->tree, attribution->request.rows);
 }
 
@@ -393,7 +324,7 @@ void attribution_apply(struct monitor *monitor, const struct plan *plan, struct 
             attribution_update_cpu(monitor, cpu);
         }
         cgroup_tree_bind(&attribution->tree, accounts, attribution->account_count);
-        update_accounts(monitor);
+        accounts_update(monitor);
     }
     kernel_bpf_free(attribution->replaced);
     attribution->replaced = NULL;
@@ -425,7 +356,7 @@ void attribution_end_scan(struct monitor *monitor)
         if (cgroup_tree_forget_idle(&attribution->tree))
             drain(monitor);
     }
-    update_accounts(monitor);
+    accounts_update(monitor);
 }
 
 void attribution_read_news(struct monitor *monitor)
@@ -437,7 +368,7 @@ void attribution_read_news(struct monitor *monitor)
     cgroup_tree_read_news(&attribution->tree);
     if (attribution->tree.has_seen_a_move)
         drain(monitor);
-    update_accounts(monitor);
+    accounts_update(monitor);
 }
 
 bool attribution_needs_scan(const struct attribution *attribution)
