@@ -81,7 +81,8 @@ static const char *why_bpf_failed(const struct collector *collector)
     case ENOMEM:
     case EMFILE:
     case ENFILE:
-        return "there was no memory or no descriptor for the BPF program; reload to try again";
+        return "there was no memory or no descriptor for the BPF program; restart pmcd to try "
+               "again";
     default:
         return collector->cgroups.is_v1
                    ? "the kernel did not take the BPF program, which on cgroup v1 needs Linux 5.13 "
