@@ -22,6 +22,7 @@ class Kind(IntEnum):
     READ = 3
     IOCTL = 4
     SAVE = 5    # each step of writing the file of ids
+    BPF = 6
 
 
 class _Fault(ctypes.Structure):

@@ -76,7 +76,8 @@ class CgroupSetup(Setup):
     def __init__(self, stack: Stack, tree: CgroupTree) -> None:
         self.tree = tree
         service = tree.instance("service")
-        self.config = (f"[dynamic]\nsoft.clock\n[cgroups]\nmatch = {service} {service}/*\n"
+        self.config = (f"[agent]\ncgroup_method = {tree.method}\n[dynamic]\nsoft.clock\n"
+                       f"[cgroups]\nmatch = {service} {service}/*\nlinger = 0\n"
                        "events = soft.clock\n")
         self.expected = {CLOCK: (BOTH, 1.0), CGROUP_CLOCK: ([service], len(CPUS))}
         super().__init__(stack)

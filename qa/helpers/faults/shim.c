@@ -36,7 +36,8 @@ enum kind {
     KIND_OPEN,
     KIND_READ,
     KIND_IOCTL,
-    KIND_SAVE
+    KIND_SAVE,
+    KIND_BPF
 };
 
 /* injection.py has the same layout. */
@@ -125,19 +126,36 @@ int serve_request(void *dispatch)
     return result;
 }
 
+static uint64_t stack_hash(void)
+{
+    void *frames[MAX_FRAMES];
+    int count = backtrace(frames, MAX_FRAMES);
+    uint64_t hash = 0;
+
+    for (int i = 0; i < count; i++)
+        hash = (hash ^ (uintptr_t)frames[i]) * 0x100000001b3; /* FNV's prime */
+    return hash;
+}
+
+/* Filling a map takes a thousand calls, of which the first stands for all. */
+static bool repeats_last_call(void)
+{
+    static uint64_t last;
+    uint64_t before = last;
+
+    last = stack_hash();
+    return fault->calls && last == before;
+}
+
 /*
  * Whether an earlier request made a call with this very stack. A test polls while it waits, so
  * counting those would multiply the calls, and number them differently in every run.
  */
 static bool repeats_earlier_request(void)
 {
-    void *frames[MAX_FRAMES];
-    int count = backtrace(frames, MAX_FRAMES);
     int known = fault->stack_count;
-    uint64_t hash = 0;
+    uint64_t hash = stack_hash();
 
-    for (int i = 0; i < count; i++)
-        hash = (hash ^ (uintptr_t)frames[i]) * 0x100000001b3; /* FNV's prime */
     for (int i = 0; i < known; i++)
         if (fault->stacks[i].hash == hash)
             return fault->stacks[i].request != request;
@@ -153,7 +171,7 @@ static bool fails(enum kind kind, const char *subject)
 {
     if (!fault || fault->kind != (int)kind)
         return false;
-    if (request && repeats_earlier_request())
+    if ((request && repeats_earlier_request()) || (kind == KIND_BPF && repeats_last_call()))
         return false;
     if (++fault->calls != fault->nth)
         return false;
@@ -248,6 +266,8 @@ long syscall(long number, ...)
         word[i] = va_arg(arguments, long);
     va_end(arguments);
     if (number == SYS_perf_event_open && fails(KIND_OPEN, "perf_event_open"))
+        return -1;
+    if (number == SYS_bpf && fails(KIND_BPF, "bpf"))
         return -1;
     return NEXT(syscall)(number, word[0], word[1], word[2], word[3], word[4], word[5]);
 }

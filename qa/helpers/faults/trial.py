@@ -14,7 +14,7 @@ from harness.host import open_counters
 from harness.wait import DEADLINE_SECONDS, wait_until
 
 ERRORS = {Kind.ALLOCATE: errno.ENOMEM, Kind.OPEN: errno.ENFILE, Kind.READ: errno.EIO,
-          Kind.IOCTL: errno.EIO}
+          Kind.IOCTL: errno.EIO, Kind.BPF: errno.ENOMEM}
 NOT_REACHED = "not reached"
 # What the agent or libpcp logs before it exits for lack of memory.
 _OUT_OF_MEMORY = r"out of memory|allocate memory|could not allocate|pmdaperfevent\(\d+\) Critical"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# make faults      every allocation, open, read and ioctl of the agent fails in turn
+# make faults      every allocation, open, read, ioctl and bpf() of the agent fails in turn
 #
 # `make check` runs the same tests on a few calls of each kind.
 

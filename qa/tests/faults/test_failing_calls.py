@@ -1,17 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Each allocation, open, read and ioctl fails in turn, in each of the agent's operations."""
+"""Each allocation, open, read, ioctl and bpf() fails in turn, in each of the agent's operations."""
 
 import errno
 import signal
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
 from faults import operations
 from faults.counters import CLOCK, CONFIG, clock_stack
 from faults.injection import EVERY_FAULT, KILL, Injector, Kind
-from faults.trial import ERRORS, NOT_REACHED, Trial
+from faults.trial import NOT_REACHED, Trial
 from harness import metrics
+from harness.cgroups import why_no_bpf
 from harness.client import PcpError
 from harness.software_machine import needs_two_cpus
 
@@ -22,14 +24,24 @@ SAMPLES = 3
 # Allocations far outnumber the other calls, so the full form shares them among the workers.
 ALLOCATION_SHARDS = 8 if EVERY_FAULT else 1
 
+PLAIN = [Kind.ALLOCATE, Kind.OPEN, Kind.READ, Kind.IOCTL]
+
 SWEEPS = [
-    *((setup, operation, ERRORS) for setup in ("sysfs", "libpfm", "tables", "cgroups")
+    *((setup, operation, PLAIN) for setup in ("sysfs", "libpfm", "tables", "cgroups")
       for operation in (operations.start_up, operations.reload)),
-    ("sysfs", operations.hotplug, ERRORS),
+    ("bpf", operations.reload, [Kind.IOCTL, Kind.BPF]),
+    ("sysfs", operations.hotplug, PLAIN),
     ("cgroups", operations.add_and_remove_cgroup, [Kind.ALLOCATE, Kind.OPEN, Kind.READ]),
     ("sysfs", operations.requests, [Kind.ALLOCATE, Kind.READ]),
     ("sysfs", operations.pause, [Kind.ALLOCATE, Kind.READ, Kind.IOCTL]),
 ]
+if EVERY_FAULT:
+    SWEEPS += [
+        ("bpf", operations.start_up, [*PLAIN, Kind.BPF]),
+        ("bpf", operations.reload, [Kind.ALLOCATE, Kind.OPEN, Kind.READ]),
+        ("bpf", operations.add_and_remove_cgroup, [Kind.ALLOCATE, Kind.OPEN, Kind.BPF]),
+        ("bpf", operations.pause, [Kind.OPEN, Kind.IOCTL, Kind.BPF]),
+    ]
 
 
 def cases():
@@ -59,9 +71,19 @@ def tables(new_stack):
 
 @pytest.fixture
 def cgroups(tree, new_stack):
-    setup = operations.CgroupSetup(clock_stack(new_stack), tree)
-    yield setup
-    setup.close()
+    tree.method = "events"
+    with closing(operations.CgroupSetup(clock_stack(new_stack), tree)) as setup:
+        yield setup
+
+
+@pytest.fixture
+def bpf(tree, new_stack):
+    """The config asks for BPF by name, so that a run in which it is not used has a problem."""
+    if reason := why_no_bpf():
+        pytest.skip(reason)
+    tree.method = "bpf"
+    with closing(operations.CgroupSetup(clock_stack(new_stack), tree)) as setup:
+        yield setup
 
 
 def calls_to_fail(calls, shard):
