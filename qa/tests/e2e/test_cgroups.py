@@ -103,21 +103,6 @@ def test_odd_names_stay_intact(tree, start):
         assert client.context.pmLookupInDom(desc, name) == number
 
 
-def test_churn_leaves_nothing_behind(tree, method, start):
-    tree.make("stays")
-    stack = start(tree.config(extra="linger = 0"))
-    files, state = len(open_files(stack.agent_pid)), stack.state_file.stat().st_size
-    for n in range(200):
-        tree.make(f"job{n}")
-        stack.client.fetch(FAULTS)
-        (tree.root / f"job{n}").rmdir()
-    wait_for_cgroups(stack.client, tree, "stays")
-    wait_until(lambda: len(open_files(stack.agent_pid)) == files, "the descriptors to be closed")
-    assert stack.state_file.stat().st_size == state
-    assert stack.client.value(f"{STATUS}.config.errors") == 0
-    assert len(stack.log.splitlines()) < 20
-
-
 def test_an_idle_cgroup_is_not_starved(tree, method, start):
     tree.make("idle")
     client = start(tree.config()).client

@@ -134,6 +134,41 @@ def test_no_count_is_lost_when_news_of_cgroups_outruns_the_agent(tree, method, s
     assert client.fetch(FAULTS)[tree.instance("idle")] == 0
 
 
+def test_a_full_table_is_reported_and_harms_no_counted_cgroup(tree, method, start):
+    crowd = [f"all/{'counted' if n % 2 else 'other'}/{n}" for n in range(1200)]
+    tree.make(*crowd)
+    stack = start("".join(
+        f"[{name.split('/')[-1]}:cgroups]\nmatch = {tree.instance(name)}\nmax_cgroups = 1\n"
+        "events = software.page-faults\n" for name in ("all", "all/counted", "late")))
+    client, overflows = stack.client, f"{STATUS}.cgroups.overflows"
+    with Workload(cgroup=tree.root / "all") as work:
+        before = client.fetch(FAULTS)
+        with stack.agent_stopped():
+            for name in crowd:
+                (tree.root / name / "cgroup.procs").write_text(str(work.pid))
+                work.fault(10, CPUS[0])
+        rise = {name: count - before[name] for name, count in client.fetch(FAULTS).items()}
+    assert_faults(client, rise[tree.instance("all")], 10 * len(crowd))
+    assert_faults(client, rise[tree.instance("all/counted")], 5 * len(crowd))
+    assert client.value(overflows) > 0
+    wait_until(lambda: any("table of 1030 cgroups has been full" in problem
+                           for problem in metrics.problems(client)), "the report")
+
+    def has_room():
+        """Each try is a new cgroup, which needs a row."""
+        client.fetch(FAULTS)
+        so_far = client.value(overflows)
+        run_job(tree.root / "try", 1)
+        client.fetch(FAULTS)
+        return client.value(overflows) == so_far
+    wait_until(has_room, "rows to be freed")
+    tree.make("late")
+    with Workload(cgroup=tree.root / "late") as work:
+        work.fault(PAGES, CPUS[0])
+        late = wait_until(lambda: client.fetch(FAULTS).get(tree.instance("late")), "its count")
+    assert_faults(client, late, PAGES, STRAY_FAULTS)
+
+
 def test_descriptors_and_interrupts_do_not_depend_on_the_cgroups(tree, method, start):
     tree.make("first")
     stack = start(tree.config(), **trace.TRACED)
