@@ -2,9 +2,15 @@
 """Cgroups in the guest, with a workload whose CPU time is measured apart from the agent."""
 
 import os
+import shutil
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Iterator
 
-from harness.programs import run
+from harness.host import process_status
+from harness.programs import BUILD, run
+from harness.wait import wait_until
 from lab.hardware import SOFTWARE, Counter
 
 ROOT = Path("/sys/fs/cgroup")
@@ -12,12 +18,58 @@ _CPU_CLOCK = 0
 
 
 def work(cgroup: Path, cpu: int, rounds: int = 6000) -> float:
-    """Keeps one CPU busy from inside the cgroup, and returns for how many seconds."""
-    script = 'echo $$ >"$0/cgroup.procs"; n=$1; while [ $((n -= 1)) -gt 0 ]; do :; done'
+    """Keeps one CPU busy from inside the cgroup, and returns for how many seconds.
+
+    The task is moved there as it sleeps, since on this kernel BPF cannot follow one that runs.
+    """
+    script = "echo; read -r n; while [ $((n -= 1)) -gt 0 ]; do :; done"
     directory = os.open(cgroup, os.O_RDONLY)
     try:
         with Counter(SOFTWARE, _CPU_CLOCK, cpu, cgroup=directory) as clock:
-            run(["taskset", "-c", cpu, "sh", "-c", script, cgroup, rounds])
+            with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE,
+                                  stdout=subprocess.PIPE, text=True) as shell:
+                assert shell.stdout and shell.stdout.readline()
+                wait_until(lambda: process_status(shell.pid)["State"][0] == "S", "it to sleep")
+                os.sched_setaffinity(shell.pid, {cpu})
+                (cgroup / "cgroup.procs").write_text(str(shell.pid))
+                shell.communicate(f"{rounds}\n")
             return clock.read()[2][0] / 1e9
     finally:
         os.close(directory)
+
+
+def _perf_event_hierarchy() -> tuple[int, int]:
+    """Its number, which is 0 for v2, and how many cgroups it has, dying ones included."""
+    [fields] = [line.split() for line in Path("/proc/cgroups").read_text().splitlines()
+                if line.startswith("perf_event")]
+    return int(fields[1]), int(fields[2])
+
+
+@contextmanager
+def v1() -> Iterator[Path]:
+    """Takes the perf_event controller from v2, which stays mounted, for a hierarchy of its own."""
+    root = Path("/run/lab/perf_event")
+    root.mkdir(exist_ok=True)
+    run(["mount", "-t", "cgroup", "-o", "perf_event", "cgroup", root])
+    try:
+        yield root
+    finally:
+        for directory, _, _ in os.walk(root, topdown=False):
+            if Path(directory) != root:
+                os.rmdir(directory)
+        # A hierarchy that is unmounted with a dying cgroup in it keeps its controller.
+        wait_until(lambda: _perf_event_hierarchy()[1] == 1, "v1's cgroups to be freed")
+        run(["umount", root])
+        wait_until(lambda: _perf_event_hierarchy()[0] == 0, "the controller to return to v2")
+
+
+@contextmanager
+def btf() -> Iterator[None]:
+    """Puts the kernel's types where libbpf looks for those of a kernel without BTF."""
+    file = Path(f"/boot/vmlinux-{os.uname().release}")
+    file.parent.mkdir(exist_ok=True)
+    shutil.copy(BUILD / "lab/amd64/btf", file)
+    try:
+        yield
+    finally:
+        file.unlink()

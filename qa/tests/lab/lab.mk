@@ -2,7 +2,7 @@
 # The lab: guests whose kernels have counters.
 #
 # make check-lab   the agent on Linux's own PMU drivers, over the hardware of qa/helpers/lab/kernel
-# make soak        the soak test, for SOAK_SECONDS
+# make soak        the soak test, for SOAK_SECONDS, and then that of the host's cgroups
 # make lab-arch    the planner and the reader on the real Arm and POWER drivers
 # qa/helpers/lab/guest.py  any command on one of check-lab's machines
 
@@ -20,7 +20,11 @@ $(LAB)/%/kernel: qa/helpers/lab/unpack
 $(LAB_X86)/kernel: $(wildcard qa/helpers/lab/kernel/*) $(LAB_LINUX)
 	qa/helpers/lab/kernel/build $(LAB_LINUX) $(@D)
 
-$(LAB_X86)/initrd: qa/helpers/lab/init $(LAB_X86)/kernel
+# The kernel has no BTF of its own. A test can give libbpf this in its place.
+$(LAB_X86)/btf: qa/helpers/lab/types.c $(LAB_X86)/kernel
+	gcc $(LAB_KERNEL_FLAGS) -isystem $(LAB_X86)/linux -gbtf -c -o $@ $<
+
+$(LAB_X86)/initrd: qa/helpers/lab/init $(LAB_X86)/kernel $(LAB_X86)/btf
 	cp $< /bin/busybox $(@D)
 	cd $(@D) && find init busybox | cpio --quiet -o -H newc >initrd
 
@@ -33,6 +37,8 @@ check-lab: all
 soak: all
 	$(LAB_SUITE) --name=soak --env=SOAK_SECONDS=$(SOAK_SECONDS) --timeout=$$(($(SOAK_SECONDS) + 600)) \
 		--capture=no qa/tests/lab/test_lab_soak.py
+	PERFEVENT_BUILD=$(B) SOAK_SECONDS=$$(($(SOAK_SECONDS) / 4)) $(PYTHON) -m pytest -q --capture=no \
+		qa/tests/e2e/test_cgroups_soak.py
 
 # The Arm and POWER guests
 

@@ -1,16 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Counters per cgroup, on a PMU with too few counters and CPUs that come and go."""
+"""Counters per cgroup, on a PMU with too few counters and CPUs that come and go.
+
+Starting an agent is slow here, so most tests go from one method to the other by a reload.
+"""
 
 import pytest
 
+from harness import programs
+from harness.metrics import STATUS
+from harness.programs import BUILD
 from harness.wait import wait_until
-from lab import cgroups, rates
+from lab import cgroups, hardware, rates
 from lab.agent import general, raw_config, raw_rates, states
 from lab.hardware import counters_taken, set_online
-from lab.meter import assert_counts
+from lab.meter import assert_counts, value
 
 EVENTS = {"cycles": rates.CYCLES, "rb7": 0xb7, "rb8": 0xb8, "rb9": 0xb9}
 CONFIG = f"[cgroups]\nmatch = /lab-*\nevents = {' '.join(EVENTS)}\n"
+BUSY, IDLE = "/lab-busy", "/lab-idle"
+UOP_DROPPING = 0x10ad
 
 
 @pytest.fixture
@@ -24,7 +32,21 @@ def busy():
         cgroup.rmdir()
 
 
-def totals(stack, leaf="value", cgroup="/lab-busy"):
+def method_of(stack):
+    return stack.client.value(f"{STATUS}.cgroups.method")
+
+
+def each_method(start, config):
+    """Gives one stack twice, counting by each method in turn."""
+    stack = start(config)
+    assert method_of(stack) == "bpf"
+    yield stack
+    stack.reload(f"{config}[agent]\ncgroup_method = events\n")
+    assert method_of(stack) == "events"
+    yield stack
+
+
+def totals(stack, leaf="value", cgroup=BUSY):
     found = stack.client.fetch_all([f"perfevent.cgroup.{event}.{leaf}" for event in EVENTS])
     return {event: by_cgroup.get(cgroup, 0) for event, by_cgroup in zip(EVENTS, found.values())}
 
@@ -35,40 +57,129 @@ def assert_work_is_counted(stack, cgroup, cpu):
     counted = {event: total - before[event] for event, total in totals(stack).items()}
     assert counted == {
         event: pytest.approx(seconds * rates.core(config)[f"cpu{cpu}"], rel=0.02)
-        for event, config in EVENTS.items()}
+        for event, config in EVENTS.items()}, method_of(stack)
 
 
 @pytest.mark.machines("skylake-sp")
-def test_cgroups_share_the_counters_with_system_wide_events(start, busy):
-    stack = start(raw_config(general(3)) + CONFIG)
-    assert_work_is_counted(stack, busy, 1)
-    assert_work_is_counted(stack, busy, 3)
-    assert 0.1 < totals(stack, "dutycycle")["rb7"] < 0.9
+def test_cgroups_take_turns_with_system_wide_events(start, busy):
+    for stack in each_method(start, raw_config(general(3)) + CONFIG):
+        assert_work_is_counted(stack, busy, 1)
+        assert_work_is_counted(stack, busy, 3)
+        assert 0.1 < totals(stack, "dutycycle")["rb7"] < 0.9
+        assert not any(totals(stack, cgroup=IDLE).values())
+        assert set(states(stack).values()) <= {"counting", "multiplexed"}
     assert_counts(stack, raw_rates(general(3)))
-    assert not any(totals(stack, cgroup="/lab-idle").values())
-    assert set(states(stack).values()) <= {"counting", "multiplexed"}
 
 
 @pytest.mark.machines("skylake-sp")
-def test_a_cgroup_whose_group_starves_is_split(start, busy):
-    with counters_taken(2):
+def test_cgroup_v1_is_counted_by_either_method_but_by_bpf_only_with_btf(start):
+    with cgroups.v1() as root:
+        (step := root / "lab-busy/step").mkdir(parents=True)
         stack = start(CONFIG)
+        assert method_of(stack) == "events"
+        assert "v1 needs Linux 5.13 and BTF" in stack.client.value(f"{STATUS}.cgroups.reason")
+        assert_work_is_counted(stack, step, 1)
+        with cgroups.btf():
+            stack.restart_agent()
+        assert method_of(stack) == "bpf"
+        assert_work_is_counted(stack, step, 2)
+
+        with stack.agent_stopped():
+            (job := root / "lab-job").mkdir()
+            seconds = cgroups.work(job, 3, rounds=2000)
+            job.rmdir()
+        assert wait_until(lambda: totals(stack, cgroup="/lab-job")["rb7"], "the job") == (
+            pytest.approx(seconds * rates.core(0xb7)["cpu3"], rel=0.02))
+        stack.stop()
+
+
+@pytest.mark.machines("skylake-sp")
+def test_bpf_takes_no_counters_and_the_top_level_adds_up_to_the_machine(start, busy):
+    """The system-wide events leave no general counter free. The tests run in the root."""
+    stack = start(f"[dynamic]\n{chr(10).join(EVENTS)}\n{CONFIG}match = /\n")
+    assert method_of(stack) == "bpf"
+    assert hardware.tally("held") == [len(EVENTS)] * len(hardware.CPUS)
+    names = ["perfevent.cgroup.rb7.value", value("rb7")]
+    before = stack.client.fetch_all(names)
+    truth = {f"/{cgroup.name}": cgroups.work(cgroup, cpu) * rates.core(0xb7)[f"cpu{cpu}"]
+             for cpu, cgroup in [(1, busy), (2, busy.with_name("lab-idle"))]}
+
+    def rises():
+        return [{key: total - before[name][key] for key, total in values.items()}
+                for name, values in stack.client.fetch_all(names).items()]
+
+    # One fetch reads the two at different moments, which matters less as the interval grows.
+    hardware.pass_time(60, step=10)
+    by_cgroup, by_cpu = rises()
+    assert by_cgroup.pop("/") == pytest.approx(sum(by_cpu.values()), rel=0.01)
+    assert by_cgroup == pytest.approx(truth, rel=0.01)
+    assert set(totals(stack, "dutycycle").values()) == {1}
+    assert set(states(stack).values()) == {"counting"}
+
+
+@pytest.mark.machines("skylake-sp")
+@pytest.mark.parametrize("how", ["bpf", "events"])
+def test_a_cgroup_whose_group_starves_is_split(start, busy, how):
+    with counters_taken(2):
+        stack = start(f"{CONFIG}[agent]\ncgroup_method = {how}\n")
+        assert method_of(stack) == how
         wait_until(lambda: cgroups.work(busy, 1) and all(totals(stack).values()), "a split")
         cgroups.work(busy, 1)
         assert_work_is_counted(stack, busy, 1)
 
 
 @pytest.mark.machines("alder-lake")
-def test_cgroup_totals_survive_hotplug(start, busy):
-    stack = start(CONFIG)
-    assert_work_is_counted(stack, busy, 2)
-    before = totals(stack)
-    set_online(2, False)
-    assert totals(stack) == before
-    set_online(2, True)
-    wait_until(lambda: cgroups.work(busy, 2, rounds=1) and totals(stack) != before, "reopening")
-    assert_work_is_counted(stack, busy, 2)
-    assert_work_is_counted(stack, busy, 0)
+def test_totals_on_both_core_types_survive_hotplug_and_perfalloc(start, busy):
+    for stack in each_method(start, CONFIG):
+        assert_work_is_counted(stack, busy, 2)
+        before = totals(stack)
+        set_online(2, False)
+        assert totals(stack) == before
+        set_online(2, True)
+        wait_until(lambda: cgroups.work(busy, 2, rounds=1)
+                   and all(total > before[event] for event, total in totals(stack).items()),
+                   "reopening")
+        assert_work_is_counted(stack, busy, 2)
+
+        before = totals(stack)
+        holder = stack.spawn([BUILD / "perfalloc"])
+        wait_until(lambda: stack.client.value(f"{STATUS}.paused"), "the pause")
+        cgroups.work(busy, 0, rounds=1)
+        assert not any(hardware.tally("held"))
+        assert totals(stack) == before
+        programs.stop(holder)
+        wait_until(lambda: not stack.client.value(f"{STATUS}.paused"), "counting to go on")
+        assert_work_is_counted(stack, busy, 0)
+
+
+def test_topdown_and_ipc_by_cgroup(start, busy):
+    """Reading a pseudo event resets the hardware, which BPF does at every switch."""
+    shares = {"retiring": "retiring", "bad_speculation": "bad-spec", "frontend_bound": "fe-bound",
+              "backend_bound": "be-bound"}
+    slots = rates.core(rates.SLOTS)["cpu1"]
+    ipc = rates.core(rates.INSTRUCTIONS)["cpu1"] / rates.core(rates.CYCLES)["cpu1"]
+    # perf's formulas take dropped uops from the front end, and so give them to bad speculation.
+    dropped = rates.core(UOP_DROPPING)["cpu1"]
+    corrections = {"frontend_bound": -dropped, "bad_speculation": dropped}
+    counts = {"perfevent.cgroup.topdown.slots.value": slots}
+    ratios = {f"perfevent.{name}": pytest.approx(ipc, rel=0.01) for name in
+              ("cgroup.ratio.ipc.ipc", "ratio.cgroup.ipc", "ratio.cgroup.bundle.ipc")}
+    for name, event in shares.items():
+        rate = rates.topdown(event)["cpu1"]
+        counts[f"perfevent.cgroup.topdown.{name}.value"] = rate
+        ratios[f"perfevent.cgroup.ratio.topdown.{name}"] = pytest.approx(rate / slots, abs=0.005)
+        ratios[f"perfevent.cgroup.metric.tma_{name}"] = pytest.approx(
+            100 * (rate + corrections.get(name, 0)) / slots, abs=0.5)
+    hardware.stop_watchdog()
+    for stack in each_method(start, "[bundles]\ntopdown\n[cgroups]\nmatch = /lab-*\n"
+                             "events = topdown ipc cycles instructions\nmetrics = TopdownL1\n"):
+        before = stack.client.fetch_all([*counts, *ratios])
+        seconds = cgroups.work(busy, 1, rounds=2000)
+        after = stack.client.fetch_all([*counts, *ratios])
+        assert {name: (after[name][BUSY] - before[name][BUSY]) / seconds
+                for name in counts} == pytest.approx(counts, rel=0.02), method_of(stack)
+        assert {name: after[name] for name in ratios} == {
+            name: {BUSY: ratio} for name, ratio in ratios.items()}, method_of(stack)
 
 
 def test_departed_cgroups_leave_no_watch_behind(start, busy):
