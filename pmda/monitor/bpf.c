@@ -20,7 +20,7 @@
 #define EMBED(name)                                                                                \
     __asm__(".pushsection .rodata\n.balign 8\n" #name ": .incbin \"" BPF_OBJECTS "/" #name         \
             ".o\"\n" #name "_end:\n.popsection");                                                  \
-    extern const char name[] __attribute__((visibility("hidden")));                                \
+    extern const char(name)[] __attribute__((visibility("hidden")));                               \
     extern const char name##_end[] __attribute__((visibility("hidden")))
 
 EMBED(with_btf);

@@ -222,7 +222,7 @@ bool cgroup_tree_is_half_full(const struct cgroup_tree *tree)
 
 bool cgroup_tree_is_short_of_rows(const struct cgroup_tree *tree)
 {
-    return MAX(tree->rows_used, tree->nodes.count) > tree->row_count / 4 * 3;
+    return MAX(tree->rows_used, tree->nodes.count) > (size_t)tree->row_count / 4 * 3;
 }
 
 static void drain_row(struct cgroup_tree *tree, unsigned generation, uint32_t index)
