@@ -177,9 +177,14 @@ def test_descriptors_and_interrupts_do_not_depend_on_the_cgroups(tree, method, s
     tree.make(*map(str, range(300)))
     wait_until(lambda: len(client.fetch(FAULTS)) == 301, "the new cgroups")
     assert len(open_files(stack.agent_pid)) == files
-    reads = client.value(f"{STATUS}.reads")
     assert trace.cpus_read(stack, lambda: client.fetch_all([FAULTS, CLOCK])) == []
-    assert client.value(f"{STATUS}.reads") == reads + len(CPUS)
+
+    def reads_of_a_fetch():
+        before = client.value(f"{STATUS}.reads")
+        client.fetch_all([FAULTS, CLOCK])
+        return client.value(f"{STATUS}.reads") - before
+    # Moving a running task, anywhere on the host, makes the agent read too.
+    wait_until(lambda: reads_of_a_fetch() == len(CPUS), "a fetch that reads each CPU once")
 
 
 @needs_two_cpus
