@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""generate.py live|history: prints the grafana-pcp dashboard that panels.ini describes."""
+"""generate.py live|live-old-pcp|history|prometheus: prints a dashboard from panels.ini."""
 
-import ast
 import json
 import re
 import sys
@@ -12,53 +11,116 @@ from string import ascii_uppercase
 from typing import Any
 
 Json = dict[str, Any]
-Series = list[tuple[str, str]]      # expression, legend
 
-HERE = Path(__file__).parent
-FORMULAS = dict(re.findall(r"^([\w.]+) = (.+)$",
-                           (HERE.parent / "derived/perfevent.conf").read_text(), re.MULTILINE))
-PLUGINS = {"live": "performancecopilot-vector-datasource",
-           "history": "performancecopilot-valkey-datasource"}
-OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+SOURCES = {"live": "vector", "live-old-pcp": "vector", "history": "valkey",
+           "prometheus": "prometheus"}
+PLUGINS = {"vector": "performancecopilot-vector-datasource",
+           "valkey": "performancecopilot-valkey-datasource", "prometheus": "prometheus"}
 # In the order of perfevent.status.event.code
 STATES = {"counting": "green", "multiplexed": "yellow", "starved": "red", "failing": "dark-red",
           "paused": "blue", "offline": "gray", "opening": "light-blue", "refused": "purple",
           "dead": "dark-purple"}
-PANEL_TYPES = {"lines": "timeseries", "stacked": "timeseries", "states": "state-timeline",
-               "table": "table"}
+PANEL_TYPES = {"lines": "timeseries", "stacked": "timeseries", "bars": "bargauge",
+               "states": "state-timeline", "table": "table"}
+COUNTER = re.compile(r"perfevent\.bundle\..+|.+\.value")
+# The Valkey data source fails a query that finds no series. So a query also asks for this metric,
+# which every host has, and the panel then drops it.
+PLACEHOLDER = "perfevent.status.paused"
 GRID_WIDTH, PANEL_HEIGHT = 24, 8
 
 
 def source(kind: str) -> Json:
-    return {"type": PLUGINS[kind], "uid": "${datasource}"}
+    return {"type": PLUGINS[SOURCES[kind]], "uid": "${datasource}"}
 
 
-def in_browser(ratios: Series) -> tuple[Series, list[Json]]:
-    """The counters that ratios need, and transformations that work the ratios out.
+def full_names(metric: str) -> list[str]:
+    return [f"perfevent.{name}" for name in metric.lstrip("?").split("|")]
 
-    pmproxy 6.0 crashes when /series/values is asked for an expression, even rate(x).
-    """
-    counters: dict[str, None] = {}
+
+def promql(metric: str, window: str) -> str:
+    def term(name: str) -> str:
+        selector = name.replace(".", "_") + '{instance="$host"}'
+        return f"rate({selector}{window})" if COUNTER.fullmatch(name) else selector
+
+    return " or ".join(map(term, full_names(metric)))
+
+
+def prometheus_query(metric: str, described: SectionProxy) -> str:
+    bars = described.get("style") == "bars"
+    query = promql(metric, "[$__range]" if bars else "[$__rate_interval]")
+    if "top" not in described:
+        return query
+    if bars:
+        return f"topk($top, {query})"
+    # Chosen once for the whole range, since topk() alone chooses anew at each step.
+    ranking = promql(described["top"], "[$__range] @ end()")
+    return f"({query}) and on (instname) topk($top, {ranking})"
+
+
+def pcp_query(kind: str, metric: str, described: SectionProxy) -> str:
+    names = full_names(metric)
+    if kind == "history":
+        if "needs" not in described:
+            return names[0] + '{hostname == "$host"}'
+        return '{hostname == "$host" && metric.name =~ "^(%s)$"}' % "|".join([*names, PLACEHOLDER])
+    if kind == "live-old-pcp" or "needs" not in described:
+        return names[0]
+    # The Vector data source fails a panel that names a missing metric. novalue() is from PCP 6.2.2.
+    query = "novalue()"
+    for name in reversed(names):
+        query = f"(defined({name}) ? {name} : {query})"
+    return query
+
+
+def targets(kind: str, described: SectionProxy) -> list[Json]:
+    style = described.get("style")
+    if "query" in described:
+        queries = [(described["query"].replace("\n", " "), described["series"])]
+    else:
+        lines = [line.split(maxsplit=1) for line in described["series"].splitlines()]
+        queries = [(prometheus_query(metric, described) if kind == "prometheus"
+                    else pcp_query(kind, metric, described), legend) for metric, legend in lines
+                   if not (kind == "live-old-pcp" and metric.startswith("?"))]
+
+    def settings(legend: str) -> Json:
+        if kind == "prometheus":
+            return {"legendFormat": legend.replace("$instance", "{{instname}}"),
+                    "instant": style == "bars", "range": style != "bars"}
+        return {"legendFormat": legend,
+                "format": "metrics_table" if style == "table" else "time_series",
+                "options": {"rateConversion": True, "timeUtilizationConversion": True},
+                **({} if kind == "history" else {"hostspec": "$hostspec"})}
+
+    return [{"refId": letter, "datasource": source(kind), "expr": query, **settings(legend)}
+            for letter, (query, legend) in zip(ascii_uppercase, queries)]
+
+
+def transformations(kind: str, described: SectionProxy) -> list[Json]:
     steps: dict[str, Json] = {}
-
-    def field(node: ast.expr, alias: str = "") -> str:
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "delta":
-            counters[name := ast.unparse(node.args[0])] = None
-            return name
-        if not isinstance(node, ast.BinOp):
-            raise ValueError(f"Grafana cannot work out {ast.unparse(node)}")
-        binary = {"left": field(node.left), "operator": OPERATORS[type(node.op)],
-                  "right": field(node.right)}
-        alias = alias or f"step {len(steps)}"
-        steps[alias] = {"id": "calculateField",
-                        "options": {"mode": "binary", "binary": binary, "alias": alias}}
-        return alias
-
-    shown = [field(ast.parse(formula, mode="eval").body, legend) for formula, legend in ratios]
-    hidden = [name for name in [*counters, *steps] if name not in shown]
-    return [(name, name) for name in counters], [
-        {"id": "joinByField", "options": {"mode": "outer"}}, *steps.values(),
-        {"id": "filterFieldsByName", "options": {"exclude": {"names": hidden}}}]
+    if kind == "history" and "needs" in described:
+        steps["filterFieldsByName"] = {"exclude": {"names": [PLACEHOLDER]}}
+    if described.get("style") == "bars":
+        column = "Mean"
+        if kind == "history":
+            # reduce loses every value if its first frame is the placeholder's, which now has none.
+            steps["joinByField"] = {"mode": "outer"}
+        if "sum" in described:
+            steps["renameByRegex"] = {"regex": described["sum"], "renamePattern": "$1"}
+        steps["reduce"] = {"mode": "seriesToRows", "reducers": ["mean"]}
+        if "sum" in described:
+            steps["groupBy"] = {"fields": {
+                "Field": {"operation": "groupby", "aggregations": []},
+                column: {"operation": "aggregate", "aggregations": ["sum"]}}}
+            column += " (sum)"
+        steps["sortBy"] = {"sort": [{"field": column, "desc": True}]}
+        if "top" in described:
+            steps["limit"] = {"limitField": "$top"}
+    if "hide" in described:
+        # Not with matchinst() in the query: on strings that crashes pmproxy 6.0.
+        steps["filterByValue"] = {"type": "exclude", "match": "any", "filters": [{
+            "fieldName": "instance",
+            "config": {"id": "regex", "options": {"value": described["hide"]}}}]}
+    return [{"id": name, "options": options} for name, options in steps.items()]
 
 
 def field_defaults(style: str, unit: str) -> Json:
@@ -68,67 +130,83 @@ def field_defaults(style: str, unit: str) -> Json:
             for code, (state, color) in enumerate(STATES.items())}}]}
     if style == "table":
         return {}
+    if style == "bars":
+        # The default colours would turn red above 80.
+        return {"unit": unit, "min": 0, "color": {"mode": "fixed", "fixedColor": "blue"}}
     stacking = {"stacking": {"mode": "normal"}, "fillOpacity": 60} if style == "stacked" else {}
     return {"unit": unit, "min": 0, "custom": {"showPoints": "never", **stacking}}
 
 
 def panel(kind: str, title: str, described: SectionProxy) -> Json:
     style = described.get("style", "lines")
-    lines = [line.split(maxsplit=1) for line in described["series"].splitlines()]
-    series = [(FORMULAS.get(name, name), legend) for name, legend in lines]
-    transformations: list[Json] = []
-    if kind == "history" and lines[0][0] in FORMULAS:
-        series, transformations = in_browser(series)
-    targets = [{"refId": letter, "datasource": source(kind), "legendFormat": legend,
-                "format": "metrics_table" if style == "table" else "time_series",
-                "options": {"rateConversion": True, "timeUtilizationConversion": True}}
-               | ({"expr": expression, "hostspec": "$hostspec"} if kind == "live"
-                  else {"expr": expression + '{hostname == "$host"}'})
-               for letter, (expression, legend) in zip(ascii_uppercase, series)]
-    return {"type": PANEL_TYPES[style], "title": title, "datasource": source(kind),
-            "targets": targets, "transformations": transformations, "options": {},
-            "fieldConfig": {"defaults": field_defaults(style, described.get("unit", "short")),
-                            "overrides": []}}
+    description = described["about"]
+    defaults = field_defaults(style, described.get("unit", "short"))
+    if "needs" in described:
+        hint = f"This needs {described['needs']}."
+        description += f" {hint}"
+        defaults["noValue"] = f"No data. {hint}"
+    options = {"orientation": "horizontal", "displayMode": "basic",
+               "reduceOptions": {"values": True, "calcs": []}} if style == "bars" else {}
+    return {"type": PANEL_TYPES[style], "title": title, "description": description,
+            "datasource": source(kind), "targets": targets(kind, described),
+            "transformations": transformations(kind, described), "options": options,
+            "fieldConfig": {"defaults": defaults, "overrides": []}}
 
 
 def panels(kind: str) -> list[Json]:
     description = ConfigParser(interpolation=None)
-    description.read_string((HERE / "panels.ini").read_text())
-    sections = [name for name in description.sections()
-                if description[name].get("only", kind) == kind]
+    description.read_string(Path(__file__).with_name("panels.ini").read_text())
+    sections = [description[name] for name in description.sections()
+                if SOURCES[kind] in description[name].get("only", SOURCES[kind]).split()]
     laid_out: list[Json] = []
-    top = 0
-    for row, group in groupby(sections, key=lambda name: name.partition(": ")[0]):
-        names = list(group)
-        laid_out.append({"type": "row", "title": row, "collapsed": False, "panels": [],
-                         "gridPos": {"x": 0, "y": top, "w": GRID_WIDTH, "h": 1}})
-        columns = 3 if len(names) % 3 == 0 else 2
+    ids, top = count(1), 0
+    for row, group in groupby(sections, key=lambda section: section.name.partition(": ")[0]):
+        members = list(group)
+        columns = 3 if len(members) % 3 == 0 else 2
         width = GRID_WIDTH // columns
-        for place, name in enumerate(names):
-            laid_out.append(panel(kind, name.partition(": ")[2], description[name]) | {
+        inside: list[Json] = []
+        for place, section in enumerate(members):
+            inside.append(panel(kind, section.name.partition(": ")[2], section) | {
+                "id": next(ids),
                 "gridPos": {"x": place % columns * width, "w": width, "h": PANEL_HEIGHT,
                             "y": top + 1 + place // columns * PANEL_HEIGHT}})
-        top = laid_out[-1]["gridPos"]["y"] + PANEL_HEIGHT
-    return [item | {"id": number} for item, number in zip(laid_out, count(1))]
+        # An old PCP cannot ask for a metric that may be missing, but a closed row asks for nothing.
+        closed = kind == "live-old-pcp" and any(
+            "needs" in section and not section.getboolean("sure") for section in members)
+        laid_out.append({"type": "row", "title": row, "id": next(ids), "collapsed": closed,
+                         "panels": inside if closed else [],
+                         "gridPos": {"x": 0, "y": top, "w": GRID_WIDTH, "h": 1}})
+        laid_out += [] if closed else inside
+        top = top + 1 if closed else inside[-1]["gridPos"]["y"] + PANEL_HEIGHT
+    return laid_out
 
 
 def variables(kind: str) -> list[Json]:
-    def query(name: str, text: str, pattern: str = "") -> Json:
-        return {"type": "query", "name": name, "datasource": source(kind), "query": text,
+    def menu(name: str, query: str, pattern: str = "") -> Json:
+        return {"type": "query", "name": name, "datasource": source(kind), "query": query,
                 "regex": pattern, "refresh": 1, "sort": 1}
 
-    chooser = {"type": "datasource", "name": "datasource", "query": PLUGINS[kind]}
-    if kind == "live":
-        return [chooser, {"type": "textbox", "name": "hostspec", "query": ""},
-                query("event", "perfevent.status.event.name",
-                      r"/^(?!bundle\.|cgroup\.|derived\.)(.+)$/")]
-    return [chooser, query("host", "label_values(hostname)"),
-            query("event", "metrics(perfevent.hwcounters.*.value)",
-                  r"/^perfevent\.hwcounters\.(.+)\.value$/")]
+    def box(name: str, text: str) -> Json:
+        return {"type": "textbox", "name": name, "query": text,
+                "current": {"text": text, "value": text}}
+
+    if kind == "history":
+        own = [menu("host", "label_values(hostname)"),
+               menu("event", "metrics(perfevent.hwcounters.*.value)",
+                    r"/^perfevent\.hwcounters\.(.+)\.value$/")]
+    elif kind == "prometheus":
+        own = [menu("host", "label_values(perfevent_status_paused, instance)"),
+               menu("event", 'label_values({instance="$host"}, __name__)',
+                    "/^perfevent_hwcounters_(.+)_value$/")]
+    else:
+        # Vector fills a menu from the data source's own host, whatever $hostspec is.
+        own = [box("hostspec", ""), box("event", "software.context_switches")]
+    return [{"type": "datasource", "name": "datasource", "query": source(kind)["type"]}, *own,
+            box("top", "10")]
 
 
 def dashboard(kind: str) -> Json:
-    live = kind == "live"
+    live = SOURCES[kind] == "vector"
     return {"uid": f"pcp-perfevent-{kind}", "title": f"PCP perfevent: {kind}",
             "tags": ["pcp", "perfevent"], "schemaVersion": 36, "editable": True,
             "graphTooltip": 1, "refresh": "5s" if live else "1m",
@@ -137,6 +215,6 @@ def dashboard(kind: str) -> Json:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] not in [[kind] for kind in PLUGINS]:
+    if sys.argv[1:] not in [[kind] for kind in SOURCES]:
         sys.exit(__doc__)
     print(json.dumps(dashboard(sys.argv[1]), indent=2))
