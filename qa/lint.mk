@@ -4,7 +4,7 @@
 sources = $(sort $(shell find pmda qa config -name '$(1)'))
 # The lab's lint-lab target analyses its own C, with the guest kernel's headers.
 TIDY = $(addprefix tidy/,$(filter-out qa/helpers/lab/%,$(call sources,*.c)))
-LINTS := lint-format lint-shell lint-python lint-man lint-gcc lint-clang
+LINTS := lint-format lint-shell lint-python lint-js lint-man lint-gcc lint-clang
 
 .PHONY: lint $(LINTS) lint-tidy
 
@@ -31,6 +31,17 @@ lint-python:
 	$(PYTHON) -m flake8 $(call sources,*.py)
 	$(PYTHON) -m mypy --cache-dir=$(B)/mypy --no-error-summary \
 		$(foreach file,$(call sources,*.py),$(if $(filter test_%,$(notdir $(file))),,$(file)))
+
+# From npm, since Debian 12's eslint is of 2019.
+ESLINT := eslint@9.39.5
+ESLINT_DIR = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/perfevent-qa/$(ESLINT)
+
+lint-js:
+	@if [ -x "$(ESLINT_DIR)/node_modules/.bin/eslint" ] || \
+		npm install --silent --no-audit --ignore-scripts --prefix "$(ESLINT_DIR)" $(ESLINT); then \
+		NODE_PATH="$(ESLINT_DIR)/node_modules" "$(ESLINT_DIR)/node_modules/.bin/eslint" \
+			-c qa/helpers/deploy/eslint.config.js $(call sources,*.js); \
+	else echo "lint-js: SKIPPED, since npm could not get $(ESLINT)"; fi
 
 lint-man:
 	mandoc -Tlint -Wwarning man/*.[1-8]

@@ -1,49 +1,72 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Replays a dashboard's queries through pmproxy as grafana-pcp's two data sources send them.
+"""Sends a dashboard's queries as its data source would, and gives the frames that result.
 
-What Grafana does in the browser (variables, rates, transformations) is modelled here.
+The data sources are modelled here. The transformations are Grafana's own.
 """
 
 import hashlib
 import json
 import operator
+import os
 import re
 import sys
 import time
 from collections import defaultdict
-from string import Template
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+from deploy.downloads import node_modules
+from deploy.prometheus import Prometheus
 from deploy.proxy import Proxy, ProxyError
 from harness.logger import Logger
-from harness.programs import ROOT, run
+from harness.programs import PCP, ROOT, run
 from harness.stack import Stack
 
 Json = dict[str, Any]
 Samples = dict[str | None, dict[float, Any]]    # instance name, then seconds
 Shown = dict[str, Any]                          # legend to value
 
-OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+KINDS = ["live", "live-old-pcp", "history", "prometheus"]
+HAS_NOVALUE = tuple(map(int, re.findall(r"\d+", PCP["PCP_VERSION"]))) >= (6, 2, 2)
+PLACEHOLDER = "perfevent.status.paused"
+
+
+@cache
+def _generated(kind: str) -> str:
+    return run([sys.executable, ROOT / "config/grafana/generate.py", kind]).stdout
 
 
 def dashboard(kind: str) -> Json:
-    return dict(json.loads(run([sys.executable, ROOT / "config/grafana/generate.py", kind]).stdout))
+    return dict(json.loads(_generated(kind)))
 
 
-def panels(model: Json) -> dict[str, Json]:
-    """A dashboard's panels, by "ROW: TITLE"."""
+def panels(model: Json, closed: bool = True) -> dict[str, Json]:
+    """A dashboard's panels, by "ROW: TITLE", with or without those of its closed rows."""
     found, row = {}, ""
     for item in model["panels"]:
         if item["type"] == "row":
             row = item["title"]
-        else:
-            found[f"{row}: {item['title']}"] = item
+        for panel in [item] if item["type"] != "row" else item["panels"] if closed else []:
+            found[f"{row}: {panel['title']}"] = panel
     return found
 
 
-def plotted(target: Json, semantics: str, units: str, samples: Samples) -> Shown:
+def interpolate(text: str, variables: dict[str, str]) -> str:
+    return re.sub(r"\$(\w+)|\$\{(\w+)\}",
+                  lambda match: variables.get(match[1] or match[2], match[0]), text)
+
+
+def frame(fields: list[tuple[str, str, Any]]) -> Json:
+    """One moment's frame, from each field's name, legend and value."""
+    return {"fields": [{"name": "Time", "type": "time", "values": [0]}, *(
+        {"name": name, "type": "string" if isinstance(value, str) else "number", "values": [value],
+         "config": {"displayNameFromDS": legend}} for name, legend, value in fields)]}
+
+
+def pcp_frame(target: Json, metric: str, semantics: str, units: str, samples: Samples) -> Json:
     """Each instance's last value, or for a counter its rate over all the samples."""
-    shown = {}
+    fields = []
     for instance, values in samples.items():
         first, last = min(values), max(values)
         value = values[last]
@@ -54,75 +77,78 @@ def plotted(target: Json, semantics: str, units: str, samples: Samples) -> Shown
         legend = target["legendFormat"]
         if target["format"] == "metrics_table":
             legend = "$instance " + legend
-        shown[legend.replace("$instance", instance or "$instance")] = value
-    return shown
+        fields.append((f"{metric}[{instance}]" if instance else metric,
+                       legend.replace("$instance", instance or "$instance"), value))
+    return frame(fields)
 
 
-def transformed(panel: Json, shown: Shown) -> Shown:
-    for step in panel["transformations"]:
-        options = step["options"]
-        if step["id"] == "calculateField":
-            binary = options["binary"]
-            shown[options["alias"]] = OPERATORS[binary["operator"]](
-                shown[binary["left"]], shown[binary["right"]])
-        elif step["id"] == "filterFieldsByName":
-            for name in options["exclude"]["names"]:
-                del shown[name]
-        else:
-            assert step["id"] == "joinByField"
-    return shown
+def _lines(frames: list[Json], hidden: str = "") -> Shown:
+    return {field["config"]["displayNameFromDS"]: field["values"][-1] for each in frames
+            for field in each["fields"] if field["type"] != "time" and field["name"] != hidden}
+
+
+def transformed(inputs: list[tuple[Json, list[Json]]], variables: dict[str, str]) -> list[Shown]:
+    """What each panel shows of its frames, in order, after Grafana's transformations."""
+    jobs = [{"frames": frames, "transformations": json.loads(
+        interpolate(json.dumps(panel["transformations"]), variables))} for panel, frames in inputs]
+    results = json.loads(run(["node", Path(__file__).with_name("transform.js")],
+                             env=os.environ | {"NODE_PATH": str(node_modules())},
+                             input=json.dumps(jobs)).stdout)
+
+    def rows(frames: list[Json]) -> Shown:
+        return {name: value for each in frames
+                for name, value in zip(*(field["values"] for field in each["fields"]))}
+
+    return [rows(frames) if panel["type"] in ("bargauge", "table") else _lines(frames)
+            for (panel, _), frames in zip(inputs, results, strict=True)]
 
 
 class Source:
-    """A dashboard with its data source."""
+    """A dashboard with its data source. A panel that would be in error raises an exception."""
 
-    kind: str
-
-    def __init__(self, proxy: Proxy, **variables: str) -> None:
-        self.proxy = proxy
-        self.variables = variables
-        self.model = dashboard(self.kind)
+    def __init__(self, kind: str, variables: dict[str, str]) -> None:
+        self.model = dashboard(kind)
         self.panels = panels(self.model)
+        self.variables = {item["name"]: item["query"] for item in self.model["templating"]["list"]
+                          if item["type"] == "textbox"} | variables
 
     def choices(self, variable: str) -> list[str]:
         """What the variable's menu offers."""
         definition, = [item for item in self.model["templating"]["list"]
                        if item["name"] == variable]
         pattern = definition["regex"].strip("/") or "(.*)"
-        return sorted(match[1] for text in self.find(definition["query"])
+        function, argument = interpolate(definition["query"], self.variables)[:-1].split("(", 1)
+        return sorted(match[1] for text in self.find(function, argument)
                       if (match := re.search(pattern, text)))
 
-    def show(self, title: str) -> Shown:
-        panel = self.panels[title]
-        shown: Shown = {}
-        for target in panel["targets"]:
-            shown |= plotted(target, *self.query(self.expression(target)))
-        return transformed(panel, shown)
+    def frames(self, title: str) -> list[Json]:
+        return [each for target in self.panels[title]["targets"]
+                for each in self.query(target, interpolate(target["expr"], self.variables))]
 
-    def expression(self, target: Json) -> str:
-        return Template(target["expr"]).substitute(self.variables)
+    def series(self, title: str) -> Shown:
+        """What the panel's queries give, before any transformation."""
+        return _lines(self.frames(title), hidden=PLACEHOLDER)
 
-    def find(self, query: str) -> list[str]:
+    def find(self, function: str, argument: str) -> list[str]:
         raise NotImplementedError
 
-    def query(self, expression: str) -> tuple[str, str, Samples]:
-        """The semantics, units and samples of one target."""
+    def query(self, target: Json, expression: str) -> list[Json]:
         raise NotImplementedError
 
 
 class Live(Source):
-    """Call poll() twice, some time apart, and then show()."""
+    """The Vector data source. Call poll() twice, some time apart, before looking at a panel."""
 
-    kind = "live"
-
-    def __init__(self, proxy: Proxy, **variables: str) -> None:
-        super().__init__(proxy, **variables)
-        self.context = proxy.get("/pmapi/context", hostspec=proxy.stack.host,
+    def __init__(self, proxy: Proxy, kind: str, **variables: str) -> None:
+        super().__init__(kind, variables)
+        self.proxy = proxy
+        targets = [target for panel in self.panels.values() for target in panel["targets"]]
+        hostspec, = {interpolate(target["hostspec"], self.variables) for target in targets}
+        self.context = proxy.get("/pmapi/context", hostspec=hostspec or proxy.stack.host,
                                  polltimeout=300)["context"]
-        expressions = {self.expression(target) for panel in self.panels.values()
-                       for target in panel["targets"]}
+        expressions = {interpolate(target["expr"], self.variables) for target in targets}
         self.names = {expression: self._register(expression) for expression in expressions}
-        wanted = ",".join(filter(None, self.names.values()))
+        wanted = ",".join(self.names.values())
         self.metrics = {metric["name"]: metric
                         for metric in self._get("metric", names=wanted)["metrics"]
                         if "pmid" in metric}
@@ -137,33 +163,31 @@ class Live(Source):
             fetches.append((time.monotonic() - start, start, reply))
         # The quickest leaves the least doubt about when the counters were read.
         duration, start, reply = min(fetches, key=operator.itemgetter(0))
-        self.polls.append((start + duration / 2, reply))
+        # But only the first has ratios over a whole interval.
+        ratios = {item["name"]: item for item in fetches[0][2]["values"]
+                  if self.metrics[item["name"]]["sem"] != "counter"}
+        self.polls.append((start + duration / 2,
+                           {item["name"]: item for item in reply["values"]} | ratios))
 
-    def find(self, query: str) -> list[str]:
-        return [item["value"] for item in self._get("fetch", names=query)["values"][0]["instances"]]
-
-    def query(self, expression: str) -> tuple[str, str, Samples]:
+    def query(self, target: Json, expression: str) -> list[Json]:
         name = self.names[expression]
-        if name not in self.metrics:
+        if not all(name in reply for _, reply in self.polls):
             raise ProxyError(f"no metric for {expression}")
         metric = self.metrics[name]
-        instances = {} if "indom" not in metric else {
+        items = [(seconds, item) for seconds, reply in self.polls
+                 for item in reply[name]["instances"]]
+        instances = {} if "indom" not in metric or not items else {
             item["instance"]: item["name"] for item in self._get("indom", name=name)["instances"]}
         samples: Samples = defaultdict(dict)
-        for seconds, reply in self.polls:
-            for values in reply["values"]:
-                for item in values["instances"] if values["name"] == name else []:
-                    samples[instances.get(item["instance"])][seconds] = item["value"]
-        return metric["sem"], metric["units"], samples
+        for seconds, item in items:
+            samples[instances.get(item["instance"])][seconds] = item["value"]
+        return [pcp_frame(target, name, metric["sem"], metric["units"], samples)] if items else []
 
     def _register(self, expression: str) -> str:
         if re.fullmatch(r"[a-zA-Z]\w*(\.[a-zA-Z]\w+)*", expression):
             return expression
         name = "derived_" + hashlib.md5(expression.encode()).hexdigest()
-        try:
-            self._get("derive", name=name, expr=expression)
-        except ProxyError:
-            return ""       # the plugin marks that panel and goes on with the rest
+        self._get("derive", name=name, expr=expression)
         return name
 
     def _get(self, call: str, **query: str) -> Any:
@@ -171,19 +195,27 @@ class Live(Source):
 
 
 class History(Source):
-    kind = "history"
+    """The Valkey data source."""
 
-    def find(self, query: str) -> list[str]:
-        function, argument = query.rstrip(")").split("(")
+    def __init__(self, proxy: Proxy, **variables: str) -> None:
+        super().__init__("history", variables)
+        self.proxy = proxy
+        self.variables["host"], = self.choices("host")
+
+    def find(self, function: str, argument: str) -> list[str]:
         if function == "metrics":
             return list(self.proxy.get("/series/metrics", match=argument))
         assert function == "label_values"
         return list(self.proxy.get("/series/labels", names=argument)[argument])
 
-    def query(self, expression: str) -> tuple[str, str, Samples]:
-        series = ",".join(self.proxy.get("/series/query", expr=expression))
-        if not series:
+    def query(self, target: Json, expression: str) -> list[Json]:
+        found = self.proxy.get("/series/query", expr=expression)
+        if not found:
             raise ProxyError(f"no series for {expression}")
+        return [pcp_frame(target, *self._read(series)) for series in found]
+
+    def _read(self, series: str) -> tuple[str, str, str, Samples]:
+        metric, = self.proxy.get("/series/metrics", series=series)
         desc, = self.proxy.get("/series/descs", series=series)
         instances = {} if desc["indom"] == "none" else {
             item["instance"]: item["name"]
@@ -194,23 +226,55 @@ class History(Source):
                                    finish=now + 60, interval=1):
             samples[instances.get(item.get("instance"))][item["timestamp"] / 1000] = float(
                 item["value"])
-        return desc["semantics"], desc["units"], samples
+        return metric["name"], desc["semantics"], desc["units"], samples
 
 
-def record_dashboards(stack: Stack, seconds: int, **variables: str) -> tuple[Live, History]:
-    """Feeds both dashboards for some seconds. pmlogger records what the pmlogconf groups list."""
+class Scraped(Source):
+    """The Prometheus data source, as of one moment."""
+
+    def __init__(self, prometheus: Prometheus, **variables: str) -> None:
+        windows = dict.fromkeys(["__range", "__rate_interval"], prometheus.rate_window)
+        super().__init__("prometheus", windows | variables)
+        self.prometheus = prometheus
+        self.moment = time.time()
+
+    def find(self, function: str, argument: str) -> list[str]:
+        assert function == "label_values"
+        selector, label = argument.rsplit(", ", 1)
+        return list(self.prometheus.get(f"label/{label}/values", **{"match[]": selector}))
+
+    def query(self, target: Json, expression: str) -> list[Json]:
+        def legend(labels: dict[str, str]) -> str:
+            return re.sub(r"\{\{(\w+)\}\}", lambda match: labels.get(match[1], ""),
+                          target["legendFormat"])
+
+        if target["instant"]:
+            found = self.prometheus.get("query", query=expression, time=self.moment)
+        else:
+            found = self.prometheus.get("query_range", query=expression, start=self.moment,
+                                        end=self.moment, step=1)
+        return [frame([("Value", legend(series["metric"]),
+                        float((series.get("value") or series["values"][-1])[1]))])
+                for series in found["result"]]
+
+
+def record_dashboards(stack: Stack, seconds: int, **variables: str) -> list[Source]:
+    """Feeds the history dashboard, and then each live one that this PCP can serve.
+
+    pmlogger records what the pmlogconf groups list.
+    """
     logged = [line.strip() for group in (ROOT / "config/pmlogconf").iterdir()
               for line in group.read_text().splitlines() if line.startswith("\t")]
     proxy = Proxy(stack, history=True)
     logger = Logger(stack, logged, interval="1 sec")
-    live = Live(proxy, **variables)
+    lives = [Live(proxy, kind, **variables)
+             for kind in ["live-old-pcp", *(["live"] if HAS_NOVALUE else [])]]
     logger.wait_for("perfevent.active", 1)
-    live.poll()
-    time.sleep(seconds)
-    logger.wait_for("perfevent.active", 1)
-    live.poll()
+    for live in lives:
+        live.poll()
+    logger.wait_for("perfevent.active", seconds)
+    for live in lives:
+        live.poll()
     logger.stop()
     proxy.load(logger.archive)
-    history = History(proxy, **variables)
-    history.variables["host"], = history.choices("host")
-    return live, history
+    return [History(proxy, **variables), *lives]

@@ -1,18 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A Prometheus on loopback that scrapes a private stack through its pmproxy."""
+"""A Prometheus on loopback that runs the shipped config, and scrapes private stacks."""
 
 import json
-from contextlib import closing
+import math
+import time
+from contextlib import closing, suppress
 from http.client import HTTPConnection
-from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-from deploy.proxy import Proxy
+from deploy.downloads import prometheus_program
+from deploy.proxy import Proxy, ProxyError
+from harness.programs import ROOT
 from harness.stack import free_port
 from harness.wait import DEADLINE_SECONDS, wait_until
 
-JOB = "pcp"
+CONFIG = ROOT / "config/prometheus/prometheus.yml"
+RULES = ROOT / "config/prometheus/perfevent-rules.yml"
 
 
 class Sample(NamedTuple):
@@ -24,27 +28,56 @@ class PrometheusError(Exception):
     pass
 
 
-class Prometheus:
-    """Returns after the first scrape, which must succeed. It is stopped with the stack."""
+def _replaced(text: str, changes: dict[str, str]) -> str:
+    for old, new in changes.items():
+        assert old in text, old
+        text = text.replace(old, new)
+    return text
 
-    def __init__(self, proxy: Proxy, names: str = "perfevent", interval: str = "1s",
-                 rule_files: Sequence[Path] = ()) -> None:
+
+def _scrape_seconds(proxy: Proxy, hostspec: str) -> float:
+    start = time.monotonic()
+    with suppress(ProxyError):
+        proxy.text("/metrics", names="perfevent", hostspec=hostspec)
+    return time.monotonic() - start
+
+
+class Prometheus:
+    """Scrapes each hostspec through the proxy, and is stopped with the proxy's stack.
+
+    Only the targets, the intervals and the window of the recorded rates differ from what ships.
+    The constants are the names and labels of series that are always 1.
+    """
+
+    def __init__(self, proxy: Proxy, hostspecs: dict[str, str],
+                 constants: dict[str, dict[str, str]]) -> None:
         stack = proxy.stack
         self.port = free_port()
         self.log_file = stack.root / "log/prometheus.log"
+        # A scrape must end within its interval, so a busy machine gets a longer one.
+        interval = math.ceil(2 * max(_scrape_seconds(proxy, each) for each in hostspecs.values()))
+        self.rate_window = f"{2500 * interval}ms"
         # JSON is YAML too.
-        (stack.root / "etc/prometheus.yml").write_text(json.dumps({
-            "global": {"scrape_interval": interval, "evaluation_interval": interval},
-            "rule_files": [str(file) for file in rule_files],
-            "scrape_configs": [{
-                "job_name": JOB, "params": {"names": [names], "hostspec": [stack.host]},
-                "static_configs": [{"targets": [f"127.0.0.1:{proxy.port}"]}]}]}))
+        targets = "\n      - ".join(json.dumps({
+            "targets": [f"127.0.0.1:{proxy.port}"],
+            "labels": {"instance": name, "__param_hostspec": hostspec}})
+            for name, hostspec in hostspecs.items())
+        (stack.root / "etc" / CONFIG.name).write_text(_replaced(CONFIG.read_text(), {
+            'targets: ["localhost:44322"]': targets,
+            "scrape_interval: 30s": f"scrape_interval: {interval}s",
+            "rule_files:": "global: {evaluation_interval: 1s}\nrule_files:\n  - constants.yml"}))
+        (stack.root / "etc" / RULES.name).write_text(
+            _replaced(RULES.read_text(), {"[5m]": f"[{self.rate_window}]"}))
+        (stack.root / "etc/constants.yml").write_text(json.dumps({"groups": [{
+            "name": "constants", "rules": [
+                {"record": name, "expr": "vector(1)", "labels": labels}
+                for name, labels in constants.items()]}]}))
         with self.log_file.open("w") as log:
             self._process = stack.spawn(
-                ["prometheus", "--config.file=etc/prometheus.yml",
+                [prometheus_program("prometheus"), f"--config.file=etc/{CONFIG.name}",
                  f"--web.listen-address=127.0.0.1:{self.port}",
                  "--storage.tsdb.path=tmp/prometheus"], stdout=log, stderr=log)
-        wait_until(self._has_scraped, "Prometheus's first scrape")
+        wait_until(self._is_ready, "Prometheus to start")
 
     def get(self, endpoint: str, **query: Any) -> Any:
         """The data that /api/v1/ENDPOINT answers with."""
@@ -61,14 +94,10 @@ class Prometheus:
         return [Sample(series["metric"], float(series["value"][1]))
                 for series in self.get("query", query=expression)["result"]]
 
-    def _has_scraped(self) -> bool:
+    def _is_ready(self) -> bool:
         assert self._process.poll() is None, f"Prometheus ended\n{self.log_file.read_text()}"
         try:
-            targets = self.get("targets")["activeTargets"]
+            self.query("up")
         except (ConnectionError, PrometheusError):
             return False
-        for target in targets:
-            # On a busy machine a scrape can outlast a short interval, and the next one will do.
-            error = target["lastError"]
-            assert not error or "deadline exceeded" in error, error
-        return any(target["health"] == "up" for target in targets)
+        return True

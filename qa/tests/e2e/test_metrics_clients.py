@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Formulas, as Prometheus and an archive get them."""
+"""Formulas, as an archive keeps them. test_prometheus.py has them as Prometheus gets them."""
 
 import pytest
 
-from deploy.prometheus import Prometheus
-from deploy.proxy import Proxy
 from e2e.scripted import describe, steady_stack
 from harness.client import Client
 from harness.logger import Logger
-from harness.wait import wait_until
 
 pytestmark = pytest.mark.once
 
@@ -31,26 +28,6 @@ CPUS = [f"cpu{cpu}" for cpu in range(8)]
 @pytest.fixture
 def stack(new_stack):
     return steady_stack(new_stack, CONFIG, describe("sapphire-rapids"), RATES).start()
-
-
-def test_prometheus_gets_values_and_labels_from_single_scrapes(stack):
-    prometheus = Prometheus(Proxy(stack))
-    by_cpu = wait_until(lambda: prometheus.query("perfevent_metric_missed"), "the formula")
-    total, = prometheus.query("perfevent_metric_total_missed")
-    assert {sample.labels["instname"]: sample.value for sample in by_cpu} == dict.fromkeys(
-        CPUS, MISSED)
-    assert {f"cpu{sample.labels['cpu']}" for sample in by_cpu} == set(CPUS)
-    assert total.value == MISSED
-    for sample in [*by_cpu, total]:
-        assert sample.labels.items() >= {(name, str(text)) for name, text in LABELS.items()}
-    crossed = prometheus.query("perfevent_metric_missed and on (instname, parent) "
-                               "perfevent_formula_threshold_metric_missed == 1")
-    assert len(crossed) == len(CPUS)
-    assert prometheus.get("metadata", metric="perfevent_metric_missed")[
-        "perfevent_metric_missed"][0].items() >= {
-            "type": "gauge", "help": "Share of branches that were mispredicted"}.items()
-    # Prometheus drops a sample whose name and labels repeat another's, and only logs that.
-    assert "level=warn" not in prometheus.log_file.read_text()
 
 
 def test_an_archive_keeps_values_help_and_labels(stack):

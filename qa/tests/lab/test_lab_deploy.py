@@ -25,27 +25,26 @@ def pcie_total(event, umask):
 
 EXPECTED = {
     "Overview: Instructions per cycle": {"IPC": 1.5},
-    "Overview: Topdown": {"retiring": 0.4, "bad speculation": 0.1, "front end bound": 0.2,
-                          "back end bound": 0.3},
-    "Overview: Branches mispredicted": {"mispredicted": 0.1},
-    "Overview: Memory": {"read": 64 * uncore_total(rates.CAS_READ),
-                         "write": 64 * uncore_total(rates.CAS_WRITE)},
-    "Overview: PCIe": {"read by devices": pcie_total(0x83, 4),
-                       "read by CPUs": pcie_total(0x83, 0x80),
-                       "written by devices": pcie_total(0x83, 1),
-                       "written by CPUs": pcie_total(0xc0, 1)},
+    "Topdown: Level 1": {"retiring": 0.4, "bad speculation": 0.1, "front end bound": 0.2,
+                         "back end bound": 0.3},
+    "Misses: Branches": {"mispredicted": 0.1},
+    "Overview: Memory traffic": {
+        "traffic": 64 * (uncore_total(rates.CAS_READ) + uncore_total(rates.CAS_WRITE))},
+    "Chips: PCIe": {"read by devices": pcie_total(0x83, 4),
+                    "read by CPUs": pcie_total(0x83, 0x80),
+                    "written by devices": pcie_total(0x83, 1),
+                    "written by CPUs": pcie_total(0xc0, 1)},
     "Chips: Package power": {"socket0": 93.1, "socket1": 116.4},
     "Cgroups: Cycles": {"/": sum(rates.core(rates.CYCLES).values())},
+    "Cgroups: Instructions per cycle": {"/": 1.5},
     "Any event: $event": rates.core(rates.CYCLES),
 }
 
 
 def test_both_dashboards_show_a_xeons_true_rates(start):
-    live, history = record_dashboards(start(CONFIG), 4, event="cycles")
-    for title, expected in EXPECTED.items():
-        assert live.show(title) == approx(expected, rel=0.1), title
-        assert history.show(title) == approx(expected, rel=0.1), title
-    assert live.show("Cgroups: Instructions per cycle") == approx({"/": 1.5}, rel=0.1)
+    for source in record_dashboards(start(CONFIG), 4, event="cycles"):
+        for title, expected in EXPECTED.items():
+            assert source.series(title) == approx(expected, rel=0.1), (source.model["title"], title)
 
 
 def test_a_starved_event_raises_an_alarm(start):

@@ -1,0 +1,181 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The shipped scrape config, rules and dashboard, in a real Prometheus and in promtool."""
+
+import json
+import re
+import signal
+
+import pytest
+from pytest import approx
+
+from deploy import xeon
+from deploy.downloads import prometheus_program
+from deploy.grafana import Scraped
+from deploy.prometheus import CONFIG, RULES, Prometheus
+from deploy.proxy import Proxy
+from e2e.scripted import describe, steady_stack
+from harness.metrics import STATUS
+from harness.programs import BUILD, ROOT, run
+from harness.wait import wait_until
+
+pytestmark = pytest.mark.once
+
+DEFAULT_CONFIG = (ROOT / "config/perfevent.conf").read_text()
+IDLE = {"software.page-faults": 0}
+POD_INFO = {"kube_pod_info": {"uid": xeon.BIG_POD, "namespace": "shop", "pod": "db-0"}}
+ODD_CGROUPS = ["odd/naïve", 'odd/quo"te', r"odd/app\x2dweb.service"]
+ALERTS = {("xeon", "PerfeventConfigErrors"), ("crowded", "PerfeventCgroupsLeftOut"),
+          ("dead", "PerfeventAgentDown"), ("down", "PerfeventScrapeDown")}
+
+
+def eventually(check):
+    """Tries again until the check passes, since on a busy machine a scrape can fail or be late."""
+    failures = []
+
+    def passes():
+        try:
+            check()
+        except AssertionError as failure:
+            failures.append(failure)
+            return False
+        return True
+
+    try:
+        wait_until(passes, check.__name__)
+    except TimeoutError:
+        raise failures[-1] from None
+
+
+def manual_query():
+    """The example in perfevent-deploy(7) that finds the noisy neighbour."""
+    return re.search(r"^topk\(.*?(?=\n\.EE)", (ROOT / "man/perfevent-deploy.7").read_text(),
+                     re.MULTILINE | re.DOTALL)[0]
+
+
+def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
+    """One test, since each of pytest's workers would start a shared fleet anew."""
+    tree.make(*ODD_CGROUPS, "odd/one too many")
+    hosts = {
+        "xeon": xeon.xeon_stack(new_stack, tree, "ipc cache"),
+        "idle": steady_stack(new_stack, DEFAULT_CONFIG, describe("sapphire-rapids"), IDLE).start(),
+        "vm": steady_stack(new_stack, DEFAULT_CONFIG, describe("vm"), IDLE).start(),
+        "paused": start(DEFAULT_CONFIG),
+        "crowded": start(tree.config("odd/*", extra=f"max_cgroups = {len(ODD_CGROUPS)}")),
+        "dead": start(DEFAULT_CONFIG),
+        "down": new_stack(DEFAULT_CONFIG)}
+    hosts["paused"].spawn([BUILD / "perfalloc"])
+    wait_until(lambda: hosts["paused"].client.value(f"{STATUS}.paused"), "the pause")
+    hosts["dead"].signal_agent(signal.SIGTERM)
+    prometheus = Prometheus(Proxy(hosts["xeon"]),
+                            {name: stack.host for name, stack in hosts.items()}, POD_INFO)
+    wait_until(lambda: prometheus.query(
+        f'perfevent_status_paused{{instance="xeon"}} offset {prometheus.rate_window}'), "scrapes")
+
+    def the_panels_show_the_known_values():
+        def pods(rate):
+            return {f"shop db-0 {xeon.BIG_POD}": 2 * rate, f"  {xeon.SMALL_POD}": rate}
+
+        expected = xeon.expected(tree) | xeon.health(hosts["xeon"]) | {
+            "Pods: Top $top by last-level misses": pods(3 * xeon.ALL),
+            "Pods: Top $top by cycles": pods(200 * xeon.ALL)}
+        source = Scraped(prometheus, host="xeon")
+        assert source.choices("host") == sorted(hosts.keys() - {"dead", "down"})
+        source.variables["event"], = source.choices("event")
+        for title in source.panels:
+            assert source.series(title) == approx(expected[title], rel=0.1), title
+        source.variables["top"] = "1"
+        for title in source.panels:
+            assert len(source.series(title)) == 1 or not title.startswith(("Cgroups", "Pods"))
+        assert {sample.labels["pod"]: sample.value for sample in prometheus.query(manual_query())
+                } == approx({"db-0": 2 * 3 * xeon.ALL}, rel=0.1)
+
+    def hosts_that_count_nothing_show_no_ratios():
+        for host in "vm", "idle", "paused":
+            source = Scraped(prometheus, host=host, event="software_page_faults")
+            shown = {title: source.series(title) for title in source.panels}
+            assert shown["Kernel: Page faults"]
+            assert not shown["Overview: Instructions per cycle"]
+            assert not shown["CPUs: Instructions per cycle"]
+
+    def only_the_faulty_hosts_have_alerts():
+        assert {(sample.labels["instance"], sample.labels["alertname"])
+                for sample in prometheus.query("ALERTS")} == ALERTS
+        assert {rule["health"] for group in prometheus.get("rules")["groups"]
+                for rule in group["rules"]} == {"ok"}
+        # promtool's tests make up their series, so see that the names in the alerts are real.
+        for name in re.findall(r"perfevent_status_\w+", RULES.read_text()):
+            assert prometheus.query(name), name
+
+    def formulas_have_their_labels_and_few_series_are_by_cpu():
+        assert [(sample.value, sample.labels["units"], sample.labels["level"],
+                 sample.labels["parent"]) for sample in prometheus.query(
+                     "perfevent_metric_total_missed")] == [(approx(5), "%", "2", "bad_speculation")]
+        about, = prometheus.get("metadata")["perfevent_metric_total_missed"]
+        assert (about["type"], about["help"]) == (
+            "gauge", "Share of branches that were mispredicted")
+        assert {sample.labels["__name__"].removeprefix("perfevent_")
+                for sample in prometheus.query('{instance="xeon", cpu="0"}')} == {
+            "hwcounters_software_page_faults_value", "ratio_ipc_ipc", "ratio_ipc_ghz",
+            "ratio_frequency_ghz", "ratio_frequency_busy"}
+        assert len(prometheus.query("perfevent_cgroup_software_page_faults_value")) == len(
+            ODD_CGROUPS)
+
+    eventually(the_panels_show_the_known_values)
+    eventually(hosts_that_count_nothing_show_no_ratios)
+    eventually(only_the_faulty_hosts_have_alerts)
+    eventually(formulas_have_their_labels_and_few_series_are_by_cpu)
+    # Prometheus drops a sample whose name and labels repeat another's, and only logs that.
+    assert "different value but same timestamp" not in prometheus.log_file.read_text()
+
+
+def test_promtool_accepts_the_config_and_its_rules():
+    report = run([prometheus_program("promtool"), "check", "config", "--lint-fatal", CONFIG]).stdout
+    assert RULES.name in report and "FAILED" not in report
+
+
+HEALTHY = {"up": 1, "paused": 0, "config_errors": 0, "events_starved": 0, "events_failing": 0,
+           "cgroups_omitted": 0, "cgroups_overflows": 0}
+# Minutes between samples, samples, the series that differ from HEALTHY, and what then fires.
+HISTORIES = {
+    "healthy": (1, 30, {}, None),
+    "scrape down": (1, 30, dict.fromkeys(HEALTHY, "_") | {"up": "0x30"}, "ScrapeDown"),
+    "a few failed scrapes": (1, 30, {"up": "1x27 0x2"}, None),
+    "agent down": (1, 30, {"paused": "0x10 stale"}, "AgentDown"),
+    "agent restarting": (1, 30, {"paused": "0x27 stale"}, None),
+    "config errors": (1, 30, {"config_errors": "2x30"}, "ConfigErrors"),
+    "config being edited": (1, 30, {"config_errors": "0x20 2x9"}, None),
+    "starved": (1, 30, {"events_starved": "3x30"}, "EventsNotCounting"),
+    "failing": (1, 30, {"events_failing": "1x30"}, "EventsNotCounting"),
+    "a short perf stat": (1, 30, {"events_starved": "0x20 3x9"}, None),
+    "cgroups omitted": (1, 30, {"cgroups_omitted": "5x30"}, "CgroupsLeftOut"),
+    "BPF stays full": (1, 30, {"cgroups_overflows": "0+1x30"}, "CgroupsLeftOut"),
+    "BPF was full once": (1, 30, {"cgroups_overflows": "0x10 4x19"}, None),
+    "paused since the first scrape": (1, 30, {"paused": "1x30"}, None),
+    "paused for two days": (60, 80, {"paused": "0x31 1x48"}, None),
+    "two long jobs": (60, 80, {"paused": "1x39 0 1x39"}, None),
+    "paused for over three days": (60, 80, {"paused": "0x3 1x76"}, "PausedForDays"),
+    "released after three days": (60, 80, {"paused": "1x79 0"}, None),
+}
+
+
+@pytest.mark.parametrize("minutes", [1, 60])
+def test_each_alert_fires_when_it_should_and_only_then(tmp_path, minutes):
+    def case(name, _, samples, changes, alert):
+        series = {short: f"{value}x{samples}" for short, value in HEALTHY.items()} | changes
+        return {"name": name, "interval": f"{minutes}m", "input_series": [
+            {"series": ("up" if short == "up" else f"perfevent_status_{short}")
+             + '{job="perfevent", instance="node"}', "values": values}
+            for short, values in series.items()], "promql_expr_test": [{
+                "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+                "eval_time": f"{minutes * samples}m",
+                "exp_samples": [{"labels": f'{{alertname="Perfevent{alert}"}}', "value": 1}]
+                if alert else []}]}
+
+    (tmp_path / "test.yml").write_text(json.dumps({
+        "rule_files": [str(RULES)], "evaluation_interval": f"{minutes}m",
+        "tests": [case(name, *history) for name, history in HISTORIES.items()
+                  if history[0] == minutes]}))
+    assert "SUCCESS" in run([prometheus_program("promtool"), "test", "rules",
+                             tmp_path / "test.yml"]).stdout
+    assert set(re.findall(r"alert: Perfevent(\w+)", RULES.read_text())) == {
+        alert for *_, alert in HISTORIES.values() if alert}
