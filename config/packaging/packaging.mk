@@ -28,7 +28,7 @@ PYTHON3 ?= python3
 NOVALUE_FOLDERS := derived-novalue pmrep-novalue
 SELINUX_MODULE := $(B)/selinux/pcp_perfevent_ng.pp
 AGENT_FOLDERS := bundles derived pmrep pmlogconf pmieconf
-DASHBOARDS := $(B)/grafana/perfevent-live.json $(B)/grafana/perfevent-history.json
+DASHBOARDS := $(patsubst %,$(B)/grafana/perfevent-%.json,live live-old-pcp history prometheus)
 TARBALL := $(B)/$(PACKAGE)-$(VERSION).tar.gz
 DEB_ROOT := $(B)/deb/root
 
@@ -41,7 +41,7 @@ symlink = install -d "$(DESTDIR)$(dir $(2))" && ln -sfn "$(1)" "$(DESTDIR)$(2)"
 .PHONY: local-tables package-tables dashboards selinux install-selinux install-agent install
 .PHONY: uninstall dist deb rpm ratios
 
-# The results are committed, since tests and dashboards read them from the tree.
+# The results are committed, since tests read them from the tree.
 ratios:
 	@mkdir -p $(B)
 	awk -f config/packaging/ratios.awk $(sort $(wildcard config/bundles/*.conf)) >$(B)/ratios.conf
@@ -51,8 +51,7 @@ ratios:
 
 dashboards: $(DASHBOARDS)
 
-$(B)/grafana/perfevent-%.json: config/grafana/generate.py config/grafana/panels.ini \
-		config/derived/perfevent.conf
+$(B)/grafana/perfevent-%.json: config/grafana/generate.py config/grafana/panels.ini
 	@mkdir -p $(@D)
 	@$(PYTHON3) -c 'import sys; sys.exit(sys.version_info < (3, 9) and "Set PYTHON3 to Python 3.9 or later")'
 	$(PYTHON3) $< $* >$@
@@ -104,6 +103,7 @@ install-agent: all local-tables
 
 install: install-agent $(DASHBOARDS)
 	install -D -m 644 -t "$(DESTDIR)$(datadir)/$(PACKAGE)/grafana" $(DASHBOARDS)
+	install -D -m 644 -t "$(DESTDIR)$(datadir)/$(PACKAGE)/prometheus" config/prometheus/*.yml
 	install -D -m 644 config/completion/pcp-perfevent.bash "$(DESTDIR)$(completion)"
 	$(call install_pages,$(mandir))
 	$(call symlink,$(pmdadir)/pcp-perfevent,$(bindir)/pcp-perfevent)

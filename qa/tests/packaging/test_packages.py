@@ -30,7 +30,9 @@ def test_deb_installs_beside_pcp_and_its_removal_removes_the_agent(box, assert_u
     files = box.output(f"dpkg -L {PACKAGE}").split()
     assert {Path(file).name.removesuffix(".gz").removesuffix("ng") for file in files
             if file.endswith(".gz")} == {page.name for page in (ROOT / "man").iterdir()}
-    assert {f"/usr/share/{PACKAGE}/grafana/perfevent-live.json", "/usr/bin/perfalloc",
+    assert {f"/usr/share/{PACKAGE}/grafana/perfevent-live.json",
+            f"/usr/share/{PACKAGE}/grafana/perfevent-prometheus.json",
+            f"/usr/share/{PACKAGE}/prometheus/perfevent-rules.yml", "/usr/bin/perfalloc",
             PCP["PCP_BINADM_DIR"] + "/pcp-perfevent"} <= set(files)
     assert "License: GPL-2.0-or-later" in box.output(f"cat /usr/share/doc/{PACKAGE}/copyright")
     assert "libinih" in box.output(f"dpkg-query -W -f '${{Depends}}' {PACKAGE}")
