@@ -4,7 +4,7 @@
 # SUITES names them, and DEBIAN_MIRROR replaces debootstrap's own.
 
 SUITES ?= trixie sid
-DISTRO_LISTS := qa/tests/packages qa/tests/packaging/packages \
+DISTRO_LISTS := qa/tests/packages qa/tests/packaging/packages qa/distros/guest-packages \
 	$(foreach helper,harness deploy releases,qa/helpers/$(helper)/packages)
 
 .PHONY: check-distros check-distro
