@@ -65,8 +65,9 @@ def pcp_query(kind: str, metric: str, described: SectionProxy) -> str:
         return '{hostname == "$host" && metric.name =~ "^(%s)$"}' % "|".join([*names, PLACEHOLDER])
     if kind == "live-old-pcp" or "needs" not in described:
         return names[0]
-    # The Vector data source fails a panel that names a missing metric. novalue() is from PCP 6.2.2.
-    query = "novalue()"
+    # The Vector data source fails a panel that names a missing metric, and PCP before 6.2.2 fails
+    # this guard. pmproxy would give novalue() as 0, so the last resort is an empty set instead.
+    query = "matchinst(/^$/, perfevent.status.event.code)"
     for name in reversed(names):
         query = f"(defined({name}) ? {name} : {query})"
     return query

@@ -28,7 +28,7 @@ Samples = dict[str | None, dict[float, Any]]    # instance name, then seconds
 Shown = dict[str, Any]                          # legend to value
 
 KINDS = ["live", "live-old-pcp", "history", "prometheus"]
-HAS_NOVALUE = tuple(map(int, re.findall(r"\d+", PCP["PCP_VERSION"]))) >= (6, 2, 2)
+HAS_GUARDS = tuple(map(int, re.findall(r"\d+", PCP["PCP_VERSION"]))) >= (6, 2, 2)
 PLACEHOLDER = "perfevent.status.paused"
 
 
@@ -268,7 +268,7 @@ def record_dashboards(stack: Stack, seconds: int, **variables: str) -> list[Sour
     proxy = Proxy(stack, history=True)
     logger = Logger(stack, logged, interval="1 sec")
     lives = [Live(proxy, kind, **variables)
-             for kind in ["live-old-pcp", *(["live"] if HAS_NOVALUE else [])]]
+             for kind in ["live-old-pcp", *(["live"] if HAS_GUARDS else [])]]
     logger.wait_for("perfevent.active", 1)
     for live in lives:
         live.poll()

@@ -36,7 +36,7 @@ def test_every_panel_shows_a_xeons_known_values(tree, new_stack):
 def test_no_panel_is_in_error_with_the_default_config_and_no_pmu(new_stack):
     stack = steady_stack(new_stack, (ROOT / "config/perfevent.conf").read_text(), describe("vm"),
                          {"software.context-switches": 1}).start()
-    for source in record_dashboards(stack, 1, event="software.context_switches"):
+    for source in record_dashboards(stack, 3, event="software.context_switches"):
         for title, panel in panels(source.model, closed=False).items():
             if title.startswith(("Kernel", "Any event", "Counter health")):
                 assert source.series(title), title
