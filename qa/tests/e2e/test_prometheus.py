@@ -71,21 +71,27 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
     wait_until(lambda: prometheus.query(
         f'perfevent_status_paused{{instance="xeon"}} offset {prometheus.rate_window}'), "scrapes")
 
-    def the_panels_show_the_known_values():
-        def pods(rate):
-            return {f"shop db-0 {xeon.BIG_POD}": 2 * rate, f"  {xeon.SMALL_POD}": rate}
+    def pods(rate):
+        return {f"shop db-0 {xeon.BIG_POD}": 2 * rate, f"  {xeon.SMALL_POD}": rate}
 
-        expected = xeon.expected(tree) | xeon.health(hosts["xeon"]) | {
-            "Pods: Top $top by last-level misses": pods(3 * xeon.ALL),
-            "Pods: Top $top by cycles": pods(200 * xeon.ALL)}
+    expected = xeon.expected(tree) | xeon.health(hosts["xeon"]) | {
+        "Pods: Top $top by last-level misses": pods(3 * xeon.ALL),
+        "Pods: Top $top by cycles": pods(200 * xeon.ALL)}
+    unproven = list(Scraped(prometheus).panels)
+
+    def the_panels_show_the_known_values():
         source = Scraped(prometheus, host="xeon")
         assert source.choices("host") == sorted(hosts.keys() - {"dead", "down"})
         source.variables["event"], = source.choices("event")
+        while unproven:
+            assert source.series(unproven[0]) == approx(expected[unproven[0]], rel=0.1), unproven[0]
+            del unproven[0]
+
+    def the_top_is_limited_and_the_manual_names_the_noisy_pod():
+        source = Scraped(prometheus, host="xeon", top="1")
         for title in source.panels:
-            assert source.series(title) == approx(expected[title], rel=0.1), title
-        source.variables["top"] = "1"
-        for title in source.panels:
-            assert len(source.series(title)) == 1 or not title.startswith(("Cgroups", "Pods"))
+            if title.startswith(("Cgroups", "Pods")):
+                assert len(source.series(title)) == 1, title
         assert {sample.labels["pod"]: sample.value for sample in prometheus.query(manual_query())
                 } == approx({"db-0": 2 * 3 * xeon.ALL}, rel=0.1)
 
@@ -121,6 +127,7 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
             ODD_CGROUPS)
 
     eventually(the_panels_show_the_known_values)
+    eventually(the_top_is_limited_and_the_manual_names_the_noisy_pod)
     eventually(hosts_that_count_nothing_show_no_ratios)
     eventually(only_the_faulty_hosts_have_alerts)
     eventually(formulas_have_their_labels_and_few_series_are_by_cpu)
