@@ -48,7 +48,7 @@ LAB_PCP_FREE := $(filter-out metrics,$(STAGES))
 .PRECIOUS: $(LAB)/%/kernel $(LAB)/%/observe
 
 $(LAB)/%/observe: qa/helpers/lab/arch/observe.c $(wildcard $(LAB_PCP_FREE:%=pmda/%/*.[ch])) $(LAB)/%/kernel
-	$(LAB_TRIPLET_$*)-gcc -static -O2 -std=gnu11 $(WARNINGS) $(CPPFLAGS) -o $@ $(filter %.c,$^) \
+	$(LAB_TRIPLET_$*)-gcc -static -O2 -std=gnu11 $(WARNINGS) $(CPPFLAGS) -o $@ $(filter-out %.bpf.c %/bpf.c,$(filter %.c,$^)) \
 		-isystem $(@D)/root/usr/include -L$(@D)/root/usr/lib/$(LAB_TRIPLET_$*) -lpfm -linih -ljson-c -lm
 
 $(LAB)/%/initrd: qa/helpers/lab/arch/init $(LAB)/%/observe $(wildcard config/bundles/*)
