@@ -13,6 +13,7 @@ from deploy.downloads import prometheus_program
 from deploy.grafana import Scraped
 from deploy.prometheus import CONFIG, RULES, Prometheus
 from deploy.proxy import Proxy
+from deploy.recipes import Recipe
 from e2e.scripted import describe, steady_stack
 from harness.metrics import STATUS
 from harness.programs import BUILD, ROOT, run
@@ -44,12 +45,6 @@ def eventually(check):
         wait_until(passes, check.__name__)
     except TimeoutError:
         raise failures[-1] from None
-
-
-def manual_query():
-    """The example in perfevent-deploy(7) that finds the noisy neighbour."""
-    return re.search(r"^topk\(.*?(?=\n\.EE)", (ROOT / "man/perfevent-deploy.7").read_text(),
-                     re.MULTILINE | re.DOTALL)[0]
 
 
 def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
@@ -92,7 +87,8 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
         for title in source.panels:
             if title.startswith(("Cgroups", "Pods")):
                 assert len(source.series(title)) == 1, title
-        assert {sample.labels["pod"]: sample.value for sample in prometheus.query(manual_query())
+        query = Recipe("NOISY NEIGHBOUR").examples[1]
+        assert {sample.labels["pod"]: sample.value for sample in prometheus.query(query)
                 } == approx({"db-0": 2 * 3 * xeon.ALL}, rel=0.1)
 
     def hosts_that_count_nothing_show_no_ratios():
