@@ -33,8 +33,6 @@ def _download(command: Command, directory: Path) -> str:
 
 
 def _cached(name: str, fill: Callable[[Path], None]) -> Path:
-    if (CACHE / name).exists():
-        return CACHE / name
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

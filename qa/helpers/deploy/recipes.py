@@ -20,11 +20,11 @@ class Recipe:
     def __init__(self, words: str) -> None:
         [section] = [text for text in PAGE.read_text().split("\n.SH ")
                      if words in text.splitlines()[0]]
-        self.examples = [text.replace(r"\-", "-") for text in
+        self.examples = [text.replace(r"\-", "-").replace(r"\e", "\\") for text in
                          re.findall(r"^\.EX\n(.*?)^\.EE", section, re.MULTILINE | re.DOTALL)]
         self.config = self.examples[0]
         self.changes: dict[str, str] = {}      # a path or a time in the page, and the test's own
-        self._commands = re.findall(r"^\$ (.*)", "".join(self.examples), re.MULTILINE)
+        self._commands = re.findall(r"^\$ (.*(?:\n    .*)*)", "".join(self.examples), re.MULTILINE)
         self._assignments = ""
 
     def run_next(self, stack: Stack, **variables: str) -> str:
@@ -35,7 +35,6 @@ class Recipe:
         for old, new in self.changes.items():
             script = script.replace(old, new)
         done = stack.run("bash", "-c", _PRELUDE + script, env=stack.env | variables)
-        print(f"$ {command}\n{done.stdout}")
         assert not done.stderr
         return done.stdout
 

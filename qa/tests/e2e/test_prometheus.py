@@ -182,3 +182,13 @@ def test_each_alert_fires_when_it_should_and_only_then(tmp_path, minutes):
                              tmp_path / "test.yml"]).stdout
     assert set(re.findall(r"alert: Perfevent(\w+)", RULES.read_text())) == {
         alert for *_, alert in HISTORIES.values() if alert}
+
+
+def test_the_recipes_pattern_chooses_pods_of_each_class_and_not_their_containers(tree, start):
+    pods = [f"kubepods.slice/kubepods-pod{xeon.BIG_POD.replace('-', '_')}.slice",
+            "kubepods.slice/kubepods-burstable.slice/"
+            f"kubepods-burstable-pod{xeon.SMALL_POD.replace('-', '_')}.slice"]
+    tree.make(*(f"{pod}/cri-containerd-{'1' * 64}.scope" for pod in pods))
+    stack = start(Recipe("NOISY NEIGHBOUR").config.replace("ipc cache", "cs").replace(
+        "/kubepods.slice", tree.instance("kubepods.slice")))
+    assert set(stack.client.fetch("perfevent.cgroup.cs.value")) == set(map(tree.instance, pods))

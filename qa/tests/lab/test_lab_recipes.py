@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The four jobs of perfevent-recipes(7), with its configs and commands, on the real drivers."""
+"""The jobs of perfevent-recipes(7), with its configs and commands, on the real drivers.
+
+The noisy neighbour is in e2e/test_prometheus.py, since scrapes time out in an emulated guest.
+"""
 
 import os
 import re
@@ -9,8 +12,6 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from deploy.prometheus import Prometheus
-from deploy.proxy import Proxy
 from deploy.recipes import Recipe
 from harness.logger import Logger
 from harness.metrics import STATUS
@@ -81,24 +82,6 @@ def test_why_the_host_was_slow(start, make_cgroup):
     assert "memory_bound" in shares
     assert re.search(r" 1\.\d\d +backup@1.service\n.* - +web.service\n", recipe.run_next(stack))
     assert recipe.is_done
-
-
-def test_which_pod_is_the_noisy_neighbour(start, make_cgroup):
-    recipe = Recipe("NOISY NEIGHBOUR")
-    uids = [f"{digit * 8}-0000-0000-0000-{digit * 12}" for digit in "ab"]
-    noisy, _ = (make_cgroup("kubepods.slice/kubepods-burstable.slice/kubepods-burstable-"
-                            f"pod{uid.replace('-', '_')}.slice/cri-containerd-{'1' * 64}.scope")
-                for uid in uids)
-    stack = start(recipe.config)
-    prometheus = Prometheus(Proxy(stack), {"node": stack.host}, {
-        "kube_pod_info": {"uid": uids[0], "namespace": "shop", "pod": "db-0"}})
-
-    def misses_by_pod():
-        cgroups.work(noisy, 1, rounds=2000)
-        return {sample.labels["pod"]: sample.value
-                for sample in prometheus.query(recipe.examples[1]) if sample.value}
-
-    assert list(wait_until(misses_by_pod, "the pod to be named")) == ["db-0"]
 
 
 def test_what_a_job_used_and_lending_it_the_counters(start, make_cgroup):
