@@ -88,7 +88,7 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
 {
     struct event_set *old_events = resolve ? collector->events : NULL;
     struct plan *old_plan = collector->plan;
-    uint64_t began = clock_now(), now;
+    uint64_t began = clock_now(), now, gap;
 
     if (resolve)
         collector->events =
@@ -112,8 +112,10 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     /* The answers so far are kept, so the next plan gets further. */
     collector->limits_changed = collector->probe.ran_out_of_time;
     now = clock_now();
-    collector->next_plan_at =
-        now + MIN(MAX(2 * (now - began), SHORTEST_PLAN_GAP_NS), LONGEST_PLAN_GAP_NS);
+    /* BPF counts a new cgroup before it is planned, so a longer wait loses nothing. */
+    gap = now - began;
+    gap *= collector->plan->attributes && !resolve && !collector->limits_changed ? 100 : 2;
+    collector->next_plan_at = now + MIN(MAX(gap, SHORTEST_PLAN_GAP_NS), LONGEST_PLAN_GAP_NS);
     /* BPF has failed, so the kernel's events take over. */
     if (collector->plan->attributes && collector->monitor.attribution.error)
         replan(collector, false, false, work_ns);

@@ -30,7 +30,7 @@ static const struct command {
      "[-h HOST | -a ARCHIVE] [-C CPU] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-l LEVEL]",
      "where the pipeline's slots go, as a tree"},
     {"reload", "", 0, 0, command_reload, "", "make the running agent read its config again"},
-    {"rewrite", "h:", 1, INT_MAX, command_rewrite, "ARCHIVE...",
+    {"rewrite", "h:", 1, INT_MAX, command_rewrite, "[-h HOST] ARCHIVE...",
      "rules that let the stock agent's archives merge with ours"},
     {"compare", "", 0, 1, command_compare, "[FILE]",
      "a config's events and metrics beside perf stat's"},
