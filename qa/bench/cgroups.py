@@ -197,14 +197,15 @@ def _perf_with_bpf() -> list[str] | None:
 
 
 def _report_switches(report: Report, plain: Switches, counting: dict[str, Switches]) -> None:
-    added = {name: (each.counted - plain.counted) * each.within_ns
-             for name, each in counting.items()}
+    # One scale for all, since a shared host may have been slow in every round of one method.
+    best_ns = min(each.within_ns for each in [*counting.values(), plain])
+    added = {name: (each.counted - plain.counted) * best_ns for name, each in counting.items()}
     report.table("A context switch, ns", [*counting, "no counting"])
     report.row("within one counted cgroup",
                [each.within_ns for each in [*counting.values(), plain]])
     report.row("added to that between two counted cgroups", added.values())
     report.row("added to that between two other cgroups",
-               [(each.others - plain.others) * each.within_ns for each in counting.values()])
+               [(each.others - plain.others) * best_ns for each in counting.values()])
     if "bpf" in added:
         report.at_most("BPF's share of what events add to a switch between cgroups",
                        added["bpf"] / added["events"], 0.7)
