@@ -8,6 +8,8 @@
 
 #include "plan/targets.h"
 
+#define MOVES_MISCOUNT "a running task that is moved can add its CPU's earlier counts to its cgroup"
+
 enum {
     /* For the cgroups that no section chooses, which BPF must tell apart all the same. */
     SPARE_ROWS = 1024,
@@ -111,10 +113,10 @@ const char *collector_cgroup_method_reason(const struct collector *collector)
                                   : "no event counts by cgroup";
     if (!attribution->features.has_names)
         return "the kernel allows it, but without BTF a cgroup that lasts under a second may show "
-               "only in those above it, and a running task that is moved takes some counts along";
+               "only in those above it, and " MOVES_MISCOUNT;
     if (!attribution->features.follows_moves)
-        return "the kernel allows it, but a running task that is moved takes some counts along, "
-               "since following it needs CONFIG_FAIR_GROUP_SCHED, and no [agent] cpus";
+        return "the kernel allows it, but " MOVES_MISCOUNT
+               "; following it needs CONFIG_FAIR_GROUP_SCHED, and no [agent] cpus";
     return "the kernel allows it";
 }
 
