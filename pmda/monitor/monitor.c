@@ -81,18 +81,48 @@ static void release(struct monitor *monitor, struct counter *counter, uint64_t d
     group_release(group, counter);
 }
 
+/*
+ * Whether a finished cgroup had a value of the member, on whichever CPUs and by either method. Its
+ * series carries that value over, so a counter that is new may then stand at 0.
+ */
+static bool had_value(struct monitor *old, const struct member *member, const struct target *target)
+{
+    const struct counter *account = monitor_counter(old, member, NO_CPU, target);
+    struct counter_key key = {member->key, 0, target->id};
+    const struct counter *worst;
+
+    if (account)
+        return account->state == TOTAL_CURRENT;
+    if (!old->worst_of_cpus.count)
+        list_each (counter, &old->counters) {
+            struct counter_key *any_cpu;
+
+            if (!(*counter)->details || (*counter)->details->key.instance_cpu == NO_CPU)
+                continue;
+            any_cpu = pool_new(&old->pool, struct counter_key);
+            *any_cpu = (*counter)->details->key;
+            any_cpu->instance_cpu = 0;
+            worst = table_get(&old->worst_of_cpus, any_cpu, sizeof(*any_cpu));
+            if (!worst || worst->state == TOTAL_CURRENT)
+                table_put(&old->pool, &old->worst_of_cpus, any_cpu, sizeof(*any_cpu), *counter);
+        }
+    worst = table_get(&old->worst_of_cpus, &key, sizeof(key));
+    return worst && worst->state == TOTAL_CURRENT;
+}
+
 /* Its counters keep their totals, and take no descriptors. */
-static void add_finished_group(struct monitor *monitor, const struct monitor *old,
+static void add_finished_group(struct monitor *monitor, struct monitor *old,
                                const struct planned_group *planned, uint64_t deadline)
 {
     list_each (member, &planned->layout->members) {
-        struct counter *counter =
-            keep_counter(monitor, old, *member, planned->event_cpu.instance_cpu, planned->target);
+        int cpu = planned->event_cpu.instance_cpu;
+        bool is_new = !monitor_counter(old, *member, cpu, planned->target);
+        struct counter *counter = keep_counter(monitor, old, *member, cpu, planned->target);
 
         release(monitor, counter, deadline);
         counter->group = monitor->finished;
         counter_settle(counter);
-        if (counter->state == TOTAL_STALLED)
+        if (counter->state == TOTAL_STALLED || (is_new && had_value(old, *member, planned->target)))
             counter->state = TOTAL_CURRENT;
     }
 }
@@ -123,7 +153,7 @@ static void add_planned_group(struct monitor *monitor, const struct monitor *old
             group_apply_plan(pending.counters[i]->group, planned);
 }
 
-static struct account *add_accounts(struct monitor *monitor, const struct monitor *old,
+static struct account *add_accounts(struct monitor *monitor, struct monitor *old,
                                     const struct plan *plan)
 {
     const target_list *targets = &plan->targets[TARGET_CGROUP];
@@ -145,7 +175,7 @@ static struct account *add_accounts(struct monitor *monitor, const struct monito
             counters[column] = keep_counter(monitor, old, member, NO_CPU, target);
             counters[column]->group = columns ? columns[column] : NULL;
             /* It has not counted 0 if it had finished before the event began. */
-            if (is_new && target->finished_at)
+            if (is_new && target->finished_at && !had_value(old, member, target))
                 counters[column]->has_run = false;
         }
     }
@@ -180,7 +210,7 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     monitor->finished = pool_new(&monitor->pool, struct group);
     *monitor->finished = group_stand_in(NULL);
     monitor->counters = monitor->retired = (counter_list){0};
-    monitor->counters_by_key = (struct table){0};
+    monitor->counters_by_key = monitor->worst_of_cpus = (struct table){0};
     monitor->groups = monitor->batch = (group_list){0};
     monitor->pending = (pending_open_list){0};
     monitor->next_pending = 0;

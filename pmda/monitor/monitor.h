@@ -25,6 +25,7 @@ struct monitor {
     counter_list counters;
     counter_list retired; /* dropped by a plan, and kept until monitor_free_retired() */
     struct table counters_by_key;
+    struct table worst_of_cpus; /* of each member and target; filled when a new plan needs it */
     pending_open_list pending;
     size_t next_pending;
     group_list groups;

@@ -275,6 +275,33 @@ TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while)
     assert_string_equal(fixture_instances("cgroup.r1"), "");
 }
 
+TEST(a_finished_job_keeps_its_count_through_hotplug_and_changes_of_method)
+{
+    static const char bpf[] = "[cgroups]\nmatch = /no-such-*\nevents = r1\n";
+    const struct simulated_cgroup job = {1ULL << 40, &root, "no-such-job"};
+
+    start_with_bpf(bpf);
+    fixture_hotplug(9, false, "0-3,8,10-11", true);
+    run_on(2, &job);
+    fixture_wait(10);
+    run_on(2, &root);
+    fetch_only("cgroup.r1");
+    collector_cgroups_changed(fixture.collector);
+    for (int step = 0; step < 4; step++) {
+        if (step == 1)
+            fixture_reload(pool_printf(&fixture.pool, "%s[agent]\ncgroup_method = events\n", bpf));
+        else if (step == 2)
+            fixture_hotplug(9, true, "0-3,8-11", true);
+        else if (step == 3)
+            fixture_reload(pool_printf(&fixture.pool, "%sevents = r2\n", bpf));
+        fixture_wait(1000);
+        fixture_fetch();
+        assert_near(fixture_value("cgroup.r1", "/no-such-job"), 10 * 3001, 1e-9);
+    }
+    assert_string_equal(collector_cgroup_method(fixture.collector), "bpf");
+    assert_true(isnan(fixture_value("cgroup.r2", "/no-such-job")));
+}
+
 TEST(a_short_job_has_a_value_though_it_ran_on_one_core_type)
 {
     const struct simulated_cgroup job = {1ULL << 40, &root, "no-such-job"};
@@ -380,6 +407,7 @@ int main(void)
         FIXTURE_TEST(a_starved_group_is_split_though_only_cgroups_are_fetched),
         FIXTURE_TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups),
         FIXTURE_TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while),
+        FIXTURE_TEST(a_finished_job_keeps_its_count_through_hotplug_and_changes_of_method),
         FIXTURE_TEST(a_short_job_has_a_value_though_it_ran_on_one_core_type),
         FIXTURE_TEST(rows_are_used_again_though_no_client_fetches),
         FIXTURE_TEST(rows_are_used_again_and_a_full_table_harms_no_other_count),
