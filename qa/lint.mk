@@ -16,8 +16,12 @@ lint-format:
 
 lint-tidy: $(TIDY)
 
+# How far the analyzer follows a function's paths. Its own limit of 225000 takes four times as long.
+TIDY_NODES ?= 30000
+
 tidy/%:
-	clang-tidy --quiet $* -- $(CPPFLAGS) -Iqa/helpers $(CFLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $* -- $(CPPFLAGS) -Iqa/helpers $(CFLAGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 tidy/%.bpf.c:
 	clang-tidy --quiet --checks=-performance-no-int-to-ptr $*.bpf.c -- $(BPF_FLAGS) -DWITH_BTF \
@@ -46,5 +50,6 @@ lint-js:
 lint-man:
 	mandoc -Tlint -Wwarning man/*.[1-8]
 
+# Only gcc finds more when it optimises.
 lint-gcc lint-clang: lint-%:
-	$(MAKE) all unit-programs B=$(B)/$* CC=$* WERROR=1
+	$(MAKE) all unit-programs B=$(B)/$* CC=$* WERROR=1 $(if $(filter clang,$*),CFLAGS=-O0)

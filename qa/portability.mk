@@ -12,6 +12,7 @@ portability: $(PORTS:%=portability-%)
 # The host's headers come last, for libpfm and inih.
 $(PORTS:%=portability-%): portability-%:
 	+@$(SUBMAKE) -s portable-objects B=$(B)/$* WERROR=1 CFLAGS='-Wcast-align -Wshorten-64-to-32' \
-		CC='clang --target=$* -nostdlibinc -isystem /usr/$*/include -idirafter /usr/include'
+		CC='clang --target=$* -nostdlibinc -isystem /usr/$*/include -idirafter /usr/include' \
+		BPF_FLAGS='-target bpf -O2 -g -Ipmda -idirafter /usr/$*/include'
 
 portable-objects: $(call objects,$(call stage_sources,$(PORTABLE_STAGES)))
