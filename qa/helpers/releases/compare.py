@@ -17,6 +17,8 @@ Metadata = dict[tuple[str, str], Any]
 _FREE_INSTANCES = ("perfevent.group.", "perfevent.status.config.")
 # It has an instance for each event and output, so it grows when a bundle does.
 _GROWING_INSTANCES = "perfevent.status.event."
+# What a cgroup's path says of it. The first release gave only the path.
+_PATH_LABELS = {"unit", "pod_uid", "container_id", "job_id"}
 # The Python binding's lookup fails for more names than fit in one 64 KiB request.
 _NAMES_PER_FETCH = 200
 
@@ -36,7 +38,9 @@ def metadata(client: Client) -> Metadata:
         indom = f"indom {desc.indom}"
         instances, labels = client.instances(name), client.instance_labels(name)
         for number, instance in instances.items():
-            found[indom, f"instance {instance}"] = number, labels.get(instance)
+            found[indom, f"instance {instance}"] = number, {
+                key: value for key, value in labels.get(instance, {}).items()
+                if key not in _PATH_LABELS or not instance.startswith("/")}
         if not name.startswith(_GROWING_INSTANCES):
             found[indom, "size"] = len(instances)
     return found

@@ -142,8 +142,8 @@ def test_cgroups_that_come_and_go_do_not_make_an_events_total_fall(tree, start):
 def soak_config(tree, step):
     lines = ["soft.page-faults 1", "soft.ev1 0", f"soft.tagged tag:{step % 50}", "soft.ev10"]
     return "\n".join([
-        tree.config(), "[dynamic]", "soft.clock", *lines[step % 3:][:2], "[bundles]", "own",
-        *["os", "[sum:derived]", "soft.clock"] * (step % 2), ""])
+        tree.config(extra="linger = 0"), "[dynamic]", "soft.clock", *lines[step % 3:][:2],
+        "[bundles]", "own", *["os", "[sum:derived]", "soft.clock"] * (step % 2), ""])
 
 
 def soak_bundle(step):

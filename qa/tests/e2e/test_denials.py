@@ -28,7 +28,7 @@ def assert_warned(stack, cause):
 @pytest.mark.parametrize("call", ["inotify_add_watch", "inotify_init1"])
 def test_cgroups_are_found_by_fetching(tree, start, call):
     tree.make("old")
-    stack = start(tree.config(), **denying(call))
+    stack = start(tree.config(extra="linger = 0"), **denying(call))
     assert_warned(stack, "cannot watch every cgroup")
     tree.make("new")
     (tree.root / "old").rmdir()

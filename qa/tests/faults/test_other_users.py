@@ -100,7 +100,9 @@ def test_wakeups_are_bounded_however_fast_the_lock_is_taken(new_stack):
     # The agent tests the lock at most every 20 ms. A slow machine only raises this bound.
     assert wakeups() - before < 20 + 200 * (time.monotonic() - began)
     checker.await_counting()
-    assert stack.log == log
+    added = stack.log.removeprefix(log).splitlines()
+    assert all("Info: paused for" in line or "Info: counting again" in line for line in added)
+    assert len(added) < 2 + 100 * (time.monotonic() - began)
 
 
 def test_refused_stores_leave_no_trace(new_stack):
