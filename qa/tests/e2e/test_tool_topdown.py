@@ -361,7 +361,10 @@ def test_a_time_that_no_sample_covers(write):
     assert "runs from 2001-09-09 01:46:40 to 2001-09-09 02:46:40" in refusal(archive, "-S", "2hour")
 
 
-def test_a_directory_of_archives(write):
+def test_a_directory_of_archives(write, monkeypatch, tmp_path_factory):
+    # libpcp leaks its name table when it goes from one archive to the next.
+    (leaks := tmp_path_factory.mktemp("lsan") / "leaks").write_text("leak:__pmFixPMNSHashTab\n")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={leaks}:print_suppressions=0")
     write(OTHER, name="first")
     write(OTHER + ONE, [(100, KINDS), (110, KINDS)], name="second")
     directory = write(OTHER, [(200, KINDS)], name="third").parent
