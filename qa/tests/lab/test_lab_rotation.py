@@ -53,7 +53,7 @@ def test_groups_are_planned_anew_when_fewer_of_them_run_at_once(start):
 def test_a_formulas_terms_see_the_same_load(start):
     """Each turn has another load, so terms in different groups would be far apart."""
     stack = start("[bundles]\nipc\nbranch\ntopdown\n")
-    assert len(groups(stack, "cpu/cpu1/")) == 3
+    assert len(groups(stack, "cpu/cpu1/")) == 4
     names = [f"perfevent.bundle.{output}" for output in (
         "topdown.bad_speculation", "topdown.slots", "ipc.instructions", "ipc.cycles")]
     hardware.vary_load(100, period=70)

@@ -269,7 +269,7 @@ TEST(an_error_names_its_cause_and_its_cure)
 
 static const char *repeated(const char *part, size_t times)
 {
-    char *all = pool_alloc(&fixture.pool, times + 1, strlen(part)), *end = all;
+    char *all = pool_alloc(&fixture.pool, times * strlen(part) + 1, 1), *end = all;
 
     while (times--)
         end = stpcpy(end, part);

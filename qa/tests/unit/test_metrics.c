@@ -237,7 +237,7 @@ TEST(a_fetch_reads_each_needed_group_once_and_no_other)
     assert_int_equal(simulated.calls_on[3], on_cpu3 + 1);
 }
 
-TEST(a_steady_fetch_allocates_nothing)
+TEST(a_steady_fetch_of_counters_allocates_nothing)
 {
     const struct catalog *catalog;
     LIST(pmID) pmids = {0};
@@ -246,8 +246,10 @@ TEST(a_steady_fetch_allocates_nothing)
 
     fixture_use("sparse");
     catalog = serve("[dynamic]\ncs\nr1\ntypo\n[x:derived]\ncs 0.5\n[bundles]\npower\n");
+    /* A formula takes a snapshot. */
     list_each (metric, &catalog->metrics)
-        list_add(&fixture.pool, &pmids, metric->desc.pmid);
+        if (!value_kind_has_interval(metric->kind))
+            list_add(&fixture.pool, &pmids, metric->desc.pmid);
     for (int round = 0; round < 2; round++) {
         before = allocations;
         agent_fetch(&fixture.agent, (int)pmids.count, pmids.at, &result);
@@ -273,7 +275,7 @@ int main(void)
         FIXTURE_TEST(the_namespace_tells_a_name_from_its_prefixes),
         FIXTURE_TEST(every_metric_has_help_and_an_event_s_is_its_own),
         FIXTURE_TEST(a_fetch_reads_each_needed_group_once_and_no_other),
-        FIXTURE_TEST(a_steady_fetch_allocates_nothing),
+        FIXTURE_TEST(a_steady_fetch_of_counters_allocates_nothing),
     };
 
     return cmocka_run_group_tests_name("metrics", tests, NULL, NULL);

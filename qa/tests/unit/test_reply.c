@@ -18,6 +18,10 @@ static int plain_value(pmdaMetric *row, unsigned instance, pmAtomValue *atom)
     while (!metric->series && metric->indom &&
            metric->indom->instances.at[query.index]->id != (int)instance)
         query.index++;
+    if (metric->builtin && metric->builtin->real) {
+        atom->d = metric->builtin->real(query);
+        return !isnan(atom->d);
+    }
     if (metric->builtin && !metric->series) {
         if (metric->builtin->text)
             atom->cp = (char *)metric->builtin->text(query);
