@@ -64,4 +64,4 @@ def test_a_formulas_terms_see_the_same_load(start):
 
     # Level 1 needs six counters, and the watchdog has one of them.
     assert "do not fit" in reason(stack, "bundle.topdown.smt_contention")
-    assert "smt_contention, slots are counted at" in stack.run("pcp-perfevent", "check").stdout
+    assert "topdown.smt_contention are counted at" in stack.run("pcp-perfevent", "check").stdout
