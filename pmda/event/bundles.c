@@ -237,12 +237,15 @@ static void add_output(const struct binding *binding, const struct bundle_output
     const char *error;
 
     if (!definition) {
-        list_add(binding->pool, lacking, declared->name);
+        bool has_ratio = definitions_find(&binding->variant->ratios, declared->name);
+
+        if (!has_ratio)
+            list_add(binding->pool, lacking, declared->name);
         output.optional = true;
-        outputs_refuse_quietly(binding->outputs, output,
-                               pool_printf(binding->pool,
-                                           "the variant %.60s has no way to count it",
-                                           binding->variant->name));
+        outputs_refuse_quietly(
+            binding->outputs, output,
+            pool_printf(binding->pool, "the variant %.60s has %s", binding->variant->name,
+                        has_ratio ? "no count of it; use its ratio" : "no way to count it"));
         return;
     }
     output.unit = declared->unit;

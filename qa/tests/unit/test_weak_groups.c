@@ -54,6 +54,14 @@ TEST(every_formula_of_zen_4s_core_bundles_has_one_group)
     assert_null(strstr(fixture_problems(), "warning"));
 }
 
+TEST(a_category_that_has_only_a_ratio_is_not_called_uncountable)
+{
+    start_zen4(false);
+    assert_non_null(fixture_series("ratio.topdown.memory_bound"));
+    assert_null(fixture_series("bundle.topdown.memory_bound"));
+    assert_null(strstr(fixture_problems(), "memory_bound"));
+}
+
 TEST(only_what_cannot_fit_is_split_and_status_says_so)
 {
     start_zen4(true);
@@ -263,6 +271,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(every_formula_of_zen_4s_core_bundles_has_one_group),
+        FIXTURE_TEST(a_category_that_has_only_a_ratio_is_not_called_uncountable),
         FIXTURE_TEST(only_what_cannot_fit_is_split_and_status_says_so),
         FIXTURE_TEST(what_fits_at_once_is_opened_once),
         FIXTURE_TEST(an_event_is_copied_where_two_groups_cannot_share_it),
