@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
 from bench.clients import Clients, shuffled
-from bench.measure import TOOLS, cpu_ns, interleave, medians, pinned, read_calls, resident_mb
+from bench.measure import TOOLS, interleave, medians, pinned, resident_mb
 from bench.report import Report
 from bench.scale import SIMULATED_AGENT, simulated_calls
 from harness import programs
 from harness.cgroups import CgroupTree, usable_mount, why_no_bpf
-from harness.host import CPUS
+from harness.host import CPUS, cpu_ns, read_calls
 from harness.machine import format_cpus
 from harness.metrics import ACTIVE, STATUS
 from harness.programs import BUILD, run

@@ -7,8 +7,9 @@ import tempfile
 from contextlib import contextmanager
 from typing import Callable, Iterator, NamedTuple, Sequence
 
-from bench.measure import TOOLS, cpu_ns, interleave, medians, read_calls
+from bench.measure import TOOLS, interleave, medians
 from harness import programs
+from harness.host import cpu_ns, read_calls
 from harness.stack import Stack
 from harness.wait import wait_until
 

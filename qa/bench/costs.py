@@ -6,9 +6,9 @@ from statistics import median
 
 from bench.agents import AGENTS, new_stack, side_by_side, site_requests
 from bench.clients import with_pmlogger
-from bench.measure import TWO_CPUS, await_counters, resident_mb, wakeups
+from bench.measure import TWO_CPUS, await_counters, resident_mb
 from bench.report import Report
-from harness.host import CPUS
+from harness.host import CPUS, wakeups
 
 IDLE_SECONDS = 3
 

@@ -2,9 +2,7 @@
 """What an agent has spent, as the kernel sees it, and rounds that even out a noisy host."""
 
 import os
-import re
 from contextlib import contextmanager
-from pathlib import Path
 from statistics import median
 from typing import Callable, Iterator, Sequence, TypeVar
 
@@ -20,23 +18,6 @@ TOOLS = ROOT / os.environ.get("BENCH_BUILD", BUILD) / "qa/bench"
 TWO_CPUS = CPUS[:2]
 
 T = TypeVar("T")
-
-
-def _schedstat(pid: int, column: int) -> int:
-    return sum(int(file.read_text().split()[column])
-               for file in Path(f"/proc/{pid}/task").glob("*/schedstat"))
-
-
-def cpu_ns(pid: int) -> int:
-    return _schedstat(pid, 0)
-
-
-def wakeups(pid: int) -> int:
-    return _schedstat(pid, 2)
-
-
-def read_calls(pid: int) -> int:
-    return int(re.findall(r"syscr: (\d+)", Path(f"/proc/{pid}/io").read_text())[0])
 
 
 def resident_mb(pid: int) -> float:

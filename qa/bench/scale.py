@@ -12,8 +12,9 @@ from typing import NamedTuple
 from bench.agents import both_metrics, two_requests
 from bench.clients import Clients, median_costs
 from bench.fetching import LINEAR
-from bench.measure import await_counters, cpu_ns, interleave, resident_mb
+from bench.measure import await_counters, interleave, resident_mb
 from bench.report import Report
+from harness.host import cpu_ns
 from harness.metrics import ACTIVE
 from harness.programs import BUILD
 from harness.stack import Stack

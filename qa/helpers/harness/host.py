@@ -2,6 +2,7 @@
 """Facts about the machine that runs the tests, and about its processes."""
 
 import os
+import re
 from pathlib import Path
 
 from harness.machine import parse_cpus
@@ -14,6 +15,23 @@ PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 def process_status(pid: int) -> dict[str, list[str]]:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return {key: rest.split() for key, _, rest in (line.partition(":") for line in lines)}
+
+
+def _schedstat(pid: int, column: int) -> int:
+    return sum(int(file.read_text().split()[column])
+               for file in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+
+
+def cpu_ns(pid: int) -> int:
+    return _schedstat(pid, 0)
+
+
+def wakeups(pid: int) -> int:
+    return _schedstat(pid, 2)
+
+
+def read_calls(pid: int) -> int:
+    return int(re.findall(r"syscr: (\d+)", Path(f"/proc/{pid}/io").read_text())[0])
 
 
 def open_files(pid: int) -> list[str]:

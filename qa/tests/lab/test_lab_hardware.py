@@ -2,12 +2,13 @@
 """The simulated hardware is as awkward as the real, as perf and plain reads show."""
 
 import errno
+import os
 import time
-from pathlib import Path
 
 import pytest
 from pytest import approx
 
+from harness.host import cpu_ns, read_calls, wakeups
 from lab import hardware, perf, rates
 from lab.hardware import PMUS, RAW, Counter, pass_time, pmu_type, set_parameter
 
@@ -168,6 +169,4 @@ def test_a_partition_without_the_right_to_collect():
 
 
 def test_the_kernel_accounts_for_what_the_benchmark_measures():
-    io = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
-    cpu_ns, _, wakeups = map(int, Path("/proc/self/schedstat").read_text().split())
-    assert min(int(io["syscr"]), cpu_ns, wakeups) > 0
+    assert min(measure(os.getpid()) for measure in (cpu_ns, wakeups, read_calls)) > 0
