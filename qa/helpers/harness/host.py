@@ -3,9 +3,11 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 from harness.machine import parse_cpus
+from harness.wait import wait_until
 
 CPUS = parse_cpus(Path("/sys/devices/system/cpu/online").read_text())
 CPU_NAMES = [f"cpu{cpu}" for cpu in CPUS]
@@ -15,6 +17,15 @@ PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 def process_status(pid: int) -> dict[str, list[str]]:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return {key: rest.split() for key, _, rest in (line.partition(":") for line in lines)}
+
+
+def await_sleep(pid: int) -> None:
+    def slept() -> bool:
+        before = process_status(pid)["voluntary_ctxt_switches"]
+        time.sleep(1.2)
+        status = process_status(pid)
+        return status["voluntary_ctxt_switches"] == before and status["State"][0] == "S"
+    wait_until(slept, "a second without a wake-up")
 
 
 def _schedstat(pid: int, column: int) -> int:

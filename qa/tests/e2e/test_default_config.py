@@ -12,6 +12,7 @@ from harness import metrics
 from harness.programs import ROOT
 from harness.software_machine import MACHINE, needs_two_cpus
 from harness.wait import wait_until
+from oracle.tables import needs_tables
 
 DEFAULT = (ROOT / "config/perfevent.conf").read_text()
 EVERYWHERE = ["os", "ipc", "branch", "memory", "power"]
@@ -75,6 +76,7 @@ def test_this_machine_shows_something(start):
                "a context switch")
 
 
+@needs_tables
 def test_the_examples_work_when_uncommented(new_stack):
     config = re.sub(r"^#(?=\S)(?!hv_24x7|sched:)", "", DEFAULT, flags=re.MULTILINE)
     assert config.count("\n#") < DEFAULT.count("\n#")

@@ -2,15 +2,13 @@
 """Groups, the reads that a fetch costs, and descriptors."""
 
 import re
-import time
 
 import pytest
 
 from harness import metrics, trace
-from harness.host import open_counters, process_status
+from harness.host import await_sleep, open_counters
 from harness.metrics import ACTIVE, STATUS, value
 from harness.software_machine import BOTH, MACHINE, needs_two_cpus
-from harness.wait import wait_until
 
 pytestmark = needs_two_cpus
 
@@ -102,12 +100,8 @@ def test_an_agent_pinned_to_one_cpu_counts_them_all(start):
 
 
 def test_the_agent_sleeps_while_nobody_fetches(start):
-    stack = start(CONFIG + "[cgroups]\nmatch = /nonesuch/*\nevents = cpu-clock\n")
+    """BPF is left to the lab, since here other tests' moves between cgroups wake the agent."""
+    stack = start(CONFIG + "[cgroups]\nmatch = /nonesuch/*\nevents = cpu-clock\n"
+                           "[agent]\ncgroup_method = events\n")
     stack.run("perfalloc", "true")
-
-    def slept():
-        before = process_status(stack.agent_pid)["voluntary_ctxt_switches"]
-        time.sleep(1.2)
-        status = process_status(stack.agent_pid)
-        return status["voluntary_ctxt_switches"] == before and status["State"][0] == "S"
-    wait_until(slept, "a second without a wake-up")
+    await_sleep(stack.agent_pid)

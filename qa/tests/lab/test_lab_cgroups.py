@@ -7,6 +7,7 @@ Starting an agent is slow here, so most tests go from one method to the other by
 import pytest
 
 from harness import programs
+from harness.host import await_sleep
 from harness.metrics import STATUS
 from harness.programs import BUILD
 from harness.wait import wait_until
@@ -68,6 +69,7 @@ def test_cgroups_take_turns_with_system_wide_events(start, busy):
         assert 0.1 < totals(stack, "dutycycle")["rb7"] < 0.9
         assert not any(totals(stack, cgroup=IDLE).values())
         assert set(states(stack).values()) <= {"counting", "multiplexed"}
+        await_sleep(stack.agent_pid)
     assert_counts(stack, raw_rates(general(3)))
 
 
