@@ -20,4 +20,13 @@ $1 ~ /^perf(ratio|view)\.[A-Za-z0-9_.]*$/ && $2 == "=" {
 	next
 }
 
+# Advice that does not apply must not need pmcd.pid, which only pmlogger's archives are sure to have.
+$1 == "advice.formula" && sub(/ && pmcd\.pid > 0\)$/, ")") {
+	present = substr($0, index($0, "("))
+	gsub(/ == 0/, "", present)
+	gsub(/&&/, "||", present)
+	print $1 " = " present " ? novalue() : (1 / (pmcd.pid > 0))"
+	next
+}
+
 { print }
