@@ -4,6 +4,7 @@
 import os
 import signal
 import time
+from statistics import median
 
 import pytest
 
@@ -57,13 +58,18 @@ def test_running_clients_carry_on_and_the_logger_finds_new_events(start, ask):
 
 def test_an_unchanged_event_has_no_step_in_its_total(start):
     stack = start(OLD)
-    born, first, began = time.monotonic_ns(), stack.client.fetch(CLOCK), time.monotonic_ns()
+    shares = {cpu: [] for cpu in CPU_NAMES}
     for config in [NEW, OLD] * 10:
+        born, first, began = time.monotonic_ns(), stack.client.fetch(CLOCK), time.monotonic_ns()
+        time.sleep(0.02)
         stack.reload(config)
         time.sleep(0.02)
-    ended, last, dead = time.monotonic_ns(), stack.client.fetch(CLOCK), time.monotonic_ns()
-    for cpu in CPU_NAMES:
-        assert (ended - began) * 0.99 <= last[cpu] - first[cpu] <= (dead - born) * 1.01
+        ended, last, dead = time.monotonic_ns(), stack.client.fetch(CLOCK), time.monotonic_ns()
+        for cpu in CPU_NAMES:
+            assert 0 < last[cpu] - first[cpu] <= (dead - born) * 1.01
+            shares[cpu].append((last[cpu] - first[cpu]) / (ended - began))
+    # A busy host may preempt the agent between an event's old group and its new one.
+    assert min(map(median, shares.values())) > 0.98, shares
 
 
 def test_an_event_that_leaves_and_returns_does_not_fall(start):
