@@ -83,12 +83,17 @@ static void read_everything(struct collector *collector)
     monitor_read(&collector->monitor, clock_now() + PHASE_NS);
 }
 
+static uint64_t plan_gap(uint64_t wanted_ns)
+{
+    return MIN(MAX(wanted_ns, SHORTEST_PLAN_GAP_NS), LONGEST_PLAN_GAP_NS);
+}
+
 /* The old events and plan are freed last, as the old series still point into them. */
 static void replan(struct collector *collector, bool resolve, bool retry, uint64_t work_ns)
 {
     struct event_set *old_events = resolve ? collector->events : NULL;
     struct plan *old_plan = collector->plan;
-    uint64_t began = clock_now(), now, gap;
+    uint64_t began = clock_now(), now;
 
     if (resolve)
         collector->events =
@@ -112,10 +117,10 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     /* The answers so far are kept, so the next plan gets further. */
     collector->limits_changed = collector->probe.ran_out_of_time;
     now = clock_now();
+    collector->next_plan_at = collector->next_scan_at = now + plan_gap(2 * (now - began));
     /* BPF counts a new cgroup before it is planned, so a longer wait loses nothing. */
-    gap = now - began;
-    gap *= collector->plan->attributes && !resolve && !collector->limits_changed ? 100 : 2;
-    collector->next_plan_at = now + MIN(MAX(gap, SHORTEST_PLAN_GAP_NS), LONGEST_PLAN_GAP_NS);
+    if (collector->plan->attributes && !resolve)
+        collector->next_scan_at = now + plan_gap(100 * (now - began));
     /* BPF has failed, so the kernel's events take over. */
     if (collector->plan->attributes && collector->monitor.attribution.error)
         replan(collector, false, false, work_ns);
@@ -149,14 +154,20 @@ static bool series_are_stale(const struct collector *collector)
            !collector_has_changes(collector);
 }
 
+static uint64_t changes_due(const struct collector *collector)
+{
+    if (collector->machine_changed || collector->limits_changed || collector->monitor.needs_plan)
+        return collector->next_plan_at;
+    return collector->cgroups_changed ? collector->next_scan_at : NEVER;
+}
+
 static uint64_t unfinished_work_due(const struct collector *collector)
 {
     if (monitor_is_busy(&collector->monitor) || collector->monitor.needs_starvation_check ||
         series_are_stale(collector) || interval_shared_are_due(collector) ||
         collector->monitor.attribution.tree.has_seen_a_move)
         return 0;
-    return MIN(collector_has_changes(collector) ? collector->next_plan_at : NEVER,
-               collector->starvation.check_at ?: NEVER);
+    return MIN(changes_due(collector), collector->starvation.check_at ?: NEVER);
 }
 
 void collector_start(struct collector *collector, enum collector_mode mode, uint64_t deadline)
@@ -332,7 +343,7 @@ static void apply_changes(struct collector *collector)
         collector->monitor.needs_plan)
         replan(collector, resolve, retry, PHASE_NS);
     else
-        collector->next_plan_at = clock_now() + SHORTEST_PLAN_GAP_NS;
+        collector->next_plan_at = collector->next_scan_at = clock_now() + SHORTEST_PLAN_GAP_NS;
     if (scan)
         attribution_end_scan(&collector->monitor);
 }
@@ -356,7 +367,7 @@ uint64_t collector_step(struct collector *collector)
         collector->limits_changed = true;
         collector->regroups++;
     }
-    if (collector_has_changes(collector) && clock_now() >= collector->next_plan_at)
+    if (clock_now() >= changes_due(collector))
         apply_changes(collector);
     else if (monitor_is_busy(monitor))
         monitor_work(monitor, clock_now() + SLICE_NS);

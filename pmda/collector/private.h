@@ -39,6 +39,7 @@ struct collector {
     bool machine_changed, cpus_changed, cgroups_changed, access_changed, limits_changed;
     bool counters_are_new; /* to work that had already begun; see snapshots_move() */
     uint64_t next_plan_at; /* planning waits until then, so that churn cannot keep the agent busy */
+    uint64_t next_scan_at; /* or until then, if only cgroups have changed */
     uint64_t repair_at, repair_delay;
 };
 

@@ -136,6 +136,7 @@ def test_totals_on_both_core_types_survive_hotplug_and_perfalloc(start, busy):
         assert_work_is_counted(stack, busy, 2)
         before = totals(stack)
         set_online(2, False)
+        wait_until(lambda: all(totals(stack).values()), "a plan without that CPU")
         assert totals(stack) == before
         set_online(2, True)
         wait_until(lambda: cgroups.work(busy, 2, rounds=1)

@@ -253,6 +253,18 @@ TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups)
     assert_near(fixture_rate("cgroup.r1", "/"), machine_rate(1), 1e-6);
 }
 
+TEST(hotplug_does_not_wait_as_long_as_new_cgroups_do)
+{
+    start_with_bpf("[cgroups]\nmatch = /\nevents = r1\n");
+    /* The waits grow with the time that a plan took. */
+    simulated.open_ns = MILLISECOND;
+    fixture_start("[cgroups]\nmatch = /\nevents = r1\n");
+    fixture_hotplug(9, false, "0-3,8,10-11", true);
+    fixture_wait(150);
+    fixture_fetch();
+    assert_false(isnan(fixture_value("cgroup.r1", "/")));
+}
+
 TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while)
 {
     const struct simulated_cgroup job = {1ULL << 40, &root, "no-such-job"};
@@ -406,6 +418,7 @@ int main(void)
         FIXTURE_TEST(the_root_has_the_machine_s_count_through_every_change),
         FIXTURE_TEST(a_starved_group_is_split_though_only_cgroups_are_fetched),
         FIXTURE_TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups),
+        FIXTURE_TEST(hotplug_does_not_wait_as_long_as_new_cgroups_do),
         FIXTURE_TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while),
         FIXTURE_TEST(a_finished_job_keeps_its_count_through_hotplug_and_changes_of_method),
         FIXTURE_TEST(a_short_job_has_a_value_though_it_ran_on_one_core_type),
