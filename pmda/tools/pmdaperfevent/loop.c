@@ -178,6 +178,9 @@ void daemon_loop(struct daemon *daemon)
         if ((ready & 1U << PMCD && poll_unwatched(daemon)) ||
             is_time_to_work(daemon, ready & 1U << PMCD))
             do_what_is_due(daemon);
+        /* One holder may have followed another since the lock was last tested. */
+        if (ready & 1U << PMCD && daemon->lock.paused)
+            pause_update(&daemon->agent, daemon->lock.fd);
         if (ready & 1U << PMCD && __pmdaMainPDU(&daemon->dispatch) < 0)
             return;
     }
