@@ -37,6 +37,7 @@ class Meter:
         self._client: Client = stack.new_client()
         self._risen: dict[tuple[str, Any], tuple[float, float]] = {}
         self._span = (0.0, 0.0)
+        self._is_stock = stack.stock
         fetch = self._client.context.pmFetch
 
         # Only the fetch itself is timed, and not the lookups around it.
@@ -73,7 +74,8 @@ class Meter:
             else:
                 faults = ["no interval could be timed well enough"]
                 samples.append(last)
-            time.sleep(0.25 * (len(samples) != 1))
+            # Stock loses an interval so short that an event had no turn in it.
+            time.sleep(0.25 * (len(samples) != 1 or self._is_stock))
         raise AssertionError("\n".join(faults))
 
     @staticmethod
