@@ -58,6 +58,11 @@ struct cursor {
     int level;
 };
 
+static __always_inline __u32 hash(__u64 key, int bits)
+{
+    return (__u32)(key * 0x9e3779b97f4a7c15 >> (64 - bits));
+}
+
 #ifdef WITH_BTF
 
 /* libbpf fits these to the running kernel. */
@@ -132,6 +137,14 @@ static __always_inline __u64 id_of(__u64 task)
 static __always_inline __u64 current_id(void)
 {
     return settings.is_v1 ? id_of(bpf_get_current_task()) : bpf_get_current_cgroup_id();
+}
+
+/* No earlier than the last move of the task's process, whose threads share `signal`. */
+static __always_inline __u64 *last_move_of(__u64 task)
+{
+    __u64 process = (__u64)BPF_CORE_READ((const struct task_struct *)task, signal);
+
+    return &variables.last_move[hash(process, PROCESS_HASH_BITS)];
 }
 
 /* During a switch this is already the next task. */
@@ -320,7 +333,7 @@ __noinline int spill(__u32 index, __u32 generation)
 /* Makes a cgroup the one that this CPU counts for. */
 static __always_inline void enter(struct cpu_state *state, __u32 cpu, __u64 id, __u64 task)
 {
-    __u32 place = (__u32)(id * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS));
+    __u32 place = hash(id, CACHE_BITS);
     __u32 index = cpu * CACHE_ENTRIES + place;
     struct cache_entry *entry = bpf_map_lookup_elem(&cache, &index);
 
@@ -368,21 +381,23 @@ __noinline int charge(__u32 cpu)
 
 /*
  * A running task can be moved to another cgroup. If the next task is known at a switch, it is
- * entered as it begins, and what it did before a move stays with the old cgroup. Without a move the
- * current task is the better guide, since the kernel skips the program at a switch away from a task
- * that is using a BPF map, or that it hides from perf.
+ * entered as it begins, and what it did before a move stays with the old cgroup. Without a move of
+ * its own the current task is the better guide, since the kernel skips the program at a switch away
+ * from a task that is using a BPF map, or that it hides from perf.
  */
 static __always_inline void end_slice(struct cpu_state *state, __u32 cpu)
 {
     __u64 task = bpf_get_current_task();
 
-    if (!state->run_queue) {
+    if (!state->run_queue)
         enter(state, cpu, current_id(), task);
-    } else if (state->task != task && state->moves == variables.moves &&
-               state->id != current_id()) {
+#ifdef WITH_BTF
+    else if (state->task != task && state->id != current_id() &&
+             *last_move_of(task) <= state->moves) {
         state->skipped_switches++;
         enter(state, cpu, current_id(), task);
     }
+#endif
     charge(cpu);
 }
 
@@ -443,7 +458,7 @@ int on_move(const __u64 *arguments)
     bool runs_elsewhere = (__u64)task != bpf_get_current_task() && BPF_CORE_READ(task, on_cpu);
 
     /* The kernel moves one process at a time. */
-    variables.moves++;
+    *last_move_of((__u64)task) = ++variables.moves;
     if (!state || !state->is_attached || !state->run_queue)
         return 0;
     end_slice(state, cpu);

@@ -8,6 +8,7 @@ enum {
     CACHE_BITS = 6,
     CACHE_ENTRIES = 1 << CACHE_BITS, /* for each CPU */
     CGROUP_NAME_SIZE = 256,
+    PROCESS_HASH_BITS = 6,
     NEWS_SIZE = 1 << 20,
     NEWS_WAKEUP_SIZE = 4096
 };
@@ -70,4 +71,5 @@ struct program_variables {
     __u64 unannounced;          /* how often a new cgroup found the buffer of news full */
     __u64 unannounced_reserved; /* and how often that was one with a reserved row */
     __u64 moves;                /* of processes from one cgroup to another */
+    __u64 last_move[1 << PROCESS_HASH_BITS]; /* that count, by a hash of the process moved */
 };

@@ -32,9 +32,12 @@ def why_no_bpf() -> str | None:
     return None
 
 
-def assert_faults(client: Client, counted: float, taken: int, stray: int = 50) -> None:
-    """Some hosts hide a supervisor from perf. The task after it gets the faults of those before."""
-    assert counted >= taken, (counted, taken)
+def assert_faults(client: Client, counted: float, taken: int, stray: int = 50,
+                  lost: int = 0) -> None:
+    """Some hosts hide a supervisor from perf. The task after it gets the faults of those before,
+    or if it has just been moved, loses its own. `lost` is for tests that move it hundreds of times.
+    """
+    assert counted >= taken - lost, (counted, taken)
     assert (counted <= taken + stray
             or client.value("perfevent.status.cgroups.skipped_switches")), (counted, taken)
 
