@@ -7,6 +7,8 @@ BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client count_values floor pingpong spi
 BENCH_AGENT := $(B)/qa/bench/simulated_agent
 BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \
 	PYTHONPATH=qa/helpers:qa $(PYTHON) -m bench
+# The benchmark shares the tests' helpers, and measures the vendors' tables from Linux's source.
+BENCH_PACKAGES := qa/helpers/harness/packages qa/helpers/oracle/packages qa/tests/packages
 
 .PHONY: bench bench-lab bench-programs
 
@@ -23,12 +25,12 @@ $(BENCH_TOOLS) $(BENCH_AGENT):
 bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT)
 
 bench:
-	@qa/install-packages qa/helpers/harness/packages qa/bench/packages
+	@qa/install-packages $(BENCH_PACKAGES) qa/bench/packages
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
 	@$(BENCH_RUN) $(BENCH)
 
 bench-lab:
-	@qa/install-packages qa/helpers/harness/packages qa/helpers/lab/packages
+	@qa/install-packages $(BENCH_PACKAGES) qa/helpers/lab/packages
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
 	@for machine in sapphire-rapids skylake-sp; do \
 		qa/helpers/lab/guest.py --build $(B) --cpus 64 --machine $$machine \
