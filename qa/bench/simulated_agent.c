@@ -19,6 +19,8 @@ enum {
     POWER_COUNTERS = 6,
     HV_24X7_TYPE = 11,
     XEON_COUNTERS = 8,
+    /* Formulas divide by differences of counts, which must not round to 0 in a short interval. */
+    XEON_SPEED = 1000,
     MSR_TYPE = 8
 };
 
@@ -40,6 +42,7 @@ __attribute__((constructor)) static void set_up(void)
     simulated_reset();
     simulated.topdown = getenv("BENCH_XEON") != NULL;
     simulated.counters = simulated.topdown ? XEON_COUNTERS : POWER_COUNTERS;
+    simulated.speed = simulated.topdown ? XEON_SPEED : 1;
     simulated.free_types |= 1 << (simulated.topdown ? MSR_TYPE : HV_24X7_TYPE);
     simulated.open_ns = simulated.read_ns =
         1000 * strtoull(getenv("BENCH_CALL_US") ?: "0", NULL, 10);

@@ -52,12 +52,13 @@ void simulated_reset(void)
     simulated =
         (struct simulated){.counters = 4,
                            .free_types = 1 << PERF_TYPE_SOFTWARE | 1 << PERF_TYPE_TRACEPOINT,
-                           .descriptor_limit = 1 << 24};
+                           .descriptor_limit = 1 << 24,
+                           .speed = 1};
 }
 
 uint64_t simulated_rate(const struct encoding *encoding, int cpu)
 {
-    return 1000 * (uint64_t)(cpu + 1) + encoding->config[0] % 997;
+    return simulated.speed * (1000 * (uint64_t)(cpu + 1) + encoding->config[0] % 997);
 }
 
 static uint32_t pmu_of(const struct encoding *encoding)

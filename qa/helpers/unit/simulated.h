@@ -20,6 +20,7 @@ struct simulated {
     bool watchdog;       /* the NMI watchdog counts cycles on type 4 */
     bool has_bpf;
     size_t descriptor_limit;
+    uint64_t speed; /* multiplies every rate */
     /* Optional: the counters that an event may use, and the errno with which to refuse an open. */
     uint64_t (*mask)(const struct encoding *encoding);
     int (*refuse)(const struct open_request *request, size_t group_size);
