@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # `make` builds into build/. The README lists the other targets.
 
-VERSION := 1.0.0
+VERSION := 2.0.0
 B ?= build
 
 CFLAGS ?= -O2 -g
