@@ -80,7 +80,7 @@ bool ids_name_clashes(const struct ids *ids, const char *metric)
     return table_get_text(&ids->subtrees, metric) != NULL;
 }
 
-/* A pin has the form of a member's record, so that release 1.0.0 can still read the file. */
+/* A pin has the form of a member's record, with the text's hash as its number. */
 bool ids_pin(struct ids *ids, const char *key, const char *text)
 {
     uint32_t pinned = ids_find(ids, ID_MEMBER, key);

@@ -29,20 +29,46 @@ static uint64_t add_to_checksum(uint64_t checksum, const struct id_record *recor
     return hash_bytes(checksum + record->number + record->kind, record->name, strlen(record->name));
 }
 
-/* "KIND NUMBER NAME" */
+/* Whether the name can be the rest of a line, which is trimmed when it is read. */
+static bool is_plain(const char *name)
+{
+    for (const char *c = name; *c; c++)
+        if (iscntrl((unsigned char)*c))
+            return false;
+    return *name && *name != ' ' && !text_ends(name, " ");
+}
+
+/* In place. False unless the text is pairs of hexadecimal digits. */
+static bool decode_hex(char *text)
+{
+    char *end = text;
+
+    for (const char *pair = text; *pair; pair += 2) {
+        uint64_t byte;
+
+        if (!pair[1] || !text_to_number((char[]){'0', 'x', pair[0], pair[1], '\0'}, &byte))
+            return false;
+        *end++ = (char)byte;
+    }
+    *end = '\0';
+    return true;
+}
+
+/* "KIND NUMBER NAME", or "KIND NUMBER=HEX" for a name that is not plain. */
 static bool read_record(struct ids *ids, char *line)
 {
-    const char *kind = strsep(&line, " "), *digits = strsep(&line, " ");
+    const char *kind = strsep(&line, " "), *end;
     uint64_t number;
+    char *name;
 
-    if (!line || !*line || !text_to_number(digits, &number) || number > UINT32_MAX)
+    if (!line || !(end = text_scan_number(line, &number)) || number > UINT32_MAX)
         return false;
-    for (const char *c = line; *c; c++)
-        if (!isgraph((unsigned char)*c))
-            return false;
+    name = line + (end - line) + 1;
+    if (*end == '=' ? !decode_hex(name) : *end != ' ' || !is_plain(name))
+        return false;
     for (int i = 0; i < ID_KINDS; i++)
         if (strcmp(kind, kinds[i]) == 0)
-            return ids_record(ids, (enum id_kind)i, line, (uint32_t)number);
+            return ids_record(ids, (enum id_kind)i, name, (uint32_t)number);
     return false;
 }
 
@@ -88,6 +114,19 @@ void state_load(struct state_file *file, struct ids *ids)
     pool_free(&scratch);
 }
 
+static void write_record(FILE *stream, const struct id_record *record)
+{
+    fprintf(stream, "%s %" PRIu32, kinds[record->kind], record->number);
+    if (is_plain(record->name)) {
+        fprintf(stream, " %s\n", record->name);
+        return;
+    }
+    fputc('=', stream);
+    for (const char *c = record->name; *c; c++)
+        fprintf(stream, "%02x", (unsigned char)*c);
+    fputc('\n', stream);
+}
+
 static int write_records(const struct ids *ids, int fd)
 {
     FILE *stream = fdopen(fd, "w");
@@ -101,8 +140,7 @@ static int write_records(const struct ids *ids, int fd)
     }
     fprintf(stream, HEADER "%d\n", FORMAT_VERSION);
     list_each (record, &ids->records) {
-        fprintf(stream, "%s %" PRIu32 " %s\n", kinds[(*record)->kind], (*record)->number,
-                (*record)->name);
+        write_record(stream, *record);
         checksum = add_to_checksum(checksum, *record);
     }
     fprintf(stream, FOOTER "0x%016" PRIx64 "\n", checksum);
