@@ -15,7 +15,10 @@ from harness.stack import Stack
 # To pin a release, add its commit.
 RELEASES = [
     "696d11fef00cf695c1c3e4cf068d61c4221f5157",   # 1.0.0
+    "a6e459998b54b40a2023b053e636ac42c430f347",   # also 1.0.0, with tables, formulas and BPF
 ]
+# Those that have [metrics], [cgroups] with BPF, and --json.
+RELEASES_WITH_FORMULAS = RELEASES[1:]
 
 BUILD_SECONDS = 600
 

@@ -19,6 +19,8 @@ _FREE_INSTANCES = ("perfevent.group.", "perfevent.status.config.")
 _GROWING_INSTANCES = "perfevent.status.event."
 # What a cgroup's path says of it. The first release gave only the path.
 _PATH_LABELS = {"unit", "pod_uid", "container_id", "job_id"}
+# A formula's place in the topdown tree, which a release may have had wrong.
+_TREE_LABELS = {"level", "parent"}
 # The Python binding's lookup fails for more names than fit in one 64 KiB request.
 _NAMES_PER_FETCH = 200
 
@@ -31,7 +33,8 @@ def metadata(client: Client) -> Metadata:
         desc = client.desc(name)
         found.update({(name, field): value for field, value in asdict(desc).items()})
         # One property, because an added label changes a series id as much as a lost one.
-        found[name, "labels"] = labels_but_parameters(client, name)
+        found[name, "labels"] = {key: value for key, value in labels_but_parameters(
+            client, name).items() if key not in _TREE_LABELS}
         if desc.indom is None or desc.indom in listed or name.startswith(_FREE_INSTANCES):
             continue
         listed.add(desc.indom)

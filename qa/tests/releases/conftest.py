@@ -3,9 +3,18 @@
 
 import pytest
 
-from releases.builds import RELEASES, Build, build_release
+from releases.builds import RELEASES, RELEASES_WITH_FORMULAS, Build, build_release
 
 
-@pytest.fixture(scope="session", params=RELEASES, ids=[commit[:7] for commit in RELEASES])
+def abbreviated(commit: str) -> str:
+    return commit[:7]
+
+
+@pytest.fixture(scope="session", params=RELEASES, ids=abbreviated)
 def release(request: pytest.FixtureRequest) -> Build:
+    return build_release(request.param)
+
+
+@pytest.fixture(scope="session", params=RELEASES_WITH_FORMULAS, ids=abbreviated)
+def formula_release(request: pytest.FixtureRequest) -> Build:
     return build_release(request.param)

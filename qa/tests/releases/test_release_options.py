@@ -12,7 +12,7 @@ from releases.builds import CURRENT
 pytestmark = pytest.mark.once
 
 # By the placeholder in a usage text. Nothing is done with them, since --help follows.
-ARGUMENTS = {"DBG": "appl0", "NUM": "127", "PORT": "44399", "USER": "root"}
+ARGUMENTS = {"DBG": "appl0", "DEBUG": "appl0", "NUM": "127", "PORT": "44399", "USER": "root"}
 
 # What the manual has and the usage texts do not.
 UNLISTED = {
@@ -37,6 +37,7 @@ def commands(usage):
         found.append([command])
         for letters, argument in re.findall(r"\[-(\w+)( [A-Z]+)?\]", synopsis):
             found += [[command, f"-{letter}", *argument.split()] for letter in letters]
+        found += [[command, option] for option in re.findall(r"\[(--\w+)\]", synopsis)]
     return found
 
 

@@ -3,13 +3,12 @@
 
 import pytest
 
-from harness.client import Client
-from harness.logger import Logger
 from harness.metrics import problems, value
 from harness.software_machine import MACHINE, needs_two_cpus
 from releases import configs
 from releases.builds import CURRENT
 from releases.compare import assert_kept, metadata
+from releases.upgrade import assert_archives_merge, assert_state_file_accepted
 
 # The names of these two events' values hash to the same PMID. The first in order of name gets it,
 # unless the other has it already.
@@ -20,12 +19,6 @@ PLACED = value("soft.ev1"), "indom"
 
 def config(*lines):
     return "\n".join(["[dynamic]", *lines, "[sum:derived]", "soft.ev1", "[bundles]", "os", ""])
-
-
-def assert_state_file_accepted(stack, earlier_problems):
-    reported = problems(stack.client)
-    assert len(reported) <= earlier_problems, reported
-    assert stack.state_file.name not in "".join([*reported, stack.log])
 
 
 @needs_two_cpus
@@ -70,24 +63,5 @@ def test_a_state_file_with_cgroups_and_bundles(release, new_stack, tree):
 @pytest.mark.parametrize("state", ["kept", "lost"])
 def test_archives_from_before_and_after_an_upgrade_merge(release, new_stack, state):
     stack = new_stack(configs.HOST + release.default_config)
-    archives = []
-    for name, build in ("before", release), ("after", CURRENT):
-        logger = Logger(build.start(stack), ["perfevent"], name)
-        logger.wait_for(value("cpu_clock"), 2)
-        stack.stop()
-        archives.append(logger.archive)
-        if state == "lost":
-            stack.state_file.unlink()
-    stack.run("pmlogextract", *archives, "merged")
-
-    def samples(archive, metric):
-        if not Client(archive).names(metric):
-            return []
-        return [values for values in Client(archive).records(metric) if values]
-
-    names = Client(archives[0]).names()
-    assert {value("cpu_clock"), "perfevent.bundle.os.page_faults"} <= set(names)
-    for metric in names:
-        before, after = (samples(archive, metric) for archive in archives)
-        assert after or not before or metric.startswith("perfevent.status."), metric
-        assert samples(stack.root / "merged", metric) == before + after, metric
+    names = assert_archives_merge(release, stack, value("cpu_clock"), state)
+    assert "perfevent.bundle.os.page_faults" in names
