@@ -56,14 +56,27 @@ static int by_old_id(const void *a, const void *b)
                      ((const struct instance_move *)b)->from);
 }
 
+/*
+ * Version 3 stores an indom as its difference from the one before. PCP 6.0's pmGetInDomArchive()
+ * crashes on a large one unless it has been expanded, which a search that finds nothing does.
+ */
+static void expand_indom(pmInDom indom)
+{
+    char *name;
+
+    if (pmNameInDomArchive(indom, (int)PM_IN_NULL, &name) >= 0)
+        free(name);
+}
+
 /* Stock numbers the instances by position, and we by CPU. */
 static instance_moves archived_instances(struct pool *pool, pmInDom indom)
 {
     instance_moves moves = {0};
-    int *ids;
+    int *ids, count;
     char **names;
-    int count = pmGetInDomArchive(indom, &ids, &names);
 
+    expand_indom(indom);
+    count = pmGetInDomArchive(indom, &ids, &names);
     for (int i = 0; i < count; i++) {
         const char *digits = text_after(names[i], "cpu");
         uint64_t cpu;

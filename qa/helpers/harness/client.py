@@ -158,6 +158,9 @@ class Client:
         ids, names = ctypes.POINTER(ctypes.c_int)(), ctypes.POINTER(ctypes.c_char_p)()
         lookup = pmapi.LIBPCP.pmGetInDomArchive if self._archive else pmapi.LIBPCP.pmGetInDom
         self.context.pmUseContext(self.context.ctx)
+        if self._archive:
+            # As expand_indom() in rewrite.c, against a crash in PCP 6.0.
+            pmapi.LIBPCP.pmNameInDomArchive(indom, -1, ctypes.byref(ctypes.c_char_p()))
         count = lookup(indom, ctypes.byref(ids), ctypes.byref(names))
         if count < 0:
             raise PcpError(count)

@@ -112,6 +112,23 @@ def test_an_archive_of_another_config_is_refused_and_left_as_it_was(start):
     assert samples(second, SWITCHES) == before
 
 
+def test_our_own_archive_needs_no_rules_however_its_cgroups_changed(start, tree):
+    """Install looks at every archive. PCP 6.0's libpcp can crash on such a one."""
+    metric = "perfevent.cgroup.software.cpu_clock.value"
+    tree.make(*(f"{kind}{n}" for kind in "ab" for n in range(20)))
+    ours = start(tree.config("a*"))
+    logger = Logger(ours, [metric], version=3)
+    logger.wait_for(metric, 1)
+    # pmlogger writes the small change as a difference, and the large one whole.
+    for pattern in "a*[!0]", "b*":
+        ours.reload(tree.config(pattern))
+        logger.wait_for(metric, 2)
+    logger.stop()
+    assert len(Client(logger.archive).instances(metric)) == 40
+    rules = ours.run("pcp-perfevent", "rewrite", logger.archive).stdout
+    assert [line for line in rules.splitlines() if not line.startswith("#")] == []
+
+
 @pytest.mark.parametrize("stock, arguments, complaint", [
     (False, ["no-such-archive"], "no-such-archive: "),
     (True, ["no-such-archive"], "agent"),
