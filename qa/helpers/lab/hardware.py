@@ -42,6 +42,7 @@ _CONTROLS = {"load": 100, "swing": 0, "stall": 0, "watts": 93, "platform_watts":
 _UNTIL_RESET = ExitStack()
 
 SOFTWARE, RAW = 1, 4
+_NO_EVENT = 2**32 - 1
 _PINNED = 1 << 2
 _BOTH_TIMES_AND_GROUP = 0b1011
 _PID_IS_CGROUP = 1 << 2
@@ -51,6 +52,12 @@ _LIBC = ctypes.CDLL(None, use_errno=True)
 
 def set_parameter(name: str, value: int) -> None:
     (PARAMETERS / name).write_text(str(value))
+
+
+def filter_events(*codes: int) -> None:
+    """As a hypervisor may: until the test ends, these core events open and do not count."""
+    (PARAMETERS / "filtered").write_text(",".join(map(str, codes or [_NO_EVENT])))
+    _UNTIL_RESET.callback(set_parameter, "filtered", _NO_EVENT)
 
 
 def reset() -> None:

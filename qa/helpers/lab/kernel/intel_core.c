@@ -33,6 +33,15 @@ module_param(efficiency_cores, uint, 0444);
 static struct level stall;
 module_param_cb(stall, &level_ops, &stall, 0644);
 
+/* If it is set, the machine is a VM with so many general counters, and a PMU as KVM offers one. */
+static unsigned guest_counters;
+module_param(guest_counters, uint, 0444);
+
+bool is_guest(void)
+{
+    return guest_counters;
+}
+
 static bool is_skylake(void)
 {
     return boot_cpu_data.x86_vfm == INTEL_SKYLAKE_X;
@@ -55,9 +64,15 @@ void intel_core_cpuid(u32 *eax, u32 *ebx, u32 *ecx, u32 *edx)
 {
     unsigned general = is_skylake() ? 4 : efficiency_cores ? 6 : GENERAL;
     unsigned fixed = is_skylake() || efficiency_cores ? 3 : FIXED;
+    unsigned version = is_skylake() ? 4 : 5;
     bool any_thread_deprecated = !is_skylake();
 
-    *eax = (is_skylake() ? 4 : 5) | general << 8 | 48 << 16 | 8 << 24;
+    if (is_guest()) {
+        version = 2;
+        general = guest_counters;
+        fixed = 3;
+    }
+    *eax = version | general << 8 | 48 << 16 | 8 << 24;
     *ebx = 0;
     *ecx = BIT(fixed) - 1;
     *edx = fixed | 48 << 5 | any_thread_deprecated << 15;
@@ -183,7 +198,7 @@ bool intel_core_access(u32 msr, u64 *value, bool write)
     case MSR_PERF_METRICS:
         return metrics_exchange(core, value, write);
     case MSR_IA32_PERF_CAPABILITIES:
-        *value = FULL_WIDTH_WRITES | (is_skylake() ? 0 : HAS_PERF_METRICS);
+        *value = FULL_WIDTH_WRITES | (is_skylake() || is_guest() ? 0 : HAS_PERF_METRICS);
         return !write;
     default:
         return false;

@@ -51,6 +51,7 @@ void intel_core_cpuid(u32 *eax, u32 *ebx, u32 *ecx, u32 *edx);
 void amd_cpuid(u32 *eax, u32 *ebx, u32 *ecx, u32 *edx);
 bool intel_core_has(unsigned feature);
 bool amd_has(unsigned feature);
+bool is_guest(void);
 
 /* Adds to a core counter, noting when real hardware would have interrupted. */
 void core_counter_add(u64 *counter, u64 count);

@@ -17,6 +17,8 @@ static const struct chosen intel_weights[] = {
     {0x0300, WEIGHT_REF_CYCLES},
     {0x013c, WEIGHT_REF_CYCLES},
     {0x0400, WEIGHT_SLOTS},
+    {0x01a4, WEIGHT_SLOTS},
+    {0x02a4, 420}, /* back-end slots */
     {0x00c0, 150}, /* instructions */
     {0x00c4, 30},  /* branches */
     {0x00c5, 3},   /* branch misses */
@@ -41,6 +43,19 @@ static const struct chosen amd_weights[] = {
     {0x1000060a0, 30},  /* to the other thread */
     {},
 };
+
+/* Events that a hypervisor filters: they open, and never count. */
+static unsigned filtered[8], filtered_count;
+module_param_array(filtered, uint, &filtered_count, 0644);
+
+static bool is_filtered(u64 config)
+{
+    for (unsigned i = 0; i < filtered_count; i++) {
+        if (filtered[i] == config)
+            return true;
+    }
+    return false;
+}
 
 /* 10 to 92. The modulus is prime, so one wrong bit always changes the weight. */
 unsigned rate_weight(u64 config, u64 config1)
@@ -67,7 +82,7 @@ unsigned rate_of_select(u64 select, u64 config1)
         3 * !!(select & ARCH_PERFMON_EVENTSEL_USR) + !!(select & ARCH_PERFMON_EVENTSEL_OS);
     unsigned weight = rate_weight(config, config1), cpu = smp_processor_id();
 
-    if (!(select & ARCH_PERFMON_EVENTSEL_ENABLE))
+    if (!(select & ARCH_PERFMON_EVENTSEL_ENABLE) || is_filtered(config))
         return 0;
     for (const struct chosen *c = is_amd() ? amd_weights : intel_weights; c->weight; c++) {
         if (c->config == config)

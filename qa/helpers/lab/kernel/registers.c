@@ -47,7 +47,7 @@ static bool msr_access(u32 msr, u64 *value, bool write)
     if (is_amd() ? amd_access(msr, value, write)
                  : intel_core_access(msr, value, write) || intel_uncore_access(msr, value, write))
         return true;
-    return !write && (rapl_read(msr, value) || free_running_read(msr, value));
+    return !write && !is_guest() && (rapl_read(msr, value) || free_running_read(msr, value));
 }
 
 int lab_rdmsr_safe(u32 msr, u64 *value)
@@ -102,12 +102,12 @@ bool lab_cpu_has(unsigned feature)
 {
     /* Some drivers refuse a guest. The rest of the kernel needs to know, for its spin locks. */
     if (feature == X86_FEATURE_HYPERVISOR)
-        return false;
+        return is_guest();
     if (test_bit(feature, (unsigned long *)boot_cpu_data.x86_capability))
         return true;
     if (lab_is_powervm())
         return false;
-    return feature == X86_FEATURE_APERFMPERF ||
+    return (feature == X86_FEATURE_APERFMPERF && !is_guest()) ||
            (is_amd() ? amd_has(feature) : intel_core_has(feature));
 }
 
