@@ -13,6 +13,8 @@ from harness.stack import Stack
 
 SAMPLES_WITHOUT_TERMINAL = 3
 CPUS_SHOWN = 6
+# An event that has not advanced by then is called dead.
+SETTLING_SECONDS = 0.2
 
 
 def per_cpu_counters(client: Client) -> list[str]:
@@ -23,6 +25,13 @@ def per_cpu_counters(client: Client) -> list[str]:
 
 def problems(client: Client) -> str:
     return "".join(f"{text}\n" for text in client.fetch("perfevent.status.config.problem").values())
+
+
+def machine_lacks(stack: Stack) -> str:
+    """The lines with which `pcp perfevent status` begins."""
+    report = stack.run("pcp-perfevent", "status").stdout
+    lacks = report[:report.index("Status:")]
+    return f"{lacks}\n" if lacks else ""
 
 
 def rate_table(before: dict[str, Values], after: dict[str, Values], seconds: float) -> str:
@@ -46,7 +55,8 @@ def instructions(stack: Stack, metric: str) -> str:
 
 def show_rates(stack: Stack, names: list[str]) -> None:
     live = sys.stdout.isatty()
-    advice = instructions(stack, names[0])
+    time.sleep(SETTLING_SECONDS)
+    advice = machine_lacks(stack) + instructions(stack, names[0])
     print(advice, flush=True)
     before, then = stack.client.fetch_all(names), time.monotonic()
     for _ in itertools.count() if live else range(SAMPLES_WITHOUT_TERMINAL):

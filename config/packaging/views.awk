@@ -75,7 +75,7 @@ function end_view() {
 	}
 	print columns
 	print "advice = perfview.advice." view
-	print "advice.label = Nothing to show: " advice "; see perfevent-bundles(5)"
+	print "advice.label = Nothing to show: it " advice "; see pcp perfevent status"
 	print "advice.formula = 1 / (" absent ")"
 	print "advice.precision = 0"
 }

@@ -7,6 +7,7 @@
 #include "collector/builder.h"
 #include "collector/cgroups.h"
 #include "collector/interval.h"
+#include "collector/lacks.h"
 #include "common/clock.h"
 #include "monitor/kernel.h"
 
@@ -42,6 +43,7 @@ static void rebuild_series(struct collector *collector)
     collector->counters_are_new = false;
     series_free(collector->series);
     collector->series = fresh;
+    collector->lacks = lacks_describe(collector, &fresh->pool);
     monitor_free_retired(&collector->monitor);
     collector->monitor_revision = collector->monitor.revision;
     collector->revision++;
@@ -110,6 +112,7 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     collector->counters_are_new |= old_plan && old_plan->attributes != collector->plan->attributes;
     starvation_apply_plan(&collector->starvation, collector->plan);
     monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
+    dead_events_mark(collector);
     monitor_work(&collector->monitor, clock_now() + work_ns);
     rebuild_series(collector);
     plan_free(old_plan);
@@ -177,7 +180,7 @@ void collector_start(struct collector *collector, enum collector_mode mode, uint
     collector->dry_run = collector->monitor.is_dry_run = mode == COLLECTOR_DRY_RUN;
     monitor_pause(&collector->monitor, mode == COLLECTOR_PAUSED);
     cgroups_scan(collector);
-    replan(collector, false, false, deadline - MIN(deadline, now + PHASE_NS));
+    replan(collector, lacks_probe(collector), false, deadline - MIN(deadline, now + PHASE_NS));
     while (clock_now() < deadline) {
         next = collector_step(collector);
         if (unfinished_work_due(collector) >= deadline)
@@ -191,6 +194,7 @@ void collector_free(struct collector *collector)
     starvation_free(&collector->starvation);
     monitor_free(&collector->monitor);
     probe_free(&collector->probe);
+    pool_free(&collector->evidence.pool);
     carryover_free(&collector->carryover);
     snapshots_free(&collector->snapshots);
     series_free(collector->series);
@@ -224,6 +228,7 @@ int collector_reload(struct collector *collector)
     collector->monitor.attribution.error = 0;
     collector->monitor.attribution.has_overflowed = false;
     cgroups_scan(collector);
+    lacks_probe(collector);
     replan(collector, true, true, PHASE_NS);
     config_free(old);
     return 0;

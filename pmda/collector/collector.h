@@ -100,5 +100,11 @@ const char *collector_cgroup_method(const struct collector *collector);
 const char *collector_cgroup_method_reason(const struct collector *collector);
 /* Stock's perfevent.active: how many pairs of event and CPU are counting. */
 size_t collector_active(const struct collector *collector);
+/* How collector_lacks() begins its line for a machine on which no CPU has counters. */
+#define NO_CORE_PMU "no hardware PMU"
+
+/* What this machine cannot count, with a line of "cause; cure" for each; or nothing. */
+const char *collector_lacks(const struct collector *collector);
+
 /* Adds every stage's problems. */
 void collector_report(const struct collector *collector, struct problems *problems);

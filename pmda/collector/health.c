@@ -7,15 +7,13 @@
 #include <string.h>
 
 #include "collector/private.h"
-#include "common/clock.h"
-
-/* RAPL's registers are updated every millisecond or so. */
-#define DEAD_NS (100 * MILLISECOND)
+#include "collector/value.h"
 
 struct health {
     enum event_state state;
     const struct counter *counter; /* the one that is worst off */
     double duty_cycle;             /* the least that is planned */
+    bool has_dead_event, serves_dead_events;
 };
 
 const char *state_name(enum event_state state)
@@ -47,6 +45,11 @@ static int cpu_of(const struct counter *counter)
                           : (int)counter->details->key.instance_cpu;
 }
 
+static enum event_state state_while_at_zero(const struct counter *counter)
+{
+    return counter->running_ns > DEAD_NS ? STATE_DEAD : STATE_OPENING;
+}
+
 static enum event_state state_of(const struct counter *counter)
 {
     const struct group *group = counter->group;
@@ -63,7 +66,7 @@ static enum event_state state_of(const struct counter *counter)
     case TOTAL_STALLED:
         return group->stalled_ns > group->rotation.stall_limit_ns ? STATE_STARVED : STATE_OPENING;
     case TOTAL_UNMOVED:
-        return counter->running_ns > DEAD_NS ? STATE_DEAD : STATE_OPENING;
+        return state_while_at_zero(counter);
     case TOTAL_UNTRUSTED:
         return STATE_FAILING;
     default:
@@ -84,6 +87,11 @@ static void find_worst(const struct series *series, struct health *worst)
             const struct counter *counter = value->terms[i].counter;
             enum event_state state = state_of(counter);
 
+            if (severity[state] < severity[STATE_OPENING] && counter_may_be_dead(counter)) {
+                worst->has_dead_event |= state_while_at_zero(counter) == STATE_DEAD;
+                if (!worst->serves_dead_events)
+                    state = state_while_at_zero(counter);
+            }
             if (severity[state] > severity[worst->state]) {
                 worst->state = state;
                 worst->counter = counter;
@@ -105,6 +113,7 @@ static struct health health_of(const struct collector *collector, const struct s
     if (!series->values.count)
         return (struct health){.state = STATE_OFFLINE};
     if (!series->computation) {
+        worst.serves_dead_events = series_serves_dead_events(series);
         find_worst(series, &worst);
         return worst;
     }
@@ -173,6 +182,34 @@ static void explain_starvation(const struct counter *counter, char *text, size_t
              group->splittable ? "the agent is splitting its group" : cure);
 }
 
+static const char *why_never_advanced(const struct collector *collector)
+{
+    if (collector->machine.topology.is_guest)
+        return "the hypervisor seems to filter it";
+    return "this machine seems not to measure it";
+}
+
+static void explain_death(const struct collector *collector, const struct counter *counter,
+                          char *text, size_t size)
+{
+    const struct pmu *pmu = collector->machine.pmus.at[counter->details->key.member.pmu];
+
+    if (counter->state == TOTAL_UNMOVED)
+        snprintf(text, size,
+                 "the kernel lists it, but on cpu%d it has never advanced, so this machine seems "
+                 "not to measure it; nothing need be done",
+                 cpu_of(counter));
+    else if (pmu->has_cpumask)
+        snprintf(text, size,
+                 "it has never advanced in the package of cpu%d, so the driver or the firmware "
+                 "seems not to measure it; it has values as soon as it does",
+                 cpu_of(counter));
+    else
+        snprintf(text, size,
+                 "%.200s has never advanced on any CPU, so %s; it has values as soon as it does",
+                 counter->details->name, why_never_advanced(collector));
+}
+
 void health_explain(const struct collector *collector, const struct series *series, char *text,
                     size_t size)
 {
@@ -190,10 +227,11 @@ void health_explain(const struct collector *collector, const struct series *seri
     else if (health.state == STATE_STARVED)
         explain_starvation(health.counter, text, size);
     else if (health.state == STATE_DEAD)
+        explain_death(collector, health.counter, text, size);
+    else if (health.has_dead_event && health.serves_dead_events)
         snprintf(text, size,
-                 "the kernel lists it, but on cpu%d it has never advanced, so this machine seems "
-                 "not to measure it; nothing need be done",
-                 cpu_of(health.counter));
+                 "it has never advanced; unless it is a rare event, %s, and its 0 is false",
+                 why_never_advanced(collector));
     else if (health.state == STATE_MULTIPLEXED && series->split)
         snprintf(text, size, "it takes turns, and %s", series->split);
     else if (health.state == STATE_OFFLINE && series->output->target == TARGET_CGROUP)

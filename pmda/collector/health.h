@@ -23,6 +23,6 @@ const char *state_name(enum event_state state);
 enum event_state health_state(const struct collector *collector, const struct series *series);
 /* The least that is planned for any of its groups; NAN unless it is counting or multiplexed. */
 double health_duty_cycle(const struct collector *collector, const struct series *series);
-/* "cause; cure", or nothing for a series that is counting. */
+/* "cause; cure", or nothing for a series that is counting and has advanced. */
 void health_explain(const struct collector *collector, const struct series *series, char *text,
                     size_t size);

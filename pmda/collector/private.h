@@ -4,6 +4,7 @@
 
 #include "collector/carryover.h"
 #include "collector/collector.h"
+#include "collector/dead_events.h"
 #include "collector/snapshot.h"
 #include "monitor/probe.h"
 #include "monitor/starvation.h"
@@ -26,7 +27,9 @@ struct collector {
     struct probe probe;
     struct starvation starvation;
     struct monitor monitor;
+    struct evidence_store evidence;
     struct series_set *series;
+    const char *lacks; /* in the series' pool */
     struct carryover carryover;
     struct snapshots snapshots;
 

@@ -22,6 +22,11 @@ struct series_set *collector_series(const struct collector *collector)
     return collector->series;
 }
 
+const char *collector_lacks(const struct collector *collector)
+{
+    return collector->lacks;
+}
+
 static enum collector_mode mode_of(const struct collector *collector)
 {
     if (collector->dry_run)

@@ -15,3 +15,22 @@ struct amount value_amount(const struct instance_value *value, enum measure meas
     }
     return amount;
 }
+
+bool series_serves_dead_events(const struct series *series)
+{
+    const struct output *output = series->output;
+
+    if (output->kind == OUTPUT_DERIVED)
+        return true;
+    return output->kind == OUTPUT_HWCOUNTER && !output->is_for_formulas &&
+           !output->operands.at[0].event->never_zero_in;
+}
+
+bool value_is_served_anyway(const struct series *series, const struct instance_value *value,
+                            bool paused)
+{
+    for (size_t i = 0; i < value->term_count; i++)
+        if (!counter_has_total(value->terms[i].counter, paused))
+            return false;
+    return series_serves_dead_events(series);
+}

@@ -14,17 +14,30 @@ static inline void value_prefetch(const struct instance_value *value)
         __builtin_prefetch(value->terms->counter);
 }
 
-/* A sum with a term missing has no value. During a pause, totals stand still. */
+/* During a pause, totals stand still. */
+static inline bool counter_has_total(const struct counter *counter, bool paused)
+{
+    return counter->state == TOTAL_CURRENT && (counter->group || paused);
+}
+
+/* A sum with a term missing has no value. */
 static inline bool value_has_count(const struct instance_value *value, bool paused)
 {
     for (size_t i = 0; i < value->term_count; i++) {
         const struct counter *counter = value->terms[i].counter;
 
-        if (counter->state != TOTAL_CURRENT || !(counter->group || paused))
+        if (!counter_has_total(counter, paused) || counter_may_be_dead(counter))
             return false;
     }
     return true;
 }
+
+/* Stock's metrics are served though an event may be dead, since a user's own may truly stay at 0.
+ */
+bool series_serves_dead_events(const struct series *series);
+/* Whether the series serves a value for which value_has_count() is false. */
+bool value_is_served_anyway(const struct series *series, const struct instance_value *value,
+                            bool paused);
 
 /* A starved counter has no count, but its times are good. */
 static inline bool value_has_times(const struct instance_value *value, bool paused)

@@ -165,19 +165,33 @@ static const char *add_to_variant(struct parser *parser, struct origin origin, c
     return NULL;
 }
 
-static const char *set_tables(struct bundle *bundle, const char *value)
+static const char *check_yes_or_no(const char *value)
 {
-    bundle->without_tables = text_alike(value, "no");
-    return bundle->without_tables || text_alike(value, "yes") ? NULL
-                                                              : "unknown value; write yes or no";
+    return text_alike(value, "yes") || text_alike(value, "no") ? NULL
+                                                               : "unknown value; write yes or no";
 }
 
-static const char *add_to_bundle(struct bundle *bundle, const char *key, char *value)
+static const char *add_to_bundle(struct parser *parser, const char *key, char *value)
 {
-    if (text_alike(key, "tables"))
-        return set_tables(bundle, value);
+    struct bundle *bundle = parser->bundle;
+
+    if (text_alike(key, "tables")) {
+        bundle->without_tables = text_alike(value, "no");
+        return check_yes_or_no(value);
+    }
+    if (text_alike(key, "never_zero")) {
+        bundle->never_zero = text_alike(value, "yes");
+        return check_yes_or_no(value);
+    }
+    if (text_alike(key, "may_be_zero")) {
+        text_list events = text_split(parser->pool, value, BLANKS);
+
+        list_each (event, &events)
+            list_add(parser->pool, &bundle->may_be_zero, *event);
+        return NULL;
+    }
     if (!text_alike(key, "about"))
-        return "unknown setting; [bundle] has only about and tables";
+        return "unknown setting; [bundle] has only about, tables, never_zero and may_be_zero";
     bundle->about = text_sanitize(value);
     return NULL;
 }
@@ -206,7 +220,7 @@ static void add_setting(void *state, struct origin origin, const char *key, char
     else if (parser->section == SECTION_OUTPUTS)
         error = add_output(parser, key, value);
     else if (parser->section == SECTION_BUNDLE)
-        error = add_to_bundle(parser->bundle, key, value);
+        error = add_to_bundle(parser, key, value);
     else if (parser->section == SECTION_RATIOS)
         definitions_add(&parser->bundle->ratios, parser->problems, origin, key, value);
     if (error)

@@ -44,7 +44,9 @@ struct bundle_variant {
 
 struct bundle {
     const char *name, *about;
-    bool without_tables; /* "tables = no": its names are never looked up in the vendors' tables */
+    bool without_tables;   /* "tables = no": its names are never looked up in the vendors' tables */
+    bool never_zero;       /* an event of it that stays at 0 is dead */
+    text_list may_be_zero; /* the events that are excepted from that, as its terms write them */
     LIST(struct bundle_output) outputs;
     struct definitions ratios;
     LIST(struct bundle_variant *) variants;

@@ -4,11 +4,18 @@
 
 #include "config/bundle.h"
 
+/* "NAME", or "NAME:COUNTERS" */
+struct allowed_variant {
+    const char *name;
+    unsigned counters; /* the general ones that must be free, or 0 */
+};
+
 /* A config line that asks for a bundle. */
 struct bundle_use {
     struct origin origin;
     const struct bundle *bundle;
-    text_list variants; /* if any are named, the machine's variant must be one of them */
+    LIST(struct allowed_variant)
+        variants; /* if any are named, the machine's variant must be one of them */
     bool optional;
     uint32_t sections; /* a bit for each section of cgroups that asks for it */
 };

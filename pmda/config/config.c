@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/config.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "common/spelling.h"
@@ -180,6 +181,20 @@ static bool has_variant(const struct bundle *bundle, const char *name)
     return false;
 }
 
+/* False if the word is no variant of the bundle. */
+static bool allow_variant(struct pool *pool, struct bundle_use *use, const char *word)
+{
+    const char *colon = strrchr(word, ':');
+    uint64_t counters = 0;
+
+    if (colon && !has_variant(use->bundle, word) && text_to_number(colon + 1, &counters))
+        word = pool_slice(pool, word, (size_t)(colon - word));
+    if (!has_variant(use->bundle, word) || counters > UINT_MAX)
+        return false;
+    list_add(pool, &use->variants, {word, (unsigned)counters});
+    return true;
+}
+
 /* "BUNDLE [VARIANT]... [optional]", where a further bundle may follow the first. */
 static void add_bundles(struct parser *parser, struct origin origin, const char *text)
 {
@@ -193,8 +208,8 @@ static void add_bundles(struct parser *parser, struct origin origin, const char 
         if (use && text_alike(*word, "optional")) {
             for (size_t i = first; i < config->bundles.count; i++)
                 config->bundles.at[i].optional = true;
-        } else if (use && has_variant(use->bundle, *word)) {
-            list_add(&config->pool, &use->variants, *word);
+        } else if (use && allow_variant(&config->pool, use, *word)) {
+            continue;
         } else if (bundle_exists(&parser->bundle_path, *word)) {
             if (!bundle_use_add(&config->bundles, &parser->bundle_path, origin, *word))
                 return;

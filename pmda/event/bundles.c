@@ -22,6 +22,14 @@ struct binding {
     enum target_kind target;
 };
 
+static bool is_never_zero(const struct bundle *bundle, const struct entry *term)
+{
+    list_each (event, &bundle->may_be_zero)
+        if (text_alike(*event, term->text))
+            return false;
+    return bundle->never_zero;
+}
+
 /* Whatever goes wrong is reported at the config's line, not the bundle file's. */
 static const char *resolve(const struct binding *binding, const struct entry *written,
                            event_list *events)
@@ -34,9 +42,15 @@ static const char *resolve(const struct binding *binding, const struct entry *wr
                               .optional = binding->use->optional,
                               .in_bundle = true,
                               .without_tables = binding->use->bundle->without_tables};
+    const struct bundle *bundle = binding->use->bundle;
+    size_t first = events->count;
+    const char *error;
 
     entry.origin = binding->use->origin;
-    return resolver_resolve(binding->resolver, &request, events);
+    error = resolver_resolve(binding->resolver, &request, events);
+    for (size_t i = first; i < events->count && is_never_zero(bundle, written); i++)
+        events->at[i]->never_zero_in = bundle->name;
+    return error;
 }
 
 static bool machine_has(const struct binding *binding, const struct entry *need)
@@ -52,6 +66,8 @@ static bool machine_has(const struct binding *binding, const struct entry *need)
         return machine_has_core_pmu(lookup.machine);
     if (text_alike(need->text, "hybrid"))
         return machine_is_hybrid(lookup.machine);
+    if (text_alike(need->text, "slots"))
+        return machine_has_slots(lookup.machine);
     return qualified_pmu_exists(&lookup, need->text) || !lookup_event(&lookup, &templates);
 }
 
@@ -93,6 +109,26 @@ static const struct bundle_variant *first_variant(const struct binding *binding)
     return NULL;
 }
 
+static const char *cure_for_no_variant(const struct machine *machine)
+{
+    if (machine->topology.is_guest || !machine_has_core_pmu(machine))
+        return "`pcp perfevent status` begins with what it lacks";
+    return "perfevent-bundles(5) says what each needs, and how to add one";
+}
+
+static const char *why_too_few_counters(const struct binding *binding, unsigned needed)
+{
+    unsigned free_counters = machine_free_counters(binding->resolver->machine);
+    const char *bundle = binding->use->bundle->name;
+
+    if (free_counters >= needed)
+        return NULL;
+    return pool_printf(binding->pool,
+                       "bundle %s: the line allows its variant %.60s only with %u free general "
+                       "counters, and there are %u; add the line \"%s\" to count it in turns",
+                       bundle, binding->variant->name, needed, free_counters, bundle);
+}
+
 static const char *why_unusable(const struct binding *binding)
 {
     const struct machine *machine = binding->resolver->machine;
@@ -101,17 +137,16 @@ static const char *why_unusable(const struct binding *binding)
     struct pool *pool = binding->pool;
 
     if (!variant)
-        return pool_printf(pool,
-                           "bundle %s has no variant for this machine (model %.60s%s); "
-                           "perfevent-bundles(5) says what each needs, and how to add one",
+        return pool_printf(pool, "bundle %s has no variant for this machine (model %.60s%s); %s",
                            bundle, machine->topology.model,
-                           machine_has_core_pmu(machine) ? "" : ", no hardware PMU");
+                           machine_has_core_pmu(machine) ? "" : ", no hardware PMU",
+                           cure_for_no_variant(machine));
     if (variant->broken)
         return pool_printf(pool, "bundle %s: its variant %.60s has errors; mend %s", bundle,
                            variant->name, variant->origin.file);
-    list_each (name, &binding->use->variants)
-        if (text_alike(*name, variant->name))
-            return NULL;
+    list_each (allowed, &binding->use->variants)
+        if (text_alike(allowed->name, variant->name))
+            return why_too_few_counters(binding, allowed->counters);
     if (!binding->use->variants.count)
         return NULL;
     return pool_printf(pool,
@@ -338,19 +373,23 @@ void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
 {
     struct pool *pool = &resolver->set->pool;
     struct table served = {0};
+    LIST(struct output) refused = {0};
 
     list_each (use, uses) {
         struct binding binding = {
             .pool = pool, .resolver = resolver, .outputs = outputs, .use = use, .target = target};
         struct output whole = output_for(&binding, NULL);
-        const char *error;
 
         if (table_get_text(&served, whole.name))
             continue;
         binding.variant = first_variant(&binding);
-        if ((error = why_unusable(&binding)))
-            outputs_refuse(outputs, whole, SEVERITY_ERROR, error);
+        if ((whole.refusal = why_unusable(&binding)))
+            list_add(pool, &refused, whole);
         else if (binding.variant && table_add_text(pool, &served, whole.name))
             add_outputs(&binding);
     }
+    /* A later line may serve the bundle, as when the advice on an earlier one has been taken. */
+    list_each (whole, &refused)
+        if (!table_get_text(&served, whole->name))
+            outputs_refuse(outputs, *whole, SEVERITY_ERROR, whole->refusal);
 }

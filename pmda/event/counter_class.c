@@ -4,7 +4,6 @@
 #include <linux/perf_event.h>
 
 enum {
-    INTEL_SLOTS = 0x0400,
     INTEL_PSEUDO_MASK = 0x80ff, /* event 0 with a unit mask of 0x80 or more */
     INTEL_PSEUDO = 0x8000,
     INTEL_FIRST_LEVEL_2 = 0x8400,

@@ -4,6 +4,10 @@
 
 #include "machine/machine.h"
 
+enum {
+    INTEL_SLOTS = 0x0400
+};
+
 enum counter_class {
     COUNTER_GENERAL, /* a general-purpose counter */
     COUNTER_FIXED,   /* a counter that can count nothing else */

@@ -46,9 +46,10 @@ struct constant {
 struct event {
     struct origin origin;
     const char *name, *help;
-    const char *short_name; /* a second name, without the parameters' suffixes; or NULL */
-    const char *text;       /* as its line has it, without the options */
-    const char *perf_name;  /* how `perf stat -e` spells it, or NULL */
+    const char *short_name;    /* a second name, without the parameters' suffixes; or NULL */
+    const char *text;          /* as its line has it, without the options */
+    const char *perf_name;     /* how `perf stat -e` spells it, or NULL */
+    const char *never_zero_in; /* the bundle which says that it cannot stay at 0, or NULL */
     enum target_kind target;
     section_set sections; /* whose targets it is counted for */
     bool optional;

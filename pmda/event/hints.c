@@ -269,6 +269,11 @@ static bool is_perf_event(const struct lookup *lookup, const char *name, bool in
            (in_tables && vendor_pmus(lookup, name).count);
 }
 
+static bool needs_slots(const char *name)
+{
+    return text_alike(name, "slots") || text_after(name, "topdown-");
+}
+
 /* PMUs and tracepoints are named in lower case, and libpfm's events in upper case. */
 const char *hint_unknown_event(const struct lookup *lookup, const char *name,
                                const char *libpfm_error)
@@ -286,6 +291,10 @@ const char *hint_unknown_event(const struct lookup *lookup, const char *name,
                 pool, "'%s' is a bundle and not an event; move the line under [bundles]", name);
     if ((message = not_a_counter(pool, name, first)))
         return message;
+    if (!rest && needs_slots(first) && machine_lacks_slots(lookup->machine))
+        return pool_printf(pool, "'%.80s' cannot be counted: " NO_SLOTS_CURE, name);
+    if (!rest && needs_slots(first) && !machine_has_core_pmu(lookup->machine))
+        return pool_printf(pool, "'%.80s' is a hardware event; " NO_PMU_CURE, name);
     if (rest && *rest == ':')
         return libpfm_error ?: unknown_for_libpfm(lookup, name, rest + 1);
     if (rest && (!libpfm_error || strcmp(rest, "R") == 0) &&

@@ -4,6 +4,10 @@
 
 #include "event/lookup.h"
 
+#define NO_SLOTS_CURE                                                                              \
+    "this machine has no slots counter, as most VMs have none; the bundle topdown counts level 1 " \
+    "without it"
+
 #define LIST_CURE "see `pcp perfevent list`"
 
 /* Counts a search for the nearest spelling. False once the config has had enough of them. */

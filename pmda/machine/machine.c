@@ -2,6 +2,7 @@
 #include "machine/machine.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -314,4 +315,23 @@ bool machine_is_hybrid(const struct machine *machine)
 bool machine_has_core_pmu(const struct machine *machine)
 {
     return machine->cores.at[0]->present;
+}
+
+unsigned machine_free_counters(const struct machine *machine)
+{
+    return machine->general_counters ? machine->general_counters - machine->has_watchdog : UINT_MAX;
+}
+
+bool machine_has_slots(const struct machine *machine)
+{
+    list_each (core, &machine->cores)
+        if (pmu_has(*core, PMU_SLOTS))
+            return !machine->refuses_slots;
+    return false;
+}
+
+bool machine_lacks_slots(const struct machine *machine)
+{
+    return machine_has_core_pmu(machine) && pmu_has(machine->cores.at[0], PMU_MODEL_HAS_SLOTS) &&
+           !machine_has_slots(machine);
 }

@@ -21,6 +21,10 @@ struct machine {
     struct tracefs tracefs;
     struct event_tables tables;
     int cpus_error, pmus_error; /* errno from the last refresh */
+
+    /* Of the core PMU. Only opening events shows these, so whoever may do that sets them. */
+    unsigned general_counters; /* 0 if it is not known */
+    bool has_watchdog, refuses_slots;
 };
 
 /* Honours SYSFS_PREFIX, SYSFS_MOUNT_POINT and PROCFS_MOUNT_POINT. It must not be moved afterwards.
@@ -44,3 +48,9 @@ struct pmu *machine_pmu_of_type(struct machine *machine, uint32_t type);
 bool machine_is_hybrid(const struct machine *machine);
 /* False in a virtual machine without a PMU. */
 bool machine_has_core_pmu(const struct machine *machine);
+/* The general counters that the NMI watchdog leaves; UINT_MAX if that is not known. */
+unsigned machine_free_counters(const struct machine *machine);
+/* Whether some core has Intel's slots counter, which the topdown events need. */
+bool machine_has_slots(const struct machine *machine);
+/* Whether it has none though its CPU model does, as in most virtual machines. */
+bool machine_lacks_slots(const struct machine *machine);

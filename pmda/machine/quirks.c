@@ -51,6 +51,7 @@ static const struct quirk {
     {.core_model = "@(intel|amd|x86)-*", .flags = PMU_WATCHDOG},
     {.core_model = "intel*", .flags = PMU_FIXED_INTEL_CORE},
     {.core_model = "!(amd*)", .core_alias = "ref-cycles", .flags = PMU_FIXED_INTEL_CORE},
+    {.core_model = "intel-6-@(6[ac]|7[de]|8[cdf]|a[7de]|cf)", .flags = PMU_MODEL_HAS_SLOTS},
     {.core_alias = "slots", .flags = PMU_FIXED_INTEL_CORE | PMU_SLOTS},
     {.core_alias = "topdown-retiring", .flags = PMU_TOPDOWN_LEVEL_1},
     {.core_alias = "topdown-heavy-ops", .flags = PMU_TOPDOWN_LEVEL_2},
@@ -64,7 +65,7 @@ static const struct quirk {
     {"cstate_*", .flags = PMU_UNLIMITED},
     {"cstate_core", .flags = PMU_CORE_SCOPE},
     {"power_core", .flags = PMU_CORE_SCOPE},
-    {"amd_@(l2|l3|nb|df|umc_*)", .read_interval_s = AMD_UNCORE_READ_S},
+    {"amd_@(l2|l3|nb|df|umc_*)", .flags = PMU_AMD_UNCORE, .read_interval_s = AMD_UNCORE_READ_S},
     {"amd_umc_*", .flags = PMU_SATURATES},
 
     {"nest_*", .flags = PMU_UNLIMITED},

@@ -55,6 +55,9 @@ enum pmu_flag {
     PMU_MEMBER_FAILS_GROUP = 1 << 21,
     /* Each CPU of its cpumask counts for one core, and not for a package. */
     PMU_CORE_SCOPE = 1 << 22,
+    /* Ice Lake to Granite Rapids, whose slots counter a hypervisor may withhold. */
+    PMU_MODEL_HAS_SLOTS = 1 << 23,
+    PMU_AMD_UNCORE = 1 << 24,
 };
 
 struct pmu;

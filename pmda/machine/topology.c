@@ -9,6 +9,9 @@
 #include "common/text.h"
 #include "machine/sysfs.h"
 
+/* As modalias lists X86_FEATURE_HYPERVISOR. */
+#define HYPERVISOR_FEATURE ",009F"
+
 enum {
     NODES_MAX = 1024,
     VENDOR_INTEL = 0,
@@ -197,6 +200,8 @@ int topology_refresh(struct topology *topology)
     }
     if (modalias) {
         topology->model = model_of(&topology->pool, modalias);
+        topology->is_guest =
+            text_after(modalias, "cpu:type:x86,") && strstr(modalias, HYPERVISOR_FEATURE);
         topology->arm_core = arm_core_of(&topology->pool, midr);
     }
     topology->online = scan.online;

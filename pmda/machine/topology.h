@@ -35,6 +35,7 @@ struct topology {
     const char *root;
     const char *model;    /* "intel-6-55", "amd-19-11", "power10"; "unknown" */
     const char *arm_core; /* the first CPU's MIDR, as "arm-41-d49-r0p2"; NULL if there is none */
+    bool is_guest;        /* of a hypervisor; known only on x86 */
     struct idset online, present;
     LIST(struct cpu) cpus; /* by CPU number */
     struct cpu_order all;

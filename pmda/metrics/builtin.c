@@ -159,6 +159,11 @@ static const char *cgroup_method_reason(struct query query)
     return collector_cgroup_method_reason(query.agent->collector);
 }
 
+static const char *lacks(struct query query)
+{
+    return collector_lacks(query.agent->collector);
+}
+
 static const char *pause_holders(struct query query)
 {
     return query.agent->pause.text ?: "";
@@ -241,6 +246,7 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "events.failing", EVENTS_THAT_ARE(STATE_FAILING)},
     {STATUS "events.refused", LEVEL(events_in_state), .argument = STATE_REFUSED},
 
+    {STATUS "lacks", TEXT(lacks)},
     {STATUS "config.file", TEXT(config_file)},
     {STATUS "config.section", TEXT(config_section)},
     {STATUS "config.errors", STATISTIC(ERRORS)},

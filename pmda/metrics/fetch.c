@@ -92,14 +92,21 @@ static void want_metric(struct agent *agent, size_t index)
     }
 }
 
+/* The metric is far from the cache, so it is looked at only if the value seems to be absent. */
+static inline bool has_count(const struct metric *metric, const struct instance_value *value,
+                             bool paused)
+{
+    return value_has_count(value, paused) || value_is_served_anyway(metric->series, value, paused);
+}
+
 /* False if the instance has no value now. */
-static inline bool number_of(struct instance_value *value, enum value_kind kind, bool paused,
-                             pmAtomValue *number)
+static inline bool number_of(const struct metric *metric, struct instance_value *value,
+                             enum value_kind kind, bool paused, pmAtomValue *number)
 {
     switch (kind) {
     case VALUE_COUNT:
         number->ull = value_whole(value);
-        return value_has_count(value, paused);
+        return has_count(metric, value, paused);
     case VALUE_DUTY_CYCLE:
         return value_has_times(value, paused) && value_duty_cycle(value, &number->d);
     case VALUE_TIME_ENABLED:
@@ -109,7 +116,7 @@ static inline bool number_of(struct instance_value *value, enum value_kind kind,
                 .whole;
         return value_has_times(value, paused);
     default:
-        if (!value_has_count(value, paused))
+        if (!has_count(metric, value, paused))
             return false;
         number->d = value_real(value);
         if (kind == VALUE_WEIGHTED_ROUNDED)
@@ -119,7 +126,8 @@ static inline bool number_of(struct instance_value *value, enum value_kind kind,
 }
 
 /* It takes a copy, since to the compiler each store of a value might change the original. */
-static void fill_from_series(struct metric_values values, struct selection selection, bool paused)
+static void fill_from_series(const struct metric *metric, struct metric_values values,
+                             struct selection selection, bool paused)
 {
     pmValue *first = value_set_values(values.set), *next = first;
     pmAtomValue number;
@@ -128,7 +136,7 @@ static void fill_from_series(struct metric_values values, struct selection selec
         if (values.count > PREFETCH_DISTANCE)
             value_prefetch(value + PREFETCH_DISTANCE);
         if (selection_has(selection, value->instance_id) &&
-            number_of(value, values.kind, paused, &number))
+            number_of(metric, value, values.kind, paused, &number))
             value_put_number(next++, value->instance_id, &number);
     }
     values.set->numval = (int)(next - first);
@@ -223,7 +231,7 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
         if (i + PREFETCH_FAR < distinct)
             prefetch_metrics(agent->catalog, &agent->reply.sorted[i]);
         if (values->kind < VALUE_BUILTIN) {
-            fill_from_series(*values, selection_of(agent, index), paused);
+            fill_from_series(metric, *values, selection_of(agent, index), paused);
         } else if (values->kind == VALUE_BUILTIN) {
             fill_builtin(agent, metric, values, selection_of(agent, index));
             shows_pauses |= metric->builtin->shows_pauses;

@@ -19,9 +19,9 @@ enum {
 
 /* One column's system-wide counter on one CPU. */
 struct source {
-    const struct counter *counter; /* NULL if the event is not for this CPU */
-    int fd;                        /* that the program has, or -1 */
-    struct interval seen;          /* its times when it last ran */
+    struct counter *counter; /* NULL if the event is not for this CPU */
+    int fd;                  /* that the program has, or -1 */
+    struct interval seen;    /* its times when it last ran */
     uint64_t seen_at;
 };
 
@@ -194,6 +194,8 @@ static void check_column(struct monitor *monitor, unsigned column)
             stand_in->event_cpu = (struct event_cpu){cpu, cpu};
             continue;
         }
+        if (reading->enabled_ns != NO_READING)
+            counter_note_evidence(source->counter, reading->count);
         if (stand_in->state == GROUP_COUNTING && reading->running_ns - source->seen.running_ns <
                                                      reading->enabled_ns - source->seen.enabled_ns)
             stand_in->state = GROUP_MULTIPLEXED;

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "common/clock.h"
 #include "plan/plan.h"
 
 struct counter_key {
@@ -32,15 +33,24 @@ struct rotation {
     unsigned competing_groups; /* itself included */
 };
 
+/* An event that has run for this long without advancing is called dead. */
+#define DEAD_NS (100 * MILLISECOND)
+
+/* Shared by counters that are all dead or all alive, such as those of one event on each CPU. */
+struct evidence {
+    bool has_advanced;
+};
+
 /* What a fetch seldom needs of a counter. It lives in the pool of the plan that wants it. */
 struct counter_details {
     struct counter_key key;
     const char *name;
-    uint64_t sample_count; /* counted since the missed time began, and not yet in the total */
-    uint64_t sample_ns;    /* the running time that it took */
-    int error;             /* errno from the last attempt to open it */
-    unsigned retry_serial; /* the monitor's, at that attempt */
-    unsigned plan_serial;  /* of the last plan that wanted it */
+    struct evidence *evidence; /* if the counter needs_evidence */
+    uint64_t sample_count;     /* counted since the missed time began, and not yet in the total */
+    uint64_t sample_ns;        /* the running time that it took */
+    int error;                 /* errno from the last attempt to open it */
+    unsigned retry_serial;     /* the monitor's, at that attempt */
+    unsigned plan_serial;      /* of the last plan that wanted it */
 };
 
 /* It is no larger than a cache line, so that a group's counters are read as one stream. */
@@ -54,8 +64,26 @@ struct counter {
     uint16_t wraps; /* RAPL's unit is so small that a total passes 64 bits within a year */
     uint8_t state;  /* enum total_state */
     bool has_run : 1;
-    bool has_sample : 1; /* in its details */
+    bool has_sample : 1;     /* in its details */
+    bool needs_evidence : 1; /* its event may be dead, and has not been seen to advance */
 };
+
+/* `count` is any part of what the counter's event has counted. */
+static inline void counter_note_evidence(struct counter *counter, uint64_t count)
+{
+    if (!counter->needs_evidence)
+        return;
+    if (count)
+        counter->details->evidence->has_advanced = true;
+    counter->needs_evidence = !counter->details->evidence->has_advanced;
+}
+
+/* Whether its total of 0 may be false. One that has not run, as an idle cgroup's, is truly 0. */
+static inline bool counter_may_be_dead(const struct counter *counter)
+{
+    return counter->needs_evidence && counter->running_ns &&
+           !counter->details->evidence->has_advanced;
+}
 
 static inline void counter_raise(struct counter *counter, uint64_t increase)
 {

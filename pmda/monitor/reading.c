@@ -73,6 +73,7 @@ static inline bool take_increase(struct group *group, struct group_member *membe
         !check_increase(group, member, *increase, enabled_ns))
         return false;
     member->count = count;
+    counter_note_evidence(member->counter, *increase);
     return true;
 }
 

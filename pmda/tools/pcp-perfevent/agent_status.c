@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/client.h"
+#include "tools/pcp-perfevent/lacks.h"
 
 /* 0 if there is no value, as from the agent of an earlier release on another host. */
 static uint64_t number(struct pool *pool, const char *name)
@@ -54,6 +55,16 @@ static void read_problems(struct pool *pool, struct agent_status *status)
 
     for (size_t i = 0; i < MIN(columns[0].count, columns[1].count); i++)
         list_add(pool, &status->problems, {columns[0].at[i].text, columns[1].at[i].text});
+}
+
+static void read_lacks(struct pool *pool, struct agent_status *status)
+{
+    text_list dead = {0};
+
+    list_each (event, &status->events)
+        if (strcmp(event->state, "dead") == 0)
+            list_add(pool, &dead, event->name);
+    status->lacks = lacks_lines(pool, client_text(pool, STATUS "lacks") ?: "", &dead);
 }
 
 static size_t events_in(const struct agent_status *status, const char *state)
@@ -127,6 +138,7 @@ struct agent_status agent_status_read(struct pool *pool)
         list_add(pool, &status.holders, strsep(&rest, "\n"));
     read_events(pool, &status);
     read_problems(pool, &status);
+    read_lacks(pool, &status);
     count_states(pool, &status);
     find_concerns(pool, &status);
     return status;

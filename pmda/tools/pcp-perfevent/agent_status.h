@@ -38,7 +38,8 @@ struct agent_status {
     LIST(struct event_status) events;
     LIST(struct state_count) states; /* that some event is in, from the best to the worst */
     LIST(struct problem_status) problems;
-    text_list concerns; /* none if all is well */
+    text_list lacks;    /* of the machine */
+    text_list concerns; /* none if the agent counts all that it can */
 };
 
 struct agent_status agent_status_read(struct pool *pool);

@@ -5,7 +5,11 @@
 #include <inttypes.h>
 
 #include "collector/health.h"
+#include "common/clock.h"
+#include "tools/pcp-perfevent/lacks.h"
 #include "tools/pcp-perfevent/local_run.h"
+
+#define SETTLING_NS SECOND
 
 /* Every value has its duty cycle and the like, so those would only bury the rest. */
 static bool is_companion(const struct metric *metric)
@@ -64,11 +68,42 @@ text_list check_encodings(struct pool *pool, const struct event_set *events)
     return lines;
 }
 
+static text_list names_in_state(struct pool *pool, const struct collector *collector,
+                                enum event_state state)
+{
+    text_list names = {0};
+
+    list_each (series, &collector_series(collector)->outputs)
+        if (health_state(collector, *series) == state)
+            list_add(pool, &names, (*series)->name);
+    return names;
+}
+
+text_list check_lacks(struct pool *pool, const struct collector *collector)
+{
+    const text_list dead = names_in_state(pool, collector, STATE_DEAD);
+
+    return lacks_lines(pool, collector_lacks(collector), &dead);
+}
+
+/* An event that has not advanced yet gets the time to show whether it is dead. */
+static void read_until_settled(struct pool *pool, struct collector *collector)
+{
+    uint64_t deadline = clock_now() + SETTLING_NS;
+
+    for (;;) {
+        collector_want_all(collector);
+        collector_read(collector);
+        if (collector_status(collector).mode != COLLECTOR_COUNTING || clock_now() > deadline ||
+            !names_in_state(pool, collector, STATE_OPENING).count)
+            return;
+        clock_sleep_until(clock_now() + SETTLING_NS / 10);
+    }
+}
+
 /* What only shows once the groups have been running. A formula is as well off as its events. */
 static void report_health(struct collector *collector, struct problems *problems)
 {
-    collector_want_all(collector);
-    collector_read(collector);
     list_each (series, &collector_series(collector)->outputs) {
         enum event_state state = health_state(collector, *series);
         char reason[PROBLEM_TEXT_MAX];
@@ -89,6 +124,7 @@ int command_check(struct invocation *invocation)
         catalog_build(collector, (struct numbering){.pcp_domain = PERFEVENT_DOMAIN, .ids = &ids});
     bool failed;
 
+    read_until_settled(&invocation->pool, collector);
     report_health(collector, &catalog->problems);
     if (invocation->json)
         check_print_json(invocation, collector, catalog);

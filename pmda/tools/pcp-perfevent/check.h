@@ -13,6 +13,9 @@ bool check_knows_duty_cycle(const struct collector_status *status,
 /* A line for each event and PMU: its name, then KEY=VALUE words. */
 text_list check_encodings(struct pool *pool, const struct event_set *events);
 
+/* What the machine lacks, as `status` says it. */
+text_list check_lacks(struct pool *pool, const struct collector *collector);
+
 void check_print_text(struct invocation *invocation, const struct collector *collector,
                       const struct catalog *catalog);
 void check_print_json(struct invocation *invocation, const struct collector *collector,

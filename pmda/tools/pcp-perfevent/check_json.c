@@ -87,10 +87,12 @@ void check_print_json(struct invocation *invocation, const struct collector *col
     const struct collector_status status = collector_status(collector);
     const struct event_set *events = collector_events(collector);
     const struct problems *problems = &catalog->problems;
+    const text_list lacks = check_lacks(pool, collector);
     json_object *root = json_object_new_object(), *part;
 
     json_put_flag(root, "ok", !problems->count[SEVERITY_ERROR]);
     json_put_flag(root, "verified", status.mode == COLLECTOR_COUNTING);
+    json_put_texts(root, "lacks", &lacks);
     json_put_text(root, "config", status.config_path);
     json_put_text(root, "section", events->section ? events->section->header : NULL);
     put_metrics(root, catalog);

@@ -3,6 +3,7 @@
 #include "collector/cost.h"
 #include "common/text.h"
 #include "tools/pcp-perfevent/check.h"
+#include "tools/pcp-perfevent/lacks.h"
 
 enum {
     INSTANCES_SHOWN = 8,
@@ -144,7 +145,9 @@ void check_print_text(struct invocation *invocation, const struct collector *col
     struct pool *pool = &invocation->pool;
     const struct collector_status status = collector_status(collector);
     const struct event_set *events = collector_events(collector);
+    const text_list lacks = check_lacks(pool, collector);
 
+    lacks_print(&lacks);
     printf("Config: %s%s\n", status.config_path,
            events->section
                ? text_sanitize(pool_printf(pool, ", section [%s]", events->section->header))

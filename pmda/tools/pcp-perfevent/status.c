@@ -10,6 +10,7 @@
 #include "tools/pcp-perfevent/agent_status.h"
 #include "tools/pcp-perfevent/client.h"
 #include "tools/pcp-perfevent/json.h"
+#include "tools/pcp-perfevent/lacks.h"
 
 enum {
     NAMES_SHOWN = 4
@@ -21,15 +22,21 @@ struct fold {
     text_list names;
 };
 
+static const char *verdict_of(struct pool *pool, const struct agent_status *status)
+{
+    if (status->concerns.count)
+        return text_join(pool, &status->concerns, ", ", SIZE_MAX);
+    return status->lacks.count ? "counting what this machine can" : "all is well";
+}
+
 static void print_summary(struct pool *pool, const struct agent_status *status)
 {
     text_list states = {0};
 
     list_each (state, &status->states)
         list_add(pool, &states, pool_printf(pool, "%zu %s", state->events, state->state));
-    printf("Status:      %s\n", status->concerns.count
-                                    ? text_join(pool, &status->concerns, ", ", SIZE_MAX)
-                                    : "all is well");
+    lacks_print(&status->lacks);
+    printf("Status:      %s\n", verdict_of(pool, status));
     printf("Events:      %s\n", states.count ? text_join(pool, &states, ", ", SIZE_MAX) : "none");
     list_each (holder, &status->holders)
         printf("Held by:     %s\n", *holder);
@@ -174,6 +181,7 @@ static void print_json(const struct agent_status *status)
 
     json_put_flag(root, "ok", !status->concerns.count);
     json_put_texts(root, "concerns", &status->concerns);
+    json_put_texts(root, "lacks", &status->lacks);
     json_put_text(root, "version", status->version);
     json_put_text(root, "config", status->config_file);
     json_put_text(root, "section", *status->section ? status->section : NULL);

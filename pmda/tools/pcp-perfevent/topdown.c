@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "metrics/builtin.h"
+#include "tools/pcp-perfevent/agent_status.h"
 #include "tools/pcp-perfevent/cpu_places.h"
 #include "tools/pcp-perfevent/metadata.h"
 #include "tools/pcp-perfevent/topdown_print.h"
@@ -22,6 +23,26 @@ struct topdown {
     bool printed;
 };
 
+/* Why the topdown bundle is refused, or NULL if the config does not ask for it. */
+static const char *bundle_refusal(const struct agent_status *status)
+{
+    list_each (event, &status->events)
+        if (strcmp(event->name, "bundle.topdown") == 0 ||
+            strcmp(event->name, "bundle.topdown.slots") == 0)
+            return event->reason;
+    return NULL;
+}
+
+static const char *why_not_served(struct pool *pool)
+{
+    const struct agent_status status = agent_status_read(pool);
+
+    list_each (lack, &status.lacks)
+        if (text_after(*lack, NO_CORE_PMU))
+            return pool_printf(pool, "this machine has %s", *lack);
+    return bundle_refusal(&status) ?: "add topdown under [bundles], and reload";
+}
+
 static const char *why_no_tree(struct pool *pool, const struct topdown *topdown, int deepest)
 {
     bool totals = !topdown->cpu;
@@ -32,8 +53,7 @@ static const char *why_no_tree(struct pool *pool, const struct topdown *topdown,
     if (!topdown->sampler.archive && !metadata_describe(ROOT ".metric.active", &(pmDesc){0}))
         return "pmcd still has the agent or the namespace of an older release; run Install again";
     if (!topdown->sampler.archive)
-        return "the agent serves no topdown tree; add TopdownL1 (on AMD, PipelineL1) under "
-               "[metrics] or topdown under [bundles], and see `pcp perfevent status`";
+        return pool_printf(pool, "the agent serves no topdown tree; %s", why_not_served(pool));
     if (!tree_find(pool, !totals, INT_MAX).count)
         return "the archive has no topdown tree; have pmlogger log perfevent.metric or "
                "perfevent.ratio.topdown, and perfevent.formula";

@@ -131,6 +131,13 @@ def slots_level1(where: Weights) -> Facts:
     return pmu(RAW, {0x400: 4003}) + level1(RAW, where, (0x8000, 0x8100, 0x8200, 0x8300))
 
 
+def general_level1(where: Weights) -> Facts:
+    """Bad speculation is what the other three leave of TOPDOWN.SLOTS_P."""
+    return (pmu(RAW, {0x1a4: 4000, 0x2c2: 1600, 0x19c: 800, 0x2a4: 1200})
+            + bundle("topdown", where, slots=4000, issued_slots=2000, retiring=1600,
+                     bad_speculation=400, frontend_bound=800, backend_bound=1200))
+
+
 def slots_level2(where: Weights) -> Facts:
     return (slots_level1(where) + pmu(RAW, {0x8400: 100, 0x8500: 350, 0x8600: 500, 0x8700: 950})
             + bundle("topdown", where, level2_slots=4000, heavy_operations=100,
@@ -304,6 +311,9 @@ PLATFORMS = {
     "sapphire-rapids": (
         xeon(0x1f25) + SPR_MEMORY + slots_level2(EIGHT)
         + pcie(7 << 48, 8, IIO_COMPLETIONS, [""] * 12, {})),
+    "sapphire-rapids-vm": (
+        xeon_core(EIGHT, 0x1f25).only("os", "ipc", "branch", "cache", "tlb")
+        + general_level1(EIGHT)),
     "alder-lake": (
         intel_core(RAW, BIG, hybrid=True) + intel_core(10, SMALL, hybrid=True, atom=True)
         + slots_level2(BIG) + gracemont_topdown(10, SMALL)

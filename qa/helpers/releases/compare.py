@@ -17,6 +17,8 @@ Metadata = dict[tuple[str, str], Any]
 _FREE_INSTANCES = ("perfevent.group.", "perfevent.status.config.")
 # It has an instance for each event and output, so it grows when a bundle does.
 _GROWING_INSTANCES = "perfevent.status.event."
+# One of them that says why a bundle is refused. It goes once the bundle is served.
+_REFUSED_BUNDLE = r"bundle\.\w+"
 # What a cgroup's path says of it. The first release gave only the path.
 _PATH_LABELS = {"unit", "pod_uid", "container_id", "job_id"}
 # A formula's place in the topdown tree, which a release may have had wrong.
@@ -41,6 +43,8 @@ def metadata(client: Client) -> Metadata:
         indom = f"indom {desc.indom}"
         instances, labels = client.instances(name), client.instance_labels(name)
         for number, instance in instances.items():
+            if re.fullmatch(_REFUSED_BUNDLE, instance):
+                continue
             found[indom, f"instance {instance}"] = number, {
                 key: value for key, value in labels.get(instance, {}).items()
                 if key not in _PATH_LABELS or not instance.startswith("/")}

@@ -58,6 +58,8 @@ void simulated_reset(void)
 
 uint64_t simulated_rate(const struct encoding *encoding, int cpu)
 {
+    if (simulated.stands_still && simulated.stands_still(encoding, cpu))
+        return 0;
     return simulated.speed * (1000 * (uint64_t)(cpu + 1) + encoding->config[0] % 997);
 }
 

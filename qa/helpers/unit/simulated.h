@@ -26,6 +26,8 @@ struct simulated {
     int (*refuse)(const struct open_request *request, size_t group_size);
     /* Optional: as on hv_24x7, such an event cannot be opened, and fails its group's read. */
     bool (*is_gone)(const struct encoding *encoding);
+    /* Optional: such an event opens, and counts nothing on that CPU. */
+    bool (*stands_still)(const struct encoding *encoding, int cpu);
     /* Optional: what a group read gives in place of the true count since the open. */
     uint64_t (*distort)(const struct encoding *encoding, uint64_t count);
 

@@ -16,13 +16,13 @@ from oracle.tables import needs_tables
 
 DEFAULT = (ROOT / "config/perfevent.conf").read_text()
 EVERYWHERE = ["os", "ipc", "branch", "memory", "power"]
-FREE_TOPDOWN = ["icelake-sp", "sapphire-rapids"]
+TOPDOWN_EVENTS = {"icelake-sp": 5, "sapphire-rapids": 9, "sapphire-rapids-vm": 4}
 
 INTEL_REFERENCE = {(4, 0x300): 800}
 REFERENCE_CYCLES = {
     "skylake-sp": INTEL_REFERENCE, "icelake-sp": INTEL_REFERENCE, "sparse": INTEL_REFERENCE,
     "sapphire-rapids": INTEL_REFERENCE, "alder-lake": INTEL_REFERENCE | {(10, 0x300): 800},
-    "zen4": {(4, 0x100000120): 800},
+    "sapphire-rapids-vm": INTEL_REFERENCE, "zen4": {(4, 0x100000120): 800},
 }
 
 
@@ -33,7 +33,7 @@ def assert_no_complaint(stack):
 
 @pytest.mark.parametrize("machine", ALL_MACHINES)
 def test_described_machine(new_stack, machine):
-    facts = PLATFORMS[machine].only(*EVERYWHERE, *["topdown"] * (machine in FREE_TOPDOWN))
+    facts = PLATFORMS[machine].only(*EVERYWHERE, *["topdown"] * (machine in TOPDOWN_EVENTS))
     reference = REFERENCE_CYCLES.get(machine, {})
     stack = scripted_stack(new_stack, DEFAULT, describe(machine), facts.counts | reference).start()
     facts.check(count(stack))
@@ -56,7 +56,7 @@ def test_described_machine(new_stack, machine):
     for group, size in stack.client.fetch("perfevent.group.size").items():
         if re.match("cpu|armv8", group):
             core_events[group.split("/")[1]] += size
-    topdown = {"icelake-sp": 5, "sapphire-rapids": 9}.get(machine, 0)
+    topdown = TOPDOWN_EVENTS.get(machine, 0)
     branch = 2 * ("branch" in facts.bundles)
     assert core_events == dict.fromkeys(facts.outputs["ipc.cycles"],
                                         2 + branch + bool(reference) + topdown)

@@ -45,6 +45,8 @@ def test_without_a_terminal_it_shows_a_few_samples_and_ends(checkout):
     output = run(MAKE_RUN, **checkout).stdout
     assert len(re.findall(rf"^per second +{CPU_NAMES[0]}", output, re.MULTILINE)) == 3
     assert re.search(r"^perfevent\.\S+ +[1-9]", output, re.MULTILINE)
+    has_pmu = any(Path("/sys/bus/event_source/devices").glob("[ac][rp][mu]*"))
+    assert has_pmu or re.search(r"^Machine: +no hardware PMU", output, re.MULTILINE)
 
 
 def test_on_a_terminal_its_advice_works_and_ctrl_c_ends_it(checkout):

@@ -15,7 +15,7 @@ from pcp import pmi
 
 from deploy.proxy import Proxy
 from e2e.platforms import PLATFORMS
-from e2e.scripted import count, describe, scripted_stack
+from e2e.scripted import describe, scripted_stack, steady_stack
 from harness.logger import Logger
 from harness.programs import BUILD, DERIVED, HAS_NOVALUE, PCP, ROOT, VIEWS, run, stop
 from harness.wait import wait_until
@@ -262,7 +262,7 @@ def test_a_view_without_its_metrics_says_what_to_enable(new_stack):
     logger.stop()
     for name, bundles in ("perfevent", "os and ipc"), ("perfevent-memory", "memory"):
         for source in [], ["-a", logger.archive]:
-            assert f"Nothing to show: add {bundles} under [bundles]" in view(stack, name, *source)
+            assert f"it needs {bundles} under [bundles]" in view(stack, name, *source)
 
 
 def test_ratios_without_operands_disturb_nothing(new_stack):
@@ -302,8 +302,8 @@ def test_the_cgroup_view_shows_new_pods_apart_and_no_idle_one(tree, new_stack):
 
 
 def test_pmproxy_serves_a_ratio_beside_absent_ones(new_stack):
-    stack = scripted_stack(new_stack, "[bundles]\nipc\n", describe("zen4"),
-                           PLATFORMS["zen4"].counts)
+    stack = steady_stack(new_stack, "[bundles]\nipc\n", describe("zen4"),
+                         {"cpu/instructions/": 1500, "cpu/cpu-cycles/": 1000})
     shutil.copy(DERIVED, stack.root / "var/config/derived")
     proxy = Proxy(stack.start())
     scraped = proxy.text("/metrics")
@@ -312,7 +312,6 @@ def test_pmproxy_serves_a_ratio_beside_absent_ones(new_stack):
 
     name = "perfratio.ipc.total.ipc"
     context = json.loads(proxy.text("/pmapi/fetch", names=name, polltimeout=600))["context"]
-    count(stack)
     reply = json.loads(proxy.text("/pmapi/fetch", names=name, context=context))
     assert reply["values"][0]["instances"][0]["value"] == 1.5
 

@@ -10,10 +10,18 @@ GOOD = "[dynamic]\npage-faults\ncontext-switches\n"
 SKIPPED = "nonesuch/a/ optional\nnonesuch/b/ optional\n"
 
 
+def below_the_machine(report):
+    """What this host lacks comes first."""
+    return report[report.index("Status:"):]
+
+
 def test_optional_lines_that_are_skipped_are_folded_and_no_concern(start):
     stack = start(GOOD + SKIPPED)
     report = stack.run("pcp-perfevent", "status").stdout
-    assert report.startswith("Status:      all is well\nEvents:      2 counting, 2 skipped\n")
+    lacks = stack.client.value("perfevent.status.lacks")
+    verdict = "counting what this machine can" if lacks else "all is well"
+    assert below_the_machine(report).startswith(
+        f"Status:      {verdict}\nEvents:      2 counting, 2 skipped\n")
     assert "\n2 counting: page_faults, context_switches\n2 skipped: " in report
     assert "note:" not in report
     assert stack.run("pcp-perfevent", "status", "-v").stdout.count("note:") == 2
@@ -21,14 +29,14 @@ def test_optional_lines_that_are_skipped_are_folded_and_no_concern(start):
 
 def test_an_error_comes_first_and_its_reason_is_given_once(start):
     report = start(GOOD + "page-fualts\n").run("pcp-perfevent", "status").stdout
-    assert report.startswith("Status:      1 error in the config\n"
-                             "Events:      2 counting, 1 refused\n")
+    assert below_the_machine(report).startswith("Status:      1 error in the config\n"
+                                                "Events:      2 counting, 1 refused\n")
     assert report.count("'page-faults'") == 1
 
 
 def test_all_is_not_well_if_nothing_counts(start):
     report = start("[dynamic]\n" + SKIPPED).run("pcp-perfevent", "status").stdout
-    assert report.startswith("Status:      nothing is counting")
+    assert below_the_machine(report).startswith("Status:      nothing is counting")
 
 
 def test_json_has_each_event_and_problem(start):
@@ -71,7 +79,7 @@ def test_status_shows_how_cgroups_are_counted_and_how_many_have_finished(tree, m
 def test_status_shows_a_pause_and_who_holds_the_counters(start):
     stack = start(GOOD)
     report = stack.run("perfalloc", "pcp-perfevent", "status", "-v").stdout
-    assert re.match(r"Status: +paused by perfalloc\nEvents: +2 paused\nHeld by: +pid \d+", report)
+    assert re.search(r"Status: +paused by perfalloc\nEvents: +2 paused\nHeld by: +pid \d+", report)
     assert re.search(r"^page_faults +paused", report, re.MULTILINE)
     found = json.loads(stack.run("perfalloc", "pcp-perfevent", "status", "--json").stdout)
     assert (found["ok"], found["paused"], found["active"]) == (False, True, 0)

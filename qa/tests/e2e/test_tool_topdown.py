@@ -320,7 +320,7 @@ def test_it_says_why_there_is_no_tree(agent):
     paused = stack.run("perfalloc", "pcp-perfevent", "topdown", "-t", "0.05", check=False)
     assert paused.returncode == 1 and "as perfalloc had paused the agent" in paused.stderr
     stack.reload("[dynamic]\ncs\n")
-    assert "serves no topdown tree; add TopdownL1" in live(stack, status=1).stderr
+    assert "serves no topdown tree; add topdown under" in live(stack, status=1).stderr
 
 
 def test_an_upgrade_without_install_is_named(new_stack, tmp_path):

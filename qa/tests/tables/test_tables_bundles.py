@@ -22,6 +22,9 @@ PCIE = {
     "cpu_write": r"unc_iio_data_req_by_cpu\.mem_write\..*",
 }
 ISSUED = r"de_src_op_disp\..*|ex_ret_ops|topdown_retiring\.all(_p)?"
+INTEL_FRONTEND, INTEL_BACKEND = r"idq_uops_not_delivered\.core", r"topdown\.backend_bound_slots"
+INTEL_SLOTS, INTEL_RETIRING = r"topdown\.slots_p", r"uops_retired\.slots"
+INTEL_ISSUED = f"{INTEL_SLOTS}|{INTEL_FRONTEND}|{INTEL_BACKEND}"
 NO_OPS = r"de_no_dispatch_per_slot\.no_ops_from_frontend|fetch_bubble"
 POWER_BACKEND = r"pm_(issue|exec|cmpl)_stall"
 ARM_MEMORY = r"stall_backend_(cache|tlb)|mem_stall_anyload|store_bound"
@@ -40,15 +43,16 @@ MEANINGS = {
     "memory.traffic": r"unc_m_cas_count(_sch[01])?\.(rd|wr)|umc_cas_cmd\.(rd|wr)"
                       r"|dram_channel_data_controller_\d",
     "tlb.instruction_misses": r"itlb_misses\.walk_completed(_.*)?",
-    "topdown.slots": ISSUED,
-    "topdown.issued_slots": ISSUED,
-    "topdown.retiring": rf"ex_ret_ops|topdown_retiring\.all(_p)?|pm_disp_stall_cyc|{POWER_BACKEND}",
-    "topdown.bad_speculation": ISSUED,
-    "topdown.frontend_bound": f"{NO_OPS}|pm_disp_stall_cyc",
+    "topdown.slots": f"{ISSUED}|{INTEL_SLOTS}",
+    "topdown.issued_slots": f"{ISSUED}|{INTEL_ISSUED}",
+    "topdown.retiring": rf"ex_ret_ops|topdown_retiring\.all(_p)?|pm_disp_stall_cyc|{POWER_BACKEND}"
+                        f"|{INTEL_RETIRING}",
+    "topdown.bad_speculation": f"{ISSUED}|{INTEL_ISSUED}|{INTEL_RETIRING}",
+    "topdown.frontend_bound": f"{NO_OPS}|pm_disp_stall_cyc|{INTEL_FRONTEND}",
     "topdown.fetch_latency": f"{NO_OPS}|fetch_latency_bound",
     "topdown.fetch_bandwidth": f"{NO_OPS}|fetch_latency_bound",
     "topdown.backend_bound": rf"de_no_dispatch_per_slot\.backend_stalls|{POWER_BACKEND}"
-                             r"|fetch_bubble",
+                             f"|fetch_bubble|{INTEL_BACKEND}",
     "topdown.memory_bound": ARM_MEMORY,
     "topdown.core_bound": f"exe_stall_cycle|{ARM_MEMORY}",
     "topdown.smt_contention": r"de_no_dispatch_per_slot\.smt_contention",
