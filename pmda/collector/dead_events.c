@@ -57,7 +57,7 @@ static uint64_t event_identity(const struct event *event, const struct evsel *ev
     const uint32_t pmu[] = {evsel->pmu->id, evsel->encoding.type};
     uint64_t of_pmu = hash_bytes(0, pmu, sizeof(pmu));
 
-    if (!pmu_has(evsel->pmu, PMU_CORE))
+    if (evsel->pmu->has_cpumask && event->never_zero_in)
         return hash_text(event->never_zero_in);
     if (evsel->counter_class == COUNTER_PSEUDO)
         return of_pmu;
