@@ -11,18 +11,23 @@ from typing import Iterator
 from harness.host import process_status
 from harness.programs import BUILD, run
 from harness.wait import wait_until
-from lab.hardware import SOFTWARE, Counter
+from lab.hardware import PARAMETERS, SOFTWARE, Counter
 
 ROOT = Path("/sys/fs/cgroup")
 _CPU_CLOCK = 0
 
 
-def work(cgroup: Path, cpu: int, rounds: int = 6000) -> float:
+def work(cgroup: Path, cpu: int, steps: int = 200) -> float:
     """Keeps one CPU busy from inside the cgroup, and returns for how many seconds.
+
+    The task moves the clock on by 0.1 s at each step. A busy host can stop the guest for tens of
+    milliseconds in mid-switch, and the kernel's clock and BPF then give that time to different
+    cgroups, so the work must be long beside it.
 
     The task is moved there as it sleeps, since on this kernel BPF cannot follow one that runs.
     """
-    script = "echo; read -r n; while [ $((n -= 1)) -gt 0 ]; do :; done"
+    script = (f"echo; read -r n; exec >{PARAMETERS}/skip; "
+              "while [ $((n -= 1)) -ge 0 ]; do echo 100000000; done")
     directory = os.open(cgroup, os.O_RDONLY)
     try:
         with Counter(SOFTWARE, _CPU_CLOCK, cpu, cgroup=directory) as clock:
@@ -32,7 +37,7 @@ def work(cgroup: Path, cpu: int, rounds: int = 6000) -> float:
                 wait_until(lambda: process_status(shell.pid)["State"][0] == "S", "it to sleep")
                 os.sched_setaffinity(shell.pid, {cpu})
                 (cgroup / "cgroup.procs").write_text(str(shell.pid))
-                shell.communicate(f"{rounds}\n")
+                shell.communicate(f"{steps}\n")
             return clock.read()[2][0] / 1e9
     finally:
         os.close(directory)

@@ -57,7 +57,7 @@ def assert_work_is_counted(stack, cgroup, cpu):
     seconds = cgroups.work(cgroup, cpu)
     counted = {event: total - before[event] for event, total in totals(stack).items()}
     assert counted == {
-        event: pytest.approx(seconds * rates.core(config)[f"cpu{cpu}"], rel=0.02)
+        event: pytest.approx(seconds * rates.core(config)[f"cpu{cpu}"], rel=0.01)
         for event, config in EVENTS.items()}, method_of(stack)
 
 
@@ -88,10 +88,10 @@ def test_cgroup_v1_is_counted_by_either_method_but_by_bpf_only_with_btf(start):
 
         with stack.agent_stopped():
             (job := root / "lab-job").mkdir()
-            seconds = cgroups.work(job, 3, rounds=2000)
+            seconds = cgroups.work(job, 3)
             job.rmdir()
         assert wait_until(lambda: totals(stack, cgroup="/lab-job")["rb7"], "the job") == (
-            pytest.approx(seconds * rates.core(0xb7)["cpu3"], rel=0.02))
+            pytest.approx(seconds * rates.core(0xb7)["cpu3"], rel=0.01))
         stack.stop()
 
 
@@ -125,7 +125,8 @@ def test_a_cgroup_whose_group_starves_is_split(start, busy, how):
     with counters_taken(2):
         stack = start(f"{CONFIG}[agent]\ncgroup_method = {how}\n")
         assert method_of(stack) == how
-        wait_until(lambda: cgroups.work(busy, 1) and all(totals(stack).values()), "a split")
+        wait_until(lambda: cgroups.work(busy, 1, steps=5) and all(totals(stack).values()),
+                   "a split")
         cgroups.work(busy, 1)
         assert_work_is_counted(stack, busy, 1)
 
@@ -139,7 +140,7 @@ def test_totals_on_both_core_types_survive_hotplug_and_perfalloc(start, busy):
         wait_until(lambda: all(totals(stack).values()), "a plan without that CPU")
         assert totals(stack) == before
         set_online(2, True)
-        wait_until(lambda: cgroups.work(busy, 2, rounds=1)
+        wait_until(lambda: cgroups.work(busy, 2, steps=0)
                    and all(total > before[event] for event, total in totals(stack).items()),
                    "reopening")
         assert_work_is_counted(stack, busy, 2)
@@ -147,7 +148,7 @@ def test_totals_on_both_core_types_survive_hotplug_and_perfalloc(start, busy):
         before = totals(stack)
         holder = stack.spawn([BUILD / "perfalloc"])
         wait_until(lambda: stack.client.value(f"{STATUS}.paused"), "the pause")
-        cgroups.work(busy, 0, rounds=1)
+        cgroups.work(busy, 0, steps=0)
         assert not any(hardware.tally("held"))
         assert totals(stack) == before
         programs.stop(holder)
@@ -177,10 +178,10 @@ def test_topdown_and_ipc_by_cgroup(start, busy):
     for stack in each_method(start, "[bundles]\ntopdown\n[cgroups]\nmatch = /lab-*\n"
                              "events = topdown ipc cycles instructions\nmetrics = TopdownL1\n"):
         before = stack.client.fetch_all([*counts, *ratios])
-        seconds = cgroups.work(busy, 1, rounds=2000)
+        seconds = cgroups.work(busy, 1)
         after = stack.client.fetch_all([*counts, *ratios])
         assert {name: (after[name][BUSY] - before[name][BUSY]) / seconds
-                for name in counts} == pytest.approx(counts, rel=0.02), method_of(stack)
+                for name in counts} == pytest.approx(counts, rel=0.01), method_of(stack)
         assert {name: after[name] for name in ratios} == {
             name: {BUSY: ratio} for name, ratio in ratios.items()}, method_of(stack)
 

@@ -66,7 +66,7 @@ def test_why_the_host_was_slow(start, make_cgroup):
     logger = record(stack, recipe, "bundles", "ratios", "cgroups")
     logger.wait_for("perfevent.ratio.ipc.total.ipc", 2)
     began = time.time()
-    cgroups.work(guilty, 1, rounds=40000)
+    cgroups.work(guilty, 1)
     ended = time.time()
     logger.wait_for("perfevent.ratio.ipc.total.ipc", 2)
     logger.stop()

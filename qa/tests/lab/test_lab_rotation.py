@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Duty cycles beside stock's, and formulas whose terms take turns, on the real drivers."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from harness.metrics import dutycycle
@@ -8,10 +10,24 @@ from harness.wait import wait_until
 from lab import hardware, rates
 from lab.agent import general, group_sizes, groups, raw_config, raw_rates, reason
 
+TURN_SECONDS = 10
+
+
+@contextmanager
+def long_turns():
+    """Each step of the clock is one turn. With short ones, chance picks the group for a step."""
+    hardware.set_turn_length(TURN_SECONDS * 1000)
+    try:
+        yield
+    finally:
+        hardware.reset()
+        # A turn that has begun keeps its length.
+        hardware.pass_time(TURN_SECONDS, step=TURN_SECONDS)
+
 
 def lowest_duty_cycle(stack, codes):
-    """Over 600 ticks of equal length, so that a busy host favours no group."""
-    hardware.pass_time(6000, step=10)
+    """Over a number of turns that 3, 5, 6 and 7 groups all divide."""
+    hardware.pass_time(420 * TURN_SECONDS, step=TURN_SECONDS)
     found = stack.client.fetch_all([dutycycle(event) for event in raw_rates(codes)])
     return min(by_cpu["cpu1"] for by_cpu in found.values())
 
@@ -25,6 +41,7 @@ CASES = {
 
 
 @pytest.mark.machines(*CASES)
+@long_turns()
 def test_the_duty_cycle_is_no_lower_than_stocks(start, machine):
     for codes, expected, reads in CASES[machine]:
         stock = start(raw_config(codes), stock=True)
@@ -34,7 +51,7 @@ def test_the_duty_cycle_is_no_lower_than_stocks(start, machine):
         ours = lowest_duty_cycle(stack, codes)
         assert len(group_sizes(stack, "cpu/cpu1/")) == reads
         stack.stop()
-        assert (ours, stocks) == pytest.approx((expected, expected), rel=0.05)
+        assert (ours, stocks) == pytest.approx((expected, expected), rel=0.01)
 
 
 @pytest.mark.machines("skylake-sp")
@@ -52,14 +69,15 @@ def test_groups_are_planned_anew_when_fewer_of_them_run_at_once(start):
 @pytest.mark.machines("zen4")
 def test_a_formulas_terms_see_the_same_load(start):
     """Each turn has another load, so terms in different groups would be far apart."""
-    stack = start("[bundles]\nipc\nbranch\ntopdown\n")
-    assert len(groups(stack, "cpu/cpu1/")) == 4
     names = [f"perfevent.bundle.{output}" for output in (
         "topdown.bad_speculation", "topdown.slots", "ipc.instructions", "ipc.cycles")]
-    hardware.vary_load(100, period=70)
-    hardware.pass_time(100, step=10)
-    bad, slots, instructions, cycles = (
-        by_cpu["cpu1"] for by_cpu in stack.client.fetch_all(names).values())
+    with long_turns():
+        stack = start("[bundles]\nipc\nbranch\ntopdown\n")
+        assert len(groups(stack, "cpu/cpu1/")) == 4
+        hardware.vary_load(100, period=70)
+        hardware.pass_time(10 * TURN_SECONDS, step=TURN_SECONDS)
+        bad, slots, instructions, cycles = (
+            by_cpu["cpu1"] for by_cpu in stack.client.fetch_all(names).values())
     assert (bad / slots, instructions / cycles) == pytest.approx((60 / 600, 1.5), rel=0.001)
 
     # Level 1 needs six counters, and the watchdog has one of them.
