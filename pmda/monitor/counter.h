@@ -48,6 +48,7 @@ struct counter_details {
     struct evidence *evidence; /* if the counter needs_evidence */
     uint64_t sample_count;     /* counted since the missed time began, and not yet in the total */
     uint64_t sample_ns;        /* the running time that it took */
+    uint64_t last_read_at;     /* in the group that it is leaving for another; else 0 */
     int error;                 /* errno from the last attempt to open it */
     unsigned retry_serial;     /* the monitor's, at that attempt */
     unsigned plan_serial;      /* of the last plan that wanted it */

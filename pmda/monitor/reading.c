@@ -329,6 +329,17 @@ void group_flush(struct group *group)
         group_read(group, clock_now());
 }
 
+void group_discard_counts(struct group *group)
+{
+    struct reading reading;
+
+    if (!take_reading(group, &reading, clock_now()))
+        return;
+    for (size_t i = 0; i < group->size; i++)
+        group->members[i].count = reading.words[READ_COUNTS + i];
+    group->credited = times_of(&reading);
+}
+
 void group_check_running(struct group *group, uint64_t now)
 {
     uint64_t stalled_before = group->stalled_ns;

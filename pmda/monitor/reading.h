@@ -8,6 +8,8 @@
 void group_read(struct group *group, uint64_t now);
 /* The last read before its counters move on. Does nothing unless the group has a baseline. */
 void group_flush(struct group *group);
+/* Takes a new baseline, and drops what the group has counted since the last one. */
+void group_discard_counts(struct group *group);
 /*
  * Finds out whether a waiting group runs. The counters are left alone, since scaling from so short
  * an interval would be inaccurate.

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Carries out the difference: opens, hands over, stops, starts and closes groups. */
+#include "monitor/handover.h"
 #include "monitor/monitor.h"
 
 #include <errno.h>
@@ -83,6 +84,7 @@ static void refuse(struct monitor *monitor, struct counter *counter, int cpu, in
         return;
     }
     counter->details->error = error;
+    counter->details->last_read_at = 0;
     counter->details->retry_serial = monitor->retry_serial;
     monitor->needs_repair |= open_error_is_transient(error);
     monitor->revision++;
@@ -94,34 +96,9 @@ static void refuse(struct monitor *monitor, struct counter *counter, int cpu, in
     counter->state = TOTAL_UNREAD;
 }
 
-/*
- * The old groups count until the moment when the new one starts. One that uses counters is
- * stopped with all its members, or the kernel would rotate the old and the new.
- */
 static void take_over(struct monitor *monitor, struct group *group)
 {
-    for (size_t i = 0; i < group->size; i++)
-        monitor_want(monitor, group->members[i].counter->group);
-    list_each (old, &monitor->batch) {
-        if ((*old)->counters) {
-            group_stop(*old);
-            group_release_all(*old);
-        } else {
-            group_flush(*old);
-        }
-        monitor->needs_update = true;
-    }
-    monitor_end_batch(monitor);
-    if (!monitor->paused)
-        group_start(group);
-    for (size_t i = 0; i < group->size; i++) {
-        struct counter *counter = group->members[i].counter;
-
-        if (counter->group)
-            group_release(counter->group, counter);
-        counter->group = group;
-        counter->details->error = 0;
-    }
+    handover_start(monitor, group);
     group->users = group->size;
     monitor_add_group(monitor, group);
     note_started(monitor, group);
@@ -177,7 +154,7 @@ static void make_room(struct monitor *monitor, uint64_t deadline)
             struct group *old = pending->counters[i]->group;
 
             if (old && clock_now() < deadline)
-                group_stop(old);
+                handover_stop(old);
             if (old)
                 group_release_all(old);
         }

@@ -54,6 +54,32 @@ TEST(active_is_not_zero_between_a_group_and_its_successor)
     assert_int_equal(collector_active(fixture.collector), 2);
 }
 
+TEST(an_event_that_changes_groups_slowly_loses_no_time)
+{
+    static const char *const names[] = {"r1", "r4", "cs"};
+    double before[COUNT_OF(names)], milliseconds;
+    uint64_t began;
+
+    fixture_use("sparse");
+    fixture_start(FOUR "cs\n");
+    fixture_wait(1000);
+    fixture_fetch();
+    began = clock_now();
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        before[i] = fixture_value(names[i], "cpu1");
+    simulated.open_ns = simulated.read_ns = 2 * MILLISECOND;
+    for (int i = 0; i < 10; i++) {
+        fixture_reload(i % 2 ? FOUR "cs\n" : "[dynamic]\n{r1,r2}\n{r3,r4}\ncs\nfaults\n");
+        fixture_wait(200);
+    }
+    simulated.read_ns = 0;
+    fixture_fetch();
+    milliseconds = (double)(clock_now() - began) / MILLISECOND;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_near(fixture_value(names[i], "cpu1") - before[i],
+                    milliseconds * fixture_true_rate(names[i], 1), 1e-4);
+}
+
 TEST(a_baseline_that_could_not_be_read_is_no_value_and_no_loss)
 {
     start_power("[dynamic]\nhv_24x7.PM_PB_CYC chip:1\n");
@@ -177,6 +203,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(hotplug_just_as_a_pause_ends_leaves_nothing_switched_off),
         FIXTURE_TEST(active_is_not_zero_between_a_group_and_its_successor),
+        FIXTURE_TEST(an_event_that_changes_groups_slowly_loses_no_time),
         FIXTURE_TEST(a_baseline_that_could_not_be_read_is_no_value_and_no_loss),
         FIXTURE_TEST(no_retry_group_is_opened_on_a_cpu_that_the_plan_has_left),
         FIXTURE_TEST(a_cpu_without_its_unit_is_reported_and_spoils_no_other),
