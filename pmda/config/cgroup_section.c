@@ -39,19 +39,6 @@ struct cgroup_section *cgroup_section_open(cgroup_section_list *sections, struct
     return section;
 }
 
-static const char *parse_pattern(struct pool *pool, const char *text, text_list *steps)
-{
-    for (char *rest = pool_copy(pool, text), *step; (step = strsep(&rest, "/"));) {
-        if (strcmp(step, ".") == 0 || strcmp(step, "..") == 0)
-            return "holds '.' or '..'; write the path from the cgroup root";
-        if (*step)
-            list_add(pool, steps, step);
-    }
-    if (steps->count <= CGROUP_DEPTH_MAX)
-        return NULL;
-    return pool_printf(pool, "is more than %d deep; match a cgroup above", CGROUP_DEPTH_MAX);
-}
-
 static void add_patterns(struct cgroup_section *section, struct problems *problems,
                          struct origin origin, const char *value, bool excludes)
 {
@@ -59,7 +46,7 @@ static void add_patterns(struct cgroup_section *section, struct problems *proble
     text_list words = text_split(pool, value, BLANKS);
 
     list_each (word, &words) {
-        struct cgroup_pattern pattern = {.excludes = excludes};
+        struct cgroup_pattern pattern = {.excludes = excludes, .origin = origin};
         const char *error;
 
         /* A comma may be part of a name, but not one that stands before the next pattern. */
@@ -67,7 +54,7 @@ static void add_patterns(struct cgroup_section *section, struct problems *proble
             *word = pool_slice(pool, *word, strlen(*word) - 1);
         if (!**word)
             continue;
-        if ((error = parse_pattern(pool, *word, &pattern.steps)))
+        if ((error = cgroup_pattern_parse(pool, *word, &pattern.steps)))
             problem_add(problems, SEVERITY_ERROR, origin, "'%.60s' %s", *word, error);
         else if (section->patterns.count == CGROUP_PATTERNS_MAX)
             problem_add(problems, SEVERITY_ERROR, origin,
@@ -186,6 +173,24 @@ void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bund
             "match, exclude, events, metrics, linger, max_cgroups, max_descriptors");
 }
 
+static bool can_exclude(const struct cgroup_section *section, const struct cgroup_pattern *exclude)
+{
+    list_each (pattern, &section->patterns)
+        if (!pattern->excludes && cgroup_patterns_may_overlap(pattern, exclude))
+            return true;
+    return false;
+}
+
+static void check_excludes(const struct cgroup_section *section, struct problems *problems)
+{
+    list_each (pattern, &section->patterns)
+        if (pattern->excludes && !can_exclude(section, pattern))
+            problem_add(problems, SEVERITY_WARNING, pattern->origin,
+                        "'/%.60s' excludes nothing that the section can match; write the whole "
+                        "path from the cgroup root, or begin it with **/",
+                        text_join(problems->pool, &pattern->steps, "/", SIZE_MAX));
+}
+
 void cgroup_section_check(const struct cgroup_section *section, struct problems *problems)
 {
     bool has_events = section->entries.count || section->bundles.count || section->metrics.count;
@@ -193,6 +198,8 @@ void cgroup_section_check(const struct cgroup_section *section, struct problems 
 
     list_each (pattern, &section->patterns)
         has_match |= !pattern->excludes;
+    if (has_match)
+        check_excludes(section, problems);
     if (has_events && !has_match)
         problem_add(problems, SEVERITY_ERROR, section->origin,
                     "%s names no cgroups; add a line such as match = /system.slice/*",

@@ -3,24 +3,19 @@
 #pragma once
 
 #include "config/bundle_path.h"
+#include "config/cgroup_pattern.h"
 #include "config/metrics_section.h"
 
 enum {
     CGROUP_SECTIONS_MAX = 32,
     CGROUPS_MAX = 16384,
     CGROUP_PATTERNS_MAX = 256,
-    CGROUP_DEPTH_MAX = 31,
     /* In max_cgroups, where the section leaves it to the method. */
     DEFAULT_LIMIT = CGROUPS_MAX + 1
 };
 
 /* A bit for each section. */
 typedef uint32_t section_set;
-
-struct cgroup_pattern {
-    text_list steps; /* what stands between the slashes */
-    bool excludes;
-};
 
 /* Sections with the same name are one section. */
 struct cgroup_section {
@@ -42,5 +37,5 @@ struct cgroup_section *cgroup_section_open(cgroup_section_list *sections, struct
                                            struct origin origin, const char *name);
 void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bundle_path,
                         struct origin origin, const char *key, char *value);
-/* Reports a section that can count nothing. */
+/* Reports a section that can count nothing, and a pattern that can have no effect. */
 void cgroup_section_check(const struct cgroup_section *section, struct problems *problems);

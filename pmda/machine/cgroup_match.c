@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "machine/cgroup_match.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 static uint64_t bit_of(size_t step)
 {
     return (uint64_t)1 << step;
-}
-
-static bool is_any_depth(const char *step)
-{
-    return strcmp(step, "**") == 0;
 }
 
 /* `**` may also stand for no directory at all. */
@@ -20,7 +14,7 @@ static void add_progress(struct pool *pool, cgroup_match *match, struct pattern_
     const text_list *steps = &progress.pattern->steps;
 
     for (size_t i = 0; i < steps->count; i++)
-        if (progress.steps & bit_of(i) && is_any_depth(steps->at[i]))
+        if (progress.steps & bit_of(i) && cgroup_step_is_any_depth(steps->at[i]))
             progress.steps |= bit_of(i + 1);
     if (progress.steps)
         list_add(pool, match, progress);
@@ -36,12 +30,6 @@ cgroup_match cgroup_match_root(struct pool *pool, const cgroup_section_list *sec
     return match;
 }
 
-/* systemd writes '-' as "\x2d" in names, so a backslash is an ordinary character here. */
-static bool step_matches(const char *step, const char *name)
-{
-    return strcmp(step, name) == 0 || fnmatch(step, name, FNM_NOESCAPE) == 0;
-}
-
 cgroup_match cgroup_match_enter(struct pool *pool, const cgroup_match *above, const char *name)
 {
     cgroup_match match = {0};
@@ -53,9 +41,9 @@ cgroup_match cgroup_match_enter(struct pool *pool, const cgroup_match *above, co
         for (size_t i = 0; i < steps->count; i++) {
             if (!(before->steps & bit_of(i)))
                 continue;
-            if (is_any_depth(steps->at[i]))
+            if (cgroup_step_is_any_depth(steps->at[i]))
                 progress.steps |= bit_of(i);
-            else if (step_matches(steps->at[i], name))
+            else if (cgroup_step_matches(steps->at[i], name))
                 progress.steps |= bit_of(i + 1);
         }
         add_progress(pool, &match, progress);

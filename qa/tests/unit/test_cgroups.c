@@ -40,13 +40,34 @@ TEST(patterns_match_as_a_search_of_every_way_does)
 
         for (int i = 0; i < 2; i++)
             for (uint64_t left = random_below(5); left; left--)
-                list_add(&fixture.pool, &patterns[i].steps, PICK("**", "**", "*", "a", "b", "a*"));
+                list_add(&fixture.pool, &patterns[i].steps,
+                         PICK("**", "**", "*", "a", "b", "a*", "*b", "[ab]"));
         for (uint64_t left = random_below(6); left; left--)
             list_add(&fixture.pool, &names, PICK("a", "b", "ab"));
         assert_int_equal(cgroup_match_path(&(cgroup_section_list){&one, 1, 0},
                                            text_join(&fixture.pool, &names, "/", SIZE_MAX)),
                          4 * (matches_slowly(&patterns[0].steps, 0, &names, 0) &&
                               !matches_slowly(&patterns[1].steps, 0, &names, 0)));
+        if (matches_slowly(&patterns[0].steps, 0, &names, 0) &&
+            matches_slowly(&patterns[1].steps, 0, &names, 0))
+            assert_true(cgroup_patterns_may_overlap(&patterns[0], &patterns[1]));
+    }
+}
+
+TEST(an_exclude_that_can_have_no_effect_is_reported)
+{
+    static const char *const idle[] = {"b", "/a", "/c/**", "/a/b/c", "**/*.scope", "/a/x*"};
+    static const char *const useful[] = {"**/b.service", "/a/**", "/*/*", "a/b?.*", "**"};
+    static const char config[] = "[cgroups]\nevents = cs\nexclude = %s\nmatch = /a/b*.service\n";
+
+    for (size_t i = 0; i < COUNT_OF(idle); i++) {
+        load(pool_printf(&fixture.pool, config, idle[i]));
+        assert_contains(fixture_problems(), "warning 3: ");
+        assert_contains(fixture_problems(), "excludes nothing");
+    }
+    for (size_t i = 0; i < COUNT_OF(useful); i++) {
+        load(pool_printf(&fixture.pool, config, useful[i]));
+        assert_null(strstr(fixture_problems(), "excludes nothing"));
     }
 }
 
@@ -410,6 +431,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(patterns_match_as_a_search_of_every_way_does),
+        FIXTURE_TEST(an_exclude_that_can_have_no_effect_is_reported),
         FIXTURE_TEST(named_sections_stand_apart_and_plain_ones_merge),
         FIXTURE_TEST(a_bad_line_says_what_is_wrong),
         FIXTURE_TEST(a_path_gives_its_labels),
