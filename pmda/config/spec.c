@@ -25,6 +25,12 @@ static void skip_blanks(struct parser *parser)
     parser->at += strspn(parser->at, BLANKS);
 }
 
+/* perf ignores slashes before an event or a group, as in /arm_cmn_0/hnf_cache_miss/. */
+static void skip_to_name(struct parser *parser)
+{
+    parser->at += strspn(parser->at, "/" BLANKS);
+}
+
 static char *take_until(struct parser *parser, const char *stops)
 {
     size_t length = strcspn(parser->at, stops);
@@ -114,7 +120,7 @@ static const char *parse_event(struct parser *parser, int group)
     struct spec spec = {.modifiers = "", .group = group, .group_modifiers = ""};
     const char *start, *error = NULL;
 
-    skip_blanks(parser);
+    skip_to_name(parser);
     start = parser->at;
     spec.head = take_until(parser, spec_is_breakpoint(start) ? ",{}" BLANKS : ",/{}" BLANKS);
     if (*parser->at == '{')
@@ -161,7 +167,7 @@ const char *spec_parse(struct pool *pool, const char *text, spec_list *specs)
     do {
         const char *error, *after_name;
 
-        skip_blanks(&parser);
+        skip_to_name(&parser);
         /* perf lets a group have a name, and ignores it. */
         after_name = parser.at + strcspn(parser.at, ",/{}");
         if (*after_name == '{')
@@ -176,14 +182,18 @@ const char *spec_parse(struct pool *pool, const char *text, spec_list *specs)
 
 size_t spec_extent(const char *line)
 {
-    bool slashed = false, braced = false, after_comma = false;
+    bool slashed = false, braced = false, after_comma = false, before_name = true;
     const char *c = line;
 
     for (; *c; c++) {
-        if (!strchr(BLANKS, *c))
+        if (before_name && *c == '/')
+            continue;
+        if (!strchr(BLANKS, *c)) {
             after_comma = *c == ',';
-        else if (!slashed && !braced && !after_comma)
+            before_name = !slashed && strchr(",{", *c);
+        } else if (!slashed && !braced && !after_comma) {
             break;
+        }
         if (slashed && skip_quoted(c) > c)
             c = skip_quoted(c) - 1;
         else if (*c == '/' && !spec_is_breakpoint(line))

@@ -63,7 +63,8 @@ def test_every_alias_and_term(described, tmp_path, machine, first_uncore, pmus):
         cpu/event=0xc5,name=MISSES/ instructions/name=DONE/ cpu/event=0xc0,period=1000/
         topdown-slots-issued cas_count_write uncore_imc/cas_count_read/ imc_2/clockticks/
         uncore_iio/event=0x83,umask=4,ch_mask=1,fc_mask=7/
-        {cycles,branches}:u {cache-misses:k,faults} {r1,r2:G}:k"""),
+        {cycles,branches}:u {cache-misses:k,faults} {r1,r2:G}:k
+        /cpu/event=0xc6/ //r4 /{r5,/cpu/event=6/}"""),
     ("alder-lake", 11, """
         cycles instructions:u LLC-load-misses r3c cpu_core/LLC-loads/ cpu_atom/dTLB-store-misses/
         cpu_core/r3c/ cpu_atom/r3c,name=EVENT/ cpu_atom/cycles/k cpu_core/branches/"""),
