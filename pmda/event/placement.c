@@ -211,9 +211,10 @@ static const struct cpu_choice *choice_for(struct placer *placer, const struct r
 }
 
 /* Reports listed CPUs that do not count. Returns an error if waiting would not help. */
-static const char *check_list(struct placer *placer, const struct entry *entry, bool placed,
+static const char *check_list(struct placer *placer, const struct request *request, bool placed,
                               bool migrates)
 {
+    const struct entry *entry = request->entry;
     const struct topology *topology = placer->topology;
     const char *missing = NULL;
     bool offline = false;
@@ -236,7 +237,8 @@ static const char *check_list(struct placer *placer, const struct entry *entry, 
     }
     if (placed || offline) {
         if (missing)
-            problem_add(placer->problems, SEVERITY_ERROR, entry->origin, "%s", missing);
+            problem_add(placer->problems, request->optional ? SEVERITY_NOTE : SEVERITY_ERROR,
+                        entry->origin, "%s", missing);
         return NULL;
     }
     return missing ?: "the event's PMU does not serve the listed CPUs; list others, or none";
@@ -303,7 +305,7 @@ const char *placer_assign(struct placer *placer, const struct request *request, 
         problem_add(placer->problems, request->optional ? SEVERITY_NOTE : SEVERITY_WARNING,
                     entry->origin, "%s", forbidden);
     return entry->placement == PLACEMENT_LIST
-               ? check_list(placer, entry, placed, event->evsels.at[0].pmu->has_cpumask)
+               ? check_list(placer, request, placed, event->evsels.at[0].pmu->has_cpumask)
                : NULL;
 }
 

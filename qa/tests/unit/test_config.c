@@ -163,6 +163,15 @@ TEST(a_colon_ends_a_key_unless_an_equals_sign_clearly_does)
     assert_true(fixture_evsel("foo_u")->encoding.flags & EXCLUDE_KERNEL);
 }
 
+TEST(optional_excuses_a_cpu_that_the_machine_lacks)
+{
+    fixture_use("vm");
+    fixture_start("[dynamic]\ncs 0,99 optional\nfaults 0,99\n");
+    assert_string_equal(fixture_instances("cs"), "cpu0");
+    assert_contains(fixture_problems(), "note 2: CPU 99 does not exist");
+    assert_contains(fixture_problems(), "error 3: CPU 99 does not exist");
+}
+
 TEST(a_bad_line_costs_only_itself_and_is_named_once)
 {
     static const char *const cases[][2] = {
@@ -349,6 +358,7 @@ int main(void)
         FIXTURE_TEST(a_long_setting_arrives_whole),
         FIXTURE_TEST(any_value_survives_being_folded_for_inih),
         FIXTURE_TEST(a_colon_ends_a_key_unless_an_equals_sign_clearly_does),
+        FIXTURE_TEST(optional_excuses_a_cpu_that_the_machine_lacks),
         FIXTURE_TEST(a_bad_line_costs_only_itself_and_is_named_once),
         FIXTURE_TEST(bad_headers_and_settings_are_named),
         FIXTURE_TEST(old_names_turn_only_colons_to_dashes),
