@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/text.h"
 #include "plan/targets.h"
 
 #define MOVES_MISCOUNT "a running task that is moved can add its CPU's earlier counts to its cgroup"
@@ -147,23 +148,22 @@ size_t cgroups_counted(const struct collector *collector, bool finished)
 static void report_omission(const struct collector *collector, struct problems *problems,
                             const struct cgroup_section *section, const struct omission *omission)
 {
+    const char *descriptors = text_count(problems->pool, omission->descriptors, "file descriptor");
     const char *limit;
 
     if (omission->cause == OMITTED_FOR_MAX_CGROUPS)
         limit = pool_printf(problems->pool, "max_cgroups is %zu",
                             targets_limit(section, collector->plan->attributes));
     else if (omission->cause == OMITTED_FOR_MAX_DESCRIPTORS)
-        limit = pool_printf(problems->pool,
-                            "each takes %zu file descriptors and max_descriptors is %" PRIu64,
-                            omission->descriptors, section->max_descriptors);
+        limit = pool_printf(problems->pool, "each takes %s and max_descriptors is %" PRIu64,
+                            descriptors, section->max_descriptors);
     else
-        limit = pool_printf(problems->pool,
-                            "each takes %zu file descriptors and the limit on open files is %zu",
-                            omission->descriptors, collector->descriptor_limit);
-    problem_add(
-        problems, SEVERITY_WARNING, section->origin,
-        "%zu matching cgroups are left out, from %.200s on, as %s; raise the limit, or match fewer",
-        omission->count, omission->first, limit);
+        limit = pool_printf(problems->pool, "each takes %s and the limit on open files is %zu",
+                            descriptors, collector->descriptor_limit);
+    problem_add(problems, SEVERITY_WARNING, section->origin,
+                "%s %s left out, from %.200s on, as %s; raise the limit, or match fewer",
+                text_count(problems->pool, omission->count, "matching cgroup"),
+                omission->count == 1 ? "is" : "are", omission->first, limit);
 }
 
 static void report_sections(const struct collector *collector, struct problems *problems)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "collector/private.h"
+#include "common/text.h"
 
 /* Below this, the events of a formula miss most of what a program does in a short phase. */
 #define POOR_DUTY_CYCLE 0.2
@@ -118,7 +119,8 @@ void cost_report(const struct collector *collector, struct problems *problems)
         problem_add(problems, SEVERITY_WARNING, (*cost)->origin,
                     "events on %s will count for only %.2g%% of the time, so the values of "
                     "formulas are poor unless the work is steady or the interval long; choose "
-                    "fewer, starting with this line, which takes %zu events",
-                    (*cost)->pmu, 100 * (*cost)->duty_cycle, (*cost)->events);
+                    "fewer, starting with this line, which takes %s",
+                    (*cost)->pmu, 100 * (*cost)->duty_cycle,
+                    text_count(&scratch, (*cost)->events, "event"));
     pool_free(&scratch);
 }

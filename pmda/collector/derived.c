@@ -29,9 +29,10 @@ static const char *why_unusable(struct builder *builder, const struct derived_su
             return pool_printf(builder->pool, "%s is refused at line %d; mend that line",
                                series->name, term->output->origin.line);
         if (series->values.count != first->values.count && !some_cpu_is_offline(builder))
-            return pool_printf(
-                builder->pool, "%s counts on %zu CPUs and %s on %zu; give them the same CPU option",
-                first->name, first->values.count, series->name, series->values.count);
+            return pool_printf(builder->pool,
+                               "%s counts on %s and %s on %zu; give them the same CPU option",
+                               first->name, text_count(builder->pool, first->values.count, "CPU"),
+                               series->name, series->values.count);
     }
     return NULL;
 }

@@ -58,6 +58,12 @@ size_t problems_unlisted(const struct problems *problems)
     return all - problems->list.count;
 }
 
+const char *problem_totals(struct pool *pool, uint64_t errors, uint64_t warnings)
+{
+    return pool_printf(pool, "%s, %s", text_count(pool, errors, "error"),
+                       text_count(pool, warnings, "warning"));
+}
+
 const char *severity_name(enum severity severity)
 {
     static const char *const names[SEVERITIES] = {"note", "warning", "error"};

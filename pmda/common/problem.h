@@ -44,4 +44,6 @@ void problems_merge(struct problems *problems, const struct problems *more);
 bool problems_allow_hints(const struct problems *problems);
 /* How many were counted but not kept. */
 size_t problems_unlisted(const struct problems *problems);
+/* "1 error, 0 warnings" */
+const char *problem_totals(struct pool *pool, uint64_t errors, uint64_t warnings);
 const char *severity_name(enum severity severity);

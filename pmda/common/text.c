@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -120,6 +121,11 @@ char *text_join(struct pool *pool, const text_list *items, const char *separator
     if (shown < items->count)
         stpcpy(end, "...");
     return joined;
+}
+
+char *text_count(struct pool *pool, uint64_t count, const char *noun)
+{
+    return pool_printf(pool, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 const char *text_scan_number(const char *text, uint64_t *number)

@@ -30,6 +30,8 @@ bool text_is_identifier(const char *text);
 text_list text_split(struct pool *pool, const char *text, const char *separators);
 /* "a, b, c", cut short with "..." after `most` items. */
 char *text_join(struct pool *pool, const text_list *items, const char *separator, size_t most);
+/* "1 event" or "2 events" */
+char *text_count(struct pool *pool, uint64_t count, const char *noun);
 
 /* Decimal, or hexadecimal after 0x. Returns the end of the number, or NULL. */
 const char *text_scan_number(const char *text, uint64_t *number);

@@ -54,16 +54,19 @@ static void log_summary(const struct agent *agent)
 {
     const struct collector_status status = collector_status(agent->collector);
     const struct problems *problems = &agent->catalog->problems;
+    struct pool scratch = {0};
     size_t served = 0;
 
     list_each (series, &collector_series(agent->collector)->outputs)
         served += !(*series)->refusal && !output_is_formula((*series)->output);
-    pmNotifyErr(LOG_INFO,
-                "%s %s: %zu events in %zu groups, %zu descriptors, %u errors, %u warnings%s",
-                status.reloads ? "reloaded" : "loaded", status.config_path, served,
-                status.groups_planned, status.descriptors_planned, problems->count[SEVERITY_ERROR],
-                problems->count[SEVERITY_WARNING],
+    pmNotifyErr(LOG_INFO, "%s %s: %s in %s, %s, %s%s", status.reloads ? "reloaded" : "loaded",
+                status.config_path, text_count(&scratch, served, "event"),
+                text_count(&scratch, status.groups_planned, "group"),
+                text_count(&scratch, status.descriptors_planned, "descriptor"),
+                problem_totals(&scratch, problems->count[SEVERITY_ERROR],
+                               problems->count[SEVERITY_WARNING]),
                 problems_unlisted(problems) ? ", not all of them listed" : "");
+    pool_free(&scratch);
 }
 
 void agent_log(struct agent *agent, const struct catalog *old)

@@ -45,11 +45,6 @@ static void print_encodings(struct pool *pool, const struct event_set *events)
         printf("  %s\n", *line);
 }
 
-static const char *counted(struct pool *pool, size_t count, const char *noun)
-{
-    return pool_printf(pool, "%zu %s%s", count, noun, count == 1 ? "" : "s");
-}
-
 static void print_layout(struct pool *pool, const struct collector_status *status,
                          const struct layout_summary *layout)
 {
@@ -64,7 +59,7 @@ static void print_layout(struct pool *pool, const struct collector_status *statu
     printf("  %s on cpu%s", layout->pmu, cpu_map_format(pool, &layout->cpus));
     if (layout->target == TARGET_CGROUP)
         printf(", for %s%s (%s)", layout->cgroups.count > 1 ? "each of " : "",
-               counted(pool, layout->cgroups.count, "cgroup"),
+               text_count(pool, layout->cgroups.count, "cgroup"),
                text_sanitize(text_join(pool, &layout->cgroups, ", ", CGROUPS_SHOWN)));
     printf(": %s; ", text_join(pool, &uses, ", ", SIZE_MAX));
     if (!check_knows_duty_cycle(status, layout))
@@ -119,8 +114,8 @@ static void print_costs(struct pool *pool, const struct collector *collector)
             continue;
         }
         printf("  line %d: %s, %s, %s%s; ", cost->origin.line,
-               counted(pool, cost->formulas, "formula"), counted(pool, cost->events, "event"),
-               is_known ? "" : "at least ", counted(pool, cost->groups, "group"));
+               text_count(pool, cost->formulas, "formula"), text_count(pool, cost->events, "event"),
+               is_known ? "" : "at least ", text_count(pool, cost->groups, "group"));
         if (is_known)
             printf("expected duty cycle %s\n", format_percentage(pool, cost->duty_cycle));
         else
@@ -128,15 +123,14 @@ static void print_costs(struct pool *pool, const struct collector *collector)
     }
 }
 
-static void print_problems(const struct problems *problems)
+static void print_problems(struct pool *pool, const struct problems *problems)
 {
     printf("\n");
     list_each (problem, &problems->list)
         printf("%s: %s\n", severity_name(problem->severity), problem->text);
     if (problems_unlisted(problems))
         printf("and %zu more\n", problems_unlisted(problems));
-    printf("%u errors, %u warnings\n", problems->count[SEVERITY_ERROR],
-           problems->count[SEVERITY_WARNING]);
+    puts(problem_totals(pool, problems->count[SEVERITY_ERROR], problems->count[SEVERITY_WARNING]));
 }
 
 void check_print_text(struct invocation *invocation, const struct collector *collector,
@@ -163,5 +157,5 @@ void check_print_text(struct invocation *invocation, const struct collector *col
                invocation->dry_run ? "" : " without the privilege to count (run this as root)");
     else if (status.mode == COLLECTOR_PAUSED)
         printf("Not verified while perfalloc holds the counters: that the groups get to run.\n");
-    print_problems(&catalog->problems);
+    print_problems(pool, &catalog->problems);
 }

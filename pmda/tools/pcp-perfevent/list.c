@@ -96,9 +96,9 @@ static void list_metrics(struct listing *listing)
     listing->section = "metrics";
     list_each (group, &countable.groups)
         if (is_wanted(listing, (*group)->name))
-            print_line(listing, (*group)->name,
-                       pool_printf(pool, "Group of %zu metric%s", (*group)->metrics,
-                                   (*group)->metrics == 1 ? "" : "s"));
+            print_line(
+                listing, (*group)->name,
+                pool_printf(pool, "Group of %s", text_count(pool, (*group)->metrics, "metric")));
     list_each (metric, &countable.metrics) {
         bool is_member = false;
 

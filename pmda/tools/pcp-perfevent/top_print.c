@@ -155,9 +155,9 @@ static void print_title(struct page *page, const struct ranking *ranking, size_t
                         : ""));
     print_line(
         page,
-        pool_printf(pool, "%s%zu cgroup%s by %s, %s first%s",
-                    shown < count ? pool_printf(pool, "%zu of ", shown) : "", count,
-                    count == 1 ? "" : "s", first->heading,
+        pool_printf(pool, "%s%s by %s, %s first%s",
+                    shown < count ? pool_printf(pool, "%zu of ", shown) : "",
+                    text_count(pool, count, "cgroup"), first->heading,
                     ranking->lowest_first ? "lowest" : "highest",
                     hidden ? pool_printf(pool, "; no room for %zu of the columns", hidden) : ""));
 }

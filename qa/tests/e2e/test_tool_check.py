@@ -150,7 +150,7 @@ def test_json_says_what_the_text_says(tree, new_stack):
     assert f"2 counted, 0 left out\n  method {report['cgroups']['method']}, " in text
     assert f"{report['descriptors']['needed']} needed in all" in text
     assert text.endswith("".join(f"{each['severity']}: {each['text']}\n"
-                                 for each in report["problems"]) + "1 errors, 0 warnings\n")
+                                 for each in report["problems"]) + "1 error, 0 warnings\n")
 
 
 def test_json_of_a_dry_run_gives_no_duty_cycle_that_it_cannot_know(new_stack):
