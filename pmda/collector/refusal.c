@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
+#include "event/hints.h"
 #include "machine/paranoid.h"
 
 struct admission admission_on(const struct collector *collector, const struct evsel *evsel,
@@ -96,6 +97,12 @@ static const char *errno_cure(struct pool *pool, const struct evsel *evsel,
     return "this PMU does not support it as written, so check its terms and modifiers";
 }
 
+static bool is_for_absent_slots(const struct machine *machine, const struct evsel *evsel, int error)
+{
+    return error == EINVAL && machine_lacks_slots(machine) && pmu_has(evsel->pmu, PMU_CORE) &&
+           (evsel->counter_class == COUNTER_PSEUDO || evsel->encoding.config[0] == INTEL_SLOTS);
+}
+
 const char *refusal_text(struct pool *pool, const struct collector *collector,
                          const struct evsel *evsel, struct admission admission)
 {
@@ -128,7 +135,9 @@ const char *refusal_text(struct pool *pool, const struct collector *collector,
     default:
         return pool_printf(pool, "the kernel will not open it on %s (%s: %s); %s", pmu,
                            errno_name(admission.error), strerror(admission.error),
-                           errno_cure(pool, evsel, admission));
+                           is_for_absent_slots(&collector->machine, evsel, admission.error)
+                               ? NO_SLOTS_CURE
+                               : errno_cure(pool, evsel, admission));
     }
 }
 

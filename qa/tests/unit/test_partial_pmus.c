@@ -231,6 +231,8 @@ TEST(a_slots_counter_that_is_listed_but_refused_is_not_used)
     start_vm(8, false, DEFAULT_LINES);
     assert_contains(fixture_groups(0), "0xa4");
     assert_contains(collector_lacks(fixture.collector), "no slots counter");
+    fixture_reload("[metrics]\nbackend = topdown\\-be\\-bound / slots\n");
+    assert_contains(fixture_problems(), "the bundle topdown counts level 1");
 }
 
 TEST(a_whole_machine_lacks_nothing)
