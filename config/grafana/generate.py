@@ -22,10 +22,11 @@ STATES = {"counting": "green", "multiplexed": "yellow", "starved": "red", "faili
           "dead": "dark-purple"}
 PANEL_TYPES = {"lines": "timeseries", "stacked": "timeseries", "bars": "bargauge",
                "states": "state-timeline", "table": "table"}
-COUNTER = re.compile(r"perfevent\.bundle\..+|.+\.value")
+COUNTER = re.compile(r"perfevent\.bundle\..+|perfevent\.group\.running|.+\.value")
 # The Valkey data source fails a query that finds no series. So a query also asks for this metric,
 # which every host has, and the panel then drops it.
 PLACEHOLDER = "perfevent.status.paused"
+ONE_WITH_AN_INSTANCE = "(matchinst(/^perfevent$/, pmcd.agent.status) >= 0)"
 GRID_WIDTH, PANEL_HEIGHT = 24, 8
 
 
@@ -57,6 +58,13 @@ def prometheus_query(metric: str, described: SectionProxy) -> str:
     return f"({query}) and on (instname) topk($top, {ranking})"
 
 
+def live_value(name: str) -> str:
+    # pmproxy prints the time 43.0616 as 43.616, so a rate that Grafana worked out would be wrong.
+    value = f"rate({name})" if COUNTER.fullmatch(name) else name
+    # For a metric without instances, it gives the last value or 0 in place of none.
+    return f"{value} * {ONE_WITH_AN_INSTANCE}" if ".total." in name else value
+
+
 def pcp_query(kind: str, metric: str, described: SectionProxy) -> str:
     names = full_names(metric)
     if kind == "history":
@@ -64,12 +72,12 @@ def pcp_query(kind: str, metric: str, described: SectionProxy) -> str:
             return names[0] + '{hostname == "$host"}'
         return '{hostname == "$host" && metric.name =~ "^(%s)$"}' % "|".join([*names, PLACEHOLDER])
     if kind == "live-old-pcp" or "needs" not in described:
-        return names[0]
+        return live_value(names[0])
     # The Vector data source fails a panel that names a missing metric, and PCP before 6.2.2 fails
     # this guard. pmproxy would give novalue() as 0, so the last resort is an empty set instead.
     query = "matchinst(/^$/, perfevent.status.event.code)"
     for name in reversed(names):
-        query = f"(defined({name}) ? {name} : {query})"
+        query = f"(defined({name}) ? {live_value(name)} : {query})"
     return query
 
 

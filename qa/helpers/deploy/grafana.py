@@ -6,12 +6,12 @@ The data sources are modelled here. The transformations are Grafana's own.
 
 import hashlib
 import json
-import operator
 import os
 import re
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -152,42 +152,31 @@ class Live(Source):
         self.metrics = {metric["name"]: metric
                         for metric in self._get("metric", names=wanted)["metrics"]
                         if "pmid" in metric}
-        self.polls: list[tuple[float, Json]] = []     # seconds, and the reply
+        self.reply: Json = {}     # of the last poll, by name
 
     def poll(self) -> None:
-        """Times the fetch itself, since pmproxy prints 43.0616 s as 43.616 in its reply."""
-        fetches = []
-        for _ in range(3):
-            start = time.monotonic()
-            reply = self._get("fetch", names=",".join(self.metrics))
-            fetches.append((time.monotonic() - start, start, reply))
-        # The quickest leaves the least doubt about when the counters were read.
-        duration, start, reply = min(fetches, key=operator.itemgetter(0))
-        # But only the first has ratios over a whole interval.
-        ratios = {item["name"]: item for item in fetches[0][2]["values"]
-                  if self.metrics[item["name"]]["sem"] != "counter"}
-        self.polls.append((start + duration / 2,
-                           {item["name"]: item for item in reply["values"]} | ratios))
+        reply = self._get("fetch", names=",".join(self.metrics))
+        self.reply = {item["name"]: item for item in reply["values"]}
 
     def query(self, target: Json, expression: str) -> list[Json]:
         name = self.names[expression]
-        if not all(name in reply for _, reply in self.polls):
+        if name not in self.reply:
             raise ProxyError(f"no metric for {expression}")
         metric = self.metrics[name]
-        items = [(seconds, item) for seconds, reply in self.polls
-                 for item in reply[name]["instances"]]
+        assert metric["sem"] != "counter", "pmproxy's time stamps are not good enough for a rate"
+        items = self.reply[name]["instances"]
         instances = {} if "indom" not in metric or not items else {
             item["instance"]: item["name"] for item in self._get("indom", name=name)["instances"]}
-        samples: Samples = defaultdict(dict)
-        for seconds, item in items:
-            samples[instances.get(item["instance"])][seconds] = item["value"]
+        samples: Samples = {instances.get(item["instance"]): {0: item["value"]} for item in items}
         return [pcp_frame(target, name, metric["sem"], metric["units"], samples)] if items else []
 
     def _register(self, expression: str) -> str:
         if re.fullmatch(r"[a-zA-Z]\w*(\.[a-zA-Z]\w+)*", expression):
             return expression
         name = "derived_" + hashlib.md5(expression.encode()).hexdigest()
-        self._get("derive", name=name, expr=expression)
+        # A newer pmproxy refuses one whose metric is missing, which fails only its own panel.
+        with suppress(ProxyError):
+            self._get("derive", name=name, expr=expression)
         return name
 
     def _get(self, call: str, **query: str) -> Any:

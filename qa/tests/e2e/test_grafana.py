@@ -5,18 +5,20 @@ A test checks many panels, since each of pytest's workers would start a shared s
 """
 
 import re
+import time
 
 import pytest
 from pytest import approx
 
 from deploy import xeon
-from deploy.grafana import (KINDS, PLACEHOLDER, Live, dashboard, frame, panels, record_dashboards,
-                            transformed)
+from deploy.grafana import (HAS_GUARDS, KINDS, PLACEHOLDER, Live, dashboard, frame, panels,
+                            record_dashboards, transformed)
 from deploy.proxy import Proxy
 from deploy.schema import schema_errors
 from e2e.scripted import describe, steady_stack
 from harness.metrics import STATUS
 from harness.programs import ROOT
+from harness.wait import wait_until
 
 pytestmark = pytest.mark.once
 
@@ -52,6 +54,22 @@ def test_the_event_and_the_list_of_events_follow_the_hostspec(start):
     live.poll()
     assert live.series("Any event: Events of this host") == {"software.cpu_clock state": "counting"}
     assert set(live.series("Any event: Duty cycle of $event").values()) == {1}
+
+
+@pytest.mark.parametrize("kind", ["live-old-pcp", *["live"] * HAS_GUARDS])
+def test_a_live_panel_has_a_gap_where_there_is_no_value(new_stack, kind):
+    stack = steady_stack(new_stack, "[bundles]\nipc\nos\n", describe("sapphire-rapids"),
+                         xeon.RATES).start()
+    live = Live(Proxy(stack), kind)
+    live.poll()
+    assert live.series("Kernel: Page faults") == {}
+    time.sleep(0.2)
+    live.poll()
+    assert live.series("Overview: Instructions per cycle") == approx({"IPC": 1.5}, rel=0.1)
+    stack.spawn(["perfalloc"])
+    wait_until(lambda: stack.client.value(f"{STATUS}.paused"), "the pause")
+    live.poll()
+    assert live.series("Overview: Instructions per cycle") == {}
 
 
 def test_grafanas_transformations_rank_add_up_and_hide():
