@@ -38,6 +38,8 @@ struct agent {
     struct problems daemon_problems; /* from outside the collector, such as a failed watch */
     size_t daemon_problems_served;
     int pcp_domain;
+    pmdaInterface *dispatch;
+    int late_reload_error; /* of a reload that took too long for its answer to say */
 
     LIST(struct client) clients; /* by context number */
     struct client *client;       /* whose request is being served */

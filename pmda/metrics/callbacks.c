@@ -8,6 +8,7 @@
 #include "metrics/builtin.h"
 #include "metrics/formula.h"
 #include "metrics/instances.h"
+#include "metrics/reply_timer.h"
 
 enum {
     CONTEXTS_MAX = 1 << 16
@@ -150,6 +151,29 @@ static int text(int ident, int type, char **buffer, pmdaExt *pmda)
     return (*buffer = agent_help(agent_for(pmda), ident, type)) ? 0 : PM_ERR_TEXT;
 }
 
+/* If pmcd was told to wait, the answer says that the wait is over, and a store of 0 has the result.
+ */
+static int reload_in_time(struct agent *agent)
+{
+    struct reply_timer timer;
+    int error;
+
+    reply_timer_start(&timer, agent->dispatch);
+    error = agent_reload(agent);
+    if (!reply_timer_stop(&timer))
+        return error;
+    agent->late_reload_error = error;
+    return PM_ERR_PMDAREADY;
+}
+
+static int take_late_reload_error(struct agent *agent)
+{
+    int error = agent->late_reload_error;
+
+    agent->late_reload_error = 0;
+    return error;
+}
+
 /* pmcd lets any local user store, so the check is the agent's to make. */
 static int store(pmdaResult *request, pmdaExt *pmda)
 {
@@ -167,7 +191,7 @@ static int store(pmdaResult *request, pmdaExt *pmda)
             return PM_ERR_BADSTORE;
         wanted |= sets[i]->vlist[0].value.lval != 0;
     }
-    return wanted ? agent_reload(agent) : 0;
+    return wanted ? reload_in_time(agent) : take_late_reload_error(agent);
 }
 
 static int pmid_of(const char *name, pmID *pmid, pmdaExt *pmda)
@@ -223,6 +247,7 @@ static int label(int ident, int type, pmLabelSet **labels, pmdaExt *pmda)
 void agent_attach(struct agent *agent, pmdaInterface *dispatch)
 {
     the_agent = agent;
+    agent->dispatch = dispatch;
     agent->pcp_domain = dispatch->domain;
     dispatch->version.seven.attribute = attribute;
     dispatch->version.seven.profile = profile;

@@ -10,12 +10,6 @@
 #include "tools/pcp-perfevent/client.h"
 #include "tools/pcp-perfevent/lacks.h"
 
-/* 0 if there is no value, as from the agent of an earlier release on another host. */
-static uint64_t number(struct pool *pool, const char *name)
-{
-    return strtoull(client_text(pool, name) ?: "0", NULL, 10);
-}
-
 /* By instance. It is fetched alone, since an earlier release may lack it. */
 static struct table optional_column(struct pool *pool, const char *name)
 {
@@ -92,7 +86,7 @@ static void add_concern(struct pool *pool, struct agent_status *status, uint64_t
 {
     if (count)
         list_add(pool, &status->concerns,
-                 pool_printf(pool, "%" PRIu64 " %s%s %s", count, noun, count > 1 ? "s" : "", rest));
+                 pool_printf(pool, "%s %s", text_count(pool, count, noun), rest));
 }
 
 static void find_concerns(struct pool *pool, struct agent_status *status)
@@ -115,23 +109,23 @@ struct agent_status agent_status_read(struct pool *pool)
         .version = client_text(pool, ROOT ".version") ?: "?",
         .config_file = client_text(pool, STATUS "config.file") ?: "?",
         .section = client_text(pool, STATUS "config.section") ?: "",
-        .active = number(pool, ROOT ".active"),
-        .errors = number(pool, STATUS "config.errors"),
-        .warnings = number(pool, STATUS "config.warnings"),
-        .descriptors = {number(pool, STATUS "descriptors.open"),
-                        number(pool, STATUS "descriptors.needed"),
-                        number(pool, STATUS "descriptors.limit")},
-        .cgroups = {.counted = number(pool, STATUS "cgroups.counted"),
-                    .omitted = number(pool, STATUS "cgroups.omitted"),
-                    .finished = number(pool, STATUS "cgroups.finished"),
+        .active = client_number(pool, ROOT ".active"),
+        .errors = client_number(pool, STATUS "config.errors"),
+        .warnings = client_number(pool, STATUS "config.warnings"),
+        .descriptors = {client_number(pool, STATUS "descriptors.open"),
+                        client_number(pool, STATUS "descriptors.needed"),
+                        client_number(pool, STATUS "descriptors.limit")},
+        .cgroups = {.counted = client_number(pool, STATUS "cgroups.counted"),
+                    .omitted = client_number(pool, STATUS "cgroups.omitted"),
+                    .finished = client_number(pool, STATUS "cgroups.finished"),
                     .method = client_text(pool, STATUS "cgroups.method"),
                     .reason = client_text(pool, STATUS "cgroups.reason")},
-        .is_paused = number(pool, STATUS "paused"),
-        .pause_seconds = number(pool, STATUS "pause.duration"),
+        .is_paused = client_number(pool, STATUS "paused"),
+        .pause_seconds = client_number(pool, STATUS "pause.duration"),
     };
 
     status.cgroups.are_wanted = status.cgroups.method
-                                    ? number(pool, STATUS "cgroups.sections")
+                                    ? client_number(pool, STATUS "cgroups.sections")
                                     : status.cgroups.counted || status.cgroups.omitted;
     for (char *rest = pool_copy(pool, client_text(pool, STATUS "pause.holders") ?: "");
          rest && *rest;)

@@ -9,6 +9,15 @@ int client_connect(const struct invocation *invocation)
     return pmNewContext(PM_CONTEXT_HOST, invocation->host);
 }
 
+/* pmcd then answers in the agent's place. */
+static bool is_not_ready(void)
+{
+    const char *name = "perfevent.status.reloads";
+    pmID pmid;
+
+    return pmLookupName(1, &name, &pmid) == PM_ERR_AGAIN;
+}
+
 int client_require_agent(const struct invocation *invocation)
 {
     int context = client_connect(invocation);
@@ -17,6 +26,8 @@ int client_require_agent(const struct invocation *invocation)
     if (context < 0)
         errx(EXIT_FAILURE, "cannot reach pmcd on %s (%s); start it", invocation->host,
              pmErrStr(context));
+    if (is_not_ready())
+        errx(EXIT_FAILURE, "the agent is busy with a slow reload; try again when that is done");
     if (!client_text(&scratch, "perfevent.status.config.file"))
         errx(EXIT_FAILURE, "%s; run Install",
              client_text(&scratch, "perfevent.version")
@@ -66,4 +77,18 @@ const char *client_text(struct pool *pool, const char *name)
     const sample_list *samples = client_fetch(pool, &name, 1);
 
     return samples->count ? samples->at[0].text : NULL;
+}
+
+uint64_t client_number(struct pool *pool, const char *name)
+{
+    return strtoull(client_text(pool, name) ?: "0", NULL, 10);
+}
+
+int client_store(const char *name, int value)
+{
+    pmValueSet set = {
+        .numval = 1, .valfmt = PM_VAL_INSITU, .vlist = {{.inst = PM_IN_NULL, .value.lval = value}}};
+    int error = pmLookupName(1, &name, &set.pmid);
+
+    return error < 0 ? error : pmStore(&(pmResult){.numpmid = 1, .vset = {&set}});
 }

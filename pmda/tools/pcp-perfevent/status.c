@@ -5,12 +5,15 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "common/clock.h"
 #include "common/text.h"
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/agent_status.h"
 #include "tools/pcp-perfevent/client.h"
 #include "tools/pcp-perfevent/json.h"
 #include "tools/pcp-perfevent/lacks.h"
+
+#define RETRY_NS (100 * MILLISECOND)
 
 enum {
     NAMES_SHOWN = 4
@@ -141,7 +144,7 @@ static void print_text(struct pool *pool, const struct agent_status *status, boo
         print_each_event(status);
     else
         print_folded_events(pool, status);
-    printf("\n%" PRIu64 " errors, %" PRIu64 " warnings\n", status->errors, status->warnings);
+    printf("\n%s\n", problem_totals(pool, status->errors, status->warnings));
     print_problems(status, verbose || !has_skipped);
 }
 
@@ -216,25 +219,43 @@ int command_status(struct invocation *invocation)
     return EXIT_SUCCESS;
 }
 
+/* A slow reload is answered with PM_ERR_AGAIN, and a store of 0 gets its result once it is over. */
+static int reload_and_wait(void)
+{
+    int error = client_store(RELOAD_METRIC, 1);
+
+    if (error == PM_ERR_AGAIN)
+        warnx("the reload is slow, and clients get no values until it is done; waiting");
+    while (error == PM_ERR_AGAIN) {
+        clock_sleep_until(clock_now() + RETRY_NS);
+        error = client_store(RELOAD_METRIC, 0);
+    }
+    return error;
+}
+
 int command_reload(struct invocation *invocation)
 {
-    int context = client_require_agent(invocation), error;
-    const char *name = RELOAD_METRIC;
-    pmValueSet set = {
-        .numval = 1, .valfmt = PM_VAL_INSITU, .vlist = {{.inst = PM_IN_NULL, .value.lval = 1}}};
+    struct pool *pool = &invocation->pool;
+    int context = client_require_agent(invocation);
+    uint64_t reloads = client_number(pool, STATUS "reloads");
+    int error = reload_and_wait();
     struct agent_status status;
 
-    if ((error = pmLookupName(1, &name, &set.pmid)) >= 0)
-        error = pmStore(&(pmResult){.numpmid = 1, .vset = {&set}});
     if (error == PM_ERR_PERMISSION)
         errx(EXIT_FAILURE, "only root may reload, and only on the agent's own machine");
-    status = agent_status_read(&invocation->pool);
+    if (!client_text(pool, STATUS "reloads"))
+        errx(EXIT_FAILURE, "the agent no longer answers, and if pmcd has dropped it, its totals "
+                           "are lost; see pmcd.log, and restart pmcd");
+    if (client_number(pool, STATUS "reloads") <= reloads)
+        errx(EXIT_FAILURE, "pmcd lost the agent during the reload and has started it again, so the "
+                           "totals begin again from zero; see pmcd.log");
+    status = agent_status_read(pool);
     print_problems(&status, true);
     if (error < 0)
         errx(EXIT_FAILURE, "the reload failed (%s), and counting goes on as before",
              pmErrStr(error));
-    printf("Reloaded %s: %" PRIu64 " errors, %" PRIu64 " warnings\n", status.config_file,
-           status.errors, status.warnings);
+    printf("Reloaded %s: %s\n", status.config_file,
+           problem_totals(pool, status.errors, status.warnings));
     pmDestroyContext(context);
     return EXIT_SUCCESS;
 }

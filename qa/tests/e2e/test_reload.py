@@ -4,7 +4,7 @@
 import os
 import signal
 import time
-from statistics import median
+from subprocess import PIPE
 
 import pytest
 
@@ -13,11 +13,12 @@ from harness.client import Client, PcpError
 from harness.host import CPU_NAMES, open_counters, open_files, process_status
 from harness.logger import Logger
 from harness.metrics import ACTIVE, STATUS, value, wait_for_rise
-from harness.wait import wait_until
+from harness.wait import DEADLINE_SECONDS, wait_until
 
 RELOAD = "perfevent.control.reload"
 RELOADS = f"{STATUS}.reloads"
 CLOCK = value("software.cpu_clock")
+HANDOVER_NS = 1_000_000
 OLD = "[dynamic]\nsoftware.page-faults\nsoftware.cpu-clock\n"
 NEW = "[dynamic]\nsoftware.task-clock\nsoftware.cpu-clock\nsoftware.context-switches 0\n"
 
@@ -58,7 +59,6 @@ def test_running_clients_carry_on_and_the_logger_finds_new_events(start, ask):
 
 def test_an_unchanged_event_has_no_step_in_its_total(start):
     stack = start(OLD)
-    shares = {cpu: [] for cpu in CPU_NAMES}
     for config in [NEW, OLD] * 10:
         born, first, began = time.monotonic_ns(), stack.client.fetch(CLOCK), time.monotonic_ns()
         time.sleep(0.02)
@@ -66,10 +66,7 @@ def test_an_unchanged_event_has_no_step_in_its_total(start):
         time.sleep(0.02)
         ended, last, dead = time.monotonic_ns(), stack.client.fetch(CLOCK), time.monotonic_ns()
         for cpu in CPU_NAMES:
-            assert 0 < last[cpu] - first[cpu] <= (dead - born) * 1.01
-            shares[cpu].append((last[cpu] - first[cpu]) / (ended - began))
-    # A busy host may preempt the agent between an event's old group and its new one.
-    assert min(map(median, shares.values())) > 0.98, shares
+            assert ended - began - HANDOVER_NS <= last[cpu] - first[cpu] <= (dead - born) * 1.01
 
 
 def test_an_event_that_leaves_and_returns_does_not_fall(start):
@@ -97,6 +94,42 @@ def test_an_unreadable_file_leaves_the_running_plan_alone(start, spoil):
     assert any(str(stack.config_file) in problem for problem in metrics.problems(stack.client))
     assert metrics.events(stack.client) == ["software.cpu_clock", "software.page_faults"]
     assert list(wait_for_rise(stack.client, CLOCK)) == CPU_NAMES
+
+
+def slow_to_reload(new_stack, seconds):
+    """With pmcd's own patience. A reload waits that long to open the config, as for a disk."""
+    stack = new_stack(OLD, patient=False)
+    stack.wrapper = ["strace", "-o", "log/strace", "-P", stack.config_file, "-e", "trace=openat",
+                     "-e", f"inject=openat:delay_enter={seconds}s:when=2+"]
+    return stack.start()
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("readable", [True, False])
+def test_a_reload_that_outlasts_pmcds_patience_keeps_the_agent(new_stack, readable):
+    stack = slow_to_reload(new_stack, 6)
+    pid = stack.agent_pid
+    stack.write_config(NEW if readable else NEW.encode("utf-16"))
+    reload = stack.spawn(["pcp-perfevent", "reload"], stdout=PIPE, stderr=PIPE, text=True)
+    assert "waiting" in reload.stderr.readline()
+    assert "busy with a slow reload" in stack.run("pcp-perfevent", "status", check=False).stderr
+    output, complaint = reload.communicate(timeout=DEADLINE_SECONDS)
+    if readable:
+        assert (reload.returncode, output) == (
+            0, f"Reloaded {stack.config_file}: 0 errors, 0 warnings\n"), complaint
+    else:
+        assert reload.returncode == 1 and "counting goes on as before" in complaint
+    assert ("software.task_clock" in metrics.events(stack.client)) == readable
+    assert stack.agent_pid == pid
+    assert min(stack.client.fetch(CLOCK).values()) > 6e9
+
+
+@pytest.mark.once
+def test_a_reload_says_so_if_pmcd_has_dropped_the_agent(new_stack):
+    stack = slow_to_reload(new_stack, 2)
+    stack.run("pmstore", "pmcd.control.timeout", "1")
+    done = stack.run("pcp-perfevent", "reload", check=False)
+    assert done.returncode == 1 and "totals are lost" in done.stderr
 
 
 def test_mending_the_file_clears_its_problems(start):

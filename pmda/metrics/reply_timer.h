@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * pmcd drops an agent that does not answer in 5 s, and the totals go with it. This answers "not
+ * ready" shortly before, from a thread of its own, since the agent's may be waiting for a disk.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "metrics/pcp.h"
+
+struct reply_timer {
+    pmdaInterface *dispatch;
+    pthread_t thread;
+    int stop_fd; /* -1 if the timer could not be started */
+    bool has_answered;
+};
+
+/* Call it while serving a request, and send pmcd nothing until the timer is stopped. */
+void reply_timer_start(struct reply_timer *timer, pmdaInterface *dispatch);
+/* True if it has answered. pmcd then sends no requests until it gets PM_ERR_PMDAREADY. */
+bool reply_timer_stop(struct reply_timer *timer);
