@@ -197,7 +197,7 @@ static const char *cut_filter(struct pool *pool, char *options, const char **fil
             (!quoted && strspn(end + strspn(end, BLANKS), "=!<>&|~")))
             return "the filter is empty or not in one piece; write filter='prev_pid == 1', with "
                    "double quotes for any text inside";
-        if (end - start > FILTER_SIZE_MAX)
+        if (end - start - quoted > FILTER_SIZE_MAX)
             return pool_printf(pool, "the filter is longer than %d bytes; shorten it",
                                FILTER_SIZE_MAX);
         *filter = pool_slice(pool, start + quoted, (size_t)(end - start - quoted));
