@@ -40,6 +40,7 @@ $(B)/pmda/%.o: pmda/%.c GNUmakefile
 # Nothing here traps, and without this gcc makes no vector instructions of a choice between doubles.
 $(B)/pmda/collector/evaluate.o: override CFLAGS += -fno-trapping-math -ftree-vectorize
 $(B)/pmda/metrics/help.o: pmda/help
+$(B)/pmda/machine/corrections.o: config/corrections.conf
 
 $(B)/pmda/monitor/bpf.o: $(BPF_OBJECTS)
 

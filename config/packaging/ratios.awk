@@ -89,6 +89,7 @@ section == "[ratios]" && $1 !~ /\./ {
 		fail(ratio " has no .about line after its formula")
 	ratio = $1
 	formula = value()
+	gsub(/#cpu_time/, "duration_time / #num_cpus_online", formula)
 }
 
 section == "[ratios]" && $1 ~ /\.unit$/ && $3 !~ /^[A-Za-z]/ {

@@ -14,7 +14,7 @@ scrape_configs:
       # Do not add times=true: it then gives times that are up to 1,000 s in the future.
       names:
         - "perfevent.hwcounters,perfevent.derived,perfevent.bundle,perfevent.ratio,\
-          perfevent.metric,perfevent.cgroup,perfevent.status"
+          perfevent.metric,perfevent.by,perfevent.cgroup,perfevent.status"
     static_configs:
       - targets: ["localhost:44322"]
     metric_relabel_configs:
@@ -28,6 +28,7 @@ scrape_configs:
           (hwcounters|derived|cgroup)_.+_value|\
           cgroup_(ratio|metric)_.+|ratio_cgroup_ipc|\
           metric_.+|\
+          by_.+|\
           status_.+)"
       # perf's metrics stay as totals and by core, socket or chip.
       - action: drop

@@ -167,7 +167,7 @@ static uint64_t changes_due(const struct collector *collector)
 static uint64_t unfinished_work_due(const struct collector *collector)
 {
     if (monitor_is_busy(&collector->monitor) || collector->monitor.needs_starvation_check ||
-        series_are_stale(collector) || interval_shared_are_due(collector) ||
+        series_are_stale(collector) || window_due(collector) == 0 ||
         collector->monitor.attribution.tree.has_seen_a_move)
         return 0;
     return MIN(changes_due(collector), collector->starvation.check_at ?: NEVER);
@@ -316,7 +316,7 @@ void collector_read(struct collector *collector)
 
 void collector_fetched(struct collector *collector)
 {
-    interval_fetched(collector);
+    window_fetched(collector);
     /* Only now, so that however seldom it fetches, some client sees a finished cgroup's values. */
     if (attribution_needs_scan(&collector->monitor.attribution) ||
         (collector->cgroups.expires_at != NEVER && clock_now() >= collector->cgroups.expires_at))
@@ -357,7 +357,8 @@ uint64_t collector_due(const struct collector *collector)
 {
     if (kernel_has_unfinished_close())
         return 0;
-    return MIN(unfinished_work_due(collector), collector->monitor.periodic_read_at);
+    return MIN(unfinished_work_due(collector),
+               MIN(collector->monitor.periodic_read_at, window_due(collector)));
 }
 
 uint64_t collector_step(struct collector *collector)
@@ -380,7 +381,7 @@ uint64_t collector_step(struct collector *collector)
         kernel_finish_close();
     if (!monitor_is_busy(monitor) && series_are_stale(collector))
         rebuild_series(collector);
-    if (interval_shared_are_due(collector))
-        interval_renew_shared(collector);
+    if (clock_now() >= window_due(collector))
+        window_renew(collector);
     return collector_due(collector);
 }

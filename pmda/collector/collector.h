@@ -77,6 +77,8 @@ unsigned collector_revision(const struct collector *collector);
 const struct machine *collector_machine(const struct collector *collector);
 const struct event_set *collector_events(const struct collector *collector);
 struct series_set *collector_series(const struct collector *collector);
+/* [agent] cpus, or NULL if it leaves out no CPU that is online. */
+const struct idset *collector_allowed_cpus(const struct collector *collector);
 
 struct collector_status {
     const char *config_path;

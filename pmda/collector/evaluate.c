@@ -7,6 +7,7 @@
 
 #include "collector/increases.h"
 #include "collector/private.h"
+#include "event/program.h"
 
 enum {
     LANES = 32
@@ -99,6 +100,12 @@ static const double *run_step(const struct run *run, const struct step *step, do
         if (part->source->program.inputs.count)
             return load(run, input, increases_of(input->input, run->interval, true)->seconds, out);
         return fill(out, interval_seconds(run->interval));
+    case EXPR_CPU_TIME:
+        input += part->source->program.clock_input;
+        return load(run, input, input->input->cpu_seconds, out);
+    case EXPR_AGGR_NR:
+        input += step->arguments[0];
+        return load(run, input, input->input->counters_summed, out);
     case EXPR_LITERAL:
         for (size_t i = 0; i < LANES; i++)
             out[i] = part->literals[run->first + MIN(i, run->count - 1)][step->arguments[0]];
@@ -114,12 +121,29 @@ static double finite_or_none(double number)
     return isfinite(number) ? number : NAN;
 }
 
+/* A cgroup's counter is enabled on a CPU only while the cgroup runs there. */
+static void find_cpu_seconds(struct input *input, struct snapshot_pair interval)
+{
+    const struct sample *from = snapshot_samples(interval.from, input);
+    const struct sample *to = snapshot_samples(interval.to, input);
+
+    for (size_t i = 0; i < input->series.values.count; i++) {
+        uint64_t enabled_ns = 0;
+
+        for (size_t n = 0; n < input->series.values.at[i].term_count; n++, from++, to++)
+            enabled_ns += to->enabled_ns - from->enabled_ns;
+        input->cpu_seconds[i] = (double)enabled_ns * 1e-9;
+    }
+}
+
 /* Replaces the duty cycles, except those that say that there is no value. */
 static void find_values(struct run run, double scale, double *out)
 {
     const struct program *program = &run.part->source->program;
     size_t count = run.part->instances.count;
 
+    if (program_has_step(program, EXPR_CPU_TIME))
+        find_cpu_seconds(run.part->inputs[program->clock_input].input, run.interval);
     for (run.first = 0; run.first < count; run.first += LANES) {
         run.count = MIN(LANES, count - run.first);
         for (size_t i = 0; i <= program->result; i++)
@@ -143,41 +167,28 @@ static double sum_of(const struct part *part, const struct part_input *input, co
     return sum;
 }
 
-static double total_of_step(const struct run *run, const struct step *step, const double *earlier)
-{
-    const struct part *part = run->part;
-    const struct part_input *input = part->inputs;
-    const uint32_t *arguments = step->arguments;
-
-    switch (step->op) {
-    case EXPR_NUMBER:
-        return step->number;
-    case EXPR_NAME:
-        input += arguments[0];
-        return sum_of(part, input, input->input->increases.counts,
-                      input->input->increases.count_sum);
-    case EXPR_DURATION:
-        if (!part->source->program.inputs.count)
-            return interval_seconds(run->interval);
-        return sum_of(part, input, input->input->increases.seconds,
-                      input->input->increases.seconds_sum) /
-               (double)part->instances.count;
-    case EXPR_LITERAL:
-        return part->literals[part->instances.count][arguments[0]];
-    default:
-        return expr_apply((enum expr_op)step->op, earlier[arguments[0]], earlier[arguments[1]],
-                          earlier[arguments[2]]);
-    }
-}
-
 static double find_total(const struct run *run, double scale)
 {
-    const struct program *program = &run->part->source->program;
-    double *numbers = (double *)run->registers;
+    const struct part *part = run->part;
+    const struct program *program = &part->source->program;
+    double *counts = (double *)run->registers, *summed = counts + program->inputs.count;
+    struct program_terms terms = {counts, summed, .seconds = interval_seconds(run->interval)};
 
-    for (size_t i = 0; i <= program->result; i++)
-        numbers[i] = total_of_step(run, &program->steps.at[i], numbers);
-    return finite_or_none(numbers[program->result] * scale);
+    for (size_t n = 0; n < program->inputs.count; n++) {
+        const struct input *input = part->inputs[n].input;
+
+        counts[n] =
+            sum_of(part, &part->inputs[n], input->increases.counts, input->increases.count_sum);
+        summed[n] =
+            sum_of(part, &part->inputs[n], input->counters_summed, (double)input->term_count);
+    }
+    if (program->inputs.count)
+        terms.seconds = sum_of(part, part->inputs, part->inputs->input->increases.seconds,
+                               part->inputs->input->increases.seconds_sum) /
+                        (double)part->instances.count;
+    if (part->literals)
+        terms.literals = part->literals[part->instances.count];
+    return finite_or_none(program_run(program, &terms, summed + program->inputs.count) * scale);
 }
 
 /* NAN, for a count that is missing, wins. */
@@ -241,7 +252,7 @@ const double *interval_evaluate(struct collector *collector, const struct series
     double *numbers, *results;
 
     list_each (part, &computation->parts) {
-        steps = MAX(steps, part->source->program.steps.count);
+        steps = MAX(steps, part->source->program.steps.count + 1);
         instances = MAX(instances, part->instances.count);
     }
     results =
@@ -251,7 +262,7 @@ const double *interval_evaluate(struct collector *collector, const struct series
     run.numbers = (const double **)(run.registers + steps);
     for (size_t i = 0; i < series->values.count; i++)
         results[i] = NAN;
-    if (isnan(interval_seconds(interval)))
+    if (computation->has_no_value || isnan(interval_seconds(interval)))
         return results;
     list_each (part, &computation->parts) {
         double scale = computation->is_scaled ? part->source->definition->scale : 1;

@@ -26,6 +26,7 @@ struct input {
     struct series series; /* a value without terms stands for a count that the kernel refused */
     struct output output; /* that the series was built from */
     uint64_t key;         /* equal in the next set of series, if it has the same events */
+    uint64_t events_key;  /* the same, whichever of the planner's copies count them */
     size_t index;         /* among the set's inputs */
     /* A fetch finds the cache cold, so it reads as little as it can of the series. */
     const struct counter **counters; /* of each term of each value */
@@ -33,6 +34,8 @@ struct input {
     double only_factor; /* if each value is one term, and they all have this factor; else 0 */
     uint64_t wanted_in; /* the serial of the last snapshot that was to have it */
     struct increases increases;
+    double *counters_summed; /* in each value, as aggr_nr() gives it */
+    double *cpu_seconds;     /* of each cgroup, in the interval that is being evaluated */
 };
 
 struct part_input {
@@ -51,6 +54,7 @@ struct part {
 
 struct computation {
     LIST(struct part) parts;
+    bool has_no_value;
     bool is_total;  /* each part then gives one value */
     bool is_scaled; /* by its definition's factor, as a threshold is not */
     /* For each of the parts' instances in turn, its position among the series' values. */

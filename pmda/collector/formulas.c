@@ -7,9 +7,11 @@
 
 #include "collector/formula.h"
 #include "common/hash.h"
+#include "event/scope.h"
 #include "machine/literals.h"
 
-static uint64_t input_key(const struct builder *builder, const struct output *output)
+static uint64_t input_key(const struct builder *builder, const struct output *output,
+                          bool tells_copies_apart)
 {
     uint64_t key = hash_text(output->instances ? output->instances->text : "") + output->target;
 
@@ -17,11 +19,13 @@ static uint64_t input_key(const struct builder *builder, const struct output *ou
     list_each (operand, &output->operands) {
         const struct admission *admission =
             &builder->collector->plan->admissions[operand->evsel->index];
-        const struct member_key member =
+        struct member_key member =
             admission->member ? admission->member->key
                               : (struct member_key){operand->evsel->pmu->id, ~admission->result,
                                                     operand->evsel->encoding};
 
+        if (admission->member && !tells_copies_apart)
+            member.copy = 0;
         key = hash_bytes(key, &member, sizeof(member));
         key = hash_bytes(key, &operand->factor, sizeof(operand->factor));
         key = hash_bytes(key, operand->evsel->cpus->at,
@@ -47,9 +51,22 @@ static void list_counters(struct builder *builder, struct input *input)
     }
 }
 
+/* BPF has one counter for all of a cgroup's CPUs, which must not make a difference. */
+static void count_counters(struct input *input)
+{
+    size_t of_cgroup = 0;
+
+    list_each (operand, &input->output.operands)
+        of_cgroup += operand->evsel->cpus->count;
+    for (size_t i = 0; i < input->series.values.count; i++)
+        input->counters_summed[i] = input->output.target == TARGET_CGROUP
+                                        ? (double)of_cgroup
+                                        : input->series.values.at[i].term_count;
+}
+
 static struct input *input_for(struct builder *builder, const struct output *output)
 {
-    uint64_t key = input_key(builder, output);
+    uint64_t key = input_key(builder, output, true);
     struct input *input = table_get(&builder->set->inputs_by_key, &key, sizeof(key));
     size_t count;
 
@@ -59,6 +76,7 @@ static struct input *input_for(struct builder *builder, const struct output *out
     *input = (struct input){.series = {.name = output->name, .output = &input->output},
                             .output = *output,
                             .key = key,
+                            .events_key = input_key(builder, output, false),
                             .index = builder->set->inputs.count};
     sums_build(builder, &input->series);
     count = input->series.values.count;
@@ -66,6 +84,9 @@ static struct input *input_for(struct builder *builder, const struct output *out
     input->increases.counts = pool_alloc(&builder->set->value_pool, 3 * count, sizeof(double));
     input->increases.duty_cycles = input->increases.counts + count;
     input->increases.seconds = input->increases.counts + 2 * count;
+    input->counters_summed = pool_alloc(builder->pool, count, sizeof(double));
+    input->cpu_seconds = pool_alloc(builder->pool, count, sizeof(double));
+    count_counters(input);
     list_add(builder->pool, &builder->set->inputs, input);
     table_put(builder->pool, &builder->set->inputs_by_key, &input->key, sizeof(key), input);
     return input;
@@ -114,20 +135,14 @@ static void add_cpus(struct pool *pool, const struct topology *topology,
                      const struct counter *counter, const struct pmu *pmu, struct idset *cpus)
 {
     int own = (int)counter->details->key.instance_cpu;
+    struct idset served = {0};
 
-    if (!pmu->has_cpumask) {
-        idset_add(pool, cpus, (uint64_t)own, (uint64_t)own);
-        return;
-    }
-    idset_each (cpu, &topology->online) {
-        bool is_served = uncore_instance_near(&pmu->instances, topology, (int)cpu) ==
-                         uncore_instance_near(&pmu->instances, topology, own);
-
-        /* A box may serve one package alone. */
-        if (is_served && (pmu_has(pmu, PMU_ANY_CPU) || pmu->instances.count == 1 ||
-                          topology_package(topology, (int)cpu) == topology_package(topology, own)))
-            idset_add(pool, cpus, cpu, cpu);
-    }
+    if (pmu->has_cpumask)
+        served = uncore_cpus_served(pool, &pmu->instances, topology, own);
+    else
+        idset_add(pool, &served, (uint64_t)own, (uint64_t)own);
+    list_each (range, &served.ranges)
+        idset_add(pool, cpus, range->first, range->last);
 }
 
 static const struct pmu *pmu_of(const struct part_input *each)
@@ -155,6 +170,10 @@ static struct idset cpus_of(struct builder *builder, struct pool *pool, const st
     for (size_t i = part->source->program.inputs.count; i-- > 0;)
         if (!pmu_of(&part->inputs[i])->has_cpumask)
             narrowest = &part->inputs[i];
+    /* One counter for the machine, or one for a chip of POWER's, belongs to no CPUs of its own. */
+    if (scope_of_operands(&builder->collector->machine, &narrowest->input->output.operands) >
+        SCOPE_SOCKET)
+        return topology->online;
     value = &narrowest->input->series.values
                  .at[narrowest->positions ? narrowest->positions[position] : position];
     for (size_t i = 0; i < value->term_count; i++)
@@ -169,11 +188,8 @@ static void count_literals(struct builder *builder, struct part *part)
     const struct topology *topology = &builder->collector->machine.topology;
     struct pool scratch = {0};
     struct idset all = {0};
-    bool has_literal = false;
 
-    list_each (step, &part->source->program.steps)
-        has_literal |= step->op == EXPR_LITERAL;
-    if (!has_literal)
+    if (!program_has_step(&part->source->program, EXPR_LITERAL))
         return;
     part->literals = pool_alloc(builder->pool, part->instances.count + 1, sizeof(*part->literals));
     for (size_t i = 0; i < part->instances.count; i++) {
@@ -271,6 +287,7 @@ static struct series *total_of(struct builder *builder, const struct series *ser
 
     *computation = *series->computation;
     computation->is_total = true;
+    computation->has_no_value = formula->total_has_no_value;
     *total = (struct series){.name = formula->total_name,
                              .output = series->output,
                              .computation = computation,

@@ -23,10 +23,14 @@ enum formula_result {
 bool interval_can_start_at(const struct snapshot *baseline, const struct series *series);
 /* Whether a pause or hotplug has come since. */
 bool interval_was_broken(const struct collector *collector, const struct snapshot *baseline);
-/* A recent baseline for a client that has none, or NULL. It lasts until collector_fetched(). */
-const struct snapshot *interval_shared_start(struct collector *collector,
-                                             const struct series *series);
+/*
+ * Where the last [agent] window before `end` begins, or NULL if a pause or hotplug lies in it. With
+ * a series, it is a baseline that has its counters. It lasts until collector_fetched().
+ */
+struct snapshot *interval_window_start(const struct collector *collector,
+                                       const struct snapshot *end, const struct series *series);
 void interval_want(struct collector *collector, const struct series *series);
+void interval_want_all(struct collector *collector);
 /* Has the counters of the formulas that were wanted. The caller holds it. */
 struct snapshot *interval_end(struct collector *collector);
 
@@ -36,8 +40,8 @@ double interval_seconds(struct snapshot_pair interval);
 const double *interval_evaluate(struct collector *collector, const struct series *series,
                                 struct snapshot_pair interval, enum formula_result result);
 
-void snapshot_hold(struct snapshot *snapshot);
 /* It may be NULL. */
+void snapshot_hold(struct snapshot *snapshot);
 void snapshot_release(struct collector *collector, struct snapshot *snapshot);
 /* Whether those that are held take so much memory that no more should be. */
 bool snapshots_are_full(const struct collector *collector);
@@ -45,9 +49,5 @@ bool snapshots_are_full(const struct collector *collector);
 /* For this stage's own files. */
 /* For a read that takes no snapshot. */
 void interval_want_groups(struct collector *collector, const struct series *series);
-bool interval_shared_are_due(const struct collector *collector);
-void interval_renew_shared(struct collector *collector);
 /* Ends every interval that has begun. */
 void interval_break(struct collector *collector);
-/* Renews the shared baselines after a fetch, if they were used or have grown old. */
-void interval_fetched(struct collector *collector);

@@ -103,6 +103,27 @@ static void build_one(struct builder *builder, const struct output *output)
         series->indom_key = pool_printf(pool, OWN_INDOM "%s", series->name);
 }
 
+/* It has no state of its own in perfevent.status: that of its source says it all. */
+static void build_aggregate(struct builder *builder, const struct output *output)
+{
+    const struct series *source = table_get_text(&builder->series_by_output, output->source->name);
+    struct series *series = pool_new(builder->pool, struct series);
+
+    if (source->refusal)
+        return;
+    *series = (struct series){.name = output->name,
+                              .output = output,
+                              .help = output->help,
+                              .measure = source->measure,
+                              .indom_key = output->indom_key};
+    if (output->formula)
+        formulas_build(builder, series);
+    else
+        sums_build(builder, series);
+    if (!series->refusal)
+        list_add(builder->pool, &builder->set->aggregates, series);
+}
+
 static void assign_read_list(void *state, struct series *series)
 {
     struct builder *builder = state;
@@ -141,6 +162,9 @@ void series_each(struct series_set *set, void (*visit)(void *state, struct serie
         if ((*series)->total)
             visit(state, (*series)->total);
     }
+    list_each (series, &set->aggregates)
+        if (!(*series)->computation)
+            visit(state, *series);
     visit(state, &set->group_enabled);
     visit(state, &set->group_running);
 }
@@ -158,6 +182,8 @@ struct series_set *series_build(const struct collector *collector)
     make_instances(&builder);
     list_each (output, &collector->events->outputs)
         build_one(&builder, *output);
+    list_each (output, &collector->events->aggregates)
+        build_aggregate(&builder, *output);
     groups_build(&builder);
     series_each(set, assign_read_list, &builder);
     list_each (input, &set->inputs)
@@ -178,7 +204,8 @@ static void freeze(struct series *series)
 void series_refuse(struct series_set *set, struct series *series, const char *reason)
 {
     series->refusal = pool_copy(&set->pool, reason);
-    set->served[series->output->kind] -= !series->output->is_for_formulas;
+    if (!series->output->is_for_formulas && !series->output->source)
+        set->served[series->output->kind]--;
     problem_add(&set->problems, SEVERITY_ERROR, series->output->origin, "%s: %s", series->name,
                 reason);
     freeze(series);

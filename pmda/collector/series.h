@@ -66,6 +66,11 @@ struct series {
     struct series *threshold;        /* whether that is crossed, or NULL */
 };
 
+static inline bool series_is_total(const struct series *series)
+{
+    return series->name != series->output->name;
+}
+
 struct group_summary {
     const char *pmu, *members;
     unsigned size;
@@ -74,7 +79,8 @@ struct group_summary {
 struct series_set {
     struct pool pool;
     struct pool value_pool; /* only values and their terms, so that a fetch streams through them */
-    LIST(struct series *) outputs; /* one for each output of the event set */
+    LIST(struct series *) outputs;    /* one for each output of the event set */
+    LIST(struct series *) aggregates; /* for those of the event set's that are served */
     struct series group_enabled, group_running;
     LIST(struct group_summary) groups; /* in step with those two series' values */
     LIST(struct input *) inputs;       /* of the formulas */
@@ -86,7 +92,8 @@ struct series_set {
     struct problems problems;
 };
 
-/* For a later stage that cannot serve one of the set's outputs. The reason is copied. */
+/* For a later stage that cannot serve one of the set's outputs or aggregates. The reason is copied.
+ */
 void series_refuse(struct series_set *set, struct series *series, const char *reason);
 
 /* The first id from `wanted` on that is not yet `taken`, which it is afterwards. */

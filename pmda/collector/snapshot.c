@@ -12,18 +12,25 @@ enum {
     TERMS_AT_A_TIME = 8
 };
 
-/* A total that has not begun yet is a good baseline. increases.c asks for more of the other end. */
-static inline struct sample sample_of(const struct counter *counter)
+/* A counter that the plan has dropped has no details, and nothing left to estimate. */
+static inline struct sample reading_of(const struct counter *counter)
 {
-    uint64_t uncovered_ns =
-        counter->missed_ns + (counter->has_sample ? counter->details->sample_ns : 0);
+    uint64_t uncovered_ns = counter->missed_ns;
 
-    if (!counter->group || counter->state == TOTAL_UNREAD || counter->state == TOTAL_UNTRUSTED ||
-        counter->state == TOTAL_STALLED)
-        return (struct sample){.enabled_ns = NO_SAMPLE};
+    if (counter->has_sample && counter->details)
+        uncovered_ns += counter->details->sample_ns;
     return (struct sample){counter->total, counter->enabled_ns, counter->running_ns,
                            counter->state == TOTAL_UNMOVED ? 0
                                                            : counter->enabled_ns - uncovered_ns};
+}
+
+/* A total that has not begun yet is a good baseline. increases.c asks for more of the other end. */
+static inline struct sample sample_of(const struct counter *counter)
+{
+    if (!counter->group || counter->state == TOTAL_UNREAD || counter->state == TOTAL_UNTRUSTED ||
+        counter->state == TOTAL_STALLED)
+        return (struct sample){.enabled_ns = NO_SAMPLE};
+    return reading_of(counter);
 }
 
 /* The caller sets the offsets. */
@@ -109,56 +116,129 @@ void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot)
     free(snapshot);
 }
 
-/* Where the samples of a new input were in the old one. */
+/* One way to get the samples of a new input from those of an old one. */
 struct move {
-    const struct input *old; /* NULL if there was none */
-    uint32_t *positions;     /* for each term; NOT_IN_SNAPSHOT for a new counter */
+    const struct input *old;
+    uint32_t *positions;          /* for each term; NOT_IN_SNAPSHOT for a new counter */
+    const struct move *otherwise; /* for a snapshot that lacks that input */
 };
 
-static struct move plan_move(struct pool *pool, const struct series_set *old,
-                             const struct input *input)
+/* The old inputs that have the same events. */
+struct copies {
+    const struct input *input;
+    const struct copies *next;
+};
+
+static uint32_t *positions_by_counter(struct pool *pool, const struct input *old,
+                                      const struct input *input)
 {
-    struct move move = {old ? table_get(&old->inputs_by_key, &input->key, sizeof(input->key))
-                            : NULL,
-                        pool_alloc(pool, input->term_count, sizeof(uint32_t))};
+    uint32_t *positions = pool_alloc(pool, input->term_count, sizeof(*positions));
     struct table by_counter = {0};
 
-    if (!move.old)
-        return move;
-    for (size_t i = 0; i < move.old->term_count; i++)
-        table_put(pool, &by_counter, &move.old->counters[i], sizeof(struct counter *),
-                  &move.old->counters[i]);
+    for (size_t i = 0; i < old->term_count; i++)
+        table_put(pool, &by_counter, &old->counters[i], sizeof(struct counter *),
+                  &old->counters[i]);
     for (size_t i = 0; i < input->term_count; i++) {
         const struct counter **found =
             table_get(&by_counter, &input->counters[i], sizeof(struct counter *));
 
-        move.positions[i] = found ? (uint32_t)(found - move.old->counters) : NOT_IN_SNAPSHOT;
+        positions[i] = found ? (uint32_t)(found - old->counters) : NOT_IN_SNAPSHOT;
     }
+    return positions;
+}
+
+static bool have_same_instances(const struct series *a, const struct series *b)
+{
+    if (a->values.count != b->values.count)
+        return false;
+    for (size_t i = 0; i < a->values.count; i++)
+        if (a->values.at[i].instance_id != b->values.at[i].instance_id ||
+            a->values.at[i].term_count != b->values.at[i].term_count)
+            return false;
+    return true;
+}
+
+/* The input with the same counters comes first. A move from another copy has no positions. */
+static const struct move *plan_moves(struct pool *pool, const struct copies *copies,
+                                     const struct input *input)
+{
+    struct move *same = NULL, *others = NULL;
+
+    for (; copies; copies = copies->next) {
+        struct move *move = pool_new(pool, struct move);
+
+        move->old = copies->input;
+        if (move->old->key == input->key) {
+            move->positions = positions_by_counter(pool, move->old, input);
+            same = move;
+        } else if (have_same_instances(&move->old->series, &input->series)) {
+            move->otherwise = others;
+            others = move;
+        }
+    }
+    if (same)
+        same->otherwise = others;
+    return same ?: others;
+}
+
+static const struct move *move_for(const struct snapshot *snapshot, const struct move *move)
+{
+    while (move && !snapshot_samples(snapshot, move->old))
+        move = move->otherwise;
     return move;
 }
 
+/* What the new counter would have read then, had it counted as the old one did since. */
+static struct sample as_of_copy(struct sample then, const struct counter *old,
+                                const struct counter *fresh)
+{
+    struct sample from = reading_of(old), to = reading_of(fresh);
+
+    if (then.enabled_ns == NO_SAMPLE)
+        return then;
+    return (struct sample){then.total + to.total - from.total,
+                           then.enabled_ns + to.enabled_ns - from.enabled_ns,
+                           then.running_ns + to.running_ns - from.running_ns,
+                           then.covered_ns + to.covered_ns - from.covered_ns};
+}
+
+static void move_samples(const struct move *move, const struct sample *from,
+                         const struct input *input, struct sample *to, struct sample of_new)
+{
+    for (size_t i = 0; i < input->term_count; i++) {
+        if (!move->positions)
+            to[i] = as_of_copy(from[i], move->old->counters[i], input->counters[i]);
+        else if (move->positions[i] == NOT_IN_SNAPSHOT)
+            to[i] = of_new;
+        else
+            to[i] = from[move->positions[i]];
+    }
+}
+
 static void move_snapshot(struct snapshots *snapshots, struct snapshot *snapshot,
-                          const struct series_set *fresh, const struct move *moves,
+                          const struct series_set *fresh, const struct move *const *moves,
                           struct sample of_new)
 {
     struct snapshot old = *snapshot;
-    struct sample *next;
     size_t count = 0;
 
     list_each (input, &fresh->inputs)
-        if (moves[(*input)->index].old && snapshot_samples(&old, moves[(*input)->index].old))
+        if (move_for(&old, moves[(*input)->index]))
             count += (*input)->term_count;
     allocate(snapshots, snapshot, fresh->inputs.count, count);
-    snapshot->has_every_input = false;
-    next = snapshot->samples;
-    list_each (input, &fresh->inputs) {
-        const struct move *move = &moves[(*input)->index];
-        const struct sample *samples = move->old ? snapshot_samples(&old, move->old) : NULL;
+    snapshot->has_every_input = true;
+    count = 0;
+    list_each (each, &fresh->inputs) {
+        const struct input *input = *each;
+        const struct move *move = move_for(&old, moves[input->index]);
 
-        snapshot->offsets[(*input)->index] =
-            samples ? (uint32_t)(next - snapshot->samples) : NOT_IN_SNAPSHOT;
-        for (size_t i = 0; samples && i < (*input)->term_count; i++)
-            *next++ = move->positions[i] == NOT_IN_SNAPSHOT ? of_new : samples[move->positions[i]];
+        snapshot->offsets[input->index] = move ? (uint32_t)count : NOT_IN_SNAPSHOT;
+        snapshot->has_every_input &= move != NULL;
+        if (!move)
+            continue;
+        move_samples(move, snapshot_samples(&old, move->old), input, &snapshot->samples[count],
+                     of_new);
+        count += input->term_count;
     }
     free(old.samples);
 }
@@ -167,26 +247,33 @@ void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
                     const struct series_set *fresh, bool new_began_at_zero)
 {
     struct pool scratch = {0};
-    struct move *moves = pool_alloc(&scratch, fresh->inputs.count, sizeof(*moves));
+    const struct move **moves = pool_alloc(&scratch, fresh->inputs.count, sizeof(*moves));
+    struct table by_events = {0};
 
+    for (size_t i = 0; old && i < old->inputs.count; i++) {
+        struct copies *copies = pool_new(&scratch, struct copies);
+        const uint64_t *key = &old->inputs.at[i]->events_key;
+
+        *copies = (struct copies){old->inputs.at[i], table_get(&by_events, key, sizeof(*key))};
+        table_put(&scratch, &by_events, key, sizeof(*key), copies);
+    }
     snapshots->full_size = 0;
-    list_each (input, &fresh->inputs) {
-        moves[(*input)->index] = plan_move(&scratch, old, *input);
-        snapshots->full_size += (*input)->term_count * sizeof(struct sample);
+    list_each (each, &fresh->inputs) {
+        const struct input *input = *each;
+
+        moves[input->index] = plan_moves(
+            &scratch, table_get(&by_events, &input->events_key, sizeof(input->events_key)), input);
+        snapshots->full_size += input->term_count * sizeof(struct sample);
     }
     for (struct snapshot *snapshot = snapshots->first; snapshot; snapshot = snapshot->next)
         move_snapshot(snapshots, snapshot, fresh, moves,
                       (struct sample){.enabled_ns = new_began_at_zero ? 0 : NO_SAMPLE});
-    snapshots->shared_are_due |= !snapshots->newer || !new_began_at_zero;
-    list_each (input, &fresh->inputs)
-        snapshots->shared_are_due |=
-            snapshots->newer && !snapshot_samples(snapshots->newer, *input);
     pool_free(&scratch);
 }
 
 void snapshots_free(struct snapshots *snapshots)
 {
-    snapshots_release(snapshots, snapshots->older);
-    snapshots_release(snapshots, snapshots->newer);
+    for (size_t i = 0; i < snapshots->window.count; i++)
+        snapshots_release(snapshots, snapshots->window.snapshots[i]);
     free(snapshots->registers);
 }

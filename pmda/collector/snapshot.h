@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/formula.h"
+#include "collector/window.h"
 
 /* In `enabled_ns`, for a counter that could not be read or is not running. */
 #define NO_SAMPLE UINT64_MAX
@@ -28,10 +29,7 @@ struct snapshots {
     uint64_t serial;  /* of the last one taken */
     unsigned epoch;   /* no interval spans a change of it, which a pause or hotplug makes */
 
-    /* The baselines of clients that have none of their own. */
-    struct snapshot *older, *newer;
-    bool shared_are_due; /* the newer will not do for some formula */
-    bool newer_was_used;
+    struct window_history window;
     uint64_t read_began; /* the last read */
 
     double *registers; /* for evaluating */

@@ -22,6 +22,13 @@ struct series_set *collector_series(const struct collector *collector)
     return collector->series;
 }
 
+const struct idset *collector_allowed_cpus(const struct collector *collector)
+{
+    if (collector->events->cpus.count == idset_size(&collector->machine.topology.online))
+        return NULL;
+    return &collector->config->cpus;
+}
+
 const char *collector_lacks(const struct collector *collector)
 {
     return collector->lacks;

@@ -248,7 +248,7 @@ static void add_total(struct sum *sum, struct sum_term *terms, size_t count)
 
     *total = (struct series){.output = series->output, .measure = MEASURE_REAL};
     total->name = pool_printf(pool, "bundle.%s.total%s", bundle, strrchr(series->name, '.'));
-    total->help = pool_printf(pool, "%s, for the whole machine", series->help);
+    total->help = series->help;
     if (count)
         list_add(pool, &total->values,
                  {.terms = terms, .term_count = (unsigned)count, .instance_id = NO_INSTANCE});
@@ -287,7 +287,7 @@ void sums_build(struct builder *builder, struct series *series)
     if (sum.refused && !sum.has_count)
         series->refusal =
             refusal_text(builder->pool, builder->collector, sum.refused->evsel, sum.admission);
-    else if (series->output->kind == OUTPUT_BUNDLE)
+    else if (series->output->kind == OUTPUT_BUNDLE && !series->output->source)
         add_total(&sum, terms, sum.refused ? 0 : used);
     pool_free(&sum.pool);
 }

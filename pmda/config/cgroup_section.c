@@ -8,8 +8,7 @@
 #include "config/settings.h"
 
 enum {
-    DEFAULT_LINGER_S = 120,
-    LINGER_MAX_S = 24 * 60 * 60
+    DEFAULT_LINGER_S = 120
 };
 
 struct cgroup_section *cgroup_section_open(cgroup_section_list *sections, struct problems *problems,
@@ -127,29 +126,6 @@ static void set_limit(struct problems *problems, struct origin origin, const cha
                     most);
 }
 
-static void set_linger(struct cgroup_section *section, struct problems *problems,
-                       struct origin origin, const char *value)
-{
-    static const struct {
-        const char *name;
-        unsigned seconds;
-    } units[] = {{"seconds", 1}, {"secs", 1}, {"minutes", 60}, {"mins", 60}, {"hours", 60 * 60}};
-    uint64_t number;
-    const char *unit = text_scan_number(value, &number);
-
-    /* As in PCP, any beginning of a unit will do. */
-    for (size_t i = 0; unit && number <= LINGER_MAX_S && i < COUNT_OF(units); i++) {
-        if (text_after(units[i].name, unit + strspn(unit, BLANKS)) &&
-            number * units[i].seconds <= LINGER_MAX_S) {
-            section->linger_s = number * units[i].seconds;
-            return;
-        }
-    }
-    problem_add(problems, SEVERITY_ERROR, origin,
-                "'%.60s' is not a usable time; write one such as 90s or 5min, of at most 24h",
-                value);
-}
-
 void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bundle_path,
                         struct origin origin, const char *key, char *value)
 {
@@ -162,7 +138,7 @@ void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bund
     else if (text_alike(key, "metrics"))
         metric_choices_add(&section->metrics, problems, origin, text_unquote(value));
     else if (text_alike(key, "linger"))
-        set_linger(section, problems, origin, text_unquote(value));
+        settings_seconds(problems, origin, text_unquote(value), 0, &section->linger_s);
     else if (text_alike(key, "max_cgroups"))
         set_limit(problems, origin, text_unquote(value), &section->max_cgroups, CGROUPS_MAX);
     else if (text_alike(key, "max_descriptors"))

@@ -10,6 +10,21 @@ enum cgroup_method {
     METHOD_EVENTS /* the kernel's own, with events for each cgroup */
 };
 
+enum {
+    DEFAULT_WINDOW_S = 60
+};
+
+/* The values of [agent] per. */
+enum aggregation {
+    PER_CORE,
+    PER_DIE,
+    PER_SOCKET,
+    PER_NODE,
+    PER_L3,
+    PER_CORE_TYPE,
+    AGGREGATIONS
+};
+
 /* Sections with the same header are one section. */
 struct static_section {
     struct origin origin;
@@ -37,6 +52,9 @@ struct config {
     struct idset cpus;      /* empty: all */
     const char *tables;     /* the directory of the vendors' event tables, or NULL */
     bool counts_guests;
+    uint64_t window_s; /* the interval of a client that has no earlier fetch */
+    bool per[AGGREGATIONS];
+    struct origin per_origin;
     cgroup_section_list cgroups;
     enum cgroup_method cgroup_method;
     struct problems problems;
@@ -45,3 +63,6 @@ struct config {
 /* Bundles are looked for in bundles/ beside the file, then in the given directories. */
 struct config *config_load(const char *path, const text_list *bundle_directories);
 void config_free(struct config *config);
+
+/* As [agent] per and the metrics' names spell it. */
+const char *aggregation_name(enum aggregation aggregation);

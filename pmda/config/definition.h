@@ -29,7 +29,8 @@ struct definition {
     const char *name;
     struct written_expr value, threshold;
     const char *about, *description;
-    double scale; /* by which the value is multiplied when it is served */
+    const char *correction; /* why the value is not the formula that its table has */
+    double scale;           /* by which the value is multiplied when it is served */
     const char *unit;
     text_list groups;
     enum grouping grouping;

@@ -27,10 +27,14 @@ static const struct function {
     {"min", EXPR_MIN},
     {"max", EXPR_MAX},
     {"d_ratio", EXPR_D_RATIO},
+    {"aggr_nr", EXPR_AGGR_NR},
     {"source_count", EXPR_SOURCE_COUNT},
     {"has_event", EXPR_HAS_EVENT},
     {"strcmp_cpuid_str", EXPR_CPUID_MATCHES},
 };
+
+/* It is written as a literal, but changes with each interval. */
+#define CPU_TIME "#cpu_time"
 
 static const char *const literals[LITERALS] = {
     [LITERAL_CPUS_ONLINE] = "#num_cpus_online",
@@ -43,6 +47,7 @@ static const char *const literals[LITERALS] = {
     [LITERAL_HAS_PMEM] = "#has_pmem",
     [LITERAL_SLOTS] = "#slots",
     [LITERAL_TSC_FREQUENCY] = "#system_tsc_freq",
+    [LITERAL_TARGET_CPU] = "#target_cpu",
 };
 
 /* After an error the token is the end, so every rule returns at once. */
@@ -123,6 +128,9 @@ static const struct expr *parse_literal(struct parser *parser)
 {
     struct spelling spelling = spelling_start(token_name(parser->pool, advance(parser)));
 
+    if (text_alike(spelling.typed, CPU_TIME))
+        return make(parser, (struct expr){.op = EXPR_CPU_TIME});
+    spelling_offer(&spelling, CPU_TIME);
     for (int i = 0; i < LITERALS; i++) {
         if (text_alike(spelling.typed, literals[i]))
             return make(parser, (struct expr){EXPR_LITERAL, .literal = (enum literal)i});
@@ -243,7 +251,7 @@ static const struct expr *parse_formula(struct parser *parser)
 {
     const struct expr *value, *condition, *otherwise;
 
-    if (++parser->nesting > EXPR_NESTING_MAX)
+    if (parser->nesting++ > EXPR_NESTING_MAX)
         return fail(parser,
                     pool_printf(parser->pool, "the formula nests more than %d deep; simplify it",
                                 EXPR_NESTING_MAX));

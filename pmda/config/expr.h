@@ -23,8 +23,10 @@ enum expr_op {
     EXPR_NUMBER,
     EXPR_LITERAL,
     EXPR_DURATION,
+    EXPR_CPU_TIME,
     /* These have a name. */
     EXPR_NAME, /* of an event or another formula */
+    EXPR_AGGR_NR,
     EXPR_SOURCE_COUNT,
     EXPR_HAS_EVENT,
     EXPR_CPUID_MATCHES,
@@ -60,6 +62,7 @@ enum literal {
     LITERAL_HAS_PMEM,
     LITERAL_SLOTS,
     LITERAL_TSC_FREQUENCY,
+    LITERAL_TARGET_CPU,
     LITERALS
 };
 

@@ -119,3 +119,8 @@ void ini_read_section(struct line_reader *reader, setting_handler *handle, void 
 
     ini_parse_stream(give_line, &section, take_value, &section);
 }
+
+void ini_read_text(const char *text, line_handler *handle, void *state)
+{
+    ini_parse_string(text, handle, state);
+}

@@ -9,3 +9,8 @@ typedef void setting_handler(void *state, struct origin origin, const char *key,
 
 /* Leaves the reader at the next header, or at the end of the file. */
 void ini_read_section(struct line_reader *reader, setting_handler *handle, void *state);
+
+typedef int line_handler(void *state, const char *section, const char *key, const char *value);
+
+/* For a text of our own, which keeps to inih's limits. The handler returns 1. */
+void ini_read_text(const char *text, line_handler *handle, void *state);

@@ -7,6 +7,44 @@
 #include "common/spelling.h"
 #include "common/text.h"
 
+enum {
+    DAY_S = 24 * 60 * 60
+};
+
+static const char *const aggregations[AGGREGATIONS] = {
+    [PER_CORE] = "core", [PER_DIE] = "die", [PER_SOCKET] = "socket",
+    [PER_NODE] = "node", [PER_L3] = "l3",   [PER_CORE_TYPE] = "core_type"};
+
+const char *aggregation_name(enum aggregation aggregation)
+{
+    return aggregations[aggregation];
+}
+
+void settings_seconds(struct problems *problems, struct origin origin, const char *value,
+                      uint64_t least, uint64_t *seconds)
+{
+    static const struct {
+        const char *name;
+        unsigned seconds;
+    } units[] = {{"seconds", 1}, {"secs", 1}, {"minutes", 60}, {"mins", 60}, {"hours", 60 * 60}};
+    uint64_t number;
+    const char *unit = text_scan_number(value, &number);
+
+    /* As in PCP, any beginning of a unit will do. */
+    for (size_t i = 0; unit && number <= DAY_S && i < COUNT_OF(units); i++) {
+        uint64_t total = number * units[i].seconds;
+
+        if (text_after(units[i].name, unit + strspn(unit, BLANKS)) && total >= least &&
+            total <= DAY_S) {
+            *seconds = total;
+            return;
+        }
+    }
+    problem_add(problems, SEVERITY_ERROR, origin,
+                "'%.60s' is not a usable time; write one such as 90s or 5min, of at most 24h",
+                value);
+}
+
 void settings_report_unknown(struct problems *problems, struct origin origin, const char *key,
                              const char *known)
 {
@@ -30,6 +68,24 @@ static void set_tables(struct config *config, struct origin origin, const char *
         config->tables = pool_copy(pool, path);
     else
         config->tables = pool_printf(pool, "%s/%s", dirname(pool_copy(pool, config->path)), path);
+}
+
+static void add_aggregation(struct config *config, struct origin origin, const char *word)
+{
+    struct spelling spelling = spelling_start(word);
+
+    config->per_origin = origin;
+    for (int i = 0; i < AGGREGATIONS; i++) {
+        if (text_alike(word, aggregations[i])) {
+            config->per[i] = true;
+            return;
+        }
+        spelling_offer(&spelling, aggregations[i]);
+    }
+    problem_add(&config->problems, SEVERITY_ERROR, origin,
+                "'%.60s' is no way to divide the machine; %s", word,
+                spelling_advice(&config->pool, &spelling,
+                                "choose from core, die, socket, node, l3 and core_type"));
 }
 
 /* The position of the value among the choices, or else `otherwise`. */
@@ -56,6 +112,11 @@ void settings_agent(struct config *config, struct origin origin, const char *key
 
     if (text_alike(key, "tables"))
         set_tables(config, origin, unquoted);
+    else if (text_alike(key, "window"))
+        settings_seconds(&config->problems, origin, unquoted, 1, &config->window_s);
+    else if (text_alike(key, "per"))
+        list_each (word, &words)
+            add_aggregation(config, origin, *word);
     else if (text_alike(key, "guests"))
         config->counts_guests =
             choose(config, origin, unquoted, "no, yes, false, true, off, on, 0, 1",
@@ -66,7 +127,7 @@ void settings_agent(struct config *config, struct origin origin, const char *key
             config, origin, unquoted, "auto, bpf, events", (int)config->cgroup_method);
     else if (!text_alike(key, "cpus"))
         settings_report_unknown(&config->problems, origin, key,
-                                "cpus, tables, guests, cgroup_method");
+                                "cpus, per, window, tables, guests, cgroup_method");
     else if (words.count && idset_parse(pool, text_join(pool, &words, ",", SIZE_MAX), &cpus))
         config->cpus = cpus;
     else

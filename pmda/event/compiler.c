@@ -52,30 +52,9 @@ static struct result fail(struct compiler *compiler, const char *error)
     return constant(NAN);
 }
 
-/* A table from keys to indices. Returns the key's index, which is `next` if it was not there. */
-static uint32_t index_of(struct compiler *compiler, struct table *indices, const void *key,
-                         size_t size, size_t next)
-{
-    uint32_t *index = table_get(indices, key, size);
-
-    if (!index) {
-        index = pool_new(&compiler->scratch, uint32_t);
-        *index = (uint32_t)next;
-        table_put(&compiler->scratch, indices, pool_slice(&compiler->scratch, key, size), size,
-                  index);
-    }
-    return *index;
-}
-
 static int add_step(struct compiler *compiler, struct step step)
 {
-    struct program *program = &compiler->program;
-    uint32_t index =
-        index_of(compiler, &compiler->step_indices, &step, sizeof(step), program->steps.count);
-
-    if (index == program->steps.count)
-        list_add(&compiler->scratch, &program->steps, step);
-    return (int)index;
+    return (int)steps_add(&compiler->steps, step);
 }
 
 static uint32_t step_of(struct compiler *compiler, struct result result)
@@ -85,15 +64,27 @@ static uint32_t step_of(struct compiler *compiler, struct result result)
     return (uint32_t)add_step(compiler, (struct step){EXPR_NUMBER, .number = result.number});
 }
 
-static struct result read_input(struct compiler *compiler, const struct formula_input *input)
+static uint32_t index_of_input(struct compiler *compiler, const struct formula_input *input)
 {
     struct program *program = &compiler->program;
-    uint32_t index =
-        index_of(compiler, &compiler->input_indices, &input, sizeof(input), program->inputs.count);
+    struct known {
+        const struct formula_input *input;
+        uint32_t index;
+    } *known = table_get(&compiler->input_indices, &input, sizeof(input));
 
-    if (index == program->inputs.count)
-        list_add(pool_of(compiler), &program->inputs, input);
-    return variable(add_step(compiler, (struct step){EXPR_NAME, {index}, 0}));
+    if (known)
+        return known->index;
+    known = pool_new(&compiler->scratch, struct known);
+    *known = (struct known){input, (uint32_t)program->inputs.count};
+    table_put(&compiler->scratch, &compiler->input_indices, &known->input, sizeof(input), known);
+    list_add(pool_of(compiler), &program->inputs, input);
+    return known->index;
+}
+
+static struct result read_input(struct compiler *compiler, const struct formula_input *input)
+{
+    return variable(
+        add_step(compiler, (struct step){EXPR_NAME, {index_of_input(compiler, input)}, 0}));
 }
 
 static struct result copy_program(struct compiler *compiler, const struct program *program)
@@ -105,9 +96,9 @@ static struct result copy_program(struct compiler *compiler, const struct progra
 
         for (unsigned n = 0; n < step_argument_count(&step); n++)
             step.arguments[n] = (uint32_t)copies[step.arguments[n]];
-        copies[i] = step.op == EXPR_NAME
-                        ? read_input(compiler, program->inputs.at[step.arguments[0]]).step
-                        : add_step(compiler, step);
+        if (step_names_input(&step))
+            step.arguments[0] = index_of_input(compiler, program->inputs.at[step.arguments[0]]);
+        copies[i] = add_step(compiler, step);
     }
     return variable(copies[program->result]);
 }
@@ -123,11 +114,11 @@ static size_t add_weak_group(struct compiler *compiler, const struct definition 
                                .is_inner = compiler->depth > 1,
                                .name = definition->name};
     struct pool scratch = {0};
-    bool *used = pool_alloc(&scratch, program->steps.count + 1, sizeof(*used));
+    bool *used = pool_alloc(&scratch, compiler->steps.list.count + 1, sizeof(*used));
     size_t inputs = 0;
 
     for (int i = result.step; i >= 0; i--) {
-        const struct step *step = &program->steps.at[i];
+        const struct step *step = &compiler->steps.list.at[i];
 
         if (i < result.step && !used[i])
             continue;
@@ -147,6 +138,44 @@ static size_t add_weak_group(struct compiler *compiler, const struct definition 
     return inputs;
 }
 
+static bool depends_on_interval(const struct compiler *compiler, struct result result)
+{
+    return result.step != NO_STEP &&
+           !steps_ignore_interval(&compiler->steps, (uint32_t)result.step);
+}
+
+static bool mixes_degrees(const struct compiler *compiler, struct result result)
+{
+    return result.step != NO_STEP && steps_mix_degrees(&compiler->steps, (uint32_t)result.step);
+}
+
+/* The tables are written for `perf stat -I 1000`: many leave out the division by the time. */
+static struct result per_second(struct compiler *compiler, struct result result)
+{
+    if (!depends_on_interval(compiler, result))
+        return result;
+    return variable((int)steps_per_second(&compiler->steps, (uint32_t)result.step));
+}
+
+/*
+ * To a user's formula, a table's metric is the value that is served, which is per second. But in
+ * "tma_info_thread_clks / duration_time" and in "tma_info_thread_clks - cycles" it can only mean
+ * the count of the whole interval.
+ */
+static struct result compile_users(struct compiler *compiler, const struct expr *expr)
+{
+    struct reference *reference = &compiler->references[compiler->depth - 1];
+    struct result with_counts = compile(compiler, expr), with_rates;
+
+    if (!reference->names_table_count || !depends_on_interval(compiler, with_counts))
+        return with_counts;
+    reference->takes_tables_per_second = true;
+    with_rates = compile(compiler, expr);
+    if (mixes_degrees(compiler, with_rates) && !mixes_degrees(compiler, with_counts))
+        return with_counts;
+    return with_rates;
+}
+
 /* A table's formula is parsed only when it is needed. */
 static struct result compile_written(struct compiler *compiler, const struct definition *definition,
                                      const struct written_expr *written)
@@ -161,7 +190,7 @@ static struct result compile_written(struct compiler *compiler, const struct def
         return fail(compiler,
                     pool_printf(pool_of(compiler), "its definition has an error; mend %.300s",
                                 written->origin.file));
-    return compile(compiler, expr);
+    return definition->from_table ? compile(compiler, expr) : compile_users(compiler, expr);
 }
 
 static struct result report_cycle(struct compiler *compiler, unsigned from)
@@ -187,6 +216,27 @@ static void remember(struct compiler *compiler, struct table *results,
               memcpy(pool_new(scratch, struct result), &result, sizeof(result)));
 }
 
+static const struct program *existing_program(struct compiler *compiler,
+                                              const struct definition *definition)
+{
+    const struct program *program =
+        compiler->names.existing ? compiler->names.existing(compiler, definition) : NULL;
+
+    /* compile_users() may need the counts of the whole interval. */
+    if (program && program->is_per_second && !compiler_reference(compiler)->definition->from_table)
+        return NULL;
+    return program;
+}
+
+static void note_correction(struct compiler *compiler, const struct definition *definition)
+{
+    list_each (noted, &compiler->program.corrected)
+        if (*noted == definition)
+            return;
+    if (definition->correction)
+        list_add(pool_of(compiler), &compiler->program.corrected, definition);
+}
+
 static struct result compile_definition(struct compiler *compiler,
                                         const struct definition *definition)
 {
@@ -195,8 +245,7 @@ static struct result compile_definition(struct compiler *compiler,
         compiler->depth ? &compiler->references[compiler->depth - 1].results : shared;
     const struct result *known = table_get(own, &definition, sizeof(definition))
                                      ?: table_get(shared, &definition, sizeof(definition));
-    const struct program *existing =
-        compiler->names.existing ? compiler->names.existing(compiler, definition) : NULL;
+    const struct program *existing = existing_program(compiler, definition);
     struct result result;
     bool has_one_input;
 
@@ -212,6 +261,7 @@ static struct result compile_definition(struct compiler *compiler,
                                           "of them out",
                                           REFERENCE_DEPTH_MAX));
     compiler->references[compiler->depth++] = (struct reference){.definition = definition};
+    note_correction(compiler, definition);
     result = existing ? copy_program(compiler, existing)
                       : compile_written(compiler, definition, &definition->value);
     has_one_input =
@@ -220,6 +270,18 @@ static struct result compile_definition(struct compiler *compiler,
     /* Each formula that divides by the cycles needs them in its own group. */
     remember(compiler, has_one_input ? own : shared, definition, result);
     return result;
+}
+
+static struct result compile_named_formula(struct compiler *compiler,
+                                           const struct definition *definition)
+{
+    struct reference *reference = &compiler->references[compiler->depth - 1];
+    struct result result = compile_definition(compiler, definition);
+
+    if (!definition->from_table || reference->definition->from_table)
+        return result;
+    reference->names_table_count |= depends_on_interval(compiler, result);
+    return reference->takes_tables_per_second ? per_second(compiler, result) : result;
 }
 
 static struct result compile_name(struct compiler *compiler, const struct expr *expr)
@@ -235,7 +297,7 @@ static struct result compile_name(struct compiler *compiler, const struct expr *
         return read_input(compiler, input);
     /* A formula may have the name of the event that it is made of. */
     if (definition && (definition != reference->definition || reference->is_threshold))
-        return compile_definition(compiler, definition);
+        return compile_named_formula(compiler, definition);
     if ((error = compiler->names.input(compiler, expr, &input)))
         return definition ? compile_definition(compiler, definition) : fail(compiler, error);
     if (!input->is_output)
@@ -264,6 +326,33 @@ static struct result compile_literal(struct compiler *compiler, enum literal lit
     if (literal < LITERAL_COUNTS)
         result.step = add_step(compiler, (struct step){EXPR_LITERAL, {literal}, 0});
     return result;
+}
+
+/* A cgroup's is measured. Anything else covers its CPUs for the whole interval. */
+static struct result compile_cpu_time(struct compiler *compiler)
+{
+    struct step product = {.op = EXPR_MULTIPLY};
+
+    if (compiler->target == TARGET_CGROUP)
+        return variable(add_step(compiler, (struct step){.op = EXPR_CPU_TIME}));
+    product.arguments[0] = steps_add(&compiler->steps, (struct step){.op = EXPR_DURATION});
+    product.arguments[1] = step_of(compiler, compile_literal(compiler, LITERAL_CPUS_ONLINE));
+    return variable(add_step(compiler, product));
+}
+
+static struct result compile_aggr_nr(struct compiler *compiler, const struct expr *expr)
+{
+    struct result count = compile_name(compiler, expr);
+    struct step step;
+
+    if (count.step == NO_STEP || compiler->steps.list.at[count.step].op != EXPR_NAME)
+        return fail(compiler, pool_printf(pool_of(compiler),
+                                          "aggr_nr() takes an event, and %.100s is a formula; name "
+                                          "one of its events",
+                                          expr->name));
+    step = compiler->steps.list.at[count.step];
+    step.op = EXPR_AGGR_NR;
+    return variable(add_step(compiler, step));
 }
 
 static struct result compile_source_count(struct compiler *compiler, const struct expr *expr)
@@ -311,6 +400,20 @@ static bool decides(enum expr_op op, struct result side)
            !isnan(expr_apply(op, side.number, NAN, 0));
 }
 
+/* As in "cs / 0": whether the constants leave it without a value, whatever is counted. */
+static bool never_has_value(enum expr_op op, const struct result *arguments)
+{
+    double numbers[EXPR_ARGUMENTS_MAX];
+
+    for (int guess = 0; guess <= 1; guess++) {
+        for (size_t n = 0; n < EXPR_ARGUMENTS_MAX; n++)
+            numbers[n] = arguments[n].step == NO_STEP ? arguments[n].number : guess;
+        if (!isnan(expr_apply(op, numbers[0], numbers[1], numbers[2])))
+            return false;
+    }
+    return true;
+}
+
 static struct result compile_operator(struct compiler *compiler, const struct expr *expr)
 {
     struct step step = {.op = expr->op};
@@ -330,6 +433,8 @@ static struct result compile_operator(struct compiler *compiler, const struct ex
         result.is_constant &= arguments[n].is_constant;
         needs_step |= arguments[n].step != NO_STEP;
     }
+    if (never_has_value(expr->op, arguments))
+        return constant(NAN);
     result.number =
         expr_apply(expr->op, arguments[0].number, arguments[1].number, arguments[2].number);
     for (unsigned n = 0; needs_step && n < step_argument_count(&step); n++)
@@ -360,7 +465,7 @@ static struct result compile(struct compiler *compiler, const struct expr *expr)
 
     if (compiler->error)
         return constant(NAN);
-    if (++compiler->parts > PARTS_MAX || compiler->program.steps.count > STEPS_MAX)
+    if (++compiler->parts > PARTS_MAX || compiler->steps.list.count > STEPS_MAX)
         return fail(compiler, pool_printf(pool_of(compiler),
                                           "with the formulas that it names it has more than %d "
                                           "parts; simplify it",
@@ -374,6 +479,10 @@ static struct result compile(struct compiler *compiler, const struct expr *expr)
         return variable(add_step(compiler, (struct step){.op = EXPR_DURATION}));
     case EXPR_NAME:
         return compile_name(compiler, expr);
+    case EXPR_CPU_TIME:
+        return compile_cpu_time(compiler);
+    case EXPR_AGGR_NR:
+        return compile_aggr_nr(compiler, expr);
     case EXPR_SOURCE_COUNT:
         return compile_source_count(compiler, expr);
     case EXPR_HAS_EVENT:
@@ -385,7 +494,8 @@ static struct result compile(struct compiler *compiler, const struct expr *expr)
     }
 }
 
-static const char *finish(struct compiler *compiler, struct result result)
+static const char *finish(struct compiler *compiler, const struct definition *definition,
+                          struct result result)
 {
     struct program *program = &compiler->program;
     size_t size;
@@ -393,17 +503,27 @@ static const char *finish(struct compiler *compiler, struct result result)
     if (!compiler->error && result.is_constant && !isfinite(result.number))
         compiler->error = "it can never have a value, as it divides by zero or is NaN on this "
                           "machine; check the formula";
+    program->is_per_second = definition->from_table && depends_on_interval(compiler, result);
+    if (program->is_per_second) {
+        program->degree = steps_degree(&compiler->steps, (uint32_t)result.step);
+        result = per_second(compiler, result);
+    }
     program->result = step_of(compiler, result);
-    size = compiler->error ? 0 : program->steps.count * sizeof(struct step);
-    program->steps.at = memcpy(pool_alloc(pool_of(compiler), size, 1), program->steps.at, size);
-    program->steps.room = 0;
+    program->steps.count = compiler->error ? 0 : compiler->steps.list.count;
+    size = program->steps.count * sizeof(struct step);
+    program->steps.at =
+        memcpy(pool_alloc(pool_of(compiler), size, 1), compiler->steps.list.at, size);
+    if (program->inputs.count && program_has_step(program, EXPR_CPU_TIME))
+        program->clock_input = index_of_input(
+            compiler, formula_input_once_on_each_cpu(pool_of(compiler), program->inputs.at[0]));
+    pool_free(&compiler->steps.pool);
     pool_free(&compiler->scratch);
     return compiler->error;
 }
 
 const char *compiler_compile(struct compiler *compiler, const struct definition *definition)
 {
-    return finish(compiler, compile_definition(compiler, definition));
+    return finish(compiler, definition, compile_definition(compiler, definition));
 }
 
 const char *compiler_compile_threshold(struct compiler *compiler,
@@ -411,5 +531,6 @@ const char *compiler_compile_threshold(struct compiler *compiler,
 {
     compiler->references[compiler->depth++] =
         (struct reference){.definition = definition, .is_threshold = true};
-    return finish(compiler, compile_written(compiler, definition, &definition->threshold));
+    return finish(compiler, definition,
+                  compile_written(compiler, definition, &definition->threshold));
 }

@@ -7,6 +7,7 @@
 
 #include "event/formula.h"
 #include "event/resolver.h"
+#include "event/steps.h"
 
 enum {
     REFERENCE_DEPTH_MAX = 32
@@ -30,6 +31,8 @@ struct compiler_names {
 struct reference {
     const struct definition *definition;
     bool is_threshold;
+    bool names_table_count; /* it is a user's, and names a table's that depends on the interval */
+    bool takes_tables_per_second;
     struct table inputs;  /* by name */
     struct table results; /* of the formulas of one event that it names */
 };
@@ -38,6 +41,7 @@ struct compiler {
     struct resolver *resolver;
     struct compiler_names names;
     struct pmu *core; /* the core type that is meant on a hybrid CPU, or NULL */
+    enum target_kind target;
     bool assumes_smt; /* whatever #smt_on is now */
 
     const char *error; /* the first, as "cause; cure" */
@@ -48,12 +52,13 @@ struct compiler {
     bool needs_whole_machine;            /* a count of boxes in it is not that of one socket */
 
     struct pool scratch;
-    struct table step_indices, input_indices, results;
+    struct steps steps;
+    struct table input_indices, results;
     struct reference references[REFERENCE_DEPTH_MAX];
     unsigned depth, operator_depth, parts;
 };
 
-/* These return the error. The caller sets the first four fields, and zeroes the rest. */
+/* These return the error. The caller sets the first five fields, and zeroes the rest. */
 const char *compiler_compile(struct compiler *compiler, const struct definition *definition);
 const char *compiler_compile_threshold(struct compiler *compiler,
                                        const struct definition *definition);

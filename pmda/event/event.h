@@ -131,6 +131,9 @@ struct output {
     const struct instance_template *instances; /* NULL if they are CPUs or targets */
     const char *indom_key;                     /* shared by the templates that name one set */
     const struct formula *formula;             /* see formula.h; NULL if it is refused */
+    /* An aggregate serves the counts of another output by core, socket or the like. */
+    const struct output *source;
+    enum aggregation aggregation;
 };
 
 static inline bool output_is_formula(const struct output *output)
@@ -150,7 +153,7 @@ struct event_set {
     size_t evsel_count;
     unsigned explicit_group_count, formula_count;
     LIST(struct weak_group) weak_groups; /* the earlier have the first claim on the counters */
-    LIST(struct output *) outputs;
+    LIST(struct output *) outputs, aggregates;
     LIST(int) cpus;                       /* that are online, and that the agent may use */
     const struct static_section *section; /* the one in use, or NULL */
     const char *libpfm_pmus;              /* NULL if the config has no static section */

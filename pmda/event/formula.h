@@ -18,7 +18,7 @@ struct formula_input {
 /* It has no padding, so that equal steps can be found by their bytes. */
 struct step {
     uint32_t op; /* enum expr_op */
-    /* Earlier steps. But EXPR_NAME has an index of the inputs, and EXPR_LITERAL an enum literal. */
+    /* Earlier steps; or an index of the inputs, if it names one; or an enum literal. */
     uint32_t arguments[EXPR_ARGUMENTS_MAX];
     double number;
 };
@@ -27,6 +27,11 @@ struct program {
     LIST(struct step) steps;
     LIST(const struct formula_input *) inputs;
     uint32_t result; /* the step that gives it */
+    /* If it has an EXPR_CPU_TIME step: an input that has one counter on each CPU. */
+    uint32_t clock_input;
+    bool is_per_second; /* it is a table's, and would otherwise depend on the interval's length */
+    int degree;         /* by this power of the length, if any power says how */
+    LIST(const struct definition *) corrected; /* the tables' formulas in it that are corrected */
 };
 
 /* On a hybrid CPU each core type can have its own formula under one name. */
@@ -43,6 +48,8 @@ struct formula {
     const char *total_name;          /* NULL for a formula by cgroup */
     const char *perf_name;           /* as `perf stat -M` takes it; NULL unless it is a table's */
     const struct formula *threshold; /* or NULL */
+    bool needs_whole_machine;        /* its one instance is the machine */
+    bool total_has_no_value;         /* as some core type cannot count it */
 };
 
 static inline unsigned step_argument_count(const struct step *step)
@@ -50,6 +57,19 @@ static inline unsigned step_argument_count(const struct step *step)
     if (step->op < EXPR_NEGATE)
         return 0;
     return step->op == EXPR_NEGATE ? 1 : step->op == EXPR_IF ? 3 : 2;
+}
+
+static inline bool step_names_input(const struct step *step)
+{
+    return step->op == EXPR_NAME || step->op == EXPR_AGGR_NR;
+}
+
+static inline bool program_has_step(const struct program *program, enum expr_op op)
+{
+    list_each (step, &program->steps)
+        if (step->op == op)
+            return true;
+    return false;
 }
 
 static inline const struct definition *formula_definition(const struct formula *formula)

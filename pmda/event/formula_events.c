@@ -125,6 +125,25 @@ const struct formula_input *formula_input_copy(struct pool *pool, const struct f
     return copy;
 }
 
+const struct formula_input *formula_input_once_on_each_cpu(struct pool *pool,
+                                                           const struct formula_input *input)
+{
+    struct formula_input *part = pool_new(pool, struct formula_input);
+    struct idset covered = {0};
+
+    *part = (struct formula_input){.name = input->name, .is_output = input->is_output};
+    list_each (operand, &input->operands) {
+        const cpu_map *cpus = operand->evsel->cpus;
+
+        if (cpus->count && idset_has(&covered, (uint64_t)cpus->at[0].cpu))
+            continue;
+        list_each (event_cpu, cpus)
+            idset_add(pool, &covered, (uint64_t)event_cpu->cpu, (uint64_t)event_cpu->cpu);
+        list_add(pool, &part->operands, *operand);
+    }
+    return part->operands.count == input->operands.count ? input : part;
+}
+
 void formula_input_list_events(struct pool *pool, const struct formula_input *input,
                                const_event_list *events)
 {

@@ -37,5 +37,8 @@ const char *formula_events_add(struct formula_events *events, const struct formu
  */
 const struct formula_input *formula_input_copy(struct pool *pool, const struct formula_input *input,
                                                event_list *copies);
+/* Those of its operands that cover each of its CPUs once. */
+const struct formula_input *formula_input_once_on_each_cpu(struct pool *pool,
+                                                           const struct formula_input *input);
 void formula_input_list_events(struct pool *pool, const struct formula_input *input,
                                const_event_list *events);

@@ -9,7 +9,7 @@ bool instances_are_cpus(const struct instance_template *instances);
 
 /*
  * The name under which an operand counts on a CPU, with an id that keeps the instances in order.
- * NULL if a field outside [...] is unknown.
+ * NULL if a field outside [...] is unknown. Without an operand, only those of the CPU are known.
  */
 const char *instance_name(struct pool *pool, const struct machine *machine,
                           const struct instance_template *instances, const struct operand *operand,

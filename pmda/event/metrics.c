@@ -18,6 +18,7 @@ struct chosen {
     struct formula *formula;
     struct output *output; /* NULL if it is refused */
     const char *error;     /* why; or why one core type has no values */
+    bool has_nothing_to_measure;
     enum scope scope;
 };
 
@@ -58,7 +59,7 @@ static const char *compile(struct attempt *attempt, struct pmu *core, bool assum
         .request = attempt->request,
         .programs = attempt->is_threshold && !assumes_smt ? &walk->programs : NULL};
     *compiler = (struct compiler){walk->resolver, metric_names_for(&attempt->names), core,
-                                  .assumes_smt = assumes_smt};
+                                  attempt->request->target, .assumes_smt = assumes_smt};
     attempt->definition = metric_names_find(compiler, attempt->metric->name);
     if (compiler->error)
         return compiler->error;
@@ -117,13 +118,27 @@ static const char *add_instances(struct attempt *attempt, enum scope scope)
     return error;
 }
 
+/* The tables say "... if #has_pmem > 0 else 0", but what was not measured is not 0. */
+static const char *check_measured(struct attempt *attempt)
+{
+    const struct compiler *compiler = &attempt->compiler;
+    const struct step *result = &compiler->program.steps.at[compiler->program.result];
+
+    if (attempt->is_threshold || !attempt->definition->from_table || compiler->asks_for_smt ||
+        result->op != EXPR_NUMBER || result->number != 0)
+        return NULL;
+    attempt->metric->has_nothing_to_measure = true;
+    return "this machine lacks what it measures; nothing need be done";
+}
+
 /* Counts what has been compiled, and makes it a part of the formula. */
 static const char *add_part(struct attempt *attempt, struct formula *formula, enum scope *scope)
 {
     struct walk *walk = attempt->walk;
     struct compiler *compiler = &attempt->compiler;
     enum scope joined = scope_join(*scope, scope_of_attempt(attempt));
-    const char *error = check_scope(attempt) ?: add_instances(attempt, joined);
+    const char *error =
+        check_measured(attempt) ?: check_scope(attempt) ?: add_instances(attempt, joined);
 
     if (error || (error = formula_events_add(&walk->events, attempt->request, &compiler->events)))
         return error;
@@ -209,6 +224,7 @@ static void serve(struct walk *walk, struct chosen *metric)
         metric->error = outputs_check(outputs, &output) ?: add_parts(walk, metric);
     if (!metric->formula->parts.count) {
         output.formula = NULL;
+        output.optional |= metric->has_nothing_to_measure;
         outputs_refuse_quietly(outputs, output, metric->error);
         return;
     }
@@ -259,6 +275,13 @@ static bool is_broken(const struct walk *walk, const struct chosen *metric)
 }
 
 /* Few machines can count all of a large group, so the gaps in one are only warnings. */
+static enum severity severity_of(const struct fault *fault, bool some_served)
+{
+    if (fault->first->has_nothing_to_measure)
+        return SEVERITY_NOTE;
+    return some_served ? SEVERITY_WARNING : SEVERITY_ERROR;
+}
+
 static void add_chosen(struct walk *walk, const struct metric_choice *choice,
                        const text_list *names, enum target_kind target)
 {
@@ -286,7 +309,7 @@ static void add_chosen(struct walk *walk, const struct metric_choice *choice,
         fault->count++;
     }
     list_each (fault, &faults)
-        report(walk, choice, some_served ? SEVERITY_WARNING : SEVERITY_ERROR,
+        report(walk, choice, severity_of(*fault, some_served),
                pool_printf(&scratch, "%s%s: %s", (*fault)->first->name,
                            (*fault)->count > 1
                                ? pool_printf(&scratch, " and %zu more", (*fault)->count - 1)

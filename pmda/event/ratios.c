@@ -64,12 +64,41 @@ static const char *find_output(struct compiler *compiler, const struct expr *nam
     return NULL;
 }
 
-static struct formula *formula_of(struct pool *pool, const struct output *whole,
+static bool counts_on(const struct formula_input *input, const struct pmu *core)
+{
+    bool has_core_event = false;
+
+    list_each (operand, &input->operands) {
+        if (operand->evsel->pmu == core)
+            return true;
+        has_core_event |= pmu_has(operand->evsel->pmu, PMU_CORE);
+    }
+    return !has_core_event;
+}
+
+/*
+ * Topdown has level 2 only on a hybrid CPU's larger cores. Beside a level 1 that is over all of
+ * them, a child could exceed its parent.
+ */
+static bool leaves_out_a_core_type(const struct machine *machine, const struct program *program)
+{
+    if (!machine_is_hybrid(machine))
+        return false;
+    list_each (core, &machine->cores)
+        list_each (input, &program->inputs)
+            if ((*core)->has_had_a_cpu && !counts_on(*input, *core))
+                return true;
+    return false;
+}
+
+static struct formula *formula_of(struct resolver *resolver, const struct output *whole,
                                   const struct definition *declared, const struct program *program)
 {
+    struct pool *pool = &resolver->set->pool;
     struct formula *formula = pool_new(pool, struct formula);
 
     formula->indom_key = whole->indom_key;
+    formula->total_has_no_value = leaves_out_a_core_type(resolver->machine, program);
     list_add(pool, &formula->parts,
              {.definition = declared, .program = *program, .instances = whole->instances});
     if (whole->target == TARGET_SYSTEM)
@@ -85,7 +114,8 @@ static void add_ratio(struct resolver *resolver, struct ratio_names names, const
 {
     const struct output *whole = names.whole;
     struct event_set *set = resolver->set;
-    const struct compiler fresh = {resolver, .names = {find_ratio, find_output, .state = &names}};
+    const struct compiler fresh = {resolver, .names = {find_ratio, find_output, .state = &names},
+                                   .target = whole->target};
     struct compiler compiler = fresh;
     struct output output = {.kind = OUTPUT_RATIO,
                             .target = whole->target,
@@ -99,12 +129,16 @@ static void add_ratio(struct resolver *resolver, struct ratio_names names, const
 
     if (!error && !compiler.program.inputs.count)
         error = "it names none of the bundle's outputs; mend the bundle file";
+    if (!error && whole->target == TARGET_CGROUP &&
+        leaves_out_a_core_type(resolver->machine, &compiler.program))
+        error = "some core types cannot count it, and a cgroup runs on all; use the ratio by core "
+                "type, for the machine";
     if (error) {
         if (whole->bundle)
             outputs_refuse_quietly(names.outputs, output, error);
         return;
     }
-    output.formula = formula = formula_of(&set->pool, whole, declared, &compiler.program);
+    output.formula = formula = formula_of(resolver, whole, declared, &compiler.program);
     if ((error = outputs_add(names.outputs, &output))) {
         problem_add(&set->problems, SEVERITY_NOTE, whole->origin, "%s is not served: %s", name,
                     error);
@@ -117,7 +151,7 @@ static void add_ratio(struct resolver *resolver, struct ratio_names names, const
     names.events = (const_event_list){0};
     if (declared->threshold.expr && !compiler_compile_threshold(&compiler, declared) &&
         compiler.program.inputs.count)
-        formula->threshold = formula_of(&set->pool, whole, declared, &compiler.program);
+        formula->threshold = formula_of(resolver, whole, declared, &compiler.program);
 }
 
 void ratios_add(struct resolver *resolver, struct outputs *outputs, const struct output *whole)

@@ -50,13 +50,13 @@ static size_t count_packages(const struct topology *topology)
 }
 
 /* What has been seen decides, and not what is online, so that hotplug changes no descriptor. */
-static bool covers_each_package(const struct topology *topology, const struct formula_input *input)
+static bool covers_each_package(const struct topology *topology, const operand_list *operands)
 {
     struct pool scratch = {0};
     struct table packages = {0};
     size_t count;
 
-    list_each (operand, &input->operands) {
+    list_each (operand, operands) {
         list_each (instance, &operand->evsel->pmu->instances) {
             int package = topology_package(topology, instance->first_cpu);
 
@@ -68,9 +68,8 @@ static bool covers_each_package(const struct topology *topology, const struct fo
     return count >= count_packages(topology);
 }
 
-static enum scope input_scope(const struct machine *machine, const struct formula_input *input)
+static enum scope scope_of_operand(const struct operand *operand, bool covers_each_package)
 {
-    const struct operand *operand = input->operands.at;
     const struct pmu *pmu = operand->evsel->pmu;
 
     if (!pmu->has_cpumask)
@@ -79,7 +78,20 @@ static enum scope input_scope(const struct machine *machine, const struct formul
         return hypervisor_scope(operand->event);
     if (pmu_has(pmu, PMU_CORE_SCOPE))
         return SCOPE_CORE;
-    return covers_each_package(&machine->topology, input) ? SCOPE_SOCKET : SCOPE_MACHINE;
+    return covers_each_package ? SCOPE_SOCKET : SCOPE_MACHINE;
+}
+
+enum scope scope_of_operands(const struct machine *machine, const operand_list *operands)
+{
+    bool has_uncore = false, covers;
+    enum scope scope = SCOPE_NONE;
+
+    list_each (operand, operands)
+        has_uncore |= operand->evsel->pmu->has_cpumask;
+    covers = has_uncore && covers_each_package(&machine->topology, operands);
+    list_each (operand, operands)
+        scope = scope_join(scope, scope_of_operand(operand, covers));
+    return scope;
 }
 
 enum scope scope_of(const struct machine *machine, const struct program *program)
@@ -87,7 +99,7 @@ enum scope scope_of(const struct machine *machine, const struct program *program
     enum scope scope = SCOPE_NONE;
 
     list_each (input, &program->inputs)
-        scope = scope_join(scope, input_scope(machine, *input));
+        scope = scope_join(scope, scope_of_operands(machine, &(*input)->operands));
     return scope;
 }
 
@@ -126,7 +138,7 @@ static bool has_several_dies(const struct topology *topology)
     return false;
 }
 
-void scope_apply(struct resolver *resolver, enum scope scope, struct formula *formula)
+const char *scope_template(const struct machine *machine, enum scope scope, const char **indom_key)
 {
     static const struct {
         const char *indom_key, *template;
@@ -138,12 +150,19 @@ void scope_apply(struct resolver *resolver, enum scope scope, struct formula *fo
         [SCOPE_HYPERVISOR_CORE] = {"formula:hypervisor cores", "core{core}"},
         [SCOPE_MACHINE] = {"formula:machine", "machine"},
     };
-    struct pool *pool = &resolver->set->pool;
-    const char *template = scopes[scope].template;
 
-    if (scope == SCOPE_CORE && has_several_dies(&resolver->machine->topology))
-        template = "socket{socket}/die{die}/core{core}";
-    formula->indom_key = scopes[scope].indom_key;
+    *indom_key = scopes[scope].indom_key;
+    if (scope == SCOPE_CORE && has_several_dies(&machine->topology))
+        return "socket{socket}/die{die}/core{core}";
+    return scopes[scope].template;
+}
+
+void scope_apply(struct resolver *resolver, enum scope scope, struct formula *formula)
+{
+    struct pool *pool = &resolver->set->pool;
+    const char *template = scope_template(resolver->machine, scope, &formula->indom_key);
+
+    formula->needs_whole_machine = scope == SCOPE_NONE || scope == SCOPE_MACHINE;
     list_each (part, &formula->parts) {
         struct instance_template *instances = pool_new(pool, struct instance_template);
 

@@ -19,8 +19,11 @@ enum scope {
 };
 
 enum scope scope_join(enum scope a, enum scope b);
+enum scope scope_of_operands(const struct machine *machine, const operand_list *operands);
 enum scope scope_of(const struct machine *machine, const struct program *program);
 /* NULL unless it sets CPUs against something wider, of which [agent] cpus leaves a part out. */
 const char *scope_check(struct resolver *resolver, const struct program *program);
+/* The template of its instances' names, and the key of their indom. Both are NULL for CPUs. */
+const char *scope_template(const struct machine *machine, enum scope scope, const char **indom_key);
 /* Sets the instances of the formula and its parts. */
 void scope_apply(struct resolver *resolver, enum scope scope, struct formula *formula);

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "event/aggregation.h"
 #include "event/bundles.h"
 #include "event/derived.h"
 #include "event/explicit_group.h"
@@ -212,8 +213,9 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
     metrics_resolve(&walk.resolver, &walk.outputs, TARGET_CGROUP);
     ratios_add_cgroup_ipc(&walk.resolver, &walk.outputs);
     event_tables_end(machine, &set->problems);
+    outputs_finish(&walk.outputs);
+    aggregates_add(&walk.resolver);
     if (is_full(set))
         report_full(set, config);
-    outputs_finish(&walk.outputs);
     return set;
 }

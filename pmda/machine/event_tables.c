@@ -8,6 +8,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "machine/corrections.h"
 #include "machine/cpuid.h"
 
 #define SOURCE_CURE "`make tables` takes them from Linux's source, and [agent] tables names others"
@@ -254,6 +255,7 @@ const table_metric_list *event_tables_metrics(struct machine *machine)
         list_add(pool, named, copy);
         list_add(pool, &tables->metrics.list, copy);
     }
+    corrections_apply(pool, &tables->metrics.list);
     return &tables->metrics.list;
 }
 

@@ -109,6 +109,9 @@ const char *literal_read(struct machine *machine, struct pmu *core, const struct
         *value =
             (double)MAX(idset_highest(&topology->present), idset_highest(&topology->online)) + 1;
         return NULL;
+    case LITERAL_TARGET_CPU:
+        *value = 1;
+        return NULL;
     case LITERAL_SMT_ON:
         *value = literal_smt_is_on(topology);
         return NULL;

@@ -110,6 +110,29 @@ static void read_nodes(struct scan *scan)
     }
 }
 
+/* Outside x86 a cache may have no id. It is then named after the first of its CPUs to be seen. */
+static int read_l3(struct scan *scan, int number)
+{
+    const struct topology *topology = scan->topology;
+    long id = sysfs_number(-1, "%s/cpu/cpu%d/cache/index3/id", topology->root, number);
+    const char *list;
+    struct idset sharers;
+
+    note_failure(scan);
+    if (id >= 0)
+        return (int)id;
+    list =
+        sysfs_read(scan->pool, "%s/cpu/cpu%d/cache/index3/shared_cpu_list", topology->root, number);
+    if (!list)
+        note_failure(scan);
+    if (!cpus_parse(scan->pool, list, &sharers) || !sharers.ranges.count)
+        return -1;
+    idset_each (cpu, &sharers)
+        if (topology_has_seen(topology, (int)cpu))
+            return topology->cpus.at[cpu].l3;
+    return (int)sharers.ranges.at[0].first;
+}
+
 static void read_cpu(struct scan *scan, int number)
 {
     static const char *const files[LEVELS] = {"topology/physical_package_id", "topology/die_id",
@@ -118,6 +141,8 @@ static void read_cpu(struct scan *scan, int number)
     struct cpu *cpu = &scan->found[number];
 
     cpu->seen = true;
+    cpu->node = (int)scan->node_of[number];
+    cpu->l3 = read_l3(scan, number);
     for (int level = 0; level < LEVELS; level++) {
         long id = sysfs_number(-1, "%s/cpu/cpu%d/%s", scan->topology->root, number, files[level]);
 

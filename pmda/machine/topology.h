@@ -21,6 +21,8 @@ enum level {
 struct cpu {
     bool seen;
     int position[LEVELS];
+    int node;
+    int l3; /* -1 if the kernel describes none */
 };
 
 /* CPUs in the order in which they were first seen, so that a choice made by position survives

@@ -54,6 +54,19 @@ const struct uncore_instance *uncore_instance_near(const uncore_instance_list *i
     return nearest(instances, topology, cpu);
 }
 
+struct idset uncore_cpus_served(struct pool *pool, const uncore_instance_list *instances,
+                                const struct topology *topology, int cpu)
+{
+    const struct uncore_instance *own = nearest(instances, topology, cpu);
+    struct idset cpus = {0};
+
+    idset_each (other, &topology->online)
+        if (topology_package(topology, (int)other) == topology_package(topology, cpu) &&
+            nearest(instances, topology, (int)other) == own)
+            idset_add(pool, &cpus, other, other);
+    return cpus;
+}
+
 bool uncore_instances_share_a_package(const uncore_instance_list *instances,
                                       const struct topology *topology)
 {

@@ -23,5 +23,8 @@ void uncore_instances_update(struct pool *pool, uncore_instance_list *instances,
 /* The instance that covers a CPU, which must have been seen online. NULL if there are none. */
 const struct uncore_instance *uncore_instance_near(const uncore_instance_list *instances,
                                                    const struct topology *topology, int cpu);
+/* The online CPUs of its own package that are covered by the instance that covers this CPU. */
+struct idset uncore_cpus_served(struct pool *pool, const uncore_instance_list *instances,
+                                const struct topology *topology, int cpu);
 bool uncore_instances_share_a_package(const uncore_instance_list *instances,
                                       const struct topology *topology);

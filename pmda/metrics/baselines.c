@@ -26,14 +26,25 @@ void baselines_set(struct baselines *baselines, struct collector *collector, pmI
         table_put(&baselines->pool, &baselines->by_pmid, &baseline->pmid, sizeof(pmid), baseline);
         list_add(&baselines->pool, &baselines->list, baseline);
     }
-    if (snapshot)
-        snapshot_hold(snapshot);
+    snapshot_hold(snapshot);
     snapshot_release(collector, baseline->snapshot);
     baseline->snapshot = snapshot;
 }
 
+void baselines_set_scrape(struct baselines *baselines, struct collector *collector,
+                          struct snapshot *from, struct snapshot *to)
+{
+    snapshot_hold(from);
+    snapshot_hold(to);
+    snapshot_release(collector, baselines->scrape.from);
+    snapshot_release(collector, baselines->scrape.to);
+    baselines->scrape.from = from;
+    baselines->scrape.to = to;
+}
+
 void baselines_free(struct baselines *baselines, struct collector *collector)
 {
+    baselines_set_scrape(baselines, collector, NULL, NULL);
     list_each (baseline, &baselines->list)
         snapshot_release(collector, (*baseline)->snapshot);
     pool_free(&baselines->pool);

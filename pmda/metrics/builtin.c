@@ -73,6 +73,15 @@ static uint64_t served(struct query query)
     return series_of(query)->served[query.argument];
 }
 
+static uint64_t aggregates(struct query query)
+{
+    uint64_t count = 0;
+
+    list_each (series, &series_of(query)->aggregates)
+        count += !(*series)->refusal;
+    return count;
+}
+
 static const char *version(struct query query)
 {
     (void)query;
@@ -223,6 +232,7 @@ const struct builtin_metric builtin_metrics[] = {
     {ROOT ".cgroup.active", SERVED(OUTPUT_CGROUP)},
     {ROOT ".metric.active", SERVED(OUTPUT_METRIC)},
     {ROOT ".ratio.active", SERVED(OUTPUT_RATIO)},
+    {ROOT ".by.active", PM_TYPE_32, PM_SEM_DISCRETE, .number = aggregates},
     {ROOT ".formula.active", PM_TYPE_32, PM_SEM_DISCRETE, .number = statistic,
      .argument = FORMULAS},
     {RELOAD_METRIC, STATISTIC(ZERO)},

@@ -160,6 +160,9 @@ static void add_served(struct indom_builder *builder, struct series_set *set)
     list_each (series, &set->outputs)
         if (!(*series)->refusal)
             list_add(&catalog->pool, &served, *series);
+    list_each (series, &set->aggregates)
+        if (!(*series)->refusal)
+            list_add(&catalog->pool, &served, *series);
     list_sort(&served, by_series_name);
     list_each (series, &served)
         indom_note_saved(builder, *series);
@@ -241,6 +244,9 @@ static void number_metrics(struct catalog *catalog, struct series_set *set,
             table_put(&catalog->pool, &unnumbered, &metric->series->output,
                       sizeof(metric->series->output), metric->series);
     list_each (series, &set->outputs)
+        if (has_output(&unnumbered, *series))
+            series_refuse(set, *series, NO_IDS_LEFT);
+    list_each (series, &set->aggregates)
         if (has_output(&unnumbered, *series))
             series_refuse(set, *series, NO_IDS_LEFT);
     list_each (metric, &catalog->metrics)

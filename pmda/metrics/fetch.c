@@ -8,6 +8,7 @@
 
 #include "collector/value.h"
 #include "metrics/builtin.h"
+#include "metrics/fetch_formulas.h"
 #include "metrics/value_set.h"
 
 enum {
@@ -83,7 +84,6 @@ static void want_metric(struct agent *agent, size_t index)
     if (values->kind == VALUE_BUILTIN) {
         want_builtin(agent, &agent->catalog->metrics.at[index], selection);
     } else if (value_kind_has_interval(values->kind)) {
-        interval_want(agent->collector, agent->catalog->metrics.at[index].series);
         agent->reply.formulas[agent->reply.formula_count++] = (uint32_t)index;
     } else if (!selection.all || !collector_want_reads(agent->collector, values->reads)) {
         for (size_t i = 0; i < values->count; i++)
@@ -274,6 +274,8 @@ int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **
     reply->formula_count = 0;
     for (size_t i = 0; i < distinct; i++)
         want_metric(agent, reply->sorted[i]);
+    if (reply->formula_count)
+        agent_want_formulas(agent, reply->formulas, reply->formula_count);
     collector_read(agent->collector);
     if (reply->formula_count)
         agent_fill_formulas(agent, reply->formulas, reply->formula_count);

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The part of a fetch that is about formulas, each over the client's own interval. */
-#include "metrics/agent.h"
+#include "metrics/fetch_formulas.h"
 
 #include <math.h>
 
+#include "common/clock.h"
 #include "metrics/value_set.h"
+
+/* A longer wait between two fetches ends a scrape. It is as long as pmcd waits for an agent. */
+#define SCRAPE_GAP_NS (5 * SECOND)
 
 static bool is_requested(const struct catalog *catalog, const struct metric *metric)
 {
@@ -14,16 +17,60 @@ static bool is_requested(const struct catalog *catalog, const struct metric *met
 }
 
 /* What is said about a value must be about the value that comes with it. */
-static const struct snapshot *start_of(struct agent *agent, const struct metric *metric)
+static const struct metric *owner_of(const struct catalog *catalog, const struct metric *metric)
 {
-    const struct metric *owner =
-        is_requested(agent->catalog, metric->formula) ? metric->formula : metric;
+    return is_requested(catalog, metric->formula) ? metric->formula : metric;
+}
+
+/* NULL if the client has not fetched it, or a reload has since given it other events. */
+static const struct snapshot *own_start(const struct agent *agent, const struct metric *metric)
+{
+    const struct metric *owner = owner_of(agent->catalog, metric);
     const struct snapshot *own = baselines_find(&agent->client->baselines, owner->desc.pmid);
 
-    if (own &&
-        (interval_was_broken(agent->collector, own) || interval_can_start_at(own, owner->series)))
+    if (own && !interval_was_broken(agent->collector, own) &&
+        !interval_can_start_at(own, owner->series))
+        return NULL;
+    return own;
+}
+
+static const struct snapshot *start_of(const struct agent *agent, const struct metric *metric,
+                                       const struct snapshot *end)
+{
+    const struct series *series = owner_of(agent->catalog, metric)->series;
+    const struct snapshot *own = own_start(agent, metric);
+    const struct snapshot *of_scrape = agent->client->baselines.scrape.from;
+
+    if (own)
         return own;
-    return interval_shared_start(agent->collector, owner->series);
+    if (of_scrape && !interval_can_start_at(of_scrape, series))
+        return interval_window_start(agent->collector, end, series);
+    return of_scrape;
+}
+
+void agent_want_formulas(struct agent *agent, const uint32_t *indices, size_t count)
+{
+    struct baselines *baselines = &agent->client->baselines;
+    const struct snapshot *end = baselines->scrape.to;
+    bool continues_scrape = end && clock_now() < baselines->scrape.fetched_at + SCRAPE_GAP_NS;
+    bool lacks_baseline = false;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct metric *metric = &agent->catalog->metrics.at[indices[i]];
+        bool has_baseline = own_start(agent, metric) != NULL;
+
+        lacks_baseline |= !has_baseline;
+        if (continues_scrape && (has_baseline || !interval_can_start_at(end, metric->series)))
+            continues_scrape = false;
+    }
+    baselines->scrape.begins = lacks_baseline && !continues_scrape;
+    if (continues_scrape)
+        return;
+    baselines_set_scrape(baselines, agent->collector, NULL, NULL);
+    if (lacks_baseline)
+        interval_want_all(agent->collector);
+    for (size_t i = 0; i < count && !lacks_baseline; i++)
+        interval_want(agent->collector, agent->catalog->metrics.at[indices[i]].series);
 }
 
 static void fill(struct agent *agent, const struct metric *metric, const struct snapshot *end)
@@ -33,7 +80,7 @@ static void fill(struct agent *agent, const struct metric *metric, const struct 
     struct selection selection = agent->profile.sent
                                      ? profile_selection(&agent->profile, metric->indom)
                                      : (struct selection){.all = true};
-    struct snapshot_pair interval = {start_of(agent, metric), end};
+    struct snapshot_pair interval = {start_of(agent, metric, end), end};
     pmValue *first = value_set_values(values->set), *next = first;
     double seconds = interval_seconds(interval);
     const double *numbers = &seconds;
@@ -70,6 +117,7 @@ static void keep_baselines(struct agent *agent, const uint32_t *indices, size_t 
     for (size_t i = 0; i < count; i++)
         baselines_set(baselines, agent->collector, metrics[indices[i]].desc.pmid, NULL);
     if (snapshots_are_full(agent->collector)) {
+        baselines_set_scrape(baselines, agent->collector, NULL, NULL);
         agent->baselines_refused++;
         return;
     }
@@ -79,8 +127,17 @@ static void keep_baselines(struct agent *agent, const uint32_t *indices, size_t 
 
 void agent_fill_formulas(struct agent *agent, const uint32_t *indices, size_t count)
 {
-    struct snapshot *end = interval_end(agent->collector);
+    struct baselines *baselines = &agent->client->baselines;
+    struct snapshot *end = baselines->scrape.to;
 
+    if (end)
+        snapshot_hold(end);
+    else
+        end = interval_end(agent->collector);
+    if (baselines->scrape.begins)
+        baselines_set_scrape(baselines, agent->collector,
+                             interval_window_start(agent->collector, end, NULL), end);
+    baselines->scrape.fetched_at = clock_now();
     for (size_t i = 0; i < count; i++)
         fill(agent, &agent->catalog->metrics.at[indices[i]], end);
     keep_baselines(agent, indices, count, end);

@@ -83,13 +83,17 @@ static int level_of(const char *group)
     return level && isdigit((unsigned char)level[0]) && !level[1] ? level[0] - '0' : 0;
 }
 
-/* The tables put a metric's children in a group named after it. tma_L2_group is just a level. */
+/*
+ * The tables put a metric's children in a group named after it, such as tma_l3_bound_group. But
+ * tma_L3_group is just a level.
+ */
 static bool names_parent(const char *group)
 {
     const char *level = text_after(group, "tma_L");
 
-    return text_ends(group, PARENT_SUFFIX) && strlen(group) > strlen(PARENT_SUFFIX) &&
-           !(level && isdigit((unsigned char)*level));
+    if (level && strspn(level, DIGITS) && strcmp(level + strspn(level, DIGITS), PARENT_SUFFIX) == 0)
+        return false;
+    return text_ends(group, PARENT_SUFFIX) && strlen(group) > strlen(PARENT_SUFFIX);
 }
 
 void formula_label(const struct metric *metric, pmLabelSet **labels)
@@ -115,6 +119,19 @@ void formula_label(const struct metric *metric, pmLabelSet **labels)
     pool_free(&scratch);
 }
 
+static const char *describe_corrections(struct pool *pool, const struct formula_part *part)
+{
+    const char *text = "";
+
+    list_each (corrected, &part->program.corrected)
+        text = pool_printf(pool, "%s\n%s is corrected, and may differ from perf's: %s.", text,
+                           *corrected == part->definition
+                               ? "The formula"
+                               : pool_printf(pool, "Its term %s", (*corrected)->name),
+                           (*corrected)->correction);
+    return text;
+}
+
 static const char *describe_part(struct pool *pool, const struct formula_part *part,
                                  bool with_formula)
 {
@@ -126,6 +143,9 @@ static const char *describe_part(struct pool *pool, const struct formula_part *p
         text = pool_printf(pool, "\nIts formula%s is %s", where, definition->value.text);
     if (with_formula && definition->scale != 1)
         text = pool_printf(pool, "%s\nThe result is multiplied by %g.", text, definition->scale);
+    if (part->program.is_per_second)
+        text = pool_printf(pool, "%s\nThe counts in it are those of an average second.", text);
+    text = pool_printf(pool, "%s%s", text, describe_corrections(pool, part));
     if (definition->threshold.text)
         text =
             pool_printf(pool, "%s\nIts threshold%s is %s", text, where, definition->threshold.text);
@@ -143,17 +163,24 @@ static const char *describe_other_core(struct pool *pool, const struct formula *
     return pool_printf(pool, "\nOn %s: %s", part->core->name, text);
 }
 
-const char *formula_help(struct pool *pool, const struct metric *metric)
+const char *formula_help(struct pool *pool, const struct metric *metric, const char *extent)
 {
     const struct output *output = metric->series->output;
+    bool is_total = series_is_total(metric->series);
     const struct definition *definition = formula_definition(output->formula);
     const char *text = definition->about ?: pool_printf(pool, "The formula %s", definition->name);
 
     if (definition->description)
         text = pool_printf(pool, "%s\n%s", text, definition->description);
     text = pool_printf(pool, "%s\n", text);
-    if (strcmp(metric->series->name, output->name) != 0)
-        text = pool_printf(pool, "%s\nThis is the formula over the whole machine's counts.", text);
+    if (is_total && output->formula->total_has_no_value)
+        text =
+            pool_printf(pool,
+                        "%s\nThis total has no value, as some core types cannot count it. See " ROOT
+                        ".by.core_type.%s.",
+                        text, output->name);
+    else if (extent)
+        text = pool_printf(pool, "%s\nThis is the formula over the counts of %s.", text, extent);
     if (definition->unit)
         text = pool_printf(pool, "%s\nIts unit is %s.", text, definition->unit);
     /* A bundle's variant may have another formula than the one that is declared. */

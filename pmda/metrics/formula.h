@@ -12,5 +12,5 @@ void formula_add_metrics(struct catalog *catalog, struct metric value, struct me
 void formula_link_metrics(struct catalog *catalog);
 pmDesc formula_desc(const struct output *output);
 void formula_label(const struct metric *metric, pmLabelSet **labels);
-/* Of a value, without what all formulas have in common. */
-const char *formula_help(struct pool *pool, const struct metric *metric);
+/* Of a value, without what all formulas have in common. `extent` is what it covers, or NULL. */
+const char *formula_help(struct pool *pool, const struct metric *metric, const char *extent);

@@ -25,10 +25,30 @@ static const char *from_file(struct pool *pool, const char *topic)
     return text_trim(pool_slice(pool, start, (size_t)(end - start)));
 }
 
-static const char *describe_value(struct pool *pool, const struct series *series)
+/* What each value of a total or an aggregate covers. NULL for any other series. */
+static const char *extent_of(struct pool *pool, const struct collector *collector,
+                             const struct series *series)
+{
+    const struct idset *allowed = collector_allowed_cpus(collector);
+    const char *extent = "the whole machine";
+
+    if (series->output->source)
+        extent = pool_printf(pool, "each %s", aggregation_name(series->output->aggregation));
+    else if (!series_is_total(series))
+        return NULL;
+    if (!allowed)
+        return extent;
+    return pool_printf(pool, "%s what is counted on CPUs %.200s, as [agent] cpus allows no others",
+                       series->output->source ? pool_printf(pool, "%s, but only", extent) : "only",
+                       idset_format(pool, allowed));
+}
+
+static const char *describe_value(struct pool *pool, const struct series *series,
+                                  const char *extent)
 {
     const struct output *output = series->output;
-    const char *help = series->help;
+    const char *help =
+        extent ? pool_printf(pool, "%s, for %s", series->help, extent) : series->help;
     int summary = (int)strcspn(help, "\n");
     text_list arguments = {0};
 
@@ -48,19 +68,24 @@ static const char *describe_value(struct pool *pool, const struct series *series
                        text_join(pool, &arguments, ", ", SIZE_MAX), help + summary);
 }
 
-static const char *describe_metric(struct pool *pool, const struct metric *metric)
+static const char *describe_metric(struct pool *pool, const struct collector *collector,
+                                   const struct metric *metric)
 {
+    const char *extent;
+
     if (metric->builtin)
         return from_file(pool, metric->name);
+    extent = extent_of(pool, collector, metric->series);
     if (metric->kind == VALUE_DUTY_CYCLE)
         return from_file(pool, "dutycycle");
     if (metric->kind == VALUE_FORMULA)
-        return pool_printf(pool, "%s\n%s", formula_help(pool, metric), from_file(pool, "formula"));
+        return pool_printf(pool, "%s\n%s", formula_help(pool, metric, extent),
+                           from_file(pool, "formula"));
     if (value_kind_has_interval(metric->kind))
         return from_file(pool, metric->kind == VALUE_THRESHOLD  ? "formula.threshold"
                                : metric->kind == VALUE_INTERVAL ? "formula.interval"
                                                                 : "formula.dutycycle");
-    return pool_printf(pool, "%s\n\n%s", describe_value(pool, metric->series),
+    return pool_printf(pool, "%s\n\n%s", describe_value(pool, metric->series, extent),
                        from_file(pool, "value"));
 }
 
@@ -73,7 +98,7 @@ char *agent_help(struct agent *agent, int ident, int type)
     const struct indom *indom =
         type & PM_TEXT_PMID ? NULL : catalog_indom(agent->catalog, (pmInDom)ident);
     struct pool scratch = {0};
-    const char *text = metric  ? describe_metric(&scratch, metric)
+    const char *text = metric  ? describe_metric(&scratch, agent->collector, metric)
                        : indom ? from_file(&scratch, topics[indom->kind])
                                : NULL;
 

@@ -59,7 +59,8 @@ struct bounds {
 };
 
 static struct bounds bounds_of(struct collector *collector, const struct window *window,
-                               const struct series *series, size_t position)
+                               const struct formula_part *part, const struct series *series,
+                               size_t position)
 {
     struct bounds bounds = {NAN, NAN, NAN};
 
@@ -68,6 +69,8 @@ static struct bounds bounds_of(struct collector *collector, const struct window 
             struct snapshot_pair interval = {window->at[from], window->at[to]};
             double value = interval_evaluate(collector, series, interval, RESULT_VALUE)[position];
 
+            /* Ours is that of a second, and perf's that of its whole run. */
+            value *= pow(interval_seconds(interval), part->program.degree);
             bounds.low = fmin(bounds.low, value);
             bounds.high = fmax(bounds.high, value);
             bounds.duty_cycle =
@@ -78,19 +81,12 @@ static struct bounds bounds_of(struct collector *collector, const struct window 
     return bounds;
 }
 
-static bool uses_duration(const struct formula_part *part)
-{
-    list_each (step, &part->program.steps)
-        if (step->op == EXPR_DURATION)
-            return true;
-    return false;
-}
-
 static bool agrees(const struct window *window, const struct formula_part *part, struct bounds ours,
                    const struct perf_value *theirs, bool multiplexed)
 {
-    double tolerance = (multiplexed ? MULTIPLEXED_TOLERANCE : TOLERANCE) +
-                       (uses_duration(part) ? window->excess_duration : 0);
+    double tolerance =
+        (multiplexed ? MULTIPLEXED_TOLERANCE : TOLERANCE) +
+        (program_has_step(&part->program, EXPR_DURATION) ? window->excess_duration : 0);
     double size = fmax(fabs(ours.low), fabs(ours.high)), margin;
 
     /* Both have divided by zero. */
@@ -112,12 +108,14 @@ static void judge(struct comparison *comparison, const struct window *window,
     const char *name =
         instance ? pool_printf(pool, "%s[%s]", series->name, instance->name) : series->name;
     const struct perf_value *theirs = perf_report_find(&window->report, perf_name);
-    struct bounds ours = bounds_of(comparison->collector, window, series, position);
+    struct bounds ours = bounds_of(comparison->collector, window, part, series, position);
     bool multiplexed = window->report.multiplexed || ours.duty_cycle < 1;
     bool agree = theirs && agrees(window, part, ours, theirs, multiplexed);
 
     if (isnan(ours.duty_cycle))
         comparison_skip(comparison, name, "its events did not run");
+    else if (!agree && part->program.corrected.count && series_is_total(series))
+        comparison_skip(comparison, name, "the agent corrects the formula that perf has");
     else if (!agree && window->report.lacks_count)
         comparison_skip(comparison, name,
                         "perf did not count all of its events; try kernel.nmi_watchdog=0");

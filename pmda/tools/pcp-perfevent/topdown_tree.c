@@ -86,13 +86,24 @@ static node_list tree_below(struct pool *pool, const char *prefix, int deepest)
     return tree;
 }
 
+/* A hybrid CPU has a tree for each core type. */
+static const char *totals_of_bundle(struct pool *pool)
+{
+    pmDesc desc;
+
+    if (metadata_describe("perfevent.by.core_type.ratio.topdown.retiring", &desc) &&
+        metadata_instances(pool, desc.indom).count > 1)
+        return "by.core_type.ratio.topdown";
+    return "ratio.topdown.total";
+}
+
 node_list tree_find(struct pool *pool, bool totals, int deepest)
 {
     node_list metrics = tree_below(pool, totals ? "metric.total" : "metric", deepest), tree;
 
     if (metrics.count && metrics.at[0]->level == 1)
         return metrics;
-    tree = tree_below(pool, totals ? "ratio.topdown.total" : "ratio.topdown", deepest);
+    tree = tree_below(pool, totals ? totals_of_bundle(pool) : "ratio.topdown", deepest);
     list_each (node, &metrics)
         list_add(pool, &tree, *node);
     return tree;

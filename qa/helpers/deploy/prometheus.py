@@ -53,7 +53,9 @@ class Prometheus:
                  constants: dict[str, dict[str, str]]) -> None:
         stack = proxy.stack
         self.port = free_port()
-        self.log_file = stack.root / "log/prometheus.log"
+        home = stack.root / f"prometheus-{self.port}"
+        home.mkdir()
+        self.log_file = stack.root / f"log/{home.name}.log"
         # A scrape must end within its interval, so a busy machine gets a longer one.
         interval = math.ceil(2 * max(_scrape_seconds(proxy, each) for each in hostspecs.values()))
         self.rate_window = f"{2500 * interval}ms"
@@ -62,21 +64,21 @@ class Prometheus:
             "targets": [f"127.0.0.1:{proxy.port}"],
             "labels": {"instance": name, "__param_hostspec": hostspec}})
             for name, hostspec in hostspecs.items())
-        (stack.root / "etc" / CONFIG.name).write_text(_replaced(CONFIG.read_text(), {
+        (home / CONFIG.name).write_text(_replaced(CONFIG.read_text(), {
             'targets: ["localhost:44322"]': targets,
             "scrape_interval: 30s": f"scrape_interval: {interval}s",
             "rule_files:": "global: {evaluation_interval: 1s}\nrule_files:\n  - constants.yml"}))
-        (stack.root / "etc" / RULES.name).write_text(
+        (home / RULES.name).write_text(
             _replaced(RULES.read_text(), {"[5m]": f"[{self.rate_window}]"}))
-        (stack.root / "etc/constants.yml").write_text(json.dumps({"groups": [{
+        (home / "constants.yml").write_text(json.dumps({"groups": [{
             "name": "constants", "rules": [
                 {"record": name, "expr": "vector(1)", "labels": labels}
                 for name, labels in constants.items()]}]}))
         with self.log_file.open("w") as log:
             self._process = stack.spawn(
-                [prometheus_program("prometheus"), f"--config.file=etc/{CONFIG.name}",
+                [prometheus_program("prometheus"), f"--config.file={home}/{CONFIG.name}",
                  f"--web.listen-address=127.0.0.1:{self.port}",
-                 "--storage.tsdb.path=tmp/prometheus"], stdout=log, stderr=log)
+                 f"--storage.tsdb.path={home}/data"], stdout=log, stderr=log)
         wait_until(self._is_ready, "Prometheus to start")
 
     def get(self, endpoint: str, **query: Any) -> Any:

@@ -65,6 +65,12 @@ class Expected:
     def events(self, metric: Metric, text: str | None = None) -> frozenset[str]:
         return self._formulas[metric.core].events(text or metric.formula)
 
+    def measures_nothing(self, metric: Metric) -> bool:
+        """As when the formula is 0 for lack of persistent memory."""
+        formulas = self._with_smt[metric.core]
+        return not formulas.events(metric.formula) and not any(
+            self.values(metric, metric.formula, 1)[1].values())
+
     def all_events(self) -> set[str]:
         return {event for formulas in (self._formulas, self._with_smt) for metric in self.metrics
                 for text in (metric.formula, metric.threshold) if text
@@ -156,7 +162,7 @@ class Expected:
         sockets = {socket for socket, _ in cores}
         known = {"#num_cpus_online": len(place.cpus), "#num_cores": len(cores),
                  "#num_dies": len(sockets), "#num_packages": len(sockets),
-                 "duration_time": ROUND_SECONDS}
+                 "duration_time": 1, "#cpu_time": len(place.cpus)}
 
         def is_here(counter: Counter) -> bool:
             if counter.scope == "socket":
@@ -168,10 +174,12 @@ class Expected:
         def term(function: str, name: str) -> float:
             if function == "source_count":
                 return len({counter.attribute["type"] for counter in self._counters[name]})
+            if function == "aggr_nr":
+                return sum(map(is_here, self._counters[name]))
             if name in known:
                 return known[name]
             if function or name.startswith("#"):
                 return self._constant(function, name)
-            return float(sum(seeded_count(counter.attribute, counter.cpu, round_number)
-                             for counter in self._counters[name] if is_here(counter)))
+            return sum(seeded_count(counter.attribute, counter.cpu, round_number)
+                       for counter in self._counters[name] if is_here(counter)) / ROUND_SECONDS
         return self._formulas[core].evaluator(term)

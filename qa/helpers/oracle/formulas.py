@@ -9,10 +9,12 @@ import json
 import operator
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Callable, Iterable
 
+from harness.programs import ROOT
 from oracle.tables import TABLES, Record
 
 Number = float | None
@@ -20,7 +22,7 @@ Number = float | None
 Term = Callable[[str, str], float]
 
 _WORD = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)(e-?\d+)?(?![\w.]))|#?([\w.:@?]|\\.)+")
-_FUNCTIONS = "min max d_ratio source_count has_event strcmp_cpuid_str".split()
+_FUNCTIONS = "min max d_ratio aggr_nr source_count has_event strcmp_cpuid_str".split()
 _OPERATORS: dict[object, Callable[[float, float], Number]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
     ast.Div: lambda a, b: a / b if b else None, ast.LShift: operator.lt, ast.RShift: operator.gt,
@@ -63,6 +65,26 @@ def _records(directory: Path) -> list[Record]:
             if file.name != "metricgroups.json" for record in json.loads(file.read_text())]
 
 
+@cache
+def _corrections() -> list[tuple[str, list[list[str]]]]:
+    sections = re.split(r"^\[(.*)\]$", (ROOT / "config/corrections.conf").read_text(), flags=re.M)
+    return [(names.lower(), re.findall(r"^(\w+) = (.*)", lines, re.M))
+            for names, lines in zip(sections[1::2], sections[2::2])]
+
+
+def _corrected(record: Record, directory: str) -> Record:
+    formula = record["MetricExpr"]
+    for names, lines in _corrections():
+        settings = dict(lines)
+        patterns = [re.sub(r"\\(.)", r"[\1]", value) for key, value in lines if key == "formula"]
+        if (fnmatchcase(record["MetricName"].lower(), names)
+                and directory.endswith(settings.get("tables", ""))
+                and any(fnmatchcase(formula, pattern) for pattern in patterns)):
+            return record | {"MetricExpr": settings["served"].replace("{}", f"({formula})"),
+                             "ScaleUnit": settings.get("unit", record.get("ScaleUnit", "1"))}
+    return record
+
+
 def _metric(record: Record) -> Metric:
     scale_unit = record.get("ScaleUnit", "1")
     scale = re.match(r"[\d.]+(e-?\d+)?", scale_unit)
@@ -75,11 +97,13 @@ def _metric(record: Record) -> Metric:
 
 @cache
 def metrics_in(directory: str) -> list[Metric]:
+    """With the agent's corrections, which test_tables_scaling.py judges."""
     standard = {record["MetricName"].lower(): record
                 for record in _records(TABLES / directory.split("/")[0]) if "MetricName" in record}
     whole = [standard.get(record.get("ArchStdEvent", "").lower(), {}) | record
              for record in _records(TABLES / directory)]
-    return list(dict.fromkeys(_metric(record) for record in whole if "MetricExpr" in record))
+    return list(dict.fromkeys(_metric(_corrected(record, directory))
+                              for record in whole if "MetricExpr" in record))
 
 
 class Formulas:
@@ -129,6 +153,8 @@ class Formulas:
 
     def _find_terms(self, node: ast.expr) -> Iterable[str]:
         match node:
+            case ast.Constant("#cpu_time"):
+                return ["duration_time"]
             case ast.Constant(str(name)) if not name.startswith("#"):
                 metric = self._by_name.get(name.lower())
                 return self._terms_of(parse(metric.formula)) if metric else [name]

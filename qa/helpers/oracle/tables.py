@@ -17,8 +17,11 @@ from harness.programs import BUILD, run
 
 PERF = BUILD / "oracle/perf"
 TABLES = BUILD / "oracle/linux/tools/perf/pmu-events/arch"
+NEWEST_TABLES = BUILD / "oracle/newest"
 
 needs_tables = pytest.mark.skipif(not TABLES.is_dir(), reason="needs Linux 6.12's source")
+needs_newest_tables = pytest.mark.skipif(not NEWEST_TABLES.is_dir(),
+                                         reason="the newest tables could not be fetched")
 
 Record = dict[str, str]
 

@@ -85,7 +85,7 @@ def test_descriptors_labels_and_help(start):
 
 
 def test_an_interval_with_a_pause_has_no_value(start):
-    stack = start(CONFIG)
+    stack = start(f"{CONFIG}[agent]\nwindow = 1s\n")
     client = stack.client
     assert client.fetch(ELAPSED)
     holder = stack.spawn([BUILD / "perfalloc"])

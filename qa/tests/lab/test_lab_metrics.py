@@ -3,14 +3,16 @@
 
 import json
 import os
+import re
+from statistics import mean
 
 import pytest
 
 from harness.wait import wait_until
-from lab import hardware, perf, rates
+from lab import cgroups, hardware, perf, rates
 from lab.agent import general, groups
 from oracle.formulas import metrics_in
-from oracle.tables import CPUS, needs_tables
+from oracle.tables import CPUS, NEWEST_TABLES, needs_newest_tables, needs_tables
 
 pytestmark = needs_tables
 
@@ -49,8 +51,9 @@ def measure(stack, names):
 def agreed_duty_cycle(stack, machine, levels, perfs):
     """Checks the totals against perf's, and gives the least duty cycle behind them."""
     assert stack.client.value("perfevent.status.config.errors") == 0
+    # Neither perf nor the agent has a value for it on a machine without persistent memory.
     names = sorted({metric.name for metric in metrics_in(CPUS[machine].directories)
-                    if set(metric.groups) & set(levels)})
+                    if set(metric.groups) & set(levels)} - {"tma_pmm_bound"})
     found = measure(stack, [f"{subtree}.total.{name}" for name in names
                             for subtree in ("metric", "formula.dutycycle.metric")])
     assert {name: values.get(None) for name, values in zip(names, found[::2])} == pytest.approx(
@@ -61,27 +64,79 @@ def agreed_duty_cycle(stack, machine, levels, perfs):
 def test_topdown_agrees_with_perf_in_one_group_and_multiplexed(start, machine, slow_turns):
     levels = ["TopdownL1", "TopdownL2", "TopdownL3"]
     hardware.stop_watchdog()
-    # perf prints nothing for a formula that is 0 on a machine without persistent memory.
-    perfs = {"tma_pmm_bound": 0} | perf.metrics(levels, take_turns)
+    perfs = perf.metrics(levels, take_turns)
     stack = start(f"[metrics]\n{levels[0]}\n")
     assert agreed_duty_cycle(stack, machine, levels[:1], perfs) > 0.99
     stack.reload("\n".join(["[metrics]", *levels, ""]))
     assert agreed_duty_cycle(stack, machine, levels, perfs) < 0.6
 
 
+def at_two_intervals(stack, names):
+    """By the names below perfevent: the values over 5 seconds, and over a minute."""
+    stack.client.fetch_all([f"perfevent.{name}" for name in names])
+    for seconds in 5, 60:
+        hardware.pass_time(seconds)
+        found = stack.client.fetch_all([f"perfevent.{name}" for name in names])
+        yield dict(zip(names, found.values()))
+
+
 @pytest.mark.machines("powervm")
-def test_a_formula_of_power10_gives_each_chips_true_value(start):
-    stack = start("[metrics]\nMemory_RD_BW_Chip\n", env={"PERF_CPUID": CPUS["power10"].cpuid})
-    [scale] = [metric.scale for metric in metrics_in("powerpc/power10")
-               if metric.name == "Memory_RD_BW_Chip"]
-    chips, total, interval = measure(stack, [f"{subtree}.Memory_RD_BW_Chip" for subtree in
-                                             ("metric", "metric.total", "formula.interval.metric")])
-    truth = {f"chip{chip}": scale * interval[None] * sum(
+def test_power10s_bandwidth_adds_up_and_its_frequency_does_not_at_any_interval(start):
+    stack = start("[metrics]\nMemory_RD_BW_Chip, PowerBUS_Frequency\n",
+                  env={"PERF_CPUID": CPUS["power10"].cpuid})
+    scale = {metric.name: metric.scale for metric in metrics_in("powerpc/power10")}
+    offset = int(re.search(r"offset=(\w+)", (hardware.PMUS / "hv_24x7/events/PM_PAU_CYC")
+                           .read_text())[1], 0)
+    bandwidth = {f"chip{chip}": scale["Memory_RD_BW_Chip"] * sum(
         rates.hv_24x7(0x100 + 0x10 * controller, chip) for controller in range(4))
         for chip in range(4)}
-    assert len(set(truth.values())) > 1
-    assert chips == pytest.approx(truth, rel=0.002)
-    assert total[None] == pytest.approx(sum(truth.values()), rel=0.002)
+    frequency = {f"chip{chip}": scale["PowerBUS_Frequency"] * rates.hv_24x7(offset, chip)
+                 for chip in range(4)}
+    assert len(set(bandwidth.values())) > 1
+    truth = {"metric.Memory_RD_BW_Chip": bandwidth, "metric.PowerBUS_Frequency": frequency,
+             "metric.total.Memory_RD_BW_Chip": {None: sum(bandwidth.values())},
+             "metric.total.PowerBUS_Frequency": {None: mean(frequency.values())}}
+    for found in at_two_intervals(stack, truth):
+        assert found == {name: pytest.approx(values, rel=0.005) for name, values in truth.items()}
+
+
+def test_intels_metrics_have_their_true_size_at_any_interval_and_in_any_scope(start, slow_turns):
+    ghz, hit = "tma_info_system_core_frequency", "tma_l3_hit_latency"
+    (cgroup := cgroups.ROOT / "lab-scope").mkdir()
+    try:
+        stack = start(f"[agent]\nper = socket\n[bundles]\nipc\n"
+                      f"[metrics]\n{ghz} {hit} tma_info_thread_clks\n"
+                      f"[cgroups]\nmatch = /{cgroup.name}\nevents = ipc\nmetrics = {ghz}\n")
+        cycles = rates.core(rates.CYCLES)
+        for found in at_two_intervals(stack, [
+                f"{scope}.{name}" for scope in ("metric", "metric.total", "by.socket.metric")
+                for name in (ghz, hit, "tma_info_thread_clks")]):
+            assert found["metric.tma_info_thread_clks"] == pytest.approx(cycles, rel=0.01)
+            assert found["metric.total.tma_info_thread_clks"][None] == pytest.approx(
+                sum(cycles.values()), rel=0.01)
+            for name in ghz, hit:
+                size = mean(found[f"metric.{name}"].values())
+                assert [*found[f"metric.total.{name}"].values(),
+                        *found[f"by.socket.metric.{name}"].values()] == [
+                    pytest.approx(size, rel=0.01)] * 3
+        names = ["perfevent.cgroup.ratio.ipc.ghz", f"perfevent.cgroup.metric.{ghz}"]
+        stack.client.fetch_all(names)
+        cgroups.work(cgroup, 1)
+        hardware.pass_time(10)
+        assert [values[f"/{cgroup.name}"] for values in stack.client.fetch_all(names).values()] == (
+            pytest.approx([cycles["cpu1"] / 1e9, found[f"metric.{ghz}"]["cpu1"]], rel=0.02))
+    finally:
+        cgroup.rmdir()
+
+
+@needs_newest_tables
+def test_the_newest_tables_power_is_in_watts(start):
+    name = "tma_info_system_power"
+    stack = start(f"[agent]\ntables = {NEWEST_TABLES}\n[metrics]\n{name}\n")
+    watts = {f"socket{socket}": rates.watts("pkg", socket) + rates.watts("ram", socket)
+             for socket in range(2)}
+    for found in at_two_intervals(stack, [f"metric.{name}"]):
+        assert found[f"metric.{name}"] == pytest.approx(watts, rel=0.01)
 
 
 @pytest.mark.machines("skylake-sp")

@@ -7,8 +7,13 @@ ORACLE := $(B)/oracle
 $(ORACLE)/perf: qa/helpers/oracle/build-perf $(LAB_LINUX)
 	$< $(LAB_LINUX) $(@D)
 
+$(ORACLE)/scale: $(B)/qa/helpers/oracle/scale.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
 .PHONY: oracle
-oracle: $(if $(wildcard $(LAB_LINUX)),$(ORACLE)/perf)
+oracle: $(if $(wildcard $(LAB_LINUX)),$(ORACLE)/perf $(ORACLE)/scale)
+	@[ -z "$^" ] || qa/helpers/oracle/fetch-tables $(ORACLE)/newest
 	@[ -z "$^" ] || [ -d $(B)/tables ] || config/packaging/make-tables $(B)/tables $(ORACLE)/linux
 
 check-e2e recorded-tests check-lab: oracle

@@ -141,12 +141,14 @@ def test_every_metric_agrees_with_an_independent_evaluation(new_stack, tmp_path,
     assert refused == [metric for metric in expected.metrics
                        if re.fullmatch(case.refused, metric.name)]
     assert all(perf_refuses(event, perfs) for event in missing)
+    absent = refused + [metric for metric in expected.metrics
+                        if metric not in refused and expected.measures_nothing(metric)]
     assert [problem for problem in problems(stack)
-            if not (case.reason and re.search(case.reason, problem))] == []
-    assert len(refused) == sum(1 + int(more or 0) for problem in problems(stack)
-                               for more in re.findall(r":2: \w+(?: and (\d+) more)?: ", problem))
+            if not re.search(f"{case.reason}|lacks what it measures".lstrip("|"), problem)] == []
+    assert len(absent) == sum(1 + int(more or 0) for problem in problems(stack)
+                              for more in re.findall(r":2: \w+(?: and (\d+) more)?: ", problem))
 
-    counted = [metric for metric in expected.metrics if metric not in refused]
+    counted = [metric for metric in expected.metrics if metric not in absent]
     names = [name for subtree in ("metric", "formula.threshold")
              for name in stack.client.names(f"perfevent.{subtree}") if not name.endswith(".active")]
     stack.client.fetch_all(names)

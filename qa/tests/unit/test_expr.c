@@ -28,7 +28,9 @@ static const struct form {
     [EXPR_NUMBER] = {"", BINDS_OPERAND, 0},
     [EXPR_LITERAL] = {"", BINDS_OPERAND, 0},
     [EXPR_DURATION] = {"duration_time", BINDS_OPERAND, 0},
+    [EXPR_CPU_TIME] = {"#cpu_time", BINDS_OPERAND, 0},
     [EXPR_NAME] = {"", BINDS_OPERAND, 0},
+    [EXPR_AGGR_NR] = {"aggr_nr", BINDS_OPERAND, 0},
     [EXPR_SOURCE_COUNT] = {"source_count", BINDS_OPERAND, 0},
     [EXPR_HAS_EVENT] = {"has_event", BINDS_OPERAND, 0},
     [EXPR_CPUID_MATCHES] = {"strcmp_cpuid_str", BINDS_OPERAND, 0},
@@ -60,6 +62,7 @@ static const char *const literals[LITERALS] = {
     [LITERAL_HAS_PMEM] = "#has_pmem",
     [LITERAL_SLOTS] = "#slots",
     [LITERAL_TSC_FREQUENCY] = "#SYSTEM_TSC_FREQ",
+    [LITERAL_TARGET_CPU] = "#target_cpu",
 };
 
 /* With the operator first: a + b is (+ a b). */
@@ -71,7 +74,7 @@ static const char *shape_of(const struct expr *expr)
         return text("%.15g", expr->number);
     if (expr->op == EXPR_LITERAL)
         return literals[expr->literal];
-    if (expr->op == EXPR_NAME || expr->op == EXPR_DURATION)
+    if (expr->op == EXPR_NAME || expr->op == EXPR_DURATION || expr->op == EXPR_CPU_TIME)
         return expr->name ?: shape;
     for (unsigned n = 0; n < forms[expr->op].arguments; n++)
         shape = text("%s %s", shape, shape_of(expr->arguments[n]));
@@ -291,8 +294,8 @@ TEST(a_formula_may_reach_each_limit_and_not_pass_it)
     static const char *const nests[][2] = {{"(", ")"}, {"min(1,", ")"}, {"1 if 2 else ", ""}};
 
     for (size_t i = 0; i < COUNT_OF(nests); i++) {
-        assert_null(error_of(nests[i][0], nests[i][1], EXPR_NESTING_MAX - 1));
-        assert_contains(error_of(nests[i][0], nests[i][1], EXPR_NESTING_MAX), "deep; simplify");
+        assert_null(error_of(nests[i][0], nests[i][1], EXPR_NESTING_MAX));
+        assert_contains(error_of(nests[i][0], nests[i][1], EXPR_NESTING_MAX + 1), "deep; simplify");
         assert_contains(error_of(nests[i][0], nests[i][1], 100000), "deep; simplify");
     }
     assert_null(error_of("", "+1", (EXPR_PARTS_MAX - 1) / 2));

@@ -1,164 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Formulas as clients get them: over whose interval, by which instances, and when not at all. */
-#include "unit/fixture.h"
+/* Formulas as clients get them: with which values, by which instances, and when not at all. */
+#include "unit/clients.h"
 
 #include <errno.h>
 
-#include "common/text.h"
-#include "metrics/value_set.h"
-
 #define RATE "[metrics]\nrate = r1 / duration_time / 1000\n"
-
-static struct client *new_client(void)
-{
-    struct agent *agent = &fixture.agent;
-
-    /* The clients must not move. */
-    if (!agent->clients.room) {
-        agent->clients.room = 1000;
-        agent->clients.at = pool_alloc(&agent->pool, agent->clients.room, sizeof(struct client));
-    }
-    list_add(&agent->pool, &agent->clients, {.known = true});
-    return list_last(&agent->clients);
-}
-
-static struct client *serve(const char *config)
-{
-    fixture_start(config);
-    fixture.agent.state.path = pool_printf(&fixture.pool, "%s/ids", fixture.directory);
-    agent_sync(&fixture.agent);
-    fixture_wait(1000);
-    return new_client();
-}
-
-static const struct metric *metric_called(const char *name)
-{
-    pmID pmid;
-
-    if (catalog_pmid(fixture.agent.catalog, pool_printf(&fixture.pool, "perfevent.%s", name),
-                     &pmid))
-        fail_msg("%s is not served:\n%s", name, fixture_problems());
-    return catalog_metric(fixture.agent.catalog, pmid);
-}
-
-/* The names are separated by spaces. */
-static void fetch(struct client *client, const char *names)
-{
-    text_list list = text_split(&fixture.pool, names, " ");
-    pmID *pmids = pool_alloc(&fixture.pool, list.count, sizeof(*pmids));
-    pmdaResult *result;
-
-    agent_sync(&fixture.agent);
-    for (size_t i = 0; i < list.count; i++)
-        pmids[i] = metric_called(list.at[i])->desc.pmid;
-    fixture.agent.client = client;
-    assert_int_equal(agent_fetch(&fixture.agent, (int)list.count, pmids, &result), 0);
-    collector_fetched(fixture.collector);
-}
-
-/* From the last fetch; NAN if there is none. */
-static double fetched(const char *name, const char *instance)
-{
-    const struct catalog *catalog = fixture.agent.catalog;
-    const struct metric *metric = metric_called(name);
-    pmValueSet *set = catalog->values[metric - catalog->metrics.at].set;
-    pmAtomValue atom;
-
-    for (int i = 0; i < set->numval; i++) {
-        const pmValue *value = &value_set_values(set)[i];
-
-        if (instance &&
-            strcmp(catalog_instance(catalog, metric->desc.indom, value->inst)->name, instance) != 0)
-            continue;
-        assert_int_equal(
-            pmExtractValue(set->valfmt, value, metric->desc.type, &atom, PM_TYPE_DOUBLE), 0);
-        return atom.d;
-    }
-    return NAN;
-}
-
-static double fetch_one(struct client *client, const char *name, const char *instance)
-{
-    fetch(client, name);
-    return fetched(name, instance);
-}
-
-static double interval_of(struct client *client)
-{
-    fetch(client, "metric.rate formula.interval.metric.rate");
-    return fetched("formula.interval.metric.rate", NULL);
-}
-
-/* Counts per millisecond. */
-static double true_rate(uint64_t config, int cpu)
-{
-    return (double)simulated_rate(&(struct encoding){.config = {config}}, cpu);
-}
-
-static double true_total(uint64_t config)
-{
-    double total = 0;
-
-    list_each (cpu, &collector_events(fixture.collector)->cpus)
-        total += true_rate(config, *cpu);
-    return total;
-}
-
-TEST(each_client_has_its_own_interval)
-{
-    struct client *logger, *dashboard;
-
-    fixture_use("sparse");
-    logger = serve(RATE "count = r1\n");
-    dashboard = new_client();
-    fetch(logger, "metric.rate metric.count");
-    fetch(dashboard, "metric.rate");
-    for (int second = 0; second < 60; second++) {
-        fixture_wait(1000);
-        assert_near(interval_of(dashboard), 1, 1e-6);
-        assert_near(fetched("metric.rate", "cpu2"), true_rate(1, 2), 1e-6);
-    }
-    assert_near(interval_of(logger), 60, 1e-6);
-    fixture_wait(5000);
-    assert_near(fetch_one(logger, "metric.count", "cpu9"), 65000 * true_rate(1, 9), 1e-6);
-    assert_near(interval_of(logger), 5, 1e-6);
-}
-
-TEST(a_client_that_fetches_once_gets_the_time_since_the_last_such)
-{
-    struct client *logger;
-
-    fixture_use("sparse");
-    logger = serve(RATE);
-    assert_in_range(interval_of(logger), 1, 2);
-    for (int scrape = 0; scrape < 3; scrape++) {
-        for (int second = 0; second < 15; second++) {
-            fixture_wait(1000);
-            interval_of(logger);
-        }
-        assert_near(interval_of(new_client()), 15, 0.02);
-        fixture_wait(100);
-        assert_near(interval_of(new_client()), 15.1, 0.02);
-        assert_near(fetched("metric.rate", "cpu0"), true_rate(1, 0), 1e-6);
-    }
-    for (int minute = 0; minute < 100; minute++) {
-        fixture_wait(60000);
-        fetch(logger, "version");
-    }
-    assert_in_range(interval_of(new_client()), 1, 241);
-}
-
-TEST(formulas_need_no_timer)
-{
-    uint64_t reads;
-
-    fixture_use("sparse");
-    interval_of(serve(RATE));
-    reads = simulated.reads;
-    fixture_wait(3600000);
-    assert_int_equal(simulated.reads, reads);
-    assert_true(collector_due(fixture.collector) == NEVER);
-}
 
 TEST(a_total_is_the_formula_over_the_sums)
 {
@@ -178,6 +24,36 @@ TEST(a_total_is_the_formula_over_the_sums)
     assert_true(fetched("formula.threshold.metric.total.share", NULL) == 0);
     assert_near(fetched("metric.mean", "cpu3"), true_rate(1, 3), 1e-6);
     assert_near(fetched("metric.total.mean", NULL), true_total(1) / 8, 1e-6);
+}
+
+TEST(a_value_knows_how_many_counters_and_how_much_cpu_time_it_covers)
+{
+    struct client *client;
+
+    fixture_use("skylake-sp");
+    client = serve("[metrics]\nboxes = aggr_nr(imc@cas_count_read@)\n"
+                   "cpus = 0 * r1 + #cpu_time / duration_time\n");
+    fetch(client, "metric.boxes metric.total.boxes metric.cpus metric.total.cpus");
+    assert_true(fetched("metric.boxes", "socket1") > 1);
+    assert_true(fetched("metric.total.boxes", NULL) == 2 * fetched("metric.boxes", "socket1"));
+    assert_near(fetched("metric.cpus", "cpu5"), 1, 1e-9);
+    assert_near(fetched("metric.total.cpus", NULL), 8, 1e-9);
+}
+
+TEST(a_total_s_help_says_what_it_covers)
+{
+    static const char *const totals[] = {"bundle.ipc.total.cycles", "ratio.ipc.total.ipc",
+                                         "metric.total.rate"};
+
+    fixture_use("skylake-sp");
+    serve("[bundles]\nipc\n" RATE);
+    for (size_t i = 0; i < COUNT_OF(totals); i++)
+        assert_contains(help_of(totals[i]), "the whole machine");
+    serve("[agent]\ncpus = 0-1,4\n[bundles]\nipc\n" RATE);
+    for (size_t i = 0; i < COUNT_OF(totals); i++) {
+        assert_contains(help_of(totals[i]), "only what is counted on CPUs 0-1,4");
+        assert_null(strstr(help_of(totals[i]), "whole machine"));
+    }
 }
 
 TEST(instances_are_the_finest_that_the_terms_share)
@@ -277,110 +153,6 @@ TEST(multiplexed_terms_are_scaled_and_give_their_duty_cycle)
     assert_near(fetched("metric.rate", "cpu0"), true_rate(1, 0), 1e-4);
 }
 
-TEST(an_interval_with_a_pause_has_no_value)
-{
-    struct client *client;
-
-    fixture_use("sparse");
-    interval_of(client = serve(RATE));
-    fixture_wait(60000);
-    agent_pause(&fixture.agent, true);
-    fixture_wait(100);
-    assert_true(isnan(fetch_one(new_client(), "metric.rate", NULL)));
-    agent_pause(&fixture.agent, false);
-    fixture_wait(2000);
-    assert_true(isnan(interval_of(client)) && isnan(fetched("metric.rate", NULL)));
-    assert_near(interval_of(new_client()), 2, 0.01);
-    fixture_wait(1000);
-    assert_near(fetch_one(client, "metric.rate", "cpu0"), true_rate(1, 0), 1e-6);
-}
-
-TEST(an_interval_with_hotplug_has_no_value)
-{
-    struct client *client;
-
-    fixture_use("sparse");
-    fetch(client = serve(RATE), "metric.total.rate");
-    fixture_wait(1000);
-    fixture_hotplug(9, false, "0-3,8,10-11", true);
-    fixture_wait(1000);
-    assert_true(isnan(fetch_one(client, "metric.total.rate", NULL)));
-    fixture_wait(1000);
-    assert_near(fetch_one(client, "metric.total.rate", NULL), true_total(1), 1e-6);
-    assert_near(fetch_one(new_client(), "metric.total.rate", NULL), true_total(1), 1e-3);
-}
-
-TEST(a_failed_read_takes_the_values_on_both_sides_of_it)
-{
-    struct client *client;
-
-    fixture_use("sparse");
-    interval_of(client = serve(RATE));
-    for (int fetches = 0; fetches < 3; fetches++) {
-        fixture_wait(1000);
-        simulated.read_error = fetches ? 0 : EIO;
-        assert_int_equal(isnan(fetch_one(client, "metric.rate", "cpu0")) != 0, fetches < 2);
-    }
-}
-
-TEST(an_interval_goes_on_through_a_reload)
-{
-    struct client *client;
-
-    fixture_use("sparse");
-    interval_of(client = serve(RATE));
-    fixture_wait(10000);
-    fixture_reload("[dynamic]\nr7\n" RATE "other = r2 / duration_time / 1000\n");
-    fixture_wait(10000);
-    assert_near(interval_of(client), 20, 0.001);
-    assert_near(fetched("metric.rate", "cpu8"), true_rate(1, 8), 1e-4);
-    assert_near(fetch_one(client, "metric.other", "cpu8"), true_rate(2, 8), 1e-4);
-    fixture_reload("[metrics]\nrate = r3 / duration_time / 1000\n");
-    fixture_wait(3000);
-    assert_near(interval_of(client), 3, 0.001);
-    assert_near(fetched("metric.rate", "cpu8"), true_rate(3, 8), 1e-4);
-}
-
-TEST(a_client_s_state_is_bounded_and_freed)
-{
-    struct client *client;
-    size_t before, with_client;
-
-    fixture_use("sparse");
-    client = serve(RATE "other = r2\n");
-    interval_of(new_client());
-    before = collector_status(fixture.collector).snapshot_bytes;
-    interval_of(client);
-    with_client = collector_status(fixture.collector).snapshot_bytes;
-    assert_true(with_client > before);
-    for (int second = 0; second < 100; second++) {
-        fixture_wait(1000);
-        interval_of(client);
-    }
-    assert_int_equal(collector_status(fixture.collector).snapshot_bytes, with_client);
-    client_free(client, fixture.collector);
-    assert_int_equal(collector_status(fixture.collector).snapshot_bytes, before);
-}
-
-TEST(when_memory_is_full_only_new_clients_lose_their_own_interval)
-{
-    const size_t taken = (64 << 20) - 5000;
-    struct client *first, *last = NULL;
-
-    fixture_use("sparse");
-    interval_of(first = serve(RATE));
-    fixture.collector->snapshots.bytes += taken;
-    while (!fixture.agent.baselines_refused)
-        interval_of(last = new_client());
-    fixture_wait(10000);
-    interval_of(new_client());
-    fixture_wait(5000);
-    assert_near(interval_of(first), 15, 0.001);
-    assert_near(interval_of(last), 5, 0.001);
-    fixture_wait(2000);
-    assert_near(interval_of(first), 2, 0.001);
-}
-
 TEST(a_bundle_s_ratios_are_served)
 {
     struct client *client;
@@ -413,6 +185,9 @@ TEST(a_formula_that_cannot_be_counted_is_refused_with_its_line)
         {"a = cyclez", "error 2: a: unknown event 'cyclez'; did you mean 'cycles'?"},
         {"a = page-faults", "write the event as page\\-faults"},
         {"a = cs +\nb = a", "error 3: b: in a (line 2), its definition has an error"},
+        {"a = cs / 0", "error 2: a: it can never have a value"},
+        {"a = max(faults, 2 * cs % (1 - 1)) + 1", "error 2: a: it can never have a value"},
+        {"a = aggr_nr(b)\nb = cs / faults", "error 2: a: aggr_nr() takes an event, and b is a"},
         {"a = 1 / 0", "error 2: a: it can never have a value"},
         {"a = cs\na.threshold = b > 1", "error 3: a is served without its threshold"},
         {"a = nothing optional", "note 2: optional, and skipped: a: unknown event"},
@@ -453,10 +228,9 @@ TEST(formulas_that_double_at_each_step_are_still_small)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FIXTURE_TEST(each_client_has_its_own_interval),
-        FIXTURE_TEST(a_client_that_fetches_once_gets_the_time_since_the_last_such),
-        FIXTURE_TEST(formulas_need_no_timer),
         FIXTURE_TEST(a_total_is_the_formula_over_the_sums),
+        FIXTURE_TEST(a_value_knows_how_many_counters_and_how_much_cpu_time_it_covers),
+        FIXTURE_TEST(a_total_s_help_says_what_it_covers),
         FIXTURE_TEST(instances_are_the_finest_that_the_terms_share),
         FIXTURE_TEST(a_socket_s_boxes_are_not_set_against_some_of_its_cpus),
         FIXTURE_TEST(a_division_by_zero_gives_no_value_but_a_duty_cycle),
@@ -464,12 +238,6 @@ int main(void)
         FIXTURE_TEST(a_term_that_one_cpu_refuses_leaves_no_total),
         FIXTURE_TEST(a_refused_formula_takes_no_counters),
         FIXTURE_TEST(multiplexed_terms_are_scaled_and_give_their_duty_cycle),
-        FIXTURE_TEST(an_interval_with_a_pause_has_no_value),
-        FIXTURE_TEST(an_interval_with_hotplug_has_no_value),
-        FIXTURE_TEST(a_failed_read_takes_the_values_on_both_sides_of_it),
-        FIXTURE_TEST(an_interval_goes_on_through_a_reload),
-        FIXTURE_TEST(a_client_s_state_is_bounded_and_freed),
-        FIXTURE_TEST(when_memory_is_full_only_new_clients_lose_their_own_interval),
         FIXTURE_TEST(a_bundle_s_ratios_are_served),
         FIXTURE_TEST(a_formula_keeps_its_descriptor_or_is_refused),
         FIXTURE_TEST(a_formula_that_cannot_be_counted_is_refused_with_its_line),
