@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 override CPPFLAGS += -Ipmda -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPERFEVENT_VERSION='"$(VERSION)"'
 override CFLAGS += -std=gnu11 $(WARNINGS) $(if $(WERROR),-Werror)
 override LDFLAGS += -Wl,--as-needed
-override LDLIBS += -lpcp_pmda -lpcp -lpfm -linih -ljson-c -lm
+override LDLIBS += -lpcp_pmda -lpcp -lpfm -linih -ljson-c -lm -pthread
 ifdef SANITIZE
 override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
