@@ -85,6 +85,7 @@ CASES = {
         lambda n: "[metrics]\n" + lines("f{n} = cs", n),
     ("perfevent-metrics.5", "characters in a name"): lambda n: f"[metrics]\n{'x' * n} = cs\n",
     ("perfevent-metrics.5", "parts of a formula"): lambda n: formula(sum_of("cs", n)),
+    ("perfevent-metrics.5", "nesting of parentheses"): lambda n: formula("(" * n + "cs" + ")" * n),
     ("perfevent-metrics.5", "nesting of formulas"):
         lambda n: "[metrics]\n" + lines("f{n} = f{next} + 1", n - 1) + f"f{n - 1} = cs\n",
     ("perfevent-cgroups.5", "sections"): lambda n: lines("[s{n}:cgroups]\nmatch=/a\nevents=cs", n),
