@@ -30,6 +30,11 @@ static inline struct sample sample_of(const struct counter *counter)
     if (!counter->group || counter->state == TOTAL_UNREAD || counter->state == TOTAL_UNTRUSTED ||
         counter->state == TOTAL_STALLED)
         return (struct sample){.enabled_ns = NO_SAMPLE};
+    /* An event that may yet prove alive can begin an interval. Having not run, it ends none. */
+    if (counter->state == TOTAL_UNMOVED || counter_may_be_dead(counter))
+        return (struct sample){.enabled_ns =
+                                   counter->running_ns > DEAD_NS ? NO_SAMPLE : counter->enabled_ns,
+                               .covered_ns = counter->enabled_ns - counter->missed_ns};
     return reading_of(counter);
 }
 

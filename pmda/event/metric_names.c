@@ -203,6 +203,9 @@ const char *metric_names_explain(struct resolver *resolver, const char *name)
                                "'%s' is a bundle and not a metric of this CPU; move the line "
                                "under [bundles]",
                                name);
+    /* The tables would not help. */
+    if (why && text_after(name, "TopdownL") && machine_lacks_slots(resolver->machine))
+        return pool_printf(pool, "'%.80s' cannot be counted: " NO_SLOTS_CURE, name);
     if (hint_take(&resolver->hints_given))
         offer_formulas(resolver, &spelling, true);
     return pool_printf(pool, "unknown metric or group '%.100s'; %s", name,

@@ -235,6 +235,14 @@ TEST(a_slots_counter_that_is_listed_but_refused_is_not_used)
     assert_contains(fixture_problems(), "the bundle topdown counts level 1");
 }
 
+TEST(no_tables_are_advised_for_metrics_that_need_slots)
+{
+    fixture_use(VM);
+    fixture_start("[metrics]\nTopdownL1\n");
+    assert_contains(fixture_problems(), "the bundle topdown counts level 1");
+    assert_null(strstr(fixture_problems(), "tables"));
+}
+
 TEST(a_whole_machine_lacks_nothing)
 {
     static const char *const machines[] = {"sapphire-rapids", "zen4", "power10", "neoverse"};
@@ -257,6 +265,7 @@ int main(void)
         FIXTURE_TEST(the_default_line_counts_topdown_in_a_vm_only_where_nothing_takes_turns),
         FIXTURE_TEST(the_line_that_is_advised_works_and_ends_the_advice),
         FIXTURE_TEST(a_slots_counter_that_is_listed_but_refused_is_not_used),
+        FIXTURE_TEST(no_tables_are_advised_for_metrics_that_need_slots),
         FIXTURE_TEST(a_whole_machine_lacks_nothing),
     };
 
