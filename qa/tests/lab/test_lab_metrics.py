@@ -19,10 +19,10 @@ pytestmark = needs_tables
 TURNS = 80
 
 
-def take_turns():
+def take_turns(turns=TURNS):
     """Going to each CPU in turn waits until it has finished changing groups."""
     allowed = os.sched_getaffinity(0)
-    for _ in range(TURNS):
+    for _ in range(turns):
         hardware.pass_time(1)
         for cpus in [*({cpu} for cpu in allowed), allowed]:
             os.sched_setaffinity(0, cpus)
@@ -72,10 +72,10 @@ def test_topdown_agrees_with_perf_in_one_group_and_multiplexed(start, machine, s
 
 
 def at_two_intervals(stack, names):
-    """By the names below perfevent: the values over 5 seconds, and over a minute."""
+    """By the names below perfevent: the values over 20 seconds, and over a minute."""
     stack.client.fetch_all([f"perfevent.{name}" for name in names])
-    for seconds in 5, 60:
-        hardware.pass_time(seconds)
+    for seconds in 20, 60:
+        take_turns(seconds)
         found = stack.client.fetch_all([f"perfevent.{name}" for name in names])
         yield dict(zip(names, found.values()))
 
@@ -102,29 +102,34 @@ def test_power10s_bandwidth_adds_up_and_its_frequency_does_not_at_any_interval(s
 
 def test_intels_metrics_have_their_true_size_at_any_interval_and_in_any_scope(start, slow_turns):
     ghz, hit = "tma_info_system_core_frequency", "tma_l3_hit_latency"
+    cycles = rates.core(rates.CYCLES)
+    stack = start(f"[agent]\nper = socket\n[metrics]\n{ghz} {hit} tma_info_thread_clks\n"
+                  "[cgroups]\nmatch = /none\nevents = cs\n")
+    for found in at_two_intervals(stack, [
+            f"{scope}.{name}" for scope in ("metric", "metric.total", "by.socket.metric")
+            for name in (ghz, hit, "tma_info_thread_clks")]):
+        assert found["metric.tma_info_thread_clks"] == pytest.approx(cycles, rel=0.01)
+        assert found["metric.total.tma_info_thread_clks"][None] == pytest.approx(
+            sum(cycles.values()), rel=0.01)
+        for name in ghz, hit:
+            size = mean(found[f"metric.{name}"].values())
+            assert [*found[f"metric.total.{name}"].values(),
+                    *found[f"by.socket.metric.{name}"].values()] == [
+                pytest.approx(size, rel=0.01)] * 3
+
+    names = ["perfevent.cgroup.ratio.ipc.ghz", f"perfevent.cgroup.metric.{ghz}"]
     (cgroup := cgroups.ROOT / "lab-scope").mkdir()
     try:
-        stack = start(f"[agent]\nper = socket\n[bundles]\nipc\n"
-                      f"[metrics]\n{ghz} {hit} tma_info_thread_clks\n"
-                      f"[cgroups]\nmatch = /{cgroup.name}\nevents = ipc\nmetrics = {ghz}\n")
-        cycles = rates.core(rates.CYCLES)
-        for found in at_two_intervals(stack, [
-                f"{scope}.{name}" for scope in ("metric", "metric.total", "by.socket.metric")
-                for name in (ghz, hit, "tma_info_thread_clks")]):
-            assert found["metric.tma_info_thread_clks"] == pytest.approx(cycles, rel=0.01)
-            assert found["metric.total.tma_info_thread_clks"][None] == pytest.approx(
-                sum(cycles.values()), rel=0.01)
-            for name in ghz, hit:
-                size = mean(found[f"metric.{name}"].values())
-                assert [*found[f"metric.total.{name}"].values(),
-                        *found[f"by.socket.metric.{name}"].values()] == [
-                    pytest.approx(size, rel=0.01)] * 3
-        names = ["perfevent.cgroup.ratio.ipc.ghz", f"perfevent.cgroup.metric.{ghz}"]
-        stack.client.fetch_all(names)
-        cgroups.work(cgroup, 1)
-        hardware.pass_time(10)
-        assert [values[f"/{cgroup.name}"] for values in stack.client.fetch_all(names).values()] == (
-            pytest.approx([cycles["cpu1"] / 1e9, found[f"metric.{ghz}"]["cpu1"]], rel=0.02))
+        for method in "bpf", "events":
+            stack.reload(f"[agent]\ncgroup_method = {method}\n[cgroups]\nmatch = /{cgroup.name}\n"
+                         f"events = ipc\nmetrics = {ghz}\n")
+            assert stack.client.value("perfevent.status.cgroups.method") == method
+            stack.client.fetch_all(names)
+            cgroups.work(cgroup, 1)
+            hardware.pass_time(10)
+            assert [values[f"/{cgroup.name}"] for values in stack.client.fetch_all(names).values()
+                    ] == pytest.approx([cycles["cpu1"] / 1e9, found[f"metric.{ghz}"]["cpu1"]],
+                                       rel=0.02)
     finally:
         cgroup.rmdir()
 
