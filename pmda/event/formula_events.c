@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "event/modifiers.h"
 
 struct found {
     struct formula_input input;
@@ -42,16 +43,81 @@ static void keep_to_core(struct formula_events *events, struct event *event, con
     event->evsels.count = kept;
 }
 
+/* Each becomes a line of its own, which counts on every CPU as a formula's other events do. */
+static void add_labels(struct formula_events *events, const entry_list *entries)
+{
+    struct pool *pool = &events->resolver->set->pool;
+
+    list_each (entry, entries) {
+        list_each (spec, &(*entry)->specs) {
+            struct entry *alone;
+
+            if (!spec->label || table_get_text(&events->labelled, spec->label))
+                continue;
+            alone = pool_new(pool, struct entry);
+            *alone = (struct entry){.text = spec->text, .specs = {spec, 1, 0}};
+            alone->parameters = (*entry)->parameters;
+            table_put_text(pool, &events->labelled, spec->label, alone);
+        }
+    }
+}
+
+static const struct entry *labelled(struct formula_events *events, const char *name, size_t length)
+{
+    const struct resolver *resolver = events->resolver;
+
+    if (!events->has_labels) {
+        events->has_labels = true;
+        if (resolver->set->section)
+            add_labels(events, &resolver->set->section->entries);
+        add_labels(events, &resolver->config->dynamic);
+        list_each (section, &resolver->config->cgroups)
+            add_labels(events, &(*section)->entries);
+    }
+    return table_get(&events->labelled, name, length);
+}
+
+bool formula_events_have_label(struct formula_events *events, const char *name)
+{
+    return labelled(events, name, strlen(name)) != NULL;
+}
+
+/* A user's name= comes before any other meaning. It may have modifiers too, as in Branches:u. */
+static struct entry *entry_for(struct formula_events *events, const struct formula_request *formula,
+                               const char *name, enum author author, const char **error)
+{
+    struct pool *pool = &events->resolver->set->pool;
+    size_t length = strcspn(name, ":");
+    const char *modifiers = name + length + (name[length] == ':');
+    const struct entry *own = author == AUTHOR_TABLE ? NULL : labelled(events, name, length);
+    struct entry *entry;
+    struct spec *spec;
+
+    if (!own || !modifiers_valid(modifiers))
+        return entry_parse(pool, formula->origin, name, error);
+    entry = memcpy(pool_new(pool, struct entry), own, sizeof(*own));
+    spec = entry->specs.at = memcpy(pool_new(pool, struct spec), own->specs.at, sizeof(*spec));
+    entry->origin = formula->origin;
+    spec->modifiers =
+        pool_printf(pool, "%s%s%s", spec->modifiers, spec->group_modifiers, modifiers);
+    spec->group = 0;
+    /* With other modifiers it is another event, which needs a name of its own. */
+    if (*modifiers || *formula->modifiers)
+        spec->text = spec->label =
+            pool_printf(pool, "%s_%s%s", spec->label, modifiers, formula->modifiers);
+    return entry;
+}
+
 static const char *find(struct formula_events *events, const struct formula_request *formula,
-                        const struct pmu *core, bool wants_hint, struct formula_input *input)
+                        const struct pmu *core, enum author author, struct formula_input *input)
 {
     struct pool *pool = &events->resolver->set->pool;
     struct request request = {.target = formula->target,
                               .optional = formula->optional,
                               .in_formula = true,
-                              .without_hints = !wants_hint};
+                              .without_hints = author != AUTHOR_USER};
     const char *error;
-    struct entry *entry = entry_parse(pool, formula->origin, input->name, &error);
+    struct entry *entry = entry_for(events, formula, input->name, author, &error);
     event_list resolved = {0};
 
     if (!entry)
@@ -81,18 +147,18 @@ static const char *find(struct formula_events *events, const struct formula_requ
 
 const char *formula_events_find(struct formula_events *events,
                                 const struct formula_request *request, const struct pmu *core,
-                                const char *name, bool wants_hint,
+                                const char *name, enum author author,
                                 const struct formula_input **input)
 {
     struct pool *pool = &events->resolver->set->pool, scratch = {0};
     const char *key = pool_printf(&scratch, "%s %s %s %d %d", name, request->modifiers,
-                                  core ? core->name : "", request->target, wants_hint);
+                                  core ? core->name : "", request->target, author);
     struct found *found = table_get_text(&events->found, key);
 
     if (!found) {
         found = pool_new(pool, struct found);
         found->input.name = pool_copy(pool, name);
-        found->error = find(events, request, core, wants_hint, &found->input);
+        found->error = find(events, request, core, author, &found->input);
         table_put_text(pool, &events->found, pool_copy(pool, key), found);
     }
     pool_free(&scratch);

@@ -20,12 +20,23 @@ struct formula_events {
     struct table found;    /* each name is looked up once */
     struct table cpu_maps; /* cut down to one core type */
     struct table served;   /* outputs, by name */
+    struct table labelled; /* by their name=, the config's events; filled when first needed */
+    bool has_labels;
 };
 
+/* Who wrote a name. */
+enum author {
+    AUTHOR_TABLE,
+    AUTHOR_USER_TESTING, /* in has_event(), where a name that is unknown is no mistake */
+    AUTHOR_USER
+};
+
+/* Whether one of the config's lines gives an event this name, with name=. */
+bool formula_events_have_label(struct formula_events *events, const char *name);
 /* With a `core`, the input is for that core type's CPUs alone. Returns NULL, or "cause; cure". */
 const char *formula_events_find(struct formula_events *events,
                                 const struct formula_request *request, const struct pmu *core,
-                                const char *name, bool wants_hint,
+                                const char *name, enum author author,
                                 const struct formula_input **input);
 /* Counts one formula's events, and serves each of them too. Returns NULL, or "cause; cure". */
 const char *formula_events_add(struct formula_events *events, const struct formula_request *request,

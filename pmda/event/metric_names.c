@@ -52,6 +52,9 @@ const struct definition *metric_names_find(struct compiler *compiler, const char
         !(compiler->depth && compiler_reference(compiler)->definition->from_table) &&
         (found = definitions_find(&compiler->resolver->config->metrics.definitions, name)))
         return found;
+    if (compiler->depth && !compiler_reference(compiler)->definition->from_table &&
+        formula_events_have_label(state->events, name))
+        return NULL;
     found = table_formula(machine, compiler->core ?: machine->cores.at[0], name);
     list_each (core, &machine->cores)
         differs |= table_formula(machine, *core, name) != found;
@@ -97,7 +100,7 @@ static const char *explain_unknown(struct compiler *compiler, const struct expr 
     const struct formula_input *unused;
 
     if (name->hyphenated && !formula_events_find(state->events, state->request, compiler->core,
-                                                 name->hyphenated, false, &unused))
+                                                 name->hyphenated, AUTHOR_USER_TESTING, &unused))
         return pool_printf(pool, "in a formula '-' subtracts; write the event as %s",
                            with_backslashes(pool, name->hyphenated));
     if (name->op == EXPR_SOURCE_COUNT &&
@@ -120,16 +123,17 @@ static const char *find_event(struct compiler *compiler, const struct expr *name
 {
     const struct metric_names *state = compiler->names.state;
     bool from_table = compiler_reference(compiler)->definition->from_table;
-    bool is_typed = name->op != EXPR_HAS_EVENT && !from_table;
+    enum author user = name->op == EXPR_HAS_EVENT ? AUTHOR_USER_TESTING : AUTHOR_USER;
+    enum author author = from_table ? AUTHOR_TABLE : user;
     const char *error = formula_events_find(state->events, state->request, compiler->core,
-                                            name->name, is_typed, input);
+                                            name->name, author, input);
 
     if (error && (text_ends(name->name, "/R") || text_ends(name->name, ":R")))
         return pool_printf(
             &compiler->resolver->set->pool,
             "%.100s is a retirement latency, which perf samples and no counter has; %s", name->name,
             from_table ? "choose another metric" : "write a number of cycles in its place");
-    return error && is_typed ? explain_unknown(compiler, name, error) : error;
+    return error && author == AUTHOR_USER ? explain_unknown(compiler, name, error) : error;
 }
 
 const char *metric_names_key(struct pool *pool, const struct formula_request *request,

@@ -112,7 +112,7 @@ static const char *add_instances(struct attempt *attempt, enum scope scope)
         (!compiler->core && (scope == SCOPE_NONE || scope == SCOPE_MACHINE)))
         return NULL;
     if (!(error = formula_events_find(&walk->events, attempt->request, compiler->core, "cpu-clock",
-                                      false, &clock)))
+                                      AUTHOR_TABLE, &clock)))
         list_add(walk->pool, &compiler->program.inputs,
                  formula_input_copy(walk->pool, clock, &compiler->events));
     return error;

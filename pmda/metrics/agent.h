@@ -70,7 +70,8 @@ void agent_free(struct agent *agent);
 /* fetch.c. The result is the agent's, and lasts until the next fetch or agent_sync(). */
 int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **result);
 
-/* fetch_formulas.c: after collector_read(), for these of the catalog's metrics. */
+/* fetch_formulas.c: before and after collector_read(), for these of the catalog's metrics. */
+void agent_want_formulas(struct agent *agent, const uint32_t *indices, size_t count);
 void agent_fill_formulas(struct agent *agent, const uint32_t *indices, size_t count);
 
 /* help.c. NULL if there is none; the text lasts until the next call. */

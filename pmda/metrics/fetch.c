@@ -8,7 +8,6 @@
 
 #include "collector/value.h"
 #include "metrics/builtin.h"
-#include "metrics/fetch_formulas.h"
 #include "metrics/value_set.h"
 
 enum {

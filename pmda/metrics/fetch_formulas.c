@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "metrics/fetch_formulas.h"
+/* The part of a fetch that is about formulas, each over the client's own interval. */
+#include "metrics/agent.h"
 
 #include <math.h>
 

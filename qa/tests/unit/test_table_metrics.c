@@ -84,6 +84,19 @@ TEST(a_user_s_formula_means_what_it_says)
     }
 }
 
+TEST(a_name_that_the_user_gave_an_event_means_that_event)
+{
+    use_table();
+    fetch(serve("[dynamic]\ncpu/event=0xc5,name=Branches/ 3\n{r7,cpu/r8,name=volume/}\n" CONFIG
+                "own = Branches / r2\nhidden = volume / r1\nshare\nuser = Branches:u\n"),
+          "metric.own metric.hidden metric.share");
+    assert_near(fetched("metric.own", "cpu0"), per_second(0xc5) / per_second(2), 1e-3);
+    assert_near(fetched("metric.hidden", "cpu0"), per_second(8) / per_second(1), 1e-3);
+    assert_near(fetched("metric.share", "cpu0"), per_second(1) / per_second(2), 1e-3);
+    assert_int_equal(fixture_evsel("formula.event.branches_u")->encoding.config[0], 0xc5);
+    assert_true(fixture_evsel("formula.event.branches_u")->encoding.flags & EXCLUDE_KERNEL);
+}
+
 TEST(a_corrected_frequency_has_a_total_of_its_own_size_and_says_so)
 {
     const char *name = "metric.total.tma_info_system_core_frequency";
@@ -123,6 +136,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_table_s_metric_is_that_of_a_second_at_any_interval),
         FIXTURE_TEST(a_user_s_formula_means_what_it_says),
+        FIXTURE_TEST(a_name_that_the_user_gave_an_event_means_that_event),
         FIXTURE_TEST(a_corrected_frequency_has_a_total_of_its_own_size_and_says_so),
         FIXTURE_TEST(what_the_machine_lacks_is_absent_and_no_fault),
         FIXTURE_TEST(a_parent_s_name_may_begin_like_a_level),
