@@ -151,8 +151,7 @@ static int text(int ident, int type, char **buffer, pmdaExt *pmda)
     return (*buffer = agent_help(agent_for(pmda), ident, type)) ? 0 : PM_ERR_TEXT;
 }
 
-/* If pmcd was told to wait, the answer says that the wait is over, and a store of 0 has the result.
- */
+/* If pmcd was told to wait, the answer ends the wait, and a later store of 0 gets the result. */
 static int reload_in_time(struct agent *agent)
 {
     struct reply_timer timer;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Carries out the difference: opens, hands over, stops, starts and closes groups. */
-#include "monitor/handover.h"
 #include "monitor/monitor.h"
 
 #include <errno.h>
@@ -8,6 +7,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "monitor/handover.h"
 #include "monitor/kernel.h"
 #include "monitor/reading.h"
 

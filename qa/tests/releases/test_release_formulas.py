@@ -41,13 +41,27 @@ def described(new_stack, machine, line):
                         {"LIBPFM_FORCE_PMU": "none", "PERFEVENT_TABLES": str(TABLES)})
 
 
+def without_constant_zeros(old, client):
+    """a6e4599 served 0 for a metric of something that the machine lacks, such as TSX."""
+    refused = {name.removeprefix("metric.")
+               for name, reason in client.fetch("perfevent.status.event.reason").items()
+               if "lacks what it measures" in reason}
+    kept = {(name, field): value for (name, field), value in old.items()
+            if name.rpartition(".")[2] not in refused}
+    # An instance domain goes with its last metric.
+    indoms = {f"indom {value}" for (_, field), value in kept.items() if field == "indom"}
+    return {(name, field): value for (name, field), value in kept.items()
+            if name in indoms or not name.startswith("indom ")}
+
+
 def upgrade(release, stack, starts=1):
     """Gives the saved ids, once this build has opened them and kept what the release served."""
     for _ in range(starts):
         release.start(stack)
     old, saved = metadata(stack.client), stack.state_file.read_text()
     errors = stack.client.value("perfevent.status.config.errors")
-    assert_kept(old, metadata(CURRENT.start(stack).client))
+    client = CURRENT.start(stack).client
+    assert_kept(without_constant_zeros(old, client), metadata(client))
     assert_state_file_accepted(stack)
     assert stack.client.value("perfevent.status.config.errors") <= errors, problems(stack.client)
     # All but the checksum.
