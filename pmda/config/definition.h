@@ -35,7 +35,8 @@ struct definition {
     text_list groups;
     enum grouping grouping;
     bool from_table;
-    bool broken; /* one of its lines was unusable */
+    bool is_mean_latency; /* a table's constant, which stands for what perf can sample with :R */
+    bool broken;          /* one of its lines was unusable */
 };
 
 struct definitions {

@@ -233,7 +233,7 @@ static void note_correction(struct compiler *compiler, const struct definition *
     list_each (noted, &compiler->program.corrected)
         if (*noted == definition)
             return;
-    if (definition->correction)
+    if (definition->correction || definition->is_mean_latency)
         list_add(pool_of(compiler), &compiler->program.corrected, definition);
 }
 

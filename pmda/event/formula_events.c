@@ -108,6 +108,22 @@ static struct entry *entry_for(struct formula_events *events, const struct formu
     return entry;
 }
 
+/* Takes the last term off "msr/tsc,cpu=cpu_core/", and returns that core type; or else NULL. */
+static const struct pmu *take_core_term(const struct machine *machine, term_list *terms)
+{
+    const struct term *last = terms->count ? list_last(terms) : NULL;
+
+    if (!last || !last->value || !text_alike(last->name, "cpu"))
+        return NULL;
+    list_each (core, &machine->cores) {
+        if (text_alike((*core)->name, last->value)) {
+            terms->count--;
+            return *core;
+        }
+    }
+    return NULL;
+}
+
 static const char *find(struct formula_events *events, const struct formula_request *formula,
                         const struct pmu *core, enum author author, struct formula_input *input)
 {
@@ -118,12 +134,18 @@ static const char *find(struct formula_events *events, const struct formula_requ
                               .without_hints = author != AUTHOR_USER};
     const char *error;
     struct entry *entry = entry_for(events, formula, input->name, author, &error);
+    const struct pmu *named_core;
     event_list resolved = {0};
 
     if (!entry)
         return error;
     if (entry->specs.count != 1)
         return pool_printf(pool, "'%.80s' is several events; add them up with +", input->name);
+    named_core = take_core_term(events->resolver->machine, &entry->specs.at->terms);
+    if (named_core && core && named_core != core)
+        return pool_printf(pool, "'%.80s' is for another core type; write a formula for each",
+                           input->name);
+    core = core ?: named_core;
     entry->specs.at->group_modifiers = formula->modifiers;
     request.entry = entry;
     request.spec = entry->specs.at;
@@ -208,6 +230,18 @@ const struct formula_input *formula_input_once_on_each_cpu(struct pool *pool,
         list_add(pool, &part->operands, *operand);
     }
     return part->operands.count == input->operands.count ? input : part;
+}
+
+bool formula_input_counts_on(const struct formula_input *input, const struct pmu *core)
+{
+    bool has_core_event = false;
+
+    list_each (operand, &input->operands) {
+        if (operand->evsel->pmu == core)
+            return true;
+        has_core_event |= pmu_has(operand->evsel->pmu, PMU_CORE);
+    }
+    return !has_core_event;
 }
 
 void formula_input_list_events(struct pool *pool, const struct formula_input *input,

@@ -51,5 +51,7 @@ const struct formula_input *formula_input_copy(struct pool *pool, const struct f
 /* Those of its operands that cover each of its CPUs once. */
 const struct formula_input *formula_input_once_on_each_cpu(struct pool *pool,
                                                            const struct formula_input *input);
+/* False if it has core events, and none of them is for this core type. */
+bool formula_input_counts_on(const struct formula_input *input, const struct pmu *core);
 void formula_input_list_events(struct pool *pool, const struct formula_input *input,
                                const_event_list *events);

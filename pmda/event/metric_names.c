@@ -118,6 +118,27 @@ static const char *explain_unknown(struct compiler *compiler, const struct expr 
                        spelling_advice(pool, &spelling, NULL));
 }
 
+/*
+ * A table's formula may name no core type, and yet have an event that only some types count. Over
+ * the machine it would set their count against the instructions or cycles of all.
+ */
+static void check_core_types(struct compiler *compiler, const char *name)
+{
+    struct metric_names *state = compiler->names.state;
+    const struct machine *machine = compiler->resolver->machine;
+    const struct formula_input *input;
+
+    if (!machine_is_hybrid(machine) ||
+        formula_events_find(state->events, state->request, NULL, name, AUTHOR_TABLE, &input))
+        return;
+    list_each (core, &machine->cores) {
+        if (formula_input_counts_on(input, *core))
+            continue;
+        state->differs_by_core = true;
+        state->is_for_another_core |= *core == compiler->core;
+    }
+}
+
 static const char *find_event(struct compiler *compiler, const struct expr *name,
                               const struct formula_input **input)
 {
@@ -128,11 +149,15 @@ static const char *find_event(struct compiler *compiler, const struct expr *name
     const char *error = formula_events_find(state->events, state->request, compiler->core,
                                             name->name, author, input);
 
+    if (from_table && name->op != EXPR_HAS_EVENT)
+        check_core_types(compiler, name->name);
     if (error && (text_ends(name->name, "/R") || text_ends(name->name, ":R")))
-        return pool_printf(
-            &compiler->resolver->set->pool,
-            "%.100s is a retirement latency, which perf samples and no counter has; %s", name->name,
-            from_table ? "choose another metric" : "write a number of cycles in its place");
+        return pool_printf(&compiler->resolver->set->pool,
+                           "%.100s is a retirement latency, which perf samples, and the tables "
+                           "give no mean for it; %s",
+                           name->name,
+                           from_table ? "choose another metric"
+                                      : "write a number of cycles in its place");
     return error && author == AUTHOR_USER ? explain_unknown(compiler, name, error) : error;
 }
 
@@ -193,7 +218,7 @@ const char *metric_names_explain(struct resolver *resolver, const char *name)
 {
     struct pool *pool = &resolver->set->pool;
     struct spelling spelling = spelling_start(name);
-    const char *why = event_tables_why_none(resolver->machine, pool);
+    const char *why = event_tables_why_no_metrics(resolver->machine, pool);
     struct encoding unused;
 
     if (generic_find(pool, name, &unused) || event_tables_find(resolver->machine, name)->count)

@@ -64,18 +64,6 @@ static const char *find_output(struct compiler *compiler, const struct expr *nam
     return NULL;
 }
 
-static bool counts_on(const struct formula_input *input, const struct pmu *core)
-{
-    bool has_core_event = false;
-
-    list_each (operand, &input->operands) {
-        if (operand->evsel->pmu == core)
-            return true;
-        has_core_event |= pmu_has(operand->evsel->pmu, PMU_CORE);
-    }
-    return !has_core_event;
-}
-
 /*
  * Topdown has level 2 only on a hybrid CPU's larger cores. Beside a level 1 that is over all of
  * them, a child could exceed its parent.
@@ -86,7 +74,7 @@ static bool leaves_out_a_core_type(const struct machine *machine, const struct p
         return false;
     list_each (core, &machine->cores)
         list_each (input, &program->inputs)
-            if ((*core)->has_had_a_cpu && !counts_on(*input, *core))
+            if ((*core)->has_had_a_cpu && !formula_input_counts_on(*input, *core))
                 return true;
     return false;
 }

@@ -12,6 +12,10 @@
 #include "machine/cpuid.h"
 
 #define SOURCE_CURE "`make tables` takes them from Linux's source, and [agent] tables names others"
+#define NEWEST_CURE "`make tables LINUX=sid` takes the newest"
+
+/* In place of a CPU's directory, for the metrics that perf has on every CPU. */
+static const char common_directory[] = "common/common";
 
 struct loader {
     struct event_tables *tables;
@@ -136,6 +140,7 @@ static void read_all(struct machine *machine)
     struct event_tables *tables = &machine->tables;
     table_directory_list system = {0};
     struct table seen = {0};
+    const char *common;
 
     identify(machine);
     if (tables->all.read)
@@ -148,6 +153,11 @@ static void read_all(struct machine *machine)
             table_files_visit(&tables->reader, core->directory.architecture, path, add_record,
                               &(struct loader){tables, path});
     }
+    /* Its other files have the generic and software events, which need no tables. */
+    common = pool_printf(&tables->all.pool, "%s/%s/metrics.json", tables->root, common_directory);
+    if (sysfs_inode(common) || sysfs_error_is_transient(errno))
+        table_files_visit(&tables->reader, tables->root, common, add_record,
+                          &(struct loader){tables, common_directory});
     if (some_pmu_has_an_identifier(machine))
         system =
             mapfile_system_directories(&tables->reader, &tables->all.pool, &tables->architectures);
@@ -212,7 +222,8 @@ bool event_tables_count_on(const struct machine *machine, const struct table_eve
 bool event_tables_metric_is_for(const struct machine *machine, const struct table_metric *metric,
                                 struct pmu *pmu)
 {
-    return is_for(machine, metric->unit, metric->compat, metric->directory, pmu);
+    return metric->directory == common_directory ||
+           is_for(machine, metric->unit, metric->compat, metric->directory, pmu);
 }
 
 static const char *metric_key(struct pool *pool, const char *name)
@@ -229,33 +240,58 @@ static bool is_for_this_machine(struct machine *machine, const struct table_metr
     return metric->directory != NULL;
 }
 
+static table_metric_list *metrics_called(struct event_tables *tables, const char *name)
+{
+    const char *key = metric_key(&tables->pool, name);
+    table_metric_list *named = table_get_text(&tables->metrics.by_name, key);
+
+    if (!named) {
+        named = pool_new(&tables->pool, table_metric_list);
+        table_put_text(&tables->pool, &tables->metrics.by_name, key, named);
+    }
+    return named;
+}
+
+/* Between two files the first one wins: they spell one quantity in two ways. */
+static bool shares_name_by_mistake(const struct table_metric *a, const struct table_metric *b)
+{
+    const struct written_expr *first = &a->definition.value, *second = &b->definition.value;
+
+    return strcmp(first->origin.file, second->origin.file) == 0 &&
+           strcmp(a->unit ?: "", b->unit ?: "") == 0 &&
+           strcmp(a->compat ?: "", b->compat ?: "") == 0 && strcmp(first->text, second->text) != 0;
+}
+
+static void keep_metric(struct event_tables *tables, const struct table_metric *metric)
+{
+    struct pool *pool = &tables->pool;
+    struct table_metric *copy = table_metric_copy(pool, metric);
+    table_metric_list *named = metrics_called(tables, copy->definition.name);
+
+    if (named->count && metric->directory == common_directory)
+        return;
+    list_each (earlier, named)
+        if (shares_name_by_mistake(*earlier, copy))
+            copy->definition.name = pool_printf(pool, "%s_2", metric->definition.name);
+    named = metrics_called(tables, copy->definition.name);
+    list_add(pool, named, copy);
+    if (!copy->definition.is_mean_latency)
+        list_add(pool, &tables->metrics.list, copy);
+}
+
 const table_metric_list *event_tables_metrics(struct machine *machine)
 {
     struct event_tables *tables = &machine->tables;
-    struct pool *pool = &tables->pool;
 
     identify(machine);
     if (tables->metrics.kept)
         return &tables->metrics.list;
     read_all(machine);
     tables->metrics.kept = true;
-    list_each (metric, &tables->all.metrics) {
-        const struct table_metric *copy;
-        table_metric_list *named;
-        const char *key;
-
-        if (!is_for_this_machine(machine, *metric))
-            continue;
-        copy = table_metric_copy(pool, *metric);
-        key = metric_key(pool, copy->perf_name);
-        if (!(named = table_get_text(&tables->metrics.by_name, key))) {
-            named = pool_new(pool, table_metric_list);
-            table_put_text(pool, &tables->metrics.by_name, key, named);
-        }
-        list_add(pool, named, copy);
-        list_add(pool, &tables->metrics.list, copy);
-    }
-    corrections_apply(pool, &tables->metrics.list);
+    list_each (metric, &tables->all.metrics)
+        if (is_for_this_machine(machine, *metric))
+            keep_metric(tables, *metric);
+    corrections_apply(&tables->pool, &tables->metrics.list);
     return &tables->metrics.list;
 }
 
@@ -303,11 +339,28 @@ const char *event_tables_why_none(struct machine *machine, struct pool *pool)
         if (core->directory.path)
             return NULL;
     if (!tables->cores.count)
-        return "vendors' names need the event tables, and this CPU's id is unknown: set PERF_CPUID";
+        return "vendors' names need the event tables, and this CPU's id is unknown; give it as "
+               "[agent] cpuid";
     return pool_printf(pool,
-                       "the event tables in %.200s lack this CPU, %.60s: a newer Linux may have "
-                       "it, and " SOURCE_CURE,
+                       "the event tables in %.200s lack this CPU, %.60s: " NEWEST_CURE
+                       ", and [agent] cpuid names a CPU in their mapfile.csv that has the same "
+                       "events",
                        tables->root, tables->cores.at[0].cpuid);
+}
+
+const char *event_tables_why_no_metrics(struct machine *machine, struct pool *pool)
+{
+    const table_metric_list *metrics = event_tables_metrics(machine);
+    const char *why = event_tables_why_none(machine, pool);
+
+    list_each (metric, metrics)
+        if ((*metric)->directory && (*metric)->directory != common_directory)
+            return NULL;
+    return why
+               ?: pool_printf(pool,
+                              "the tables in %.200s have this CPU's events but none of its "
+                              "metrics: " NEWEST_CURE,
+                              machine->tables.root);
 }
 
 void event_tables_end(struct machine *machine, struct problems *problems)

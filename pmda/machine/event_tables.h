@@ -79,3 +79,5 @@ bool event_tables_metric_is_for(const struct machine *machine, const struct tabl
 int event_tables_id_matches(struct machine *machine, const struct pmu *core, const char *pattern);
 /* NULL if there are tables for this CPU, else why not and how to get them. */
 const char *event_tables_why_none(struct machine *machine, struct pool *pool);
+/* Likewise for this CPU's own metrics. */
+const char *event_tables_why_no_metrics(struct machine *machine, struct pool *pool);

@@ -141,7 +141,7 @@ static void visit_directory(struct table_reader *reader, const char *directory,
     text_list paths = table_directory_paths(reader, &scratch, directory);
 
     list_each (path, &paths)
-        if (text_ends(*path, ".json") && !text_ends(*path, "/metricgroups.json"))
+        if (text_ends(*path, ".json") && !text_ends(*path, "metricgroups.json"))
             visit_file(reader, *path, visit, state);
     pool_free(&scratch);
 }
@@ -209,13 +209,16 @@ static void visit_record(void *state, const char *path, struct json_object *elem
     walk->visit(walk->state, &record);
 }
 
-void table_files_visit(struct table_reader *reader, const char *architecture, const char *directory,
+void table_files_visit(struct table_reader *reader, const char *architecture, const char *path,
                        table_visitor *visit, void *state)
 {
     struct walk walk = {
         .reader = reader, .visit = visit, .state = state, .architecture = architecture};
 
-    visit_directory(reader, directory, visit_record, &walk);
+    if (text_ends(path, ".json"))
+        visit_file(reader, path, visit_record, &walk);
+    else
+        visit_directory(reader, path, visit_record, &walk);
     list_each (standard, &walk.standards)
         json_object_put(*standard);
     pool_free(&walk.pool);

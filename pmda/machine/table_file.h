@@ -32,8 +32,8 @@ char *table_record_line(struct pool *pool, const struct table_record *record, co
 const char *table_record_unit(struct pool *pool, const struct table_record *record);
 
 typedef void table_visitor(void *state, const struct table_record *record);
-/* Visits each record of each JSON file in `directory`, which lies under `architecture`. */
-void table_files_visit(struct table_reader *reader, const char *architecture, const char *directory,
+/* Visits each record of a JSON file, or of those in a directory, below `architecture`. */
+void table_files_visit(struct table_reader *reader, const char *architecture, const char *path,
                        table_visitor *visit, void *state);
 
 /* The file's text, without a byte order mark; or NULL, after a warning. */

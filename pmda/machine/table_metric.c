@@ -22,7 +22,8 @@ static enum grouping grouping_of(const char *constraint)
     if (!constraint)
         return GROUP_ALWAYS;
     if (strcmp(constraint, "NO_GROUP_EVENTS_NMI") == 0 ||
-        strcmp(constraint, "NO_NMI_WATCHDOG") == 0)
+        strcmp(constraint, "NO_NMI_WATCHDOG") == 0 ||
+        strcmp(constraint, "NO_THRESHOLD_AND_NMI") == 0)
         return GROUP_UNLESS_WATCHDOG;
     return strcmp(constraint, "NO_GROUP_EVENTS_SMT") == 0 ? GROUP_UNLESS_SMT : GROUP_NEVER;
 }
@@ -52,12 +53,23 @@ struct table_metric *table_metric_make(struct pool *pool, const struct table_rec
     struct pool scratch = {0};
     struct table_metric metric = {.perf_name = table_record_line(&scratch, record, "MetricName"),
                                   .compat = table_record_field(record, "Compat")};
+    const char *event = table_record_line(&scratch, record, "EventName");
+    const char *latency = table_record_line(&scratch, record, "RetirementLatencyMean");
     struct table_metric *made = NULL;
 
+    metric.unit = table_record_unit(&scratch, record);
     if (metric.perf_name && table_record_line(&scratch, record, "MetricExpr")) {
         metric.definition = definition_of(&scratch, record);
         metric.definition.name = table_metric_name(&scratch, metric.perf_name);
-        metric.unit = table_record_unit(&scratch, record);
+        made = table_metric_copy(pool, &metric);
+    } else if (event && latency) {
+        metric.perf_name = metric.unit ? pool_printf(&scratch, "%s/%s/R", metric.unit, event)
+                                       : pool_printf(&scratch, "%s:R", event);
+        metric.definition = (struct definition){.name = metric.perf_name,
+                                                .value = {{record->path, 0}, .text = latency},
+                                                .scale = 1,
+                                                .from_table = true,
+                                                .is_mean_latency = true};
         made = table_metric_copy(pool, &metric);
     }
     pool_free(&scratch);

@@ -13,7 +13,10 @@ struct table_metric {
 
 typedef LIST(const struct table_metric *) table_metric_list;
 
-/* NULL if the record is no metric. It leaves `directory` to the caller. */
+/*
+ * NULL if the record is no metric. An event's mean retirement latency counts as one, named as
+ * formulas write it. This leaves `directory` to the caller.
+ */
 struct table_metric *table_metric_make(struct pool *pool, const struct table_record *record);
 struct table_metric *table_metric_copy(struct pool *pool, const struct table_metric *metric);
 /* The name under which a metric is served. */

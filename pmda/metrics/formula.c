@@ -124,11 +124,15 @@ static const char *describe_corrections(struct pool *pool, const struct formula_
     const char *text = "";
 
     list_each (corrected, &part->program.corrected)
-        text = pool_printf(pool, "%s\n%s is corrected, and may differ from perf's: %s.", text,
-                           *corrected == part->definition
-                               ? "The formula"
-                               : pool_printf(pool, "Its term %s", (*corrected)->name),
-                           (*corrected)->correction);
+        if ((*corrected)->is_mean_latency)
+            text = pool_printf(pool, "%s\n%s is not measured: it is the table's mean, %s cycles.",
+                               text, (*corrected)->name, (*corrected)->value.text);
+        else
+            text = pool_printf(pool, "%s\n%s is corrected, and may differ from perf's: %s.", text,
+                               *corrected == part->definition
+                                   ? "The formula"
+                                   : pool_printf(pool, "Its term %s", (*corrected)->name),
+                               (*corrected)->correction);
     return text;
 }
 

@@ -61,8 +61,9 @@ class Metric:
 
 
 def _records(directory: Path) -> list[Record]:
-    return [record for file in sorted(directory.glob("*.json"))
-            if file.name != "metricgroups.json" for record in json.loads(file.read_text())]
+    return [record | {"file": file.name} for file in sorted(directory.glob("*.json"))
+            if not file.name.endswith("metricgroups.json")
+            for record in json.loads(file.read_text())]
 
 
 @cache
@@ -95,15 +96,33 @@ def _metric(record: Record) -> Metric:
                   record["Unit"] if record.get("Unit", "").startswith("cpu_") else None)
 
 
+def _named_apart(records: Iterable[Record]) -> list[Record]:
+    """A file's second formula of one name gets a suffix. Another file's is left out."""
+    found: dict[tuple[str, str | None], Record] = {}
+    for record in records:
+        name, unit = record["MetricName"], record.get("Unit")
+        first = found.setdefault((name, unit), record)
+        if first["file"] == record["file"] and first["written"] != record["written"]:
+            found[f"{name}_2", unit] = record | {"MetricName": f"{name}_2"}
+    return list(found.values())
+
+
 @cache
-def metrics_in(directory: str) -> list[Metric]:
+def metrics_in(directory: str, tables: Path = TABLES) -> list[Metric]:
     """With the agent's corrections, which test_tables_scaling.py judges."""
     standard = {record["MetricName"].lower(): record
-                for record in _records(TABLES / directory.split("/")[0]) if "MetricName" in record}
+                for record in _records(tables / directory.split("/")[0]) if "MetricName" in record}
     whole = [standard.get(record.get("ArchStdEvent", "").lower(), {}) | record
-             for record in _records(TABLES / directory)]
-    return list(dict.fromkeys(_metric(_corrected(record, directory))
-                              for record in whole if "MetricExpr" in record))
+             for record in _records(tables / directory)]
+    means = {f"{record['EventName']}:R": str(record["RetirementLatencyMean"])
+             for record in whole if "RetirementLatencyMean" in record}
+
+    def with_means(formula: str) -> str:
+        return re.sub(r"[\w.]+:R\b", lambda name: means.get(name[0], name[0]), formula)
+    corrected = [_corrected(record | {"written": record["MetricExpr"]}, directory)
+                 for record in whole if "MetricExpr" in record]
+    return [_metric(record | {"MetricExpr": with_means(record["MetricExpr"])})
+            for record in _named_apart(corrected)]
 
 
 class Formulas:
@@ -127,6 +146,8 @@ class Formulas:
         @cache
         def value_of(node: ast.expr) -> Number:
             match node:
+                case ast.Constant("NaN"):
+                    return None
                 case ast.Constant(str(name)):
                     metric = self._by_name.get(name.lower())
                     return value_of(parse(metric.formula)) if metric else term("", name)
@@ -153,6 +174,8 @@ class Formulas:
 
     def _find_terms(self, node: ast.expr) -> Iterable[str]:
         match node:
+            case ast.Constant("NaN"):
+                return []
             case ast.Constant("#cpu_time"):
                 return ["duration_time"]
             case ast.Constant(str(name)) if not name.startswith("#"):

@@ -95,7 +95,7 @@ static const char *find_event(struct compiler *compiler, const struct expr *name
     struct formula_input *input = table_get_text(&tables->inputs, name->name);
 
     if (text_ends(name->name, ":R") || text_ends(name->name, "/R"))
-        return "it needs a retirement latency";
+        return "it needs a retirement latency that has no mean";
     if (!pmu_of(tables, name->name))
         return "it names an unknown event";
     if (!input) {
@@ -196,6 +196,8 @@ int main(int count, char **arguments)
         table_files_visit(&reader, arguments[1], arguments[i], add_record, &tables);
         corrections_apply(&tables.pool, &tables.metrics);
         list_each (metric, &tables.metrics) {
+            if ((*metric)->definition.is_mean_latency)
+                continue;
             tables.root = *metric;
             scale(&tables, &resolver, false);
             if ((*metric)->definition.threshold.text)

@@ -15,8 +15,10 @@ from e2e.scripted import preloading
 from harness.machine import MACHINES, PMUS, tree_environment, write_tree
 from harness.programs import BUILD, run
 
-PERF = BUILD / "oracle/perf"
-TABLES = BUILD / "oracle/linux/tools/perf/pmu-events/arch"
+# `make check-newest` names another Linux's.
+ORACLE = Path(os.environ.get("PERFEVENT_ORACLE", BUILD / "oracle")).absolute()
+PERF = ORACLE / "perf"
+TABLES = ORACLE / "linux/tools/perf/pmu-events/arch"
 NEWEST_TABLES = BUILD / "oracle/newest"
 
 needs_tables = pytest.mark.skipif(not TABLES.is_dir(), reason="needs Linux 6.12's source")
@@ -54,7 +56,7 @@ def records(directory: str) -> list[Record]:
     """The events of one directory, each with its name in lower case as "name"."""
     return [record | {"name": name.lower()}
             for file in sorted((TABLES / directory).glob("*.json"))
-            if file.name != "metricgroups.json"
+            if not file.name.endswith("metricgroups.json")
             for record in json.loads(file.read_text())
             if (name := record.get("EventName", record.get("ArchStdEvent")))
             and ("EventName" in record or name.isupper())]
