@@ -9,6 +9,7 @@
 #include "collector/interval.h"
 #include "collector/lacks.h"
 #include "common/clock.h"
+#include "machine/guests.h"
 #include "monitor/kernel.h"
 
 /* pmcd drops an agent after 5 s. The longest step and the longest read together stay below that. */
@@ -241,6 +242,22 @@ void collector_cpu_changed(struct collector *collector, int cpu)
     interval_break(collector);
     collector->cpus_changed = true;
     collector->machine_changed = true;
+}
+
+void collector_kvm_changed(struct collector *collector)
+{
+    if (kvm_has_mediated_pmu(&collector->machine) == collector->machine.has_mediated_pmu)
+        return;
+    /* The retry groups are copies of the old events, and the kernel's refusals are out of date. */
+    starvation_free(&collector->starvation);
+    collector->starvation = (struct starvation){0};
+    probe_free(&collector->probe);
+    interval_break(collector);
+    collector->counters_are_new = true;
+    collector->cpus_changed = true;
+    collector->machine_changed = true;
+    /* A guest may be about to start. */
+    collector->next_plan_at = 0;
 }
 
 void collector_cgroups_changed(struct collector *collector)

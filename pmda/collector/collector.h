@@ -47,6 +47,8 @@ void collector_free(struct collector *collector);
 int collector_reload(struct collector *collector);
 /* `cpu` went offline or came online; NO_CPU if it is not known which. */
 void collector_cpu_changed(struct collector *collector, int cpu);
+/* KVM may have been loaded, with or without its mediated PMU. */
+void collector_kvm_changed(struct collector *collector);
 void collector_cgroups_changed(struct collector *collector);
 /* A cgroup's mode or owner has changed, so what was refused may now be allowed. */
 void collector_cgroup_access_changed(struct collector *collector);

@@ -64,7 +64,7 @@ static double finish_intermittent(struct sums *sums)
 /* What is the same for each value of an input, and the sums over those so far. */
 struct pass {
     const struct sample *from, *to; /* of the next term */
-    bool intermittent, lacks_count;
+    bool intermittent, time_stops_in_guests, lacks_count;
     double seconds, shortest_ns;
     struct increases increases;
 };
@@ -82,12 +82,17 @@ add_value(struct pass *pass, size_t position, const struct sum_term *terms, size
         duty_cycle = NAN;
     else if (pass->intermittent)
         duty_cycle = finish_intermittent(&sums);
+    else if (pass->time_stops_in_guests)
+        duty_cycle = sums.uncovered_ns > 0 ? NAN : sums.least_duty_cycle;
     else
         duty_cycle = sums.uncovered_ns > 0 || sums.least_enabled_ns <= 0 ||
                              sums.least_enabled_ns < pass->shortest_ns
                          ? NAN
                          : sums.least_duty_cycle;
-    seconds = pass->intermittent ? pass->seconds : sums.enabled_ns * 1e-9 / (double)term_count;
+    if (pass->intermittent || pass->time_stops_in_guests)
+        seconds = pass->seconds;
+    else
+        seconds = sums.enabled_ns * 1e-9 / (double)term_count;
     /* A bundle's difference of two counters may dip. */
     increases->count_sum += increases->counts[position] = sums.count > 0 ? sums.count : 0;
     increases->seconds_sum += seconds;
@@ -100,6 +105,15 @@ add_value(struct pass *pass, size_t position, const struct sum_term *terms, size
     }
 }
 
+/* Its enabled time is then the host's part of the interval, which can be anything down to 0. */
+static bool time_stops_in_guests(const struct input *input)
+{
+    list_each (operand, &input->output.operands)
+        if (operand->evsel && operand->evsel->time_stops_in_guests)
+            return true;
+    return false;
+}
+
 static void compute(struct input *input, struct snapshot_pair interval, bool with_times)
 {
     const struct instance_value *values = input->series.values.at;
@@ -110,6 +124,7 @@ static void compute(struct input *input, struct snapshot_pair interval, bool wit
         .from = snapshot_samples(interval.from, input),
         .to = snapshot_samples(interval.to, input),
         .intermittent = target_rules(input->output.target)->intermittent,
+        .time_stops_in_guests = time_stops_in_guests(input),
         .seconds = interval_seconds(interval),
         .shortest_ns =
             SHARE_ENABLED_MIN * since(interval.from->ended, interval.to->began) - CLOCK_SLACK_NS,

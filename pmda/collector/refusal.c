@@ -124,6 +124,8 @@ const char *refusal_text(struct pool *pool, const struct collector *collector,
                            "left out: at most %d events can be counted by cgroup, as each is read "
                            "at every switch between cgroups; count fewer",
                            ATTRIBUTED_MAX);
+    case REFUSED_FAULTY_DRIVER:
+        return pool_printf(pool, "%s would give wrong counts, as %s", pmu, evsel->pmu->fault);
     case REFUSED_WITH_FORMULA:
         return "it is not counted, as no formula that names it is; mend those";
     case REFUSED_NO_DESCRIPTORS:

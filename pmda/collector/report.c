@@ -7,16 +7,7 @@
 
 #include "collector/cgroups.h"
 #include "collector/cost.h"
-#include "machine/guests.h"
-
-static bool leaves_out_guests(const struct event_set *set)
-{
-    list_each (event, &set->events)
-        list_each (evsel, &(*event)->evsels)
-            if (evsel->guests_excluded_by_default && pmu_has(evsel->pmu, PMU_CORE))
-                return true;
-    return false;
-}
+#include "event/guests.h"
 
 static int by_line(const void *a, const void *b)
 {
@@ -42,10 +33,7 @@ void collector_report(const struct collector *collector, struct problems *proble
     problems_merge(problems, &collector->series->problems);
     cgroups_report(collector, problems);
     cost_report(collector, problems);
-    if (leaves_out_guests(collector->events) && machine_runs_guests(&collector->machine))
-        problem_add(problems, SEVERITY_NOTE, file,
-                    "this host runs virtual machines, and core events leave out their work; add "
-                    "guests = yes under [agent] to count it");
+    guests_report(collector->events, file, problems);
     list_each (series, &collector->series->outputs)
         serving |= !(*series)->refusal;
     if (!serving && !problems->count[SEVERITY_ERROR])

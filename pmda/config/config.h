@@ -25,6 +25,12 @@ enum aggregation {
     AGGREGATIONS
 };
 
+enum guests_setting {
+    GUESTS_UNSET, /* they are counted, but a static section's events keep libpfm's meaning */
+    GUESTS_NO,
+    GUESTS_YES
+};
+
 /* Sections with the same header are one section. */
 struct static_section {
     struct origin origin;
@@ -51,7 +57,7 @@ struct config {
     text_list bundle_names; /* all that could be used */
     struct idset cpus;      /* empty: all */
     const char *tables;     /* the directory of the vendors' event tables, or NULL */
-    bool counts_guests;
+    enum guests_setting guests;
     uint64_t window_s; /* the interval of a client that has no earlier fetch */
     bool per[AGGREGATIONS];
     struct origin per_origin;

@@ -103,6 +103,14 @@ static int choose(struct config *config, struct origin origin, const char *value
     return otherwise;
 }
 
+static void set_guests(struct config *config, struct origin origin, const char *value)
+{
+    int choice = choose(config, origin, value, "no, yes, false, true, off, on, 0, 1", -1);
+
+    if (choice >= 0)
+        config->guests = choice % 2 ? GUESTS_YES : GUESTS_NO;
+}
+
 void settings_agent(struct config *config, struct origin origin, const char *key, char *value)
 {
     struct pool *pool = &config->pool;
@@ -118,10 +126,7 @@ void settings_agent(struct config *config, struct origin origin, const char *key
         list_each (word, &words)
             add_aggregation(config, origin, *word);
     else if (text_alike(key, "guests"))
-        config->counts_guests =
-            choose(config, origin, unquoted, "no, yes, false, true, off, on, 0, 1",
-                   config->counts_guests) %
-            2;
+        set_guests(config, origin, unquoted);
     else if (text_alike(key, "cgroup_method"))
         config->cgroup_method = (enum cgroup_method)choose(
             config, origin, unquoted, "auto, bpf, events", (int)config->cgroup_method);

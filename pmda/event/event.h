@@ -22,8 +22,10 @@ enum {
 struct evsel {
     struct pmu *pmu;
     struct encoding encoding;
-    bool guests_excluded_by_default; /* EXCLUDE_GUEST was not asked for, and may be dropped */
-    const struct alias *alias;       /* that it came from, or NULL */
+    bool guests_are_chosen;    /* its own modifiers say whether it counts them */
+    bool guests_are_lost;      /* it would count them, but for KVM's mediated PMU */
+    bool time_stops_in_guests; /* under that PMU, it is not enabled while a guest runs */
+    const struct alias *alias; /* that it came from, or NULL */
     enum counter_class counter_class;
     const cpu_map *cpus;
     size_t index; /* among all the evsels of the set */

@@ -7,6 +7,7 @@
 
 #include "common/text.h"
 #include "event/generic.h"
+#include "event/guests.h"
 #include "event/hints.h"
 #include "event/libpfm.h"
 #include "event/modifiers.h"
@@ -281,13 +282,7 @@ static void try_spec(struct search *search)
     }
 }
 
-/* In perf's modifiers, or in libpfm's. */
-static bool asks_for_host_only(const struct spec *spec, const char *letters)
-{
-    return strchr(letters, 'H') || strcasestr(spec->head, ":mh") || strcasestr(spec->head, ":mg");
-}
-
-static void finish(const struct search *search, struct event_template *template)
+static const char *finish(const struct search *search, struct event_template *template)
 {
     const struct lookup *lookup = search->lookup;
     const struct spec *spec = search->lookup->request->spec;
@@ -295,21 +290,11 @@ static void finish(const struct search *search, struct event_template *template)
         pool_printf(lookup->pool, "%s%s", search->modifiers, spec->group_modifiers);
 
     list_each (evsel, &template->event.evsels) {
-        struct pmu *pmu = evsel->pmu;
-        /* In stock's syntax too, as topdown events must agree to share the one slots counter. */
-        bool topdown = evsel->alias &&
-                       (strcmp(evsel->alias->name, "slots") == 0 ||
-                        counter_class_of(lookup->machine, pmu, &evsel->encoding) == COUNTER_PSEUDO);
+        const char *error;
 
-        evsel->guests_excluded_by_default =
-            modifiers_apply(&evsel->encoding, search->modifiers, spec->group_modifiers,
-                            (search->perf_syntax || topdown) &&
-                                (pmu_has(pmu, PMU_CORE) || pmu_has(pmu, PMU_SOFTWARE_EVENTS) ||
-                                 pmu->type == PERF_TYPE_TRACEPOINT));
-        if (lookup->counts_guests && !asks_for_host_only(spec, letters)) {
-            evsel->encoding.flags &= (uint16_t)~EXCLUDE_GUEST;
-            evsel->guests_excluded_by_default = false;
-        }
+        modifiers_apply(&evsel->encoding, search->modifiers, spec->group_modifiers);
+        if ((error = guests_apply(lookup, letters, evsel)))
+            return error;
     }
     template->event.name =
         name_normalise(lookup->pool, template->event.name, lookup->old_names && !spec->slashed);
@@ -333,6 +318,7 @@ static void finish(const struct search *search, struct event_template *template)
     if (search->perf_syntax && search->templates->count == 1 && !template->open_terms.count &&
         !*spec->group_modifiers)
         template->event.perf_name = spec->text;
+    return NULL;
 }
 
 const char *lookup_event(const struct lookup *lookup, template_list *templates)
@@ -357,6 +343,7 @@ const char *lookup_event(const struct lookup *lookup, template_list *templates)
                            "give the tracepoint a line of its own",
                            spec->text);
     list_each (template, templates)
-        finish(&search, template);
+        if ((search.error = finish(&search, template)))
+            return search.error;
     return NULL;
 }

@@ -15,8 +15,8 @@ struct lookup {
     const struct request *request;
     const text_list *bundle_names;
     bool old_names;
-    bool counts_guests;    /* unless an event says otherwise */
-    unsigned *hints_given; /* in the whole config */
+    enum guests_setting guests; /* unless an event says otherwise */
+    unsigned *hints_given;      /* in the whole config */
 };
 
 /* A term that an alias gives as '?'. It has a value if the user wrote one between the slashes. */

@@ -19,8 +19,7 @@ static unsigned flag_if(const char *letters, char letter, unsigned flag)
     return strchr(letters, letter) ? flag : 0;
 }
 
-static void apply(struct encoding *encoding, const char *letters, bool sides_chosen,
-                  bool host_by_default)
+static void apply(struct encoding *encoding, const char *letters, bool sides_chosen)
 {
     unsigned flags = encoding->flags;
     unsigned levels = flag_if(letters, 'u', EXCLUDE_USER) | flag_if(letters, 'k', EXCLUDE_KERNEL) |
@@ -33,8 +32,6 @@ static void apply(struct encoding *encoding, const char *letters, bool sides_cho
         flags |= LEVELS;
     if (sides && !sides_chosen)
         flags |= SIDES;
-    else if (!sides_chosen && host_by_default && strpbrk(letters, "up"))
-        flags |= EXCLUDE_GUEST;
     flags &= ~(levels | sides);
     flags |= flag_if(letters, 'I', EXCLUDE_IDLE) | flag_if(letters, 'D', ENCODING_PINNED) |
              flag_if(letters, 'e', ENCODING_EXCLUSIVE);
@@ -43,15 +40,8 @@ static void apply(struct encoding *encoding, const char *letters, bool sides_cho
         encoding->precision += *c == 'p' && encoding->precision < PRECISION_MAX;
 }
 
-bool modifiers_apply(struct encoding *encoding, const char *own, const char *group,
-                     bool host_by_default)
+void modifiers_apply(struct encoding *encoding, const char *own, const char *group)
 {
-    bool was_excluded = encoding->flags & EXCLUDE_GUEST;
-
-    if (host_by_default && !*own)
-        encoding->flags |= EXCLUDE_GUEST;
-    apply(encoding, own, false, host_by_default);
-    apply(encoding, group, strpbrk(own, "GH") != NULL, host_by_default);
-    return !was_excluded && encoding->flags & EXCLUDE_GUEST && !strpbrk(own, "GH") &&
-           !strpbrk(group, "GH");
+    apply(encoding, own, false);
+    apply(encoding, group, strpbrk(own, "GH") != NULL);
 }

@@ -10,10 +10,5 @@
 #define MODIFIER_LETTERS "ukhGHIpPSDeWb"
 
 bool modifiers_valid(const char *letters);
-/*
- * Applies an event's own letters and then its group's. With `host_by_default`, guests are left out
- * wherever perf 6.1 does so by default; a PMU outside the core refuses that bit. Returns
- * whether that default is all that left them out.
- */
-bool modifiers_apply(struct encoding *encoding, const char *own, const char *group,
-                     bool host_by_default);
+/* Applies an event's own letters and then its group's. */
+void modifiers_apply(struct encoding *encoding, const char *own, const char *group);

@@ -103,3 +103,20 @@ const char *rapl_read_constants(const struct lookup *lookup, const struct rapl_n
     event->evsels.count = 0;
     return NULL;
 }
+
+void rapl_place_platform(const struct lookup *lookup, struct evsel *evsel)
+{
+    struct machine *machine = lookup->machine;
+    cpu_map *measuring;
+
+    if (!lookup->request->in_bundle || !evsel->alias ||
+        strcmp(evsel->alias->name, "energy-psys") != 0)
+        return;
+    measuring = pool_new(lookup->pool, cpu_map);
+    list_each (event_cpu, evsel->cpus)
+        if (powercap_measures_platform(
+                machine, topology_package(&machine->topology, event_cpu->instance_cpu)))
+            list_add(lookup->pool, measuring, *event_cpu);
+    if (measuring->count)
+        evsel->cpus = measuring;
+}

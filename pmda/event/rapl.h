@@ -11,3 +11,8 @@ const char *rapl_lookup(const struct lookup *lookup, const char *name,
  * constants. */
 const char *rapl_read_constants(const struct lookup *lookup, const struct rapl_name *rapl,
                                 struct event *event);
+/*
+ * Of several sockets only one measures the platform's energy, though the power PMU lists it for
+ * all. A bundle counts it on that one alone, or else its total would never have a value.
+ */
+void rapl_place_platform(const struct lookup *lookup, struct evsel *evsel);

@@ -11,7 +11,7 @@ struct lookup resolver_lookup(struct resolver *resolver, const struct request *r
                            .request = request,
                            .bundle_names = &resolver->config->bundle_names,
                            .old_names = resolver->old_names,
-                           .counts_guests = resolver->config->counts_guests,
+                           .guests = resolver->config->guests,
                            .hints_given = &resolver->hints_given};
 }
 
@@ -61,6 +61,8 @@ static const char *complete(struct placer *placer, const struct lookup *lookup,
             return error;
     if ((error = placer_assign(placer, request, event)))
         return error;
+    list_each (evsel, &event->evsels)
+        rapl_place_platform(lookup, evsel);
     /* Every box would be opened for the first CPU, whose value would then be the machine's. */
     if (event->has_cpu_option && event_sums_boxes(event) && boxes_serve_different_cpus(event))
         return pool_printf(lookup->pool,

@@ -1,20 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "machine/guests.h"
 
-#include "common/text.h"
+#include <errno.h>
 
-/* Each virtual machine holds its module. Where KVM is built in, libvirt's cgroups are the sign. */
-bool machine_runs_guests(const struct machine *machine)
+/* The module clears the parameter if the CPU cannot do it, and it stays fixed until an unload. */
+bool kvm_has_mediated_pmu(struct machine *machine)
 {
-    static const char *const modules[] = {"kvm_intel", "kvm_amd", "kvm_hv"};
+    static const char *const modules[] = {"kvm_intel", "kvm_amd"};
     struct pool scratch = {0};
-    sysfs_listing scopes = sysfs_list(&scratch, "%s/fs/cgroup/machine.slice", machine->mount_point);
-    bool runs = false;
+    bool enabled = false;
 
-    for (size_t i = 0; i < COUNT_OF(modules); i++)
-        runs |= sysfs_number(0, "%s/module/%s/refcnt", machine->mount_point, modules[i]) > 0;
-    list_each (scope, &scopes)
-        runs |= text_after(scope->name, "machine-qemu") != NULL;
+    for (size_t i = 0; i < COUNT_OF(modules); i++) {
+        const char *value = sysfs_read(&scratch, "%s/module/%s/parameters/enable_mediated_pmu",
+                                       machine->mount_point, modules[i]);
+
+        if (value) {
+            enabled |= *value == 'Y';
+        } else if (sysfs_error_is_transient(errno)) {
+            machine->cache.error = errno;
+            enabled |= machine->has_mediated_pmu;
+        }
+    }
     pool_free(&scratch);
-    return runs;
+    return enabled;
 }

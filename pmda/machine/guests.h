@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * KVM's mediated PMU hands a core's counters to the guest that runs there. While one event that
+ * includes guests is open on a core PMU, even a disabled one, no such guest can start.
+ */
 #pragma once
 
 #include "machine/machine.h"
 
-/* Whether KVM has a virtual machine now. */
-bool machine_runs_guests(const struct machine *machine);
+/* Whether the KVM module has it enabled now. If that cannot be read for now, the last answer. */
+bool kvm_has_mediated_pmu(struct machine *machine);

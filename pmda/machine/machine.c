@@ -9,6 +9,8 @@
 #include <sys/param.h>
 
 #include "common/text.h"
+#include "machine/driver_faults.h"
+#include "machine/guests.h"
 
 #define DEVICES "/bus/event_source/devices"
 
@@ -87,6 +89,15 @@ static void refresh_instances(struct machine *machine, struct pmu *pmu, struct i
     pmu->several_per_package = uncore_instances_share_a_package(&pmu->instances, topology);
 }
 
+/* The serial number of the machine that a POWER partition is on. */
+static const char *find_system_id(struct machine *machine)
+{
+    const char *path = pool_printf(&machine->current, "%s/firmware/devicetree/base/system-id",
+                                   machine->mount_point);
+
+    return sysfs_inode(path) ? pool_copy(&machine->pool, path) : NULL;
+}
+
 static void refresh_pmu(struct machine *machine, struct pmu *pmu)
 {
     long rotation = sysfs_number(SLOWEST_ROTATION_MS, "%s/perf_event_mux_interval_ms", pmu->path);
@@ -100,6 +111,9 @@ static void refresh_pmu(struct machine *machine, struct pmu *pmu)
         !pmu->has_cpus && read_cpu_list(machine, pmu, "cpumask", had_cpumask, &cpumask);
     pmu->has_had_a_cpu |= !pmu->has_cpus || pmu->cpus.ranges.count;
     quirks_apply(pmu, machine->topology.model);
+    pmu->fault = driver_fault(machine, pmu);
+    if (pmu_has(pmu, PMU_HYPERVISOR) && !pmu->system_id_path)
+        pmu->system_id_path = find_system_id(machine);
     /* The hypervisor's PMUs got their cpumask in Linux 5.9 and 5.10. */
     pmu->cpumask_is_implied = !pmu->has_cpumask && pmu_has(pmu, PMU_ANY_CPU);
     pmu->has_cpumask |= pmu->cpumask_is_implied;
@@ -146,6 +160,7 @@ static void refresh(struct machine *machine, bool discover)
     machine->current = (struct pool){0};
     machine->cache.error = 0;
     machine->cpus_error = -topology_refresh(&machine->topology);
+    machine->has_mediated_pmu = kvm_has_mediated_pmu(machine);
     if (discover || machine->pmus_error)
         discover_pmus(machine);
     machine->cores = (pmu_list){0};

@@ -20,6 +20,7 @@ struct machine {
     struct sysfs_cache cache;
     struct tracefs tracefs;
     struct event_tables tables;
+    bool has_mediated_pmu;      /* see guests.h */
     int cpus_error, pmus_error; /* errno from the last refresh */
 
     /* Of the core PMU. Only opening events shows these, so whoever may do that sets them. */

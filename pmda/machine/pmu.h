@@ -33,6 +33,8 @@ struct pmu {
     unsigned read_interval_s; /* the longest time between reads, or 0 for no limit */
     uint64_t unprobed;        /* a bit for each config that is listed even where it is stuck at 0 */
     unsigned rotation_ms;     /* perf_event_mux_interval_ms */
+    const char *fault; /* NULL, or why its driver's counts would be wrong, as "cause; cure" */
+    const char *system_id_path; /* of a file that changes when the partition migrates, or NULL */
 
     bool cpus_known; /* the next two have been read at least once */
     bool has_cpus, has_cpumask;

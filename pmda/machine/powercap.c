@@ -8,27 +8,32 @@
 
 #define ZONE "%s/class/powercap/intel-rapl:%d/"
 
-/* Zones are numbered densely, and not by package. */
-static int find_zone(struct machine *machine, int package)
+/* Zones are numbered densely, and not by package. A name without a number is package 0's. */
+static int find_zone(struct machine *machine, const char *kind, int package)
 {
     const char *name;
 
     for (int zone = 0;
          (name = sysfs_read_cached(&machine->cache, ZONE "name", machine->mount_point, zone));
          zone++) {
-        const char *number = text_after(name, "package-");
-        uint64_t found;
+        const char *rest = text_after(name, kind);
+        uint64_t found = 0;
 
-        if (number && text_scan_number(number, &found) && found == (uint64_t)package)
+        if (rest && (!*rest || text_scan_number(rest + 1, &found)) && found == (uint64_t)package)
             return zone;
     }
     return -1;
 }
 
+bool powercap_measures_platform(struct machine *machine, int package)
+{
+    return find_zone(machine, "psys", package) >= 0;
+}
+
 int64_t powercap_limit(struct machine *machine, int package, const char *constraint,
                        const char *bound)
 {
-    int zone = find_zone(machine, package);
+    int zone = find_zone(machine, "package", package);
     const char *text;
 
     for (int i = 0; (text = sysfs_read_cached(&machine->cache, ZONE "constraint_%d_name",

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A package's fixed power limits, as the powercap class gives them. */
+/* What the powercap class says of a package's RAPL. */
 #pragma once
 
 #include "machine/machine.h"
@@ -10,3 +10,5 @@
  */
 int64_t powercap_limit(struct machine *machine, int package, const char *constraint,
                        const char *bound);
+/* Whether it has a zone for the whole platform's energy, which needs a register that has moved. */
+bool powercap_measures_platform(struct machine *machine, int package);

@@ -26,7 +26,9 @@ enum {
      */
     RAPL_READ_S = 25,
     /* There is no overflow interrupt, and the driver takes over 2^46 or 2^47 counts for a fall. */
-    AMD_UNCORE_READ_S = 600
+    AMD_UNCORE_READ_S = 600,
+    /* 32 bits of cache lines last 4 s at 68 GB/s, and the driver's own timer takes 5 s. */
+    CLIENT_IMC_READ_S = 2
 };
 
 /* A PMU gets the flags of every row whose conditions it meets. Names and models are patterns. */
@@ -47,8 +49,9 @@ static const struct quirk {
     {CORE_PMU_NAME, .flags = PMU_CORE},
     {"cpum_cf", .flags = PMU_CORE},
     {"armv*", .flags = PMU_FIXED_ARM | PMU_NO_EXTENDED_TYPE | PMU_WATCHDOG},
-    {.core_model = "power*", .flags = PMU_FIXED_POWER},
-    {.core_model = "@(intel|amd|x86)-*", .flags = PMU_WATCHDOG},
+    {.core_model = "power*", .flags = PMU_FIXED_POWER | PMU_GENERIC_ALIASES},
+    {.core_model = "@(intel|amd|x86)-*",
+     .flags = PMU_WATCHDOG | PMU_GENERIC_ALIASES | PMU_IGNORES_EXCLUDE_HV},
     {.core_model = "intel*", .flags = PMU_FIXED_INTEL_CORE},
     {.core_model = "!(amd*)", .core_alias = "ref-cycles", .flags = PMU_FIXED_INTEL_CORE},
     {.core_model = "intel-6-@(6[ac]|7[de]|8[cdf]|a[7de]|cf)", .flags = PMU_MODEL_HAS_SLOTS},
@@ -57,6 +60,10 @@ static const struct quirk {
     {.core_alias = "topdown-heavy-ops", .flags = PMU_TOPDOWN_LEVEL_2},
 
     {"uncore*", .flags = PMU_UNCORE | PMU_FIXED_INTEL_UNCORE | PMU_READS_OWN_DIE},
+    /* Skylake to Rocket Lake. Earlier desktop and mobile CPUs cannot move that much. */
+    {"uncore_imc", .model = "intel-6-@(4e|5e|66|7d|7e|8e|9e|a5|a6|a7)",
+     .read_interval_s = CLIENT_IMC_READ_S},
+    {"uncore_?(m3)upi_[1-9]", .model = "intel-6-@(8f|cf)", .flags = PMU_MAY_BE_LINK_0},
     {"*free_running*", .flags = PMU_UNLIMITED},
     {RAPL_PMU_NAME, .flags = PMU_UNLIMITED | PMU_READS_OWN_DIE, .unprobed = UINT64_MAX,
      .read_interval_s = RAPL_READ_S},
@@ -67,6 +74,8 @@ static const struct quirk {
     {"power_core", .flags = PMU_CORE_SCOPE},
     {"amd_@(l2|l3|nb|df|umc_*)", .flags = PMU_AMD_UNCORE, .read_interval_s = AMD_UNCORE_READ_S},
     {"amd_umc_*", .flags = PMU_SATURATES},
+
+    {"ali_drw_*", .flags = PMU_CLEARED_BY_OPEN},
 
     {"nest_*", .flags = PMU_UNLIMITED},
     {"core_imc", .flags = PMU_UNLIMITED | PMU_CORE_SCOPE},

@@ -11,6 +11,8 @@
 #define OPTIONAL_PMU_PREFIX "uncore_"
 #define RAPL_PMU_NAME "power"
 #define SOFTWARE_PMU_NAME "software"
+/* Came into Intel's uncore driver together with the fault of PMU_MAY_BE_LINK_0. */
+#define LINK_0_FAULT_SYMBOL "uncore_find_add_unit"
 
 enum pmu_flag {
     /* Counts a CPU's own work, on that CPU's counters. */
@@ -58,6 +60,12 @@ enum pmu_flag {
     /* Ice Lake to Granite Rapids, whose slots counter a hypervisor may withhold. */
     PMU_MODEL_HAS_SLOTS = 1 << 23,
     PMU_AMD_UNCORE = 1 << 24,
+    /* A generic hardware event has the code of the alias of its name. */
+    PMU_GENERIC_ALIASES = 1 << 25,
+    PMU_IGNORES_EXCLUDE_HV = 1 << 26,
+    /* See driver_faults.c for these two. */
+    PMU_MAY_BE_LINK_0 = 1 << 27,
+    PMU_CLEARED_BY_OPEN = 1 << 28,
 };
 
 struct pmu;

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/hash.h"
 #include "common/text.h"
 
 /* An attribute is at most one page, and POWER's pages are this large. */
@@ -27,14 +28,13 @@ enum {
         va_end(arguments);                                                                         \
     } while (0)
 
-char *sysfs_read(struct pool *pool, const char *path_format, ...)
+/* The trimmed text, in a buffer of ATTRIBUTE_MAX + 1 bytes; or NULL, with errno set. */
+static char *read_into(char *text, const char *path)
 {
-    char path[PATH_MAX], text[ATTRIBUTE_MAX + 1];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), error;
     ssize_t size;
-    int fd, error;
 
-    FORMAT_PATH(path, path_format);
-    if ((fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
+    if (fd < 0)
         return NULL;
     size = read(fd, text, ATTRIBUTE_MAX);
     error = errno;
@@ -43,7 +43,24 @@ char *sysfs_read(struct pool *pool, const char *path_format, ...)
     if (size < 0)
         return NULL;
     text[size] = '\0';
-    return pool_copy(pool, text_trim(text));
+    return text_trim(text);
+}
+
+char *sysfs_read(struct pool *pool, const char *path_format, ...)
+{
+    char path[PATH_MAX], buffer[ATTRIBUTE_MAX + 1], *text;
+
+    FORMAT_PATH(path, path_format);
+    text = read_into(buffer, path);
+    return text ? pool_copy(pool, text) : NULL;
+}
+
+uint64_t sysfs_hash(const char *path)
+{
+    char buffer[ATTRIBUTE_MAX + 1];
+    const char *text = read_into(buffer, path);
+
+    return text ? hash_text(text) : 0;
 }
 
 long sysfs_number(long otherwise, const char *path_format, ...)
@@ -124,6 +141,28 @@ const char *sysfs_read_cached(struct sysfs_cache *cache, const char *path_format
     if (!text && sysfs_error_is_transient(errno))
         cache->error = errno;
     return text;
+}
+
+bool sysfs_may_have_symbol(struct sysfs_cache *cache, const char *procfs, const char *name)
+{
+    bool *found = table_get_text(&cache->files, name);
+    char line[1024];
+    FILE *symbols;
+
+    if (found)
+        return *found;
+    if (!(symbols = fopen(pool_printf(&cache->pool, "%s/kallsyms", procfs), "re"))) {
+        if (sysfs_error_is_transient(errno))
+            cache->error = errno;
+        return errno != ENOENT;
+    }
+    found = pool_new(&cache->pool, bool);
+    while (!*found && fgets(line, sizeof(line), symbols))
+        *found = strstr(line, name) != NULL;
+    *found |= ferror(symbols) != 0;
+    fclose(symbols);
+    table_put_text(&cache->pool, &cache->files, pool_copy(&cache->pool, name), found);
+    return *found;
 }
 
 void sysfs_cache_clear(struct sysfs_cache *cache)

@@ -27,6 +27,8 @@ typedef LIST(struct sysfs_file) sysfs_listing;
 sysfs_listing sysfs_list(struct pool *pool, const char *path_format, ...) PRINTF_LIKE(2);
 /* 0 if there is no such file. */
 uint64_t sysfs_inode(const char *path);
+/* A hash of a short file, or 0 if it cannot be read. It allocates nothing. */
+uint64_t sysfs_hash(const char *path);
 /* Where a file system of this type is mounted, with the option unless that is NULL; or NULL. */
 char *sysfs_mount_point(struct pool *pool, const char *type, const char *option);
 
@@ -39,4 +41,6 @@ struct sysfs_cache {
 
 const char *sysfs_read_cached(struct sysfs_cache *cache, const char *path_format, ...)
     PRINTF_LIKE(2);
+/* Whether kallsyms lists the function, or is there but cannot be read. */
+bool sysfs_may_have_symbol(struct sysfs_cache *cache, const char *procfs, const char *name);
 void sysfs_cache_clear(struct sysfs_cache *cache);

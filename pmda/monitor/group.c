@@ -56,6 +56,7 @@ void group_apply_plan(struct group *group, const struct planned_group *planned)
     group->event_cpu = planned->event_cpu;
     group->target = planned->target->kind;
     group->splittable = planned->layout->splittable;
+    group->time_stops_in_guests = planned->layout->members.at[0]->time_stops_in_guests;
     group->counters = group_layout_counters(planned->layout);
     group->duty_cycle = planned->duty_cycle;
     group->rotation = (struct rotation){

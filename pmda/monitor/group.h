@@ -46,12 +46,14 @@ struct group {
     struct interval seen;     /* and at the last read of any kind */
     uint64_t stalled_ns;      /* enabled time since it last ran */
     uint64_t advanced_at;     /* when its enabled time was last seen to grow */
+    uint64_t system_id;       /* at the last read, for a hypervisor's PMU; 0 if it is not known */
 
     /* From the plan. */
     const struct pmu *pmu;
     struct event_cpu event_cpu;
     enum target_kind target;
     bool splittable;
+    bool time_stops_in_guests; /* as in struct evsel */
     unsigned counters;
     double duty_cycle;
     struct rotation rotation;

@@ -109,6 +109,17 @@ static bool hypervisor_leapt(struct group *group, const struct reading *reading,
     return leapt;
 }
 
+/* Returns whether the partition has migrated since the last call, so that any count may leap. */
+static bool update_system_id(struct group *group)
+{
+    uint64_t last = group->system_id;
+
+    if (!group->pmu->system_id_path)
+        return false;
+    group->system_id = sysfs_hash(group->pmu->system_id_path) ?: last;
+    return last && group->system_id != last;
+}
+
 /* Whether the counts, though they were read, say nothing of the interval. */
 static bool is_unusable(struct group *group, const struct reading *reading, uint64_t enabled_ns)
 {
@@ -117,7 +128,9 @@ static bool is_unusable(struct group *group, const struct reading *reading, uint
     /* The agent was held up for so long that the driver may have missed a wrap. */
     if (read_interval_ns)
         return enabled_ns > 2 * read_interval_ns;
-    return pmu_has(group->pmu, PMU_HYPERVISOR) && hypervisor_leapt(group, reading, enabled_ns);
+    if (!pmu_has(group->pmu, PMU_HYPERVISOR))
+        return false;
+    return update_system_id(group) || hypervisor_leapt(group, reading, enabled_ns);
 }
 
 /* All members start afresh, since a leap too small to show in one is just as wrong. */
@@ -165,6 +178,7 @@ static struct interval take_baseline(struct group *group, const struct reading *
     struct interval missed = {.enabled_ns = since_credited(group, reading).enabled_ns};
     uint64_t increase;
 
+    update_system_id(group);
     /* Any longer, and the read at the start has failed: that time is missed like any other. */
     if (missed.enabled_ns <= group->rotation.stall_limit_ns)
         missed.enabled_ns = 0;
@@ -242,8 +256,23 @@ static bool has_frozen(struct group *group, struct reading *reading, uint64_t no
 
     if (times_of(reading).enabled_ns > group->seen.enabled_ns || !group_has_baseline(group))
         group->advanced_at = now;
+    /* A guest may have had the CPU for the whole interval. */
+    if (group->time_stops_in_guests && !intermittent)
+        group->advanced_at = now;
     reading->is_idle = intermittent && now > group->advanced_at + group->rotation.stall_limit_ns;
     return !intermittent && now > group->advanced_at + FROZEN_NS;
+}
+
+/*
+ * A read while a guest runs takes the time since the guest was entered for time off the counters,
+ * and the kernel takes that back at the exit. The most that was ever seen is kept, so that the
+ * enabled time does not fall, and such moments do not add up to an estimate.
+ */
+static void keep_time_off_counters(const struct group *group, struct reading *reading)
+{
+    uint64_t least = times_of(reading).running_ns + group->seen.enabled_ns - group->seen.running_ns;
+
+    reading->words[READ_ENABLED] = MAX(times_of(reading).enabled_ns, least);
 }
 
 /* False if the group is now failing or lost. */
@@ -260,6 +289,8 @@ static bool take_reading(struct group *group, struct reading *reading, uint64_t 
         group_fail(group, (int)-got);
         return false;
     }
+    if (whole && group->time_stops_in_guests)
+        keep_time_off_counters(group, reading);
     if (!whole || times_fell(group, reading) || has_frozen(group, reading, now)) {
         group->statistics->errors++;
         if (!whole && got == READ_COUNTS + 1 && !times_fell(group, reading) &&

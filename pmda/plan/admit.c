@@ -6,6 +6,7 @@
 
 #include "common/hash.h"
 #include "plan/capacity.h"
+#include "plan/spellings.h"
 
 struct admitter {
     struct plan *plan;
@@ -15,6 +16,7 @@ struct admitter {
     member_list all_members;
     struct table admitted; /* the pairs of member and CPU map that have descriptors */
     size_t descriptors;
+    struct table spellings;
 };
 
 bool open_error_is_transient(int error)
@@ -35,14 +37,16 @@ static struct admission *admission_of(struct admitter *admitter, const struct ev
 static struct member member_for(struct admitter *admitter, const struct event *event,
                                 const struct evsel *evsel)
 {
-    struct member member = {.key = {.pmu = evsel->pmu->id, .encoding = evsel->encoding},
-                            .target = admitter->request->attributes ? TARGET_SYSTEM : event->target,
-                            .pmu = evsel->pmu,
-                            .counter_class = evsel->counter_class,
-                            .name = event->name};
+    struct member member = {
+        .key = {.pmu = evsel->pmu->id, .encoding = spellings_choose(&admitter->spellings, evsel)},
+        .target = admitter->request->attributes ? TARGET_SYSTEM : event->target,
+        .pmu = evsel->pmu,
+        .counter_class = evsel->counter_class,
+        .name = event->name,
+        .time_stops_in_guests = evsel->time_stops_in_guests};
 
-    if (admission_of(admitter, evsel)->counts_guests)
-        member.key.encoding.flags &= (uint16_t)~EXCLUDE_GUEST;
+    if (admission_of(admitter, evsel)->guests_are_inverted)
+        member.key.encoding.flags ^= EXCLUDE_GUEST;
     return member;
 }
 
@@ -96,20 +100,35 @@ static int try_evsel(struct admitter *admitter, const struct event *event,
     return try_opening(admitter, &trial, evsel);
 }
 
-/* Some PMUs take no exclude bit. As in perf, ours is then dropped; one that was asked for is not.
- */
+/* Some PMUs take no exclude bit, and Apple's needs EXCLUDE_GUEST. As in perf, a default yields. */
+static bool may_be_about_guests(const struct evsel *evsel, int error)
+{
+    if (evsel->guests_are_chosen || evsel->time_stops_in_guests || !pmu_has(evsel->pmu, PMU_CORE))
+        return false;
+    return error == (evsel->encoding.flags & EXCLUDE_GUEST ? EINVAL : EOPNOTSUPP);
+}
+
 static void try_alone(struct admitter *admitter, const struct event *event,
                       const struct evsel *evsel)
 {
     struct admission *admission = admission_of(admitter, evsel);
     int error = try_evsel(admitter, event, evsel);
 
-    if (error == EINVAL && evsel->guests_excluded_by_default) {
-        admission->counts_guests = true;
+    if (may_be_about_guests(evsel, error)) {
+        admission->guests_are_inverted = true;
         error = try_evsel(admitter, event, evsel);
     }
     if (error)
         *admission = (struct admission){.result = REFUSED_BY_KERNEL, .error = error};
+}
+
+/* These get no trial open either, which may disturb the PMU's other users. */
+static void refuse_faulty(struct admitter *admitter, const event_list *events)
+{
+    list_each (event, events)
+        list_each (evsel, &(*event)->evsels)
+            if (evsel->pmu->fault)
+                admission_of(admitter, evsel)->result = REFUSED_FAULTY_DRIVER;
 }
 
 static int try_whole(struct admitter *admitter, const event_list *explicit_group,
@@ -156,9 +175,11 @@ static void try_explicit_group(struct admitter *admitter, const event_list *expl
 {
     struct table tried = {0};
 
+    refuse_faulty(admitter, explicit_group);
     list_each (event, explicit_group)
         list_each (evsel, &(*event)->evsels)
-            if (table_add(admitter->scratch, &tried, &evsel->pmu->id, sizeof(evsel->pmu->id)))
+            if (!evsel->pmu->fault &&
+                table_add(admitter->scratch, &tried, &evsel->pmu->id, sizeof(evsel->pmu->id)))
                 try_explicit_group_on(admitter, explicit_group, evsel);
 }
 
@@ -229,9 +250,10 @@ static void try_each(struct admitter *admitter, const event_list *events)
 {
     bool refused = false;
 
+    refuse_faulty(admitter, events);
     list_each (event, events) {
         list_each (evsel, &(*event)->evsels) {
-            if (!pmu_has(evsel->pmu, PMU_UNLIMITED))
+            if (!pmu_has(evsel->pmu, PMU_UNLIMITED) && !evsel->pmu->fault)
                 try_alone(admitter, *event, evsel);
             refused |= admission_of(admitter, evsel)->result != ADMITTED;
         }
@@ -293,6 +315,7 @@ struct admitted admit_events(struct plan *plan, const struct plan_request *reque
 
     plan->admissions =
         pool_alloc(&plan->pool, request->events->evsel_count, sizeof(*plan->admissions));
+    admitter.spellings = spellings_find(scratch, all);
     for (size_t i = 0, count; i < all->count; i += count) {
         for (count = 1; i + count < all->count && go_together(all->at[i], all->at[i + count]);)
             count++;

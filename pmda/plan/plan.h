@@ -29,6 +29,7 @@ struct member {
     struct member *last_copy;  /* in copy 0 */
     section_set sections;      /* of the cgroups that it is counted for */
     bool must_lead;
+    bool time_stops_in_guests; /* as in struct evsel */
 };
 
 typedef LIST(struct member *) member_list;
@@ -79,8 +80,9 @@ enum admission_result {
     REFUSED_SIBLING,    /* the kernel will not open another event of its explicit group */
     REFUSED_GROUP_SIZE, /* its explicit group does not fit */
     REFUSED_NO_DESCRIPTORS,
-    REFUSED_NO_COLUMN,    /* BPF attributes as many events as it may */
-    REFUSED_WITH_FORMULA, /* it is of no use, as another event of its formula is refused */
+    REFUSED_NO_COLUMN,     /* BPF attributes as many events as it may */
+    REFUSED_FAULTY_DRIVER, /* its PMU's counts would be wrong */
+    REFUSED_WITH_FORMULA,  /* it is of no use, as another event of its formula is refused */
 };
 
 /* A weak group whose events are in several groups, on some CPU. */
@@ -96,7 +98,7 @@ struct admission {
     int error;                 /* errno, if it was refused */
     struct member *member;     /* NULL if the planner left it out */
     const struct split *split; /* the first of its weak groups to have been split, or NULL */
-    bool counts_guests;        /* the PMU refused the EXCLUDE_GUEST that it had by default */
+    bool guests_are_inverted;  /* the PMU takes it only with EXCLUDE_GUEST the other way */
 };
 
 struct fit_test {

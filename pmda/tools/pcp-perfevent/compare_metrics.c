@@ -10,6 +10,7 @@
 #include "collector/interval.h"
 #include "common/text.h"
 #include "event/formula.h"
+#include "tools/pcp-perfevent/perf_events.h"
 #include "tools/pcp-perfevent/perf_metrics.h"
 
 #define LONGEST_WINDOW_NS (2 * SECOND)
@@ -33,7 +34,8 @@ enum moment {
 struct candidate {
     const struct series *series;
     const struct formula_part *part;
-    size_t position; /* among the values of the total */
+    size_t position;       /* among the values of the total */
+    const char *modifiers; /* that follow its name for perf: ":GH", ":H" or nothing */
 };
 
 typedef LIST(struct candidate) candidate_list;
@@ -136,11 +138,17 @@ static bool is_by_instance(const struct candidate *candidate)
     return strchr(candidate->part->definition->value.text, '?') != NULL;
 }
 
+static const char *name_for_perf(struct pool *pool, const struct candidate *candidate)
+{
+    return pool_printf(pool, "%s%s", candidate->series->output->formula->perf_name,
+                       candidate->modifiers);
+}
+
 static void judge_candidate(struct comparison *comparison, const struct window *window,
                             const struct candidate *candidate)
 {
     const struct series *series = candidate->series;
-    const char *perf_name = series->output->formula->perf_name;
+    const char *perf_name = name_for_perf(comparison->pool, candidate);
 
     if (!is_by_instance(candidate)) {
         judge(comparison, window, candidate->part, series->total, candidate->position, perf_name);
@@ -174,7 +182,7 @@ static bool count_window(const struct runs *runs, const candidate_list *batch,
     uint64_t began;
 
     list_each (candidate, batch)
-        list_add(pool, &names, candidate->series->output->formula->perf_name);
+        list_add(pool, &names, name_for_perf(pool, candidate));
     comparison_read_all(runs->comparison);
     perf_metrics_start(&perf, pool, &runs->abilities, &names, batch->at[0].part->core, runs->cpus);
     if (!perf_tell(&perf, "ping")) {
@@ -210,7 +218,7 @@ static candidate_list judge_batch(struct comparison *comparison, const struct wi
 
     list_each (candidate, batch) {
         if (is_by_instance(candidate) ||
-            perf_report_find(&window->report, candidate->series->output->formula->perf_name))
+            perf_report_find(&window->report, name_for_perf(comparison->pool, candidate)))
             judge_candidate(comparison, window, candidate);
         else
             list_add(comparison->pool, &lost, *candidate);
@@ -243,8 +251,24 @@ static void compare_batch(const struct runs *runs, candidate_list batch)
         comparison_skip(comparison, name_of(comparison->pool, batch.at),
                         pool_printf(comparison->pool,
                                     "perf cannot count it; try perf stat -a -M %s",
-                                    batch.at->series->output->formula->perf_name));
+                                    name_for_perf(comparison->pool, batch.at)));
     }
+}
+
+/* Makes perf treat guests as the metric's core events do, if its default is another. */
+static const char *modifiers_for(const struct runs *runs, const struct formula_part *part)
+{
+    list_each (input, &part->program.inputs) {
+        list_each (operand, &(*input)->operands) {
+            const struct encoding *encoding = &operand->evsel->encoding;
+            bool excludes_guests = encoding->flags & EXCLUDE_GUEST;
+
+            if (pmu_has(operand->evsel->pmu, PMU_CORE) && !operand->evsel->guests_are_chosen &&
+                excludes_guests != runs->abilities.excludes_guests)
+                return pool_printf(runs->comparison->pool, ":%s", perf_guest_letters(encoding));
+        }
+    }
+    return "";
 }
 
 /* perf is asked for one core type at a time, as it prints the same name for both. */
@@ -257,6 +281,7 @@ static void compare_core_type(const struct runs *runs, const candidate_list *all
     list_each (candidate, all) {
         if (candidate->part->core != core)
             continue;
+        candidate->modifiers = modifiers_for(runs, candidate->part);
         if (perf_metrics_has(pool, &runs->abilities, candidate->series->output->formula->perf_name))
             list_add(pool, &known, *candidate);
         else
@@ -283,7 +308,7 @@ static candidate_list find_candidates(const struct comparison *comparison)
             list_each (value, &total->values)
                 if (!part->core || strcmp(value->instance->name, part->core->name) == 0)
                     list_add(comparison->pool, &candidates,
-                             {series, part, (size_t)(value - total->values.at)});
+                             {series, part, (size_t)(value - total->values.at), ""});
     }
     return candidates;
 }

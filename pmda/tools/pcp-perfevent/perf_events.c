@@ -7,6 +7,7 @@
 
 #include "common/text.h"
 #include "event/generic.h"
+#include "event/modifiers.h"
 
 #define LEADER "only_a_leader"
 
@@ -27,6 +28,13 @@ static void try_generic(void *state, const char *name, uint32_t type, const char
         search->name = name;
 }
 
+const char *perf_guest_letters(const struct encoding *encoding)
+{
+    if (encoding->flags & EXCLUDE_GUEST)
+        return "H";
+    return encoding->flags & EXCLUDE_HOST ? "G" : "GH";
+}
+
 static const char *spell_evsel(struct pool *pool, const struct evsel *evsel, bool hybrid)
 {
     const struct encoding *encoding = &evsel->encoding;
@@ -38,8 +46,7 @@ static const char *spell_evsel(struct pool *pool, const struct evsel *evsel, boo
         letters = pool_printf(pool, "%s%s%s", flags & EXCLUDE_USER ? "" : "u",
                               flags & EXCLUDE_KERNEL ? "" : "k", flags & EXCLUDE_HV ? "" : "h");
     if (pmu_has(evsel->pmu, PMU_CORE))
-        letters = pool_printf(pool, "%s%s%s", letters, flags & EXCLUDE_GUEST ? "" : "G",
-                              flags & EXCLUDE_HOST ? "" : "H");
+        letters = pool_printf(pool, "%s%s", letters, perf_guest_letters(encoding));
     generic_each(pool, try_generic, &search);
     if (search.name && hybrid)
         return pool_printf(pool, "%s/%s/%s", evsel->pmu->name, search.name, letters);
@@ -68,12 +75,25 @@ static bool takes_config_spelling(const struct event *event)
             first->alias->scale == 0);
 }
 
+/* perf left guests out by default up to 6.12, so a core event always says what it wants. */
+static const char *config_spelling(struct pool *pool, const struct event *event)
+{
+    const struct evsel *first = event->evsels.at;
+    const char *name = event->perf_name, *colon = strrchr(name, ':');
+    bool takes_letters = strchr(name, '/') || (colon && modifiers_valid(colon + 1));
+
+    if (first->guests_are_chosen || !pmu_has(first->pmu, PMU_CORE))
+        return name;
+    return pool_printf(pool, "%s%s%s", name, takes_letters ? "" : ":",
+                       perf_guest_letters(&first->encoding));
+}
+
 const char *perf_spelling(struct pool *pool, const struct event *event)
 {
     text_list spellings = {0};
 
     if (takes_config_spelling(event))
-        return event->perf_name;
+        return config_spelling(pool, event);
     list_each (evsel, &event->evsels) {
         const char *spelling = spell_evsel(pool, evsel, event->evsels.count > 1);
 

@@ -7,6 +7,8 @@
 
 /* How perf is given an event: in the config's own words wherever those are perf's. */
 const char *perf_spelling(struct pool *pool, const struct event *event);
+/* The modifiers that make any perf count the guests, the host or both, as this does. */
+const char *perf_guest_letters(const struct encoding *encoding);
 /* The filter may be NULL. */
 void perf_events_start(struct perf *perf, struct pool *pool, const char *events, const char *filter,
                        const char *cpus);

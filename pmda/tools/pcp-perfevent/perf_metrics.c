@@ -23,7 +23,10 @@ static const char *output_of(struct pool *pool, const char *const *arguments)
 
 struct perf_abilities perf_metrics_probe(struct pool *pool)
 {
+    const char *const show_defaults[] = {"stat", "-vv", "-e", "dummy", "true", NULL};
+
     return (struct perf_abilities){
+        .excludes_guests = strstr(output_of(pool, show_defaults), " exclude_guest ") != NULL,
         .metrics = output_of(pool, (const char *[]){"list", "--raw-dump", "metric", NULL}),
         .can_omit_thresholds =
             strstr(output_of(pool, (const char *[]){"stat", "-h", NULL}), NO_THRESHOLD) != NULL};

@@ -8,6 +8,7 @@
 struct perf_abilities {
     const char *metrics; /* their names, with a blank on either side of each */
     bool can_omit_thresholds;
+    bool excludes_guests; /* unless a modifier says otherwise */
 };
 
 struct perf_value {

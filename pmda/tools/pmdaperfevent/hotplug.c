@@ -31,11 +31,17 @@ static void give_up(int *fd, struct problems *problems)
 
 int hotplug_open(struct problems *problems)
 {
-    /* A message begins "ACTION@PATH". Only "online" and "offline" may wake the agent. */
+    /*
+     * A message begins "ACTION@PATH". Only "online", "offline" and "add@/module/kvm_" may wake the
+     * agent.
+     */
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, WORD('o', 'n', 'l', 'i'), 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, WORD('o', 'f', 'f', 'l'), 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, WORD('o', 'n', 'l', 'i'), 5, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, WORD('o', 'f', 'f', 'l'), 4, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, WORD('a', 'd', 'd', '@'), 0, 2),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, sizeof("add@/module/") - 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, WORD('k', 'v', 'm', '_'), 1, 0),
         BPF_STMT(BPF_RET | BPF_K, 0),
         BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
     };
@@ -68,6 +74,7 @@ void hotplug_read(int *fd, struct collector *collector, struct problems *problem
         else if (size < 0)
             break;
     }
+    collector_kvm_changed(collector);
 }
 
 void hotplug_poll(struct collector *collector)
@@ -85,4 +92,5 @@ void hotplug_poll(struct collector *collector)
                 collector_cpu_changed(collector, (int)cpu);
     }
     pool_free(&scratch);
+    collector_kvm_changed(collector);
 }

@@ -89,6 +89,13 @@ def _attribute(fields: dict[str, str]) -> Attribute:
                      if int(fields.get(name, "0"), 0))
 
 
+def _with_todays_default(spelling: str, perfs: set[Attribute]) -> set[Attribute]:
+    """Up to 6.12 perf leaves guests out even if no modifier says so."""
+    if re.search(r"[:/][a-zA-Z]*H[a-zA-Z]*([,}]|$)", spelling):
+        return perfs
+    return {attribute - {("exclude_guest", 1)} for attribute in perfs}
+
+
 def perf_attributes(spellings: list[str], env: dict[str, str],
                     perf: str | Path = "perf") -> list[set[Attribute]]:
     """What perf ends up opening for each spelling, or first tries if the kernel refuses."""
@@ -109,6 +116,8 @@ def perf_attributes(spellings: list[str], env: dict[str, str],
         tried.append(_attribute(fields))
         if re.search(r"^sys_perf_event_open: .* = \d+$", block, re.MULTILINE):
             opened.append(tried[-1])
+    if perf_version(perf) <= (6, 12):
+        return list(map(_with_todays_default, spellings, found))
     return found
 
 
@@ -130,9 +139,7 @@ def perf_version(perf: str | Path = "perf") -> tuple[int, int]:
 
 
 def _as_newer_perf(spelling: str, ours: set[Attribute]) -> set[Attribute]:
-    """It counts guests unless a modifier says otherwise, and adds topdown's leader itself."""
-    if not re.search(r"[:/][a-zA-Z]*H[a-zA-Z]*([,}]|$)", spelling):
-        ours = {attribute - {("exclude_guest", 1)} for attribute in ours}
+    """It adds topdown's leader itself."""
     is_metric = any(0x8000 <= dict(attribute).get("config", 0) <= 0x8700 for attribute in ours)
     return ours | {SLOTS} if "topdown-" in spelling and is_metric else ours
 

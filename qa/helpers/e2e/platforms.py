@@ -42,6 +42,10 @@ class Facts:
         return Facts(self.counts, {name: values for name, values in self.outputs.items()
                                    if name.split(".")[0] in bundles})
 
+    def without(self, *outputs: str) -> "Facts":
+        return Facts(self.counts, {name: values for name, values in self.outputs.items()
+                                   if name not in outputs})
+
     def check(self, served: dict[str, Values]) -> None:
         """Asserts that exactly these outputs and their totals were served."""
         expected: dict[str, Values] = dict(self.outputs)
@@ -272,7 +276,8 @@ def power_core(where: Weights, codes: tuple[int, ...], cache: dict[int, int]) ->
 
 
 def power9_core(where: Weights) -> Facts:
-    return power_core(where, (0x02, 0x1e, 0x10068, 0x400f6), {0x2c04e: 70, 0x4c042: 27})
+    return power_core(where, (0x02, 0x1e, 0x4d05e, 0x400f6),
+                      {0x2c04e: 70, 0x4c042: 27}).without("branch.branches")
 
 
 def hv_memory(chips: int, stride: int, read_bytes: int, write_bytes: int) -> Facts:
@@ -294,7 +299,8 @@ ZEN_MEMORY = memory(20, 4, 0x10a, 0x20a, {"UMC0/0": 1, "UMC0/1": 2, "UMC1/2": 15
 SPR_MEMORY = memory(20, 4, 0xcf05, 0xf005, units("iMC", 4))
 SUBCHANNEL_MEMORY = (SPR_MEMORY + pmu(20, {0xcf06: 10, 0xf006: 1}, boxes=4)
                      + moved(units("iMC", 4), read=110 * 64, write=31 * 64))
-XEON6_UNCORE = SUBCHANNEL_MEMORY + upi() + pcie(7 << 48, 8, IIO_READ_BY_CPU, [""] * 12, {})
+XEON6_UNCORE = SUBCHANNEL_MEMORY + upi() + pcie(7 << 48, 8, IIO_READ_BY_CPU, [""] * 12, {}).without(
+    "pcie.cpu_read", "pcie_ports.cpu_read")
 
 # Everything that the shipped bundles give on each machine.
 PLATFORMS = {

@@ -6,6 +6,7 @@ set_parameter() takes these, and each test starts with them reset:
 load            percent of the rates in rates.py at which everything counts, energy included. With
                 8640000, a second holds a day's counts. To make a day pass, see pass_time().
 stall           percent of retiring slots that are back-end bound instead, from Ice Lake on
+guest_percent   on AMD, how much of the work is done in virtual machines; not reset
 watts           what the first package or die draws at a load of 100
 platform_watts  the same for energy-psys, which is dead at 0
 failing         1: every hypervisor call fails

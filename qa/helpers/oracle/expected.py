@@ -10,7 +10,7 @@ from math import prod
 from pathlib import Path
 from typing import Callable, Iterable
 
-from e2e.perf_syntax import perf_attributes
+from e2e.perf_syntax import Attribute, perf_attributes
 from e2e.scripted import ROUND_SECONDS, seeded_count
 from harness.client import Values
 from harness.machine import PMUS, parse_cpus
@@ -82,11 +82,13 @@ class Expected:
         # perf's time grows with the square of the number of its events.
         encoded = [attributes for first in range(0, len(asked), 250)
                    for attributes in perf_attributes(spellings[first:first + 250], perf_env, PERF)]
+        written = {fields for attributes in encoded for fields in attributes}
         for (event, number), attributes in zip(asked, encoded):
             assert attributes, event
             self._counters.setdefault(event, []).extend(
                 counter for fields in attributes
-                for counter in self._counters_of(dict(fields), event, number))
+                for counter in self._counters_of(
+                    self._opened(dict(fields), written), event, number))
 
     def values(self, metric: Metric, text: str, round_number: int) -> tuple[Values, Values]:
         """Of its formula or its threshold: by instance, and in total."""
@@ -110,10 +112,22 @@ class Expected:
         factors = ["sockets", "chipspersocket"] if "chip=?" in event else ["coresperchip"]
         return range(prod(int(self._read(f"{PMUS}/hv_24x7/interface/{name}")) for name in factors))
 
+    def _pmu_of(self, attribute: dict[str, int]) -> Path:
+        kind, config = attribute.get("type", _GENERIC), attribute.get("config", 0)
+        return self._pmus.get(config >> 32 or _RAW if kind == _GENERIC else kind, Path("cpu"))
+
+    def _opened(self, attribute: dict[str, int], written: set[Attribute]) -> dict[str, int]:
+        """Generic cycles share the counter of the PMU's own code, if that is counted too."""
+        alias = self._pmu_of(attribute) / "events/cpu-cycles"
+        if "type" in attribute or attribute.get("config", 0) & 0xffffffff or not alias.exists():
+            return attribute
+        own = attribute | {"type": int((alias.parents[1] / "type").read_text()),
+                           "config": int(alias.read_text().removeprefix("event="), 0)}
+        return own if frozenset(own.items()) in written else attribute
+
     def _counters_of(self, attribute: dict[str, int], event: str,
                      number: int | None) -> list[Counter]:
-        kind, config = attribute.get("type", _GENERIC), attribute.get("config", 0)
-        pmu = self._pmus.get(config >> 32 or _RAW if kind == _GENERIC else kind, Path("cpu"))
+        config, pmu = attribute.get("config", 0), self._pmu_of(attribute)
         if number is not None:
             scope = "chip" if "chip=?" in event else "hypervisor core"
         elif pmu.name == "cstate_core" or (pmu / "format/any").exists() and config & _ANY_THREAD:

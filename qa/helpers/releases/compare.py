@@ -77,9 +77,13 @@ def assert_kept(old: Metadata, new: Metadata) -> None:
     assert not changes, "\n".join([f"{len(changes)} differences from the release:", *changes[:30]])
 
 
-def assert_same_metadata(release: Build, stack: Stack) -> set[str]:
-    """Runs both agents in turn, each without a state file. Gives the release's metric names."""
-    old = metadata(release.start(stack).client)
+def assert_same_metadata(release: Build, stack: Stack, withdrawn: str = "") -> set[str]:
+    """Runs both agents in turn, each without a state file. Gives the release's metric names.
+
+    `withdrawn` matches the names that the release served with wrong values, and that may be gone.
+    """
+    old = {key: value for key, value in metadata(release.start(stack).client).items()
+           if not (withdrawn and re.search(withdrawn, " ".join(key)))}
     stack.stop()
     stack.state_file.unlink()
     assert_kept(old, metadata(CURRENT.start(stack).client))

@@ -184,6 +184,8 @@ static void update_times(struct open_event *group)
 {
     uint64_t now = clock_now(), elapsed = is_active(group) ? now - group->updated_at : 0;
 
+    if (group->encoding.flags & EXCLUDE_GUEST)
+        elapsed -= elapsed * simulated.guest_percent / 100;
     if (elapsed && !group->turns.ticks)
         group->turns = turns_of(group);
     group->enabled_ns += elapsed;
@@ -338,6 +340,15 @@ bool simulated_is_online(int cpu)
     return !state.offline[cpu];
 }
 
+size_t simulated_count_open(bool (*matches)(const struct encoding *encoding))
+{
+    size_t count = 0;
+
+    for (size_t fd = 0; fd < state.room; fd++)
+        count += state.events[fd] && matches(&state.events[fd]->encoding);
+    return count;
+}
+
 struct event_reading simulated_reading(int fd)
 {
     const struct open_event *event = state.events[fd];
@@ -369,7 +380,7 @@ long kernel_read(int fd, uint64_t *words, size_t most)
             return -ENODATA;
     update_times(event);
     words[READ_MEMBERS] = members;
-    words[READ_ENABLED] = event->enabled_ns;
+    words[READ_ENABLED] = event->enabled_ns + simulated.in_guest_ns;
     words[READ_RUNNING] = event->running_ns;
     for (size_t i = 0; i < members; i++)
         words[READ_COUNTS + i] = count_at(event->rates[i], event->running_ns);

@@ -31,6 +31,10 @@ struct simulated {
     /* Optional: what a group read gives in place of the true count since the open. */
     uint64_t (*distort)(const struct encoding *encoding, uint64_t count);
 
+    /* Under a mediated PMU: the share of the time that events with EXCLUDE_GUEST do not see. */
+    unsigned guest_percent;
+    uint64_t in_guest_ns; /* how long the guest has been running, which a read adds to enabled */
+
     int read_error;            /* every group read fails with this errno */
     bool reads_backwards;      /* every count is read as if the hypervisor had returned 0 */
     uint64_t open_ns, read_ns; /* how long each call takes */
@@ -53,6 +57,7 @@ void simulated_set_idle(int cpu, bool idle);
 /* Going offline breaks the CPU's groups up, for good. */
 void simulated_set_online(int cpu, bool online);
 bool simulated_is_online(int cpu);
+size_t simulated_count_open(bool (*matches)(const struct encoding *encoding));
 /* What BPF would read of any member of a group. */
 struct event_reading simulated_reading(int fd);
 /* Whether each event can have a counter of its own among those in its mask. */

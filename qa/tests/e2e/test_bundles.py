@@ -48,13 +48,6 @@ TREMONT_ALIASES = """[cpu]
     events/topdown-bad-spec = event=0x73,umask=0x6
     events/topdown-fe-bound = event=0x71,umask=0x0
     events/topdown-be-bound = event=0x74,umask=0x0"""
-YITIAN = """[ali_drw_{21000,40021080}] type=20
-    cpumask = 0
-    format/event = config:0-7
-    events/hif_wr = config=0x1
-    events/hif_rd = config=0x2
-    events/hif_rmw = config=0x3
-"""
 IMX9 = """[imx9_ddr0] type=20
     cpumask = 0
     format/event = config:0-7,16-23
@@ -137,9 +130,6 @@ RELATIVES = {
         [], memory(20, 1, 0x20ff, 0x30ff, {"iMC0": 1})),
     "knights-landing": ("skylake-sp", model(0, 6, 0x57), CHANNEL_ALIASES,
                         memory(20, 6, 0x103, 0x203, platforms.units("iMC", 6))),
-    "yitian-710": ("neoverse", YITIAN, [],
-                   pmu(20, {1: 30, 2: 100, 3: 4}, boxes=2)
-                   + moved({"DRW21000": 1, "DRW40021080": 2}, read=64 * 100, write=64 * 34)),
     "imx93": ("big-little", IMX9 + "events/eddrtq_pm_rd_beat_filt = event=0x49,counter=4", [],
               pmu(20, {0x10 + n: 100 + n * n for n in range(10)})
               + moved({"DDR": 1}, read=16 * 100, write=32 * (5 + 9 + 13 + 17))),

@@ -18,13 +18,6 @@ DEFAULT = (ROOT / "config/perfevent.conf").read_text()
 EVERYWHERE = ["os", "ipc", "branch", "memory", "power"]
 TOPDOWN_EVENTS = {"icelake-sp": 5, "sapphire-rapids": 9, "sapphire-rapids-vm": 4}
 
-INTEL_REFERENCE = {(4, 0x300): 800}
-REFERENCE_CYCLES = {
-    "skylake-sp": INTEL_REFERENCE, "icelake-sp": INTEL_REFERENCE, "sparse": INTEL_REFERENCE,
-    "sapphire-rapids": INTEL_REFERENCE, "alder-lake": INTEL_REFERENCE | {(10, 0x300): 800},
-    "sapphire-rapids-vm": INTEL_REFERENCE, "zen4": {(4, 0x100000120): 800},
-}
-
 
 def assert_no_complaint(stack):
     assert stack.client.value("perfevent.status.config.errors") == 0, problems(stack)
@@ -34,8 +27,7 @@ def assert_no_complaint(stack):
 @pytest.mark.parametrize("machine", ALL_MACHINES)
 def test_described_machine(new_stack, machine):
     facts = PLATFORMS[machine].only(*EVERYWHERE, *["topdown"] * (machine in TOPDOWN_EVENTS))
-    reference = REFERENCE_CYCLES.get(machine, {})
-    stack = scripted_stack(new_stack, DEFAULT, describe(machine), facts.counts | reference).start()
+    stack = scripted_stack(new_stack, DEFAULT, describe(machine), facts.counts).start()
     facts.check(count(stack))
     assert_no_complaint(stack)
 
@@ -46,20 +38,17 @@ def test_described_machine(new_stack, machine):
         assert "INSTRUCTIONS_RETIRED.value" not in events
         return
     assert events["INSTRUCTIONS_RETIRED.value"] == facts.outputs["ipc.instructions"]
-    assert events["UNHALTED_REFERENCE_CYCLES.value"] == {
-        cpu: cycles * 8 // 10 if reference else cycles
-        for cpu, cycles in facts.outputs["ipc.cycles"].items()}
+    assert events["UNHALTED_REFERENCE_CYCLES.value"] == facts.outputs["ipc.cycles"]
 
-    # Instructions, cycles, two branch events and perhaps reference cycles fit beside the NMI
-    # watchdog on all of these; slots and its pseudo events take no general counter.
+    # Instructions, cycles and two branch events fit beside the NMI watchdog on all of these;
+    # slots and its pseudo events take no general counter.
     core_events = Counter()
     for group, size in stack.client.fetch("perfevent.group.size").items():
         if re.match("cpu|armv8", group):
             core_events[group.split("/")[1]] += size
     topdown = TOPDOWN_EVENTS.get(machine, 0)
-    branch = 2 * ("branch" in facts.bundles)
-    assert core_events == dict.fromkeys(facts.outputs["ipc.cycles"],
-                                        2 + branch + bool(reference) + topdown)
+    branch = len(facts.outputs.keys() & {"branch.branches", "branch.misses"})
+    assert core_events == dict.fromkeys(facts.outputs["ipc.cycles"], 2 + branch + topdown)
 
 
 @needs_two_cpus

@@ -81,7 +81,7 @@ def test_a_formula_is_listed_once_and_each_line_has_its_cost(new_stack):
         "metric.total.cpi", "metric.total.faults", "metric.total.ipc"]
     assert section(report, r"Cost of \[metrics\]").splitlines() == [
         "  line 2: 1 formula, 2 events, at least 1 group; duty cycle not known in a dry run",
-        "  line 4: 1 formula, 3 events, at least 1 group; duty cycle not known in a dry run",
+        "  line 4: 1 formula, 2 events, at least 1 group; duty cycle not known in a dry run",
         "  line 5: adds no formula",
         "  line 6: 1 formula, 2 events, 1 group; expected duty cycle 100%"]
 

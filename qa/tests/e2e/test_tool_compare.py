@@ -21,6 +21,7 @@ while :; do read -rt 0.05 -u "${fds%,*}" _ && echo ack >&"${fds#*,}"; done
 METRIC_PERF = r"""#!/bin/bash
 [ "$1" = list ] && exec echo "$KNOWN"
 [ "$2" = -h ] && exec echo --metric-no-threshold
+[ "$2" = -vv ] && exec echo "$DEFAULTS"
 echo "$*" >>runs
 [[ $* == *tma_lcp* ]] && exit 1
 eval "fds=\${$#}"; fds=${fds#fd:}
@@ -76,7 +77,7 @@ def test_the_events_of_ones_own_formulas_are_compared_once(new_stack):
     assert "1 agree, 0 differ, 0 not compared" in report
 
 
-def compare_metrics(new_stack, machine, rates, known, answers, unknown=""):
+def compare_metrics(new_stack, machine, rates, known, answers, unknown="", defaults=""):
     """What is said of each metric, and the options of each run of perf."""
     stack = steady_stack(new_stack, f"[metrics]\n{known} {unknown}\n", complete(machine), rates)
     (stack.root / "perf").write_text(METRIC_PERF)
@@ -84,7 +85,8 @@ def compare_metrics(new_stack, machine, rates, known, answers, unknown=""):
     for suffix, text in answers.items():
         (stack.root / f"answers{suffix}").write_text(text)
     report = stack.run(*stack.wrapper, "pcp-perfevent", "compare", check=False, env=stack.env | {
-        "PATH": f"{stack.root}:{stack.env['PATH']}", "KNOWN": known, "ANSWERS": "answers"}).stdout
+        "PATH": f"{stack.root}:{stack.env['PATH']}", "KNOWN": known, "ANSWERS": "answers",
+        "DEFAULTS": defaults}).stdout
     return (dict(re.findall(r"^metric\.(?:total\.)?(\S+) .*?((?:agree|DIFFER|not compared).*)",
                             report, re.MULTILINE)), (stack.root / "runs").read_text().splitlines())
 
@@ -127,6 +129,17 @@ def test_multiplexing_widens_the_bounds_and_one_bad_metric_spoils_no_other(new_s
     assert said == {
         "tma_icache_misses": "agree (multiplexed)", "tma_itlb_misses": "DIFFER (multiplexed)",
         "tma_lcp": "not compared: perf cannot count it; try perf stat -a -M tma_lcp"}
+
+
+@needs_tables
+@pytest.mark.parametrize("defaults, guests, name", [
+    ("  exclude_guest  1", "yes", "cpi:GH"), ("  exclude_guest  1", "no", "cpi"),
+    ("", "yes", "cpi"), ("", "no", "cpi:H")])
+def test_perf_is_made_to_treat_guests_as_we_do(new_stack, defaults, guests, name):
+    said, runs = compare_metrics(
+        new_stack, "sapphire-rapids", RATES, "cpi", {"": f" 1 a # 0.7 per_instr  {name}\n"},
+        unknown=f"\n[agent]\nguests = {guests}", defaults=defaults)
+    assert said == {"cpi": "agree"} and f" -M {name} " in runs[0]
 
 
 @needs_tables

@@ -129,14 +129,14 @@ def test_memory_has_both_subchannels_where_an_older_kernel_names_one(start):
 @pytest.mark.machines("sapphire-rapids", "granite-rapids")
 def test_pcie(start, machine):
     """The driver keeps event 0x83 to two counters, so Sapphire Rapids' three take turns."""
-    cpu_read, state = {"sapphire-rapids": ((0x83, 0x80), "multiplexed"),
-                       "granite-rapids": ((0xc0, 4), "counting")}[machine]
     stack = start("[bundles]\npcie\n")
-    events = {"device_read": (0x83, 4), "device_write": (0x83, 1), "cpu_read": cpu_read,
-              "cpu_write": (0xc0, 1)}
+    events = {"device_read": (0x83, 4), "device_write": (0x83, 1), "cpu_write": (0xc0, 1)}
+    if machine == "sapphire-rapids":
+        events["cpu_read"] = (0x83, 0x80)
     Meter(stack, outputs(pcie={output: boxes("IIO", 4, iio_config(*event, 0xff))
                                for output, event in events.items()})).assert_true_rates()
-    assert states(stack)["bundle.pcie.cpu_read"] == state
+    assert states(stack)["bundle.pcie.cpu_read"] == (
+        "multiplexed" if "cpu_read" in events else "refused")
 
 
 def test_cache_and_tlb(start):
@@ -148,7 +148,6 @@ def test_cache_and_tlb(start):
     )).assert_true_rates()
 
 
-# For Sapphire Rapids, Linux 6.12's driver gives every link the registers of link 0.
 @pytest.mark.machines("skylake-sp", "ice-lake-sp", "granite-rapids")
 def test_upi(start):
     Meter(start("[bundles]\nupi\n"), outputs(
@@ -186,6 +185,5 @@ def test_zen_cache(start):
 def test_atop_shows_ipc_from_the_default_config(start):
     stack = start(DEFAULT_CONFIG, linux=True)
     screen = stack.run("pcp-atop", "-L", "200", "1", "2").stdout
-    # It divides by reference cycles: 150 / 80.
     shown = re.findall(r"^CPU .*\| ipc +([\d.]+) \|", screen, re.MULTILINE)
-    assert shown and float(shown[-1]) == pytest.approx(1.875, abs=0.02), screen
+    assert shown and float(shown[-1]) == pytest.approx(1.5, abs=0.02), screen

@@ -6,11 +6,19 @@ import zlib
 import pytest
 
 from e2e.scripted import describe, preloading, problems, scripted_stack
+from harness.machine import PMUS
 from releases import configs
 from releases.builds import CURRENT
 from releases.compare import assert_kept, assert_same_metadata, counts, encodings, metadata
 
 pytestmark = pytest.mark.once
+
+# By a generic event's number: its alias on x86 and POWER, and on Arm.
+GENERIC_ALIASES = [
+    "cpu-cycles cpu_cycles", "instructions inst_retired", "cache-references l1d_cache",
+    "cache-misses l1d_cache_refill", "branch-instructions", "branch-misses br_mis_pred",
+    "bus-cycles bus_cycles", "stalled-cycles-frontend stall_frontend",
+    "stalled-cycles-backend stall_backend", "ref-cycles"]
 
 
 def check(build, stack):
@@ -33,16 +41,41 @@ def assert_same_encodings(release, stack):
     assert old, before.stdout + before.stderr
     for event, lines in old.items():
         for line in lines:
-            assert any(line.items() <= other.items() for other in new.get(event, [])), (
-                f"{event}: was {line}, is {new.get(event)}")
+            # The releases left guests out by default.
+            with_guests = line | {"exclude_guest": "0"}
+            assert any(line.items() <= other.items() or with_guests.items() <= other.items()
+                       for other in new.get(event, [])), f"{event}: was {line}, is {new.get(event)}"
     return [line for lines in old.values() for line in lines]
 
 
+def script_of(lines, stack):
+    """A count for each encoding. As in a driver, a generic event counts what its alias does."""
+    script = {}
+    for line in lines:
+        pmu = stack.sysfs / PMUS / line["pmu"]
+        event = f"{line['type']} {line['config']}"
+        code = alias_code(pmu, int(line["config"], 0)) if line["type"] == "0" else None
+        is_core = line["pmu"].startswith(("cpu", "armv"))
+        script[event] = zlib.crc32((code or line["config"] if is_core else event).encode())
+        if is_core and pmu.exists() and (code or line["type"] == "4"):
+            script[f"{int((pmu / 'type').read_text())} {code or line['config']}"] = script[event]
+    return "".join(f"{event} {count}\n" for event, count in script.items())
+
+
+def alias_code(pmu, generic):
+    for name in GENERIC_ALIASES[generic & 0xffffffff].split():
+        if (alias := pmu / "events" / name).exists():
+            terms = {key: int(value, 0) for key, value in
+                     (term.split("=") for term in alias.read_text().strip().split(","))}
+            event, split = terms["event"], "32-35" in (pmu / "format/event").read_text()
+            return hex((event >> 8 << 32 | event & 0xff if split else event)
+                       | terms.get("umask", 0) << 8)
+    return None
+
+
 def assert_same_results(release, stack):
-    """Compares encodings, metadata and values. The kernel has only the release's encodings."""
-    events = {f"{line['type']} {line['config']}" for line in assert_same_encodings(release, stack)}
-    (stack.root / "counts").write_text(
-        "".join(f"{event} {zlib.crc32(event.encode())}\n" for event in events))
+    """Compares encodings, metadata and values. The kernel has only the release's events."""
+    (stack.root / "counts").write_text(script_of(assert_same_encodings(release, stack), stack))
     started = stack.root / "started"
 
     def observe(build):
@@ -112,4 +145,5 @@ def test_the_shipped_bundles_keep_their_metrics(release, new_stack, machine):
                       machine=describe(machine), software=False, env={"LIBPFM_FORCE_PMU": "none"})
     variables = preloading() | {"SCRIPTED_START": stack.root / "started"}
     stack.wrapper = ["env", *(f"{name}={value}" for name, value in variables.items())]
-    assert "perfevent.bundle.os.page_faults" in assert_same_metadata(release, stack)
+    withdrawn = r"branch\.(total\.)?(branches|miss_rate)" if machine.startswith("power9") else ""
+    assert "perfevent.bundle.os.page_faults" in assert_same_metadata(release, stack, withdrawn)

@@ -138,16 +138,6 @@ TEST(a_path_gives_its_labels)
     }
 }
 
-TEST(guests_are_counted_unless_an_event_says_otherwise)
-{
-    fixture_use("sparse");
-    fixture_start("[agent]\nguests = yes\n[dynamic]\ncycles\nr1:u\nr2:H\n[bundles]\nipc\n");
-    assert_int_equal(fixture_evsel("cycles")->encoding.flags, 0);
-    assert_int_equal(fixture_evsel("bundle.ipc.cycles")->encoding.flags, 0);
-    assert_int_equal(fixture_evsel("r1_u")->encoding.flags, EXCLUDE_KERNEL | EXCLUDE_HV);
-    assert_int_equal(fixture_evsel("r2_H")->encoding.flags, EXCLUDE_GUEST);
-}
-
 /* The root is the host's. The others exist only in what BPF announces, so they count as finished.
  */
 static struct simulated_cgroup root = {.name = ""};
@@ -435,7 +425,6 @@ int main(void)
         FIXTURE_TEST(named_sections_stand_apart_and_plain_ones_merge),
         FIXTURE_TEST(a_bad_line_says_what_is_wrong),
         FIXTURE_TEST(a_path_gives_its_labels),
-        FIXTURE_TEST(guests_are_counted_unless_an_event_says_otherwise),
         FIXTURE_TEST(cgroups_share_the_counters_and_a_fetch_interrupts_each_cpu_once),
         FIXTURE_TEST(the_root_has_the_machine_s_count_through_every_change),
         FIXTURE_TEST(a_starved_group_is_split_though_only_cgroups_are_fetched),

@@ -308,22 +308,9 @@ TEST(a_level_is_not_served_as_a_counter)
     assert_contains(fixture_problems(), "error 2: msr/margin/ is a level and not a count");
 }
 
-TEST(a_host_with_guests_is_told_that_they_are_left_out)
-{
-    fixture_use("sparse");
-    fixture_write("sys/module/kvm_intel/refcnt", "0\n");
-    fixture_start("[dynamic]\ncycles\n");
-    assert_string_equal(fixture_problems(), "");
-    fixture_write("sys/module/kvm_intel/refcnt", "2\n");
-    assert_contains(fixture_problems(), "note 0: this host runs virtual machines");
-    fixture_start("[dynamic]\ncycles\n[agent]\nguests = yes\n");
-    assert_string_equal(fixture_problems(), "");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FIXTURE_TEST(a_host_with_guests_is_told_that_they_are_left_out),
         FIXTURE_TEST(terms_are_encoded_through_the_formats),
         FIXTURE_TEST(every_config_word_can_be_set),
         FIXTURE_TEST(a_value_can_be_read_back_out_of_any_format),

@@ -123,7 +123,7 @@ static int takes_no_exclude_bit(const struct open_request *request, size_t group
 TEST(only_our_own_exclude_guest_is_dropped_where_a_pmu_refuses_it)
 {
     simulated.refuse = takes_no_exclude_bit;
-    start("sparse", "cpu/event=0x1/\n{r2,r3}\nr4:H\nr5:u");
+    start("sparse", "cpu/event=0x1/\n{r2,r3}\nr4:H\nr5:u\n[agent]\nguests = no");
     assert_string_equal(fixture_names(), "cpu.event_0x1 r2 r3");
     assert_near(fixture_rate("r3", "cpu1"), fixture_true_rate("r3", 1), 1e-9);
     assert_contains(fixture_problems(),

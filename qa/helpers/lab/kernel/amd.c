@@ -71,6 +71,7 @@ static void amd_core_advance(struct pair *pairs)
     for (int i = 0; i < CORE_COUNTERS && pairs[i].since != work; i++) {
         unsigned rate = enabled & BIT(i) ? rate_of_select(pairs[i].select, 0) : 0;
 
+        rate = (u64)rate * amd_percent_counted(pairs[i].select) / 100;
         core_counter_add(&pairs[i].counter, pair_advance(&pairs[i], rate));
     }
 }

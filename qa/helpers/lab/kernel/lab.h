@@ -53,6 +53,9 @@ bool intel_core_has(unsigned feature);
 bool amd_has(unsigned feature);
 bool is_guest(void);
 
+/* kvm.c: how much of the work an event select counts, by its host-only and guest-only bits. */
+unsigned amd_percent_counted(u64 select);
+
 /* Adds to a core counter, noting when real hardware would have interrupted. */
 void core_counter_add(u64 *counter, u64 count);
 void core_counters_collect(void);
