@@ -129,7 +129,7 @@ static const char *settings_in(const char *lines)
     return text_join(&fixture.pool, &kept, "\n", SIZE_MAX);
 }
 
-TEST(any_value_survives_being_folded_for_inih)
+TEST(a_value_is_whole_however_long_and_whatever_it_holds)
 {
     for (int round = 0; round < 500; round++) {
         const char *value = "";
@@ -141,6 +141,18 @@ TEST(any_value_survives_being_folded_for_inih)
             settings_in(pool_printf(&fixture.pool, "a = \"%s\"\nno value %0300d\nb=\n", value, 0)),
             pool_printf(&fixture.pool, "1 <a> <\"%s\">\n2 <> <>\n3 <b> <>", value));
     }
+}
+
+TEST(a_key_too_long_for_inih_is_refused_and_never_cut)
+{
+    assert_string_equal(settings_in(pool_printf(&fixture.pool, "%0196d = 1", 0)),
+                        pool_printf(&fixture.pool, "1 <%0196d> <1>", 0));
+    fixture_use("vm");
+    fixture_start(
+        pool_printf(&fixture.pool, "[agent]\ncpus%0300d = 0\ncpus = 1\n[dynamic]\ncs\n", 0));
+    assert_contains(fixture_problems(), "error 2: 'cpus000");
+    assert_contains(fixture_problems(), "with a shorter key");
+    assert_string_equal(fixture_instances("cs"), "cpu1");
 }
 
 TEST(a_colon_ends_a_key_unless_an_equals_sign_clearly_does)
@@ -356,7 +368,8 @@ int main(void)
         FIXTURE_TEST(the_first_matching_static_section_is_used_with_its_repeats),
         FIXTURE_TEST(a_header_of_any_length_keeps_its_last_name),
         FIXTURE_TEST(a_long_setting_arrives_whole),
-        FIXTURE_TEST(any_value_survives_being_folded_for_inih),
+        FIXTURE_TEST(a_value_is_whole_however_long_and_whatever_it_holds),
+        FIXTURE_TEST(a_key_too_long_for_inih_is_refused_and_never_cut),
         FIXTURE_TEST(a_colon_ends_a_key_unless_an_equals_sign_clearly_does),
         FIXTURE_TEST(optional_excuses_a_cpu_that_the_machine_lacks),
         FIXTURE_TEST(a_bad_line_costs_only_itself_and_is_named_once),
