@@ -25,9 +25,9 @@ install_pages = $(foreach page,$(PAGES), \
 	install -D -m 644 $(page) "$(DESTDIR)$(1)/$(call page_name,$(page))"$(newline))
 
 PYTHON3 ?= python3
-NOVALUE_FOLDERS := derived-novalue pmrep-novalue
 SELINUX_MODULE := $(B)/selinux/pcp_perfevent_ng.pp
-AGENT_FOLDERS := bundles derived pmrep pmlogconf pmieconf
+AGENT_FOLDERS := bundles pmrep pmlogconf pmieconf
+VERSION_1_FOLDERS := derived derived-novalue pmrep-novalue
 DASHBOARDS := $(patsubst %,$(B)/grafana/perfevent-%.json,live live-old-pcp history prometheus)
 TARBALL := $(B)/$(PACKAGE)-$(VERSION).tar.gz
 DEB_ROOT := $(B)/deb/root
@@ -39,15 +39,7 @@ endef
 symlink = install -d "$(DESTDIR)$(dir $(2))" && ln -sfn "$(1)" "$(DESTDIR)$(2)"
 
 .PHONY: local-tables package-tables dashboards selinux install-selinux install-agent install
-.PHONY: uninstall dist deb rpm ratios
-
-# The results are committed, since tests read them from the tree.
-ratios:
-	@mkdir -p $(B)
-	awk -f config/packaging/ratios.awk $(sort $(wildcard config/bundles/*.conf)) >$(B)/ratios.conf
-	cp $(B)/ratios.conf config/derived/perfevent.conf
-	awk -f config/packaging/views.awk $(B)/ratios.conf config/packaging/views.in >$(B)/views.conf
-	cp $(B)/views.conf config/pmrep/perfevent.conf
+.PHONY: uninstall dist deb rpm
 
 dashboards: $(DASHBOARDS)
 
@@ -55,12 +47,6 @@ $(B)/grafana/perfevent-%.json: config/grafana/generate.py config/grafana/panels.
 	@mkdir -p $(@D)
 	@$(PYTHON3) -c 'import sys; sys.exit(sys.version_info < (3, 9) and "Set PYTHON3 to Python 3.9 or later")'
 	$(PYTHON3) $< $* >$@
-
-all: $(NOVALUE_FOLDERS:%=$(B)/%/perfevent.conf)
-
-$(B)/%-novalue/perfevent.conf: config/packaging/novalue.awk config/%/perfevent.conf
-	@mkdir -p $(@D)
-	awk -f $^ >$@
 
 selinux: $(SELINUX_MODULE)
 
@@ -84,17 +70,15 @@ package-tables:
 # All that pmcd and Install need, in one directory
 install-agent: all local-tables
 	install -d "$(DESTDIR)$(pmdadir)"
-	install -m 755 $(PROGRAMS) Install Remove "$(DESTDIR)$(pmdadir)"
+	install -m 755 $(PROGRAMS) Install Remove config/packaging/relink "$(DESTDIR)$(pmdadir)"
 	install -m 644 pmda/pmns config/perfevent.conf config/packaging/takeover.sh \
 		config/packaging/root config/packaging/domain.h "$(DESTDIR)$(pmdadir)"
-	for folder in $(NOVALUE_FOLDERS); do \
-		install -D -m 644 -t "$(DESTDIR)$(pmdadir)/$$folder" $(B)/$$folder/* || exit; \
-	done
 	for folder in $(AGENT_FOLDERS); do \
 		rm -rf "$(DESTDIR)$(pmdadir)/$$folder" && \
 		install -D -m 644 -t "$(DESTDIR)$(pmdadir)/$$folder" config/$$folder/* || exit; \
 	done
-	rm -rf "$(DESTDIR)$(pmdadir)/man"
+	$(if $(DESTDIR),,"$(pmdadir)/relink")
+	cd "$(DESTDIR)$(pmdadir)" && rm -rf man $(VERSION_1_FOLDERS)
 	$(call install_pages,$(pmdadir)/man)
 	if [ -d $(B)/tables ]; then \
 		rm -rf "$(DESTDIR)$(pmdadir)/tables" && cp -RL $(B)/tables "$(DESTDIR)$(pmdadir)" && \

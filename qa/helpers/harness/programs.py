@@ -15,11 +15,7 @@ BUILD = ROOT / os.environ.get("PERFEVENT_BUILD", "build")
 
 # The installed PCP's settings, such as PCP_BINADM_DIR.
 PCP = dict(re.findall(r"^(PCP_\w+)=(.*)$", Path("/etc/pcp.conf").read_text(), re.MULTILINE))
-PCP_VERSION = tuple(int(number) for number in PCP["PCP_VERSION"].split("."))
-# The ratios and the views as Install gives them to this PCP.
-HAS_NOVALUE = PCP_VERSION >= (6, 2, 2)
-DERIVED = (BUILD / "derived-novalue" if HAS_NOVALUE else ROOT / "config/derived") / "perfevent.conf"
-VIEWS = (BUILD / "pmrep-novalue" if HAS_NOVALUE else ROOT / "config/pmrep") / "perfevent.conf"
+VIEWS = ROOT / "config/pmrep/perfevent.conf"
 STOCK = Path(PCP["PCP_PMDASADM_DIR"]) / "perfevent"
 
 Command = list[Any]

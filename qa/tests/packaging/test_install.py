@@ -4,7 +4,7 @@
 import pytest
 
 from deploy.sandbox import PMCD_CONF, STOCK_CONFIG, STOCK_DIR
-from harness.programs import DERIVED, HAS_NOVALUE, PCP, VIEWS
+from harness.programs import PCP, VIEWS
 from harness.wait import wait_until
 
 pytestmark = pytest.mark.once
@@ -66,8 +66,7 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(
     assert box.output(f"stat -c %U {PCP['PCP_VAR_DIR']}/config/pmda/perfevent.ids") == "pcp\n"
     assert box.output(f"cat {PCP['PCP_SYSCONF_DIR']}/pmrep/perfevent.conf") == VIEWS.read_text()
     assert "switches" in box.output("pmrep -s 2 -t 0.05 :perfevent")
-    assert box.output(f"cat {PCP['PCP_VAR_DIR']}/config/derived/perfevent.conf") == (
-        DERIVED.read_text())
+    assert not [line for line in box.pcp_files() - before if "/derived/" in line]
 
     box.run("pmlogconf -c /tmp/logger.conf && pmieconf -cF -f /tmp/pmie.conf")
     assert "\tperfevent.bundle\n" in box.output("cat /tmp/logger.conf")
@@ -88,8 +87,7 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(
 def test_other_metrics_and_archives_read_as_before(box):
     box.write("/tmp/logger.conf", "log mandatory on 50 msec { kernel.all.load }\n")
     box.run("pmlogger -c /tmp/logger.conf -s 2 -l /tmp/log /tmp/other")
-    whole_listings = ["pminfo", "pminfo -a /tmp/other", "pminfo -d",
-                      *["pminfo -f -a /tmp/other"] * HAS_NOVALUE]
+    whole_listings = ["pminfo", "pminfo -a /tmp/other", "pminfo -d", "pminfo -f -a /tmp/other"]
     named = ["pminfo -df hinv.ncpu", "pmval -a /tmp/other kernel.all.load",
              "pmrep -a /tmp/other kernel.all.load", "pmlogsummary /tmp/other"]
 

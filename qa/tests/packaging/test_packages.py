@@ -78,7 +78,11 @@ def test_rpm_builds_and_its_removal_removes_the_agent(box, assert_user_finds_our
     box.run("rm -f /tmp/build/rpm/RPMS/*/*-debug*.rpm")
     assert box.output("rpm -qp --qf '%{LICENSE}' /tmp/build/rpm/RPMS/*/*.rpm") == (
         "GPL-2.0-or-later AND GPL-2.0-only")
+    # The link that version 1 left. Building its RPM too would take a minute.
+    box.run("agent=$(rpm -qpl /tmp/build/rpm/RPMS/*/*.rpm | sed -n 's,/Remove$,,p') && "
+            f'ln -s "$agent/derived/perfevent.conf" {PCP["PCP_VAR_DIR"]}/config/derived')
     box.run("rpm -i --nodeps /tmp/build/rpm/RPMS/*/*.rpm && rm -r /tmp/build")
+    assert "/derived/" not in box.output(LINKS)
     assert_serves_without_checkout(box, INSTALLED)
     assert_user_finds_ours()
     box.run("semodule_unpackage /usr/share/selinux/packages/pcp_perfevent_ng.pp /tmp/policy.mod")
