@@ -45,7 +45,7 @@ bool ids_record(struct ids *ids, enum id_kind kind, const char *name, uint32_t n
     record = pool_new(pool, struct id_record);
     *record = (struct id_record){kind, number, pool_copy(pool, name)};
     table_put_text(pool, &ids->by_name[kind], record->name, record);
-    if (kind != ID_MEMBER)
+    if (kind == ID_METRIC || kind == ID_INDOM)
         table_put(pool, &ids->by_number[kind], &record->number, sizeof(number), record);
     for (const char *dot = record->name; kind == ID_METRIC && (dot = strchr(dot, '.')); dot++)
         table_put(pool, &ids->subtrees, record->name, (size_t)(dot - record->name), record);
@@ -80,13 +80,12 @@ bool ids_name_clashes(const struct ids *ids, const char *metric)
     return table_get_text(&ids->subtrees, metric) != NULL;
 }
 
-/* A pin has the form of a member's record, with the text's hash as its number. */
 bool ids_pin(struct ids *ids, const char *key, const char *text)
 {
-    uint32_t pinned = ids_find(ids, ID_MEMBER, key);
+    uint32_t pinned = ids_find(ids, ID_PIN, key);
 
     if (!pinned)
-        ids_record(ids, ID_MEMBER, key, hashed_serial(text));
+        ids_record(ids, ID_PIN, key, hashed_serial(text));
     return !pinned || pinned == hashed_serial(text);
 }
 

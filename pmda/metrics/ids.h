@@ -10,7 +10,8 @@
 enum id_kind {
     ID_METRIC, /* a metric's name: the cluster and item of its PMID */
     ID_INDOM,  /* an indom's key: its serial */
-    ID_MEMBER, /* a series' name: the serial of the indom that it was first given; or a pin */
+    ID_MEMBER, /* a series' name: the serial of the indom that it was first given */
+    ID_PIN,    /* a key of ids_pin(): the hash of its text */
     ID_KINDS
 };
 

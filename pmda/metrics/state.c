@@ -18,11 +18,11 @@
 #define FOOTER "end "
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
     STATE_SIZE_MAX = 256 << 20
 };
 
-static const char *const kinds[ID_KINDS] = {"metric", "domain", "member"};
+static const char *const kinds[ID_KINDS] = {"metric", "domain", "member", "pin"};
 
 static uint64_t add_to_checksum(uint64_t checksum, const struct id_record *record)
 {
@@ -55,7 +55,7 @@ static bool decode_hex(char *text)
 }
 
 /* "KIND NUMBER NAME", or "KIND NUMBER=HEX" for a name that is not plain. */
-static bool read_record(struct ids *ids, char *line)
+static bool read_record(char *line, struct id_record *record)
 {
     const char *kind = strsep(&line, " "), *end;
     uint64_t number;
@@ -66,10 +66,18 @@ static bool read_record(struct ids *ids, char *line)
     name = line + (end - line) + 1;
     if (*end == '=' ? !decode_hex(name) : *end != ' ' || !is_plain(name))
         return false;
-    for (int i = 0; i < ID_KINDS; i++)
-        if (strcmp(kind, kinds[i]) == 0)
-            return ids_record(ids, (enum id_kind)i, name, (uint32_t)number);
-    return false;
+    *record = (struct id_record){.number = (uint32_t)number, .name = name};
+    while (record->kind < ID_KINDS && strcmp(kind, kinds[record->kind]) != 0)
+        record->kind++;
+    return record->kind < ID_KINDS;
+}
+
+/* Version 1 wrote a pin as a member. Only a pin's name has a colon. */
+static enum id_kind kind_of(const struct id_record *written, uint64_t version)
+{
+    bool is_old_pin = version < 2 && written->kind == ID_MEMBER && strchr(written->name, ':');
+
+    return is_old_pin ? ID_PIN : written->kind;
 }
 
 static void parse(struct state_file *file, struct ids *ids, char *text)
@@ -83,11 +91,13 @@ static void parse(struct state_file *file, struct ids *ids, char *text)
         return;
     while (text) {
         char *line = text_trim(strsep(&text, "\n"));
+        struct id_record written;
 
         if ((value = text_after(line, FOOTER))) {
             checksum_matches = text_to_number(value, &stated) && stated == checksum;
-        } else if (read_record(ids, line)) {
-            checksum = add_to_checksum(checksum, *list_last(&ids->records));
+        } else if (read_record(line, &written) &&
+                   ids_record(ids, kind_of(&written, version), written.name, written.number)) {
+            checksum = add_to_checksum(checksum, &written);
             checksum_matches = false;
         } else if (*line) {
             file->damaged = true;

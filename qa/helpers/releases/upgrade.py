@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What must hold of a release's state file and archives once this build has taken over."""
 
+import re
 from pathlib import Path
 
 from harness.client import Client, Values
@@ -14,6 +15,18 @@ def assert_state_file_accepted(stack: Stack, earlier_problems: int | None = None
     reported = problems(stack.client)
     assert earlier_problems is None or len(reported) <= earlier_problems, reported
     assert stack.state_file.name not in "".join([*reported, stack.log])
+
+
+def assert_records_kept(saved: str, stack: Stack) -> None:
+    """The state file begins with a release's records, in which a pin was written as a member."""
+    def records(text: str) -> list[str]:
+        return text.splitlines()[1:-1]
+
+    now = stack.state_file.read_text()
+    if now != saved:
+        assert now.startswith("perfevent-ids 2\n")
+        saved = re.sub(r"^member (?=.*:)", "pin ", saved, flags=re.MULTILINE)
+    assert records(now)[:len(records(saved))] == records(saved)
 
 
 def _samples(archive: Path, metric: str) -> list[Values]:

@@ -10,7 +10,7 @@ from harness.metrics import problems
 from oracle.tables import TABLES, complete, needs_tables
 from releases.builds import CURRENT
 from releases.compare import assert_kept, assert_same_metadata, metadata
-from releases.upgrade import assert_archives_merge, assert_state_file_accepted
+from releases.upgrade import assert_archives_merge, assert_records_kept, assert_state_file_accepted
 
 pytestmark = pytest.mark.once
 
@@ -64,8 +64,7 @@ def upgrade(release, stack, starts=1):
     assert_kept(without_constant_zeros(old, client), metadata(client))
     assert_state_file_accepted(stack)
     assert stack.client.value("perfevent.status.config.errors") <= errors, problems(stack.client)
-    # All but the checksum.
-    assert stack.state_file.read_text().startswith(saved[:saved.rindex("end ")])
+    assert_records_kept(saved, stack)
     return saved
 
 

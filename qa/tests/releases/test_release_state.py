@@ -3,12 +3,13 @@
 
 import pytest
 
+from e2e.scripted import describe, seeded_stack
 from harness.metrics import problems, value
 from harness.software_machine import MACHINE, needs_two_cpus
 from releases import configs
 from releases.builds import CURRENT
 from releases.compare import assert_kept, metadata
-from releases.upgrade import assert_archives_merge, assert_state_file_accepted
+from releases.upgrade import assert_archives_merge, assert_records_kept, assert_state_file_accepted
 
 # The names of these two events' values hash to the same PMID. The first in order of name gets it,
 # unless the other has it already.
@@ -57,6 +58,33 @@ def test_a_state_file_with_cgroups_and_bundles(release, new_stack, tree):
     notes = len(problems(stack.client))
     assert_kept(old, metadata(CURRENT.start(stack).client))
     assert_state_file_accepted(stack, notes)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("machine", ["sapphire-rapids", "alder-lake"])
+def test_version_1_of_the_state_file_becomes_version_2(release, new_stack, machine):
+    stack = seeded_stack(new_stack, "[dynamic]\ncs\n[bundles]\nipc\ntopdown\npower\n",
+                         describe(machine), {"LIBPFM_FORCE_PMU": "none"})
+    old = metadata(release.start(stack).client)
+    saved = stack.state_file.read_text()
+    assert saved.startswith("perfevent-ids 1\n")
+    for _ in "write it", "read it":
+        assert_kept(old, metadata(CURRENT.start(stack).client))
+        assert_state_file_accepted(stack)
+        assert stack.state_file.read_text().startswith("perfevent-ids 2\n")
+        assert_records_kept(saved, stack)
+
+
+@pytest.mark.once
+def test_a_pin_of_version_1_still_keeps_a_unit_from_changing(formula_release, new_stack):
+    stack = formula_release.start(new_stack("[bundles]\nos\n"))
+    bundle = stack.config_file.parent / "bundles/os.conf"
+    bundle.parent.mkdir()
+    bundle.write_text("[outputs]\npage_faults = bytes\nmigrations = count\n"
+                      "[variant any]\npage_faults = faults\nmigrations = migrations\n")
+    for _ in "version 1", "version 2":
+        assert CURRENT.start(stack).client.names("perfevent.bundle.os.total") == [
+            "perfevent.bundle.os.total.migrations"]
 
 
 @pytest.mark.once
