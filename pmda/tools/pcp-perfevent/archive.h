@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/table.h"
-#include "metrics/pcp.h"
+#include "tools/pcp-perfevent/client.h"
 
 /* pmlogger may write what it samples at one time as several records, some milliseconds apart. */
 struct sampling {
@@ -20,8 +20,3 @@ bool archive_find_sampling(const struct table *pmids, int mode, int64_t from,
                            struct sampling *sampling);
 /* Whether pmlogger was stopped, or lost an agent, between the two times. */
 bool archive_has_gap(int64_t from, int64_t to);
-
-static inline const pmValueSet *result_set(const pmResult *result, int index)
-{
-    return ((pmValueSet *const *)result->vset)[index];
-}

@@ -2,7 +2,9 @@
 #include "tools/pcp-perfevent/client.h"
 
 #include <err.h>
-#include <inttypes.h>
+#include <math.h>
+
+#include "common/text.h"
 
 int client_connect(const struct invocation *invocation)
 {
@@ -37,20 +39,72 @@ int client_require_agent(const struct invocation *invocation)
     return context;
 }
 
-static const char *text_of(struct pool *pool, const pmValueSet *set, const pmValue *value)
+int client_open_archive(const char *name, struct time_span *span)
+{
+    int context = pmNewContext(PM_CONTEXT_ARCHIVE, name), error = context;
+    pmLogLabel label;
+    pcp_time end;
+
+    if (error < 0 || (error = pmGetArchiveLabel(&label)) < 0 || (error = pmGetArchiveEnd(&end)) < 0)
+        errx(EXIT_FAILURE, "cannot read the archive %s (%s); name one that pmlogger wrote", name,
+             pmErrStr(error));
+    /* Before PCP 7 the end is rounded down to a microsecond. */
+    *span = (struct time_span){pcp_time_to_ns(label_start(&label)),
+                               pcp_time_to_ns(end) + PCP_TIME_NANOSECONDS};
+    return context;
+}
+
+const char *client_host(struct pool *pool)
+{
+    char host[MAXHOSTNAMELEN];
+
+    pmGetContextHostName_r(pmWhichContext(), host, sizeof(host));
+    return text_sanitize(pool_slice(pool, host, strnlen(host, sizeof(host))));
+}
+
+/* Times up to this, and sums of two, fit in 64 bits as nanoseconds. */
+static int64_t bounded(pcp_time time)
+{
+    return (double)time.tv_sec < 4e9 ? pcp_time_to_ns(time) : INT64_MAX;
+}
+
+struct time_span client_window(const struct invocation *invocation, struct time_span whole)
+{
+    const pmOptions *options = invocation->pcp;
+    const char *from = options->start_optarg ?: options->origin_optarg;
+    const char *to = options->finish_optarg;
+    pcp_time first = pcp_time_from_ns(whole.start);
+    pcp_time last = pcp_time_from_ns(whole.end - PCP_TIME_NANOSECONDS), start, end, origin;
+    char *message;
+
+    if ((options->tzflag     ? pmNewContextZone()
+         : options->timezone ? pmNewZone(options->timezone)
+                             : 0) < 0)
+        errx(EXIT_FAILURE, "cannot use that time zone; leave out -z and -Z");
+    if (pmParseTimeWindow(from, to, NULL, NULL, &first, &last, &start, &end, &origin, &message) <
+        0) {
+        warnx("%s", text_trim(message));
+        free(message);
+        errx(EXIT_USAGE, "'%s%s%s' is not a %s; give times such as @14:30, +10min or -1hour",
+             from ?: "", from && to ? " to " : "", to ?: "", from && to ? "period" : "time");
+    }
+    return (struct time_span){bounded(start), to ? bounded(end) : whole.end};
+}
+
+double client_real(const pmValueSet *set, const pmValue *value, int type)
 {
     pmAtomValue atom;
 
+    return pmExtractValue(set->valfmt, value, type, &atom, PM_TYPE_DOUBLE) < 0 ? NAN : atom.d;
+}
+
+static const char *text_of(struct pool *pool, const pmValueSet *set, const pmValue *value)
+{
     if (set->valfmt == PM_VAL_INSITU)
         return pool_printf(pool, "%d", value->value.lval);
     if (value->value.pval->vtype == PM_TYPE_STRING)
         return pool_copy(pool, value->value.pval->vbuf);
-    if (value->value.pval->vtype == PM_TYPE_DOUBLE) {
-        pmExtractValue(set->valfmt, value, PM_TYPE_DOUBLE, &atom, PM_TYPE_DOUBLE);
-        return pool_printf(pool, "%.17g", atom.d);
-    }
-    pmExtractValue(set->valfmt, value, PM_TYPE_U64, &atom, PM_TYPE_U64);
-    return pool_printf(pool, "%" PRIu64, (uint64_t)atom.ull);
+    return pool_printf(pool, "%.19g", client_real(set, value, value->value.pval->vtype));
 }
 
 sample_list *client_fetch(struct pool *pool, const char *const *names, size_t count)
@@ -63,7 +117,7 @@ sample_list *client_fetch(struct pool *pool, const char *const *names, size_t co
         pmFetch((int)count, pmids, &result) < 0)
         return lists;
     for (size_t i = 0; i < count; i++) {
-        const pmValueSet *set = ((pmValueSet **)result->vset)[i];
+        const pmValueSet *set = result_set(result, (int)i);
 
         for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++)
             list_add(pool, &lists[i], {value->inst, text_of(pool, set, value)});
@@ -91,4 +145,110 @@ int client_store(const char *name, int value)
     int error = pmLookupName(1, &name, &set.pmid);
 
     return error < 0 ? error : pmStore(&(pmResult){.numpmid = 1, .vset = {&set}});
+}
+
+struct traversal {
+    struct pool *pool;
+    const char *prefix;
+    text_list names;
+};
+
+static void add_name(const char *name, void *state)
+{
+    struct traversal *traversal = state;
+    const char *rest = text_after(name, traversal->prefix);
+
+    /* pmcd lists an empty dynamic subtree as if it were a metric. */
+    if (rest && *rest == '.')
+        list_add(traversal->pool, &traversal->names, pool_copy(traversal->pool, name));
+}
+
+text_list client_names(struct pool *pool, const char *prefix)
+{
+    struct traversal traversal = {.pool = pool, .prefix = prefix};
+
+    pmTraversePMNS_r(prefix, add_name, &traversal);
+    return traversal.names;
+}
+
+bool client_describe(const char *name, pmDesc *desc)
+{
+    pmID pmid;
+
+    return pmLookupName(1, &name, &pmid) == 1 && pmLookupDesc(pmid, desc) >= 0;
+}
+
+const char *client_label(struct pool *pool, pmID pmid, const char *name)
+{
+    pmLabelSet *set;
+    int sets = pmGetItemLabels(pmid, &set);
+    char *value = NULL;
+
+    if (sets <= 0)
+        return NULL;
+    for (int i = 0; i < set->nlabels; i++) {
+        const pmLabel *label = &set->labels[i];
+
+        if (label->namelen == strlen(name) &&
+            memcmp(set->json + label->name, name, label->namelen) == 0)
+            value = pool_slice(pool, set->json + label->value, label->valuelen);
+    }
+    pmFreeLabelSets(set, sets);
+    return value ? text_sanitize(text_unquote(value)) : NULL;
+}
+
+char *client_help(struct pool *pool, pmID pmid)
+{
+    char *text, *copy;
+
+    if (pmLookupText(pmid, PM_TEXT_HELP, &text) < 0)
+        return pool_copy(pool, "");
+    copy = pool_copy(pool, text);
+    free(text);
+    return copy;
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return THREE_WAY(((const struct named_instance *)a)->id,
+                     ((const struct named_instance *)b)->id);
+}
+
+instance_list client_instances(struct pool *pool, pmInDom indom)
+{
+    instance_list instances = {0};
+    int *ids, count;
+    char **names;
+
+    if (indom == PM_INDOM_NULL) {
+        list_add(pool, &instances, {(int)PM_IN_NULL, ""});
+        return instances;
+    }
+    count = pmGetInDom(indom, &ids, &names);
+    for (int i = 0; i < count; i++)
+        list_add(pool, &instances, {ids[i], text_sanitize(pool_copy(pool, names[i]))});
+    if (count > 0) {
+        free(ids);
+        free(names);
+    }
+    list_sort(&instances, by_id);
+    return instances;
+}
+
+const struct named_instance *instances_find(const instance_list *instances, int id)
+{
+    if (!instances->count)
+        return NULL;
+    return bsearch(&(struct named_instance){.id = id}, instances->at, instances->count,
+                   sizeof(*instances->at), by_id);
+}
+
+const char *client_format_time(struct pool *pool, int64_t time)
+{
+    time_t seconds = pcp_time_from_ns(time).tv_sec;
+    struct tm local;
+    char text[64];
+
+    return pool_slice(pool, text,
+                      strftime(text, sizeof(text), "%F %T", pmLocaltime(&seconds, &local)));
 }

@@ -1,14 +1,35 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Talks to the running agent through pmcd. */
+/* The tool's use of libpcp: it opens a context, live or an archive, and asks the current one. */
 #pragma once
 
-#include "metrics/pcp.h"
 #include "tools/pcp-perfevent/commands.h"
 
 /* The new current context, or a PCP error. */
 int client_connect(const struct invocation *invocation);
 /* The same, but says what is wrong and exits unless our agent answers. */
 int client_require_agent(const struct invocation *invocation);
+
+/* In nanoseconds since the epoch. */
+struct time_span {
+    int64_t start, end;
+};
+
+/* The new current context. Exits if the archive cannot be read. */
+int client_open_archive(const char *name, struct time_span *span);
+/* Sanitized. */
+const char *client_host(struct pool *pool);
+/* Chooses the time zone, and gives the part of `whole` that -S and -T ask for. */
+struct time_span client_window(const struct invocation *invocation, struct time_span whole);
+/* The date and time in that zone. */
+const char *client_format_time(struct pool *pool, int64_t time);
+
+static inline const pmValueSet *result_set(const pmResult *result, int index)
+{
+    return ((pmValueSet *const *)result->vset)[index];
+}
+
+/* NAN if it is not a number. */
+double client_real(const pmValueSet *set, const pmValue *value, int type);
 
 struct sample {
     int instance;
@@ -25,3 +46,22 @@ const char *client_text(struct pool *pool, const char *name);
 uint64_t client_number(struct pool *pool, const char *name);
 /* Returns 0, or PCP's error. */
 int client_store(const char *name, int value);
+
+struct named_instance {
+    int id;
+    const char *name; /* sanitized */
+};
+
+typedef LIST(struct named_instance) instance_list;
+
+/* The whole name of each metric below a prefix, at any depth. */
+text_list client_names(struct pool *pool, const char *prefix);
+bool client_describe(const char *name, pmDesc *desc);
+/* An item label's value, sanitized and without quotes; NULL if there is none. */
+const char *client_label(struct pool *pool, pmID pmid, const char *name);
+/* The long help, or else the line, or else empty. It has line breaks, so it is not sanitized. */
+char *client_help(struct pool *pool, pmID pmid);
+
+/* In the order of their ids. PM_INDOM_NULL has one instance, whose name is empty. */
+instance_list client_instances(struct pool *pool, pmInDom indom);
+const struct named_instance *instances_find(const instance_list *instances, int id);

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "common/pool.h"
+#include "metrics/pcp.h"
 
 enum {
     EXIT_USAGE = 2
@@ -12,10 +13,12 @@ enum {
 
 struct invocation {
     struct pool pool;
+    const pmOptions *pcp; /* for the time window and zone */
     const char *host;
-    /* As typed; NULL if not given. */
-    const char *archive, *start, *interval, *samples, *cpu, *level, *rows;
-    bool verbose, dry_run, old_names, lowest_first, whole_paths, json;
+    const char *archive, *cpu, *level, *rows, *by; /* NULL if not given */
+    int samples;                                   /* 0 if not given */
+    int64_t interval;                              /* likewise, in nanoseconds */
+    bool verbose, dry_run, old_names, lowest_first, whole_paths, json, csv;
     int operand_count;
     char **operands;
 };

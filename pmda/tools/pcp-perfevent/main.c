@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* pcp-perfevent(1): picks the command and reads its options. */
 #include <err.h>
-#include <getopt.h>
 #include <limits.h>
 
 #include "common/text.h"
 #include "metrics/debug.h"
-#include "metrics/pcp.h"
 #include "tools/pcp-perfevent/commands.h"
 
 #define PURPOSE_COLUMN 36
@@ -23,10 +21,10 @@ static const struct command {
      "try a config file, and show its metrics and groups"},
     {"status", "h:v", 0, 0, command_status, "[-v] [-h HOST] [--json]",
      "whether all is well, and why anything is not counted"},
-    {"top", "a:h:n:rS:s:t:w", 0, INT_MAX, command_top,
+    {"top", "a:h:n:rS:s:t:wZ:z", 0, INT_MAX, command_top,
      "[-h HOST | -a ARCHIVE] [-rw] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-n ROWS] [METRIC...]",
      "cgroups, ranked by a counter, ratio or formula"},
-    {"topdown", "a:C:h:l:S:s:t:", 0, 0, command_topdown,
+    {"topdown", "a:C:h:l:S:s:t:Z:z", 0, 0, command_topdown,
      "[-h HOST | -a ARCHIVE] [-C CPU] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-l LEVEL]",
      "where the pipeline's slots go, as a tree"},
     {"reload", "", 0, 0, command_reload, "", "make the running agent read its config again"},
@@ -62,90 +60,80 @@ int option_count(char option, const char *text)
     return (int)count;
 }
 
-static void take_option(struct invocation *invocation, int option)
+/* The argument of each option on the command line; empty for a flag, and NULL if not given. */
+static const char *typed[UCHAR_MAX + 1];
+
+/* Returns whether libpcp is to leave it alone. It would add -a and -h to those of pcp(1). */
+static int note_option(int option, pmOptions *options)
 {
-    switch (option) {
-    case 'a':
-        invocation->archive = optarg;
-        break;
-    case 'C': /* a flag of check, and topdown's CPU */
-        invocation->old_names = true;
-        invocation->cpu = optarg;
-        break;
-    case 'D':
-        if (pmSetDebug(optarg) < 0)
-            errx(EXIT_USAGE, "unknown debug option in '%s'; use appl0, appl1 or appl2", optarg);
-        break;
-    case 'h':
-        invocation->host = optarg;
-        break;
-    case 'J':
-        invocation->json = true;
-        break;
-    case 'l':
-        invocation->level = optarg;
-        break;
-    case 'n': /* a flag of check, and top's rows */
-        invocation->dry_run = true;
-        invocation->rows = optarg;
-        break;
-    case 'r':
-        invocation->lowest_first = true;
-        break;
-    case 'S':
-        invocation->start = optarg;
-        break;
-    case 's':
-        invocation->samples = optarg;
-        break;
-    case 't':
-        invocation->interval = optarg;
-        break;
-    case 'v':
-        invocation->verbose = true;
-        break;
-    case 'w':
-        invocation->whole_paths = true;
-        break;
-    default:
-        break;
-    }
+    typed[(unsigned char)option] = options->optarg ?: "";
+    if (option == 'a' || option == 'h')
+        options->context = option == 'a' ? PM_CONTEXT_ARCHIVE : PM_CONTEXT_HOST;
+    return !strchr("DSsTtZz?", option);
 }
 
-/* pcp(1) passes its own options on in the environment. Those of the command come first. */
-static void take_environment(struct invocation *invocation)
+/* pcp(1) passes its own options on in the environment, which libpcp reads too. */
+static bool read_options(const struct command *command, int argc, char **argv, pmOptions *options)
 {
-    if (!invocation->host && !invocation->archive)
-        invocation->archive = getenv("PCP_ARCHIVE");
-    invocation->host = invocation->host ?: getenv("PCP_HOST") ?: "local:";
-    invocation->start = invocation->start ?: getenv("PCP_START_TIME") ?: getenv("PCP_ORIGIN_TIME");
-    invocation->interval = invocation->interval ?: getenv("PCP_INTERVAL");
-    invocation->samples = invocation->samples ?: getenv("PCP_SAMPLES");
+    pmLongOptions long_options[3] = {{0}}, *next = long_options;
+
+    if (strstr(command->synopsis, "--json"))
+        *next++ = (pmLongOptions){"json", .short_opt = 'J'};
+    if (strstr(command->synopsis, "--csv"))
+        *next = (pmLongOptions){"csv", .short_opt = 'c'};
+    *options = (pmOptions){.version = PMAPI_VERSION,
+                           .short_options = command->options,
+                           .long_options = long_options,
+                           .override = note_option,
+                           .context = getenv("PCP_ARCHIVE") ? PM_CONTEXT_ARCHIVE : PM_CONTEXT_HOST};
+    while (pmGetOptions(argc, argv, options) != EOF)
+        continue;
+    options->long_options = NULL;
+    pmflush();
+    return !options->errors && argc - options->optind >= command->least_operands &&
+           argc - options->optind <= command->most_operands;
 }
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    static const struct option long_options[] = {
-        {"json", no_argument, NULL, 'J'}, {"help", no_argument, NULL, 'H'}, {0}};
-    const struct option *its_options = long_options + !strstr(command->synopsis, "--json");
-    struct invocation invocation = {0};
+    static pmOptions options;
+    struct invocation invocation;
     int status;
 
-    for (int option;
-         (option = getopt_long(argc, argv, command->options, its_options, NULL)) != -1;) {
-        if (option == '?' || option == 'H')
-            return usage(option == 'H' ? EXIT_SUCCESS : EXIT_USAGE);
-        take_option(&invocation, option);
-    }
-    if (invocation.host && invocation.archive)
-        errx(EXIT_USAGE, "-h and -a name two sources; give one of them");
-    take_environment(&invocation);
-    debug_enable_tracing();
-    invocation.operands = argv + optind;
-    invocation.operand_count = argc - optind;
-    if (invocation.operand_count < command->least_operands ||
-        invocation.operand_count > command->most_operands)
+    for (int i = 1; i < argc; i++)
+        if (strcmp(argv[i], "--help") == 0)
+            return usage(EXIT_SUCCESS);
+    if (!read_options(command, argc, argv, &options))
         return usage(EXIT_USAGE);
+    if (typed['h'] && typed['a'])
+        errx(EXIT_USAGE, "-h and -a name two sources; give one of them");
+    if (typed['t'] && (options.interval.tv_sec < 0 || options.interval.tv_sec >= INT_MAX ||
+                       pcp_time_to_ns(options.interval) <= 0))
+        errx(EXIT_USAGE, "'%s' is not an interval; give one such as 0.5 or 1min", typed['t']);
+    invocation =
+        (struct invocation){.pcp = &options,
+                            .host = typed['h']
+                                        ?: options.nhosts ? options.hosts[0]
+                                                          : "local:",
+                            .archive = typed['a']
+                                           ?: options.narchives && !typed['h'] ? options.archives[0]
+                                                                               : NULL,
+                            .samples = typed['s'] ? option_count('s', typed['s']) : options.samples,
+                            .interval = pcp_time_to_ns(options.interval),
+                            .cpu = typed['C'],
+                            .level = typed['l'],
+                            .rows = typed['n'],
+                            .by = typed['b'],
+                            .verbose = typed['v'],
+                            .dry_run = typed['n'],
+                            .old_names = typed['C'],
+                            .lowest_first = typed['r'],
+                            .whole_paths = typed['w'],
+                            .json = typed['J'],
+                            .csv = typed['c'],
+                            .operand_count = argc - options.optind,
+                            .operands = argv + options.optind};
+    debug_enable_tracing();
     status = command->run(&invocation);
     pool_free(&invocation.pool);
     return fflush(stdout) == 0 ? status : EXIT_FAILURE;

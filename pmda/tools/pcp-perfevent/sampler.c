@@ -6,86 +6,27 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "common/text.h"
 #include "tools/pcp-perfevent/archive.h"
-#include "tools/pcp-perfevent/client.h"
-#include "tools/pcp-perfevent/metadata.h"
-
-/* Times up to this, and sums of two, fit in 64 bits as nanoseconds. */
-#define SECONDS_MAX 4e9
-
-static int64_t parse_interval(const char *text)
-{
-    pcp_time interval;
-    char *message;
-
-    if (pmParseInterval(text, &interval, &message) < 0)
-        free(message);
-    else if (fabs((double)interval.tv_sec) < SECONDS_MAX && pcp_time_to_ns(interval) > 0)
-        return pcp_time_to_ns(interval);
-    errx(EXIT_USAGE, "'%s' is not an interval; give one such as 0.5, 10sec or 1min", text);
-}
-
-static int64_t parse_start(const char *text, pcp_time first, pcp_time last)
-{
-    pcp_time start, end, origin;
-    char *message = NULL;
-
-    if (pmParseTimeWindow(text, NULL, NULL, NULL, &first, &last, &start, &end, &origin, &message) <
-        0) {
-        free(message);
-        errx(EXIT_USAGE, "'%s' is not a time; give one such as @14:30, +10min or -1hour", text);
-    }
-    return (double)start.tv_sec < SECONDS_MAX ? pcp_time_to_ns(start) : INT64_MAX;
-}
-
-/* pcp(1) passes on its -z and -Z in the environment. */
-static void choose_zone(void)
-{
-    const char *zone = getenv("PCP_TIMEZONE");
-    int error = getenv("PCP_HOSTZONE") ? pmNewContextZone() : zone ? pmNewZone(zone) : 0;
-
-    if (error < 0)
-        errx(EXIT_FAILURE, "cannot use that time zone (%s); leave out -z and -Z", pmErrStr(error));
-}
-
-static void open_archive(struct sampler *sampler, const char *start)
-{
-    pmLogLabel label;
-    pcp_time end;
-    int error = sampler->context = pmNewContext(PM_CONTEXT_ARCHIVE, sampler->archive);
-
-    if (error < 0 || (error = pmGetArchiveLabel(&label)) < 0 || (error = pmGetArchiveEnd(&end)) < 0)
-        errx(EXIT_FAILURE, "cannot read the archive %s (%s); name one that pmlogger wrote",
-             sampler->archive, pmErrStr(error));
-    choose_zone();
-    sampler->archive_start = pcp_time_to_ns(label_start(&label));
-    /* Before PCP 7 the end is rounded down to a microsecond. */
-    sampler->archive_end = pcp_time_to_ns(end) + PCP_TIME_NANOSECONDS;
-    if (start)
-        sampler->sought = parse_start(start, label_start(&label), end);
-    /* libpcp shows only the labels that were logged before its current time. */
-    archive_seek(PM_MODE_BACK, sampler->archive_end);
-}
 
 void sampler_open(struct sampler *sampler, struct invocation *invocation)
 {
-    char host[MAXHOSTNAMELEN];
+    int64_t start;
 
-    *sampler = (struct sampler){.pool = &invocation->pool, .archive = invocation->archive};
-    sampler->wanted = invocation->samples ? option_count('s', invocation->samples) : 1;
-    sampler->interval = invocation->interval ? parse_interval(invocation->interval) : 0;
-    if (sampler->archive) {
-        open_archive(sampler, invocation->start);
-    } else {
-        if (invocation->start)
-            errx(EXIT_USAGE, "-S is a time in an archive; name one with -a");
+    *sampler = (struct sampler){.pool = &invocation->pool,
+                                .archive = invocation->archive,
+                                .wanted = invocation->samples ?: 1,
+                                .interval = invocation->interval};
+    sampler->context = sampler->archive ? client_open_archive(sampler->archive, &sampler->logged)
+                                        : client_require_agent(invocation);
+    sampler->host = client_host(sampler->pool);
+    start = client_window(invocation, sampler->logged).start;
+    if (invocation->pcp->start_optarg || invocation->pcp->origin_optarg)
+        sampler->sought = start;
+    /* libpcp shows only the labels that were logged before its current time. */
+    if (sampler->archive)
+        archive_seek(PM_MODE_BACK, sampler->logged.end);
+    else
         sampler->interval = sampler->interval ?: (int64_t)SECOND;
-        sampler->context = client_require_agent(invocation);
-        choose_zone();
-    }
-    pmGetContextHostName_r(sampler->context, host, sizeof(host));
-    sampler->host = text_sanitize(pool_slice(sampler->pool, host, strnlen(host, sizeof(host))));
 }
 
 void sampler_close(struct sampler *sampler)
@@ -100,7 +41,7 @@ const struct watched *sampler_watch(struct sampler *sampler, const char *name, e
     struct watched *metric;
     pmDesc desc;
 
-    if (!metadata_describe(name, &desc))
+    if (!client_describe(name, &desc))
         return NULL;
     if (!(metric = table_get(&sampler->by_pmid, &desc.pmid, sizeof(pmID)))) {
         metric = pool_new(sampler->pool, struct watched);
@@ -122,7 +63,7 @@ static const instance_list *instances_of(struct sampler *sampler, const struct w
 
     if (!instances) {
         instances = pool_new(&sampler->sample_pool, instance_list);
-        *instances = metadata_instances(&sampler->sample_pool, metric->desc.indom);
+        *instances = client_instances(&sampler->sample_pool, metric->desc.indom);
         table_put(&sampler->sample_pool, &sampler->instances, &metric->desc.indom, sizeof(pmInDom),
                   instances);
     }
@@ -165,14 +106,13 @@ static void take_values(struct sampler *sampler, struct watched *metric, const p
     for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++) {
         const struct named_instance *instance = instances_find(instances, value->inst);
         struct reading *reading;
-        pmAtomValue atom;
 
-        if (!instance ||
-            pmExtractValue(set->valfmt, value, metric->desc.type, &atom, PM_TYPE_DOUBLE) < 0)
+        if (!instance)
             continue;
         reading = &metric->readings.at[instance - instances->at];
-        reading->count = atom.d;
-        reading->value = metric->desc.sem == PM_SEM_COUNTER ? rate_of(metric, reading) : atom.d;
+        reading->count = client_real(set, value, metric->desc.type);
+        reading->value =
+            metric->desc.sem == PM_SEM_COUNTER ? rate_of(metric, reading) : reading->count;
         reading->measured = isfinite(reading->value);
     }
 }
@@ -241,10 +181,10 @@ static int64_t start_of_last_samples(const struct sampler *sampler)
     struct sampling sampling;
     int64_t steps = sampler->wanted - 1;
 
-    if (!archive_find_sampling(&sampler->leading, PM_MODE_BACK, sampler->archive_end, &sampling))
-        return sampler->archive_end;
+    if (!archive_find_sampling(&sampler->leading, PM_MODE_BACK, sampler->logged.end, &sampling))
+        return sampler->logged.end;
     if (sampler->interval) {
-        steps = MIN(steps, (sampling.time - sampler->archive_start) / sampler->interval);
+        steps = MIN(steps, (sampling.time - sampler->logged.start) / sampler->interval);
         /* Aiming early keeps pmlogger's jitter from making a step land on the next sample. */
         return sampling.first - steps * sampler->interval;
     }
@@ -301,7 +241,7 @@ static bool next_logged(struct sampler *sampler)
 
     if (!sampler->taken)
         sampler->due = sampler->sought ?: start_of_last_samples(sampler);
-    if (sampler->due > sampler->archive_end ||
+    if (sampler->due > sampler->logged.end ||
         !archive_find_sampling(&sampler->leading, PM_MODE_FORW, sampler->due, &sampling))
         return false;
     if (sampler->has_counters)
@@ -327,8 +267,8 @@ bool sampler_next(struct sampler *sampler)
     if (!sampler->taken)
         errx(EXIT_FAILURE,
              "the archive has no sample that late; it runs from %s to %s, so give an earlier -S",
-             sampler_format_time(sampler->pool, sampler->archive_start),
-             sampler_format_time(sampler->pool, sampler->archive_end));
+             client_format_time(sampler->pool, sampler->logged.start),
+             client_format_time(sampler->pool, sampler->logged.end));
     return false;
 }
 
@@ -351,14 +291,4 @@ const double *watched_value(const struct watched *metric, const char *instance)
     const struct reading *reading = watched_reading(metric, instance);
 
     return reading && reading->measured ? &reading->value : NULL;
-}
-
-const char *sampler_format_time(struct pool *pool, int64_t time)
-{
-    time_t seconds = pcp_time_from_ns(time).tv_sec;
-    struct tm local;
-    char text[64];
-
-    return pool_slice(pool, text,
-                      strftime(text, sizeof(text), "%F %T", pmLocaltime(&seconds, &local)));
 }

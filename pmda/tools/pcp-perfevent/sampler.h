@@ -8,8 +8,7 @@
 #pragma once
 
 #include "common/table.h"
-#include "metrics/pcp.h"
-#include "tools/pcp-perfevent/commands.h"
+#include "tools/pcp-perfevent/client.h"
 
 struct reading {
     const char *instance; /* sanitized; empty for a metric without instances */
@@ -47,7 +46,7 @@ struct sampler {
     struct table by_pmid, leading, instances;
     int64_t interval; /* 0 for every sample of an archive */
     int64_t due;      /* live, on the monotonic clock */
-    int64_t archive_start, archive_end;
+    struct time_span logged;
     int taken;
     bool has_counters, leads_with_counter;
 };
@@ -71,5 +70,3 @@ const struct reading *watched_reading(const struct watched *metric, const char *
 const struct reading *watched_reading_by_id(const struct watched *metric, int id);
 /* As watched_reading(), but NULL too if it has no value. */
 const double *watched_value(const struct watched *metric, const char *instance);
-/* The date and time, in the zone that pcp(1) was asked for or else the local one. */
-const char *sampler_format_time(struct pool *pool, int64_t time);

@@ -6,7 +6,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "metrics/builtin.h"
-#include "tools/pcp-perfevent/metadata.h"
+#include "tools/pcp-perfevent/client.h"
 
 #define SUBTREE ROOT ".cgroup"
 #define RATIO_SUBTREE ROOT ".ratio.cgroup"
@@ -19,19 +19,19 @@ typedef LIST(const struct column *) match_list;
 
 static void add_subtree(struct pool *pool, column_list *all, const char *subtree)
 {
-    text_list names = metadata_names(pool, subtree);
+    text_list names = client_names(pool, subtree);
 
     list_each (name, &names) {
         struct column column = {.metric = *name};
         char *key;
 
-        if (!metadata_describe(*name, &column.desc) || column.desc.indom == PM_INDOM_NULL)
+        if (!client_describe(*name, &column.desc) || column.desc.indom == PM_INDOM_NULL)
             continue;
         column.key = key = text_sanitize(pool_copy(pool, *name + strlen(subtree) + 1));
         if (column.desc.sem == PM_SEM_COUNTER && text_ends(key, ".value"))
             *strrchr(key, '.') = '\0';
         else if (strcmp(*name, RATIO_SUBTREE ".bundle.ipc") == 0)
-            column.is_secondary = metadata_describe(SUBTREE ".ratio.ipc.ipc", &(pmDesc){0});
+            column.is_secondary = client_describe(SUBTREE ".ratio.ipc.ipc", &(pmDesc){0});
         else
             column.is_secondary = text_ends(key, ".dutycycle") && !text_after(key, "metric.");
         list_add(pool, all, column);
@@ -216,7 +216,7 @@ static void find_unit(struct pool *pool, struct column *column)
 
     column->factor = 1;
     if (column->desc.sem != PM_SEM_COUNTER) {
-        column->unit = metadata_label(pool, column->desc.pmid, "units")
+        column->unit = client_label(pool, column->desc.pmid, "units")
                            ?: pool_copy(pool, pmUnitsStr_r(units, text, sizeof(text)));
     } else if (units->dimTime || is_clock(column)) {
         column->unit = "%CPU";

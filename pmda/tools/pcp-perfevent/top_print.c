@@ -146,13 +146,12 @@ static void print_title(struct page *page, const struct ranking *ranking, size_t
     size_t count = ranking->rows.count,
            hidden = ranking->columns->count - page->column_widths.count;
 
-    print_line(
-        page,
-        pool_printf(pool, "%s at %s%s", sampler->host, sampler_format_time(pool, sampler->time),
-                    sampler->earlier_time
-                        ? pool_printf(pool, ", over %.2f s",
-                                      (double)(sampler->time - sampler->earlier_time) / SECOND)
-                        : ""));
+    print_line(page, pool_printf(
+                         pool, "%s at %s%s", sampler->host, client_format_time(pool, sampler->time),
+                         sampler->earlier_time
+                             ? pool_printf(pool, ", over %.2f s",
+                                           (double)(sampler->time - sampler->earlier_time) / SECOND)
+                             : ""));
     print_line(
         page,
         pool_printf(pool, "%s%s by %s, %s first%s",

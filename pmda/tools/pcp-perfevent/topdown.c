@@ -8,7 +8,6 @@
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/agent_status.h"
 #include "tools/pcp-perfevent/cpu_places.h"
-#include "tools/pcp-perfevent/metadata.h"
 #include "tools/pcp-perfevent/topdown_print.h"
 
 #define INSTANCES_LISTED_MAX 256
@@ -50,7 +49,7 @@ static const char *why_no_tree(struct pool *pool, const struct topdown *topdown,
     if (deepest < INT_MAX && tree_find(pool, totals, INT_MAX).count)
         return pool_printf(pool, "the tree has no node down to level %d; give a higher -l",
                            deepest);
-    if (!topdown->sampler.archive && !metadata_describe(ROOT ".metric.active", &(pmDesc){0}))
+    if (!topdown->sampler.archive && !client_describe(ROOT ".metric.active", &(pmDesc){0}))
         return "pmcd still has the agent or the namespace of an older release; run Install again";
     if (!topdown->sampler.archive)
         return pool_printf(pool, "the agent serves no topdown tree; %s", why_not_served(pool));
@@ -143,7 +142,7 @@ static const char *why_no_cpu(struct pool *pool, const struct topdown *topdown,
 static const char *why_no_values(struct pool *pool, const struct topdown *topdown)
 {
     const double *paused = watched_value(topdown->paused, "");
-    const char *time = sampler_format_time(pool, topdown->sampler.time);
+    const char *time = client_format_time(pool, topdown->sampler.time);
     bool logged = topdown->sampler.archive;
 
     if (paused && *paused != 0)
@@ -172,7 +171,7 @@ static void warn_if_late(struct pool *pool, const struct topdown *topdown)
     }
     if (sampler->sought && known)
         warnx("no sample covers %s, so this is the next one",
-              sampler_format_time(pool, sampler->sought));
+              client_format_time(pool, sampler->sought));
 }
 
 /* Returns NULL, or why it printed nothing. */

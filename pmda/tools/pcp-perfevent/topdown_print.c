@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "common/text.h"
-#include "tools/pcp-perfevent/metadata.h"
 
 enum {
     INDENT = 2,
@@ -152,7 +151,7 @@ static void print_heading(struct pool *pool, const struct view *view, const row_
            : *view->instance ? "all CPUs of "
                              : "all CPUs",
            view->instance);
-    printf("Time:     %s\n", sampler_format_time(pool, view->sampler->time));
+    printf("Time:     %s\n", client_format_time(pool, view->sampler->time));
     printf("Interval: %s, least duty cycle %s\n\n",
            interval > 0 ? pool_printf(pool, "%.2f s", interval) : "unknown",
            isfinite(dutycycle) ? pool_printf(pool, "%.0f%%", 100 * dutycycle) : "unknown");
@@ -256,7 +255,7 @@ static const char *description_on(struct pool *pool, const char *notes, const ch
 static const char *description_of(struct pool *pool, const struct view *view,
                                   const struct node *node)
 {
-    char *full = metadata_help(pool, node->pmid), *notes = strstr(full, "\n\n");
+    char *full = client_help(pool, node->pmid), *notes = strstr(full, "\n\n");
     const char *own = description_on(pool, notes, view->instance), *brief;
 
     list_each (place, &view->places)

@@ -2,7 +2,6 @@
 #include "tools/pcp-perfevent/topdown_tree.h"
 
 #include "common/text.h"
-#include "tools/pcp-perfevent/metadata.h"
 
 /* Level 1 goes in the order of the pipeline, as the vendors draw it. Others follow by name. */
 static size_t rank(const struct node *node)
@@ -34,8 +33,8 @@ static struct node *node_read(struct pool *pool, const char *prefix, const char 
     uint64_t level;
     pmDesc desc;
 
-    if (!metadata_describe(pool_printf(pool, "perfevent.%s", metric), &desc) ||
-        !(label = metadata_label(pool, desc.pmid, "level")) || !text_to_number(label, &level) ||
+    if (!client_describe(pool_printf(pool, "perfevent.%s", metric), &desc) ||
+        !(label = client_label(pool, desc.pmid, "level")) || !text_to_number(label, &level) ||
         level < 1 || level > (uint64_t)deepest)
         return NULL;
     node = pool_new(pool, struct node);
@@ -43,8 +42,8 @@ static struct node *node_read(struct pool *pool, const char *prefix, const char 
                           .metric = metric,
                           .pmid = desc.pmid,
                           .level = (int)level,
-                          .parent_name = metadata_label(pool, desc.pmid, "parent"),
-                          .units = metadata_label(pool, desc.pmid, "units")};
+                          .parent_name = client_label(pool, desc.pmid, "parent"),
+                          .units = client_label(pool, desc.pmid, "units")};
     return node;
 }
 
@@ -71,11 +70,13 @@ static void add_below(struct pool *pool, const node_list *nodes, const struct no
 
 static node_list tree_below(struct pool *pool, const char *prefix, int deepest)
 {
-    text_list leaves = metadata_leaves(pool, pool_printf(pool, "perfevent.%s", prefix));
+    const char *subtree = pool_printf(pool, "perfevent.%s", prefix);
+    text_list names = client_names(pool, subtree);
     node_list nodes = {0}, tree = {0};
 
-    list_each (leaf, &leaves) {
-        struct node *node = node_read(pool, prefix, *leaf, deepest);
+    list_each (name, &names) {
+        const char *leaf = *name + strlen(subtree) + 1;
+        struct node *node = strchr(leaf, '.') ? NULL : node_read(pool, prefix, leaf, deepest);
 
         if (node)
             list_add(pool, &nodes, node);
@@ -91,8 +92,8 @@ static const char *totals_of_bundle(struct pool *pool)
 {
     pmDesc desc;
 
-    if (metadata_describe("perfevent.by.core_type.ratio.topdown.retiring", &desc) &&
-        metadata_instances(pool, desc.indom).count > 1)
+    if (client_describe("perfevent.by.core_type.ratio.topdown.retiring", &desc) &&
+        client_instances(pool, desc.indom).count > 1)
         return "by.core_type.ratio.topdown";
     return "ratio.topdown.total";
 }

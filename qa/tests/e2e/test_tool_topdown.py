@@ -385,6 +385,12 @@ def test_pcp_passes_its_options_on(write):
     assert re.findall(r"Time: +(.*)", report) == ["2001-09-08 20:46:50", "2001-09-08 20:47:10"]
 
 
+def test_the_commands_options_replace_those_of_pcp(write, tmp_path):
+    report = run(["pcp", "-a", write(ONE, EVERY_10_SECONDS), "-s", "3", BUILD / "pcp-perfevent",
+                  "topdown", "-a", tmp_path / "archive", "-z", "-S", "@20:46:50", "-s", "1"]).stdout
+    assert re.findall(r"Time: +(.*)", report) == ["2001-09-08 20:46:50"]
+
+
 def test_control_characters_do_not_reach_the_terminal(write):
     archive = write([Node("a", 2, "p\x9b", {"x\x1b[2J": 5}, units="u\x7f", help="Bell\x07\x1b[0m")])
     report = topdown(archive).stdout
@@ -399,7 +405,8 @@ def test_a_tree_without_instances_has_no_cpu(write):
 
 def test_wrong_options(write, tmp_path):
     archive = write(ONE)
-    for option, value in [("-l", "0"), ("-s", "-1"), ("-t", "0"), ("-t", "soon"), ("-S", "@never")]:
+    for option, value in [("-l", "0"), ("-s", "0"), ("-t", "0"), ("-S", "@never")]:
         assert f"'{value}'" in refusal(archive, option, value, status=2)
+    assert "soon" in refusal(archive, "-t", "soon", status=2)
     assert "two sources" in refusal(archive, "-h", f"unix:{tmp_path}/socket", status=2)
     assert "cannot read the archive" in refusal(tmp_path / "missing")
