@@ -57,6 +57,7 @@ struct config {
     text_list bundle_names; /* all that could be used */
     struct idset cpus;      /* empty: all */
     const char *tables;     /* the directory of the vendors' event tables, or NULL */
+    const char *cpuid;      /* that chooses among them in place of the CPU's own, or NULL */
     enum guests_setting guests;
     uint64_t window_s; /* the interval of a client that has no earlier fetch */
     bool per[AGGREGATIONS];

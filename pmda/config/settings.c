@@ -120,6 +120,8 @@ void settings_agent(struct config *config, struct origin origin, const char *key
 
     if (text_alike(key, "tables"))
         set_tables(config, origin, unquoted);
+    else if (text_alike(key, "cpuid"))
+        config->cpuid = *unquoted ? text_sanitize(pool_copy(pool, unquoted)) : NULL;
     else if (text_alike(key, "window"))
         settings_seconds(&config->problems, origin, unquoted, 1, &config->window_s);
     else if (text_alike(key, "per"))
@@ -132,7 +134,7 @@ void settings_agent(struct config *config, struct origin origin, const char *key
             config, origin, unquoted, "auto, bpf, events", (int)config->cgroup_method);
     else if (!text_alike(key, "cpus"))
         settings_report_unknown(&config->problems, origin, key,
-                                "cpus, per, window, tables, guests, cgroup_method");
+                                "cpus, per, window, tables, cpuid, guests, cgroup_method");
     else if (words.count && idset_parse(pool, text_join(pool, &words, ",", SIZE_MAX), &cpus))
         config->cpus = cpus;
     else

@@ -405,7 +405,8 @@ static bool never_has_value(enum expr_op op, const struct result *arguments)
 {
     double numbers[EXPR_ARGUMENTS_MAX];
 
-    for (int guess = 0; guess <= 1; guess++) {
+    /* The 0 that d_ratio() gives for a divisor of 0 is no value of a missing dividend. */
+    for (int guess = op == EXPR_D_RATIO ? 1 : 0; guess <= 1; guess++) {
         for (size_t n = 0; n < EXPR_ARGUMENTS_MAX; n++)
             numbers[n] = arguments[n].step == NO_STEP ? arguments[n].number : guess;
         if (!isnan(expr_apply(op, numbers[0], numbers[1], numbers[2])))
@@ -500,6 +501,10 @@ static const char *finish(struct compiler *compiler, const struct definition *de
     struct program *program = &compiler->program;
     size_t size;
 
+    /* The tables write either 0 or NaN for what the machine lacks, and the caller refuses a 0. */
+    if (definition->from_table && !compiler->depth && !compiler->asks_for_smt &&
+        result.is_constant && isnan(result.number))
+        result = constant(0);
     if (!compiler->error && result.is_constant && !isfinite(result.number))
         compiler->error = "it can never have a value, as it divides by zero or is NaN on this "
                           "machine; check the formula";

@@ -191,7 +191,7 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
                                                 .topology = &machine->topology,
                                                 .allowed_cpus = &config->cpus}}};
 
-    event_tables_begin(machine, config->tables);
+    event_tables_begin(machine, config->tables, config->cpuid);
     list_cpus(&walk.resolver);
     outputs_init(&walk.outputs, set);
     if (config->sections.count)

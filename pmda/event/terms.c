@@ -206,6 +206,27 @@ static const char *check_table_terms(const struct encoder *encoder, const term_l
     return NULL;
 }
 
+/*
+ * Skylake-SP's driver keeps only the upper half of config1 for the CHA's request events. Some
+ * tables give that half as the whole, and the filter would then pass neither local nor remote
+ * requests.
+ */
+static bool is_misplaced_filter(const struct encoder *encoder, const struct term *term,
+                                uint64_t value)
+{
+    enum {
+        TOR_INSERTS = 0x35,
+        TOR_OCCUPANCY = 0x36,
+        LOCAL_OR_REMOTE = 3,
+        THREAD_FILTER_MAX = 0x1ff
+    };
+    uint8_t event = (uint8_t)encoder->evsel.encoding.config[0];
+
+    return text_alike(term->name, "config1") && (event == TOR_INSERTS || event == TOR_OCCUPANCY) &&
+           value > THREAD_FILTER_MAX && value <= UINT32_MAX && value & LOCAL_OR_REMOTE &&
+           pmu_term(encoder->pmu, "filter_opc0");
+}
+
 static const char *fill(struct encoder *encoder, const struct term *term)
 {
     struct pool *pool = encoder->lookup->pool;
@@ -228,6 +249,8 @@ static const char *fill(struct encoder *encoder, const struct term *term)
     if (value > format_highest(&format))
         return pool_printf(pool, "%s=%s does not fit its field in %s; use at most 0x%" PRIx64,
                            term->name, term->value, pmu->name, format_highest(&format));
+    if (is_misplaced_filter(encoder, term, value))
+        value <<= 32;
     format_fill(&format, value, &encoder->evsel.encoding);
     return NULL;
 }

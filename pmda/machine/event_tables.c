@@ -22,7 +22,7 @@ struct loader {
     const char *directory;
 };
 
-void event_tables_begin(struct machine *machine, const char *root)
+void event_tables_begin(struct machine *machine, const char *root, const char *cpuid)
 {
     struct event_tables *tables = &machine->tables;
     const char *variable = getenv("PERFEVENT_TABLES");
@@ -35,6 +35,7 @@ void event_tables_begin(struct machine *machine, const char *root)
     tables->root_was_chosen = root != NULL;
     tables->root = root ? pool_copy(&tables->pool, root)
                         : file_beside_program(&tables->pool, "tables") ?: "tables";
+    tables->chosen_cpuid = cpuid ? pool_copy(&tables->pool, cpuid) : NULL;
     tables->reader.problems.pool = &tables->pool;
 }
 
@@ -55,7 +56,8 @@ static const struct core_tables *tables_of(const struct event_tables *tables, co
 static void add_core(struct machine *machine, const struct pmu *pmu)
 {
     struct event_tables *tables = &machine->tables;
-    struct core_tables core = {.pmu = pmu, .cpuid = cpuid_read(&tables->pool, machine, pmu)};
+    struct core_tables core = {
+        .pmu = pmu, .cpuid = tables->chosen_cpuid ?: cpuid_read(&tables->pool, machine, pmu)};
 
     if (!core.cpuid) {
         tables->reader.transient_error = errno ?: tables->reader.transient_error;

@@ -29,7 +29,8 @@ struct core_tables {
 struct event_tables {
     struct pool pool; /* holds all but the last part, until the next reload */
     const char *root;
-    bool root_was_chosen; /* by the user, who is then told if it has no tables */
+    bool root_was_chosen;     /* by the user, who is then told if it has no tables */
+    const char *chosen_cpuid; /* or NULL */
     struct table_reader reader;
     text_list architectures;
     LIST(struct core_tables) cores; /* those whose id is known */
@@ -52,8 +53,8 @@ struct event_tables {
     } all;
 };
 
-/* `root` is the config's choice, or NULL. Pairs may nest, and then the outermost has the say. */
-void event_tables_begin(struct machine *machine, const char *root);
+/* The texts are the config's choices, or NULL. Pairs may nest, and the outermost has the say. */
+void event_tables_begin(struct machine *machine, const char *root, const char *cpuid);
 /* Adds what is wrong with the tables, if they were used. */
 void event_tables_end(struct machine *machine, struct problems *problems);
 /* Invalidates every event taken from them. */

@@ -274,7 +274,7 @@ int command_list(struct invocation *invocation)
     struct config *config = config_load(local_run_usual_config(invocation), &(text_list){0});
 
     machine_init(&listing.machine);
-    event_tables_begin(&listing.machine, config->tables);
+    event_tables_begin(&listing.machine, config->tables, config->cpuid);
     config_free(config);
     list_bundles(&listing);
     list_metrics(&listing);

@@ -192,7 +192,7 @@ int main(int count, char **arguments)
         struct resolver resolver = {events_new(), .machine = &machine,
                                     .counted_cpus = machine.topology.online};
 
-        event_tables_begin(&machine, NULL);
+        event_tables_begin(&machine, NULL, NULL);
         table_files_visit(&reader, arguments[1], arguments[i], add_record, &tables);
         corrections_apply(&tables.pool, &tables.metrics);
         list_each (metric, &tables.metrics) {

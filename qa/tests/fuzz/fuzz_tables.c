@@ -33,7 +33,7 @@ static const char *config_for(struct pool *pool, const char *root)
     struct machine machine;
 
     machine_init(&machine);
-    event_tables_begin(&machine, root);
+    event_tables_begin(&machine, root, NULL);
     events = event_tables_all(&machine);
     list_each (event, events) {
         const char *name = (*event)->alias.name;

@@ -115,6 +115,16 @@ TEST(a_cpu_without_metrics_is_told_the_cause_and_the_cure)
     assert_contains(fixture_problems(), "[agent] cpuid");
 }
 
+TEST(the_config_s_cpuid_chooses_the_tables_and_a_reload_changes_it)
+{
+    use_table("neoverse", "[{'MetricName': 'share', 'MetricExpr': 'r1 / r2'}]");
+    assert_near(fetch_one(serve(CONFIG "share\n[agent]\ncpuid = GenuineIntel-6-55\n"),
+                          "metric.share", "cpu0"),
+                ratio(1, 2), 1e-6);
+    fixture_reload(CONFIG "share\n[agent]\ncpuid = 0x410fd830\n");
+    assert_contains(fixture_problems(), "lack this CPU, 0x410fd830: ");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -124,6 +134,7 @@ int main(void)
         FIXTURE_TEST(a_formula_keeps_to_the_core_types_that_count_its_events),
         FIXTURE_TEST(the_constraint_for_thresholds_groups_unless_the_watchdog_is_on),
         FIXTURE_TEST(a_cpu_without_metrics_is_told_the_cause_and_the_cure),
+        FIXTURE_TEST(the_config_s_cpuid_chooses_the_tables_and_a_reload_changes_it),
     };
 
     return cmocka_run_group_tests_name("table changes", tests, NULL, NULL);
