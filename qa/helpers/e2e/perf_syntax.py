@@ -96,6 +96,11 @@ def _with_todays_default(spelling: str, perfs: set[Attribute]) -> set[Attribute]
     return {attribute - {("exclude_guest", 1)} for attribute in perfs}
 
 
+def without_probes(report: str) -> str:
+    """A newer perf may try an event of its own in the middle of printing another."""
+    return re.sub(r"-+\nperf_event_attr:\n(  .*\n)*-+\nsys_perf_event_open: pid 0 .*\n", "", report)
+
+
 def perf_attributes(spellings: list[str], env: dict[str, str],
                     perf: str | Path = "perf") -> list[set[Attribute]]:
     """What perf ends up opening for each spelling, or first tries if the kernel refuses."""
@@ -105,7 +110,7 @@ def perf_attributes(spellings: list[str], env: dict[str, str],
     found: list[set[Attribute]] = [set() for _ in spellings]
     tried: list[Attribute] = []
     opened: list[Attribute] = []
-    for block in report.split("perf_event_attr:\n")[1:]:
+    for block in without_probes(report).split("perf_event_attr:\n")[1:]:
         if "sys_perf_event_open: pid -1 " not in block:
             continue  # one of perf's own probes
         fields = dict(re.findall(r"^  (?:\{ \w+, )?(\w+)(?: \})? +(\w+)", block, re.MULTILINE))

@@ -4,7 +4,8 @@
 perf says how each event is encoded, and sysfs where it counts. Nothing here asks the agent.
 """
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cache
 from math import prod
 from pathlib import Path
@@ -19,8 +20,12 @@ from oracle.tables import PERF
 
 TSC_GHZ = 2.1
 _ANY_THREAD = 1 << 21
-_GENERIC, _RAW = 0, 4
+_GENERIC, _CACHE, _RAW = 0, 3, 4
 _SCOPES = ["cpu", "core", "socket"]
+# The names that a core PMU may have for the generic events, by their codes.
+GENERIC_ALIASES = {0: ["cpu-cycles", "cpu_cycles"], 1: ["instructions", "inst_retired"],
+                   4: ["branch-instructions"], 5: ["branch-misses", "br_mis_pred"],
+                   7: ["stalled-cycles-frontend", "stall_frontend"], 8: ["stall_backend"]}
 
 
 @dataclass
@@ -38,10 +43,23 @@ class Place:
     number: int | None = None
 
 
+def own_code(kind: int, config: int, core: Path) -> tuple[int, int]:
+    """The core PMU's own type and code for a generic event. Any other stays as it is."""
+    for name in GENERIC_ALIASES.get(config & 0xffffffff, []) if kind == _GENERIC else []:
+        if (alias := core / "events" / name).exists():
+            return (int((core / "type").read_text()),
+                    int(alias.read_text().removeprefix("event="), 0))
+    return kind, config
+
+
 def _spelling(event: str) -> str:
     """What to ask perf for, given the deliberate differences of test_tables_oracle.py."""
     # The table means the unit mask 1, which perf loses by ORing it with the event's own 7.
     event = event.replace("RS.EMPTY,umask=1", "event=0xa5,umask=1")
+    event = event.replace("OCR.DEMAND_RFO.L3_MISS/offcore_rsp",
+                          "cpu/event=0x2a,umask=1,offcore_rsp")
+    # Skylake-SP's driver would drop a filter that is in the lower half.
+    event = re.sub(r"(config1=0x\w{5,8})/", r"\g<1>00000000/", event)
     return {"TSC": "msr/tsc/", "CPU_CYCLES": "cycles"}.get(event, event)
 
 
@@ -56,7 +74,7 @@ class Expected:
                                      for name in ("physical_package_id", "core_id"))
                           for cpu in self._online}
         self._cpus = {core: self._cpus_of(sysfs / PMUS / core) if core else self._online
-                      for core in {metric.core for metric in metrics} | {None}}
+                      for core in [None, *(pmu.name for pmu in (sysfs / PMUS).glob("cpu_*"))]}
         self._formulas = {core: Formulas(metrics, core, self._constant) for core in self._cpus}
         self._with_smt = {core: Formulas(metrics, core, lambda function, name: (
             name.lower() == "#smt_on" or self._constant(function, name))) for core in self._cpus}
@@ -89,6 +107,7 @@ class Expected:
                 counter for fields in attributes
                 for counter in self._counters_of(
                     self._opened(dict(fields), written), event, number))
+        self.metrics = list(map(self._on_its_core_type, self.metrics))
 
     def values(self, metric: Metric, text: str, round_number: int) -> tuple[Values, Values]:
         """Of its formula or its threshold: by instance, and in total."""
@@ -114,22 +133,32 @@ class Expected:
 
     def _pmu_of(self, attribute: dict[str, int]) -> Path:
         kind, config = attribute.get("type", _GENERIC), attribute.get("config", 0)
-        return self._pmus.get(config >> 32 or _RAW if kind == _GENERIC else kind, Path("cpu"))
+        only_core = next((self._sysfs / PMUS).glob("armv*"), Path("cpu"))
+        return self._pmus.get(config >> 32 or _RAW if kind in (_GENERIC, _CACHE) else kind,
+                              only_core)
 
     def _opened(self, attribute: dict[str, int], written: set[Attribute]) -> dict[str, int]:
-        """Generic cycles share the counter of the PMU's own code, if that is counted too."""
-        alias = self._pmu_of(attribute) / "events/cpu-cycles"
-        if "type" in attribute or attribute.get("config", 0) & 0xffffffff or not alias.exists():
-            return attribute
-        own = attribute | {"type": int((alias.parents[1] / "type").read_text()),
-                           "config": int(alias.read_text().removeprefix("event="), 0)}
+        """A generic event shares the counter of the PMU's own code, if that is counted too."""
+        kind, config = own_code(attribute.get("type", _GENERIC), attribute.get("config", 0),
+                                self._pmu_of(attribute))
+        own = attribute | {"type": kind, "config": config}
         return own if frozenset(own.items()) in written else attribute
+
+    def _on_its_core_type(self, metric: Metric) -> Metric:
+        """That of an event which only one type counts."""
+        for event in self.events(metric) & self._counters.keys():
+            pmus = {self._pmu_of(counter.attribute).name for counter in self._counters[event]}
+            if len(pmus) == 1 and pmus <= self._cpus.keys():
+                return replace(metric, core=pmus.pop())
+        return metric
 
     def _counters_of(self, attribute: dict[str, int], event: str,
                      number: int | None) -> list[Counter]:
         config, pmu = attribute.get("config", 0), self._pmu_of(attribute)
         if number is not None:
             scope = "chip" if "chip=?" in event else "hypervisor core"
+        elif pmu.name.startswith("amd_iommu"):
+            scope = "machine"
         elif pmu.name == "cstate_core" or (pmu / "format/any").exists() and config & _ANY_THREAD:
             scope = "core"
         else:
@@ -144,7 +173,7 @@ class Expected:
                     for counter in self._counters[event]]
         scopes = {counter.scope for counter in counters}
         cpus = self._cpus[metric.core]
-        if not scopes:
+        if not scopes or scopes == {"machine"}:
             return {"machine": Place(cpus)}
         if scopes in ({"chip"}, {"hypervisor core"}):
             return {f"{counter.scope.split()[-1]}{counter.number}": Place(cpus, counter.number)
@@ -158,7 +187,9 @@ class Expected:
 
     def _constant(self, function: str, name: str) -> float:
         if function == "has_event":
-            return any((self._sysfs / PMUS).glob(f"*/events/{name}"))
+            pmu, alias = name.split("/")[:2] if "/" in name else ("*", name)
+            return name.startswith("stalled-cycles-") or any(
+                (self._sysfs / PMUS).glob(f"{pmu}*/events/{alias}"))
         if function == "strcmp_cpuid_str":
             midr = int(self._read("devices/system/cpu/cpu0/regs/identification/midr_el1"), 0)
             # Another variant or revision of the same part would need more thought.
@@ -168,7 +199,8 @@ class Expected:
             return int(next((self._sysfs / PMUS).glob("*/caps/slots")).read_text(), 0)
         return {"#smt_on": len(set(self._position.values())) < len(self._online),
                 "#has_pmem": (self._sysfs / "firmware/acpi/tables/NFIT").exists(),
-                "#core_wide": True, "#system_tsc_freq": TSC_GHZ * 1e9}[name.lower()]
+                "#core_wide": True, "#target_cpu": True,
+                "#system_tsc_freq": TSC_GHZ * 1e9}[name.lower()]
 
     def _new_evaluator(self, core: str | None, place: Place,
                        round_number: int) -> Callable[[str], Number]:

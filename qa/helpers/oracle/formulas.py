@@ -21,7 +21,8 @@ Number = float | None
 # Gives an event's count or a literal, given "" and its name; or a function of a name, given both.
 Term = Callable[[str, str], float]
 
-_WORD = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)(e-?\d+)?(?![\w.]))|#?([\w.:@?]|\\.)+")
+_WORD = re.compile(r"(?P<number>(\d+\.?\d*|\.\d+)(e-?\d+)?(?![\w.]))|"
+                   r"#?([\w.:?]|@[^@ ]*@|\\.)+")
 _FUNCTIONS = "min max d_ratio aggr_nr source_count has_event strcmp_cpuid_str".split()
 _OPERATORS: dict[object, Callable[[float, float], Number]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,

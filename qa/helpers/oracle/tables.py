@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from e2e.perf_syntax import without_probes
 from e2e.scripted import preloading
 from harness.machine import MACHINES, PMUS, tree_environment, write_tree
 from harness.programs import BUILD, run
@@ -94,11 +95,11 @@ def _attribute(fields: dict[str, str]) -> tuple[int, ...]:
 
 
 def perf_metric_attributes(names: str, env: dict[str, str]) -> set[tuple[int, ...]]:
-    """What `perf stat -M` opens, thresholds included."""
-    report = run([PERF, "stat", "-vv", "-a", "-M", names, "true"], env).stderr
+    """What `perf stat -M` opens, thresholds included. Nothing, if it refuses them."""
+    report = run([PERF, "stat", "-vv", "-a", "-M", names, "true"], env, check=False).stderr
     field = re.compile(r"^  (?:\{ \w+, )?(\w+)(?: \})? +(\w+)", re.MULTILINE)
     return {_attribute(dict(field.findall(block)))
-            for block in report.split("perf_event_attr:\n")[1:]
+            for block in without_probes(report).split("perf_event_attr:\n")[1:]
             if "sys_perf_event_open: pid -1 " in block}
 
 

@@ -17,3 +17,14 @@ oracle: $(if $(wildcard $(LAB_LINUX)),$(ORACLE)/perf $(ORACLE)/scale)
 	@[ -z "$^" ] || [ -d $(B)/tables ] || config/packaging/make-tables $(B)/tables $(ORACLE)/linux
 
 check-e2e recorded-tests check-lab: oracle
+
+# The newest CPUs' metrics against the perf of Debian's newest Linux, which is fetched and built.
+NEWEST := $(ORACLE)/sid
+
+.PHONY: check-newest
+check-newest: packages
+	@$(SUBMAKE) -s -j$(JOBS) all
+	config/packaging/make-tables $(NEWEST)/made sid $(NEWEST)/linux.tar.xz
+	qa/helpers/oracle/build-perf $(NEWEST)/linux.tar.xz $(NEWEST)
+	PERFEVENT_BUILD=$(B) PERFEVENT_ORACLE=$(NEWEST) $(PYTHON) -m pytest -q -rP -n $(JOBS) \
+		qa/tests/tables/newest_perf.py

@@ -42,6 +42,33 @@ def test_the_tables_and_their_licence_replace_older_ones(tmp_path, tree, archive
     assert contents(tmp_path) == KEPT
 
 
+GENERATOR = "import sys; print(sys.argv[0].split('/')[-1], *sys.argv[1:-1], end='')"
+
+
+def test_each_model_gets_the_metrics_of_its_vendor_s_script(tmp_path, tree):
+    for vendor in "amd", "intel", "arm64":
+        (tree / ARCH).with_name(f"{vendor}_metrics.py").write_text(GENERATOR)
+    for model in "x86/amdzen6", "arm64/arm/v3", "arm64/arm/cmn", "arm64/ampere/one":
+        (tree / ARCH / model).mkdir(parents=True)
+    # As in a tree where perf was built.
+    (tree / ARCH / "x86/a/extra-metrics.json").write_text("older")
+    before = sorted(tree.rglob("*"))
+    make_tables(tmp_path, tree)
+    assert contents(tmp_path) == KEPT | {
+        "x86/a/extra-metrics.json": "intel_metrics.py a",
+        "x86/amdzen6/extra-metrics.json": "amd_metrics.py amdzen6",
+        "arm64/arm/v3/extra-metrics.json": "arm64_metrics.py arm v3"}
+    assert sorted(tree.rglob("*")) == before
+
+
+def test_a_script_that_fails_is_named_and_the_old_tables_stay(tmp_path, tree):
+    make_tables(tmp_path, tree)
+    (tree / ARCH).with_name("intel_metrics.py").write_text("raise SystemExit(1)")
+    done = make_tables(tmp_path, tree, check=False)
+    assert done.returncode and "intel_metrics.py, which makes" in done.stderr
+    assert contents(tmp_path) == KEPT
+
+
 def test_a_wrong_source_is_named_and_the_old_tables_stay(tmp_path, tree):
     make_tables(tmp_path, tree)
     for source in tmp_path / "missing", tree / "drivers", tree / "COPYING":

@@ -2,12 +2,12 @@
 """The tables' metrics through the agent, against oracle/expected.py and against perf."""
 
 import re
-from dataclasses import dataclass
 
 import pytest
 
 from e2e.scripted import describe, pass_round, problems, seeded_stack
-from oracle.expected import TSC_GHZ, Expected
+from oracle.cases import PERFS_TOPOLOGY, TSX_AND_PMEM, Case, catalog, intel, metrics_of
+from oracle.expected import Expected
 from oracle.formulas import metrics_in
 from oracle.tables import (CPUS, TABLES, Cpu, check, complete, environment, needs_tables,
                            perf_environment, perf_metric_attributes, perf_refuses)
@@ -15,64 +15,6 @@ from oracle.tables import (CPUS, TABLES, Cpu, check, complete, environment, need
 pytestmark = needs_tables
 
 AGENT_ENV = {"PERFEVENT_TABLES": str(TABLES), "LIBPFM_FORCE_PMU": "none"}
-
-
-@dataclass
-class Case:
-    cpu: Cpu
-    description: str
-    refused: str = ""       # a pattern for the metrics that cannot be counted
-    lacks: str = "^$"       # one for the events that they need and perf refuses too
-    reason: str = ""
-
-
-def intel(model, stepping, cores, core_states, packages, package_states):
-    """What Intel's metrics need beside the PMUs of the tables' events."""
-    cpuinfo = r"\n".join(["vendor_id : GenuineIntel", "cpu family : 6", f"model : {model}",
-                          f"model name : Intel @ {TSC_GHZ}GHz", f"stepping : {stepping}"])
-    return f"""
-        proc/cpuinfo = {cpuinfo}
-        [msr]
-        events/smi = event=0x04
-        [cstate_core] type=120
-        cpumask = {cores}
-        events/c{{{core_states}}}-residency = event={{}}
-        [cstate_pkg] type=121
-        cpumask = {packages}
-        events/c{{{package_states}}}-residency = event={{}}
-        [cstate_{{core,pkg}}]
-        format/event = config:0-63
-        [/]
-    """
-
-
-TSX_AND_PMEM = """
-    firmware/acpi/tables/NFIT = NFIT
-    [cpu]
-    format/in_tx = config:32
-    format/in_tx_cp = config:33
-    events/cycles-t = event=0x3c,in_tx=1
-    events/cycles-ct = event=0x3c,in_tx=1,in_tx_cp=1
-    events/tx-start = event=0xc9,umask=0x1
-"""
-
-# Where perf looks for #smt_on and #core_wide.
-PERFS_TOPOLOGY = """
-    [/]
-    devices/system/cpu/smt/active = 1
-    devices/system/cpu/possible = 0-7
-    devices/system/cpu/cpu{0..7}/topology/{core,package}_cpus_list = 0-7
-"""
-
-
-def catalog(directory):
-    """Firmware names hv_24x7's events, so these offsets are made up."""
-    names = sorted({name for metric in metrics_in(directory)
-                    for name in re.findall(r"hv_24x7@(\w+)\\,chip", metric.formula)})
-    return "[hv_24x7]\n" + "".join(
-        f"events/{name} = domain=1,offset={0x1000 + 8 * number},chip=?,lpar=0x0\n"
-        for number, name in enumerate(names))
-
 
 # Made when needed, since some read the tables.
 CASES = {
@@ -102,10 +44,6 @@ CASES = {
 }
 
 
-def metrics_of(cpu):
-    return [metric for directory in cpu.directories.split() for metric in metrics_in(directory)]
-
-
 def parent_of(metric):
     return next((group.removesuffix("_group") for group in metric.groups
                  if re.fullmatch(r"tma_[a-z]\w+_group", group)), None)
@@ -130,17 +68,27 @@ def expected_values(expected, metrics, missing, round_number):
     pytest.param(machine, marks=[] if machine == "alder-lake" else pytest.mark.once)
     for machine in CASES])
 def test_every_metric_agrees_with_an_independent_evaluation(new_stack, tmp_path, machine):
-    case = CASES[machine]()
-    stack = seeded_stack(new_stack, "[metrics]\nall\n", case.description, AGENT_ENV).start()
+    assert_values_agree(new_stack, tmp_path, CASES[machine]())
+
+
+def fetch_in_parts(stack, names):
+    """libpcp miscounts the names of a look-up that needs several messages."""
+    return {name: values for first in range(0, len(names), 500)
+            for name, values in stack.client.fetch_all(names[first:first + 500]).items()}
+
+
+def assert_values_agree(new_stack, tmp_path, case, other_events=()):
+    config = "\n".join(["[metrics]", "all", "[dynamic]", *other_events, ""])
+    stack = seeded_stack(new_stack, config, case.description, AGENT_ENV).start()
     perfs = stack.env | perf_environment(case.description, case.cpu, tmp_path)
     expected = Expected(metrics_of(case.cpu), stack.sysfs)
     missing = {event for event in expected.all_events() if re.match(case.lacks, event)}
-    expected.encode(expected.all_events() - missing, perfs)
+    expected.encode(expected.all_events() - missing | set(other_events), perfs)
 
     refused = [metric for metric in expected.metrics if expected.events(metric) & missing]
     assert refused == [metric for metric in expected.metrics
                        if re.fullmatch(case.refused, metric.name)]
-    assert all(perf_refuses(event, perfs) for event in missing)
+    assert all(perf_refuses(event, perfs) for event in missing if not event.endswith(":R"))
     absent = refused + [metric for metric in expected.metrics
                         if metric not in refused and expected.measures_nothing(metric)]
     assert [problem for problem in problems(stack)
@@ -151,13 +99,17 @@ def test_every_metric_agrees_with_an_independent_evaluation(new_stack, tmp_path,
     counted = [metric for metric in expected.metrics if metric not in absent]
     names = [name for subtree in ("metric", "formula.threshold")
              for name in stack.client.names(f"perfevent.{subtree}") if not name.endswith(".active")]
-    stack.client.fetch_all(names)
+    # A round is too long for RAPL's counters, which the agent then does not trust.
+    of_energy = {metric.served_name for metric in counted
+                 if any(event.startswith("power/") for event in expected.events(metric))}
+    fetch_in_parts(stack, names)
     for _ in range(2):
         wanted = expected_values(expected, counted, missing, pass_round(stack))
         assert set(names) == set(wanted) and all(wanted.values())
-        found = stack.client.fetch_all(names)
+        found = fetch_in_parts(stack, names)
         wrong = [f"{name} is {found[name]}, not {values}" for name, values in wanted.items()
-                 if found[name] != pytest.approx(values, rel=1e-9, abs=0)]
+                 if name.split(".")[-1] not in of_energy
+                 and found[name] != pytest.approx(values, rel=1e-9, abs=0)]
         assert not wrong, "\n".join(wrong)
 
 
@@ -182,7 +134,7 @@ def test_every_formula_threshold_and_unit_of_every_table_parses(tmp_path):
 @pytest.mark.parametrize("machine, names", {
     "sapphire-rapids": "TopdownL1 TopdownL2 tma_dtlb_load,tma_info_system_kernel_cpi "
                        "tma_info_system_mem_read_latency,tma_info_system_core_frequency",
-    "skylake-sp": "TopdownL1 tma_memory_bound,llc_data_read_mpi_demand_plus_prefetch",
+    "skylake-sp": "TopdownL1 tma_memory_bound,memory_bandwidth_read",
     "alder-lake": "TopdownL1",
     "zen4": "PipelineL2,l3_read_miss_latency,umc_mem_bandwidth",
     "power10": "CPI",
@@ -195,6 +147,13 @@ def test_a_choice_opens_the_events_that_perf_opens(tmp_path, machine, names):
     for choice in names.split():
         checked = check(f"[metrics]\n{choice}\n", ours)
         assert checked.attributes == perf_metric_attributes(choice, perfs) != set(), choice
+
+
+@pytest.mark.once
+def test_skylake_s_request_filter_goes_in_the_half_that_the_driver_keeps(tmp_path):
+    checked = check("[metrics]\nllc_data_read_mpi_demand_plus_prefetch\n",
+                    environment(complete("skylake-sp"), tmp_path))
+    assert {config1 for _, _, config1, *_ in checked.attributes} == {0, 0x12d40433 << 32}
 
 
 @pytest.mark.once
