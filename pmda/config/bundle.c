@@ -145,6 +145,10 @@ static const char *add_to_variant(struct parser *parser, struct origin origin, c
                 list_add(pool, conditions, entry);
             variant->broken |= !entry;
         }
+    } else if (text_alike(key, "tables") && text_alike(value, "yes")) {
+        variant->uses_tables = true;
+    } else if (text_alike(key, "group") && text_alike(value, "no")) {
+        variant->is_ungrouped = true;
     } else if (text_alike(key, "stacks")) {
         variant->instances.stacks = words;
     } else if (text_alike(key, "instance")) {

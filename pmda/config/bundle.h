@@ -39,6 +39,8 @@ struct bundle_variant {
     struct instance_template instances;
     LIST(struct bundle_definition *) definitions;
     struct definitions ratios; /* "ratios.NAME = ...", in place of the bundle's own formulas */
+    bool uses_tables;          /* "tables = yes", whatever [bundle] says */
+    bool is_ungrouped;         /* "group = no": its events form no weak groups */
     bool broken;               /* one of its lines was unusable */
 };
 

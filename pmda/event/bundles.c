@@ -30,6 +30,11 @@ static bool is_never_zero(const struct bundle *bundle, const struct entry *term)
     return bundle->never_zero;
 }
 
+static bool is_without_tables(const struct binding *binding)
+{
+    return binding->use->bundle->without_tables && !binding->variant->uses_tables;
+}
+
 /* Whatever goes wrong is reported at the config's line, not the bundle file's. */
 static const char *resolve(const struct binding *binding, const struct entry *written,
                            event_list *events)
@@ -41,7 +46,7 @@ static const char *resolve(const struct binding *binding, const struct entry *wr
                               .sections = binding->use->sections,
                               .optional = binding->use->optional,
                               .in_bundle = true,
-                              .without_tables = binding->use->bundle->without_tables};
+                              .without_tables = is_without_tables(binding)};
     const struct bundle *bundle = binding->use->bundle;
     size_t first = events->count;
     const char *error;
@@ -58,7 +63,7 @@ static bool machine_has(const struct binding *binding, const struct entry *need)
     const struct request request = {.entry = need,
                                     .spec = need->specs.at,
                                     .in_bundle = true,
-                                    .without_tables = binding->use->bundle->without_tables};
+                                    .without_tables = is_without_tables(binding)};
     const struct lookup lookup = resolver_lookup(binding->resolver, &request);
     template_list templates = {0};
 
@@ -77,15 +82,20 @@ static bool model_matches(const struct topology *topology, const char *pattern)
            (topology->arm_core && fnmatch(pattern, topology->arm_core, FNM_CASEFOLD) == 0);
 }
 
-/* The first of the variant's conditions that this machine does not meet, or NULL. */
-static const char *unmet_condition(const struct binding *binding,
-                                   const struct bundle_variant *variant)
+static bool is_for_model(const struct bundle_variant *variant, const struct topology *topology)
 {
-    bool model = !variant->models.count;
-
     list_each (pattern, &variant->models)
-        model |= model_matches(&binding->resolver->machine->topology, *pattern);
-    if (!model)
+        if (model_matches(topology, *pattern))
+            return true;
+    return !variant->models.count;
+}
+
+/* The first of the variant's conditions that this machine does not meet, or NULL. */
+static const char *unmet_condition(const struct binding *binding)
+{
+    const struct bundle_variant *variant = binding->variant;
+
+    if (!is_for_model(variant, &binding->resolver->machine->topology))
         return "another model";
     list_each (need, &variant->needs)
         if (!machine_has(binding, *need))
@@ -96,21 +106,30 @@ static const char *unmet_condition(const struct binding *binding,
     return NULL;
 }
 
-static const struct bundle_variant *first_variant(const struct binding *binding)
+static void choose_variant(struct binding *binding)
 {
     list_each (variant, &binding->use->bundle->variants) {
-        const char *unmet = unmet_condition(binding, *variant);
+        const char *unmet;
 
+        binding->variant = *variant;
+        unmet = unmet_condition(binding);
         trace(TRACE_RESOLVE, "bundle %s: variant %s %s%s", binding->use->bundle->name,
               (*variant)->name, unmet ? "needs " : "is for this machine", unmet ?: "");
         if (!unmet)
-            return *variant;
+            return;
     }
-    return NULL;
+    binding->variant = NULL;
 }
 
-static const char *cure_for_no_variant(const struct machine *machine)
+static const char *cure_for_no_variant(const struct binding *binding)
 {
+    struct machine *machine = binding->resolver->machine;
+    const char *why;
+
+    list_each (variant, &binding->use->bundle->variants)
+        if ((*variant)->uses_tables && is_for_model(*variant, &machine->topology) &&
+            machine_has_core_pmu(machine) && (why = event_tables_why_none(machine, binding->pool)))
+            return why;
     if (machine->topology.is_guest || !machine_has_core_pmu(machine))
         return "`pcp perfevent status` begins with what it lacks";
     return "perfevent-bundles(5) says what each needs, and how to add one";
@@ -140,7 +159,7 @@ static const char *why_unusable(const struct binding *binding)
         return pool_printf(pool, "bundle %s has no variant for this machine (model %.60s%s); %s",
                            bundle, machine->topology.model,
                            machine_has_core_pmu(machine) ? "" : ", no hardware PMU",
-                           cure_for_no_variant(machine));
+                           cure_for_no_variant(binding));
     if (variant->broken)
         return pool_printf(pool, "bundle %s: its variant %.60s has errors; mend %s", bundle,
                            variant->name, variant->origin.file);
@@ -352,6 +371,7 @@ static void add_outputs(const struct binding *binding)
 {
     struct resolver *resolver = binding->resolver;
     const struct output whole = output_for(binding, NULL);
+    size_t earlier_groups = resolver->set->weak_groups.count;
     text_list lacking = {0};
 
     list_each (output, &binding->use->bundle->outputs)
@@ -366,6 +386,8 @@ static void add_outputs(const struct binding *binding)
             add_hwcounter(binding, *definition);
     add_weak_groups(binding);
     ratios_add(resolver, binding->outputs, &whole);
+    if (binding->variant->is_ungrouped)
+        resolver->set->weak_groups.count = earlier_groups;
 }
 
 void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
@@ -382,7 +404,7 @@ void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
 
         if (table_get_text(&served, whole.name))
             continue;
-        binding.variant = first_variant(&binding);
+        choose_variant(&binding);
         if ((whole.refusal = why_unusable(&binding)))
             list_add(pool, &refused, whole);
         else if (binding.variant && table_add_text(pool, &served, whole.name))

@@ -2,8 +2,8 @@
 """The lab's machines. Linux's drivers, perf and libpfm all go by the CPU model that QEMU reports.
 
 Each x86 machine has the core, msr and RAPL drivers, with the NMI watchdog on a counter. Intel's add
-cstate, and AMD's their uncore. The Xeons, but for Cascade Lake, have IIO, IMC and UPI boxes;
-the other boxes that the driver lists for Skylake and Ice Lake stay at 0.
+cstate, and AMD's their uncore. The Xeons, but for Cascade Lake, have IIO, IMC and UPI boxes,
+and from Sapphire Rapids on CHA boxes. The others that the driver lists stay at 0.
 """
 
 from dataclasses import dataclass

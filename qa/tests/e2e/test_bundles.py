@@ -10,7 +10,9 @@ from e2e.platforms import BIG, EIGHT, PLATFORMS, RAW, SMALL, SOCKETS, bundle, me
 from e2e.scripted import ALL_MACHINES, count, describe, problems, scripted_stack
 from harness.programs import ROOT
 
-SHIPPED = sorted(file.stem for file in (ROOT / "config/bundles").glob("*.conf"))
+# Those that need the event tables are tested with the tables.
+SHIPPED = sorted(file.stem for file in (ROOT / "config/bundles").glob("*.conf")
+                 if "tables = no" in file.read_text())
 WITH_OUTPUTS = [name for name in SHIPPED if name != "atop"]
 
 
@@ -159,9 +161,9 @@ def test_related_machine(new_stack, name):
 
 @pytest.mark.parametrize("machine, changes, bundles", [
     ("sapphire-rapids", model(0, 6, 0xfe), ["pcie", "pcie_ports", "upi"]),
-    ("zen4", model(2, 0x1a, 0x50), ["memory", "topdown"]),
+    ("zen4", model(2, 0x1a, 0xf0), ["memory", "topdown"]),
     ("zen4", model(2, 0x1b, 0x11), ["cache", "memory", "tlb", "topdown"]),
-], ids=["intel", "zen6", "amd"])
+], ids=["intel", "later-zen", "amd"])
 def test_raw_codes_are_not_tried_on_an_unknown_model(new_stack, machine, changes, bundles):
     stack = scripted_stack(new_stack, config(bundles), describe(machine, changes),
                            PLATFORMS[machine].counts).start()

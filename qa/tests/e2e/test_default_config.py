@@ -12,7 +12,7 @@ from harness import metrics
 from harness.programs import ROOT
 from harness.software_machine import MACHINE, needs_two_cpus
 from harness.wait import wait_until
-from oracle.tables import needs_tables
+from oracle.tables import complete, needs_tables
 
 DEFAULT = (ROOT / "config/perfevent.conf").read_text()
 EVERYWHERE = ["os", "ipc", "branch", "memory", "power"]
@@ -69,5 +69,5 @@ def test_this_machine_shows_something(start):
 def test_the_examples_work_when_uncommented(new_stack):
     config = re.sub(r"^#(?=\S)(?!hv_24x7|sched:)", "", DEFAULT, flags=re.MULTILINE)
     assert config.count("\n#") < DEFAULT.count("\n#")
-    stack = new_stack(config, machine=describe("sapphire-rapids"), software=False)
+    stack = new_stack(config, machine=complete("sapphire-rapids"), software=False)
     stack.run("pcp-perfevent", "check", env=stack.env | preloading())

@@ -40,7 +40,8 @@ def test_the_whole_list_can_be_pasted(new_stack, machine):
     lines = stack.run("pcp-perfevent", "list").stdout.splitlines()
     assert_pasteable(stack, lines)
     bundles = [line.split()[0] for line in lines[1:lines.index("")]]
-    assert bundles == sorted(PLATFORMS[machine].bundles + ["atop"] * (machine != "vm"))
+    without_tables = [name for name in bundles if name not in ("flops", "latency")]
+    assert without_tables == sorted(PLATFORMS[machine].bundles + ["atop"] * (machine != "vm"))
 
 
 def metrics_chosen(stack, name):

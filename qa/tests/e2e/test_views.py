@@ -62,7 +62,8 @@ def test_every_column_names_a_metric(new_stack):
         stack = scripted_stack(new_stack, config, describe(machine, f"[power]\n{aliases}"),
                                facts.counts | {(RAPL, code): 1 for code in domains})
         served |= set(stack.start().client.names())
-    named = set(re.findall(r"^perfevent\.(?!hwcounters)\S+", VIEWS.read_text(), re.MULTILINE))
+    named = set(re.findall(r"^perfevent\.(?!hwcounters|ratio\.(?:flops|latency))\S+",
+                           VIEWS.read_text(), re.MULTILINE))
     assert named - served == set()
 
 

@@ -68,7 +68,7 @@ MEANINGS = {
     **{f"{bundle}.{output}": names for bundle in ("pcie", "pcie_ports")
        for output, names in PCIE.items()},
 }
-RAW_CODE = r"\w+/[^/ ]*\b(?:event|config)=[^/]*/|\br[0-9a-f]+\b"
+RAW_CODE = r"\w+/[^/ ]*\b(?:event|config)=[^/]*/|(?<![\w.])r[0-9a-f]+\b"
 UNITS = {"cpu": "", "amd_l3": "l3pmc", "amd_df": "dfpmc", "amd_umc": "umcpmc",
          "uncore_imc": "imc(_dclk)?"}
 

@@ -205,7 +205,8 @@ def test_a_vm_is_told_that_it_has_no_pmu(tmp_path):
 @pytest.mark.parametrize("machine", [*ALL_MACHINES, *(f"complete/{name}" for name in CPUS)])
 def test_a_config_that_needs_no_table_reads_none(tmp_path, machine):
     env = environment(describe(machine), tmp_path)
-    bundles = [f"{file.stem} optional" for file in (ROOT / "config/bundles").iterdir()]
+    bundles = [f"{file.stem} optional" for file in (ROOT / "config/bundles").iterdir()
+               if "tables = no" in file.read_text()]
     config = tmp_path / "perfevent.conf"
     others = ["cycles:u", "r3c", "cpu/event=1/", "cpu/instructions/", "hv_24x7.PM_PB_CYC",
               "amd_df/event=1/", "arm_cmn/hnf_cache_miss/", "sched:sched_switch", "perf::cs"]

@@ -127,7 +127,7 @@ static void plug_in(unsigned socket, unsigned devfn, unsigned id, enum kind kind
 
 static void announce(unsigned socket, enum kind kind, unsigned box)
 {
-    static const unsigned types[KINDS] = {[IIO] = 1, [IMC] = 6, [UPI] = 8};
+    static const unsigned types[KINDS] = {[IIO] = 1, [IMC] = 6, [UPI] = 8, [CHA] = 0};
     const struct layout *layout = &this_xeon()->layouts[kind];
     const u64 bases[UNCORE_ACCESS_MAX] = {
         [UNCORE_ACCESS_MSR] = layout->places[box],

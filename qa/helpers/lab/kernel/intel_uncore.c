@@ -2,7 +2,7 @@
 /* The boxes of each Xeon, and those registers of theirs that are MSRs or MMIO. */
 #include "intel_uncore.h"
 
-#define IIO_SPAN 0x10
+#define MSR_SPAN 0x10
 #define IIO_FREE_RUNNING 0x3400 ... 0x38ff
 #define CHANNEL_SPAN 0x4000
 
@@ -35,6 +35,7 @@ static const struct xeon sapphire_rapids = {0x3250, 0x3251, 1, true, {
     [IMC] = {UNCORE_ACCESS_MMIO, 2, 0x22800, 0x40, 4, 8, 8},
     [UPI] = {UNCORE_ACCESS_PCI, 2, 0x318, 0x38, 8, 8, 8,
              {PCI_DEVFN(1, 1), PCI_DEVFN(2, 1)}, {0x3241, 0x3241}},
+    [CHA] = {UNCORE_ACCESS_MSR, 2, 0x2000, 2, 1, 8, 1, {0, 0x10}},
 }};
 /* clang-format on */
 
@@ -92,17 +93,25 @@ static u64 free_running(unsigned address, unsigned socket, unsigned box)
     return rate_count(rate_of_box(address, socket, box), 0, clock_work()) & COUNTER_MASK;
 }
 
+static u64 *msr_register(enum kind kind, u32 msr)
+{
+    const struct layout *layout = &this_xeon()->layouts[kind];
+
+    for (unsigned box = 0; box < layout->boxes; box++) {
+        u32 offset = msr - layout->control - layout->places[box];
+
+        if (offset < MSR_SPAN)
+            return box_register(this_socket(), kind, box, (int)offset);
+    }
+    return NULL;
+}
+
 bool intel_uncore_access(u32 msr, u64 *value, bool write)
 {
-    const struct layout *iio = &this_xeon()->layouts[IIO];
+    u64 *reg = msr_register(IIO, msr) ?: msr_register(CHA, msr);
 
-    for (unsigned box = 0; box < iio->boxes; box++) {
-        u32 offset = msr - iio->control - iio->places[box];
-        u64 *reg = offset < IIO_SPAN ? box_register(this_socket(), IIO, box, (int)offset) : NULL;
-
-        if (reg)
-            return exchange(reg, value, write);
-    }
+    if (reg)
+        return exchange(reg, value, write);
     switch (msr) {
     case IIO_FREE_RUNNING:
         *value = free_running(msr & ~0xf0, this_socket(), msr >> 4 & 0xf);

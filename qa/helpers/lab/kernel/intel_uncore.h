@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A Xeon's uncore boxes: IIO stacks, memory channels (IMC) and UPI links. No others count. */
+/* A Xeon's uncore boxes: IIO stacks, memory channels (IMC), UPI links and cache slices (CHA). */
 #ifndef LAB_INTEL_UNCORE_H
 #define LAB_INTEL_UNCORE_H
 
@@ -17,6 +17,7 @@ enum kind {
     IIO,
     IMC,
     UPI,
+    CHA,
     KINDS
 };
 
