@@ -27,4 +27,4 @@ check-newest: packages
 	config/packaging/make-tables $(NEWEST)/made sid $(NEWEST)/linux.tar.xz
 	qa/helpers/oracle/build-perf $(NEWEST)/linux.tar.xz $(NEWEST)
 	PERFEVENT_BUILD=$(B) PERFEVENT_ORACLE=$(NEWEST) $(PYTHON) -m pytest -q -rP -n $(JOBS) \
-		qa/tests/tables/newest_perf.py
+		qa/tests/tables/test_newest_perf.py

@@ -1,10 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Every metric of the newest CPUs against the perf of the same Linux: `make check-newest`.
-
-The usual run leaves this file out, as it is slow, and a new Linux can change what it finds.
-"""
+"""Every metric of the newest CPUs against the perf of the same Linux: `make check-newest`."""
 
 import json
+import os
 import re
 
 import pytest
@@ -15,6 +13,10 @@ from oracle.expected import GENERIC_ALIASES, own_code
 from oracle.tables import (ORACLE, TABLES, check, environment, perf_environment,
                            perf_metric_attributes)
 from test_tables_metrics import assert_values_agree
+
+if "PERFEVENT_ORACLE" not in os.environ:
+    pytest.skip("slow, and a new Linux can change what it finds: make check-newest",
+                allow_module_level=True)
 
 CASES = newest_cases(TABLES)
 SLOTS, HV_24X7, CHIP_BITS = 0x400, "hv_24x7", 0xffff0000
