@@ -19,7 +19,7 @@ extern const char corrections_file[] __attribute__((visibility("hidden")));
 /* The lines of the current section, as far as they have been read. */
 struct correction {
     text_list formulas;
-    const char *tables, *unit, *why;
+    const char *tables, *unit, *why, *start;
 };
 
 struct reader {
@@ -44,7 +44,7 @@ static bool applies(const struct correction *correction, const char *names,
 static void correct(struct pool *pool, struct definition *definition, const char *served,
                     const struct correction *correction)
 {
-    const char *text = "";
+    const char *text = correction->start ? pool_printf(pool, "%s ", correction->start) : "";
 
     for (const char *mark; (mark = strstr(served, TABLES_FORMULA));) {
         text = pool_printf(pool, "%s%.*s(%s)", text, (int)(mark - served), served,
@@ -70,6 +70,8 @@ static int take_line(void *state, const char *section, const char *key, const ch
         correction->unit = pool_copy(reader->pool, value);
     } else if (strcmp(key, "why") == 0) {
         correction->why = pool_copy(reader->pool, value);
+    } else if (strcmp(key, "start") == 0) {
+        correction->start = pool_copy(reader->pool, value);
     } else {
         list_each (metric, reader->metrics)
             if (applies(correction, section, *metric))

@@ -93,13 +93,12 @@ _IOMMU = """
 def newest_cases(tables: Path) -> dict[str, Case]:
     """The CPUs that need Linux 7.2's tables."""
     return {
-        # Its table has the word PEBS in place of two latencies, and no mean for two others.
+        # Its table has no mean for two latencies.
         "granite-rapids": Case(
             Cpu("GenuineIntel-6-AD-1", "x86/graniterapids", 8),
             complete("granite-rapids",
                      intel(173, 1, "0,2,4,6", "1,6", "0,4", "2,6") + TSX_AND_PMEM),
-            r"tma_remote_(cache|mem)|tma_bottleneck_(memory_synchronization|other_bottlenecks)|"
-            r"tma_info_memory_tlb_\w+_stlb_miss_ret", "PEBS|.*:R", "'PEBS'|give no mean"),
+            r"tma_info_memory_tlb_\w+_stlb_miss_ret", ".*:R", "give no mean"),
         # Two of its generated metrics have Skylake's filters.
         "clearwater-forest": Case(
             Cpu("GenuineIntel-6-DD-1", "x86/clearwaterforest", 8),

@@ -82,7 +82,8 @@ def _corrected(record: Record, directory: str) -> Record:
         if (fnmatchcase(record["MetricName"].lower(), names)
                 and directory.endswith(settings.get("tables", ""))
                 and any(fnmatchcase(formula, pattern) for pattern in patterns)):
-            return record | {"MetricExpr": settings["served"].replace("{}", f"({formula})"),
+            served = f"{settings.get('start', '')} {settings['served']}"
+            return record | {"MetricExpr": served.replace("{}", f"({formula})"),
                              "ScaleUnit": settings.get("unit", record.get("ScaleUnit", "1"))}
     return record
 

@@ -24,6 +24,8 @@ SLOTS, HV_24X7, CHIP_BITS = 0x400, "hv_24x7", 0xffff0000
 NOT_MEASURED = "lacks what it measures|tables give no mean"
 DELIBERATE = "|".join([
     r"lpm_br_taken_\w+",        # corrected, with other events
+    # Corrected, where perf stops at the word PEBS.
+    "tma_remote_(cache|mem)|tma_bottleneck_(memory_synchronization|other_bottlenecks)",
     r"lpm_br_cond_\w+",         # we also serve the second formula of the name
     "[DI]TLB_MISS_RATE",        # perf adds the metric that it has for every CPU
     # A formula's term replaces the event's own, where perf ORs the two.

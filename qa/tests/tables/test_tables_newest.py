@@ -13,7 +13,7 @@ pytestmark = [needs_newest_tables, pytest.mark.once]
 
 COMMON = ["insn_per_cycle", "CPUs_utilized"]
 CHOSEN = {
-    "granite-rapids": "tma_l2_hit_latency tma_local_mem tma_branch_mispredicts lpm_miss_lat_loc",
+    "granite-rapids": "tma_l2_hit_latency tma_remote_cache tma_branch_mispredicts lpm_miss_lat_loc",
     "clearwater-forest": "llc_demand_data_read_miss_latency lpm_cycles_kernel",
     "panther-lake": "lpm_br_far_insn_between_branches lpm_cpu_power_pkg lpm_cycles_guest",
     "zen5": "frontend_bound iotlb_total_hit lpm_idle",
@@ -39,6 +39,15 @@ def test_metrics_of_each_new_kind_are_served(tmp_path, machine):
 def test_a_hybrid_cpu_counts_the_tsc_of_each_core_type(tmp_path):
     found = checked(tmp_path, complete("alder-lake"), ["tma_info_system_cpu_utilization"])
     assert found.problems == [] and found.codes("msr.tsc") == {"msr": 0}
+
+
+def test_the_cycles_of_guests_kernel_and_users_are_counted_apart(tmp_path):
+    found = checked(tmp_path, complete("zen6"), ["lpm_cycles_total"])
+    excluded = {modifiers: {flag for flag in ("user", "kernel", "host", "guest")
+                            for fields in found.encodings(f"cpu_cycles_{modifiers}")
+                            if fields[f"exclude_{flag}"] == "1"}
+                for modifiers in ("G", "kHh", "uH")}
+    assert excluded == {"G": {"host"}, "kHh": {"user", "guest"}, "uH": {"kernel", "guest"}}
 
 
 def test_neoverse_v3_is_served_under_the_id_that_the_manual_gives(tmp_path):
