@@ -5,9 +5,9 @@
 # The local agent's metrics by cgroup. compgen expands its words, so only plain ones pass.
 _pcp_perfevent_metrics() {
 	[[ " ${COMP_WORDS[*]}" == *" -"[ah]* ]] && return
-	pminfo perfevent.cgroup perfevent.ratio.cgroup 2>/dev/null |
+	pminfo perfevent.cgroup 2>/dev/null |
 		sed -nE '/\.(dutycycle|active)$/d; s/\.value$//
-			s/^perfevent\.(ratio\.)?cgroup\.([A-Za-z0-9_.]+)$/\2/; T; p; s/.*\.//p' | sort -u
+			s/^perfevent\.cgroup\.([A-Za-z0-9_.]+)$/\1/; T; p; s/.*\.//p' | sort -u
 }
 
 _pcp_perfevent() {

@@ -34,16 +34,14 @@ def source(kind: str) -> Json:
     return {"type": PLUGINS[SOURCES[kind]], "uid": "${datasource}"}
 
 
-def full_names(metric: str) -> list[str]:
-    return [f"perfevent.{name}" for name in metric.lstrip("?").split("|")]
+def full_name(metric: str) -> str:
+    return "perfevent." + metric.lstrip("?")
 
 
 def promql(metric: str, window: str) -> str:
-    def term(name: str) -> str:
-        selector = name.replace(".", "_") + '{instance="$host"}'
-        return f"rate({selector}{window})" if COUNTER.fullmatch(name) else selector
-
-    return " or ".join(map(term, full_names(metric)))
+    name = full_name(metric)
+    selector = name.replace(".", "_") + '{instance="$host"}'
+    return f"rate({selector}{window})" if COUNTER.fullmatch(name) else selector
 
 
 def prometheus_query(metric: str, described: SectionProxy) -> str:
@@ -55,7 +53,7 @@ def prometheus_query(metric: str, described: SectionProxy) -> str:
         return f"topk($top, {query})"
     # Chosen once for the whole range, since topk() alone chooses anew at each step.
     ranking = promql(described["top"], "[$__range] @ end()")
-    return f"({query}) and on (instname) topk($top, {ranking})"
+    return f"{query} and on (instname) topk($top, {ranking})"
 
 
 def live_value(name: str) -> str:
@@ -66,19 +64,16 @@ def live_value(name: str) -> str:
 
 
 def pcp_query(kind: str, metric: str, described: SectionProxy) -> str:
-    names = full_names(metric)
+    name = full_name(metric)
     if kind == "history":
         if "needs" not in described:
-            return names[0] + '{hostname == "$host"}'
-        return '{hostname == "$host" && metric.name =~ "^(%s)$"}' % "|".join([*names, PLACEHOLDER])
+            return name + '{hostname == "$host"}'
+        return '{hostname == "$host" && metric.name =~ "^(%s|%s)$"}' % (name, PLACEHOLDER)
     if kind == "live-old-pcp" or "needs" not in described:
-        return live_value(names[0])
+        return live_value(name)
     # The Vector data source fails a panel that names a missing metric, and PCP before 6.2.2 fails
     # this guard. pmproxy would give novalue() as 0, so the last resort is an empty set instead.
-    query = "matchinst(/^$/, perfevent.status.event.code)"
-    for name in reversed(names):
-        query = f"(defined({name}) ? {live_value(name)} : {query})"
-    return query
+    return f"(defined({name}) ? {live_value(name)} : matchinst(/^$/, perfevent.status.event.code))"
 
 
 def targets(kind: str, described: SectionProxy) -> list[Json]:

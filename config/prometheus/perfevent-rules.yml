@@ -80,7 +80,6 @@ groups:
           max by (job, instance, uid) (label_replace(
             sum by (job, instance, pod_uid, level) (label_replace(
               max by (job, instance, pod_uid, container_id) (
-                rate(perfevent_cgroup_ipc_cycles_value{pod_uid!=""}[5m])
-                or rate(perfevent_cgroup_cycles_value{pod_uid!=""}[5m])),
+                rate(perfevent_cgroup_ipc_cycles_value{pod_uid!=""}[5m])),
               "level", "container", "container_id", ".+")),
             "uid", "$1", "pod_uid", "(.+)"))

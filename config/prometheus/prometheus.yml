@@ -26,7 +26,7 @@ scrape_configs:
           bundle_(memory|pcie|upi)_.+|\
           ratio_(ipc|frequency|power)_.+|\
           (hwcounters|derived|cgroup)_.+_value|\
-          cgroup_(ratio|metric)_.+|ratio_cgroup_ipc|\
+          cgroup_(ratio|metric)_.+|\
           metric_.+|\
           by_.+|\
           status_.+)"

@@ -105,6 +105,8 @@ static void add_events(struct cgroup_section *section, struct bundle_path *bundl
         else
             add_event(section, bundle_path, origin, *word);
     }
+    if (section->entries.count && bundle_exists(bundle_path, "ipc"))
+        section->ipc = bundle_find(bundle_path, "ipc");
     for (size_t i = first_entry; i < section->entries.count; i++)
         section->entries.at[i]->optional = optional;
     for (size_t i = first_bundle; i < section->bundles.count; i++) {
@@ -182,6 +184,5 @@ void cgroup_section_check(const struct cgroup_section *section, struct problems 
                     section->header);
     if (!has_events && has_match)
         problem_add(problems, SEVERITY_ERROR, section->origin,
-                    "%s names no events; add a line such as events = cycles instructions",
-                    section->header);
+                    "%s names no events; add a line such as events = ipc", section->header);
 }

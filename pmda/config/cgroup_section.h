@@ -25,6 +25,7 @@ struct cgroup_section {
     LIST(struct cgroup_pattern) patterns;
     entry_list entries;
     bundle_use_list bundles;
+    const struct bundle *ipc; /* if its single events may be those of that bundle */
     metric_choice_list metrics;
     uint64_t max_cgroups, max_descriptors;
     uint64_t linger_s; /* for how long a finished cgroup keeps its values */

@@ -8,9 +8,10 @@
 #include "common/text.h"
 #include "common/trace.h"
 #include "event/instances.h"
+#include "event/metrics.h"
 #include "event/names.h"
 #include "event/qualified.h"
-#include "event/ratios.h"
+#include "event/spellings.h"
 
 /* One bundle that the config asks for. */
 struct binding {
@@ -385,7 +386,7 @@ static void add_outputs(const struct binding *binding)
         if ((*definition)->hwcounter && binding->target == TARGET_SYSTEM)
             add_hwcounter(binding, *definition);
     add_weak_groups(binding);
-    ratios_add(resolver, binding->outputs, &whole);
+    metrics_add_ratios(resolver, binding->outputs, &whole);
     if (binding->variant->is_ungrouped)
         resolver->set->weak_groups.count = earlier_groups;
 }
@@ -414,4 +415,44 @@ void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
     list_each (whole, &refused)
         if (!table_get_text(&served, whole->name))
             outputs_refuse(outputs, *whole, SEVERITY_ERROR, whole->refusal);
+}
+
+static bool section_counts(const struct event_set *set, section_set section,
+                           const struct evsel *wanted)
+{
+    list_each (event, &set->events)
+        if ((*event)->target == TARGET_CGROUP && (*event)->sections & section)
+            list_each (evsel, &(*event)->evsels)
+                if (spellings_share_a_counter(evsel, wanted))
+                    return true;
+    return false;
+}
+
+static bool counts_an_alternative(const struct binding *binding, const struct alternatives *output)
+{
+    list_each (sum, &output->sums) {
+        event_list events = {0};
+        operand_list operands = {0};
+        bool counts = !resolve_sum(binding, sum, &events, &operands);
+
+        list_each (operand, &operands)
+            counts &=
+                section_counts(binding->resolver->set, binding->use->sections, operand->evsel);
+        if (counts)
+            return true;
+    }
+    return false;
+}
+
+bool bundle_is_counted(struct resolver *resolver, const struct bundle_use *use)
+{
+    struct binding binding = {&resolver->set->pool, resolver, .use = use, .target = TARGET_CGROUP};
+
+    choose_variant(&binding);
+    if (!binding.variant)
+        return false;
+    list_each (definition, &binding.variant->definitions)
+        if (!counts_an_alternative(&binding, &(*definition)->alternatives))
+            return false;
+    return true;
 }

@@ -15,7 +15,7 @@ enum {
 
 struct compiler;
 
-/* What names mean: they differ between [metrics] and a bundle's [ratios]. */
+/* What names mean; see metric_names.h. */
 struct compiler_names {
     /* NULL if the name is not a formula's. It may also set the compiler's error. */
     const struct definition *(*formula)(struct compiler *compiler, const char *name);

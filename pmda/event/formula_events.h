@@ -12,6 +12,7 @@ struct formula_request {
     const char *modifiers;
     enum target_kind target;
     bool optional;
+    const struct output *bundle; /* stands for the bundle whose ratio it is; or NULL */
 };
 
 struct formula_events {

@@ -41,6 +41,18 @@ static const struct definition *table_formula(struct machine *machine, struct pm
     return NULL;
 }
 
+/* A share often has the name of the count that it is made of, and a threshold means the share. */
+static const struct definition *find_ratio(const struct compiler *compiler,
+                                           const struct output *whole, const char *name)
+{
+    if (compiler->depth && !compiler_reference(compiler)->is_threshold)
+        list_each (output, &whole->bundle->outputs)
+            if (strcmp(output->name, name) == 0)
+                return NULL;
+    return definitions_find(&whole->variant->ratios, name)
+               ?: definitions_find(&whole->bundle->ratios, name);
+}
+
 const struct definition *metric_names_find(struct compiler *compiler, const char *name)
 {
     struct metric_names *state = compiler->names.state;
@@ -48,6 +60,8 @@ const struct definition *metric_names_find(struct compiler *compiler, const char
     const struct definition *found = NULL;
     bool differs = false;
 
+    if (state->request->bundle)
+        return find_ratio(compiler, state->request->bundle, name);
     if (text_is_identifier(name) &&
         !(compiler->depth && compiler_reference(compiler)->definition->from_table) &&
         (found = definitions_find(&compiler->resolver->config->metrics.definitions, name)))
@@ -161,6 +175,29 @@ static const char *find_event(struct compiler *compiler, const struct expr *name
     return error && author == AUTHOR_USER ? explain_unknown(compiler, name, error) : error;
 }
 
+static const char *find_output(struct compiler *compiler, const struct expr *name,
+                               const struct formula_input **found)
+{
+    struct metric_names *state = compiler->names.state;
+    const struct output *whole = state->request->bundle;
+    struct pool *pool = &compiler->resolver->set->pool;
+    const char *full_name = pool_printf(pool, "%s.%s", whole->name, name->name);
+    const struct output *output = outputs_find(state->events->outputs, full_name);
+    struct formula_input *input = table_get_text(&state->outputs, full_name);
+
+    if (!output || output->refusal || output->bundle != whole->bundle)
+        return pool_printf(pool, "it needs %s, which is not counted here", full_name);
+    if (!input) {
+        input = pool_new(pool, struct formula_input);
+        *input = (struct formula_input){full_name, output->operands, .is_output = true};
+        table_put_text(pool, &state->outputs, full_name, input);
+    }
+    if (compiler->depth == 1 && name->op == EXPR_NAME)
+        formula_input_list_events(pool, input, &state->output_events);
+    *found = input;
+    return NULL;
+}
+
 const char *metric_names_key(struct pool *pool, const struct formula_request *request,
                              const struct pmu *core, const struct definition *definition)
 {
@@ -180,7 +217,8 @@ static const struct program *existing(struct compiler *compiler, const struct de
 
 struct compiler_names metric_names_for(struct metric_names *state)
 {
-    return (struct compiler_names){metric_names_find, find_event, existing, state};
+    return (struct compiler_names){
+        metric_names_find, state->request->bundle ? find_output : find_event, existing, state};
 }
 
 static bool is_chosen(const struct definition *definition, const char *name)

@@ -13,7 +13,7 @@
 
 /* One formula that has been asked for. */
 struct chosen {
-    const char *name;
+    const char *name, *full_name; /* "ipc", and its output's "ratio.ipc.ipc" */
     struct formula_request request;
     struct formula *formula;
     struct output *output; /* NULL if it is refused */
@@ -34,7 +34,7 @@ struct walk {
     struct formula_events events;
     LIST(struct chosen *) metrics;
     struct table by_name;
-    section_set section;   /* of cgroups, whose line is being read */
+    section_set section;   /* of cgroups, whose line or bundle is being read */
     struct table programs; /* for the thresholds, which name them */
 };
 
@@ -48,6 +48,15 @@ struct attempt {
     struct compiler compiler;
     const struct definition *definition;
 };
+
+/* A variant may replace a ratio's formula, but not its help, unit or threshold. */
+static const struct definition *described_by(const struct attempt *attempt)
+{
+    const struct output *whole = attempt->request->bundle;
+
+    return whole ? definitions_find(&whole->bundle->ratios, attempt->metric->name)
+                 : attempt->definition;
+}
 
 static const char *compile(struct attempt *attempt, struct pmu *core, bool assumes_smt)
 {
@@ -64,7 +73,7 @@ static const char *compile(struct attempt *attempt, struct pmu *core, bool assum
     if (compiler->error)
         return compiler->error;
     if (attempt->is_threshold)
-        return compiler_compile_threshold(compiler, attempt->definition);
+        return compiler_compile_threshold(compiler, described_by(attempt));
     return compiler_compile(compiler, attempt->definition);
 }
 
@@ -131,15 +140,58 @@ static const char *check_measured(struct attempt *attempt)
     return "this machine lacks what it measures; nothing need be done";
 }
 
+/*
+ * Topdown has level 2 only on a hybrid CPU's larger cores. Beside a level 1 that is over all of
+ * them, a child could exceed its parent.
+ */
+static bool leaves_out_a_core_type(const struct machine *machine, const struct program *program)
+{
+    list_each (core, &machine->cores)
+        list_each (input, &program->inputs)
+            if ((*core)->has_had_a_cpu && !formula_input_counts_on(*input, *core))
+                return machine_is_hybrid(machine);
+    return false;
+}
+
+/*
+ * A ratio has its bundle's events and instances. Its weak group leaves out the ratios that it
+ * names, so that a bundle can say what belongs together.
+ */
+static const char *add_ratio_part(struct attempt *attempt, struct formula *formula)
+{
+    struct walk *walk = attempt->walk;
+    const struct output *whole = attempt->request->bundle;
+    const struct program *program = &attempt->compiler.program;
+
+    if (!program->inputs.count)
+        return "it names none of the bundle's outputs; mend the bundle file";
+    formula->total_has_no_value = leaves_out_a_core_type(walk->resolver->machine, program);
+    if (formula->total_has_no_value && whole->target == TARGET_CGROUP)
+        return "some core types cannot count it, and a cgroup runs on all; use the ratio by core "
+               "type, for the machine";
+    if (!attempt->is_threshold && attempt->names.output_events.count > 1)
+        list_add(
+            walk->pool, &walk->resolver->set->weak_groups,
+            {whole->origin, attempt->metric->full_name, .events = attempt->names.output_events});
+    formula->indom_key = whole->indom_key;
+    list_add(
+        walk->pool, &formula->parts,
+        {.definition = described_by(attempt), .program = *program, .instances = whole->instances});
+    return NULL;
+}
+
 /* Counts what has been compiled, and makes it a part of the formula. */
 static const char *add_part(struct attempt *attempt, struct formula *formula, enum scope *scope)
 {
     struct walk *walk = attempt->walk;
     struct compiler *compiler = &attempt->compiler;
-    enum scope joined = scope_join(*scope, scope_of_attempt(attempt));
-    const char *error =
-        check_measured(attempt) ?: check_scope(attempt) ?: add_instances(attempt, joined);
+    enum scope joined;
+    const char *error;
 
+    if (attempt->request->bundle)
+        return add_ratio_part(attempt, formula);
+    joined = scope_join(*scope, scope_of_attempt(attempt));
+    error = check_measured(attempt) ?: check_scope(attempt) ?: add_instances(attempt, joined);
     if (error || (error = formula_events_add(&walk->events, attempt->request, &compiler->events)))
         return error;
     list_each (group, &compiler->weak_groups) {
@@ -183,32 +235,35 @@ static const char *add_parts(struct walk *walk, struct chosen *metric)
 static void set_instances(struct walk *walk, const struct chosen *metric, enum scope scope,
                           struct formula *formula)
 {
-    if (metric->request.target == TARGET_SYSTEM)
+    if (metric->request.target == TARGET_SYSTEM && !metric->request.bundle)
         scope_apply(walk->resolver, scope, formula);
 }
 
 static const char *perf_name_of(struct walk *walk, const struct chosen *metric)
 {
-    table_metric_list named = event_tables_find_metric(walk->resolver->machine, metric->name);
-
     if (!formula_definition(metric->formula)->from_table || *metric->request.modifiers)
         return NULL;
-    return named.at[0]->perf_name;
+    return event_tables_find_metric(walk->resolver->machine, metric->name).at[0]->perf_name;
 }
 
-static struct output output_for(struct walk *walk, const struct chosen *metric)
+static struct output output_for(struct walk *walk, struct chosen *metric)
 {
     const struct formula_request *request = &metric->request;
+    const char *tree = request->bundle
+                           ? pool_printf(walk->pool, "ratio.%s", request->bundle->bundle->name)
+                           : "metric";
     const char *leaf = pool_printf(walk->pool, "%s%s%s", metric->name,
                                    *request->modifiers ? "_" : "", request->modifiers);
 
     if (request->target == TARGET_SYSTEM)
-        metric->formula->total_name = pool_printf(walk->pool, "metric.total.%s", leaf);
-    return (struct output){.kind = OUTPUT_METRIC,
+        metric->formula->total_name = pool_printf(walk->pool, "%s.total.%s", tree, leaf);
+    metric->full_name =
+        pool_printf(walk->pool, "%s%s.%s", target_rules(request->target)->name_prefix, tree, leaf);
+    return (struct output){.kind = request->bundle ? OUTPUT_RATIO : OUTPUT_METRIC,
                            .target = request->target,
+                           .sections = walk->section,
                            .origin = request->origin,
-                           .name = pool_printf(walk->pool, "%smetric.%s",
-                                               target_rules(request->target)->name_prefix, leaf),
+                           .name = metric->full_name,
                            .optional = request->optional,
                            .formula = metric->formula};
 }
@@ -247,7 +302,8 @@ static const struct chosen *metric_for(struct walk *walk, const char *name,
 
     if (!metric) {
         metric = pool_new(walk->pool, struct chosen);
-        *metric = (struct chosen){name, *request, .formula = pool_new(walk->pool, struct formula)};
+        *metric = (struct chosen){name, .request = *request,
+                                  .formula = pool_new(walk->pool, struct formula)};
         table_put_text(walk->pool, &walk->by_name, pool_copy(walk->pool, key), metric);
         list_add(walk->pool, &walk->metrics, metric);
         serve(walk, metric);
@@ -286,7 +342,7 @@ static void add_chosen(struct walk *walk, const struct metric_choice *choice,
                        const text_list *names, enum target_kind target)
 {
     const struct formula_request request = {choice->origin, choice->modifiers, target,
-                                            choice->optional};
+                                            .optional = choice->optional};
     struct pool scratch = {0};
     LIST(struct fault *) faults = {0};
     struct table seen = {0}, by_error = {0};
@@ -361,6 +417,25 @@ static void add_threshold(struct walk *walk, struct chosen *metric)
         metric->formula->threshold = threshold;
 }
 
+static void add_thresholds(struct walk *walk)
+{
+    list_each (metric, &walk->metrics)
+        if ((*metric)->output && walk->pool->bytes <= RESOLVED_SIZE_MAX)
+            add_threshold(walk, *metric);
+}
+
+void metrics_add_ratios(struct resolver *resolver, struct outputs *outputs,
+                        const struct output *whole)
+{
+    const struct formula_request request = {whole->origin, "", whole->target, true, whole};
+    struct walk walk = {resolver, &resolver->set->pool, .events = {resolver, .outputs = outputs},
+                        .section = whole->sections};
+
+    list_each (ratio, &whole->bundle->ratios.list)
+        metric_for(&walk, (*ratio)->name, &request);
+    add_thresholds(&walk);
+}
+
 void metrics_resolve(struct resolver *resolver, struct outputs *outputs, enum target_kind target)
 {
     const struct config *config = resolver->config;
@@ -373,7 +448,5 @@ void metrics_resolve(struct resolver *resolver, struct outputs *outputs, enum ta
         list_each (choice, &config->cgroups.at[i]->metrics)
             add_choice(&walk, choice, target);
     }
-    list_each (metric, &walk.metrics)
-        if ((*metric)->output && walk.pool->bytes <= RESOLVED_SIZE_MAX)
-            add_threshold(&walk, *metric);
+    add_thresholds(&walk);
 }

@@ -10,7 +10,6 @@
 #include "event/explicit_group.h"
 #include "event/metrics.h"
 #include "event/names.h"
-#include "event/ratios.h"
 #include "event/static_section.h"
 
 struct walk {
@@ -129,21 +128,33 @@ static void add_entries(struct walk *walk, const entry_list *entries, struct req
 }
 
 /* A bundle that several sections name is counted once, for them all. */
+static void merge_use(struct pool *pool, bundle_use_list *uses, const struct bundle_use *use)
+{
+    list_each (known, uses) {
+        if (known->bundle == use->bundle) {
+            known->sections |= use->sections;
+            known->optional &= use->optional;
+            return;
+        }
+    }
+    list_add(pool, uses, *use);
+}
+
+/* A section that counts cycles and instructions gets the bundle ipc, so that IPC has one name. */
 static void add_cgroup_bundles(struct walk *walk)
 {
+    struct pool *pool = &walk->outputs.set->pool;
     bundle_use_list uses = {0};
 
+    list_each (section, &walk->resolver.config->cgroups)
+        list_each (use, &(*section)->bundles)
+            merge_use(pool, &uses, use);
     list_each (section, &walk->resolver.config->cgroups) {
-        list_each (use, &(*section)->bundles) {
-            size_t at = 0;
+        const struct bundle_use ipc = {(*section)->origin, (*section)->ipc, .optional = true,
+                                       .sections = (*section)->bit};
 
-            while (at < uses.count && uses.at[at].bundle != use->bundle)
-                at++;
-            if (at == uses.count)
-                list_add(&walk->outputs.set->pool, &uses, *use);
-            uses.at[at].sections |= use->sections;
-            uses.at[at].optional &= use->optional;
-        }
+        if (ipc.bundle && bundle_is_counted(&walk->resolver, &ipc))
+            merge_use(pool, &uses, &ipc);
     }
     bundles_resolve(&walk->resolver, &walk->outputs, &uses, TARGET_CGROUP);
 }
@@ -211,7 +222,6 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
                     (struct request){.target = TARGET_CGROUP, .sections = (*section)->bit});
     add_cgroup_bundles(&walk);
     metrics_resolve(&walk.resolver, &walk.outputs, TARGET_CGROUP);
-    ratios_add_cgroup_ipc(&walk.resolver, &walk.outputs);
     event_tables_end(machine, &set->problems);
     outputs_finish(&walk.outputs);
     aggregates_add(&walk.resolver);

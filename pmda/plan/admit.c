@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/hash.h"
+#include "event/spellings.h"
 #include "plan/capacity.h"
-#include "plan/spellings.h"
 
 struct admitter {
     struct plan *plan;

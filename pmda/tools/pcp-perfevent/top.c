@@ -70,6 +70,8 @@ static struct row row_of(struct pool *pool, const column_list *columns, int id, 
     for (size_t i = 0; i < columns->count; i++) {
         const struct reading *reading = watched_reading_by_id(columns->at[i].watched, id);
 
+        if (!reading || !reading->measured)
+            reading = watched_reading_by_id(columns->at[i].fallback, id);
         row.values[i] = reading && reading->measured ? reading->value * columns->at[i].factor : NAN;
     }
     return row;
@@ -77,7 +79,10 @@ static struct row row_of(struct pool *pool, const column_list *columns, int id, 
 
 static struct ranking rank(struct pool *pool, const struct top *top)
 {
-    const struct watched *first = top->columns.at[0].watched;
+    const struct column *leading = top->columns.at;
+    const struct watched *first = leading->fallback && !leading->watched->readings.count
+                                      ? leading->fallback
+                                      : leading->watched;
     struct ranking ranking = {.sampler = &top->sampler,
                               .columns = &top->columns,
                               .most_rows = top->most_rows,
@@ -129,9 +134,11 @@ static void watch_columns(struct top *top, struct invocation *invocation)
     if (!top->columns.count)
         errx(EXIT_FAILURE, "%s", why_no_metrics(&top->sampler));
     list_each (column, &top->columns) {
-        column->watched =
-            sampler_watch(&top->sampler, column->metric,
-                          column == top->columns.at ? WATCH_LEADING : WATCH_COMPANION);
+        enum watch_role role = column == top->columns.at ? WATCH_LEADING : WATCH_COMPANION;
+
+        column->watched = sampler_watch(&top->sampler, column->metric, role);
+        if (column->fallback_metric)
+            column->fallback = sampler_watch(&top->sampler, column->fallback_metric, role);
         if (!column->watched)
             errx(EXIT_FAILURE, "%s has just gone, as after a reload; try again", column->heading);
     }

@@ -9,7 +9,7 @@
 #include "tools/pcp-perfevent/client.h"
 
 #define SUBTREE ROOT ".cgroup"
-#define RATIO_SUBTREE ROOT ".ratio.cgroup"
+#define IPC_KEY "ratio.ipc.ipc"
 
 enum {
     DEFAULT_COLUMNS = 5
@@ -17,25 +17,21 @@ enum {
 
 typedef LIST(const struct column *) match_list;
 
-static void add_subtree(struct pool *pool, column_list *all, const char *subtree)
+/* Version 1 had three names for it, and an archive that spans the upgrade needs two. */
+static void add_ipc(struct pool *pool, column_list *all)
 {
-    text_list names = client_names(pool, subtree);
+    static const char *const names[] = {SUBTREE "." IPC_KEY, ROOT ".ratio.cgroup.ipc",
+                                        ROOT ".ratio.cgroup.bundle.ipc"};
+    struct column column = {.key = IPC_KEY};
 
-    list_each (name, &names) {
-        struct column column = {.metric = *name};
-        char *key;
-
-        if (!client_describe(*name, &column.desc) || column.desc.indom == PM_INDOM_NULL)
-            continue;
-        column.key = key = text_sanitize(pool_copy(pool, *name + strlen(subtree) + 1));
-        if (column.desc.sem == PM_SEM_COUNTER && text_ends(key, ".value"))
-            *strrchr(key, '.') = '\0';
-        else if (strcmp(*name, RATIO_SUBTREE ".bundle.ipc") == 0)
-            column.is_secondary = client_describe(SUBTREE ".ratio.ipc.ipc", &(pmDesc){0});
-        else
-            column.is_secondary = text_ends(key, ".dutycycle") && !text_after(key, "metric.");
-        list_add(pool, all, column);
+    for (size_t i = COUNT_OF(names); i-- > 0;) {
+        if (client_describe(names[i], &column.desc)) {
+            column.fallback_metric = column.metric;
+            column.metric = names[i];
+        }
     }
+    if (column.metric)
+        list_add(pool, all, column);
 }
 
 static int by_key(const void *a, const void *b)
@@ -45,10 +41,22 @@ static int by_key(const void *a, const void *b)
 
 column_list columns_find(struct pool *pool)
 {
+    text_list names = client_names(pool, SUBTREE);
     column_list all = {0};
 
-    add_subtree(pool, &all, SUBTREE);
-    add_subtree(pool, &all, RATIO_SUBTREE);
+    list_each (name, &names) {
+        char *key = text_sanitize(pool_copy(pool, *name + strlen(SUBTREE ".")));
+        struct column column = {.metric = *name, .key = key};
+
+        if (strcmp(key, IPC_KEY) == 0 || !client_describe(*name, &column.desc) ||
+            column.desc.indom == PM_INDOM_NULL)
+            continue;
+        column.is_secondary = text_ends(key, ".dutycycle") && !text_after(key, "metric.");
+        if (column.desc.sem == PM_SEM_COUNTER && text_ends(key, ".value"))
+            *strrchr(key, '.') = '\0';
+        list_add(pool, &all, column);
+    }
+    add_ipc(pool, &all);
     list_sort(&all, by_key);
     return all;
 }

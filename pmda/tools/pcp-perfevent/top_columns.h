@@ -6,14 +6,15 @@
 
 struct column {
     const char *metric;
-    const char *key; /* the name without its subtree and ".value" */
+    const char *fallback_metric; /* has the values that an archive lacks under that name; or NULL */
+    const char *key;             /* the name without its subtree and ".value" */
     pmDesc desc;
-    bool is_secondary; /* a duty cycle or a second name, which is never offered */
+    bool is_secondary; /* a duty cycle, which is never offered */
 
     /* Only of those that have been chosen. */
     const char *heading, *unit; /* sanitized */
     double factor;              /* from a reading to that unit */
-    const struct watched *watched;
+    const struct watched *watched, *fallback;
 };
 
 typedef LIST(struct column) column_list;

@@ -49,7 +49,7 @@ def test_pmlogger_records_what_is_configured(start, config, logged):
 
 def test_formulas_are_logged_as_totals_and_the_rest_is_on_offer(new_stack):
     stack = steady_stack(new_stack, FORMULAS, describe("sapphire-rapids"),
-                         {"cycles": 2, "instructions": 3}).start()
+                         {"cpu/cpu-cycles/": 2, "cpu/instructions/": 3}).start()
     states = dict(re.findall(r"^#\+ perfevent/(\S+?):(\w):", configure(stack), re.MULTILINE))
     assert states.items() >= {"metrics": "y", "ratios": "y", "metric-instances": "n",
                               "metric-events": "n"}.items()
@@ -85,16 +85,16 @@ def test_cgroups_that_come_after_pmlogconf_and_pmlogger_are_logged(tree, start):
 
 
 def test_formulas_by_cgroup_are_logged_with_their_companions(new_stack):
-    config = ("[cgroups]\nmatch = /\nevents = cycles instructions ipc\nmetrics = cpi\n"
+    config = ("[cgroups]\nmatch = /\nevents = cycles instructions\nmetrics = cpi\n"
               + FORMULAS.removeprefix("[bundles]\nipc\n"))
     stack = steady_stack(new_stack, config, describe("sapphire-rapids"),
-                         {"cycles": 2, "instructions": 3}).start()
+                         {"cpu/cpu-cycles/": 2, "cpu/instructions/": 3}).start()
     configure(stack)
     stack.run("pmlogger", "-h", stack.host, "-c", "logger.conf", "-t", "0.1", "-s", "3",
               "-l", "log/pmlogger.log", "log/archive")
     logged = set(Client(stack.root / "log/archive").names())
     served = {name for name in stack.client.names() if ".cgroup." in name}
-    assert logged >= {"perfevent.cgroup.ratio.ipc.ipc", "perfevent.ratio.cgroup.ipc",
+    assert logged >= {"perfevent.cgroup.ratio.ipc.ipc",
                       "perfevent.formula.threshold.cgroup.metric.cpi"}
     assert served - logged == set(stack.client.names("perfevent.formula.cgroup.event"))
     assert served <= offered(stack)

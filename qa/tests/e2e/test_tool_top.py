@@ -206,7 +206,7 @@ def test_pmloggers_archive_gives_the_rates_of_the_time_asked_for(tree, start):
         "early": ["0", "-"], "late": ["0", "-"]}
 
 
-@pytest.mark.parametrize("events", ["ipc cache", "cycles instructions ipc cache"])
+@pytest.mark.parametrize("events", ["ipc cache", "cycles instructions cache"])
 def test_the_bundles_give_cycles_ipc_and_misses(new_stack, events):
     stack = steady_stack(new_stack, f"[cgroups]\nmatch = /\nevents = {events}\n",
                          describe("sapphire-rapids"),

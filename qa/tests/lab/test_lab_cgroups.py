@@ -166,8 +166,7 @@ def test_topdown_and_ipc_by_cgroup(start, busy):
     dropped = rates.core(UOP_DROPPING)["cpu1"]
     corrections = {"frontend_bound": -dropped, "bad_speculation": dropped}
     counts = {"perfevent.cgroup.topdown.slots.value": slots}
-    ratios = {f"perfevent.{name}": pytest.approx(ipc, rel=0.01) for name in
-              ("cgroup.ratio.ipc.ipc", "ratio.cgroup.ipc", "ratio.cgroup.bundle.ipc")}
+    ratios = {"perfevent.cgroup.ratio.ipc.ipc": pytest.approx(ipc, rel=0.01)}
     for name, event in shares.items():
         rate = rates.topdown(event)["cpu1"]
         counts[f"perfevent.cgroup.topdown.{name}.value"] = rate
@@ -176,7 +175,7 @@ def test_topdown_and_ipc_by_cgroup(start, busy):
             100 * (rate + corrections.get(name, 0)) / slots, abs=0.5)
     hardware.stop_watchdog()
     for stack in each_method(start, "[bundles]\ntopdown\n[cgroups]\nmatch = /lab-*\n"
-                             "events = topdown ipc cycles instructions\nmetrics = TopdownL1\n"):
+                             "events = topdown cycles instructions\nmetrics = TopdownL1\n"):
         before = stack.client.fetch_all([*counts, *ratios])
         seconds = cgroups.work(busy, 1)
         after = stack.client.fetch_all([*counts, *ratios])

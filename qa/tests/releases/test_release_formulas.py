@@ -2,10 +2,13 @@
 """A release's [metrics] and [cgroups] keep their metrics, saved ids, archives and JSON."""
 
 import json
+import re
+from statistics import median
 
 import pytest
 
-from e2e.scripted import seeded_stack
+from e2e.scripted import describe, seeded_stack, steady_stack
+from harness.logger import Logger
 from harness.metrics import problems
 from oracle.tables import TABLES, complete, needs_tables
 from releases.builds import CURRENT
@@ -101,6 +104,32 @@ def test_archives_merge_and_top_reads_them(formula_release, new_stack, host_conf
         formula_release, stack, CGROUP_FAULTS, state)
     for archive in "log/pmlogger/before", "merged":
         assert "one.service" in stack.run("pcp-perfevent", "top", "-a", archive, "faults").stdout
+
+
+@pytest.mark.parametrize("events", ["cycles instructions", "ipc"])
+def test_top_has_a_cgroups_ipc_before_and_after_the_upgrade(formula_release, new_stack, events):
+    stack = steady_stack(new_stack, f"[dynamic]\ncs\n[cgroups]\nmatch = /\nevents = {events}\n",
+                         describe("sapphire-rapids"),
+                         {"cycles": 2, "instructions": 3, "cpu/cpu-cycles/": 2,
+                          "cpu/instructions/": 3})
+    served = []
+    for name, build in ("before", formula_release), ("after", CURRENT):
+        served.append(metadata(build.start(stack).client))
+        logger = Logger(stack, ["perfevent.cgroup", "perfevent.ratio"], name)
+        logger.wait_for("perfevent.cgroup.active", 3)
+        stack.stop()
+    assert_kept(*served)
+    assert [name for name, field in served[1] if field == "pmid" and name.endswith(".ipc")
+            and ".formula." not in name] == ["perfevent.cgroup.ratio.ipc.ipc"]
+
+    def cells(archive):
+        report = stack.run("pcp-perfevent", "top", "-a", archive, "-s", "1000", "ipc").stdout
+        return [float(cell) for cell in re.findall(r"^ *([\d.]+) +/$", report, re.MULTILINE)]
+
+    stack.run("pmlogextract", "log/pmlogger/before", "log/pmlogger/after", "merged")
+    before, after = cells("log/pmlogger/before"), cells("log/pmlogger/after")
+    assert before and after and cells("merged") == before + after
+    assert median(before) == pytest.approx(1.5, rel=0.2) == median(after)
 
 
 def shape(value, path=""):

@@ -206,6 +206,52 @@ TEST(cgroups_share_the_counters_and_a_fetch_interrupts_each_cpu_once)
     assert_int_equal(simulated.calls_on[3], calls + 1);
 }
 
+static void assert_has_ipc(const char *machine, const char *events)
+{
+    static const char config[] = "[cgroups]\nmatch = /\nevents = %s\n";
+    size_t descriptors_of_bundle;
+
+    start_with_bpf_on(machine, pool_printf(&fixture.pool, config, "ipc"));
+    descriptors_of_bundle = simulated.open_now;
+    fixture_reload(pool_printf(&fixture.pool, config, events));
+    assert_string_equal(fixture_problems(), "");
+    if (!fixture_series("cgroup.ratio.ipc.ipc"))
+        fail_msg("%s has no IPC from %s, but only %s", machine, events, fixture_names());
+    assert_int_equal(simulated.open_now, descriptors_of_bundle);
+}
+
+TEST(ipc_has_one_name_and_takes_no_more_counters_however_its_events_are_written)
+{
+    static const char *const machines[] = {"skylake-sp", "zen4", "alder-lake", "neoverse",
+                                           "power10"};
+    static const char *const others[] = {"cycles", "cycles:u instructions:u", "cycles branches",
+                                         "ref-cycles instructions"};
+
+    for (size_t i = 0; i < COUNT_OF(machines); i++)
+        assert_has_ipc(machines[i], "cycles instructions");
+    assert_has_ipc("zen4", "cpu/instructions/, r76");
+    assert_has_ipc("zen4", "perf::cycles perf::instructions");
+    assert_has_ipc("skylake-sp", "{cpu-cycles,instructions}");
+    assert_has_ipc("skylake-sp", "cpu/event=0x3c,name=c/\nevents = cpu.instructions");
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        fixture_reload(
+            pool_printf(&fixture.pool, "[cgroups]\nmatch = /\nevents = %s\n", others[i]));
+        assert_null(strstr(fixture_names(), "ipc"));
+    }
+    /* The bundle has s390's own events, which the planner keeps apart from the generic ones. */
+    start_with_bpf_on("z16", "[cgroups]\nmatch = /\nevents = cycles instructions\n");
+    assert_non_null(fixture_series("cgroup.ratio.ipc.ipc"));
+}
+
+TEST(ipc_is_served_for_the_sections_that_count_both_events)
+{
+    start_with_bpf_on("zen4", "[a:cgroups]\nmatch = /a\nevents = ipc\n"
+                              "[b:cgroups]\nmatch = /b\nevents = cycles\n"
+                              "[c:cgroups]\nmatch = /\nevents = cycles instructions\n");
+    assert_int_equal(fixture_series("cgroup.ratio.ipc.ipc")->output->sections, 1 | 4);
+    assert_near(fixture_rate("cgroup.ipc.cycles", "/"), fixture_rate("cgroup.cycles", "/"), 1e-6);
+}
+
 TEST(the_root_has_the_machine_s_count_through_every_change)
 {
     static const char *const configs[] = {
@@ -426,6 +472,8 @@ int main(void)
         FIXTURE_TEST(a_bad_line_says_what_is_wrong),
         FIXTURE_TEST(a_path_gives_its_labels),
         FIXTURE_TEST(cgroups_share_the_counters_and_a_fetch_interrupts_each_cpu_once),
+        FIXTURE_TEST(ipc_has_one_name_and_takes_no_more_counters_however_its_events_are_written),
+        FIXTURE_TEST(ipc_is_served_for_the_sections_that_count_both_events),
         FIXTURE_TEST(the_root_has_the_machine_s_count_through_every_change),
         FIXTURE_TEST(a_starved_group_is_split_though_only_cgroups_are_fetched),
         FIXTURE_TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups),

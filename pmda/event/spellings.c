@@ -1,15 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "plan/spellings.h"
+#include "event/spellings.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
 
 #include "common/text.h"
-#include "plan/plan.h"
+
+/* It has no padding, so it can be a table's key. */
+struct code {
+    uint64_t pmu;
+    struct encoding encoding;
+};
 
 /* Of one code. */
 struct spellings {
-    struct member_key code;
+    struct code code;
     struct encoding first;
     bool differ;
 };
@@ -95,14 +100,14 @@ static struct encoding own_encoding(const struct evsel *evsel)
     return alias && alias->terms && fill_terms(evsel->pmu, alias->terms, &own) ? own : written;
 }
 
-static struct member_key code_of(const struct evsel *evsel)
+static struct code code_of(const struct evsel *evsel)
 {
-    return (struct member_key){.pmu = evsel->pmu->id, .encoding = own_encoding(evsel)};
+    return (struct code){.pmu = evsel->pmu->id, .encoding = own_encoding(evsel)};
 }
 
 static void add_spelling(struct pool *pool, struct table *by_code, const struct evsel *evsel)
 {
-    const struct member_key code = code_of(evsel);
+    const struct code code = code_of(evsel);
     const struct encoding written = with_usual_flags(evsel);
     struct spellings *spellings = table_get(by_code, &code, sizeof(code));
 
@@ -128,11 +133,18 @@ struct table spellings_find(struct pool *pool, const event_list *events)
 struct encoding spellings_choose(const struct table *spellings, const struct evsel *evsel)
 {
     const struct spellings *found;
-    struct member_key code;
+    struct code code;
 
     if (!pmu_has(evsel->pmu, PMU_CORE))
         return evsel->encoding;
     code = code_of(evsel);
     found = table_get(spellings, &code, sizeof(code));
     return found->differ ? code.encoding : found->first;
+}
+
+bool spellings_share_a_counter(const struct evsel *a, const struct evsel *b)
+{
+    const struct code first = code_of(a), second = code_of(b);
+
+    return memcmp(&first, &second, sizeof(first)) == 0;
 }

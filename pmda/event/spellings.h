@@ -11,3 +11,4 @@
 struct table spellings_find(struct pool *pool, const event_list *events);
 /* What to open for an evsel of one of those events. */
 struct encoding spellings_choose(const struct table *spellings, const struct evsel *evsel);
+bool spellings_share_a_counter(const struct evsel *a, const struct evsel *b);
