@@ -126,7 +126,7 @@ const char *holder_describe(struct pool *pool, const struct holder *holder)
     struct tm local;
 
     if (!holder->pid)
-        return "a process that cannot be seen from here, or an earlier release's perfalloc";
+        return "a process that cannot be seen from here";
     if (!since || !strftime(when, sizeof(when), "%F %T", localtime_r(&since, &local)))
         return pool_printf(pool, "pid %d", (int)holder->pid);
     return text_sanitize(pool_printf(pool, "pid %d of %s since %s: %s", (int)holder->pid,

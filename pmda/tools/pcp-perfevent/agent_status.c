@@ -10,35 +10,26 @@
 #include "tools/pcp-perfevent/client.h"
 #include "tools/pcp-perfevent/lacks.h"
 
-/* By instance. It is fetched alone, since an earlier release may lack it. */
-static struct table optional_column(struct pool *pool, const char *name)
-{
-    const sample_list *samples = client_fetch(pool, &name, 1);
-    struct table column = {0};
-
-    list_each (sample, samples)
-        table_put(pool, &column, &sample->instance, sizeof(int), (void *)sample->text);
-    return column;
-}
-
 static void read_events(struct pool *pool, struct agent_status *status)
 {
     static const char *const names[] = {STATUS "event.name", STATUS "event.state",
-                                        STATUS "event.reason"};
+                                        STATUS "event.reason", STATUS "event.optional",
+                                        STATUS "event.expected_dutycycle"};
     const sample_list *columns = client_fetch(pool, names, COUNT_OF(names));
-    struct table optional = optional_column(pool, STATUS "event.optional");
-    struct table duty_cycles = optional_column(pool, STATUS "event.expected_dutycycle");
+    size_t count = MIN(columns[0].count, MIN(columns[1].count, columns[2].count));
+    struct table duty_cycles = {0}; /* not every event has one */
 
-    for (size_t i = 0; i < MIN(columns[0].count, MIN(columns[1].count, columns[2].count)); i++) {
-        const int *instance = &columns[0].at[i].instance;
-        const char *is_optional = table_get(&optional, instance, sizeof(*instance)) ?: "0";
-        const char *duty_cycle = table_get(&duty_cycles, instance, sizeof(*instance));
+    list_each (sample, &columns[4])
+        table_put(pool, &duty_cycles, &sample->instance, sizeof(int), (void *)sample->text);
+    for (size_t i = 0; i < count; i++) {
+        const char *duty_cycle = table_get(&duty_cycles, &columns[0].at[i].instance, sizeof(int));
         const char *state = columns[1].at[i].text;
+        bool is_optional = i < columns[3].count && *columns[3].at[i].text == '1';
 
         list_add(pool, &status->events,
                  {columns[0].at[i].text, state, columns[2].at[i].text,
                   duty_cycle ? strtod(duty_cycle, NULL) : NAN,
-                  *is_optional == '1' && strcmp(state, "refused") == 0});
+                  is_optional && strcmp(state, "refused") == 0});
     }
 }
 
@@ -115,18 +106,16 @@ struct agent_status agent_status_read(struct pool *pool)
         .descriptors = {client_number(pool, STATUS "descriptors.open"),
                         client_number(pool, STATUS "descriptors.needed"),
                         client_number(pool, STATUS "descriptors.limit")},
-        .cgroups = {.counted = client_number(pool, STATUS "cgroups.counted"),
+        .cgroups = {.are_wanted = client_number(pool, STATUS "cgroups.sections"),
+                    .counted = client_number(pool, STATUS "cgroups.counted"),
                     .omitted = client_number(pool, STATUS "cgroups.omitted"),
                     .finished = client_number(pool, STATUS "cgroups.finished"),
-                    .method = client_text(pool, STATUS "cgroups.method"),
-                    .reason = client_text(pool, STATUS "cgroups.reason")},
+                    .method = client_text(pool, STATUS "cgroups.method") ?: "?",
+                    .reason = client_text(pool, STATUS "cgroups.reason") ?: "?"},
         .is_paused = client_number(pool, STATUS "paused"),
         .pause_seconds = client_number(pool, STATUS "pause.duration"),
     };
 
-    status.cgroups.are_wanted = status.cgroups.method
-                                    ? client_number(pool, STATUS "cgroups.sections")
-                                    : status.cgroups.counted || status.cgroups.omitted;
     for (char *rest = pool_copy(pool, client_text(pool, STATUS "pause.holders") ?: "");
          rest && *rest;)
         list_add(pool, &status.holders, strsep(&rest, "\n"));

@@ -113,7 +113,7 @@ sample_list *client_fetch(struct pool *pool, const char *const *names, size_t co
     pmID *pmids = pool_alloc(pool, count, sizeof(*pmids));
     pmResult *result;
 
-    if (pmLookupName((int)count, (const char **)names, pmids) != (int)count ||
+    if (pmLookupName((int)count, (const char **)names, pmids) < 0 ||
         pmFetch((int)count, pmids, &result) < 0)
         return lists;
     for (size_t i = 0; i < count; i++) {

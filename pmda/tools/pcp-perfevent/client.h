@@ -42,7 +42,7 @@ typedef LIST(struct sample) sample_list;
 sample_list *client_fetch(struct pool *pool, const char *const *names, size_t count);
 /* NULL if the metric has no value. */
 const char *client_text(struct pool *pool, const char *name);
-/* 0 if there is no value, as from the agent of an earlier release on another host. */
+/* 0 if there is no value. */
 uint64_t client_number(struct pool *pool, const char *name);
 /* Returns 0, or PCP's error. */
 int client_store(const char *name, int value);

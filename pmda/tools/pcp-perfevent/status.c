@@ -56,12 +56,10 @@ static void print_agent(struct pool *pool, const struct agent_status *status)
            status->descriptors.open, status->descriptors.needed, status->descriptors.limit);
     if (!status->cgroups.are_wanted)
         return;
-    printf("Cgroups:     %" PRIu64 " counted, %" PRIu64 " left out", status->cgroups.counted,
-           status->cgroups.omitted);
-    if (status->cgroups.method)
-        printf(", %" PRIu64 " finished; method %s, as %s", status->cgroups.finished,
-               status->cgroups.method, status->cgroups.reason ?: "?");
-    printf("\n");
+    printf("Cgroups:     %" PRIu64 " counted, %" PRIu64 " left out, %" PRIu64
+           " finished; method %s, as %s\n",
+           status->cgroups.counted, status->cgroups.omitted, status->cgroups.finished,
+           status->cgroups.method, status->cgroups.reason);
 }
 
 static void print_each_event(const struct agent_status *status)
@@ -157,7 +155,7 @@ static void put_cgroups(json_object *root, const struct agent_status *status)
         return;
     }
     cgroups = json_put_object(root, "cgroups");
-    json_put_text(cgroups, "method", status->cgroups.method ?: "events");
+    json_put_text(cgroups, "method", status->cgroups.method);
     json_put_text(cgroups, "reason", status->cgroups.reason);
     json_put_count(cgroups, "counted", status->cgroups.counted);
     json_put_count(cgroups, "omitted", status->cgroups.omitted);

@@ -49,8 +49,6 @@ static const char *why_no_tree(struct pool *pool, const struct topdown *topdown,
     if (deepest < INT_MAX && tree_find(pool, totals, INT_MAX).count)
         return pool_printf(pool, "the tree has no node down to level %d; give a higher -l",
                            deepest);
-    if (!topdown->sampler.archive && !client_describe(ROOT ".metric.active", &(pmDesc){0}))
-        return "pmcd still has the agent or the namespace of an older release; run Install again";
     if (!topdown->sampler.archive)
         return pool_printf(pool, "the agent serves no topdown tree; %s", why_not_served(pool));
     if (!tree_find(pool, !totals, INT_MAX).count)

@@ -15,7 +15,7 @@ from pcp import pmi
 
 from e2e.scripted import steady_stack
 from harness.logger import Logger
-from harness.programs import BUILD, ROOT, run
+from harness.programs import BUILD, run
 from oracle.tables import complete, needs_tables
 
 START = 1_000_000_000     # 2001-09-09 01:46:40 UTC
@@ -321,13 +321,6 @@ def test_it_says_why_there_is_no_tree(agent):
     assert paused.returncode == 1 and "as perfalloc had paused the agent" in paused.stderr
     stack.reload("[dynamic]\ncs\n")
     assert "serves no topdown tree; add topdown under" in live(stack, status=1).stderr
-
-
-def test_an_upgrade_without_install_is_named(new_stack, tmp_path):
-    (tmp_path / "pmns").write_text(
-        re.sub(r" +(metric|ratio|formula) .*\n", "", (ROOT / "pmda/pmns").read_text()))
-    stack = new_stack("[dynamic]\ncs\n", pmns=tmp_path / "pmns").start()
-    assert "older release; run Install again" in live(stack, status=1).stderr
 
 
 @pytest.mark.parametrize("options, values", [
