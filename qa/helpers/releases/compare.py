@@ -23,8 +23,11 @@ _REFUSED_BUNDLE = r"bundle\.\w+"
 _PATH_LABELS = {"unit", "pod_uid", "container_id", "job_id"}
 # A formula's place in the topdown tree, which a release may have had wrong.
 _TREE_LABELS = {"level", "parent"}
-# Removed on purpose: perfevent-changes(7) has their new names. perfratio was not the agent's.
-REMOVED = re.compile(r"\bratio\.cgroup\.(bundle\.)?ipc\b")
+# What was removed or corrected on purpose, as perfevent-changes(7) says: a name, and a property.
+_CHANGED = re.compile("|".join([
+    r"\bratio\.cgroup\.(bundle\.)?ipc\b",
+    r"\.l3_read_miss_latency labels$",
+]))
 # The Python binding's lookup fails for more names than fit in one 64 KiB request.
 _NAMES_PER_FETCH = 200
 
@@ -76,7 +79,7 @@ def assert_kept(old: Metadata, new: Metadata) -> None:
     assert old
     changes = [f"{' '.join(key)}: was {value!r}, is {new.get(key, 'gone')!r}"
                for key, value in old.items()
-               if (key not in new or new[key] != value) and not REMOVED.search(" ".join(key))]
+               if (key not in new or new[key] != value) and not _CHANGED.search(" ".join(key))]
     assert not changes, "\n".join([f"{len(changes)} differences from the release:", *changes[:30]])
 
 
