@@ -11,7 +11,7 @@ from math import prod
 from pathlib import Path
 from typing import Callable, Iterable
 
-from e2e.perf_syntax import Attribute, perf_attributes
+from e2e.perf_syntax import SLOTS, Attribute, perf_attributes
 from e2e.scripted import ROUND_SECONDS, seeded_count
 from harness.client import Values
 from harness.machine import PMUS, parse_cpus
@@ -103,6 +103,9 @@ class Expected:
         written = {fields for attributes in encoded for fields in attributes}
         for (event, number), attributes in zip(asked, encoded):
             assert attributes, event
+            # A newer perf shows the leader that it gives a topdown event.
+            if len(attributes) > 1 and "topdown-" in event:
+                attributes = attributes - {SLOTS}
             self._counters.setdefault(event, []).extend(
                 counter for fields in attributes
                 for counter in self._counters_of(
