@@ -9,7 +9,7 @@ from itertools import groupby
 import pytest
 
 from e2e.platforms import PLATFORMS, RAPL
-from e2e.scripted import describe, scripted_stack, steady_stack
+from e2e.scripted import describe, scripted_stack, seeded_stack, steady_stack
 from harness.logger import Logger
 from harness.programs import BUILD, VIEWS, run, stop
 from harness.wait import wait_until
@@ -77,6 +77,24 @@ def test_every_column_names_a_metric(new_stack):
 def test_topdown_views_show_a_variants_own_formulas(new_stack, machine, name, expected):
     rows = table(steady(new_stack, machine, ["topdown"]), name, *LIVE)
     assert numbers(rows[-1]) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("name, heading, rows", [
+    ("perfevent-cache", "LLC MPKI", None), ("perfevent-topdown-cpu", "backend", "CPU"),
+    ("perfevent-pcie", "CPU write", "stack"), ("perfevent-pcie-ports", "device read", "port"),
+    ("perfevent-upi", "receive", "link"), ("perfevent-power", "DRAM watts", "socket")])
+def test_a_views_table_and_csv_have_the_same_cells(new_stack, name, heading, rows):
+    stack = steady(new_stack, "skylake-sp", PLATFORMS["skylake-sp"].bundles)
+    last = {row.get(rows): row for row in table(stack, name, *LIVE)}.values()
+    assert all(heading in numbers(row) for row in last)
+    cells = list(regular_csv(stack, name, *LIVE)[-1].values())[1:]
+    assert len([cell for cell in cells if cell]) == sum(len(numbers(row)) for row in last)
+
+
+def test_a_virtual_machine_shows_level_1(new_stack):
+    stack = seeded_stack(new_stack, "[bundles]\ntopdown\n", describe("sapphire-rapids-vm"), {})
+    assert list(table(stack.start(), "perfevent-topdown", *LIVE)[-1]) == [
+        "core type", "retiring", "bad speculation", "frontend", "backend"]
 
 
 def test_a_hybrid_cpu_has_a_row_for_each_core_type(new_stack):
