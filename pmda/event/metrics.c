@@ -241,9 +241,13 @@ static void set_instances(struct walk *walk, const struct chosen *metric, enum s
 
 static const char *perf_name_of(struct walk *walk, const struct chosen *metric)
 {
+    const char *name;
+
     if (!formula_definition(metric->formula)->from_table || *metric->request.modifiers)
         return NULL;
-    return event_tables_find_metric(walk->resolver->machine, metric->name).at[0]->perf_name;
+    name = event_tables_find_metric(walk->resolver->machine, metric->name).at[0]->perf_name;
+    /* perf cannot be asked for the second formula of a name. */
+    return text_alike(table_metric_name(walk->pool, name), metric->name) ? name : NULL;
 }
 
 static struct output output_for(struct walk *walk, struct chosen *metric)

@@ -67,6 +67,7 @@ TEST(a_name_that_one_file_gives_two_formulas_serves_both)
     assert_near(fetched("metric.share_2", "cpu0"), ratio(3, 2), 1e-6);
     assert_near(fetch_one(serve(CONFIG "second\n"), "metric.share_2", "cpu0"), ratio(3, 2), 1e-6);
     assert_false(is_served("metric.share"));
+    assert_null(fixture_series("metric.share_2")->output->formula->perf_name);
 }
 
 static double on_large_cores(uint64_t config)
