@@ -20,13 +20,17 @@ _pcp_perfevent() {
 	if ((COMP_CWORD < first)); then
 		words=$(compgen -G "$(sed -n s/^PCP_BINADM_DIR=//p /etc/pcp.conf)/pcp-*" | sed "s,.*/pcp-,,")
 	elif ((COMP_CWORD == first)); then
-		words="list check status top topdown reload rewrite compare"
+		words="list check status summary top topdown reload rewrite compare"
 	elif [[ ${COMP_WORDS[first]} == check && $word == -* ]]; then
 		words="-C -D -n -v --json"
 	elif [[ ${COMP_WORDS[first]} == status && $word == -* ]]; then
 		words="-h -v --json"
 	elif [[ ${COMP_WORDS[first]} == list && $word == -* ]]; then
 		words="--json"
+	elif [[ ${COMP_WORDS[first]} == summary && $word == -* ]]; then
+		words="-a -b -h -S -T -t --csv --json"
+	elif [[ ${COMP_WORDS[first]} == summary && ${COMP_WORDS[COMP_CWORD - 1]} == -b ]]; then
+		words="instance cgroup core die socket node l3 core_type"
 	elif [[ ${COMP_WORDS[first]} == topdown && $word == -* ]]; then
 		words="-a -C -h -l -S -s -t"
 	elif [[ ${COMP_WORDS[first]} == top && $word == -* ]]; then
@@ -34,7 +38,7 @@ _pcp_perfevent() {
 	elif [[ ${COMP_WORDS[first]} == top && ${COMP_WORDS[COMP_CWORD - 1]} != -[ahnSst] ]]; then
 		compopt +o default 2>/dev/null
 		words=$(_pcp_perfevent_metrics)
-	elif [[ ${COMP_WORDS[first]} == top?(down) && ${COMP_WORDS[COMP_CWORD - 1]} != -a ]]; then
+	elif [[ ${COMP_WORDS[first]} == @(summary|top|topdown) && ${COMP_WORDS[COMP_CWORD - 1]} != -a ]]; then
 		compopt +o default 2>/dev/null
 	elif [[ ${COMP_WORDS[first]} == @(list|status|reload) ]]; then
 		compopt +o default 2>/dev/null

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/builtin.h"
 
+#include <math.h>
+
 #include "collector/health.h"
+#include "collector/program_text.h"
 #include "metrics/agent.h"
 
 enum statistic {
@@ -131,6 +134,13 @@ static double event_duty_cycle(struct query query)
     return health_duty_cycle(query.agent->collector, event_at(query));
 }
 
+static double event_checksum(struct query query)
+{
+    const struct series *series = event_at(query);
+
+    return series->computation ? (double)program_checksum(series->output->formula) : NAN;
+}
+
 static uint64_t event_is_optional(struct query query)
 {
     return event_at(query)->output->optional;
@@ -171,6 +181,11 @@ static const char *cgroup_method_reason(struct query query)
 static const char *lacks(struct query query)
 {
     return collector_lacks(query.agent->collector);
+}
+
+static const char *online_cpus(struct query query)
+{
+    return query.agent->catalog->online_cpus;
 }
 
 static const char *pause_holders(struct query query)
@@ -250,6 +265,8 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "event.optional", LEVEL(event_is_optional), .indom = INDOM_EVENTS},
     {STATUS "event.expected_dutycycle", PM_TYPE_DOUBLE, PM_SEM_INSTANT, .real = event_duty_cycle,
      .indom = INDOM_EVENTS, .needs_read = true},
+    {STATUS "event.checksum", PM_TYPE_DOUBLE, PM_SEM_INSTANT, .real = event_checksum,
+     .indom = INDOM_EVENTS},
     {STATUS "events.counting", EVENTS_THAT_ARE(STATE_COUNTING)},
     {STATUS "events.multiplexed", EVENTS_THAT_ARE(STATE_MULTIPLEXED)},
     {STATUS "events.starved", EVENTS_THAT_ARE(STATE_STARVED)},
@@ -257,6 +274,7 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "events.refused", LEVEL(events_in_state), .argument = STATE_REFUSED},
 
     {STATUS "lacks", TEXT(lacks)},
+    {STATUS "online_cpus", TEXT(online_cpus)},
     {STATUS "config.file", TEXT(config_file)},
     {STATUS "config.section", TEXT(config_section)},
     {STATUS "config.errors", STATISTIC(ERRORS)},

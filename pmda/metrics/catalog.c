@@ -284,6 +284,8 @@ struct catalog *catalog_build(const struct collector *collector, struct numberin
 
     catalog->pool = first;
     catalog->problems.pool = &catalog->pool;
+    catalog->online_cpus =
+        idset_format(&catalog->pool, &collector_machine(collector)->topology.online);
     /* An event gives two metrics. Growing the list would leave as much again unused. */
     catalog->metrics.room = 2 * set->outputs.count + builtin_metric_count;
     catalog->metrics.at = pool_alloc(&catalog->pool, catalog->metrics.room, sizeof(struct metric));

@@ -100,6 +100,7 @@ struct catalog {
     LIST(struct indom *) indom_list;
     struct indom *builtin_indoms[INDOM_KINDS];
     uint64_t signature; /* of the names and descriptors */
+    const char *online_cpus;
     struct problems problems;
 };
 

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "collector/program_text.h"
 #include "common/text.h"
 #include "metrics/formula.h"
 
@@ -79,8 +80,9 @@ static const char *describe_metric(struct pool *pool, const struct collector *co
     if (metric->kind == VALUE_DUTY_CYCLE)
         return from_file(pool, "dutycycle");
     if (metric->kind == VALUE_FORMULA)
-        return pool_printf(pool, "%s\n%s", formula_help(pool, metric, extent),
-                           from_file(pool, "formula"));
+        return pool_printf(pool, "%s\n%s%s", formula_help(pool, metric, extent),
+                           from_file(pool, "formula"),
+                           program_text(pool, collector, metric->series));
     if (value_kind_has_interval(metric->kind))
         return from_file(pool, metric->kind == VALUE_THRESHOLD  ? "formula.threshold"
                                : metric->kind == VALUE_INTERVAL ? "formula.interval"

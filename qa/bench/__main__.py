@@ -15,13 +15,14 @@ from bench.disturbance import disturbance
 from bench.formulas import formulas
 from bench.report import Report
 from bench.scale import scale, slow
+from bench.summary import summary
 from bench.tables import tables
 from harness.host import CPUS
 from harness.programs import BUILD, PCP
 
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
-    costs.start, tables, disturbance, cgroups, scale, slow, formulas]}
+    costs.start, tables, disturbance, cgroups, scale, slow, formulas, summary]}
 
 
 def main() -> None:

@@ -4,11 +4,6 @@
 #include <err.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
-
-/* Records further apart than this are never taken for one sampling. */
-#define SPREAD_MAX ((int64_t)(2 * SECOND))
-
 void archive_seek(int mode, int64_t time)
 {
     pcp_time when = pcp_time_from_ns(MAX(time, 0));

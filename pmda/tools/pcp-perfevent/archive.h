@@ -2,8 +2,12 @@
 /* Finds pmlogger's samplings in the current archive. Times are nanoseconds since the epoch. */
 #pragma once
 
+#include "common/clock.h"
 #include "common/table.h"
 #include "tools/pcp-perfevent/client.h"
+
+/* Records further apart than this are never taken for one sampling. */
+#define SPREAD_MAX ((int64_t)(2 * SECOND))
 
 /* pmlogger may write what it samples at one time as several records, some milliseconds apart. */
 struct sampling {

@@ -45,9 +45,13 @@ int client_open_archive(const char *name, struct time_span *span)
     pmLogLabel label;
     pcp_time end;
 
-    if (error < 0 || (error = pmGetArchiveLabel(&label)) < 0 || (error = pmGetArchiveEnd(&end)) < 0)
-        errx(EXIT_FAILURE, "cannot read the archive %s (%s); name one that pmlogger wrote", name,
-             pmErrStr(error));
+    if (error < 0 || (error = pmGetArchiveLabel(&label)) < 0 ||
+        (error = pmGetArchiveEnd(&end)) < 0) {
+        warnx("cannot read the archive %s (%s); name one that pmlogger wrote", name,
+              pmErrStr(error));
+        pmDestroyContext(context);
+        return error;
+    }
     /* Before PCP 7 the end is rounded down to a microsecond. */
     *span = (struct time_span){pcp_time_to_ns(label_start(&label)),
                                pcp_time_to_ns(end) + PCP_TIME_NANOSECONDS};

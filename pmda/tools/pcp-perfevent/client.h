@@ -14,7 +14,7 @@ struct time_span {
     int64_t start, end;
 };
 
-/* The new current context. Exits if the archive cannot be read. */
+/* The new current context, or a PCP error, which it has reported. */
 int client_open_archive(const char *name, struct time_span *span);
 /* Sanitized. */
 const char *client_host(struct pool *pool);

@@ -26,6 +26,7 @@ struct invocation {
 int command_list(struct invocation *invocation);
 int command_check(struct invocation *invocation);
 int command_status(struct invocation *invocation);
+int command_summary(struct invocation *invocation);
 int command_top(struct invocation *invocation);
 int command_topdown(struct invocation *invocation);
 int command_reload(struct invocation *invocation);

@@ -21,6 +21,10 @@ static const struct command {
      "try a config file, and show its metrics and groups"},
     {"status", "h:v", 0, 0, command_status, "[-v] [-h HOST] [--json]",
      "whether all is well, and why anything is not counted"},
+    {"summary", "a:b:h:S:T:t:Z:z", 0, INT_MAX, command_summary,
+     "[-h HOST | -a ARCHIVE] [-S TIME] [-T TIME] [-t INTERVAL] [-b BY] [--csv | --json] "
+     "[METRIC...]",
+     "the ratios, rates and metrics of a period"},
     {"top", "a:h:n:rS:s:t:wZ:z", 0, INT_MAX, command_top,
      "[-h HOST | -a ARCHIVE] [-rw] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-n ROWS] [METRIC...]",
      "cgroups, ranked by a counter, ratio or formula"},

@@ -18,6 +18,8 @@ void sampler_open(struct sampler *sampler, struct invocation *invocation)
                                 .interval = invocation->interval};
     sampler->context = sampler->archive ? client_open_archive(sampler->archive, &sampler->logged)
                                         : client_require_agent(invocation);
+    if (sampler->context < 0)
+        exit(EXIT_FAILURE);
     sampler->host = client_host(sampler->pool);
     start = client_window(invocation, sampler->logged).start;
     if (invocation->pcp->start_optarg || invocation->pcp->origin_optarg)

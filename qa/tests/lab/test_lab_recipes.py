@@ -81,6 +81,8 @@ def test_why_the_host_was_slow(start, make_cgroup):
     assert float(shares["backend_bound"]) == approx(30, abs=1)
     assert "memory_bound" in shares
     assert re.search(r" 1\.\d\d +backup@1.service\n.* - +web.service\n", recipe.run_next(stack))
+    ipc = re.search(r"\nratio.ipc.total.ipc +([\d.]+) .* exact\n", recipe.run_next(stack))
+    assert float(ipc[1]) == approx(1.5, rel=0.02)
     assert recipe.is_done
 
 

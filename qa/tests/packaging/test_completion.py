@@ -12,7 +12,7 @@ $(complete -p "$1" | grep -o '_pcp[a-z_]*'); echo "${COMPREPLY[@]}" """
 
 
 @pytest.mark.parametrize("line, offered", [
-    ("pcp-perfevent ", "list check status top topdown reload rewrite compare"),
+    ("pcp-perfevent ", "list check status summary top topdown reload rewrite compare"),
     ("pcp perfevent re", "reload rewrite"),
     ("pcp -h perf1 perfevent c", "check compare"),
     ("pcp perfevent check -", "-C -D -n -v --json"),
@@ -22,6 +22,7 @@ $(complete -p "$1" | grep -o '_pcp[a-z_]*'); echo "${COMPREPLY[@]}" """
     ("pcp perfevent topdown -", "-a -C -h -l -S -s -t"),
     ("pcp perfevent top -", "-a -h -n -r -S -s -t -w"),
     ("pcp perfevent top -n ", ""),
+    ("pcp perfevent summary -b c", "cgroup core core_type"),
     ("pcp upt", "uptime"),
 ])
 def test_completion(line, offered):

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Feeds the records of the archives, or of pmcd, to period_samples.c and period_sums.c. */
+#include "tools/pcp-perfevent/period.h"
+
+#include <dirent.h>
+#include <err.h>
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "tools/pcp-perfevent/archive.h"
+#include "tools/pcp-perfevent/period_sums.h"
+
+struct archive {
+    const char *name;
+    struct time_span span;
+};
+
+typedef LIST(struct archive) archive_list;
+
+/* The name is that of an archive, or of a directory of them. */
+static void add_archives(struct pool *pool, archive_list *archives, const char *name)
+{
+    DIR *directory = opendir(name);
+
+    if (!directory) {
+        list_add(pool, archives, {name, {0}});
+        return;
+    }
+    for (const struct dirent *file; (file = readdir(directory));) {
+        const char *suffix = strstr(file->d_name, ".meta");
+
+        /* It may be compressed. */
+        if (suffix && (!suffix[5] || suffix + 5 == strrchr(suffix, '.')))
+            list_add(
+                pool, archives,
+                {pool_printf(pool, "%s/%.*s", name, (int)(suffix - file->d_name), file->d_name),
+                 {0}});
+    }
+    closedir(directory);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    return THREE_WAY(((const struct archive *)a)->span.start,
+                     ((const struct archive *)b)->span.start);
+}
+
+/*
+ * Each gets a context of its own. In a shared one they would need equal ids, one's help text would
+ * hide another's, and libpcp would keep all their instance domains in memory.
+ */
+static archive_list find_archives(struct invocation *invocation, struct period *period)
+{
+    struct pool *pool = &invocation->pool;
+    archive_list archives = {0};
+    struct time_span whole = {INT64_MAX, 0};
+    int last_context = -1;
+
+    for (char *rest = pool_copy(pool, invocation->archive); rest;)
+        add_archives(pool, &archives, strsep(&rest, ","));
+    if (!archives.count)
+        errx(EXIT_FAILURE, "%s holds no archive; name pmlogger's directory for one host",
+             invocation->archive);
+    list_each (archive, &archives) {
+        int context = client_open_archive(archive->name, &archive->span);
+
+        /* A crash can leave an empty archive, which must not hide the rest of its directory. */
+        if (context < 0)
+            continue;
+        if (period->host && strcmp(client_host(pool), period->host) != 0)
+            errx(EXIT_FAILURE, "the archives are of %s and of %s; name those of one host",
+                 period->host, client_host(pool));
+        period->host = client_host(pool);
+        whole = (struct time_span){MIN(whole.start, archive->span.start),
+                                   MAX(whole.end, archive->span.end)};
+        pmDestroyContext(last_context);
+        last_context = context;
+    }
+    /* -z needs a context. */
+    if (pmUseContext(last_context) < 0)
+        exit(EXIT_FAILURE);
+    period->span = client_window(invocation, whole);
+    pmDestroyContext(last_context);
+    if (period->span.start >= whole.end || period->span.end <= whole.start)
+        errx(EXIT_FAILURE, "the logging runs from %s to %s; give -S and -T within that",
+             client_format_time(pool, whole.start), client_format_time(pool, whole.end));
+    list_sort(&archives, by_start);
+    return archives;
+}
+
+static void take_record(struct sums *sums, pmResult *record)
+{
+    if (samples_would_end(&sums->samples, record))
+        sums_add_sampling(sums);
+    samples_take(&sums->samples, record);
+    pmFreeResult(record);
+}
+
+static void read_archives(struct invocation *invocation, struct period *period, struct sums *sums)
+{
+    archive_list archives = find_archives(invocation, period);
+    int64_t from = period->span.start;
+
+    list_each (archive, &archives) {
+        int context;
+
+        if (archive->span.end <= from || archive->span.start > period->span.end)
+            continue;
+        if ((context = client_open_archive(archive->name, &archive->span)) < 0)
+            continue;
+        /* libpcp shows only the labels that were logged before its current time. */
+        archive_seek(PM_MODE_BACK, archive->span.end);
+        sums_begin_source(sums);
+        period->may_hide_pauses |= !sums->samples.active && !sums->samples.interval;
+        archive_seek(PM_MODE_FORW, from - PCP_TIME_NANOSECONDS);
+        for (int64_t time = 0; time <= period->span.end;) {
+            pmResult *record = archive_read();
+
+            if (!record)
+                break;
+            time = pcp_time_to_ns(record->timestamp);
+            if (time >= from && time <= period->span.end)
+                take_record(sums, record);
+            else
+                pmFreeResult(record);
+        }
+        sums_add_sampling(sums);
+        pmDestroyContext(context);
+        /* A day's merged archive may lie beside its parts, which must not count twice. */
+        from = archive->span.end - PCP_TIME_NANOSECONDS;
+    }
+}
+
+static void read_live(struct invocation *invocation, struct period *period, struct sums *sums)
+{
+    int context = client_require_agent(invocation);
+    int64_t step = invocation->interval ?: (int64_t)SECOND, now = time(NULL) * (int64_t)SECOND;
+    int64_t end = client_window(invocation, (struct time_span){now, INT32_MAX * SECOND}).end;
+    int64_t length = invocation->pcp->finish_optarg ? end - now : step;
+    uint64_t began;
+
+    period->host = client_host(&invocation->pool);
+    sums_begin_source(sums);
+    began = clock_now();
+    for (int64_t due = 0; due < length + step; due += step) {
+        pmResult *result;
+        int changes;
+
+        clock_sleep_until(began + (uint64_t)MIN(due, length));
+        changes = pmFetch((int)sums->samples.pmids.count, sums->samples.pmids.at, &result);
+        if (changes < 0)
+            errx(EXIT_FAILURE, "cannot fetch from %s (%s); see that pmcd still runs", period->host,
+                 pmErrStr(changes));
+        period->span.end = pcp_time_to_ns(result->timestamp);
+        period->span.start = period->span.start ?: period->span.end;
+        /* pmlogger too marks a gap when pmcd has started an agent. */
+        if (changes & (PMCD_ADD_AGENT | PMCD_RESTART_AGENT)) {
+            sums_add_sampling(sums);
+            samples_mark(&sums->samples);
+        }
+        take_record(sums, result);
+    }
+    sums_add_sampling(sums);
+    pmDestroyContext(context);
+}
+
+static int by_names(const void *a, const void *b)
+{
+    const struct period_value *left = a, *right = b;
+
+    return strcmp(left->metric, right->metric) ?: strverscmp(left->instance, right->instance);
+}
+
+struct period period_read(struct invocation *invocation, period_filter *wants, void *state)
+{
+    struct period period = {0};
+    struct sums sums = {&invocation->pool, wants, state, .samples.names_pool = &invocation->pool};
+
+    if (invocation->archive)
+        read_archives(invocation, &period, &sums);
+    else
+        read_live(invocation, &period, &sums);
+    sums_finish(&sums, &period);
+    list_sort(&period.values, by_names);
+    return period;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The values of a period, from archives or live, as -a, -h, -S, -T and -t ask. The period is made
+ * of the intervals between samples that lie wholly within it, so nothing is interpolated. An
+ * interval is left out if it takes in a restart, a pause, hotplug or a gap in the logging.
+ */
+#pragma once
+
+#include "tools/pcp-perfevent/client.h"
+
+enum period_method {
+    METHOD_EXACT,    /* a counter's rate, or a formula over its counters' increases */
+    METHOD_MEAN,     /* of a formula's samples, weighted by their intervals */
+    METHOD_UNCHECKED /* likewise, from a release that served some such formulas wrongly */
+};
+
+struct period_value {
+    const char *metric;   /* its whole name */
+    const char *instance; /* not sanitized; empty for a metric without instances */
+    const char *unit;     /* of the value; may be empty */
+    double value;         /* NAN if nothing was measured, or if the formula divides by zero */
+    double count;         /* a counter's increase; NAN for a formula, or if nothing was measured */
+    double seconds;       /* that were measured */
+    enum period_method method;
+};
+
+struct period {
+    const char *host;
+    struct time_span span;
+    LIST(struct period_value) values; /* by metric, and then by instance */
+    bool may_hide_pauses;             /* an archive lacks the metrics that show them */
+};
+
+/*
+ * Is asked about each counter and formula that is there, and about each ratio that a bundle's
+ * counters can give. It may be asked about a name more than once.
+ */
+typedef bool period_filter(void *state, const char *metric);
+
+/* The result is in the invocation's pool. Exits if the source or an option is unusable. */
+struct period period_read(struct invocation *invocation, period_filter *wants, void *state);

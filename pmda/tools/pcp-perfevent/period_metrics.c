@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the counters and formulas of the current context, and the counters behind each formula. */
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "collector/program_text.h"
+#include "common/text.h"
+#include "metrics/builtin.h"
+#include "metrics/paths.h"
+#include "tools/pcp-perfevent/period_sums.h"
+
+#define FORMULAS ROOT ".?(by.*.|cgroup.)@(ratio|metric).*"
+/* What the releases without compiled formulas could serve wrongly. */
+#define ONCE_WRONG "@(*.metric.*|*.cgroup.ratio.*.ghz)"
+#define VARIANT "Counted as the bundle's variant "
+
+static struct summed_metric *metric_called(struct sums *sums, const char *name)
+{
+    struct summed_metric *metric = table_get_text(&sums->by_name, name);
+
+    if (!metric) {
+        metric = pool_new(sums->pool, struct summed_metric);
+        *metric = (struct summed_metric){pool_copy(sums->pool, name), .unit = "", .text = ""};
+        table_put_text(sums->pool, &sums->by_name, metric->name, metric);
+        list_add(sums->pool, &sums->metrics, metric);
+    }
+    return metric;
+}
+
+/* So that a year of archives takes no more memory than one. */
+static bool replace_text(struct sums *sums, const char **kept, const char *text)
+{
+    bool differs = strcmp(*kept, text) != 0;
+
+    if (differs)
+        *kept = pool_copy(sums->pool, text);
+    return differs;
+}
+
+static const struct logged *watch_by_instance(struct sums *sums, const char *total)
+{
+    const char *word = strstr(total, ".total.");
+
+    return samples_watch(&sums->samples,
+                         pool_printf(&sums->samples.pool, "%.*s%s", (int)(word - total), total,
+                                     word + strlen(".total")));
+}
+
+/* False if a counter is missing. */
+static bool bind_part(struct sums *sums, struct summed_metric *metric,
+                      const struct period_part *source)
+{
+    struct samples *samples = &sums->samples;
+    struct pool *pool = &samples->pool;
+    size_t inputs = source->program.inputs.count;
+    struct bound_part part = {source, pool_alloc(pool, inputs, sizeof(*part.counters)),
+                              pool_alloc(pool, inputs, sizeof(*part.by_cpu)),
+                              pool_alloc(pool, source->instances.count, sizeof(*part.cpus)),
+                              program_has_step(&source->program, EXPR_CPU_TIME)};
+
+    for (size_t i = 0; i < inputs; i++) {
+        const char *name = source->program.inputs.at[i]->name;
+
+        part.counters[i] = samples_watch(samples, name);
+        if (!part.counters[i] || part.counters[i]->desc.sem != PM_SEM_COUNTER)
+            return false;
+        if (!metric->is_counter && strstr(name, ".total."))
+            part.by_cpu[i] = watch_by_instance(sums, name);
+    }
+    if (part.needs_cpus && (!text_after(metric->name, ROOT ".ratio.") ||
+                            (part.counters[0]->desc.indom == PM_INDOM_NULL && !part.by_cpu[0])))
+        return false;
+    for (size_t i = 0; i < source->instances.count; i++) {
+        list_add(pool, &part.cpus[i], samples_slot(samples, source->instances.at[i].name));
+        idset_each (cpu, &source->instances.at[i].cpus)
+            list_add(pool, &part.cpus[i],
+                     samples_slot(samples, pool_printf(pool, "cpu%" PRIu64, cpu)));
+    }
+    list_add(pool, &metric->parts, part);
+    return true;
+}
+
+static void bind_parts(struct sums *sums, struct summed_metric *metric)
+{
+    list_each (part, &metric->formula.parts) {
+        if (!bind_part(sums, metric, part)) {
+            metric->parts.count = 0;
+            return;
+        }
+    }
+}
+
+static void add_counter(struct sums *sums, const char *name, const pmDesc *desc, const char *help)
+{
+    struct summed_metric *metric = metric_called(sums, name);
+
+    metric->is_counter = true;
+    metric->unit = desc->units.dimSpace          ? "bytes/s"
+                   : desc->units.dimTime         ? "ns/s"
+                   : strstr(help, "\nIn joules") ? "W"
+                                                 : "/s";
+    if (!metric->formula.parts.count)
+        metric->formula = period_formula_of_counter(sums->pool, metric->name);
+    metric->own = samples_watch(&sums->samples, name);
+    bind_parts(sums, metric);
+}
+
+static void add_formula(struct sums *sums, const char *name, const pmDesc *desc, const char *help)
+{
+    struct summed_metric *metric = metric_called(sums, name);
+    struct samples *samples = &sums->samples;
+    const char *lines = strstr(help, PROGRAM_HEADING);
+
+    replace_text(sums, &metric->unit, client_label(&samples->pool, desc->pmid, "units") ?: "");
+    metric->own = samples_watch(samples, name);
+    metric->method_of_samples =
+        !lines && fnmatch(ONCE_WRONG, name, FNM_EXTMATCH) == 0 ? METHOD_UNCHECKED : METHOD_MEAN;
+    if (!lines)
+        return;
+    if (replace_text(sums, &metric->text, lines))
+        metric->formula = period_formula_parse(sums->pool, lines + strlen(PROGRAM_HEADING));
+    bind_parts(sums, metric);
+    if (!metric->parts.count)
+        return;
+    metric->event_slot = samples_slot(samples, metric->formula.event);
+    if (metric->parts.at[0].source->instances.count)
+        metric->duty =
+            samples_watch(samples, pool_printf(&samples->pool, ROOT ".formula.dutycycle%s",
+                                               name + strlen(ROOT)))
+                ?: metric->own;
+}
+
+/* False if it cannot be told which formulas the ratios have. */
+static bool find_variant(struct bundle_counters *counters, const char *help)
+{
+    const char *name = text_after(strstr(help, VARIANT) ?: "", VARIANT) ?: "";
+    bool variants_differ = false;
+
+    list_each (variant, &counters->bundle->variants) {
+        if (text_after(text_after(name, (*variant)->name) ?: "", " does"))
+            counters->variant = *variant;
+        variants_differ |= (*variant)->ratios.list.count > 0;
+    }
+    return counters->variant || !variants_differ;
+}
+
+/* For the ratios that came without a program: those of an earlier release, or not logged at all. */
+static void add_ratios(struct sums *sums, struct bundle_counters counters, const char *help,
+                       const char *subtree)
+{
+    struct pool *scratch = &sums->samples.pool;
+
+    if (!find_variant(&counters, help))
+        return;
+    list_each (ratio, &counters.bundle->ratios.list) {
+        const char *name = pool_printf(scratch, "%s%s", subtree, (*ratio)->name);
+        struct summed_metric *metric =
+            sums->wants(sums->state, name) ? metric_called(sums, name) : NULL;
+
+        if (!metric || metric->parts.count ||
+            (metric->own && strstr(client_help(scratch, metric->own->desc.pmid), PROGRAM_HEADING)))
+            continue;
+        if (replace_text(sums, &metric->text,
+                         pool_printf(scratch, "%s %s", counters.prefix,
+                                     counters.variant ? counters.variant->name : "")))
+            metric->formula = period_formula_of_ratio(sums->pool, &counters, (*ratio)->name);
+        bind_parts(sums, metric);
+        if (metric->parts.count)
+            metric->unit = metric->formula.unit ?: "";
+    }
+}
+
+/* Takes [by.UNIT.]bundle.BUNDLE.[total.]OUTPUT, cgroup.BUNDLE.OUTPUT.value and cgroup.cycles.value.
+ */
+static void add_bundle_of(struct sums *sums, const char *counter, pmID pmid, struct table *done)
+{
+    struct pool *scratch = &sums->samples.pool;
+    const char *of_cgroup = text_after(counter, ROOT ".cgroup.");
+    const char *word = strstr(counter, ".bundle.");
+    const char *rest = of_cgroup ?: word ? word + strlen(".bundle.") : "";
+    char *prefix = pool_copy(scratch, counter);
+    const char *bundle = pool_slice(scratch, rest, strcspn(rest, ".")), *subtree;
+
+    if (of_cgroup)
+        *strrchr(prefix, '.') = '\0';
+    strrchr(prefix, '.')[1] = '\0';
+    if (strcmp(counter, ROOT ".cgroup.cycles.value") == 0)
+        bundle = "ipc";
+    else if (!strchr(rest, '.') || (of_cgroup && strcmp(prefix, ROOT ".cgroup.") == 0))
+        return;
+    if (!bundle_exists(&sums->bundles, bundle) || !table_add_text(scratch, done, prefix))
+        return;
+    subtree = of_cgroup ? pool_printf(scratch, ROOT ".cgroup.ratio.%s.", bundle)
+                        : pool_printf(scratch, "%.*s.ratio.%s", (int)(word - counter), counter,
+                                      prefix + (rest - counter));
+    add_ratios(sums,
+               (struct bundle_counters){bundle_find(&sums->bundles, bundle), NULL, prefix,
+                                        of_cgroup ? ".value" : ""},
+               client_help(scratch, pmid), subtree);
+}
+
+void sums_begin_source(struct sums *sums)
+{
+    struct pool scratch = {0};
+    text_list names = client_names(&scratch, ROOT);
+    struct table bundles_done = {0};
+    pmDesc desc;
+
+    if (!sums->problems.pool) {
+        text_list directories = paths_of_bundles(sums->pool);
+
+        sums->problems.pool = sums->pool;
+        bundle_path_init(&sums->bundles, &sums->problems, path_of_config(sums->pool), &directories);
+    }
+    list_each (metric, &sums->metrics)
+        **metric = (struct summed_metric){
+            (*metric)->name,       (*metric)->unit,      (*metric)->text,        (*metric)->formula,
+            (*metric)->is_counter, (*metric)->is_listed, .sums = (*metric)->sums};
+    samples_begin_source(&sums->samples, &names);
+    sums->checksums = samples_watch(&sums->samples, STATUS "event.checksum");
+    sums->online = samples_watch(&sums->samples, STATUS "online_cpus");
+    list_each (name, &names) {
+        if (!client_describe(*name, &desc))
+            continue;
+        if (desc.sem == PM_SEM_COUNTER && sums->wants(sums->state, *name))
+            add_counter(sums, *name, &desc, client_help(&scratch, desc.pmid));
+        else if (desc.sem != PM_SEM_COUNTER && desc.type == PM_TYPE_DOUBLE &&
+                 fnmatch(FORMULAS, *name, FNM_EXTMATCH) == 0 && sums->wants(sums->state, *name))
+            add_formula(sums, *name, &desc, client_help(&scratch, desc.pmid));
+    }
+    list_each (name, &names)
+        if (client_describe(*name, &desc) && desc.sem == PM_SEM_COUNTER)
+            add_bundle_of(sums, *name, desc.pmid, &bundles_done);
+    pool_free(&scratch);
+}

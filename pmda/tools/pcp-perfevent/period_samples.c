@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/pcp-perfevent/period_samples.h"
+
+#include <fnmatch.h>
+
+#include "common/text.h"
+#include "metrics/builtin.h"
+#include "tools/pcp-perfevent/archive.h"
+
+#define NO_SLOT UINT32_MAX
+/* Counters go on from 0 after 2^63 - 1. A fall that would mean more than this is a restart. */
+#define WRAPPED_INCREASE_MAX (INT64_C(1) << 56)
+/* The counters that advance on any machine that runs pmlogger. */
+#define NEVER_STILL                                                                                \
+    ROOT ".@(bundle.*.@(*cycles|instructions|slots|context_switches|package)|"                     \
+         "@(hwcounters|formula.event).*cpu_clock.value)"
+
+const struct logged *samples_watch(struct samples *samples, const char *name)
+{
+    struct logged *metric;
+    pmDesc desc;
+
+    if (!client_describe(name, &desc))
+        return NULL;
+    if (!(metric = table_get(&samples->by_pmid, &desc.pmid, sizeof(pmID)))) {
+        metric = pool_new(&samples->pool, struct logged);
+        *metric = (struct logged){desc, .is_of_cgroups = strstr(name, ".cgroup.") != NULL};
+        list_add(&samples->pool, &samples->pmids, desc.pmid);
+        table_put(&samples->pool, &samples->by_pmid, &metric->desc.pmid, sizeof(pmID), metric);
+    }
+    return metric;
+}
+
+static const struct logged *watch_first(struct samples *samples, const text_list *names,
+                                        const char *pattern)
+{
+    list_each (name, names)
+        if (fnmatch(pattern, *name, FNM_EXTMATCH) == 0)
+            return samples_watch(samples, *name);
+    return NULL;
+}
+
+void samples_free(struct samples *samples)
+{
+    pool_free(&samples->pool);
+    pool_free(&samples->id_pool);
+    *samples = (struct samples){samples->names_pool, samples->names, samples->slots_by_name,
+                                .sampling = samples->sampling};
+}
+
+/* After a restart an id may stand for another instance. */
+void samples_mark(struct samples *samples)
+{
+    pool_free(&samples->id_pool);
+    samples->slots_by_id = (struct table){0};
+    samples->id_cache = pool_alloc(&samples->id_pool, ID_CACHE_SIZE, sizeof(*samples->id_cache));
+    samples->measured_since = ++samples->sampling;
+}
+
+void samples_begin_source(struct samples *samples, const text_list *names)
+{
+    samples_free(samples);
+    samples_mark(samples);
+    samples->active = samples_watch(samples, ROOT ".active");
+    samples->interval = watch_first(samples, names, ROOT ".formula.interval.*");
+    if (!samples->active)
+        samples->never_still = watch_first(samples, names, NEVER_STILL);
+    /* It falls at a restart, though the events' counts may have passed their old values. */
+    samples_watch(samples, STATUS "fetches");
+}
+
+uint32_t samples_slot(struct samples *samples, const char *instance)
+{
+    uint32_t *slot = table_get_text(&samples->slots_by_name, instance);
+
+    if (!slot) {
+        slot = pool_new(samples->names_pool, uint32_t);
+        *slot = (uint32_t)samples->names.count;
+        list_add(samples->names_pool, &samples->names, pool_copy(samples->names_pool, instance));
+        table_put_text(samples->names_pool, &samples->slots_by_name, samples->names.at[*slot],
+                       slot);
+    }
+    return *slot;
+}
+
+static uint32_t slot_of_id(struct samples *samples, pmInDom indom, int id)
+{
+    struct instance_slot *cached = &samples->id_cache[((unsigned)id + indom * 97) % ID_CACHE_SIZE];
+    struct instance_slot wanted = {indom, id, 0}, *known;
+    const size_t key_size = offsetof(struct instance_slot, slot);
+    char *name = NULL;
+
+    if (cached->indom == indom && cached->id == id)
+        return cached->slot;
+    if (!(known = table_get(&samples->slots_by_id, &wanted, key_size))) {
+        if (indom != PM_INDOM_NULL && pmNameInDom(indom, id, &name) < 0)
+            return NO_SLOT;
+        known = pool_new(&samples->id_pool, struct instance_slot);
+        *known = (struct instance_slot){indom, id, samples_slot(samples, name ?: "")};
+        table_put(&samples->id_pool, &samples->slots_by_id, known, key_size, known);
+        free(name);
+    }
+    *cached = *known;
+    return known->slot;
+}
+
+/* Whole numbers are subtracted as such, since a double holds only 53 bits of them. */
+static double increase_of(int type, pmAtomValue from, pmAtomValue to)
+{
+    int64_t increase = (int64_t)((to.ull - from.ull) & INT64_MAX);
+
+    if (type != PM_TYPE_64)
+        return to.d - from.d;
+    return to.ll >= from.ll || increase < WRAPPED_INCREASE_MAX ? (double)increase : -1;
+}
+
+static void take_value(struct samples *samples, struct logged *metric, const pmValueSet *set,
+                       const pmValue *value)
+{
+    uint32_t slot = slot_of_id(samples, metric->desc.indom, value->inst);
+    int type = metric->desc.type;
+    struct logged_value *kept;
+    pmAtomValue raw;
+
+    if (slot == NO_SLOT)
+        return;
+    while (metric->values.count <= slot)
+        list_add(&samples->pool, &metric->values, {.number = NAN});
+    kept = &metric->values.at[slot];
+    /* This is the loop over every value of the archive, and pmExtractValue() would double its time.
+     */
+    if ((type == PM_TYPE_64 || type == PM_TYPE_DOUBLE) && set->valfmt != PM_VAL_INSITU &&
+        value->value.pval->vlen == PM_VAL_HDR_SIZE + sizeof(raw.ll))
+        memcpy(&raw, (const char *)value->value.pval + PM_VAL_HDR_SIZE, sizeof(raw.ll));
+    else
+        raw.d = client_real(set, value, type);
+    if (metric->desc.sem != PM_SEM_COUNTER)
+        kept->number = type == PM_TYPE_64 ? (double)raw.ll : raw.d;
+    else if (!kept->sampling || kept->sampling != metric->earlier_sampling)
+        kept->number = NAN;
+    else if ((kept->number = increase_of(type, kept->raw, raw)) < 0) {
+        kept->number = NAN;
+        if (!metric->is_of_cgroups && metric->earlier_sampling >= samples->measured_since)
+            samples->measured_since = samples->sampling;
+    }
+    kept->raw = raw;
+    kept->sampling = samples->sampling;
+    metric->sum += kept->number;
+    metric->slots.at[metric->slots.count++] = slot;
+}
+
+static void take_set(struct samples *samples, struct logged *metric, const pmValueSet *set,
+                     int64_t time)
+{
+    size_t earlier_count = metric->slots.count;
+
+    metric->earlier_sampling = metric->sampling;
+    metric->earlier_time = metric->time;
+    metric->sampling = samples->sampling;
+    metric->time = time;
+    if (metric->desc.type == PM_TYPE_STRING) {
+        const char *text =
+            set->numval > 0 && set->valfmt != PM_VAL_INSITU ? set->vlist[0].value.pval->vbuf : "";
+
+        if (!metric->text || strcmp(metric->text, text) != 0)
+            metric->text = pool_copy(&samples->pool, text);
+        return;
+    }
+    while ((int)metric->slots.count < set->numval)
+        list_add(&samples->pool, &metric->slots, 0);
+    metric->slots.count = 0;
+    metric->sum = 0;
+    for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++)
+        take_value(samples, metric, set, value);
+    if (metric->slots.count != earlier_count || !earlier_count)
+        metric->sum = NAN;
+    /* An error, as for a formula that a reload has removed, says nothing of a pause. */
+    if (metric == samples->interval && set->numval == 0 &&
+        samples->measured_since < samples->sampling)
+        samples->measured_since = samples->sampling;
+}
+
+static struct logged *metric_at(const struct samples *samples, const pmResult *record, int index)
+{
+    return table_get(&samples->by_pmid, &result_set(record, index)->pmid, sizeof(pmID));
+}
+
+bool samples_would_end(const struct samples *samples, const pmResult *record)
+{
+    for (int i = 0; i < record->numpmid; i++) {
+        const struct logged *metric = metric_at(samples, record, i);
+
+        if (metric && (metric->sampling == samples->sampling ||
+                       pcp_time_to_ns(record->timestamp) > samples->sampling_time + SPREAD_MAX))
+            return true;
+    }
+    return !record->numpmid;
+}
+
+void samples_take(struct samples *samples, const pmResult *record)
+{
+    int64_t time = pcp_time_to_ns(record->timestamp);
+
+    if (!record->numpmid)
+        samples_mark(samples);
+    for (int i = 0; i < record->numpmid; i++) {
+        struct logged *metric = metric_at(samples, record, i);
+
+        if (!metric || metric->sampling == samples->sampling)
+            continue;
+        samples->sampling_time = samples->sampling_time ?: time;
+        take_set(samples, metric, result_set(record, i), time);
+    }
+}
+
+bool samples_find_pause(struct samples *samples)
+{
+    const struct logged *active = samples->active, *counter = samples->never_still;
+
+    /* The agent serves 0 during a pause, and once more after it. */
+    if (active && active->sampling == samples->sampling && active->slots.count &&
+        logged_number(active, active->slots.at[0]) == 0)
+        samples->measured_since = samples->sampling;
+    if (!counter || counter->sampling != samples->sampling || counter->sum != 0)
+        return false;
+    /* The pause began before this interval, and ends after it. */
+    samples->measured_since = samples->sampling + 1;
+    return true;
+}
