@@ -15,7 +15,7 @@ struct bundle_use {
     struct origin origin;
     const struct bundle *bundle;
     LIST(struct allowed_variant)
-        variants; /* if any are named, the machine's variant must be one of them */
+    variants; /* if any are named, the machine's variant must be one of them */
     bool optional;
     uint32_t sections; /* a bit for each section of cgroups that asks for it */
 };

@@ -116,7 +116,8 @@ enum output_kind {
 struct output {
     enum output_kind kind;
     enum target_kind target;
-    section_set sections; /* whose targets it is served for; see outputs_finish() */
+    section_set sections;         /* whose targets it is served for; see outputs_finish() */
+    enum aggregation aggregation; /* if it has a source */
     struct origin origin;
     const char *name; /* "cycles", "derived.total", "bundle.ipc.cycles", "cgroup.cycles" */
     const char *help;
@@ -135,7 +136,6 @@ struct output {
     const struct formula *formula;             /* see formula.h; NULL if it is refused */
     /* An aggregate serves the counts of another output by core, socket or the like. */
     const struct output *source;
-    enum aggregation aggregation;
 };
 
 static inline bool output_is_formula(const struct output *output)
