@@ -11,6 +11,8 @@
 #include "tools/pcp-perfevent/archive.h"
 #include "tools/pcp-perfevent/period_sums.h"
 
+#define ENDS_TOO_SOON "-T is not after the start; give a later time, such as +10min"
+
 struct archive {
     const char *name;
     struct time_span span;
@@ -85,6 +87,8 @@ static archive_list find_archives(struct invocation *invocation, struct period *
     if (period->span.start >= whole.end || period->span.end <= whole.start)
         errx(EXIT_FAILURE, "the logging runs from %s to %s; give -S and -T within that",
              client_format_time(pool, whole.start), client_format_time(pool, whole.end));
+    if (period->span.end <= period->span.start)
+        errx(EXIT_USAGE, ENDS_TOO_SOON);
     list_sort(&archives, by_start);
     return archives;
 }
@@ -140,6 +144,9 @@ static void read_live(struct invocation *invocation, struct period *period, stru
     int64_t length = invocation->pcp->finish_optarg ? end - now : step;
     uint64_t began;
 
+    /* A time such as -1min counts back from the end, and a live source has none. */
+    if (length <= 0 || text_after(invocation->pcp->finish_optarg ?: "", "-"))
+        errx(EXIT_USAGE, ENDS_TOO_SOON);
     period->host = client_host(&invocation->pool);
     sums_begin_source(sums);
     began = clock_now();

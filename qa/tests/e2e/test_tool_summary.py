@@ -155,6 +155,7 @@ def test_live(start):
     cpus = rows["metric.total.cpus", None]
     assert (cpus["method"], cpus["measured"]) == ("exact", pytest.approx(1))
     assert cpus["seconds"] > 0.4 and cpus["value"] == pytest.approx(len(CPUS), rel=CLOSE)
+    assert stack.run("pcp-perfevent", "summary", "-T", "-5", check=False).returncode == 2
 
 
 def test_live_across_a_restart(start):

@@ -179,6 +179,7 @@ def test_refusals(tmp_path):
             (["nonesuch"], 1, "called 'nonesuch'"), (["-b", "cgroup"], 1, "formulas by cgroup"),
             (["-b", "rack"], 2, "'rack'"), (["--csv", "--json"], 2, "two formats"),
             (["-S", "1hour"], 1, "the logging runs from"), (["-T", "soon"], 2, "'soon'"),
+            (["-S", "-1", "-T", "-2"], 2, "not after the start"),
             (["-T", "5"], 1, "nothing was measured"), (["-a", f"{archive},{other}"], 1, "one host"),
             (["-a", tmp_path / "none"], 1, "cannot read"),
             (["-a", tmp_path / "empty"], 1, "holds no archive")]:
