@@ -5,9 +5,11 @@
 
 #include "collector/program_text.h"
 #include "common/text.h"
+#include "event/steps.h"
 #include "metrics/builtin.h"
 #include "metrics/paths.h"
 #include "tools/pcp-perfevent/period_sums.h"
+#include "tools/pcp-perfevent/period_written.h"
 
 #define FORMULAS ROOT ".?(by.*.|cgroup.)@(ratio|metric).*"
 /* What the releases without compiled formulas could serve wrongly. */
@@ -105,21 +107,44 @@ static void add_counter(struct sums *sums, const char *name, const pmDesc *desc,
     bind_parts(sums, metric);
 }
 
+/*
+ * A formula that grows with the interval is per second if it is a table's, and the help does not
+ * say whose it is. One by core or socket does not say which CPUs those have.
+ */
+static bool is_unambiguous(const struct summed_metric *metric)
+{
+    const struct period_part *part = metric->parts.at[0].source;
+    pmInDom of_counters = metric->parts.at[0].counters[0]->desc.indom;
+    struct steps steps = {0};
+    bool ignores_interval;
+
+    list_each (step, &part->program.steps)
+        steps_add(&steps, *step);
+    ignores_interval = steps_ignore_interval(&steps, part->program.result);
+    pool_free(&steps.pool);
+    return ignores_interval &&
+           metric->own->desc.indom == (part->instances.count ? PM_INDOM_NULL : of_counters);
+}
+
 static void add_formula(struct sums *sums, const char *name, const pmDesc *desc, const char *help)
 {
     struct summed_metric *metric = metric_called(sums, name);
     struct samples *samples = &sums->samples;
-    const char *lines = strstr(help, PROGRAM_HEADING);
+    const char *lines = text_after(strstr(help, PROGRAM_HEADING) ?: "", PROGRAM_HEADING);
+    bool is_as_written = !lines && fnmatch(ONCE_WRONG, name, FNM_EXTMATCH) == 0;
 
     replace_text(sums, &metric->unit, client_label(&samples->pool, desc->pmid, "units") ?: "");
     metric->own = samples_watch(samples, name);
-    metric->method_of_samples =
-        !lines && fnmatch(ONCE_WRONG, name, FNM_EXTMATCH) == 0 ? METHOD_UNCHECKED : METHOD_MEAN;
+    metric->method_of_samples = is_as_written ? METHOD_UNCHECKED : METHOD_MEAN;
+    if (is_as_written)
+        lines = period_lines_of_written(&samples->pool, name);
     if (!lines)
         return;
     if (replace_text(sums, &metric->text, lines))
-        metric->formula = period_formula_parse(sums->pool, lines + strlen(PROGRAM_HEADING));
+        metric->formula = period_formula_parse(sums->pool, lines);
     bind_parts(sums, metric);
+    if (is_as_written && metric->parts.count && !is_unambiguous(metric))
+        metric->parts.count = 0;
     if (!metric->parts.count)
         return;
     metric->event_slot = samples_slot(samples, metric->formula.event);

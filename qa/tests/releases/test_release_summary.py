@@ -48,8 +48,20 @@ def test_the_variant_is_found_from_the_help_text(release, new_stack):
         assert (row["value"], row["method"]) == (pytest.approx(share, rel=0.02), "exact")
 
 
-def test_a_releases_metrics_are_not_passed_off_as_right(formula_release, new_stack):
-    stack = new_stack("[dynamic]\ncs\n[metrics]\nrate = cs / duration_time\n")
+def test_a_releases_metrics_are_exact_or_not_passed_off_as_right(formula_release, new_stack):
+    stack = new_stack("[dynamic]\ncs\n[metrics]\nrate = cs / duration_time\ncount = cs\n"
+                      "each = page\\-faults / duration_time / rate\neach.unit = 100%\neach:u\n"
+                      "per_cpu = cs / duration_time / #num_cpus_online\n")
     logger = log(formula_release, stack, "old", "perfevent.metric.total.rate")
-    row = summary(logger.archive)["metric.total.rate", None]
-    assert row["method"] == "unchecked" and row["value"] > 0
+    switches, faults = (
+        {cpu: samples[-1][cpu] - samples[0][cpu] for cpu in samples[0]}
+        for samples in (logger.samples(f"perfevent.formula.event.{event}.value")
+                        for event in ("cs", "page_faults")))
+    rows = summary(logger.archive) | summary(logger.archive, "-b", "instance")
+    for key, truth in {
+            ("metric.total.each", None): 100 * sum(faults.values()) / sum(switches.values()),
+            ("metric.each", "cpu0"): 100 * faults["cpu0"] / switches["cpu0"]}.items():
+        assert (rows[key]["value"], rows[key]["method"]) == (pytest.approx(truth), "exact")
+    for name in "count", "per_cpu":
+        assert rows[f"metric.total.{name}", None]["method"] == "unchecked"
+    assert rows["metric.total.each_u", None]["method"] != "exact"
