@@ -9,8 +9,8 @@ from harness.logger import Logger
 
 pytestmark = pytest.mark.once
 
-RATES = {"branches": 800, "branch-misses": 20}
-MISSED = pytest.approx(100 * RATES["branch-misses"] / RATES["branches"])
+RATES = {"cpu/branch-instructions/": 800, "cpu/branch-misses/": 20}
+MISSED = pytest.approx(100 * 20 / 800)
 CONFIG = r"""[metrics]
 missed = branch\-misses / branches
 missed.about = Share of branches that were mispredicted
