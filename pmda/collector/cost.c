@@ -33,15 +33,12 @@ static void add_member(struct tally *tally, struct line_cost *cost, const struct
     const struct planned_group *planned =
         table_get(&tally->groups_by_member, &member, sizeof(member));
     const void *group_key[] = {cost, planned}, *pmu_key[] = {cost, member->pmu};
-    size_t *count = table_get(&tally->group_counts, pmu_key, sizeof(pmu_key));
+    size_t *count = table_get_or_add(&tally->scratch, &tally->group_counts, pmu_key,
+                                     sizeof(pmu_key), sizeof(*count));
 
     cost->uses_counters |= member_uses_counter(member);
     if (!planned || !table_add(&tally->scratch, &tally->seen, group_key, sizeof(group_key)))
         return;
-    if (!count)
-        table_put(&tally->scratch, &tally->group_counts,
-                  pool_slice(&tally->scratch, (const char *)pmu_key, sizeof(pmu_key)),
-                  sizeof(pmu_key), count = pool_new(&tally->scratch, size_t));
     ++*count;
     cost->groups = MAX(cost->groups, *count);
     if (planned->duty_cycle < cost->duty_cycle) {

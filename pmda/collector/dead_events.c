@@ -96,16 +96,11 @@ static struct evidence *evidence_for(struct collector *collector, const struct s
 {
     struct evidence_store *store = &collector->evidence;
     struct evidence_key key = {.event = suspect->event};
-    struct evidence *evidence;
 
     if (suspect->is_by_package)
         key.package = topology_package(&collector->machine.topology, cpu);
-    if (!(evidence = table_get(&store->by_key, &key, sizeof(key)))) {
-        evidence = pool_new(&store->pool, struct evidence);
-        table_put(&store->pool, &store->by_key,
-                  pool_slice(&store->pool, (const char *)&key, sizeof(key)), sizeof(key), evidence);
-    }
-    return evidence;
+    return table_get_or_add(&store->pool, &store->by_key, &key, sizeof(key),
+                            sizeof(struct evidence));
 }
 
 void dead_events_mark(struct collector *collector)

@@ -247,8 +247,7 @@ void refusals_report(const struct collector *collector, struct problems *problem
         if (!(refusal = table_get(&by_cause, cause, sizeof(cause)))) {
             refusal = pool_new(&scratch, struct refusal);
             *refusal = found;
-            table_put(&scratch, &by_cause, pool_slice(&scratch, (const char *)cause, sizeof(cause)),
-                      sizeof(cause), refusal);
+            table_put_copy(&scratch, &by_cause, cause, sizeof(cause), refusal);
             list_add(&scratch, &refusals, refusal);
         }
         refusal->events++;

@@ -49,12 +49,10 @@ static const struct instance *named_instance(struct sum *sum, const struct opera
                            ?: "unknown";
     const char *key = pool_printf(&sum->pool, "%s %s", output->indom_key, name);
     struct instance *instance = table_get_text(&builder->named_instances, key);
-    struct table *taken = table_get_text(&builder->named_instance_ids, output->indom_key);
+    struct table *taken =
+        table_get_or_add(&builder->scratch, &builder->named_instance_ids, output->indom_key,
+                         strlen(output->indom_key), sizeof(*taken));
 
-    if (!taken) {
-        taken = pool_new(&builder->scratch, struct table);
-        table_put_text(&builder->scratch, &builder->named_instance_ids, output->indom_key, taken);
-    }
     if (!instance) {
         int id = instance_id(&builder->scratch, taken, (uint64_t)wanted);
 
@@ -153,12 +151,9 @@ static void add_once(struct sum *sum, const struct operand *operand)
     const struct admission *admission =
         &sum->builder->collector->plan->admissions[operand->evsel->index];
     const void *key[] = {operand->evsel->pmu, operand->evsel->cpus};
-    section_set *done = table_get(&sum->sections_done, key, sizeof(key));
+    section_set *done =
+        table_get_or_add(&sum->pool, &sum->sections_done, key, sizeof(key), sizeof(*done));
 
-    if (!done)
-        table_put(&sum->pool, &sum->sections_done,
-                  pool_slice(&sum->pool, (const char *)key, sizeof(key)), sizeof(key),
-                  done = pool_new(&sum->pool, section_set));
     if (!(operand->event->sections & ~*done) ||
         (!admission->member && sum->series->output->is_for_formulas))
         return;

@@ -71,6 +71,24 @@ void table_put(struct pool *pool, struct table *table, const void *key, size_t s
     *entry = added;
 }
 
+void table_put_copy(struct pool *pool, struct table *table, const void *key, size_t size,
+                    void *value)
+{
+    table_put(pool, table, pool_slice(pool, key, size), size, value);
+}
+
+void *table_get_or_add(struct pool *pool, struct table *table, const void *key, size_t size,
+                       size_t value_size)
+{
+    void *value = table_get(table, key, size);
+
+    if (!value) {
+        value = pool_alloc(pool, 1, value_size);
+        table_put_copy(pool, table, key, size, value);
+    }
+    return value;
+}
+
 void *table_get_text(const struct table *table, const char *key)
 {
     return table_get(table, key, strlen(key));

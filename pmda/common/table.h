@@ -15,6 +15,12 @@ struct table {
 void *table_get(const struct table *table, const void *key, size_t size);
 /* The key is not copied, and a struct used as one must have no padding. */
 void table_put(struct pool *pool, struct table *table, const void *key, size_t size, void *value);
+/* The same, for a key that will not last. */
+void table_put_copy(struct pool *pool, struct table *table, const void *key, size_t size,
+                    void *value);
+/* The key's value. A new key is copied, and gets a zeroed value of that size. */
+void *table_get_or_add(struct pool *pool, struct table *table, const void *key, size_t size,
+                       size_t value_size);
 
 void *table_get_text(const struct table *table, const char *key);
 void table_put_text(struct pool *pool, struct table *table, const char *key, void *value);

@@ -67,18 +67,15 @@ static uint32_t step_of(struct compiler *compiler, struct result result)
 static uint32_t index_of_input(struct compiler *compiler, const struct formula_input *input)
 {
     struct program *program = &compiler->program;
-    struct known {
-        const struct formula_input *input;
-        uint32_t index;
-    } *known = table_get(&compiler->input_indices, &input, sizeof(input));
+    uint32_t *index = table_get(&compiler->input_indices, &input, sizeof(input));
 
-    if (known)
-        return known->index;
-    known = pool_new(&compiler->scratch, struct known);
-    *known = (struct known){input, (uint32_t)program->inputs.count};
-    table_put(&compiler->scratch, &compiler->input_indices, &known->input, sizeof(input), known);
+    if (index)
+        return *index;
+    index = pool_new(&compiler->scratch, uint32_t);
+    *index = (uint32_t)program->inputs.count;
+    table_put_copy(&compiler->scratch, &compiler->input_indices, &input, sizeof(input), index);
     list_add(pool_of(compiler), &program->inputs, input);
-    return known->index;
+    return *index;
 }
 
 static struct result read_input(struct compiler *compiler, const struct formula_input *input)
@@ -211,9 +208,8 @@ static void remember(struct compiler *compiler, struct table *results,
 {
     struct pool *scratch = &compiler->scratch;
 
-    table_put(scratch, results, pool_slice(scratch, (const char *)&definition, sizeof(definition)),
-              sizeof(definition),
-              memcpy(pool_new(scratch, struct result), &result, sizeof(result)));
+    table_put_copy(scratch, results, &definition, sizeof(definition),
+                   memcpy(pool_new(scratch, struct result), &result, sizeof(result)));
 }
 
 static const struct program *existing_program(struct compiler *compiler,

@@ -24,8 +24,7 @@ static const cpu_map *cpus_of_core(struct formula_events *events, const cpu_map 
     list_each (event_cpu, all)
         if (idset_has(&core->cpus, (uint64_t)event_cpu->cpu))
             list_add(pool, cpus, *event_cpu);
-    table_put(pool, &events->cpu_maps, pool_slice(pool, (const char *)key, sizeof(key)),
-              sizeof(key), cpus);
+    table_put_copy(pool, &events->cpu_maps, key, sizeof(key), cpus);
     return cpus;
 }
 

@@ -203,9 +203,7 @@ static const struct cpu_choice *choice_for(struct placer *placer, const struct r
     if (!search.choice) {
         search.choice = pool_new(placer->problems->pool, struct cpu_choice);
         choose_cpus(&search, request, only_pmu);
-        table_put(placer->problems->pool, &placer->choices,
-                  pool_slice(placer->problems->pool, (const char *)key, sizeof(key)), sizeof(key),
-                  search.choice);
+        table_put_copy(placer->problems->pool, &placer->choices, key, sizeof(key), search.choice);
     }
     return search.choice;
 }

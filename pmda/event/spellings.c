@@ -14,7 +14,6 @@ struct code {
 
 /* Of one code. */
 struct spellings {
-    struct code code;
     struct encoding first;
     bool differ;
 };
@@ -113,8 +112,8 @@ static void add_spelling(struct pool *pool, struct table *by_code, const struct 
 
     if (!spellings) {
         spellings = pool_new(pool, struct spellings);
-        *spellings = (struct spellings){.code = code, .first = written};
-        table_put(pool, by_code, &spellings->code, sizeof(code), spellings);
+        spellings->first = written;
+        table_put_copy(pool, by_code, &code, sizeof(code), spellings);
     }
     spellings->differ |= memcmp(&spellings->first, &written, sizeof(written)) != 0;
 }

@@ -72,19 +72,16 @@ static int degree_of(const struct steps *steps, const struct step *step)
 
 uint32_t steps_add(struct steps *steps, struct step step)
 {
-    struct known {
-        struct step step;
-        uint32_t index;
-    } *known = table_get(&steps->indices, &step, sizeof(step));
+    uint32_t *index = table_get(&steps->indices, &step, sizeof(step));
 
-    if (known)
-        return known->index;
-    known = pool_new(&steps->pool, struct known);
-    *known = (struct known){step, (uint32_t)steps->list.count};
-    table_put(&steps->pool, &steps->indices, &known->step, sizeof(step), known);
+    if (index)
+        return *index;
+    index = pool_new(&steps->pool, uint32_t);
+    *index = (uint32_t)steps->list.count;
+    table_put_copy(&steps->pool, &steps->indices, &step, sizeof(step), index);
     list_add(&steps->pool, &steps->degrees, degree_of(steps, &step));
     list_add(&steps->pool, &steps->list, step);
-    return known->index;
+    return *index;
 }
 
 bool steps_ignore_interval(const struct steps *steps, uint32_t step)

@@ -123,8 +123,7 @@ static void add_record(void *state, const struct table_record *record)
         return;
     event->directory = loader->directory;
     key = text_fold(pool, event->alias.name);
-    if (!(named = table_get_text(&tables->all.by_name, key)))
-        table_put_text(pool, &tables->all.by_name, key, named = pool_new(pool, table_event_list));
+    named = table_get_or_add(pool, &tables->all.by_name, key, strlen(key), sizeof(*named));
     list_add(pool, named, event);
     list_add(pool, &tables->all.events, event);
 }
@@ -245,13 +244,9 @@ static bool is_for_this_machine(struct machine *machine, const struct table_metr
 static table_metric_list *metrics_called(struct event_tables *tables, const char *name)
 {
     const char *key = metric_key(&tables->pool, name);
-    table_metric_list *named = table_get_text(&tables->metrics.by_name, key);
 
-    if (!named) {
-        named = pool_new(&tables->pool, table_metric_list);
-        table_put_text(&tables->pool, &tables->metrics.by_name, key, named);
-    }
-    return named;
+    return table_get_or_add(&tables->pool, &tables->metrics.by_name, key, strlen(key),
+                            sizeof(table_metric_list));
 }
 
 /* Between two files the first one wins: they spell one quantity in two ways. */

@@ -199,13 +199,11 @@ void indom_list_problems(struct catalog *catalog)
     struct table counts = {0};
 
     list_each (problem, &catalog->problems.list) {
-        unsigned *count = table_get(&counts, &problem->line, sizeof(problem->line));
+        unsigned *count = table_get_or_add(&catalog->pool, &counts, &problem->line,
+                                           sizeof(problem->line), sizeof(*count));
         const char *name =
             problem->line ? pool_printf(&catalog->pool, "line%d", problem->line) : "agent";
 
-        if (!count)
-            table_put(&catalog->pool, &counts, &problem->line, sizeof(problem->line),
-                      count = pool_new(&catalog->pool, unsigned));
         if (++*count > 1)
             name = pool_printf(&catalog->pool, "%s.%u", name, *count);
         add_named(&builder, INDOM_PROBLEMS, name);

@@ -179,9 +179,7 @@ static struct packing packing_for(struct planner *planner, struct pmu_cpu *pmu_c
     if (pmu_has(pmu_cpu->pmu, PMU_UNLIMITED) ||
         fit_test->fits(fit_test->state, &(member_list){members->at, 1, 0}, capacity->cpu) !=
             -ENODEV)
-        table_put(&planner->scratch, &planner->packings,
-                  pool_slice(&planner->scratch, (const char *)key, sizeof(key)), sizeof(key),
-                  known);
+        table_put_copy(&planner->scratch, &planner->packings, key, sizeof(key), known);
     return *known;
 }
 

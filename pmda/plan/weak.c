@@ -166,13 +166,9 @@ static void set_companions(struct former *former, const struct member *member, m
 static member_list *copies_of(struct former *former, const struct member *member)
 {
     const size_t *key = &member->first_copy->position;
-    member_list *copies = table_get(&former->copies, key, sizeof(*key));
 
-    if (!copies) {
-        copies = pool_new(former->scratch, member_list);
-        table_put(former->scratch, &former->copies, key, sizeof(*key), copies);
-    }
-    return copies;
+    return table_get_or_add(former->scratch, &former->copies, key, sizeof(*key),
+                            sizeof(member_list));
 }
 
 static void find_required_groups(struct former *former)
@@ -181,14 +177,9 @@ static void find_required_groups(struct former *former)
 
     list_each (member, &former->admitted.members) {
         const uint64_t key[] = {(*member)->pmu->id, member_required_group(*member)};
-        member_list *list = table_get(&by_group, key, sizeof(key));
+        member_list *list =
+            table_get_or_add(former->scratch, &by_group, key, sizeof(key), sizeof(*list));
 
-        if (!list) {
-            list = pool_new(former->scratch, member_list);
-            table_put(former->scratch, &by_group,
-                      pool_slice(former->scratch, (const char *)key, sizeof(key)), sizeof(key),
-                      list);
-        }
         list_add(former->scratch, list, *member);
         list_add(former->scratch, copies_of(former, *member), *member);
         set_companions(former, *member, list);
@@ -356,14 +347,11 @@ static void list_members(struct former *former, const struct weak_group *group,
     list_each (event, &group->events) {
         list_each (evsel, &(*event)->evsels) {
             const unsigned *id = &evsel->pmu->id;
-            weak_members_list *list = table_get(by_pmu, id, sizeof(*id));
+            weak_members_list *list;
 
             if (!takes_turns(former, evsel))
                 continue;
-            if (!list) {
-                list = pool_new(former->scratch, weak_members_list);
-                table_put(former->scratch, by_pmu, id, sizeof(*id), list);
-            }
+            list = table_get_or_add(former->scratch, by_pmu, id, sizeof(*id), sizeof(*list));
             if (!list->count || list_last(list)->group != group)
                 list_add(former->scratch, list, {.group = group});
             add_once(former, &list_last(list)->members, admission_of(former, evsel)->member);
