@@ -119,8 +119,8 @@ static const char *describe_guest(const struct machine *machine, struct pool *po
 {
     if (!machine->general_counters)
         return "a VM, whose hypervisor may filter events";
-    return pool_printf(pool, "a VM with %u general counter%s%s", machine->general_counters,
-                       machine->general_counters == 1 ? "" : "s",
+    return pool_printf(pool, "a VM with %s%s",
+                       text_count(pool, machine->general_counters, "general counter"),
                        machine->has_watchdog ? ", of which the NMI watchdog takes one" : "");
 }
 

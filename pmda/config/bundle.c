@@ -62,7 +62,7 @@ static void open_section(struct parser *parser, struct origin origin, char *head
     }
 }
 
-static const struct bundle_output *find_output(const struct bundle *bundle, const char *name)
+const struct bundle_output *bundle_output(const struct bundle *bundle, const char *name)
 {
     list_each (output, &bundle->outputs)
         if (strcmp(output->name, name) == 0)
@@ -80,7 +80,7 @@ static const char *add_output(struct parser *parser, const char *name, char *val
     if (reserved || !text_is_identifier(name) || strlen(name) > OUTPUT_NAME_MAX)
         return "this cannot name an output; use up to 100 letters, digits and '_', and not total, "
                "model, needs, instance or stacks";
-    if (find_output(parser->bundle, name))
+    if (bundle_output(parser->bundle, name))
         return "this output is already declared; remove one of the lines";
     if (parser->bundle->outputs.count == OUTPUTS_MAX)
         return pool_printf(parser->pool, "more than %d outputs; split the bundle", OUTPUTS_MAX);
@@ -253,7 +253,7 @@ static bool check_names(struct parser *parser, const struct written_expr *writte
         return true;
     for (int i = 0; i < EXPR_ARGUMENTS_MAX; i++)
         known &= check_names(parser, written, expr->arguments[i]);
-    if (!expr->name || expr->op == EXPR_CPUID_MATCHES || find_output(bundle, expr->name) ||
+    if (!expr->name || expr->op == EXPR_CPUID_MATCHES || bundle_output(bundle, expr->name) ||
         (expr->op == EXPR_NAME && definitions_find(&bundle->ratios, expr->name)))
         return known;
     spelling = nearest_output(parser, expr->name);
@@ -284,7 +284,7 @@ static void check_keys(struct parser *parser, struct bundle_variant *variant)
     list_each (definition, &variant->definitions) {
         struct spelling spelling;
 
-        if ((*definition)->hwcounter || find_output(parser->bundle, (*definition)->name))
+        if ((*definition)->hwcounter || bundle_output(parser->bundle, (*definition)->name))
             continue;
         spelling = nearest_output(parser, (*definition)->name);
         for (size_t i = 0; i < COUNT_OF(variant_keys); i++)

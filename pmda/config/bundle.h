@@ -55,5 +55,6 @@ struct bundle {
 };
 
 struct bundle *bundle_load(struct problems *problems, const char *name, const char *path);
+const struct bundle_output *bundle_output(const struct bundle *bundle, const char *name);
 struct bundle_definition *bundle_definition(const struct bundle_variant *variant, const char *name,
                                             bool hwcounter);

@@ -45,10 +45,9 @@ static const struct definition *table_formula(struct machine *machine, struct pm
 static const struct definition *find_ratio(const struct compiler *compiler,
                                            const struct output *whole, const char *name)
 {
-    if (compiler->depth && !compiler_reference(compiler)->is_threshold)
-        list_each (output, &whole->bundle->outputs)
-            if (strcmp(output->name, name) == 0)
-                return NULL;
+    if (compiler->depth && !compiler_reference(compiler)->is_threshold &&
+        bundle_output(whole->bundle, name))
+        return NULL;
     return definitions_find(&whole->variant->ratios, name)
                ?: definitions_find(&whole->bundle->ratios, name);
 }

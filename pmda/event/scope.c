@@ -35,37 +35,25 @@ static enum scope hypervisor_scope(const struct event *event)
     return SCOPE_MACHINE;
 }
 
-static size_t count_packages(const struct topology *topology)
-{
-    struct pool scratch = {0};
-    struct table packages = {0};
-    size_t count;
-
-    list_each (cpu, &topology->all.cpus)
-        table_add(&scratch, &packages, &topology->cpus.at[*cpu].position[LEVEL_PACKAGE],
-                  sizeof(int));
-    count = packages.count;
-    pool_free(&scratch);
-    return count;
-}
-
 /* What has been seen decides, and not what is online, so that hotplug changes no descriptor. */
 static bool covers_each_package(const struct topology *topology, const operand_list *operands)
 {
     struct pool scratch = {0};
-    struct table packages = {0};
-    size_t count;
+    struct table all = {0}, covered = {0};
+    bool covers;
 
+    list_each (cpu, &topology->all.cpus)
+        table_add(&scratch, &all, &topology->cpus.at[*cpu].position[LEVEL_PACKAGE], sizeof(int));
     list_each (operand, operands) {
         list_each (instance, &operand->evsel->pmu->instances) {
             int package = topology_package(topology, instance->first_cpu);
 
-            table_add(&scratch, &packages, &package, sizeof(package));
+            table_add(&scratch, &covered, &package, sizeof(package));
         }
     }
-    count = packages.count;
+    covers = covered.count >= all.count;
     pool_free(&scratch);
-    return count >= count_packages(topology);
+    return covers;
 }
 
 static enum scope scope_of_operand(const struct operand *operand, bool covers_each_package)

@@ -35,10 +35,7 @@ static const struct definition *find_ratio(struct compiler *compiler, const char
 {
     const struct bundle_counters *counters = ((struct names *)compiler->names.state)->counters;
 
-    list_each (output, &counters->bundle->outputs)
-        if (strcmp(output->name, name) == 0)
-            return NULL;
-    return usable_ratio(counters, name);
+    return bundle_output(counters->bundle, name) ? NULL : usable_ratio(counters, name);
 }
 
 /* Whether it was logged is for the caller to find out. */
