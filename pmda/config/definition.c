@@ -26,17 +26,6 @@ bool definition_set_unit(struct definition *definition, const char *scale_unit)
     return isnormal(definition->scale) && definition->scale > 0 && strlen(unit) <= UNIT_SIZE_MAX;
 }
 
-struct written_expr definition_parse(struct problems *problems, struct origin origin,
-                                     const char *key, const char *text)
-{
-    const char *error;
-    struct written_expr written = {origin, text, expr_parse(problems->pool, text, &error)};
-
-    if (error)
-        problem_add(problems, SEVERITY_ERROR, origin, "%.100s: %s", key, error);
-    return written;
-}
-
 const struct definition *definitions_find(const struct definitions *definitions, const char *name)
 {
     struct pool scratch = {0};
@@ -67,17 +56,19 @@ static const char *check_name(struct pool *pool, const struct definitions *defin
 }
 
 /* Which of two is meant cannot be known, so neither is served. */
-static const char *set_expr(struct problems *problems, struct written_expr *written,
-                            struct origin origin, const char *key, const char *text)
+static const char *set_expr(struct pool *pool, struct written_expr *written, struct origin origin,
+                            const char *text)
 {
+    const char *error = NULL;
+
     if (written->text && strcmp(written->text, text) != 0) {
         written->expr = NULL;
-        return pool_printf(problems->pool, "line %d defines it too; remove one of the two",
+        return pool_printf(pool, "line %d defines it too; remove one of the two",
                            written->origin.line);
     }
     if (!written->text)
-        *written = definition_parse(problems, origin, key, text);
-    return NULL;
+        *written = (struct written_expr){origin, text, expr_parse(pool, text, &error)};
+    return error;
 }
 
 static const char *set_attribute(struct pool *pool, struct definition *definition,
@@ -105,10 +96,9 @@ static const char *set_attribute(struct pool *pool, struct definition *definitio
     return NULL;
 }
 
-static const char *add(struct definitions *definitions, struct problems *problems,
-                       struct origin origin, const char *key, char *value)
+static const char *add(struct pool *pool, struct definitions *definitions, struct origin origin,
+                       const char *key, char *value)
 {
-    struct pool *pool = problems->pool;
     char *attribute = pool_copy(pool, key);
     const char *name = strsep(&attribute, "."), *folded = text_fold(pool, name), *error;
     struct definition *definition = table_get_text(&definitions->by_name, folded);
@@ -123,10 +113,10 @@ static const char *add(struct definitions *definitions, struct problems *problem
     }
     if (!attribute) {
         definition->name = definition->value.text ? definition->name : name;
-        return set_expr(problems, &definition->value, origin, key, value);
+        return set_expr(pool, &definition->value, origin, value);
     }
     if (text_alike(attribute, "threshold"))
-        return set_expr(problems, &definition->threshold, origin, key, value);
+        return set_expr(pool, &definition->threshold, origin, value);
     /* It may be a mistyped unit, without which the value would be wrong. */
     error = set_attribute(pool, definition, attribute, value);
     definition->broken |= error != NULL;
@@ -136,7 +126,7 @@ static const char *add(struct definitions *definitions, struct problems *problem
 void definitions_add(struct definitions *definitions, struct problems *problems,
                      struct origin origin, const char *key, char *value)
 {
-    const char *error = add(definitions, problems, origin, key, text_unquote(value));
+    const char *error = add(problems->pool, definitions, origin, key, text_unquote(value));
 
     if (error)
         problem_add(problems, SEVERITY_ERROR, origin, "%.100s: %s", key, error);

@@ -52,8 +52,5 @@ void definitions_check(struct definitions *definitions, struct problems *problem
 /* Letter case makes no difference. NULL if there is none. */
 const struct definition *definitions_find(const struct definitions *definitions, const char *name);
 
-/* Reports a formula that does not parse, whose `expr` is then NULL. */
-struct written_expr definition_parse(struct problems *problems, struct origin origin,
-                                     const char *key, const char *text);
 /* Takes perf's ScaleUnit, such as "100%". False if its number is unusable. */
 bool definition_set_unit(struct definition *definition, const char *scale_unit);

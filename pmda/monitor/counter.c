@@ -8,7 +8,8 @@
 /* An estimate needs this much running time, or else a tenth of what rotation should have given. */
 #define SAMPLE_NS (100 * MILLISECOND)
 
-void counter_drop_missed(struct counter *counter)
+/* Gives up estimating the missed time. */
+static void drop_missed(struct counter *counter)
 {
     counter_raise(counter, counter->details->sample_count);
     counter->missed_ns = counter->details->sample_ns = counter->details->sample_count = 0;
@@ -80,5 +81,5 @@ void counter_settle(struct counter *counter)
         counter_raise(
             counter,
             (uint64_t)fmin(count / (double)covered_ns * (double)counter->missed_ns, 0x1p63));
-    counter_drop_missed(counter);
+    drop_missed(counter);
 }

@@ -98,8 +98,6 @@ void counter_scale(struct counter *counter, uint64_t increase, struct interval i
 void counter_miss(struct counter *counter, uint64_t enabled_ns);
 /* Estimates the missed time now, from all that went before, rather than from what follows. */
 void counter_settle(struct counter *counter);
-/* Gives up estimating the missed time. */
-void counter_drop_missed(struct counter *counter);
 
 /*
  * Adds an increase, scaled up for the time in which the event was enabled but not running. If it
