@@ -2,7 +2,6 @@
 #include "common/problem.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "common/text.h"
 

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "common/text.h"
 #include "event/instances.h"
 #include "event/scope.h"
 

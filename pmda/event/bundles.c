@@ -3,7 +3,6 @@
 
 #include <fnmatch.h>
 #include <math.h>
-#include <string.h>
 
 #include "common/text.h"
 #include "common/trace.h"

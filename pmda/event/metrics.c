@@ -2,7 +2,6 @@
 #include "event/metrics.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/text.h"
 #include "event/hints.h"

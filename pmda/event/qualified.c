@@ -2,7 +2,6 @@
 #include "event/qualified.h"
 
 #include <linux/perf_event.h>
-#include <string.h>
 
 #include "common/text.h"
 #include "event/generic.h"

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "common/hash.h"
 #include "common/text.h"

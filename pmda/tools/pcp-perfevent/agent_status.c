@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/pcp-perfevent/agent_status.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 

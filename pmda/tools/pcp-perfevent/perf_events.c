@@ -2,7 +2,6 @@
 #include "tools/pcp-perfevent/perf_events.h"
 
 #include <inttypes.h>
-#include <linux/perf_event.h>
 #include <string.h>
 
 #include "common/text.h"

@@ -3,7 +3,6 @@
 
 #include <fnmatch.h>
 
-#include "common/text.h"
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/archive.h"
 
