@@ -504,6 +504,7 @@ static const char *finish(struct compiler *compiler, const struct definition *de
     if (!compiler->error && result.is_constant && !isfinite(result.number))
         compiler->error = "it can never have a value, as it divides by zero or is NaN on this "
                           "machine; check the formula";
+    compiler->is_zero = result.is_constant && result.number == 0;
     program->is_per_second = definition->from_table && depends_on_interval(compiler, result);
     if (program->is_per_second) {
         program->degree = steps_degree(&compiler->steps, (uint32_t)result.step);

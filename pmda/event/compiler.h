@@ -48,6 +48,7 @@ struct compiler {
     struct program program;
     event_list events;                   /* its own, which are not yet in the set */
     LIST(struct weak_group) weak_groups; /* one for each formula in it, the outermost last */
+    bool is_zero;                        /* on this machine, whatever is counted */
     bool asks_for_smt;                   /* it uses #smt_on */
     bool needs_whole_machine;            /* a count of boxes in it is not that of one socket */
 

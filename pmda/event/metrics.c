@@ -130,10 +130,9 @@ static const char *add_instances(struct attempt *attempt, enum scope scope)
 static const char *check_measured(struct attempt *attempt)
 {
     const struct compiler *compiler = &attempt->compiler;
-    const struct step *result = &compiler->program.steps.at[compiler->program.result];
 
     if (attempt->is_threshold || !attempt->definition->from_table || compiler->asks_for_smt ||
-        result->op != EXPR_NUMBER || result->number != 0)
+        !compiler->is_zero)
         return NULL;
     attempt->metric->has_nothing_to_measure = true;
     return "this machine lacks what it measures; nothing need be done";

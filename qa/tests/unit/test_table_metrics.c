@@ -21,7 +21,7 @@ static void use_table(void)
         " {'MetricName': 'latency', 'MetricExpr': '1e9 * r1 / r2 / r3'},"
         " {'MetricName': 'share', 'MetricExpr': 'volume / r2',"
         "  'MetricGroup': 'tma_L4_group;tma_l3_bound_group'},"
-        " {'MetricName': 'pmem', 'MetricExpr': 'r1 / r2 if #has_pmem > 0 else 0'},"
+        " {'MetricName': 'pmem', 'MetricExpr': '(r1 / r2 if #has_pmem > 0 else 0) * #num_dies'},"
         " {'MetricName': 'rest', 'MetricExpr': 'share - pmem'},"
         " {'MetricName': 'tma_info_system_turbo_utilization', 'MetricExpr': 'r1 / r1'},"
         " {'MetricName': 'tma_info_system_core_frequency',"
