@@ -182,6 +182,7 @@ static void check_column(struct monitor *monitor, unsigned column)
 
     stand_in->state = GROUP_COUNTING;
     stand_in->error = 0;
+    stand_in->duty_cycle = 1;
     for (int cpu = 0; cpu < (int)attribution->cpu_count; cpu++) {
         struct source *source = &sources_on(attribution, cpu)[column];
         const struct event_reading *reading = &kernel_bpf_cpu(attribution->bpf, cpu)->last[column];
@@ -199,6 +200,8 @@ static void check_column(struct monitor *monitor, unsigned column)
         if (stand_in->state == GROUP_COUNTING && reading->running_ns - source->seen.running_ns <
                                                      reading->enabled_ns - source->seen.enabled_ns)
             stand_in->state = GROUP_MULTIPLEXED;
+        if (group->duty_cycle < stand_in->duty_cycle)
+            stand_in->duty_cycle = group->duty_cycle;
         if (group->state == GROUP_STARVED) {
             stand_in->state = GROUP_STARVED;
             stand_in->splittable = group->splittable;

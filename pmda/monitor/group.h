@@ -120,7 +120,8 @@ static inline void group_prefetch_counters(const struct group *group)
  */
 static inline struct group group_stand_in(const struct pmu *pmu)
 {
-    return (struct group){.state = GROUP_COUNTING, .pmu = pmu, .target = TARGET_CGROUP};
+    return (struct group){
+        .state = GROUP_COUNTING, .pmu = pmu, .target = TARGET_CGROUP, .duty_cycle = 1};
 }
 
 static inline bool group_is_stand_in(const struct group *group)
