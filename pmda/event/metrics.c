@@ -217,6 +217,9 @@ static const char *add_parts(struct walk *walk, struct chosen *metric)
 
     if (!attempt.names.differs_by_core)
         return error ?: add_part(&attempt, metric->formula, &metric->scope);
+    if (metric->request.target == TARGET_CGROUP)
+        return "it differs between core types, and a cgroup runs on all; move it under [metrics], "
+               "or count a bundle such as ipc or topdown";
     list_each (core, &walk->resolver->machine->cores) {
         error =
             compile(&attempt, *core, false) ?: add_part(&attempt, metric->formula, &metric->scope);

@@ -107,6 +107,11 @@ def test_a_group_on_a_hybrid_cpu_takes_what_each_core_type_has(on):
     assert checked.codes("uops_executed.thread") == {"cpu_core": 0x1b1}
 
 
+def test_a_formula_of_one_core_type_is_not_a_cgroups(on):
+    checked = check("[cgroups]\nmatch = /\nmetrics = tma_retiring", on("alder-lake"))
+    assert ["a cgroup runs on all" in problem for problem in checked.problems] == [True]
+
+
 @pytest.mark.parametrize("header, line, name, config, user_only", [
     ("dynamic", "topdown.bad_spec_slots", "topdown.bad_spec_slots", 0x4a4, False),
     ("spr", "topdown.backend_bound_slots", "topdown.backend_bound_slots", 0x2a4, False),
