@@ -215,6 +215,12 @@ static inline void prefetch_metrics(const struct catalog *catalog, const uint32_
         value_prefetch(near->at);
 }
 
+/* A frozen total reads as a rate of 0, so a bundle has none. Stock's users expect theirs. */
+static bool is_frozen_in_a_pause(const struct metric *metric)
+{
+    return !metric->series->output || metric->series->output->kind != OUTPUT_BUNDLE;
+}
+
 /* Returns whether any of them shows the client the pauses so far. */
 static bool fill_metrics(struct agent *agent, size_t distinct)
 {
@@ -229,7 +235,10 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
 
         if (i + PREFETCH_FAR < distinct)
             prefetch_metrics(agent->catalog, &agent->reply.sorted[i]);
-        if (values->kind < VALUE_BUILTIN) {
+        if (values->kind < VALUE_BUILTIN && paused && !is_frozen_in_a_pause(metric)) {
+            values->set->numval = 0;
+            values->set->valfmt = PM_VAL_INSITU;
+        } else if (values->kind < VALUE_BUILTIN) {
             fill_from_series(metric, *values, selection_of(agent, index), paused);
         } else if (values->kind == VALUE_BUILTIN) {
             fill_builtin(agent, metric, values, selection_of(agent, index));

@@ -115,7 +115,7 @@ def test_a_pause_has_no_values_and_the_csv_keeps_its_columns(new_stack):
     logger.wait_for(IPC)
     holder = stack.spawn([BUILD / "perfalloc"])
     wait_until(lambda: stack.client.value("perfevent.status.paused"), "the pause")
-    assert table(stack, "perfevent", *LIVE)[-1]["IPC"] == "N/A"
+    assert not numbers(table(stack, "perfevent", *LIVE)[-1])
     assert not any(map(numbers, table(stack, "perfevent-memory", *LIVE)))
     logger.wait_for("perfevent.active")
     stop(holder)
