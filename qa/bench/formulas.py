@@ -17,6 +17,8 @@ CONFIG = "[metrics]\nTopdownL1\nTopdownL2\nTopdownL3\n"
 REQUESTS = {"their counters alone": "perfevent.formula.event",
             "with values and totals": "perfevent.metric",
             "and thresholds": "perfevent.formula.threshold"}
+# tma_pmm_bound is refused, as the machine has no persistent memory.
+SETTLED = {"counting", "multiplexed", "refused"}
 SIZES = [24, 48, 96, 192]
 ROUNDS = 60
 ADDED_MS_MAX = 2
@@ -37,7 +39,7 @@ def _values(stack: Stack, names: list[str]) -> int:
 
 def _clients(stack: Stack) -> list[Clients]:
     """One for each of REQUESTS, which also fetches what the one before it does."""
-    wait_until(lambda: set(states(stack.client).values()) <= {"counting", "multiplexed"},
+    wait_until(lambda: set(states(stack.client).values()) <= SETTLED,
                "every event to count")
     parts = [[name for name in stack.client.names(root) if not name.endswith(("active", "cycle"))]
              for root in REQUESTS.values()]
