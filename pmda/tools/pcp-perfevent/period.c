@@ -16,6 +16,7 @@
 struct archive {
     const char *name;
     struct time_span span;
+    bool is_named; /* by the user, and not found in a directory */
 };
 
 typedef LIST(struct archive) archive_list;
@@ -26,7 +27,7 @@ static void add_archives(struct pool *pool, archive_list *archives, const char *
     DIR *directory = opendir(name);
 
     if (!directory) {
-        list_add(pool, archives, {name, {0}});
+        list_add(pool, archives, {name, .is_named = true});
         return;
     }
     for (const struct dirent *file; (file = readdir(directory));) {
@@ -37,7 +38,7 @@ static void add_archives(struct pool *pool, archive_list *archives, const char *
             list_add(
                 pool, archives,
                 {pool_printf(pool, "%s/%.*s", name, (int)(suffix - file->d_name), file->d_name),
-                 {0}});
+                 .is_named = false});
     }
     closedir(directory);
 }
@@ -67,6 +68,8 @@ static archive_list find_archives(struct invocation *invocation, struct period *
     list_each (archive, &archives) {
         int context = client_open_archive(archive->name, &archive->span);
 
+        if (context < 0 && archive->is_named)
+            exit(EXIT_FAILURE);
         /* A crash can leave an empty archive, which must not hide the rest of its directory. */
         if (context < 0)
             continue;
@@ -131,8 +134,6 @@ static void read_archives(struct invocation *invocation, struct period *period, 
         }
         sums_add_sampling(sums);
         pmDestroyContext(context);
-        /* A day's merged archive may lie beside its parts, which must not count twice. */
-        from = archive->span.end - PCP_TIME_NANOSECONDS;
     }
 }
 

@@ -10,6 +10,8 @@
 
 enum period_method {
     METHOD_EXACT,    /* a counter's rate, or a formula over its counters' increases */
+    METHOD_ESTIMATE, /* likewise, but the counters were multiplexed */
+    METHOD_PARTIAL,  /* likewise, but the cgroup had already worked before its first sample */
     METHOD_MEAN,     /* of a formula's samples, weighted by their intervals */
     METHOD_UNCHECKED /* likewise, from a release that served some such formulas wrongly */
 };
@@ -19,7 +21,7 @@ struct period_value {
     const char *instance; /* not sanitized; empty for a metric without instances */
     const char *unit;     /* of the value; may be empty */
     double value;         /* NAN if nothing was measured, or if the formula divides by zero */
-    double count;         /* a counter's increase; NAN for a formula, or if nothing was measured */
+    double count;         /* a counter's increase; NAN for a formula, or if it is not known */
     double seconds;       /* that were measured */
     enum period_method method;
 };

@@ -82,8 +82,24 @@ static bool bind_part(struct sums *sums, struct summed_metric *metric,
     return true;
 }
 
+/* perfevent.status.event has an instance for each output, and none for its sums. */
+static const char *output_name(struct pool *pool, const char *metric)
+{
+    const char *rest = metric + strlen(ROOT "."), *unit = text_after(rest, "by.");
+    char *name = pool_copy(pool, text_after(strchr(unit ?: "", '.') ?: "", ".")
+                                     ?: text_after(rest, "hwcounters.") ?: rest);
+    char *total = strstr(name, ".total."), *last = strrchr(name, '.');
+
+    if (last && strcmp(last, ".value") == 0)
+        *last = '\0';
+    return total ? pool_printf(pool, "%.*s%s", (int)(total - name), name, total + strlen(".total"))
+                 : name;
+}
+
 static void bind_parts(struct sums *sums, struct summed_metric *metric)
 {
+    metric->event_slot = samples_slot(
+        &sums->samples, metric->formula.event ?: output_name(&sums->samples.pool, metric->name));
     list_each (part, &metric->formula.parts) {
         if (!bind_part(sums, metric, part)) {
             metric->parts.count = 0;
@@ -147,7 +163,6 @@ static void add_formula(struct sums *sums, const char *name, const pmDesc *desc,
         metric->parts.count = 0;
     if (!metric->parts.count)
         return;
-    metric->event_slot = samples_slot(samples, metric->formula.event);
     if (metric->parts.at[0].source->instances.count)
         metric->duty =
             samples_watch(samples, pool_printf(&samples->pool, ROOT ".formula.dutycycle%s",
@@ -169,11 +184,39 @@ static bool find_variant(struct bundle_counters *counters, const char *help)
     return counters->variant || !variants_differ;
 }
 
+static bool is_only_of_larger_cores(const struct bundle_definition *output)
+{
+    list_each (sum, &output->alternatives.sums)
+        list_each (term, sum)
+            if (!text_after(term->entry->text, "cpu_core/"))
+                return false;
+    return true;
+}
+
+/* The agent serves such a ratio only by CPU and by core type. */
+static bool leaves_out_a_core_type(const struct bundle_counters *counters,
+                                   const struct period_formula *formula)
+{
+    if (!counters->variant || !formula->parts.count)
+        return false;
+    list_each (output, &counters->variant->definitions) {
+        list_each (input, &formula->parts.at[0].program.inputs) {
+            const char *rest =
+                text_after((*input)->name + strlen(counters->prefix), (*output)->name);
+
+            if (rest && strcmp(rest, counters->suffix) == 0 && is_only_of_larger_cores(*output))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* For the ratios that came without a program: those of an earlier release, or not logged at all. */
 static void add_ratios(struct sums *sums, struct bundle_counters counters, const char *help,
                        const char *subtree)
 {
     struct pool *scratch = &sums->samples.pool;
+    bool covers_all_core_types = strstr(subtree, ".total.") || text_after(subtree, ROOT ".cgroup.");
 
     if (!find_variant(&counters, help))
         return;
@@ -189,7 +232,10 @@ static void add_ratios(struct sums *sums, struct bundle_counters counters, const
                          pool_printf(scratch, "%s %s", counters.prefix,
                                      counters.variant ? counters.variant->name : "")))
             metric->formula = period_formula_of_ratio(sums->pool, &counters, (*ratio)->name);
-        bind_parts(sums, metric);
+        if (covers_all_core_types && leaves_out_a_core_type(&counters, &metric->formula))
+            metric->own = NULL;
+        else
+            bind_parts(sums, metric);
         if (metric->parts.count)
             metric->unit = metric->formula.unit ?: "";
     }
@@ -239,10 +285,12 @@ void sums_begin_source(struct sums *sums)
     }
     list_each (metric, &sums->metrics)
         **metric = (struct summed_metric){
-            (*metric)->name,       (*metric)->unit,      (*metric)->text,        (*metric)->formula,
-            (*metric)->is_counter, (*metric)->is_listed, .sums = (*metric)->sums};
+            (*metric)->name,    (*metric)->unit,         (*metric)->text,
+            (*metric)->formula, (*metric)->is_counter,   (*metric)->is_listed,
+            (*metric)->sums,    (*metric)->summed_until, .new_from = (*metric)->summed_until};
     samples_begin_source(&sums->samples, &names);
     sums->checksums = samples_watch(&sums->samples, STATUS "event.checksum");
+    sums->duty_cycles = samples_watch(&sums->samples, STATUS "event.expected_dutycycle");
     sums->online = samples_watch(&sums->samples, STATUS "online_cpus");
     list_each (name, &names) {
         if (!client_describe(*name, &desc))

@@ -2,6 +2,7 @@
 #include "tools/pcp-perfevent/period_samples.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/archive.h"
@@ -66,6 +67,8 @@ void samples_begin_source(struct samples *samples, const text_list *names)
         samples->never_still = watch_first(samples, names, NEVER_STILL);
     /* It falls at a restart, though the events' counts may have passed their old values. */
     samples_watch(samples, STATUS "fetches");
+    samples->reloads = samples_watch(samples, STATUS "reloads");
+    samples->archive_name = samples_watch(samples, "pmcd.pmlogger.archive");
 }
 
 uint32_t samples_slot(struct samples *samples, const char *instance)
@@ -113,6 +116,12 @@ static double increase_of(int type, pmAtomValue from, pmAtomValue to)
     return to.ll >= from.ll || increase < WRAPPED_INCREASE_MAX ? (double)increase : -1;
 }
 
+/* The interval that ends at this sampling was not measured. */
+static void break_interval(struct samples *samples)
+{
+    samples->measured_since = MAX(samples->measured_since, samples->sampling);
+}
+
 static void take_value(struct samples *samples, struct logged *metric, const pmValueSet *set,
                        const pmValue *value)
 {
@@ -140,8 +149,9 @@ static void take_value(struct samples *samples, struct logged *metric, const pmV
     else if ((kept->number = increase_of(type, kept->raw, raw)) < 0) {
         kept->number = NAN;
         if (!metric->is_of_cgroups && metric->earlier_sampling >= samples->measured_since)
-            samples->measured_since = samples->sampling;
+            break_interval(samples);
     }
+    kept->began_unseen = metric->is_of_cgroups && isnan(kept->number) && raw.ull;
     kept->raw = raw;
     kept->sampling = samples->sampling;
     metric->sum += kept->number;
@@ -161,8 +171,12 @@ static void take_set(struct samples *samples, struct logged *metric, const pmVal
         const char *text =
             set->numval > 0 && set->valfmt != PM_VAL_INSITU ? set->vlist[0].value.pval->vbuf : "";
 
-        if (!metric->text || strcmp(metric->text, text) != 0)
-            metric->text = pool_copy(&samples->pool, text);
+        if (metric->text && strcmp(metric->text, text) == 0)
+            return;
+        /* pmlogextract joins two archives without a mark if pmcd ran on in between. */
+        if (metric == samples->archive_name && metric->text)
+            break_interval(samples);
+        metric->text = pool_copy(&samples->pool, text);
         return;
     }
     while ((int)metric->slots.count < set->numval)
@@ -174,9 +188,11 @@ static void take_set(struct samples *samples, struct logged *metric, const pmVal
     if (metric->slots.count != earlier_count || !earlier_count)
         metric->sum = NAN;
     /* An error, as for a formula that a reload has removed, says nothing of a pause. */
-    if (metric == samples->interval && set->numval == 0 &&
-        samples->measured_since < samples->sampling)
-        samples->measured_since = samples->sampling;
+    if (metric == samples->interval && set->numval == 0)
+        break_interval(samples);
+    /* One may have removed an event, and the next begun it again from 0. */
+    if (metric == samples->reloads && metric->sum > 1)
+        break_interval(samples);
 }
 
 static struct logged *metric_at(const struct samples *samples, const pmResult *record, int index)
@@ -207,7 +223,9 @@ void samples_take(struct samples *samples, const pmResult *record)
 
         if (!metric || metric->sampling == samples->sampling)
             continue;
-        samples->sampling_time = samples->sampling_time ?: time;
+        /* pmlogger writes that as it starts, so it must not open a sampling's time. */
+        if (metric != samples->archive_name)
+            samples->sampling_time = samples->sampling_time ?: time;
         take_set(samples, metric, result_set(record, i), time);
     }
 }
@@ -219,10 +237,11 @@ bool samples_find_pause(struct samples *samples)
     /* The agent serves 0 during a pause, and once more after it. */
     if (active && active->sampling == samples->sampling && active->slots.count &&
         logged_number(active, active->slots.at[0]) == 0)
-        samples->measured_since = samples->sampling;
-    if (!counter || counter->sampling != samples->sampling || counter->sum != 0)
+        break_interval(samples);
+    if (!counter || counter->sampling != samples->sampling)
         return false;
-    /* The pause began before this interval, and ends after it. */
-    samples->measured_since = samples->sampling + 1;
-    return true;
+    /* In a pause a counter stands still, or has no value if it is a bundle's. */
+    if (counter->sum == 0 || (counter->values.count && !counter->slots.count))
+        samples->measured_since = samples->sampling + 1;
+    return counter->sum == 0;
 }

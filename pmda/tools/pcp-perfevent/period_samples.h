@@ -18,6 +18,7 @@ struct logged_value {
     double number; /* a counter's increase, or else the value; NAN if it is not known */
     pmAtomValue raw;
     unsigned sampling; /* that it is from */
+    bool began_unseen; /* a cgroup that the sample before lacked has a count already */
 };
 
 /* Each instance's name has a slot, which is the same in every metric and every archive. */
@@ -54,6 +55,7 @@ struct samples {
     struct table by_pmid, slots_by_id;
     struct instance_slot *id_cache;
     const struct logged *active, *interval, *never_still; /* they show pauses, and may be NULL */
+    const struct logged *reloads, *archive_name;          /* they show other breaks; likewise */
 };
 
 /* Forgets the last context's metrics. `names` are those of the new one. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/pcp-perfevent/period_sums.h"
 
+#include <sys/param.h>
+
 #include "common/text.h"
 #include "event/program.h"
 
@@ -51,8 +53,7 @@ static void add_to_mean(struct sum *sum, double value, double seconds, enum peri
         return;
     sum->weighted += value * seconds;
     sum->weighted_seconds += seconds;
-    if (method > sum->method)
-        sum->method = method;
+    sum->method = MAX(sum->method, method);
 }
 
 /* Counts cannot be added to those of another formula, or to samples. Their values can be averaged.
@@ -131,6 +132,8 @@ static void add_counts(struct sums *sums, struct summed_metric *metric,
     struct sum *sum = sum_for(sums, metric, part->source, slot);
     size_t size = COUNTS + part->source->program.inputs.count;
 
+    if (!cpus && part->counters[0]->values.at[slot].began_unseen)
+        sum->method = MAX(sum->method, METHOD_PARTIAL);
     sum->last_sampling = 0;
     sum->last[SECONDS] = seconds;
     if (part->needs_cpus)
@@ -146,12 +149,26 @@ static void add_counts(struct sums *sums, struct summed_metric *metric,
     for (size_t i = 0; i < size; i++)
         sum->totals[i] += sum->last[i];
     sum->last_sampling = sums->samples.sampling;
+    if (sums->duty_cycles && logged_number(sums->duty_cycles, metric->event_slot) < 1)
+        sum->method = MAX(sum->method, METHOD_ESTIMATE);
+}
+
+/* Archives can overlap, as a day's merged one does with its parts, and no time may count twice. */
+static double new_seconds(const struct sums *sums, struct summed_metric *metric,
+                          const struct logged *source)
+{
+    double seconds =
+        source->earlier_time < metric->new_from ? 0 : samples_seconds(&sums->samples, source);
+
+    if (seconds > 0)
+        metric->summed_until = MAX(metric->summed_until, source->time);
+    return seconds;
 }
 
 static void add_part(struct sums *sums, struct summed_metric *metric, const struct bound_part *part)
 {
     const struct logged *first = part->counters[0];
-    double seconds = samples_seconds(&sums->samples, first);
+    double seconds = new_seconds(sums, metric, first);
 
     if (seconds <= 0)
         return;
@@ -217,7 +234,7 @@ void sums_add_sampling(struct sums *sums)
         else if (own && own->sampling == samples->sampling)
             list_each (slot, &own->slots)
                 add_to_mean(sum_at(sums, metric, *slot), logged_number(own, *slot),
-                            samples_seconds(samples, own), metric->method_of_samples);
+                            new_seconds(sums, metric, own), metric->method_of_samples);
         metric->is_listed |= own || metric->parts.count;
     }
     samples->sampling++;
@@ -231,14 +248,17 @@ static struct period_value value_of(const struct summed_metric *metric, struct s
                                  metric->unit, exact_value(sum),
                                  NAN,          .seconds = sum->part ? sum->totals[SECONDS] : 0};
 
-    if (metric->is_counter && sum->part && value.seconds > 0)
+    if (metric->is_counter && sum->part && value.seconds > 0 && sum->method != METHOD_PARTIAL)
         value.count = sum->totals[COUNTS];
+    /* A short job may have done all of its work before its first sample. */
+    if (sum->method == METHOD_PARTIAL && value.value == 0)
+        value.value = NAN;
     if (sum->weighted_seconds > 0) {
         move_to_mean(sum);
         value.value = sum->weighted / sum->weighted_seconds;
         value.seconds = sum->weighted_seconds;
-        value.method = sum->method;
     }
+    value.method = sum->method;
     return value;
 }
 

@@ -24,12 +24,14 @@ struct summed_metric {
     bool is_counter;
     bool is_listed;          /* some context had it, or its counters */
     LIST(struct sum *) sums; /* by slot; NULL for the instances of other metrics */
+    int64_t summed_until;
 
     /* These last as long as the context. */
+    int64_t new_from;              /* earlier archives have given the time before this */
     const struct logged *own;      /* NULL for a ratio that was not logged itself */
     const struct logged *duty;     /* has a value where the agent had all of its counts */
     LIST(struct bound_part) parts; /* none if only its own samples can be used */
-    uint32_t event_slot;
+    uint32_t event_slot;           /* its instance in perfevent.status.event */
     enum period_method method_of_samples;
 };
 
@@ -43,7 +45,7 @@ struct sums {
     struct table by_name;
     struct problems problems; /* of the bundle files */
     struct bundle_path bundles;
-    const struct logged *checksums, *online; /* may be NULL */
+    const struct logged *checksums, *duty_cycles, *online; /* may be NULL */
 };
 
 /* period_metrics.c: finds the metrics of the current context, and what each is made of. */

@@ -12,7 +12,16 @@
 
 #define TOTALS "@(@(bundle|ratio).*.total|metric.total).*"
 
-static const char *const methods[] = {"exact", "mean", "unchecked"};
+static const struct {
+    const char *name, *footnote;
+} methods[] = {
+    [METHOD_EXACT] = {"exact", NULL},
+    [METHOD_ESTIMATE] = {"estimate", "the counters were multiplexed, so their counts are scaled"},
+    [METHOD_PARTIAL] = {"partial", "it leaves out the cgroup's work before its first sample"},
+    [METHOD_MEAN] = {"mean", "the time-weighted mean of the formula's samples, as the counters "
+                             "cannot give it"},
+    [METHOD_UNCHECKED] = {"unchecked", "a mean of samples that may be from version 1.0.0, which "
+                                       "scaled some formulas wrongly"}};
 
 struct choice {
     const struct invocation *invocation;
@@ -95,7 +104,7 @@ static void print_csv(struct pool *pool, const struct period *period)
         put_field(isnan(value->value) ? "" : pool_printf(pool, "%.15g", value->value));
         put_field(value->unit);
         put_field(isnan(value->count) ? "" : pool_printf(pool, "%.17g", value->count));
-        put_field(value->seconds > 0 ? methods[value->method] : "");
+        put_field(value->seconds > 0 ? methods[value->method].name : "");
         printf("%.6f,%.6f\n", value->seconds, share_of(period, value->seconds));
     }
 }
@@ -116,7 +125,7 @@ static void print_json(const struct period *period)
         json_put_real(object, "value", value->value);
         json_put_text(object, "unit", value->unit);
         json_put_real(object, "count", value->count);
-        json_put_text(object, "method", value->seconds > 0 ? methods[value->method] : NULL);
+        json_put_text(object, "method", value->seconds > 0 ? methods[value->method].name : NULL);
         json_put_real(object, "seconds", value->seconds);
         json_put_real(object, "measured", share_of(period, value->seconds));
     }
@@ -166,12 +175,10 @@ static void print_table(struct pool *pool, const struct period *period)
                         value->metric + strlen(ROOT "."), readable(pool, value->value), unit_width,
                         value->unit, isnan(value->count) ? "" : readable(pool, value->count),
                         percentage(pool, share_of(period, value->seconds)),
-                        value->seconds > 0 ? methods[value->method] : "", value->instance))));
-    if (has_method[METHOD_MEAN])
-        puts("\nmean: the time-weighted mean of the formula's samples, as the counters cannot give "
-             "it");
-    if (has_method[METHOD_UNCHECKED])
-        puts("\nunchecked: such a mean, from a release that may have scaled the formula wrongly");
+                        value->seconds > 0 ? methods[value->method].name : "", value->instance))));
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (has_method[i] && methods[i].footnote)
+            printf("\n%s: %s\n", methods[i].name, methods[i].footnote);
 }
 
 int command_summary(struct invocation *invocation)
@@ -193,10 +200,12 @@ int command_summary(struct invocation *invocation)
                  invocation->by ? "by " : "of the machine", invocation->by ?: "",
                  invocation->operands[i]);
     if (!period.values.count)
-        errx(EXIT_FAILURE,
-             "%s no counters or formulas %s%s; try another -b, such as instance or cgroup",
+        errx(EXIT_FAILURE, "%s no counters or formulas %s%s; %s",
              invocation->archive ? "the period has" : "the agent serves",
-             invocation->by ? "by " : "of the whole machine", invocation->by ?: "");
+             invocation->by ? "by " : "of the whole machine", invocation->by ?: "",
+             text_after(choice.subtrees ?: "", "by.")
+                 ? "add that unit to [agent] per"
+                 : "try another -b, such as instance or cgroup");
     if (invocation->json)
         print_json(&period);
     else if (invocation->csv)
@@ -205,7 +214,7 @@ int command_summary(struct invocation *invocation)
         print_table(pool, &period);
     list_each (value, &period.values) {
         has_value |= value->seconds > 0;
-        uses_counters |= value->seconds > 0 && value->method == METHOD_EXACT;
+        uses_counters |= value->seconds > 0 && value->method < METHOD_MEAN;
     }
     fflush(stdout);
     if (period.may_hide_pauses && uses_counters)

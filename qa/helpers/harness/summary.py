@@ -36,10 +36,14 @@ def summary(archive: Path | str, *words: Any, status: int = 0) -> Rows:
     return rows_of(run_summary("--json", "-a", archive, *words, status=status).stdout)
 
 
+def _whole_name(name: str) -> str:
+    return name if name.startswith("pmcd.") else f"perfevent.{name}"
+
+
 def _descriptor(name: str) -> tuple[int, int]:
-    if name.endswith("online_cpus"):
+    if name.endswith(("online_cpus", "pmlogger.archive")):
         return cpmapi.PM_TYPE_STRING, cpmapi.PM_SEM_INSTANT
-    if name.endswith((".value", ".fetches")):
+    if name.endswith((".value", ".fetches", ".reloads")):
         return cpmapi.PM_TYPE_64, cpmapi.PM_SEM_COUNTER
     is_counter = "bundle." in name and not name.endswith(".active")
     return cpmapi.PM_TYPE_DOUBLE, cpmapi.PM_SEM_COUNTER if is_counter else cpmapi.PM_SEM_INSTANT
@@ -62,7 +66,7 @@ def write_archive(path: Path, records: list[tuple[float, Record | None]],
                 log.pmiAddInstance(indoms[key], instance, number)
         pmid = log.pmiID(127, *divmod(item, 1024))
         kind, semantics = _descriptor(name)
-        log.pmiAddMetric(f"perfevent.{name}", pmid, kind, indoms[key], semantics,
+        log.pmiAddMetric(_whole_name(name), pmid, kind, indoms[key], semantics,
                          log.pmiUnits(0, 0, 0, 0, 0, 0))
         if helps and name in helps:
             log.pmiPutText(cpmapi.PM_TEXT_PMID, cpmapi.PM_TEXT_HELP, pmid, helps[name])
@@ -72,7 +76,7 @@ def write_archive(path: Path, records: list[tuple[float, Record | None]],
             continue
         for name, values in record.items():
             for instance, value in values.items():
-                log.pmiPutValue(f"perfevent.{name}", instance or "", str(value))
+                log.pmiPutValue(_whole_name(name), instance or "", str(value))
         log.pmiWrite(*divmod(round((START + second) * 1e6), 10**6))
     log.pmiEnd()
     return path

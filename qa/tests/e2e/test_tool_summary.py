@@ -117,6 +117,7 @@ def test_cgroups_that_come_and_go(start, tree, version):
     tree.make(*(f"idle{number}" for number in range(20)))
     stack = start(CONFIG + tree.config(events="page-faults", extra="metrics = per_switch, busy"))
     logger = log(stack, version=version)
+    assert set(stack.client.fetch("perfevent.status.event.expected_dutycycle").values()) == {1}
     name = 'a "b",c'
     tree.make(name)
     counter = "perfevent.cgroup.page_faults.value"
@@ -130,7 +131,7 @@ def test_cgroups_that_come_and_go(start, tree, version):
     counts = [values[tree.instance(name)] for values in logger.samples(counter)
               if tree.instance(name) in values]
     own = {metric: row for (metric, path), row in rows.items() if path == tree.instance(name)}
-    assert own["cgroup.page_faults.value"]["count"] == counts[-1] - counts[0] >= 5000
+    assert own["cgroup.page_faults.value"]["count"] == counts[-1] >= 5000
     assert own["cgroup.metric.per_switch"]["method"] == "exact"
     assert own["cgroup.metric.busy"]["method"] == "mean"
     assert rows["cgroup.metric.per_switch", tree.instance("idle0")]["value"] is None

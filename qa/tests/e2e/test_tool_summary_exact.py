@@ -80,6 +80,45 @@ def test_a_pause_that_only_the_counters_show(tmp_path):
     assert (row["value"], row["seconds"]) == (1, 20)
 
 
+@pytest.mark.parametrize("name, values", [
+    ("pmcd.pmlogger.archive", ["a", "a", "b", "b"]), ("status.reloads", [0, 1, 3, 3])])
+def test_a_break_without_a_mark(tmp_path, name, values):
+    records = [(second, record | {name: {None: value}}) for (second, record), value in
+               zip(one_cpu((0, 0), (20, 10), (900, 15), (920, 25)), values)]
+    row = summary(write_archive(tmp_path / "a", records))[IPC]
+    assert (row["value"], row["seconds"]) == (2, 20)
+
+
+def test_overlapping_archives_give_each_metric_once(tmp_path):
+    write_archive(tmp_path / "a", one_cpu((0, 0), (20, 10), (40, 20)))
+    write_archive(tmp_path / "b", [(second, record | {CLOCK: {"cpu0": second}}) for second, record
+                                   in one_cpu((0, 0), (20, 10), (40, 20), (60, 30))[1:]])
+    rows = summary(tmp_path, "-b", "instance")
+    assert rows["bundle.ipc.cycles", "cpu0"]["count"] == 30
+    assert rows[CLOCK, "cpu0"]["count"] == 20
+
+
+def test_a_job_that_worked_before_its_first_sample(tmp_path):
+    name = "cgroup.page_faults.value"
+    rows = summary(write_archive(tmp_path / "a", [
+        (0, {name: {"/old": 5}}), (10, {name: {"/old": 5, "/short": 9, "/long": 9, "/late": 0}}),
+        (20, {name: {"/old": 5, "/short": 9, "/long": 29, "/late": 30}})]), "-b", "cgroup")
+    assert {path: (row["value"], row["count"], row["method"]) for (_, path), row in rows.items()} == {
+        "/old": (0, 0, "exact"), "/short": (None, None, "partial"), "/long": (2, None, "partial"),
+        "/late": (3, 30, "exact")}
+
+
+def test_level_2_of_a_hybrid_cpu_has_no_total(tmp_path):
+    names = [f"bundle.topdown.total.{name}" for name in [
+        "slots", "frontend_bound", "level2_slots", "heavy_operations"]]
+    archive = write_archive(
+        tmp_path / "a", [(step, {name: {None: step * count} for name, count in
+                                 zip(names, [100, 20, 50, 15])}) for step in range(2)],
+        dict.fromkeys(names, "Counted as the bundle's variant hybrid does."))
+    assert {name: row["value"] for (name, _), row in summary(archive, "ratio").items()} == {
+        "ratio.topdown.total.frontend_bound": 0.2}
+
+
 def test_hotplug(tmp_path):
     records = [(10 * index, ipc({"cpu0": (index, 2e10 * index), "cpu1": (own, 2e10 * own)}))
                for index, own in enumerate([0, 1, 1.5, 1.5, 1.5, 2, 3])]
@@ -181,7 +220,8 @@ def test_refusals(tmp_path):
             (["-S", "1hour"], 1, "the logging runs from"), (["-T", "soon"], 2, "'soon'"),
             (["-S", "-1", "-T", "-2"], 2, "not after the start"),
             (["-T", "5"], 1, "nothing was measured"), (["-a", f"{archive},{other}"], 1, "one host"),
-            (["-a", tmp_path / "none"], 1, "cannot read"),
+            (["-a", tmp_path / "none"], 1, "cannot read"), (["-b", "socket"], 1, "[agent] per"),
+            (["-a", f"{archive},{tmp_path}/none"], 1, "cannot read"),
             (["-a", tmp_path / "empty"], 1, "holds no archive")]:
         assert message in run_summary("-a", archive, *words, status=status).stderr
 

@@ -4,7 +4,9 @@
 import pytest
 
 from harness.logger import Logger
-from harness.summary import summary
+from harness.metrics import states
+from harness.summary import rows_of, summary
+from harness.wait import wait_until
 from lab import hardware, rates
 
 CYCLES = "perfevent.bundle.ipc.total.cycles"
@@ -34,3 +36,16 @@ def test_a_period_in_which_a_cpu_was_offline(start):
     ghz, each = rows["ratio.ipc.total.ghz", None], rows["metric.total.each", None]
     assert (ghz["method"], each["method"]) == ("exact", "mean")
     assert ghz["value"] == pytest.approx(each["value"] / 1e9, rel=0.05)
+
+
+def test_multiplexed_values_are_estimates(start):
+    events = "".join(f"cpu/event={code},name=e{code}/\n" for code in range(1, 13))
+    stack = start(f"[agent]\nper = socket\n[dynamic]\ncs\n{events}[bundles]\nbranch\nos\n")
+    wait_until(lambda: "opening" not in states(stack.client).values(), "every group's first turn")
+    done = stack.run("pcp-perfevent", "summary", "--json", "-T", "3", "perfevent.hwcounters",
+                     "perfevent.bundle", "perfevent.ratio", "perfevent.by")
+    methods = {name: row["method"] for (name, _), row in rows_of(done.stdout).items()}
+    assert methods["hwcounters.cs.value"] == methods["bundle.os.total.page_faults"] == "exact"
+    for name in ["hwcounters.e1.value", "bundle.branch.total.misses", "ratio.branch.total.mpki",
+                 "by.socket.bundle.branch.misses", "by.socket.ratio.branch.mpki"]:
+        assert methods[name] == "estimate", name
