@@ -14,8 +14,8 @@ struct allowed_variant {
 struct bundle_use {
     struct origin origin;
     const struct bundle *bundle;
-    LIST(struct allowed_variant)
-    variants; /* if any are named, the machine's variant must be one of them */
+    /* If any are named, the machine's variant must be one of them. */
+    LIST(struct allowed_variant) variants;
     bool optional;
     uint32_t sections; /* a bit for each section of cgroups that asks for it */
 };
