@@ -95,7 +95,7 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
         for host in "vm", "idle", "paused":
             source = Scraped(prometheus, host=host, event="software_page_faults")
             shown = {title: source.series(title) for title in source.panels}
-            assert shown["Kernel: Page faults"]
+            assert bool(shown["Kernel: Page faults"]) == (host != "paused"), host
             assert not shown["Overview: Instructions per cycle"]
             assert not shown["CPUs: Instructions per cycle"]
 
