@@ -103,7 +103,8 @@ def test_a_job_that_worked_before_its_first_sample(tmp_path):
     rows = summary(write_archive(tmp_path / "a", [
         (0, {name: {"/old": 5}}), (10, {name: {"/old": 5, "/short": 9, "/long": 9, "/late": 0}}),
         (20, {name: {"/old": 5, "/short": 9, "/long": 29, "/late": 30}})]), "-b", "cgroup")
-    assert {path: (row["value"], row["count"], row["method"]) for (_, path), row in rows.items()} == {
+    found = {path: (row["value"], row["count"], row["method"]) for (_, path), row in rows.items()}
+    assert found == {
         "/old": (0, 0, "exact"), "/short": (None, None, "partial"), "/long": (2, None, "partial"),
         "/late": (3, 30, "exact")}
 
