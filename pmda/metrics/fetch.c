@@ -124,6 +124,12 @@ static inline bool number_of(const struct metric *metric, struct instance_value 
     }
 }
 
+/* A frozen total reads as a rate of 0, so a bundle has none. Stock's users expect theirs. */
+static bool is_frozen_in_a_pause(const struct metric *metric)
+{
+    return !metric->series->output || metric->series->output->kind != OUTPUT_BUNDLE;
+}
+
 /* It takes a copy, since to the compiler each store of a value might change the original. */
 static void fill_from_series(const struct metric *metric, struct metric_values values,
                              struct selection selection, bool paused)
@@ -131,6 +137,8 @@ static void fill_from_series(const struct metric *metric, struct metric_values v
     pmValue *first = value_set_values(values.set), *next = first;
     pmAtomValue number;
 
+    if (paused && !is_frozen_in_a_pause(metric))
+        values.count = 0;
     for (struct instance_value *value = values.at; values.count; values.count--, value++) {
         if (values.count > PREFETCH_DISTANCE)
             value_prefetch(value + PREFETCH_DISTANCE);
@@ -215,12 +223,6 @@ static inline void prefetch_metrics(const struct catalog *catalog, const uint32_
         value_prefetch(near->at);
 }
 
-/* A frozen total reads as a rate of 0, so a bundle has none. Stock's users expect theirs. */
-static bool is_frozen_in_a_pause(const struct metric *metric)
-{
-    return !metric->series->output || metric->series->output->kind != OUTPUT_BUNDLE;
-}
-
 /* Returns whether any of them shows the client the pauses so far. */
 static bool fill_metrics(struct agent *agent, size_t distinct)
 {
@@ -235,10 +237,7 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
 
         if (i + PREFETCH_FAR < distinct)
             prefetch_metrics(agent->catalog, &agent->reply.sorted[i]);
-        if (values->kind < VALUE_BUILTIN && paused && !is_frozen_in_a_pause(metric)) {
-            values->set->numval = 0;
-            values->set->valfmt = PM_VAL_INSITU;
-        } else if (values->kind < VALUE_BUILTIN) {
+        if (values->kind < VALUE_BUILTIN) {
             fill_from_series(metric, *values, selection_of(agent, index), paused);
         } else if (values->kind == VALUE_BUILTIN) {
             fill_builtin(agent, metric, values, selection_of(agent, index));
