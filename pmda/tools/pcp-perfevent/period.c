@@ -107,12 +107,11 @@ static void take_record(struct sums *sums, pmResult *record)
 static void read_archives(struct invocation *invocation, struct period *period, struct sums *sums)
 {
     archive_list archives = find_archives(invocation, period);
-    int64_t from = period->span.start;
 
     list_each (archive, &archives) {
         int context;
 
-        if (archive->span.end <= from || archive->span.start > period->span.end)
+        if (archive->span.end <= period->span.start || archive->span.start > period->span.end)
             continue;
         if ((context = client_open_archive(archive->name, &archive->span)) < 0)
             continue;
@@ -120,14 +119,14 @@ static void read_archives(struct invocation *invocation, struct period *period, 
         archive_seek(PM_MODE_BACK, archive->span.end);
         sums_begin_source(sums);
         period->may_hide_pauses |= !sums->samples.active && !sums->samples.interval;
-        archive_seek(PM_MODE_FORW, from - PCP_TIME_NANOSECONDS);
+        archive_seek(PM_MODE_FORW, period->span.start - PCP_TIME_NANOSECONDS);
         for (int64_t time = 0; time <= period->span.end;) {
             pmResult *record = archive_read();
 
             if (!record)
                 break;
             time = pcp_time_to_ns(record->timestamp);
-            if (time >= from && time <= period->span.end)
+            if (time >= period->span.start && time <= period->span.end)
                 take_record(sums, record);
             else
                 pmFreeResult(record);

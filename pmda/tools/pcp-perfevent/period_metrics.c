@@ -39,13 +39,13 @@ static bool replace_text(struct sums *sums, const char **kept, const char *text)
     return differs;
 }
 
-static const struct logged *watch_by_instance(struct sums *sums, const char *total)
+/* For a total, the name of the same metric by instance. Any other name stays as it is. */
+static const char *without_total(struct pool *pool, const char *name)
 {
-    const char *word = strstr(total, ".total.");
+    const char *word = strstr(name, ".total.");
 
-    return samples_watch(&sums->samples,
-                         pool_printf(&sums->samples.pool, "%.*s%s", (int)(word - total), total,
-                                     word + strlen(".total")));
+    return word ? pool_printf(pool, "%.*s%s", (int)(word - name), name, word + strlen(".total"))
+                : name;
 }
 
 /* False if a counter is missing. */
@@ -67,7 +67,7 @@ static bool bind_part(struct sums *sums, struct summed_metric *metric,
         if (!part.counters[i] || part.counters[i]->desc.sem != PM_SEM_COUNTER)
             return false;
         if (!metric->is_counter && strstr(name, ".total."))
-            part.by_cpu[i] = watch_by_instance(sums, name);
+            part.by_cpu[i] = samples_watch(samples, without_total(pool, name));
     }
     if (part.needs_cpus && (!text_after(metric->name, ROOT ".ratio.") ||
                             (part.counters[0]->desc.indom == PM_INDOM_NULL && !part.by_cpu[0])))
@@ -85,15 +85,16 @@ static bool bind_part(struct sums *sums, struct summed_metric *metric,
 /* perfevent.status.event has an instance for each output, and none for its sums. */
 static const char *output_name(struct pool *pool, const char *metric)
 {
-    const char *rest = metric + strlen(ROOT "."), *unit = text_after(rest, "by.");
-    char *name = pool_copy(pool, text_after(strchr(unit ?: "", '.') ?: "", ".")
-                                     ?: text_after(rest, "hwcounters.") ?: rest);
-    char *total = strstr(name, ".total."), *last = strrchr(name, '.');
+    const char *rest = metric + strlen(ROOT ".");
+    const char *after_unit = strchr(text_after(rest, "by.") ?: "", '.');
+    char *name, *last;
 
+    rest = after_unit ? after_unit + 1 : text_after(rest, "hwcounters.") ?: rest;
+    name = pool_copy(pool, rest);
+    last = strrchr(name, '.');
     if (last && strcmp(last, ".value") == 0)
         *last = '\0';
-    return total ? pool_printf(pool, "%.*s%s", (int)(total - name), name, total + strlen(".total"))
-                 : name;
+    return without_total(pool, name);
 }
 
 static void bind_parts(struct sums *sums, struct summed_metric *metric)
