@@ -34,6 +34,32 @@ scrape_configs:
       - action: drop
         source_labels: [__name__, cpu]
         regex: perfevent_metric_.+;.+
+      # A cgroup's labels come from its path. It inherits those of the cgroups above it.
+      - source_labels: [__name__, instname]
+        regex: perfevent_(?:status_)?cgroup_\w+;(.+)
+        target_label: cgroup
+      - source_labels: [cgroup]
+        regex: .*/([^/]+\.(?:service|scope|slice|socket|mount|swap))(?:/.*)?
+        target_label: unit
+      - source_labels: [cgroup]
+        regex: .*/job_([0-9]+)(?:/.*)?
+        target_label: job_id
+      - source_labels: [cgroup]
+        regex: .*[/-]pod([0-9a-f_-]{36}|[0-9a-f]{32})(?:[^0-9a-f_-].*)?
+        target_label: pod_uid
+      # The kubelet's systemd driver writes a UID with underscores.
+      - source_labels: [pod_uid]
+        regex: (.+)_(.+)_(.+)_(.+)_(.+)
+        replacement: $1-$2-$3-$4-$5
+        target_label: pod_uid
+      # The cgroup of a container's monitor has its id too, but none of its work.
+      - source_labels: [cgroup]
+        regex: (.*)/[^/]*conmon[^/]*(.*)|(.+)
+        replacement: $1$2$3
+        target_label: __tmp_path
+      - source_labels: [__tmp_path]
+        regex: .*[^0-9a-f]([0-9a-f]{64})(?:[^0-9a-f].*)?
+        target_label: container_id
       # These say nothing that instname and hostname do not.
       - action: labeldrop
-        regex: agent|device_type|domainname|groupid|indom_name|instid|machineid|userid
+        regex: __tmp_path|agent|device_type|domainname|groupid|indom_name|instid|machineid|userid

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/instances.h"
 
-#include "machine/cgroup_identity.h"
 #include "metrics/label.h"
 
 /* As everywhere in PCP, a name's first word is enough, unless another name is exactly that. */
@@ -54,40 +53,27 @@ void indom_label(const struct indom *indom, pmLabelSet **labels)
         pmdaAddLabels(labels, "{\"device_type\":\"cpu\",\"indom_name\":\"per cpu\"}");
 }
 
-static void label_cgroup(const char *path, pmLabelSet **labels)
-{
-    struct pool scratch = {0};
-    const struct cgroup_identity identity = cgroup_identify(&scratch, path);
-    const char *const pairs[][2] = {{"unit", identity.unit},
-                                    {"pod_uid", identity.pod_uid},
-                                    {"container_id", identity.container_id},
-                                    {"job_id", identity.job_id}};
-
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (pairs[i][1])
-            label_add_text(labels, pairs[i][0], pairs[i][1]);
-    pool_free(&scratch);
-}
+static const char *const label_names[INDOM_KINDS] = {[INDOM_CPUS] = "cpu",
+                                                     [INDOM_UNITS] = "unit",
+                                                     [INDOM_GROUPS] = "group",
+                                                     [INDOM_EVENTS] = "event"};
 
 static void label_instance(const struct indom *indom, const struct instance *instance,
                            pmLabelSet **labels)
 {
-    static const char *const names[INDOM_KINDS] = {[INDOM_UNITS] = "unit",
-                                                   [INDOM_CGROUPS] = "cgroup",
-                                                   [INDOM_GROUPS] = "group",
-                                                   [INDOM_EVENTS] = "event"};
-
     if (indom->kind == INDOM_CPUS)
         pmdaAddLabels(labels, "{\"cpu\":%d}", instance->cpu);
-    else if (names[indom->kind])
-        label_add_text(labels, names[indom->kind], instance->name);
-    if (indom->kind == INDOM_CGROUPS)
-        label_cgroup(instance->name, labels);
+    else
+        label_add_text(labels, label_names[indom->kind], instance->name);
 }
 
+/*
+ * Instances that come and go have no labels. From PCP 6.3.4 on, pmlogger writes the labels of all
+ * instances again whenever one changes, and every reader of the archive keeps them all in memory.
+ */
 int indom_label_instances(const struct indom *indom, pmLabelSet **labels)
 {
-    size_t count = indom->kind == INDOM_PROBLEMS ? 0 : indom->instances.count;
+    size_t count = label_names[indom->kind] ? indom->instances.count : 0;
 
     *labels = count ? memory_checked(calloc(count, sizeof(**labels))) : NULL;
     for (size_t i = 0; i < count; i++) {

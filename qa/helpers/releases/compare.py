@@ -19,8 +19,8 @@ _FREE_INSTANCES = ("perfevent.group.", "perfevent.status.config.")
 _GROWING_INSTANCES = "perfevent.status.event."
 # One of them that says why a bundle is refused. It goes once the bundle is served.
 _REFUSED_BUNDLE = r"bundle\.\w+"
-# What a cgroup's path says of it. The first release gave only the path.
-_PATH_LABELS = {"unit", "pod_uid", "container_id", "job_id"}
+# They repeated a cgroup's path, and now come from Prometheus's scrape config.
+_PATH_LABELS = {"cgroup", "unit", "pod_uid", "container_id", "job_id"}
 # A formula's place in the topdown tree, which a release may have had wrong.
 _TREE_LABELS = {"level", "parent"}
 # What was removed or corrected on purpose, as perfevent-changes(7) says: a name, and a property.

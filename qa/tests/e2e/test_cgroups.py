@@ -95,9 +95,7 @@ def test_odd_names_stay_intact(tree, start):
     names = ["a b", "a c", 'say "hi"', r"dev-disk\x2dby.mount", "it's", "100%s", "grüß", "[*]"]
     tree.make(*names)
     client = start(tree.config()).client
-    assert client.instance_labels(FAULTS) == {
-        tree.instance(name): {"cgroup": tree.instance(name)}
-        | ({"unit": name} if name.endswith(".mount") else {}) for name in names}
+    assert set(client.instances(FAULTS).values()) == set(map(tree.instance, names))
     desc = client.context.pmLookupDesc(client.context.pmLookupName(FAULTS)[0])
     for number, name in client.instances(FAULTS).items():
         assert client.context.pmLookupInDom(desc, name) == number
@@ -222,7 +220,6 @@ def test_each_section_has_its_own_events_and_formulas(tree, method, start):
     assert_faults(client, counted, PAGES)
     assert (set(after[FAULTS]), set(after[CLOCK])) == ({pod, both, job}, {pod, both})
     assert (after[pages], after[over]) == ({both: counted, job: 0}, {both: 1, job: 0})
-    assert client.instance_labels(pages)[job] == {"cgroup": job, "job_id": "7"}
 
 
 def test_a_finished_job_keeps_its_whole_count_for_a_while(tree, method, start):

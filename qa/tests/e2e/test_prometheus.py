@@ -131,6 +131,37 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
     assert "different value but same timestamp" not in prometheus.log_file.read_text()
 
 
+def test_the_scrape_config_takes_a_cgroups_labels_from_its_path(tree, start):
+    uid, static, one, two = "0f5e1d2c-3b4a-4958-8776-655443322110", "9" * 32, "1" * 64, "2" * 64
+    pod_slice = f"kubepods-burstable-pod{uid.replace('-', '_')}.slice"
+    expected = {
+        "plain": {},
+        "db.slice/postgresql@15-main.service/worker": {"unit": "postgresql@15-main.service"},
+        r"dev-disk\x2dby.mount": {"unit": r"dev-disk\x2dby.mount"},
+        f"kubepods.slice/{pod_slice}/cri-containerd-{one}.scope": {
+            "unit": f"cri-containerd-{one}.scope", "pod_uid": uid, "container_id": one},
+        f"kubepods/pod{uid}/{one}": {"pod_uid": uid, "container_id": one},
+        f"kubepods/pod{uid}/crio-conmon-{one}": {"pod_uid": uid},
+        f"kubepods/pod{static}": {"pod_uid": static},
+        f"libpod-{one}.scope/container": {"unit": f"libpod-{one}.scope", "container_id": one},
+        f"docker/{one}/docker/{two}": {"container_id": two},
+        f"docker/{one}/crio-conmon-{two}": {"container_id": one},
+        f"docker/{one}0": {},
+        "node1_slurmstepd.scope/job_42/step_0": {"unit": "node1_slurmstepd.scope", "job_id": "42"},
+        "slurm/job_7x": {}}
+    tree.make(*expected)
+    stack = start(tree.config("**", "software.page-faults"))
+    prometheus = Prometheus(Proxy(stack), {"node": stack.host}, {})
+    samples = wait_until(lambda: prometheus.query("perfevent_cgroup_software_page_faults_value"),
+                         "a scrape")
+    scraped = {sample.labels["instname"]: sample.labels for sample in samples}
+    for name, labels in expected.items():
+        path = tree.instance(name)
+        assert {key: value for key, value in scraped[path].items() if key not in (
+            "__name__", "job", "instance", "hostname", "instname")} == labels | {"cgroup": path}
+    assert not prometheus.query('{__name__!~"perfevent_(status_)?cgroup_.+", cgroup!=""}')
+
+
 def test_promtool_accepts_the_config_and_its_rules():
     report = run([prometheus_program("promtool"), "check", "config", "--lint-fatal", CONFIG]).stdout
     assert RULES.name in report and "FAILED" not in report
