@@ -13,16 +13,19 @@ from bench.cgroups import cgroups
 from bench.default_config import default
 from bench.disturbance import disturbance
 from bench.formulas import formulas
+from bench.jobs import jobs, new_cgroups
 from bench.report import Report
 from bench.scale import scale, slow
 from bench.summary import summary
+from bench.switches import switches
 from bench.tables import tables
 from harness.host import CPUS
 from harness.programs import BUILD, PCP
 
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
-    costs.start, tables, disturbance, cgroups, scale, slow, formulas, summary]}
+    costs.start, tables, disturbance, cgroups, switches, new_cgroups, jobs, scale, slow, formulas,
+    summary]}
 
 
 def main() -> None:

@@ -5,6 +5,7 @@
 
 BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client count_values floor pingpong spin)
 BENCH_AGENT := $(B)/qa/bench/simulated_agent
+BENCH_PERF := $(B)/qa/bench/peer/perf
 BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \
 	PYTHONPATH=qa/helpers:qa $(PYTHON) -m bench
 # The benchmark shares the tests' helpers, and measures the vendors' tables from Linux's source.
@@ -22,7 +23,10 @@ $(BENCH_AGENT): BENCH_WRAP := -Wl,--wrap=kernel_bpf_flush
 $(BENCH_TOOLS) $(BENCH_AGENT):
 	$(CC) $(CFLAGS) $(LDFLAGS) $(BENCH_WRAP) -o $@ $^ $(LDLIBS)
 
-bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT)
+$(BENCH_PERF): qa/helpers/oracle/build-perf $(LAB_LINUX)
+	$< $(LAB_LINUX) $(@D) bpf
+
+bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT) $(BENCH_PERF)
 
 bench:
 	@qa/install-packages $(BENCH_PACKAGES) qa/bench/packages
@@ -30,7 +34,7 @@ bench:
 	@$(BENCH_RUN) $(BENCH)
 
 bench-lab:
-	@qa/install-packages $(BENCH_PACKAGES) qa/helpers/lab/packages
+	@qa/install-packages $(BENCH_PACKAGES) qa/bench/packages qa/helpers/lab/packages
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
 	@for machine in sapphire-rapids skylake-sp; do \
 		qa/helpers/lab/guest.py --build $(B) --cpus 64 --machine $$machine \

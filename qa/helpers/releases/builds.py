@@ -51,10 +51,10 @@ class Build:
 CURRENT = Build(ROOT, BUILD)
 
 
-def build_release(commit: str) -> Build:
+def build_release(commit: str, optimisation: str = "-O0") -> Build:
     """Builds a commit unless that has been done, or skips the test if git does not have it."""
     # Not under BUILD, so that the sanitizer run finds the same build.
-    source = ROOT / "build/releases" / commit
+    source = ROOT / "build/releases" / f"{commit}{optimisation}"
     finished = source / "finished"
     source.parent.mkdir(parents=True, exist_ok=True)
     with open(source.with_suffix(".lock"), "w") as lock:
@@ -63,7 +63,7 @@ def build_release(commit: str) -> Build:
             _skip_without(commit)
             _unpack(commit, source)
             # An outer make passes its variables, such as B and SANITIZE, in the environment.
-            run(["make", "-C", source, f"-j{os.cpu_count()}", "CFLAGS=-O0"],
+            run(["make", "-C", source, f"-j{os.cpu_count()}", f"CFLAGS={optimisation}"],
                 env={"PATH": os.environ["PATH"]}, timeout=BUILD_SECONDS)
             finished.touch()
     return Build(source, source / "build")
