@@ -23,6 +23,7 @@ struct suspect {
     struct member_key member;
     uint64_t event;
     bool is_by_package;
+    bool is_watched;
 };
 
 static bool is_arm_last_level(const struct evsel *evsel)
@@ -45,6 +46,20 @@ static bool may_be_dead(const struct machine *machine, const struct event *event
     /* A guest cannot ask which events are filtered, so even a rare event's zero may be false. */
     return machine->topology.is_guest || evsel->encoding.type == PERF_TYPE_HARDWARE ||
            is_arm_last_level(evsel);
+}
+
+/*
+ * Whether it advances within a second even on an idle machine, since the agent and its client run
+ * on some CPU. A package can be idle, and the agent's work need not be on the CPUs that are chosen.
+ */
+static bool never_stops(const struct machine *machine, const struct event *event,
+                        const struct evsel *evsel)
+{
+    if (!pmu_has(evsel->pmu, PMU_CORE) || evsel->encoding.flags & (EXCLUDE_USER | EXCLUDE_KERNEL))
+        return false;
+    if (evsel->cpus->count < idset_size(&machine->topology.online))
+        return false;
+    return event->never_zero_in || evsel->encoding.type == PERF_TYPE_HARDWARE;
 }
 
 /*
@@ -79,12 +94,16 @@ static struct table find_suspects(const struct collector *collector, struct pool
         list_each (evsel, &(*event)->evsels) {
             const struct member *member = collector->plan->admissions[evsel->index].member;
             struct suspect *suspect;
+            const struct suspect *earlier;
 
             if (!member || !may_be_dead(&collector->machine, *event, evsel))
                 continue;
             suspect = pool_new(pool, struct suspect);
             *suspect = (struct suspect){first_copy_of(member->key), event_identity(*event, evsel),
                                         .is_by_package = evsel->pmu->has_cpumask};
+            earlier = table_get(&suspects, &suspect->member, sizeof(suspect->member));
+            suspect->is_watched =
+                (earlier && earlier->is_watched) || never_stops(&collector->machine, *event, evsel);
             table_put(pool, &suspects, &suspect->member, sizeof(suspect->member), suspect);
         }
     }
@@ -103,6 +122,21 @@ static struct evidence *evidence_for(struct collector *collector, const struct s
                             sizeof(struct evidence));
 }
 
+static void watch(struct monitor *monitor, struct counter *counter)
+{
+    struct watched_event *found = NULL;
+
+    list_each (event, &monitor->watched_events)
+        if ((*event)->evidence == counter->details->evidence)
+            found = *event;
+    if (!found) {
+        found = pool_new(&monitor->pool, struct watched_event);
+        found->evidence = counter->details->evidence;
+        list_add(&monitor->pool, &monitor->watched_events, found);
+    }
+    list_add(&monitor->pool, &found->counters, counter);
+}
+
 void dead_events_mark(struct collector *collector)
 {
     struct pool scratch = {0};
@@ -115,10 +149,14 @@ void dead_events_mark(struct collector *collector)
         const struct suspect *suspect = table_get(&suspects, &key, sizeof(key));
 
         counter->needs_evidence = suspect != NULL;
+        details->evidence = NULL;
         if (!suspect)
             continue;
         details->evidence = evidence_for(collector, suspect, (int)details->key.instance_cpu);
         counter_note_evidence(counter, counter->total);
+        /* A cgroup can run for long without a cache miss. */
+        if (suspect->is_watched && details->key.target_id == system_target.id)
+            watch(&collector->monitor, counter);
     }
     pool_free(&scratch);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Events that open but may never count, as when a hypervisor filters them. The zero of such a
- * counter is not served until its event has advanced somewhere; see struct evidence.
+ * counter is not served until its event has advanced somewhere, nor after it has stopped
+ * everywhere; see struct evidence.
  */
 #pragma once
 

@@ -13,7 +13,8 @@ struct health {
     enum event_state state;
     const struct counter *counter; /* the one that is worst off */
     double duty_cycle;             /* the least that is planned */
-    bool has_dead_event, serves_dead_events;
+    const struct counter *dead;    /* one whose event is dead, or NULL */
+    bool serves_dead_events;
 };
 
 const char *state_name(enum event_state state)
@@ -88,7 +89,8 @@ static void find_worst(const struct series *series, struct health *worst)
             enum event_state state = state_of(counter);
 
             if (severity[state] < severity[STATE_OPENING] && counter_may_be_dead(counter)) {
-                worst->has_dead_event |= state_while_at_zero(counter) == STATE_DEAD;
+                if (state_while_at_zero(counter) == STATE_DEAD)
+                    worst->dead = counter;
                 if (!worst->serves_dead_events)
                     state = state_while_at_zero(counter);
             }
@@ -189,12 +191,25 @@ static const char *why_never_advanced(const struct collector *collector)
     return "this machine seems not to measure it";
 }
 
+static bool has_stopped(const struct counter *counter)
+{
+    if (counter->state == TOTAL_UNMOVED)
+        return counter->total != 0;
+    return counter->details->evidence->has_stopped;
+}
+
 static void explain_death(const struct collector *collector, const struct counter *counter,
                           char *text, size_t size)
 {
     const struct pmu *pmu = collector->machine.pmus.at[counter->details->key.member.pmu];
 
-    if (counter->state == TOTAL_UNMOVED)
+    if (has_stopped(counter))
+        snprintf(
+            text, size,
+            "%.200s has stopped advancing, as after a migration to a stricter host or when "
+            "another program sets the counters' registers; it has values as soon as it goes on",
+            counter->details->name);
+    else if (counter->state == TOTAL_UNMOVED)
         snprintf(text, size,
                  "the kernel lists it, but on cpu%d it has never advanced, so this machine seems "
                  "not to measure it; nothing need be done",
@@ -228,7 +243,9 @@ void health_explain(const struct collector *collector, const struct series *seri
         explain_starvation(health.counter, text, size);
     else if (health.state == STATE_DEAD)
         explain_death(collector, health.counter, text, size);
-    else if (health.has_dead_event && health.serves_dead_events)
+    else if (health.dead && health.serves_dead_events && has_stopped(health.dead))
+        snprintf(text, size, "it has stopped advancing on every CPU, and its rate of 0 is false");
+    else if (health.dead && health.serves_dead_events)
         snprintf(text, size,
                  "it has never advanced; unless it is a rare event, %s, and its 0 is false",
                  why_never_advanced(collector));

@@ -18,7 +18,7 @@ enum total_state {
     TOTAL_CURRENT,   /* the only state in which it is served */
     TOTAL_STALLED,   /* the event has been enabled for too long without running */
     TOTAL_UNTRUSTED, /* the last reading was impossible, or had no baseline */
-    TOTAL_UNMOVED,   /* the event may not be measured at all, and has never advanced */
+    TOTAL_UNMOVED,   /* the event may not be measured at all, and does not advance */
     TOTAL_UNREAD,    /* its group could not be read or opened */
 };
 
@@ -35,17 +35,20 @@ struct rotation {
 
 /* An event that has run for this long without advancing is called dead. */
 #define DEAD_NS (100 * MILLISECOND)
+/* The same for one that has advanced before, if its kind advances with any work at all. */
+#define STOPPED_NS SECOND
 
 /* Shared by counters that are all dead or all alive, such as those of one event on each CPU. */
 struct evidence {
     bool has_advanced;
+    bool has_stopped; /* what it counted before no longer shows that it is alive */
 };
 
 /* What a fetch seldom needs of a counter. It lives in the pool of the plan that wants it. */
 struct counter_details {
     struct counter_key key;
     const char *name;
-    struct evidence *evidence; /* if the counter needs_evidence */
+    struct evidence *evidence; /* if its event may be dead */
     uint64_t sample_count;     /* counted since the missed time began, and not yet in the total */
     uint64_t sample_ns;        /* the running time that it took */
     uint64_t last_read_at;     /* in the group that it is leaving for another; else 0 */
@@ -74,12 +77,20 @@ static inline void counter_note_evidence(struct counter *counter, uint64_t count
 {
     if (!counter->needs_evidence)
         return;
-    if (count)
+    if (count && !counter->details->evidence->has_stopped)
         counter->details->evidence->has_advanced = true;
     counter->needs_evidence = !counter->details->evidence->has_advanced;
 }
 
-/* Whether its total of 0 may be false. One that has not run, as an idle cgroup's, is truly 0. */
+/* As counter_note_evidence(), for a count that is known to be recent. */
+static inline void counter_note_increase(struct counter *counter, uint64_t increase)
+{
+    if (counter->needs_evidence && increase)
+        counter->details->evidence->has_stopped = false;
+    counter_note_evidence(counter, increase);
+}
+
+/* Whether its standstill may be false. One that has not run, as an idle cgroup's, is truly 0. */
 static inline bool counter_may_be_dead(const struct counter *counter)
 {
     return counter->needs_evidence && counter->running_ns &&

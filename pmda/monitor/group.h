@@ -27,6 +27,7 @@ struct group_member {
     struct counter *counter; /* NULL once another group has taken it over */
     uint64_t count;          /* as last read */
     uint64_t backwards_ns;   /* for how long reads have been below that */
+    uint64_t still_ns;       /* for how long it has run since the last read that saw it advance */
     int fd;
     float last_rate; /* in counts per ns, on a hypervisor's PMU; see reading.c */
 };

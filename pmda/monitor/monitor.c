@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "monitor/reading.h"
+#include "monitor/stopped_events.h"
 
 static struct counter_key key_of(const struct member *member, int instance_cpu,
                                  const struct target *target)
@@ -212,6 +213,7 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     monitor->counters = monitor->retired = (counter_list){0};
     monitor->counters_by_key = monitor->worst_of_cpus = (struct table){0};
     monitor->groups = monitor->batch = (group_list){0};
+    monitor->watched_events = (watched_event_list){0};
     monitor->pending = (pending_open_list){0};
     monitor->next_pending = 0;
     monitor->plan_serial++;
@@ -378,6 +380,7 @@ void monitor_read(struct monitor *monitor, uint64_t deadline)
     if (reached < count)
         monitor->batch_start = (first + reached) % count;
     monitor->statistics.time_ns += now - began;
+    stopped_events_find(monitor, now);
     monitor_end_batch(monitor);
 }
 

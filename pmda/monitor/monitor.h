@@ -20,12 +20,21 @@ struct pending_open {
 
 typedef LIST(struct pending_open) pending_open_list;
 
+/* An event that cannot stand still on all CPUs at once, with its counters on them. */
+struct watched_event {
+    struct evidence *evidence;
+    counter_list counters;
+};
+
+typedef LIST(struct watched_event *) watched_event_list;
+
 struct monitor {
     struct pool pool; /* of the current plan */
     counter_list counters;
     counter_list retired; /* dropped by a plan, and kept until monitor_free_retired() */
     struct table counters_by_key;
     struct table worst_of_cpus; /* of each member and target; filled when a new plan needs it */
+    watched_event_list watched_events; /* the caller fills it for each plan */
     pending_open_list pending;
     size_t next_pending;
     group_list groups;

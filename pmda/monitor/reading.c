@@ -73,7 +73,7 @@ static inline bool take_increase(struct group *group, struct group_member *membe
         !check_increase(group, member, *increase, enabled_ns))
         return false;
     member->count = count;
-    counter_note_evidence(member->counter, *increase);
+    counter_note_increase(member->counter, *increase);
     return true;
 }
 
@@ -148,6 +148,14 @@ static void skip_interval(struct group *group, const struct reading *reading, si
     group->statistics->errors++;
 }
 
+/* Reading APERF or MPERF makes its CPU work, but an idle RAPL domain can truly stand still. */
+static bool is_unmoved(const struct pmu *pmu, const struct group_member *member)
+{
+    if (!member->counter->total && !member->counter->wraps)
+        return true;
+    return !pmu->has_cpumask && member->still_ns >= STOPPED_NS;
+}
+
 /* What the PMU's quirks call for after the counters have been updated. */
 static void check_members(struct group *group)
 {
@@ -162,7 +170,7 @@ static void check_members(struct group *group)
         if (!counter)
             continue;
         group->nearly_full |= pmu_has(pmu, PMU_SATURATES) && group->members[i].count >= NEARLY_FULL;
-        if (counter->total || counter->wraps || counter->state != TOTAL_CURRENT ||
+        if (!is_unmoved(pmu, &group->members[i]) || counter->state != TOTAL_CURRENT ||
             target_rules(group->target)->intermittent)
             continue;
         encoding = &counter->details->key.member.encoding;
@@ -222,9 +230,11 @@ static struct interval credit(struct group *group, const struct reading *reading
     for (size_t i = 0; i < count; i++) {
         struct group_member *member = &group->members[i];
 
-        if (take_increase(group, member, reading->words[READ_COUNTS + i], interval.enabled_ns,
-                          &increase))
-            counter_add(member->counter, increase, interval, &group->rotation);
+        if (!take_increase(group, member, reading->words[READ_COUNTS + i], interval.enabled_ns,
+                           &increase))
+            continue;
+        member->still_ns = increase ? 0 : member->still_ns + interval.running_ns;
+        counter_add(member->counter, increase, interval, &group->rotation);
     }
     return interval;
 }

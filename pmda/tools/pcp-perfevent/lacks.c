@@ -16,7 +16,7 @@ text_list lacks_lines(struct pool *pool, const char *lacks, const text_list *dea
         list_add(pool, &lines, strsep(&rest, "\n"));
     if (dead->count)
         list_add(pool, &lines,
-                 pool_printf(pool, "%zu without values, as an event opens but never advances: %s",
+                 pool_printf(pool, "%zu without values, as an event opens but does not advance: %s",
                              dead->count, text_join(pool, dead, ", ", NAMES_SHOWN)));
     return lines;
 }

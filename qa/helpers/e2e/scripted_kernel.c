@@ -24,6 +24,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -158,6 +159,19 @@ int ioctl(int fd, unsigned long request, ...)
     return is_event(fd) ? 0 : NEXT(ioctl)(fd, request, argument);
 }
 
+/*
+ * A time that stood still between two reads would mean that the CPU had gone offline. A count that
+ * stood still for a second would mean that the event had stopped, so a fixed count's time slows.
+ */
+static uint64_t time_of(struct event *leader, bool has_rounds, uint64_t rounds)
+{
+    uint64_t elapsed = now() - leader->opened_at;
+
+    if (has_rounds)
+        return rounds * 1000000000000 + ++leader->reads;
+    return getenv("SCRIPTED_STEADY") ? elapsed : MIN(elapsed, 900000000) + ++leader->reads;
+}
+
 /* The layout is that of PERF_FORMAT_GROUP with both times. */
 ssize_t read(int fd, void *buffer, size_t size)
 {
@@ -179,9 +193,7 @@ ssize_t read(int fd, void *buffer, size_t size)
                                   : 0;
     }
     words[0] = used - HEADER_WORDS;
-    /* A time that stood still between two reads would mean that the CPU had gone offline. */
-    words[1] = words[2] =
-        rounds ? passed * 1000000000000 + ++events[fd].reads : now() - events[fd].opened_at;
+    words[1] = words[2] = time_of(&events[fd], rounds, passed);
     for (size_t word = HEADER_WORDS; getenv("SCRIPTED_STEADY") && word < used; word++)
         words[word] *= words[1] / 1000;
     return (ssize_t)(used * sizeof *words);

@@ -28,7 +28,8 @@ struct open_event {
     struct open_event *next_leader; /* among the leaders that use counters on this CPU */
     size_t size;
     uint64_t *rates; /* of a leader's members, so that the benchmark's reads need not visit them */
-    bool enabled, broken;
+    uint64_t offset; /* makes the count go on from where it was when its rate changed */
+    bool enabled, broken, has_offsets;
     uint64_t enabled_ns, running_ns, updated_at;
     struct turns turns; /* no ticks while they are not known */
 };
@@ -335,6 +336,23 @@ static uint64_t count_at(uint64_t rate, uint64_t running)
     return running / MILLISECOND * rate + running % MILLISECOND * rate / MILLISECOND;
 }
 
+void simulated_change_rates(void)
+{
+    for (size_t fd = 0; fd < state.room; fd++) {
+        struct open_event *leader = state.events[fd], *member = leader;
+
+        if (!leader || leader->leader != leader)
+            continue;
+        update_times(leader);
+        leader->has_offsets = true;
+        for (uint64_t *rate = leader->rates; member; member = member->next_member, rate++) {
+            member->offset += count_at(*rate, leader->running_ns);
+            *rate = simulated_rate(&member->encoding, member->cpu);
+            member->offset -= count_at(*rate, leader->running_ns);
+        }
+    }
+}
+
 bool simulated_is_online(int cpu)
 {
     return !state.offline[cpu];
@@ -356,7 +374,7 @@ struct event_reading simulated_reading(int fd)
 
     update_times(leader);
     return (struct event_reading){
-        count_at(simulated_rate(&event->encoding, event->cpu), leader->running_ns),
+        event->offset + count_at(simulated_rate(&event->encoding, event->cpu), leader->running_ns),
         leader->enabled_ns, leader->running_ns};
 }
 
@@ -368,8 +386,8 @@ long kernel_read(int fd, uint64_t *words, size_t most)
     simulated.reads++;
     count_call(event->cpu, simulated.read_ns);
     if (event->leader != event) {
-        words[0] =
-            count_at(simulated_rate(&event->encoding, event->cpu), event->leader->running_ns);
+        words[0] = event->offset + count_at(simulated_rate(&event->encoding, event->cpu),
+                                            event->leader->running_ns);
         return 1;
     }
     if (simulated.read_error || most < READ_COUNTS + members)
@@ -384,8 +402,13 @@ long kernel_read(int fd, uint64_t *words, size_t most)
     words[READ_RUNNING] = event->running_ns;
     for (size_t i = 0; i < members; i++)
         words[READ_COUNTS + i] = count_at(event->rates[i], event->running_ns);
-    for (size_t i = 0; simulated.distort && i < members; i++, event = event->next_member)
-        words[READ_COUNTS + i] = simulated.distort(&event->encoding, words[READ_COUNTS + i]);
+    if (!simulated.distort && !event->has_offsets)
+        return (long)(READ_COUNTS + members);
+    for (size_t i = 0; i < members; i++, event = event->next_member) {
+        words[READ_COUNTS + i] += event->offset;
+        if (simulated.distort)
+            words[READ_COUNTS + i] = simulated.distort(&event->encoding, words[READ_COUNTS + i]);
+    }
     return (long)(READ_COUNTS + members);
 }
 

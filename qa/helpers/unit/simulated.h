@@ -50,6 +50,8 @@ extern struct simulated simulated;
 void simulated_reset(void);
 /* Counts per millisecond of running. */
 uint64_t simulated_rate(const struct encoding *encoding, int cpu);
+/* Applies a change of `stands_still` or `speed` to the events that are open. */
+void simulated_change_rates(void);
 /* As pinned users would, from the lowest counter up. */
 void simulated_pin(int cpu, unsigned counters);
 /* No cgroup runs on an idle CPU. Otherwise every cgroup does. */

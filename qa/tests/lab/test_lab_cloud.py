@@ -109,11 +109,25 @@ def test_a_filtered_event_is_no_zero_and_counts_once_it_is_allowed(start):
           ).assert_true_rates()
 
 
+def test_an_event_that_a_new_host_filters_has_no_value(start):
+    stack = start("[bundles]\nbranch\n")
+    names = "bundle.branch.misses", "bundle.branch.total.misses", "ratio.branch.total.mpki"
+    wait_until(lambda: all(fetch(stack, *names)), "the misses")
+    hardware.filter_events(rates.BRANCH_MISSES)
+    fetch(stack, *names)
+    hardware.pass_time(1.1)
+    assert not any(fetch(stack, *names))
+    assert "has stopped advancing" in reason(stack, "ratio.branch.mpki")
+    hardware.filter_events()
+    Meter(stack, {"perfevent.bundle.branch.misses": rates.core(rates.BRANCH_MISSES)}
+          ).assert_true_rates()
+
+
 def test_check_finds_that_even_cycles_and_instructions_are_dead(new_stack):
     hardware.filter_events(rates.CYCLES, rates.INSTRUCTIONS)
     stack = new_stack("[bundles]\nipc\n")
     report = stack.run("pcp-perfevent", "check", stack.config_file).stdout
-    assert "never advances: bundle.ipc.instructions, bundle.ipc.cycles" in machine_lines(report)
+    assert "does not advance: bundle.ipc.instructions, bundle.ipc.cycles" in machine_lines(report)
 
 
 @pytest.mark.parametrize("how", ["bpf", "events"])

@@ -103,6 +103,88 @@ TEST(an_idle_cpus_zeros_stay_zeros)
     assert_string_equal(fixture_state("bundle.branch.misses"), "counting");
 }
 
+static void fetch_after(uint64_t milliseconds)
+{
+    simulated_change_rates();
+    fixture_wait(milliseconds);
+    fixture_fetch();
+}
+
+TEST(an_event_that_stops_has_no_value_until_it_goes_on)
+{
+    double before;
+
+    start_with_dead(VM, UINT64_MAX, "[bundles]\nbranch\n[dynamic]\ncpu/event=0xc5,name=mine/\n");
+    before = fixture_value("bundle.branch.misses", "cpu3");
+    dead_code = BRANCH_MISSES;
+    fetch_after(1000);
+    assert_true(isnan(fixture_value("bundle.branch.misses", "cpu3")));
+    assert_true(isnan(fixture_value("bundle.branch.total.misses", NULL)));
+    assert_string_equal(fixture_state("bundle.branch.branches"), "counting");
+    assert_contains(reason_of("ratio.branch.mpki"), "has stopped advancing");
+    assert_true(is_served("mine"));
+    assert_contains(reason_of("mine"), "rate of 0 is false");
+
+    fixture_reload("[bundles]\nipc\nbranch\n");
+    fetch_after(10);
+    assert_string_equal(fixture_state("bundle.branch.misses"), "dead");
+    dead_code = UINT64_MAX;
+    fetch_after(10);
+    assert_true(fixture_value("bundle.branch.misses", "cpu3") > before);
+}
+
+TEST(neither_idle_cpus_nor_a_short_standstill_make_an_event_dead)
+{
+    start_with_dead(VM, UINT64_MAX, "[bundles]\nbranch\n");
+    dead_code = BRANCH_MISSES;
+    for (int step = 0; step < 9; step++) {
+        fetch_after(100);
+        assert_true(is_served("bundle.branch.misses"));
+    }
+    simulated.stands_still = is_idle_but_for_cpu5;
+    fetch_after(60000);
+    assert_near(fixture_rate("bundle.branch.misses", "cpu0"), 0, 0);
+
+    /* A client that asks for an idle CPU alone learns nothing of the others. */
+    for (int step = 0; step < 3; step++) {
+        fixture_wait(2000);
+        monitor_want(&fixture.collector->monitor,
+                     fixture_series("bundle.branch.misses")->values.at->terms->counter->group);
+        collector_read(fixture.collector);
+        assert_true(is_served("bundle.branch.misses"));
+    }
+}
+
+TEST(what_can_truly_stand_still_keeps_its_rate_of_zero)
+{
+    start_with_dead(VM, UINT64_MAX, "[agent]\ncpus = 3\n[bundles]\nbranch\n");
+    dead_code = BRANCH_MISSES;
+    fetch_after(5000);
+    assert_string_equal(fixture_state("bundle.branch.misses"), "counting");
+
+    start_with_dead(VM, UINT64_MAX, "[metrics]\nrare = rb1 / cycles\n");
+    dead_code = 0xb1;
+    fetch_after(5000);
+    assert_string_equal(fixture_state("metric.rare"), "counting");
+}
+
+static bool is_any(const struct encoding *encoding, int cpu)
+{
+    (void)encoding;
+    return cpu >= 0;
+}
+
+TEST(aperf_cannot_stand_still_though_memory_and_energy_can)
+{
+    start_with_dead("sapphire-rapids", UINT64_MAX, "[bundles]\nfrequency\nmemory\npower\n");
+    simulated.stands_still = is_any;
+    fetch_after(5000);
+    assert_true(isnan(fixture_value("bundle.frequency.actual_cycles", "cpu0")));
+    assert_contains(reason_of("ratio.frequency.ghz"), "has stopped advancing");
+    assert_near(fixture_rate("bundle.memory.total.read", NULL), 0, 0);
+    assert_near(fixture_rate("bundle.power.package", "socket0"), 0, 0);
+}
+
 TEST(on_bare_metal_only_an_event_that_cannot_stay_at_zero_is_dead)
 {
     start_with_dead("sapphire-rapids", 0xb1, "[metrics]\nrare = rb1 / cycles\n");
@@ -260,6 +342,10 @@ int main(void)
         FIXTURE_TEST(a_dead_event_never_has_a_value_and_then_has_a_reason),
         FIXTURE_TEST(stocks_metrics_keep_the_zeros_of_a_counter_that_a_bundle_shares),
         FIXTURE_TEST(an_idle_cpus_zeros_stay_zeros),
+        FIXTURE_TEST(an_event_that_stops_has_no_value_until_it_goes_on),
+        FIXTURE_TEST(neither_idle_cpus_nor_a_short_standstill_make_an_event_dead),
+        FIXTURE_TEST(what_can_truly_stand_still_keeps_its_rate_of_zero),
+        FIXTURE_TEST(aperf_cannot_stand_still_though_memory_and_energy_can),
         FIXTURE_TEST(on_bare_metal_only_an_event_that_cannot_stay_at_zero_is_dead),
         FIXTURE_TEST(an_empty_memory_channel_is_zero_and_a_package_that_never_moves_is_dead),
         FIXTURE_TEST(the_default_line_counts_topdown_in_a_vm_only_where_nothing_takes_turns),
