@@ -3,6 +3,8 @@
 
 #include <malloc.h>
 
+#include "metrics/reply_timer.h"
+
 void agent_sync(struct agent *agent)
 {
     struct catalog *old = agent->catalog;
@@ -31,12 +33,21 @@ void agent_sync(struct agent *agent)
     malloc_trim(0);
 }
 
-int agent_reload(struct agent *agent)
+int agent_read_config(struct agent *agent)
 {
     int error = collector_reload(agent->collector);
 
     agent_sync(agent);
     return error;
+}
+
+void agent_reload(struct agent *agent)
+{
+    struct reply_timer timer;
+
+    reply_timer_start_between(&timer, agent->dispatch);
+    agent_read_config(agent);
+    reply_timer_stop(&timer);
 }
 
 void agent_pause(struct agent *agent, bool paused)

@@ -63,7 +63,10 @@ struct agent {
 void agent_attach(struct agent *agent, pmdaInterface *dispatch);
 /* Brings the catalog up to date with the collector. Call it before serving any request. */
 void agent_sync(struct agent *agent);
-int agent_reload(struct agent *agent);
+/* It may take longer than pmcd waits, so the caller must have started a reply_timer. */
+int agent_read_config(struct agent *agent);
+/* The same between two requests, with a timer of its own. */
+void agent_reload(struct agent *agent);
 void agent_pause(struct agent *agent, bool paused);
 void agent_free(struct agent *agent);
 

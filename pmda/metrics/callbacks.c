@@ -158,7 +158,7 @@ static int reload_in_time(struct agent *agent)
     int error;
 
     reply_timer_start(&timer, agent->dispatch);
-    error = agent_reload(agent);
+    error = agent_read_config(agent);
     if (!reply_timer_stop(&timer))
         return error;
     agent->late_reload_error = error;

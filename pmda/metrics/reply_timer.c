@@ -5,29 +5,57 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "metrics/busy.h"
+
 /* The request may have waited for a step of other work before it was read. */
 enum {
     ANSWER_AFTER_MS = 3000
 };
 
+/* False if the timer was stopped first. */
+static bool wait_until_late(const struct reply_timer *timer)
+{
+    struct pollfd stop = {.fd = timer->stop_fd, .events = POLLIN};
+
+    return poll(&stop, 1, ANSWER_AFTER_MS) == 0;
+}
+
 static void *answer_when_late(void *state)
 {
     struct reply_timer *timer = state;
-    struct pollfd stop = {.fd = timer->stop_fd, .events = POLLIN};
 
-    timer->has_answered = poll(&stop, 1, ANSWER_AFTER_MS) == 0;
+    timer->has_answered = wait_until_late(timer);
     if (timer->has_answered)
         pmdaSendError(timer->dispatch, PM_ERR_PMDANOTREADY);
     return NULL;
 }
 
-void reply_timer_start(struct reply_timer *timer, pmdaInterface *dispatch)
+static void *serve_when_late(void *state)
+{
+    struct reply_timer *timer = state;
+
+    if (wait_until_late(timer))
+        busy_serve(timer->dispatch, timer->stop_fd);
+    return NULL;
+}
+
+static void start(struct reply_timer *timer, pmdaInterface *dispatch, void *(*run)(void *))
 {
     *timer = (struct reply_timer){.dispatch = dispatch, .stop_fd = eventfd(0, EFD_CLOEXEC)};
-    if (timer->stop_fd >= 0 && pthread_create(&timer->thread, NULL, answer_when_late, timer) != 0) {
+    if (timer->stop_fd >= 0 && pthread_create(&timer->thread, NULL, run, timer) != 0) {
         close(timer->stop_fd);
         timer->stop_fd = -1;
     }
+}
+
+void reply_timer_start(struct reply_timer *timer, pmdaInterface *dispatch)
+{
+    start(timer, dispatch, answer_when_late);
+}
+
+void reply_timer_start_between(struct reply_timer *timer, pmdaInterface *dispatch)
+{
+    start(timer, dispatch, serve_when_late);
 }
 
 bool reply_timer_stop(struct reply_timer *timer)
@@ -37,5 +65,6 @@ bool reply_timer_stop(struct reply_timer *timer)
     eventfd_write(timer->stop_fd, 1);
     pthread_join(timer->thread, NULL);
     close(timer->stop_fd);
+    busy_catch_up(timer->dispatch);
     return timer->has_answered;
 }

@@ -19,5 +19,7 @@ struct reply_timer {
 
 /* Call it while serving a request, and send pmcd nothing until the timer is stopped. */
 void reply_timer_start(struct reply_timer *timer, pmdaInterface *dispatch);
-/* True if it has answered. pmcd then sends no requests until it gets PM_ERR_PMDAREADY. */
+/* For work between two requests. Those that come when it is late get "Try again". */
+void reply_timer_start_between(struct reply_timer *timer, pmdaInterface *dispatch);
+/* True if it has said "not ready". pmcd then sends no requests until it gets PM_ERR_PMDAREADY. */
 bool reply_timer_stop(struct reply_timer *timer);

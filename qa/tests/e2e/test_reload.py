@@ -10,7 +10,7 @@ import pytest
 
 from harness import metrics
 from harness.client import Client, PcpError
-from harness.host import CPU_NAMES, open_counters, open_files, process_status
+from harness.host import CPU_NAMES, CPUS, open_counters, open_files, process_status
 from harness.logger import Logger
 from harness.metrics import ACTIVE, STATUS, value, wait_for_rise
 from harness.wait import DEADLINE_SECONDS, wait_until
@@ -122,6 +122,30 @@ def test_a_reload_that_outlasts_pmcds_patience_keeps_the_agent(new_stack, readab
     assert ("software.task_clock" in metrics.events(stack.client)) == readable
     assert stack.agent_pid == pid
     assert min(stack.client.fetch(CLOCK).values()) > 6e9
+
+
+@pytest.mark.once
+def test_a_slow_reload_by_sighup_keeps_the_agent_and_knows_who_came_meanwhile(new_stack):
+    stack = slow_to_reload(new_stack, 6)
+    pid, early = stack.agent_pid, stack.client.context
+    early.pmDelProfile(desc := early.pmLookupDescs(clock := early.pmLookupName(CLOCK))[0], None)
+    early.pmAddProfile(desc, [CPUS[-1]])
+    stack.write_config(NEW)
+    stack.signal_agent(signal.SIGHUP)
+    assert "busy with a slow reload" in stack.run("pcp-perfevent", "status", check=False).stderr
+    late = stack.new_client()
+
+    def values_for_the_early_client():
+        result = early.pmFetch(clock)
+        count = result.contents.get_numval(0)
+        early.pmFreeResult(result)
+        return max(count, 0)
+
+    # pmcd sent its profile during the reload, and does not send it again.
+    assert wait_until(values_for_the_early_client, "the reload") == 1
+    assert "software.task_clock" in metrics.events(late)
+    assert stack.agent_pid == pid and min(late.fetch(CLOCK).values()) > 6e9
+    late.store(RELOAD, 0)   # only root may
 
 
 @pytest.mark.once
