@@ -52,9 +52,21 @@ static struct result fail(struct compiler *compiler, const char *error)
     return constant(NAN);
 }
 
+static struct result fail_for_size(struct compiler *compiler)
+{
+    return fail(compiler, pool_printf(pool_of(compiler),
+                                      "with the formulas that it names it has more than %d "
+                                      "parts; simplify it",
+                                      STEPS_MAX));
+}
+
 static int add_step(struct compiler *compiler, struct step step)
 {
-    return (int)steps_add(&compiler->steps, step);
+    uint32_t index = steps_add(&compiler->steps, step);
+
+    if (index >= STEPS_MAX)
+        fail_for_size(compiler);
+    return (int)index;
 }
 
 static uint32_t step_of(struct compiler *compiler, struct result result)
@@ -462,11 +474,8 @@ static struct result compile(struct compiler *compiler, const struct expr *expr)
 
     if (compiler->error)
         return constant(NAN);
-    if (++compiler->parts > PARTS_MAX || compiler->steps.list.count > STEPS_MAX)
-        return fail(compiler, pool_printf(pool_of(compiler),
-                                          "with the formulas that it names it has more than %d "
-                                          "parts; simplify it",
-                                          STEPS_MAX));
+    if (++compiler->parts > PARTS_MAX)
+        return fail_for_size(compiler);
     switch (expr->op) {
     case EXPR_NUMBER:
         return constant(expr->number);

@@ -58,6 +58,27 @@ TEST(long_sums_that_name_each_other_do_not_overflow_the_stack)
                     "names it is more than 4096 operators deep");
 }
 
+/* It has twice as many parts as terms, and one more. */
+static const char *sum_of_numbers(const char *event, int first, int terms)
+{
+    char *sum = pool_alloc(&fixture.pool, (size_t)terms + 2, 8), *end = stpcpy(sum, event);
+
+    for (int i = 0; i < terms; i++)
+        end += sprintf(end, "+%d", first + i);
+    return sum;
+}
+
+TEST(formulas_that_name_each_other_may_reach_the_limit_and_not_pass_it)
+{
+    const int terms = STEPS_MAX / 4 - 1;
+
+    start("zen4", pool_printf(&fixture.pool, "a = %s\nb = %s\nfull = -(a * b)\nover = -full\n",
+                              sum_of_numbers("cycles", 1, terms),
+                              sum_of_numbers("instructions", terms + 1, terms)));
+    assert_int_equal(program_of("metric.full")->steps.count, STEPS_MAX);
+    assert_contains(fixture_problems(), "over: with the formulas that it names it has more than");
+}
+
 TEST(a_constant_has_the_instances_that_its_metric_has_otherwise)
 {
     start("neoverse", "shared = cycles if #smt_on else 0\n"
@@ -92,6 +113,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_side_that_cannot_matter_may_name_an_absent_event),
         FIXTURE_TEST(long_sums_that_name_each_other_do_not_overflow_the_stack),
+        FIXTURE_TEST(formulas_that_name_each_other_may_reach_the_limit_and_not_pass_it),
         FIXTURE_TEST(a_constant_has_the_instances_that_its_metric_has_otherwise),
         FIXTURE_TEST(what_is_no_count_is_refused_for_what_it_is),
         FIXTURE_TEST(two_spellings_of_an_event_are_served_as_one),
