@@ -48,12 +48,16 @@ int command_compare(struct invocation *invocation)
     const struct collector_status status = collector_status(collector);
     struct comparison comparison = {.pool = &invocation->pool, .collector = collector};
     const unsigned *outcomes = comparison.outcomes;
+    const char *cpuid = collector_machine(collector)->tables.chosen_cpuid;
 
     if (status.mode == COLLECTOR_DRY_RUN)
         errx(EXIT_FAILURE, "counting needs privilege; run this as root");
     if (status.mode == COLLECTOR_PAUSED)
         errx(EXIT_FAILURE, "perfalloc holds the counters; try again when it has ended");
     signal(SIGPIPE, SIG_IGN);
+    /* perf must choose the same tables. */
+    if (cpuid)
+        setenv("PERF_CPUID", cpuid, 1);
     printf("Config: %s, on %s\n%-40s %16s %16s\n", status.config_path,
            collector_machine(collector)->topology.model, "event or metric", "ours", "perf");
     compare_events(&comparison);

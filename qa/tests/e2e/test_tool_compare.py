@@ -22,7 +22,7 @@ METRIC_PERF = r"""#!/bin/bash
 [ "$1" = list ] && exec echo "$KNOWN"
 [ "$2" = -h ] && exec echo --metric-no-threshold
 [ "$2" = -vv ] && exec echo "$DEFAULTS"
-echo "$*" >>runs
+echo "$* $PERF_CPUID" >>runs
 [[ $* == *tma_lcp* ]] && exit 1
 eval "fds=\${$#}"; fds=${fds#fd:}
 answers=$ANSWERS; [[ $* =~ cputype=([a-z]+) ]] && answers+=.${BASH_REMATCH[1]}
@@ -140,6 +140,14 @@ def test_perf_is_made_to_treat_guests_as_we_do(new_stack, defaults, guests, name
         new_stack, "sapphire-rapids", RATES, "cpi", {"": f" 1 a # 0.7 per_instr  {name}\n"},
         unknown=f"\n[agent]\nguests = {guests}", defaults=defaults)
     assert said == {"cpi": "agree"} and f" -M {name} " in runs[0]
+
+
+@needs_tables
+def test_perf_gets_the_cpuid_that_the_config_chose(new_stack):
+    said, runs = compare_metrics(
+        new_stack, "sapphire-rapids", RATES, "cpi", {"": " 1 a # 0.7 per_instr  cpi\n"},
+        unknown="\n[agent]\ncpuid = GenuineIntel-6-CF-2")
+    assert said == {"cpi": "agree"} and runs[0].endswith(" GenuineIntel-6-CF-2")
 
 
 @needs_tables
