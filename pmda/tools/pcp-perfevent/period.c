@@ -4,6 +4,8 @@
 
 #include <dirent.h>
 #include <err.h>
+#include <errno.h>
+#include <signal.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
@@ -136,12 +138,41 @@ static void read_archives(struct invocation *invocation, struct period *period, 
     }
 }
 
+/* Holds Ctrl-C back for sleep_until(), unless it is ignored, as it is by a background job. */
+static sigset_t hold_interrupt(void)
+{
+    struct sigaction action;
+    sigset_t held;
+
+    sigemptyset(&held);
+    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+        sigaddset(&held, SIGINT);
+    sigprocmask(SIG_BLOCK, &held, NULL);
+    return held;
+}
+
+/* False if one of the signals came first. */
+static bool sleep_until(uint64_t when, const sigset_t *signals)
+{
+    for (;;) {
+        const uint64_t now = clock_now();
+        const struct timespec rest = clock_timespec(when - MIN(when, now));
+
+        if (sigtimedwait(signals, NULL, &rest) > 0)
+            return false;
+        if (errno != EINTR)
+            return true;
+    }
+}
+
 static void read_live(struct invocation *invocation, struct period *period, struct sums *sums)
 {
     int context = client_require_agent(invocation);
     int64_t step = invocation->interval ?: (int64_t)SECOND, now = time(NULL) * (int64_t)SECOND;
     int64_t end = client_window(invocation, (struct time_span){now, INT32_MAX * SECOND}).end;
     int64_t length = invocation->pcp->finish_optarg ? end - now : step;
+    bool goes_on = true;
+    sigset_t interrupt;
     uint64_t began;
 
     /* A time such as -1min counts back from the end, and a live source has none. */
@@ -149,12 +180,13 @@ static void read_live(struct invocation *invocation, struct period *period, stru
         errx(EXIT_USAGE, ENDS_TOO_SOON);
     period->host = client_host(&invocation->pool);
     sums_begin_source(sums);
+    interrupt = hold_interrupt();
     began = clock_now();
-    for (int64_t due = 0; due < length + step; due += step) {
+    for (int64_t due = 0; goes_on && due < length + step; due += step) {
         pmResult *result;
         int changes;
 
-        clock_sleep_until(began + (uint64_t)MIN(due, length));
+        goes_on = sleep_until(began + (uint64_t)MIN(due, length), &interrupt);
         changes = pmFetch((int)sums->samples.pmids.count, sums->samples.pmids.at, &result);
         if (changes < 0)
             errx(EXIT_FAILURE, "cannot fetch from %s (%s); see that pmcd still runs", period->host,
@@ -168,6 +200,7 @@ static void read_live(struct invocation *invocation, struct period *period, stru
         }
         take_record(sums, result);
     }
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
     sums_add_sampling(sums);
     pmDestroyContext(context);
 }

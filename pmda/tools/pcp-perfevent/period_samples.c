@@ -54,7 +54,7 @@ void samples_mark(struct samples *samples)
     pool_free(&samples->id_pool);
     samples->slots_by_id = (struct table){0};
     samples->id_cache = pool_alloc(&samples->id_pool, ID_CACHE_SIZE, sizeof(*samples->id_cache));
-    samples->measured_since = ++samples->sampling;
+    samples->measured_since = samples->marked_at = ++samples->sampling;
 }
 
 void samples_begin_source(struct samples *samples, const text_list *names)
@@ -233,6 +233,7 @@ void samples_take(struct samples *samples, const pmResult *record)
 bool samples_find_pause(struct samples *samples)
 {
     const struct logged *active = samples->active, *counter = samples->never_still;
+    bool stood_still;
 
     /* The agent serves 0 during a pause, and once more after it. */
     if (active && active->sampling == samples->sampling && active->slots.count &&
@@ -240,8 +241,10 @@ bool samples_find_pause(struct samples *samples)
         break_interval(samples);
     if (!counter || counter->sampling != samples->sampling)
         return false;
+    /* A restarted agent's count can happen to equal the last of the agent before. */
+    stood_still = counter->sum == 0 && counter->earlier_sampling >= samples->marked_at;
     /* In a pause a counter stands still, or has no value if it is a bundle's. */
-    if (counter->sum == 0 || (counter->values.count && !counter->slots.count))
+    if (stood_still || (counter->values.count && !counter->slots.count))
         samples->measured_since = samples->sampling + 1;
-    return counter->sum == 0;
+    return stood_still;
 }

@@ -47,6 +47,7 @@ struct samples {
     struct table slots_by_name;
     unsigned sampling;       /* that is being read */
     unsigned measured_since; /* the first sampling at which an unbroken interval can begin */
+    unsigned marked_at;      /* the first sampling after the last mark */
     int64_t sampling_time;   /* of its first record; 0 while it has none */
 
     /* These last as long as the context. */

@@ -72,7 +72,8 @@ def test_a_restart_is_left_out_though_the_counts_pass_their_old_values(start):
     steps = sorted(later - earlier for earlier, later in zip(totals, totals[1:]))
     assert steps[0] >= 0 and steps[-1] > 50_000
     row = summary(logger.archive)["bundle.os.total.page_faults", None]
-    assert row["count"] == sum(steps[:-1]) and row["measured"] < 1
+    assert row["count"] == sum(steps[:-1]) and row["measured"] < 1, stack.run(
+        "pmdumplog", logger.archive).stdout
 
 
 @pytest.mark.parametrize("logged", [["perfevent"], ["perfevent.bundle", "perfevent.formula.event"]],
@@ -159,14 +160,28 @@ def test_live(start):
     assert stack.run("pcp-perfevent", "summary", "-T", "-5", check=False).returncode == 2
 
 
-def test_live_across_a_restart(start):
-    stack = start(CONFIG)
+def start_live(stack, length):
+    """Returns the command once it has taken some samples."""
     before = stack.client.value("perfevent.status.fetches")
     command = stack.spawn(["pcp-perfevent", "summary", "--json", "-h", stack.host, "-t", "0.05",
-                           "-T", "2", "cpus"], stdout=subprocess.PIPE)
+                           "-T", length, "cpus"], stdout=subprocess.PIPE)
     polls = iter(range(10**9))
     wait_until(lambda: stack.client.value("perfevent.status.fetches") - next(polls) > before + 5,
                "its first samples")
+    return command
+
+
+def test_an_interrupt_ends_the_period(start):
+    command = start_live(start(CONFIG), "1hour")
+    command.send_signal(signal.SIGINT)
+    cpus = rows_of(command.communicate()[0])["metric.total.cpus", None]
+    assert (command.returncode, cpus["measured"]) == (0, pytest.approx(1))
+    assert cpus["value"] == pytest.approx(len(CPUS), rel=CLOSE)
+
+
+def test_live_across_a_restart(start):
+    stack = start(CONFIG)
+    command = start_live(stack, "2")
     stack.restart_agent()
     cpus = rows_of(command.communicate()[0])["metric.total.cpus", None]
     assert cpus["measured"] < 1 and cpus["value"] == pytest.approx(len(CPUS), rel=CLOSE)

@@ -80,6 +80,14 @@ def test_a_pause_that_only_the_counters_show(tmp_path):
     assert (row["value"], row["seconds"]) == (1, 20)
 
 
+def test_a_count_that_is_the_same_after_a_restart_is_no_pause(tmp_path):
+    counts = [0, 10, 20, MARK, 20, 30, 40]
+    archive = write_archive(tmp_path / "a", [
+        (10 * index, MARK if count is MARK else {CLOCK: {"cpu0": count}})
+        for index, count in enumerate(counts)])
+    assert summary(archive, "-b", "instance")[CLOCK, "cpu0"]["count"] == 40
+
+
 @pytest.mark.parametrize("name, values", [
     ("pmcd.pmlogger.archive", ["a", "a", "b", "b"]), ("status.reloads", [0, 1, 3, 3])])
 def test_a_break_without_a_mark(tmp_path, name, values):
