@@ -3,6 +3,7 @@
 
 import json
 import math
+import signal
 import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection
@@ -17,6 +18,8 @@ from harness.wait import DEADLINE_SECONDS, wait_until
 
 CONFIG = ROOT / "config/prometheus/prometheus.yml"
 RULES = ROOT / "config/prometheus/perfevent-rules.yml"
+# Of a scrape, in seconds, however long its interval.
+LONGEST_TIMEOUT = 10
 
 
 class Sample(NamedTuple):
@@ -53,23 +56,17 @@ class Prometheus:
                  constants: dict[str, dict[str, str]]) -> None:
         stack = proxy.stack
         self.port = free_port()
-        home = stack.root / f"prometheus-{self.port}"
+        self._home = home = stack.root / f"prometheus-{self.port}"
         home.mkdir()
         self.log_file = stack.root / f"log/{home.name}.log"
-        # A scrape must end within its interval, so a busy machine gets a longer one.
-        interval = math.ceil(2 * max(_scrape_seconds(proxy, each) for each in hostspecs.values()))
-        self.rate_window = f"{2500 * interval}ms"
         # JSON is YAML too.
-        targets = "\n      - ".join(json.dumps({
+        self._targets = "\n      - ".join(json.dumps({
             "targets": [f"127.0.0.1:{proxy.port}"],
             "labels": {"instance": name, "__param_hostspec": hostspec}})
             for name, hostspec in hostspecs.items())
-        (home / CONFIG.name).write_text(_replaced(CONFIG.read_text(), {
-            'targets: ["localhost:44322"]': targets,
-            "scrape_interval: 30s": f"scrape_interval: {interval}s",
-            "rule_files:": "global: {evaluation_interval: 1s}\nrule_files:\n  - constants.yml"}))
-        (home / RULES.name).write_text(
-            _replaced(RULES.read_text(), {"[5m]": f"[{self.rate_window}]"}))
+        # A scrape must end within its interval, so a busy machine gets a longer one.
+        self._configure(
+            math.ceil(2 * max(_scrape_seconds(proxy, each) for each in hostspecs.values())))
         (home / "constants.yml").write_text(json.dumps({"groups": [{
             "name": "constants", "rules": [
                 {"record": name, "expr": "vector(1)", "labels": labels}
@@ -95,6 +92,25 @@ class Prometheus:
         """The present value of each series of a PromQL expression."""
         return [Sample(series["metric"], float(series["value"][1]))
                 for series in self.get("query", query=expression)["result"]]
+
+    def keep_up(self) -> None:
+        """Doubles the interval if a scrape has run out of time, as the machine has got busier."""
+        if self._interval < LONGEST_TIMEOUT and any(
+                "deadline exceeded" in target["lastError"]
+                and target["scrapeInterval"] == f"{self._interval}s"
+                for target in self.get("targets")["activeTargets"]):
+            self._configure(min(2 * self._interval, LONGEST_TIMEOUT))
+            self._process.send_signal(signal.SIGHUP)
+
+    def _configure(self, interval: int) -> None:
+        self._interval = interval
+        self.rate_window = f"{2500 * interval}ms"
+        (self._home / CONFIG.name).write_text(_replaced(CONFIG.read_text(), {
+            'targets: ["localhost:44322"]': self._targets,
+            "scrape_interval: 30s": f"scrape_interval: {interval}s",
+            "rule_files:": "global: {evaluation_interval: 1s}\nrule_files:\n  - constants.yml"}))
+        (self._home / RULES.name).write_text(
+            _replaced(RULES.read_text(), {"[5m]": f"[{self.rate_window}]"}))
 
     def _is_ready(self) -> bool:
         assert self._process.poll() is None, f"Prometheus ended\n{self.log_file.read_text()}"

@@ -29,7 +29,7 @@ ALERTS = {("xeon", "PerfeventConfigErrors"), ("crowded", "PerfeventCgroupsLeftOu
           ("dead", "PerfeventAgentDown"), ("down", "PerfeventScrapeDown")}
 
 
-def eventually(check):
+def eventually(prometheus, check):
     """Tries again until the check passes, since on a busy machine a scrape can fail or be late."""
     failures = []
 
@@ -38,6 +38,7 @@ def eventually(check):
             check()
         except AssertionError as failure:
             failures.append(failure)
+            prometheus.keep_up()
             return False
         return True
 
@@ -63,18 +64,22 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
     hosts["dead"].signal_agent(signal.SIGTERM)
     prometheus = Prometheus(Proxy(hosts["xeon"]),
                             {name: stack.host for name, stack in hosts.items()}, POD_INFO)
-    wait_until(lambda: prometheus.query(
-        f'perfevent_status_paused{{instance="xeon"}} offset {prometheus.rate_window}'), "scrapes")
+
+    def a_window_has_been_scraped():
+        assert prometheus.query(
+            f'perfevent_status_paused{{instance="xeon"}} offset {prometheus.rate_window}')
 
     def pods(rate):
         return {f"shop db-0 {xeon.BIG_POD}": 2 * rate, f"  {xeon.SMALL_POD}": rate}
 
-    expected = xeon.expected(tree) | xeon.health(hosts["xeon"]) | {
+    known = xeon.expected(tree) | {
         "Pods: Top $top by last-level misses": pods(3 * xeon.ALL),
         "Pods: Top $top by cycles": pods(200 * xeon.ALL)}
     unproven = list(Scraped(prometheus).panels)
 
     def the_panels_show_the_known_values():
+        # A read that is held up gives an event another state for a moment.
+        expected = known | xeon.health(hosts["xeon"])
         source = Scraped(prometheus, host="xeon")
         assert source.choices("host") == sorted(hosts.keys() - {"dead", "down"})
         source.variables["event"], = source.choices("event")
@@ -122,11 +127,12 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
         assert len(prometheus.query("perfevent_cgroup_software_page_faults_value")) == len(
             ODD_CGROUPS)
 
-    eventually(the_panels_show_the_known_values)
-    eventually(the_top_is_limited_and_the_manual_names_the_noisy_pod)
-    eventually(hosts_that_count_nothing_show_no_ratios)
-    eventually(only_the_faulty_hosts_have_alerts)
-    eventually(formulas_have_their_labels_and_few_series_are_by_cpu)
+    eventually(prometheus, a_window_has_been_scraped)
+    eventually(prometheus, the_panels_show_the_known_values)
+    eventually(prometheus, the_top_is_limited_and_the_manual_names_the_noisy_pod)
+    eventually(prometheus, hosts_that_count_nothing_show_no_ratios)
+    eventually(prometheus, only_the_faulty_hosts_have_alerts)
+    eventually(prometheus, formulas_have_their_labels_and_few_series_are_by_cpu)
     # Prometheus drops a sample whose name and labels repeat another's, and only logs that.
     assert "different value but same timestamp" not in prometheus.log_file.read_text()
 
