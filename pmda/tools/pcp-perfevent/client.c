@@ -5,6 +5,10 @@
 #include <math.h>
 
 #include "common/text.h"
+#include "tools/pcp-perfevent/archive_set.h"
+
+/* Of the set of archives that was opened last, where libpcp may not know them all. */
+static struct archive_names names_of_set;
 
 int client_connect(const struct invocation *invocation)
 {
@@ -41,10 +45,13 @@ int client_require_agent(const struct invocation *invocation)
 
 int client_open_archive(const char *name, struct time_span *span)
 {
-    int context = pmNewContext(PM_CONTEXT_ARCHIVE, name), error = context;
+    int context, error;
     pmLogLabel label;
     pcp_time end;
 
+    pool_free(&names_of_set.pool);
+    names_of_set = archive_set_names(name);
+    error = context = pmNewContext(PM_CONTEXT_ARCHIVE, name);
     if (error < 0 || (error = pmGetArchiveLabel(&label)) < 0 ||
         (error = pmGetArchiveEnd(&end)) < 0) {
         warnx("cannot read the archive %s (%s); name one that pmlogger wrote", name,
@@ -171,15 +178,21 @@ text_list client_names(struct pool *pool, const char *prefix)
 {
     struct traversal traversal = {.pool = pool, .prefix = prefix};
 
-    pmTraversePMNS_r(prefix, add_name, &traversal);
+    list_each (name, &names_of_set.names)
+        add_name(*name, &traversal);
+    if (!names_of_set.names.count)
+        pmTraversePMNS_r(prefix, add_name, &traversal);
     return traversal.names;
 }
 
 bool client_describe(const char *name, pmDesc *desc)
 {
+    const pmID *in_set = table_get_text(&names_of_set.pmids, name);
     pmID pmid;
 
-    return pmLookupName(1, &name, &pmid) == 1 && pmLookupDesc(pmid, desc) >= 0;
+    if (pmLookupName(1, &name, &pmid) == 1)
+        return pmLookupDesc(pmid, desc) >= 0;
+    return in_set && pmLookupDesc(*in_set, desc) >= 0;
 }
 
 const char *client_label(struct pool *pool, pmID pmid, const char *name)

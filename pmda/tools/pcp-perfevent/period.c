@@ -2,7 +2,6 @@
 /* Feeds the records of the archives, or of pmcd, to period_samples.c and period_sums.c. */
 #include "tools/pcp-perfevent/period.h"
 
-#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <signal.h>
@@ -11,6 +10,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "tools/pcp-perfevent/archive.h"
+#include "tools/pcp-perfevent/archive_set.h"
 #include "tools/pcp-perfevent/period_sums.h"
 
 #define ENDS_TOO_SOON "-T is not after the start; give a later time, such as +10min"
@@ -18,32 +18,10 @@
 struct archive {
     const char *name;
     struct time_span span;
-    bool is_named; /* by the user, and not found in a directory */
+    bool is_named;
 };
 
 typedef LIST(struct archive) archive_list;
-
-/* The name is that of an archive, or of a directory of them. */
-static void add_archives(struct pool *pool, archive_list *archives, const char *name)
-{
-    DIR *directory = opendir(name);
-
-    if (!directory) {
-        list_add(pool, archives, {name, .is_named = true});
-        return;
-    }
-    for (const struct dirent *file; (file = readdir(directory));) {
-        const char *suffix = strstr(file->d_name, ".meta");
-
-        /* It may be compressed. */
-        if (suffix && (!suffix[5] || suffix + 5 == strrchr(suffix, '.')))
-            list_add(
-                pool, archives,
-                {pool_printf(pool, "%s/%.*s", name, (int)(suffix - file->d_name), file->d_name),
-                 .is_named = false});
-    }
-    closedir(directory);
-}
 
 static int by_start(const void *a, const void *b)
 {
@@ -58,12 +36,13 @@ static int by_start(const void *a, const void *b)
 static archive_list find_archives(struct invocation *invocation, struct period *period)
 {
     struct pool *pool = &invocation->pool;
+    const archive_member_list members = archive_set_members(pool, invocation->archive);
     archive_list archives = {0};
     struct time_span whole = {INT64_MAX, 0};
     int last_context = -1;
 
-    for (char *rest = pool_copy(pool, invocation->archive); rest;)
-        add_archives(pool, &archives, strsep(&rest, ","));
+    list_each (member, &members)
+        list_add(pool, &archives, {member->name, .is_named = member->is_named});
     if (!archives.count)
         errx(EXIT_FAILURE, "%s holds no archive; name pmlogger's directory for one host",
              invocation->archive);
