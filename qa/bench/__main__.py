@@ -9,6 +9,7 @@ import signal
 from pathlib import Path
 
 from bench import costs, fetching
+from bench.archive import archive
 from bench.cgroups import cgroups
 from bench.default_config import default
 from bench.disturbance import disturbance
@@ -25,7 +26,7 @@ from harness.programs import BUILD, PCP
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
     costs.start, tables, disturbance, cgroups, switches, new_cgroups, jobs, scale, slow, formulas,
-    summary]}
+    summary, archive]}
 
 
 def main() -> None:

@@ -2,7 +2,9 @@
 """What an agent has spent, as the kernel sees it, and rounds that even out a noisy host."""
 
 import os
+import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import median
 from typing import Callable, Iterator, Sequence, TypeVar
 
@@ -22,6 +24,15 @@ T = TypeVar("T")
 
 def resident_mb(pid: int) -> float:
     return int(process_status(pid)["VmRSS"][0]) * 1024 / 1e6
+
+
+def cpu_and_memory(*command: str | Path) -> list[float]:
+    """Seconds of CPU time, and the MB that were resident at most."""
+    # A child inherits its parent's peak, so a small program is the parent.
+    done = subprocess.run(["time", "-f", "%U %S %M", *command], stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE, text=True, check=True)
+    user, system, kilobytes = map(float, done.stderr.split()[-3:])
+    return [user + system, kilobytes * 1024 / 1e6]
 
 
 @contextmanager

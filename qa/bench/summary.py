@@ -3,7 +3,6 @@
 
 import ctypes
 import struct
-import subprocess
 import tempfile
 import zlib
 from ctypes.util import find_library
@@ -13,7 +12,7 @@ from pathlib import Path
 import cpmapi
 from pcp import pmi
 
-from bench.measure import interleave, medians
+from bench.measure import cpu_and_memory, interleave, medians
 from bench.report import Report
 from harness.programs import BUILD
 
@@ -50,23 +49,14 @@ def _write_day(path: Path) -> None:
     log.pmiEnd()
 
 
-def _cost(*command: str | Path) -> list[float]:
-    """Seconds of CPU time, and the MB that were resident at most."""
-    # A child inherits its parent's peak, so a small program is the parent.
-    done = subprocess.run(["time", "-f", "%U %S %M", *command], stdout=subprocess.DEVNULL,
-                          stderr=subprocess.PIPE, text=True, check=True)
-    user, system, kilobytes = map(float, done.stderr.split()[-3:])
-    return [user + system, kilobytes * 1024 / 1e6]
-
-
 def summary(report: Report) -> None:
     with tempfile.TemporaryDirectory(prefix="perfevent-qa.") as directory:
         day = Path(directory) / "day"
         _write_day(day)
         ours = [BUILD / "pcp-perfevent", "summary", "-b", "cgroup", "-a", day]
         whole, hour, theirs = map(medians, interleave(ROUNDS, [
-            partial(_cost, *ours), partial(_cost, *ours, "-T", "1hour"),
-            partial(_cost, "pmlogsummary", day, "perfevent.cgroup")]))
+            partial(cpu_and_memory, *ours), partial(cpu_and_memory, *ours, "-T", "1hour"),
+            partial(cpu_and_memory, "pmlogsummary", day, "perfevent.cgroup")]))
         size = day.with_suffix(".0").stat().st_size / 1e6
     report.table(f"A day of {CGROUPS:,} cgroups, {size:.0f} MB",
                  ["summary", "of an hour", "pmlogsummary"])

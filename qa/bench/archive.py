@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The size of a day's archive of containers that come and go, and the memory that top needs."""
+
+import hashlib
+import os
+import re
+import subprocess
+import time
+import uuid
+from collections import deque
+from contextlib import ExitStack
+from pathlib import Path
+
+from bench.measure import cpu_and_memory
+from bench.report import Report
+from harness.cgroups import CgroupTree, usable_mount
+from harness.programs import BUILD, PCP, ROOT, Command
+from harness.stack import Stack
+
+CONTAINERS, SAMPLES = 200, 24 * 60
+SAMPLE_SECONDS = 0.05       # stands for a minute
+MOST_MB = 159 / 2           # of what version 1.0.0 took
+SUITES = ["trixie", "sid"]
+DISTROS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "perfevent-distros"
+
+
+class Containers:
+    """Each is in a pod of its own, is named as by Kubernetes with systemd, and has run."""
+
+    def __init__(self, tree: CgroupTree, running: ExitStack) -> None:
+        self._tree, self._made = tree, 0
+        self._paths: deque[Path] = deque()
+        self._task = running.enter_context(subprocess.Popen(
+            ["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0))
+
+    def add(self) -> None:
+        self._made += 1
+        digest = hashlib.sha256(str(self._made).encode()).hexdigest()
+        uid = str(uuid.UUID(digest[32:])).replace("-", "_")
+        path = self._tree.root.joinpath(
+            "kubepods-burstable.slice", f"kubepods-burstable-pod{uid}.slice",
+            f"cri-containerd-{digest}.scope")
+        path.mkdir(parents=True)
+        (path / "cgroup.procs").write_text(str(self._task.pid))
+        assert self._task.stdin and self._task.stdout
+        self._task.stdin.write(b".")
+        self._task.stdout.read(1)
+        self._paths.append(path)
+
+    def replace_oldest(self) -> None:
+        self.add()
+        oldest = self._paths.popleft()
+        oldest.rmdir()
+        oldest.parent.rmdir()
+
+
+def _loggers(report: Report) -> dict[str, Command]:
+    """What runs a program of each version of PCP. `make check-distros` fetches the later ones."""
+    found: dict[str, Command] = {PCP["PCP_VERSION"]: []}
+    for suite in SUITES:
+        if (conf := DISTROS / suite / "etc/pcp.conf").exists():
+            version = re.findall(r"^PCP_VERSION=(.*)", conf.read_text(), re.MULTILINE)[0]
+            found[version] = [ROOT / "qa/distros/enter", "--online", DISTROS / suite]
+        else:
+            report.skip(f"the pmlogger of {suite}", "`make check-distros` has not fetched it")
+    return found
+
+
+def _log_a_day(stack: Stack, containers: Containers, loggers: dict[str, Command]) -> None:
+    (stack.root / "var/config/pmlogconf").mkdir()
+    (stack.root / "var/config/pmlogconf/perfevent").symlink_to(ROOT / "config/pmlogconf")
+    stack.run("pmlogconf", "-c", "-h", stack.host, "logger.conf")
+    processes = [stack.spawn(
+        [*enter, "env", "PMLOGGER_LOCAL=1", "pmlogger", "-h", f"127.0.0.1:{stack.port}",
+         "-c", "logger.conf", "-t", SAMPLE_SECONDS, "-s", SAMPLES, "-l", f"{version}.log",
+         f"day-{version}"], env=stack.env | {"SOURCE": str(stack.root)})
+        for version, enter in loggers.items()]
+    while any(process.poll() is None for process in processes):
+        due = time.monotonic() + SAMPLE_SECONDS
+        containers.replace_oldest()
+        time.sleep(max(0, due - time.monotonic()))
+    for version, process in zip(loggers, processes):
+        assert process.returncode == 0, (stack.root / f"{version}.log").read_text()
+
+
+def archive(report: Report) -> None:
+    if not (mount := usable_mount()):
+        report.skip("archive", "there is no writable cgroup v2 hierarchy with perf_event")
+        return
+    loggers = _loggers(report)
+    with ExitStack() as running:
+        tree = CgroupTree(mount)
+        running.callback(tree.remove)
+        containers = Containers(tree, running)
+        for _ in range(CONTAINERS):
+            containers.add()
+        stack = running.enter_context(Stack(tree.config(
+            "**/cri-containerd-*.scope",
+            extra=f"max_cgroups = {2 * CONTAINERS}\nlinger = 1")))
+        _log_a_day(stack, containers, loggers)
+        days = [stack.root / f"day-{version}" for version in loggers]
+        values, metadata = ([Path(f"{day}.{suffix}").stat().st_size / 1e6 for day in days]
+                            for suffix in ("0", "meta"))
+        report.table(f"A day of {CONTAINERS} containers, one replaced each minute", loggers)
+        report.row("values, MB", values)
+        report.row("metadata, MB", metadata)
+        for label, options in {"one sample": [], "all": ["-S+0", f"-s{SAMPLES}"]}.items():
+            report.row(f"resident memory of top for {label}, MB", [cpu_and_memory(
+                BUILD / "pcp-perfevent", "top", "-a", day, *options)[1] for day in days])
+        for version, *parts in list(zip(loggers, values, metadata))[1:]:
+            report.at_most(f"MB a day with PCP {version}", sum(parts), MOST_MB)
