@@ -2,12 +2,18 @@
 # shellcheck shell=bash
 # Completion of `pcp perfevent` and pcp-perfevent
 
-# The local agent's metrics by cgroup. compgen expands its words, so only plain ones pass.
+# The local agent's metrics by cgroup or process. compgen expands its words, so only plain ones pass.
 _pcp_perfevent_metrics() {
+	local subtree=cgroup
 	[[ " ${COMP_WORDS[*]}" == *" -"[ah]* ]] && return
-	pminfo perfevent.cgroup 2>/dev/null |
-		sed -nE '/\.(dutycycle|active)$/d; s/\.value$//
-			s/^perfevent\.cgroup\.([A-Za-z0-9_.]+)$/\1/; T; p; s/.*\.//p' | sort -u
+	[[ " ${COMP_WORDS[*]}" == *" --"@(processes|threads|cgroup|pid)* ]] && subtree=process
+	{
+		pminfo "perfevent.$subtree" 2>/dev/null
+		# Root gets these on demand, and until then they have no names.
+		[[ $subtree == process && $EUID == 0 ]] &&
+			printf 'perfevent.process.%s\n' cpu_clock page_faults context_switches
+	} | sed -nE '/\.(dutycycle|active)$/d; s/\.value$//
+			s/^perfevent\.'$subtree'\.([A-Za-z0-9_.]+)$/\1/; T; p; s/.*\.//p' | sort -u
 }
 
 _pcp_perfevent() {
@@ -30,12 +36,17 @@ _pcp_perfevent() {
 	elif [[ ${COMP_WORDS[first]} == summary && $word == -* ]]; then
 		words="-a -b -h -S -T -t --csv --json"
 	elif [[ ${COMP_WORDS[first]} == summary && ${COMP_WORDS[COMP_CWORD - 1]} == -b ]]; then
-		words="instance cgroup core die socket node l3 core_type"
+		words="instance cgroup process core die socket node l3 core_type"
 	elif [[ ${COMP_WORDS[first]} == topdown && $word == -* ]]; then
 		words="-a -C -h -l -S -s -t"
 	elif [[ ${COMP_WORDS[first]} == top && $word == -* ]]; then
-		words="-a -h -n -r -S -s -t -w"
-	elif [[ ${COMP_WORDS[first]} == top && ${COMP_WORDS[COMP_CWORD - 1]} != -[ahnSst] ]]; then
+		words="-a -h -n -r -S -s -t -w --processes --threads --cgroup --pid"
+	elif [[ ${COMP_WORDS[first]} == top && ${COMP_WORDS[COMP_CWORD - 1]} == --cgroup ]]; then
+		compopt -o nospace +o default 2>/dev/null
+		mapfile -t COMPREPLY < <(mount=$(findmnt -fnt cgroup2 -o TARGET) && cd "$mount" &&
+			compgen -d -P / -S / -- "${word#/}" | while read -r path; do printf '%q\n' "$path"; done)
+		return
+	elif [[ ${COMP_WORDS[first]} == top && ${COMP_WORDS[COMP_CWORD - 1]} != -@([ahnSst]|-pid) ]]; then
 		compopt +o default 2>/dev/null
 		words=$(_pcp_perfevent_metrics)
 	elif [[ ${COMP_WORDS[first]} == @(summary|top|topdown) && ${COMP_WORDS[COMP_CWORD - 1]} != -a ]]; then

@@ -155,32 +155,46 @@ bool text_to_real(const char *text, double *number)
     return end != text && !*end && isfinite(*number);
 }
 
-size_t text_character_size(const char *text)
+static size_t decode(const char *text, uint32_t *code)
 {
     const unsigned char *byte = (const unsigned char *)text;
     size_t size = byte[0] < 0xe0 ? 2 : byte[0] < 0xf0 ? 3 : 4;
-    uint32_t code = byte[0] & (0x7fU >> size);
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
 
+    *code = byte[0];
     if (byte[0] < 0x80)
         return 1;
     if (byte[0] < 0xc0 || byte[0] > 0xf4)
         return 0;
+    *code &= 0x7fU >> size;
     for (size_t i = 1; i < size; i++) {
         if ((byte[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (byte[i] & 0x3f);
+        *code = *code << 6 | (byte[i] & 0x3f);
     }
-    return code >= least[size] && code <= 0x10ffff && (code & ~0x7ffU) != 0xd800 ? size : 0;
+    return *code >= least[size] && *code <= 0x10ffff && (*code & ~0x7ffU) != 0xd800 ? size : 0;
+}
+
+size_t text_character_size(const char *text)
+{
+    return decode(text, &(uint32_t){0});
+}
+
+/* Besides ASCII's and Latin-1's, those that break a line or turn the direction of the text. */
+static bool is_control(uint32_t code)
+{
+    return code < ' ' || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e ||
+           code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
 }
 
 char *text_sanitize(char *text)
 {
     for (char *c = text; *c;) {
-        size_t size = text_character_size(c);
-        unsigned char first = (unsigned char)c[0];
+        uint32_t code;
+        size_t size = decode(c, &code);
 
-        if (!size || first < ' ' || first == 0x7f || (first == 0xc2 && (unsigned char)c[1] < 0xa0))
+        if (!size || is_control(code))
             *c++ = '?';
         else
             c += size;

@@ -15,10 +15,10 @@ struct invocation {
     struct pool pool;
     const pmOptions *pcp; /* for the time window and zone */
     const char *host;
-    const char *archive, *cpu, *level, *rows, *by; /* NULL if not given */
-    int samples;                                   /* 0 if not given */
-    int64_t interval;                              /* likewise, in nanoseconds */
-    bool verbose, dry_run, old_names, lowest_first, whole_paths, json, csv;
+    const char *archive, *cpu, *level, *rows, *by, *cgroup, *pid; /* NULL if not given */
+    int samples;                                                  /* 0 if not given */
+    int64_t interval;                                             /* likewise, in nanoseconds */
+    bool verbose, dry_run, old_names, lowest_first, whole_paths, json, csv, processes, threads;
     int operand_count;
     char **operands;
 };
@@ -40,4 +40,4 @@ static inline const char *format_percentage(struct pool *pool, double share)
 }
 
 /* The value of an option that takes a number from 1 up. Exits if it is not one. */
-int option_count(char option, const char *text);
+int option_count(const char *option, const char *text);

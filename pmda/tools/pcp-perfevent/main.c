@@ -26,8 +26,9 @@ static const struct command {
      "[METRIC...]",
      "the ratios, rates and metrics of a period"},
     {"top", "a:h:n:rS:s:t:wZ:z", 0, INT_MAX, command_top,
-     "[-h HOST | -a ARCHIVE] [-rw] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-n ROWS] [METRIC...]",
-     "cgroups, ranked by a counter, ratio or formula"},
+     "[-h HOST | -a ARCHIVE] [-rw] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-n ROWS] "
+     "[--processes | --threads] [--cgroup PATH] [--pid PID] [METRIC...]",
+     "cgroups, processes or threads, ranked by a metric"},
     {"topdown", "a:C:h:l:S:s:t:Z:z", 0, 0, command_topdown,
      "[-h HOST | -a ARCHIVE] [-C CPU] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-l LEVEL]",
      "where the pipeline's slots go, as a tree"},
@@ -55,12 +56,12 @@ static int usage(int status)
     return status;
 }
 
-int option_count(char option, const char *text)
+int option_count(const char *option, const char *text)
 {
     uint64_t count;
 
     if (!text_to_number(text, &count) || count < 1 || count > INT_MAX)
-        errx(EXIT_USAGE, "-%c cannot be '%s'; give a whole number from 1 up", option, text);
+        errx(EXIT_USAGE, "%s cannot be '%s'; give a whole number from 1 up", option, text);
     return (int)count;
 }
 
@@ -79,12 +80,22 @@ static int note_option(int option, pmOptions *options)
 /* pcp(1) passes its own options on in the environment, which libpcp reads too. */
 static bool read_options(const struct command *command, int argc, char **argv, pmOptions *options)
 {
-    pmLongOptions long_options[3] = {{0}}, *next = long_options;
+    /* The letters are only their places in typed[]. */
+    static const pmLongOptions all[] = {{"json", .short_opt = 'J'},
+                                        {"csv", .short_opt = 'c'},
+                                        {"processes", .short_opt = 'P'},
+                                        {"threads", .short_opt = 'H'},
+                                        {"cgroup", .has_arg = 1, .short_opt = 'G'},
+                                        {"pid", .has_arg = 1, .short_opt = 'I'}};
+    pmLongOptions long_options[COUNT_OF(all) + 1] = {{0}}, *next = long_options;
 
-    if (strstr(command->synopsis, "--json"))
-        *next++ = (pmLongOptions){"json", .short_opt = 'J'};
-    if (strstr(command->synopsis, "--csv"))
-        *next = (pmLongOptions){"csv", .short_opt = 'c'};
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        char option[16];
+
+        snprintf(option, sizeof(option), "--%s", all[i].long_opt);
+        if (strstr(command->synopsis, option))
+            *next++ = all[i];
+    }
     *options = (pmOptions){.version = PMAPI_VERSION,
                            .short_options = command->options,
                            .long_options = long_options,
@@ -114,29 +125,33 @@ static int run(const struct command *command, int argc, char **argv)
     if (typed['t'] && (options.interval.tv_sec < 0 || options.interval.tv_sec >= INT_MAX ||
                        pcp_time_to_ns(options.interval) <= 0))
         errx(EXIT_USAGE, "'%s' is not an interval; give one such as 0.5 or 1min", typed['t']);
-    invocation =
-        (struct invocation){.pcp = &options,
-                            .host = typed['h']
-                                        ?: options.nhosts ? options.hosts[0]
-                                                          : "local:",
-                            .archive = typed['a']
-                                           ?: options.narchives && !typed['h'] ? options.archives[0]
-                                                                               : NULL,
-                            .samples = typed['s'] ? option_count('s', typed['s']) : options.samples,
-                            .interval = pcp_time_to_ns(options.interval),
-                            .cpu = typed['C'],
-                            .level = typed['l'],
-                            .rows = typed['n'],
-                            .by = typed['b'],
-                            .verbose = typed['v'],
-                            .dry_run = typed['n'],
-                            .old_names = typed['C'],
-                            .lowest_first = typed['r'],
-                            .whole_paths = typed['w'],
-                            .json = typed['J'],
-                            .csv = typed['c'],
-                            .operand_count = argc - options.optind,
-                            .operands = argv + options.optind};
+    invocation = (struct invocation){
+        .pcp = &options,
+        .host = typed['h']
+                    ?: options.nhosts ? options.hosts[0]
+                                      : "local:",
+        .archive = typed['a']
+                       ?: options.narchives && !typed['h'] ? options.archives[0]
+                                                           : NULL,
+        .samples = typed['s'] ? option_count("-s", typed['s']) : options.samples,
+        .interval = pcp_time_to_ns(options.interval),
+        .cpu = typed['C'],
+        .level = typed['l'],
+        .rows = typed['n'],
+        .by = typed['b'],
+        .cgroup = typed['G'],
+        .pid = typed['I'],
+        .processes = typed['P'],
+        .threads = typed['H'],
+        .verbose = typed['v'],
+        .dry_run = typed['n'],
+        .old_names = typed['C'],
+        .lowest_first = typed['r'],
+        .whole_paths = typed['w'],
+        .json = typed['J'],
+        .csv = typed['c'],
+        .operand_count = argc - options.optind,
+        .operands = argv + options.optind};
     debug_enable_tracing();
     status = command->run(&invocation);
     pool_free(&invocation.pool);

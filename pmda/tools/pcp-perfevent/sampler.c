@@ -6,7 +6,8 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "tools/pcp-perfevent/archive.h"
+#include "common/text.h"
+#include "tools/pcp-perfevent/rows.h"
 
 void sampler_open(struct sampler *sampler, struct invocation *invocation)
 {
@@ -29,6 +30,11 @@ void sampler_open(struct sampler *sampler, struct invocation *invocation)
         archive_seek(PM_MODE_BACK, sampler->logged.end);
     else
         sampler->interval = sampler->interval ?: (int64_t)SECOND;
+}
+
+void sampler_use(const struct sampler *sampler)
+{
+    pmUseContext(sampler->context);
 }
 
 void sampler_close(struct sampler *sampler)
@@ -85,16 +91,63 @@ static const struct reading *find_reading(const reading_list *readings, int id)
                    sizeof(*readings->at), by_id);
 }
 
-/* NAN without an earlier count, or after a higher one, which is from before a restart. */
-static double rate_of(const struct watched *metric, const struct reading *reading)
+static double count_in(const reading_list *readings, int id)
 {
-    const struct reading *earlier = find_reading(&metric->earlier, reading->id);
+    const struct reading *reading = find_reading(readings, id);
 
-    if (!earlier || strcmp(earlier->instance, reading->instance) != 0 ||
-        earlier->count > reading->count)
+    return reading ? reading->count : NAN;
+}
+
+/* NAN if the id then stood for another instance. A process changes its name at an exec. */
+static double earlier_count_of(const struct sampler *sampler, const struct watched *metric, int id)
+{
+    const struct reading *now = find_reading(&metric->readings, id);
+    const struct reading *earlier = find_reading(&metric->earlier, id);
+    const struct watched *start = sampler->start_time;
+
+    if (!now || !earlier)
         return NAN;
-    return (reading->count - earlier->count) * SECOND /
-           (double)(metric->time - metric->earlier_time);
+    if (strcmp(earlier->instance, now->instance) == 0 ||
+        (start && count_in(&start->earlier, id) == count_in(&start->readings, id)))
+        return earlier->count;
+    return NAN;
+}
+
+bool sampler_saw_begin(const struct sampler *sampler, int id)
+{
+    const struct watched *start = sampler->start_time, *coverage = sampler->coverage;
+
+    return start && row_began_since(count_in(&start->readings, id), sampler->earlier_time) &&
+           isnan(earlier_count_of(sampler, start, id)) &&
+           (!coverage || isnan(earlier_count_of(sampler, coverage, id)));
+}
+
+/* NAN without an earlier count, or after a higher one, which is from before a restart. */
+static double rate_of(const struct sampler *sampler, const struct watched *metric,
+                      const struct reading *reading)
+{
+    double from = reading->earlier_count;
+
+    if (isnan(from) && metric->earlier_time && sampler_saw_begin(sampler, reading->id))
+        from = 0;
+    if (from > reading->count)
+        return NAN;
+    return (reading->count - from) * SECOND / (double)(metric->time - metric->earlier_time);
+}
+
+/* This waits for the whole sample, since the start times may be in its last record. */
+static void end_sample(struct sampler *sampler)
+{
+    list_each (pmid, &sampler->pmids) {
+        struct watched *metric = table_get(&sampler->by_pmid, pmid, sizeof(*pmid));
+
+        list_each (reading, &metric->readings) {
+            reading->earlier_count = earlier_count_of(sampler, metric, reading->id);
+            reading->value = metric->desc.sem == PM_SEM_COUNTER ? rate_of(sampler, metric, reading)
+                                                                : reading->count;
+            reading->measured = isfinite(reading->value);
+        }
+    }
 }
 
 static void take_values(struct sampler *sampler, struct watched *metric, const pmValueSet *set)
@@ -112,10 +165,11 @@ static void take_values(struct sampler *sampler, struct watched *metric, const p
         if (!instance)
             continue;
         reading = &metric->readings.at[instance - instances->at];
-        reading->count = client_real(set, value, metric->desc.type);
-        reading->value =
-            metric->desc.sem == PM_SEM_COUNTER ? rate_of(metric, reading) : reading->count;
-        reading->measured = isfinite(reading->value);
+        if (metric->desc.type != PM_TYPE_STRING)
+            reading->count = client_real(set, value, metric->desc.type);
+        else if (set->valfmt != PM_VAL_INSITU)
+            reading->text =
+                text_sanitize(pool_copy(&sampler->sample_pool, value->value.pval->vbuf));
     }
 }
 
@@ -160,20 +214,28 @@ static void fetch(struct sampler *sampler)
     begin_sample(sampler);
     sampler->time = pcp_time_to_ns(result->timestamp);
     take_result(sampler, result);
+    end_sample(sampler);
     pmFreeResult(result);
+}
+
+uint64_t sampler_due(struct sampler *sampler)
+{
+    /* A formula covers the time since it was last fetched. */
+    if (!sampler->due) {
+        fetch(sampler);
+        sampler->due = (int64_t)clock_now() + sampler->interval;
+    }
+    return (uint64_t)sampler->due;
 }
 
 static bool next_live(struct sampler *sampler)
 {
-    /* A formula covers the time since it was last fetched. */
-    if (!sampler->taken)
-        fetch(sampler);
+    clock_sleep_until(sampler_due(sampler));
+    fetch(sampler);
     sampler->due += sampler->interval;
     /* After a stall, catching up would give intervals of next to nothing. */
-    if (!sampler->taken || sampler->due < (int64_t)clock_now())
+    if (sampler->due < (int64_t)clock_now() + sampler->interval / 2)
         sampler->due = (int64_t)clock_now() + sampler->interval;
-    clock_sleep_until((uint64_t)sampler->due);
-    fetch(sampler);
     return true;
 }
 
@@ -200,6 +262,7 @@ static void take_sampling(struct sampler *sampler, const struct sampling *sampli
 {
     begin_sample(sampler);
     sampler->time = sampling->time;
+    sampler->sampling = *sampling;
     archive_seek(PM_MODE_FORW, sampling->first);
     for (bool belongs = true; belongs;) {
         pmResult *record = archive_read();
@@ -211,6 +274,7 @@ static void take_sampling(struct sampler *sampler, const struct sampling *sampli
             take_result(sampler, record);
         pmFreeResult(record);
     }
+    end_sample(sampler);
 }
 
 /* False if there is none to take rates from. */
@@ -254,6 +318,31 @@ static bool next_logged(struct sampler *sampler)
     /* Steps shorter than the logging interval must not show a sample twice. */
     sampler->due += ((sampling.last - sampler->due) / step + 1) * step;
     return true;
+}
+
+static bool move_to(struct sampler *sampler, int mode, int64_t from)
+{
+    struct sampling sampling;
+
+    sampler_use(sampler);
+    if (from < sampler->logged.start - SPREAD_MAX || from > sampler->logged.end ||
+        !archive_find_sampling(&sampler->leading, mode, from, &sampling))
+        return false;
+    take_sampling_before(sampler, &sampling);
+    take_sampling(sampler, &sampling);
+    sampler->taken++;
+    return true;
+}
+
+bool sampler_step(struct sampler *sampler, bool forward)
+{
+    return forward ? move_to(sampler, PM_MODE_FORW, sampler->sampling.last + 1)
+                   : move_to(sampler, PM_MODE_BACK, sampler->sampling.first - 1);
+}
+
+bool sampler_align(struct sampler *sampler, const struct sampler *other)
+{
+    return move_to(sampler, PM_MODE_FORW, other->sampling.first);
 }
 
 bool sampler_next(struct sampler *sampler)

@@ -8,7 +8,6 @@
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/client.h"
 
-#define SUBTREE ROOT ".cgroup"
 #define IPC_KEY "ratio.ipc.ipc"
 
 enum {
@@ -20,7 +19,7 @@ typedef LIST(const struct column *) match_list;
 /* Version 1 had three names for it, and an archive that spans the upgrade needs two. */
 static void add_ipc(struct pool *pool, column_list *all)
 {
-    static const char *const names[] = {SUBTREE "." IPC_KEY, ROOT ".ratio.cgroup.ipc",
+    static const char *const names[] = {ROOT ".cgroup." IPC_KEY, ROOT ".ratio.cgroup.ipc",
                                         ROOT ".ratio.cgroup.bundle.ipc"};
     struct column column = {.key = IPC_KEY};
 
@@ -39,16 +38,18 @@ static int by_key(const void *a, const void *b)
     return strcmp(((const struct column *)a)->key, ((const struct column *)b)->key);
 }
 
-column_list columns_find(struct pool *pool)
+column_list columns_find(struct pool *pool, const char *subtree)
 {
-    text_list names = client_names(pool, SUBTREE);
+    const char *prefix = pool_printf(pool, ROOT ".%s", subtree);
+    bool are_cgroups = strcmp(subtree, "cgroup") == 0;
+    text_list names = client_names(pool, prefix);
     column_list all = {0};
 
     list_each (name, &names) {
-        char *key = text_sanitize(pool_copy(pool, *name + strlen(SUBTREE ".")));
+        char *key = text_sanitize(pool_copy(pool, *name + strlen(prefix) + 1));
         struct column column = {.metric = *name, .key = key};
 
-        if (strcmp(key, IPC_KEY) == 0 || !client_describe(*name, &column.desc) ||
+        if ((are_cgroups && strcmp(key, IPC_KEY) == 0) || !client_describe(*name, &column.desc) ||
             column.desc.indom == PM_INDOM_NULL)
             continue;
         column.is_secondary = text_ends(key, ".dutycycle") && !text_after(key, "metric.");
@@ -56,7 +57,8 @@ column_list columns_find(struct pool *pool)
             *strrchr(key, '.') = '\0';
         list_add(pool, &all, column);
     }
-    add_ipc(pool, &all);
+    if (are_cgroups)
+        add_ipc(pool, &all);
     list_sort(&all, by_key);
     return all;
 }
@@ -120,8 +122,13 @@ static const char *shortest_name(struct pool *pool, const column_list *all,
     return name;
 }
 
+bool columns_have(struct pool *pool, const column_list *all, const char *word)
+{
+    return closest(pool, all, word).count == 1;
+}
+
 static const struct column *column_named(struct pool *pool, const column_list *all,
-                                         const char *word)
+                                         const char *word, const char *noun)
 {
     match_list matches = closest(pool, all, word);
     bool is_ambiguous = matches.count > 1;
@@ -134,8 +141,8 @@ static const struct column *column_named(struct pool *pool, const column_list *a
             list_add(pool, &matches, column);
     list_each (match, &matches)
         list_add(pool, &choices, shortest_name(pool, all, *match));
-    errx(EXIT_USAGE, "%s by cgroup %s called '%s'; give one of %s",
-         is_ambiguous ? "several metrics" : "no metric", is_ambiguous ? "are" : "is",
+    errx(EXIT_USAGE, "%s by %s %s called '%s'; give one of %s",
+         is_ambiguous ? "several metrics" : "no metric", noun, is_ambiguous ? "are" : "is",
          text_sanitize(pool_copy(pool, word)), text_join(pool, &choices, ", ", SIZE_MAX));
 }
 
@@ -234,13 +241,14 @@ static void find_unit(struct pool *pool, struct column *column)
     }
 }
 
-column_list columns_choose(struct pool *pool, const column_list *all, char **words, int count)
+column_list columns_choose(struct pool *pool, const column_list *all, const text_list *words,
+                           const char *noun)
 {
-    match_list matches = count ? (match_list){0} : useful_columns(pool, all);
+    match_list matches = words->count ? (match_list){0} : useful_columns(pool, all);
     column_list chosen = {0};
 
-    for (int i = 0; i < count; i++)
-        list_add(pool, &matches, column_named(pool, all, words[i]));
+    list_each (word, words)
+        list_add(pool, &matches, column_named(pool, all, *word, noun));
     list_each (match, &matches) {
         struct column column = **match;
 

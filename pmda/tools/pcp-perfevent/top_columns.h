@@ -19,7 +19,10 @@ struct column {
 
 typedef LIST(struct column) column_list;
 
-/* All that the current context has by cgroup. */
-column_list columns_find(struct pool *pool);
+/* All that the current context has in perfevent.cgroup, perfevent.process or perfevent.task. */
+column_list columns_find(struct pool *pool, const char *subtree);
+/* Whether the word names exactly one of them. */
+bool columns_have(struct pool *pool, const column_list *all, const char *word);
 /* Those that the words name, or some useful ones. Exits, with the choices, if a word is no good. */
-column_list columns_choose(struct pool *pool, const column_list *all, char **words, int count);
+column_list columns_choose(struct pool *pool, const column_list *all, const text_list *words,
+                           const char *noun);

@@ -229,7 +229,7 @@ int command_topdown(struct invocation *invocation)
 {
     struct pool *pool = &invocation->pool;
     struct topdown topdown = {0};
-    int deepest = invocation->level ? option_count('l', invocation->level) : INT_MAX;
+    int deepest = invocation->level ? option_count("-l", invocation->level) : INT_MAX;
     int status = EXIT_SUCCESS;
 
     if (invocation->cpu)

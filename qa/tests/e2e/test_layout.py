@@ -32,6 +32,7 @@ def test_each_outside_interface_is_used_in_one_file():
     assert files_with(r"<bpf/") == {"monitor/bpf.c", "monitor/attribute.bpf.c"}
     assert files_with(r"<perfmon/") == {"machine/pfm.c"}
     assert files_with(r"<json-c/") == {"machine/table_file.c", "tools/pcp-perfevent/json.h"}
+    assert files_with(r"<curses\.h>") == {"tools/pcp-perfevent/top_screen.c"}
     assert files_with(r"<ini\.h>") == {"config/ini.c"}
     assert {name.split("/")[0] for name in files_with(r"<pcp/")} <= {"metrics", "tools"}
 

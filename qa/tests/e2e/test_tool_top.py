@@ -1,122 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""pcp perfevent top: live, on a terminal, and from archives.
+"""pcp perfevent top: live, and from archives.
 
 Archives are written here only for what pmlogger and the agent cannot be made to give: exact times
 and counts, gaps, and the cgroups of other hosts.
 """
 
-import os
-import pty
 import re
-import select
 import subprocess
-import termios
 
-import cpmapi
 import pytest
-from pcp import pmi
 
 from e2e.scripted import describe, steady_stack
+from e2e.top import GAP, START, busy_host, headings, number, rows, table, top, write_archive
 from harness.cgroups import assert_faults
 from harness.host import CPUS
 from harness.logger import Logger
-from harness.programs import BUILD, run
-from harness.wait import DEADLINE_SECONDS
 from harness.workload import Workload
 
-START = 1_000_000_000     # 2001-09-09 01:46:40 UTC
 FAULTS = "perfevent.cgroup.software.page_faults.value"
-HOME, ERASE_LINE, ERASE_BELOW = "\033[H", "\033[K", "\033[J"
-GAP = None
-
-
-def rows(report):
-    """Each cgroup's name and its cells, in the order shown."""
-    lines = report.splitlines()
-    return {words[-1]: words[:-1] for line in lines[4:]
-            if (words := line.split(maxsplit=len(lines[2].split())))}
-
-
-def headings(report):
-    return report.splitlines()[2].split()
-
-
-def number(cell):
-    return float(cell.replace("M", "e6").replace("G", "e9"))
-
-
-def top(archive, *options, status=0):
-    done = run([BUILD / "pcp-perfevent", "top", "-a", archive, *options],
-               env=os.environ | {"TZ": "UTC"}, check=False)
-    assert done.returncode == status, done.stderr
-    return done
 
 
 @pytest.fixture
 def write(tmp_path):
-    """Writes samples 10 s apart. Each has values by metric and cgroup, or is a GAP."""
-    def write_archive(*samples):
-        log = pmi.pmiLogImport(str(tmp_path / "archive"))
-        log.pmiSetHostname("db1")
-        indom = log.pmiInDom(127, 1)
-        columns = [column for sample in samples if sample for column in sample.items()]
-        for item, name in enumerate(dict(columns)):
-            is_counter = name.endswith(".value")
-            log.pmiAddMetric(f"perfevent.cgroup.{name}", log.pmiID(127, 0, item),
-                             cpmapi.PM_TYPE_DOUBLE, indom,
-                             cpmapi.PM_SEM_COUNTER if is_counter else cpmapi.PM_SEM_INSTANT,
-                             log.pmiUnits(int("bytes" in name), 0, 0, 0, 0, 0))
-        for instance, path in enumerate({path: 0 for _, values in columns for path in values}):
-            log.pmiAddInstance(indom, path, instance)
-        for index, sample in enumerate(samples):
-            if sample is GAP:
-                log.pmiPutMark()
-                continue
-            for name, values in sample.items():
-                for path, value in values.items():
-                    log.pmiPutValue(f"perfevent.cgroup.{name}", path, str(value))
-            log.pmiWrite(START + 10 * index, 0)
-        log.pmiEnd()
-        return tmp_path / "archive"
-    return write_archive
-
-
-class Terminal:
-    def __init__(self, stack, *options, lines, columns):
-        self.fd, other_end = pty.openpty()
-        self.resize(lines, columns)
-        self.process = stack.spawn(["pcp-perfevent", "top", *options], stdout=other_end,
-                                   stderr=other_end, env=stack.env | {"TERM": "xterm"})
-        os.close(other_end)
-        self.unread = b""
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.terminate()
-        self.process.wait()
-        os.close(self.fd)
-
-    def resize(self, lines, columns):
-        termios.tcsetwinsize(self.fd, (lines, columns))
-
-    def screen(self):
-        """The next one. It begins at the top, and has no control sequence but those for erasing."""
-        while ERASE_BELOW.encode() not in self.unread:
-            assert select.select([self.fd], [], [], DEADLINE_SECONDS)[0]
-            self.unread += os.read(self.fd, 65536)
-        drawn, self.unread = self.unread.split(ERASE_BELOW.encode(), 1)
-        assert drawn.decode().startswith(HOME)
-        text = drawn.decode().removeprefix(HOME).replace(ERASE_LINE, "").replace("\r\n", "\n")
-        assert "\033" not in text
-        return text
-
-    def screen_where(self, condition):
-        for _ in range(200):
-            if condition(text := self.screen()):
-                return text
-        raise AssertionError(text)
+    """Each sample has values by a name below perfevent.cgroup, or of a status, or is a GAP."""
+    def write_samples(*samples):
+        return write_archive(tmp_path / "archive", *(
+            sample and {name if name.startswith("status.") else f"cgroup.{name}": values
+                        for name, values in sample.items()} for sample in samples))
+    return write_samples
 
 
 def test_live_rates_add_up_to_the_faults_that_were_taken(tree, method, start):
@@ -161,25 +72,6 @@ def test_without_a_terminal_it_prints_one_plain_sample_with_cpu_time_first(tree,
     assert report.splitlines()[3].split() == ["%CPU", "/s", "cgroup"]
     assert list(rows(report)) == ["busy", "asleep"]
     assert 1 < number(rows(report)["busy"][0]) < 100 * len(CPUS)
-
-
-def test_on_a_terminal_it_redraws_follows_the_window_and_finds_new_cgroups(tree, start):
-    stack = start(tree.config())
-    with Terminal(stack, "-t", "0.05", lines=10, columns=60) as terminal:
-        assert "no cgroup is being counted" in terminal.screen()
-        tree.make("a\033[2J\a", "b" + "x" * 100 + "end", "c" + "漢" * 50,
-                  *(f"d{n}" for n in range(7)))
-        screen = terminal.screen_where(lambda text: " of 10 " in text and "  -  " not in text)
-        assert "5 of 10 cgroups" in screen
-        assert len(screen.splitlines()) == 9
-        assert max(len(line) + line.count("漢") for line in screen.splitlines()) == 60
-        hostile, long, *_ = rows(screen)
-        assert hostile == "a?[2J?"
-        assert re.fullmatch(r"bx+\.\.\.x+end", long)
-        terminal.resize(20, 40)
-        screen = terminal.screen_where(lambda text: len(rows(text)) == 10)
-        assert headings(screen) == ["cpu_clock"]
-        assert max(map(len, screen.splitlines())) <= 40
 
 
 def test_pmloggers_archive_gives_the_rates_of_the_time_asked_for(tree, start):
@@ -257,6 +149,82 @@ def test_a_rate_is_over_one_logged_interval_and_never_over_a_gap(write):
     assert rates("-S", "+10", "-t", 20, "-s", 2) == [1, 3]
     assert top(archive, "-S", "@01:46:55").stdout.startswith(
         "db1 at 2001-09-09 01:47:00, over 10.00 s\n")
+
+
+def test_a_cgroup_that_is_made_in_an_interval_has_a_rate_for_it(write):
+    earlier = {"/old": 0}
+    later = {"/old": 1e9, "/job": 3.2e9, "/admitted": 9e9, "/before": 9e9, "/again": 9e9}
+    archive = write(
+        {"cpu_clock.value": earlier, "status.cgroup.coverage": {"/again": 1}},
+        {"cpu_clock.value": later, "status.cgroup.coverage": {"/again": 1},
+         "status.cgroup.start_time": {"/job": START + 6, "/admitted": START - 1,
+                                      "/again": START + 5}})
+    assert list(rows(top(archive).stdout).items()) == [
+        ("job", ["32.00"]), ("old", ["10.00"]), ("admitted", ["-"]), ("again", ["-"]),
+        ("before", ["-"])]
+
+
+def test_it_marks_rows_whose_coverage_fell_and_says_what_is_not_counted(write):
+    def sample(count, paused, shed, **coverage):
+        return {"cycles.value": {f"/{name}": count for name in coverage},
+                "status.cgroup.coverage": {f"/{name}": share for name, share in coverage.items()},
+                "status.cgroup.start_time": {"/new": START + 1} if "new" in coverage else {},
+                "status.paused": paused, "status.attribution.shed": shed}
+
+    archive = write(sample(0, 0, "", whole=1, fell=1, rose=0.5),
+                    sample(10, 1, "", whole=1, fell=0.9, rose=0.6, new=0.5),
+                    sample(20, 0, "cycles", whole=1), sample(30, 0, "", whole=1))
+    done = top(archive, "-S", "+10")
+    assert list(rows(done.stdout)) == ["fell (partial)", "new (partial)", "rose", "whole"]
+    assert "paused" in done.stderr and "shed" not in done.stderr
+    assert "max_overhead: cycles\n" in top(archive, "-S", "+20").stderr
+    assert top(archive).stderr == ""
+
+
+def test_processes_and_threads_come_from_an_archive(tmp_path):
+    archive = write_archive(tmp_path / "archive", *busy_host(2))
+
+    def ids(*options):
+        return [row[1] for row in table(top(archive, *options, "cycles").stdout)]
+
+    report = top(archive, "--processes").stdout
+    assert report.splitlines()[1] == "6 processes by cycles, highest first"
+    assert report.splitlines()[3].split()[2:] == ["pid", "tid", "user", "command", "cgroup"]
+    assert table(report) == [
+        ["700", "4.00", "200", "201", "1000", "GC", "db.service.scope"],
+        ["500", "1.00", "100", "-", "70", "postgres", "db.service"],
+        ["300", "2.00", "101", "-", "70", "postgres", "db.service/workers"],
+        ["90.00", "900", "-", "-", "-", "cc1*", "short", "-"],
+        ["60.00", "5.00", "-", "-", "-", "rest", "-"],
+        ["40.00", "3.00", "200", "200", "1000", "java", "db.service.scope"]]
+    for cgroup in "/system.slice/db.service", "/system.slice/db.service/", "db.service":
+        assert ids("--cgroup", cgroup) == ["100", "101"]
+    assert ids("--cgroup=/") == ["200", "100", "101", "200"]
+    assert ids("--pid", 200) == ["201", "200"]
+    assert ids("--threads") == ["200", "-", "-", "200"]
+    assert "no process was counted" in top(archive, "--cgroup", "/db.service", status=1).stderr
+    assert "threads = yes" in top(archive, "--pid", 100, status=1).stderr
+    assert "--pid cannot be 'x'" in top(archive, "--pid", "x", status=2).stderr
+    assert "--cgroup is empty" in top(archive, "--cgroup=", status=2).stderr
+    assert "no metric by process is called" in top(archive, "--processes", "x", status=2).stderr
+
+
+def test_an_archive_without_processes_says_what_to_log(write):
+    archive = write({"cycles.value": {"/a": 5}})
+    assert "perfevent/processes" in top(archive, "--processes", status=1).stderr
+
+
+def test_commands_stay_text_and_keep_the_columns_in_line(tmp_path):
+    commands = {"\033[2J\n": "?[2J?", "a\u202eb": "a???b", "漢字": "漢字", "e\u0301": "e\u0301"}
+    names = {f"{pid:06} x": command for pid, command in enumerate(commands, 1)}
+    archive = write_archive(tmp_path / "archive", {
+        "status.process.command": names, "status.process.cgroup": dict.fromkeys(names, "/end"),
+        "status.process.pid": {name: int(name[:6]) for name in names},
+        "process.metric.rank": {name: -int(name[:6]) for name in names}})
+    report = top(archive, "--processes").stdout
+    assert [row[3] for row in table(report)] == list(commands.values())
+    assert len({len(line.replace("漢字", "wide").replace("\u0301", ""))
+                for line in report.splitlines()[4:]}) == 1
 
 
 def test_one_sample_of_a_counter_cannot_be_ranked(write):

@@ -20,7 +20,9 @@ $(complete -p "$1" | grep -o '_pcp[a-z_]*'); echo "${COMPREPLY[@]}" """
     ("pcp perfevent list -", "--json"),
     ("pcp perfevent check re", ""),
     ("pcp perfevent topdown -", "-a -C -h -l -S -s -t"),
-    ("pcp perfevent top -", "-a -h -n -r -S -s -t -w"),
+    ("pcp perfevent top -", "-a -h -n -r -S -s -t -w --processes --threads --cgroup --pid"),
+    ("pcp perfevent top --pid ", ""),
+    ("pcp perfevent summary -b p", "process"),
     ("pcp perfevent top -n ", ""),
     ("pcp perfevent summary -b c", "cgroup core core_type"),
     ("pcp upt", "uptime"),
@@ -35,9 +37,18 @@ def test_completion(line, offered):
     ("pcp-perfevent top -r m", "major_faults migrations"),
     ("pcp-perfevent top migrations os.p", "os.page_faults"),
     ("pcp-perfevent top -a archive m", ""),
+    ("pcp-perfevent top --processes m", ""),
+    ("pcp-perfevent top --threads pa", "page_faults"),
 ])
 def test_top_is_offered_the_local_agents_metrics(start, line, offered):
     stack = start("[cgroups]\nmatch = /\nevents = os\n")
     done = stack.run("bash", "-c", SCRIPT, ROOT / "config/completion/pcp-perfevent.bash",
                      *line.split(" "))
     assert done.stdout.strip() == offered
+
+
+def test_cgroups_are_offered_with_their_names_quoted(tree):
+    tree.make("a $(b)")
+    done = run(["bash", "-c", SCRIPT, ROOT / "config/completion/pcp-perfevent.bash",
+                "pcp-perfevent", "top", "--cgroup", tree.instance("a")])
+    assert done.stdout.strip() == tree.instance(r"a\ \$\(b\)/")

@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/pcp-perfevent/top_ranking.h"
+
+#include <math.h>
+
+#include "common/text.h"
+#include "tools/pcp-perfevent/rows.h"
+#include "tools/pcp-perfevent/top_names.h"
+
+/* What is missing comes last in either direction. */
+static int by_value(double ours, double theirs, bool lowest_first)
+{
+    if (!isnan(ours) != !isnan(theirs))
+        return isnan(ours) ? 1 : -1;
+    return lowest_first ? THREE_WAY(ours, theirs) : THREE_WAY(theirs, ours);
+}
+
+/* The other columns settle a tie. */
+static int by_values(const void *a, const void *b, void *state)
+{
+    const struct listing *listing = ((const struct ranking *)state)->listing;
+    const struct row *left = a, *right = b;
+    int order = by_value(left->values[listing->sort_column], right->values[listing->sort_column],
+                         listing->lowest_first);
+
+    for (size_t i = 0; i < listing->columns.count && !order; i++)
+        order = by_value(left->values[i], right->values[i], listing->lowest_first);
+    return order ?: strcmp(left->name, right->name) ?: THREE_WAY(left->id, right->id);
+}
+
+static double number_of(const struct watched *metric, int id, double otherwise)
+{
+    const struct reading *reading = watched_reading_by_id(metric, id);
+
+    return reading && reading->measured ? reading->value : otherwise;
+}
+
+static const char *text_of(const struct watched *metric, int id)
+{
+    const struct reading *reading = watched_reading_by_id(metric, id);
+
+    return reading && reading->text && *reading->text ? reading->text : NULL;
+}
+
+static struct row row_of(struct pool *pool, const struct listing *listing,
+                         const struct reading *reading)
+{
+    const struct reading *coverage = watched_reading_by_id(listing->coverage, reading->id);
+    int id = reading->id;
+    struct row row = {.id = id,
+                      .name = reading->instance,
+                      .values = pool_alloc(pool, listing->columns.count, sizeof(double)),
+                      .path = listing->scope.kind == ROWS_CGROUPS ? reading->instance
+                                                                  : text_of(listing->cgroup, id),
+                      .pid = (int)number_of(listing->pid, id, 0),
+                      .tid = (int)number_of(listing->tid, id, 0),
+                      .uid = (int64_t)number_of(listing->uid, id, NO_UID),
+                      .is_partial =
+                          coverage && row_is_partial(coverage->earlier_count, coverage->count,
+                                                     sampler_saw_begin(&listing->sampler, id)),
+                      .has_ended = !isnan(number_of(listing->end_time, id, NAN))};
+
+    /* A sum of processes is known by its instance's name. */
+    if (row.pid)
+        row.name = text_of(listing->command, id) ?: row.name;
+    for (size_t i = 0; i < listing->columns.count; i++) {
+        const struct column *column = &listing->columns.at[i];
+
+        row.values[i] =
+            column->factor * number_of(column->watched, id, number_of(column->fallback, id, NAN));
+    }
+    return row;
+}
+
+/* A cgroup that is not given from the root, as `sshd.service`, can be anywhere in the path. */
+static bool is_within(const char *path, const char *cgroup)
+{
+    size_t length = strlen(cgroup);
+
+    if (strcmp(cgroup, "/") == 0)
+        return true;
+    for (const char *at = path; (at = strstr(at, cgroup)); at++) {
+        bool begins_a_name = *cgroup == '/' ? at == path : at > path && at[-1] == '/';
+
+        if (begins_a_name && (!at[length] || at[length] == '/'))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_scope(const struct listing *listing, const struct row *row)
+{
+    const struct scope *scope = &listing->scope;
+
+    if (scope->cgroup && !(row->path && is_within(row->path, scope->cgroup)))
+        return false;
+    if (scope->pid && row->pid != scope->pid)
+        return false;
+    /* The sums have no pid, and stay so that the rows add up to the machine. */
+    if (scope->kind == ROWS_THREADS)
+        return row->tid || !row->pid;
+    /* Only on demand is a thread's process there as well. */
+    return !row->tid || !listing->is_on_demand;
+}
+
+static void name_cgroups(struct pool *pool, struct ranking *ranking)
+{
+    const struct listing *listing = ranking->listing;
+    bool are_cgroups = listing->scope.kind == ROWS_CGROUPS;
+    size_t *places = pool_alloc(pool, ranking->rows.count, sizeof(*places));
+    struct table first_places = {0};
+    text_list paths = {0}, names;
+
+    /* Many processes share a cgroup, whereas two cgroups whose paths look the same are still two.
+     */
+    for (size_t i = 0; i < ranking->rows.count; i++) {
+        const char *path = ranking->rows.at[i].path;
+        const size_t *known = path && !are_cgroups ? table_get_text(&first_places, path) : NULL;
+
+        places[i] = known ? *known : paths.count;
+        if (path && !known) {
+            list_add(pool, &paths, path);
+            table_put_text(pool, &first_places, path, &places[i]);
+        }
+    }
+    names = cgroup_names(pool, &paths, listing->invocation.whole_paths);
+    for (size_t i = 0; i < ranking->rows.count; i++) {
+        struct row *row = &ranking->rows.at[i];
+
+        if (row->path)
+            row->cgroup_name = names.at[places[i]];
+        if (are_cgroups)
+            row->name = row->cgroup_name;
+    }
+}
+
+static bool was_paused(const struct listing *listing)
+{
+    const struct reading *paused = watched_reading(listing->paused, "");
+
+    return paused && (paused->count > 0 || paused->earlier_count > 0);
+}
+
+static bool has_threads(const struct ranking *ranking)
+{
+    list_each (row, &ranking->rows)
+        if (row->tid)
+            return true;
+    return false;
+}
+
+static const char *why_no_values(struct pool *pool, const struct ranking *ranking)
+{
+    const struct listing *listing = ranking->listing;
+    const char *noun = row_noun(listing->scope.kind);
+    bool logged = listing->sampler.archive;
+
+    if (ranking->rows.count)
+        return pool_printf(pool, "no %s has a value to rank by; %s", noun,
+                           logged ? "pick another time with -S"
+                                  : "see `pcp perfevent status`, or give a longer -t");
+    if (logged)
+        return pool_printf(pool, "no %s was counted then; pick another time with -S", noun);
+    if (listing->is_on_demand)
+        return pool_printf(pool, "no such %s has run yet", noun);
+    if (listing->scope.kind != ROWS_CGROUPS)
+        return pool_printf(pool, "the agent shows you no such %s; root sees all, on demand", noun);
+    return "no cgroup is being counted; see `pcp perfevent status`";
+}
+
+static void add_notes(struct pool *pool, struct ranking *ranking)
+{
+    const struct listing *listing = ranking->listing;
+    const char *shed = text_of(listing->shed, (int)PM_IN_NULL);
+    bool logged = listing->sampler.archive;
+
+    if (listing->scope.kind == ROWS_THREADS && !listing->is_on_demand && !has_threads(ranking))
+        list_add(pool, &ranking->notes,
+                 "threads need `threads = yes` under [processes], or root on the live machine");
+    if (was_paused(listing))
+        list_add(pool, &ranking->notes,
+                 logged ? "perfalloc had paused the counters; pick another time with -S"
+                        : "perfalloc has paused the counters; wait until it has ended");
+    if (shed)
+        list_add(pool, &ranking->notes,
+                 pool_printf(pool, "shed, to keep within [agent] max_overhead: %s", shed));
+    if (!ranking->has_values && !ranking->notes.count)
+        list_add(pool, &ranking->notes, why_no_values(pool, ranking));
+}
+
+struct ranking ranking_make(struct pool *pool, const struct listing *listing)
+{
+    const struct column *leading = listing->columns.at;
+    const struct watched *first = leading->fallback && !leading->watched->readings.count
+                                      ? leading->fallback
+                                      : leading->watched;
+    struct ranking ranking = {.listing = listing};
+
+    list_each (reading, &first->readings) {
+        struct row row = row_of(pool, listing, reading);
+
+        if (is_in_scope(listing, &row))
+            list_add(pool, &ranking.rows, row);
+    }
+    name_cgroups(pool, &ranking);
+    if (ranking.rows.count) {
+        qsort_r(ranking.rows.at, ranking.rows.count, sizeof(struct row), by_values, &ranking);
+        ranking.has_values = !isnan(ranking.rows.at[0].values[listing->sort_column]);
+    }
+    if (listing->sampler.taken)
+        add_notes(pool, &ranking);
+    return ranking;
+}
