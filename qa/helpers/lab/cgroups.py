@@ -2,19 +2,19 @@
 """Cgroups in the guest, with a workload whose CPU time is measured apart from the agent."""
 
 import os
-import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
 from harness.host import process_status
-from harness.programs import BUILD, run
+from harness.programs import run
 from harness.wait import wait_until
 from lab.hardware import PARAMETERS, SOFTWARE, Counter
 
 ROOT = Path("/sys/fs/cgroup")
 _CPU_CLOCK = 0
+_BTF = "/sys/kernel/btf"
 
 
 def work(cgroup: Path, cpu: int, steps: int = 200) -> float:
@@ -69,12 +69,10 @@ def v1() -> Iterator[Path]:
 
 
 @contextmanager
-def btf() -> Iterator[None]:
-    """Puts the kernel's types where libbpf looks for those of a kernel without BTF."""
-    file = Path(f"/boot/vmlinux-{os.uname().release}")
-    file.parent.mkdir(exist_ok=True)
-    shutil.copy(BUILD / "lab/amd64/btf", file)
+def without_btf() -> Iterator[None]:
+    """Hides the kernel's types from programs, as if it had been built without them."""
+    run(["mount", "-t", "tmpfs", "none", _BTF])
     try:
         yield
     finally:
-        file.unlink()
+        run(["umount", _BTF])

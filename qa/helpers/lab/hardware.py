@@ -14,6 +14,9 @@ dropped         the number of a chip, core or virtual CPU for which hv_24x7 gets
 head_start      what the hypervisor's counters held at boot. A change is a migration's leap.
 privileged      0: the partition may not collect performance information
 call_us         how long a hypervisor call takes
+read_us         how long a driver's read of a CPU's register takes, as where that traps
+stale_cgroup_clock
+                1: a rotation does not update the cgroups' clocks, as in Linux 6.2 to 7.2
 
 A test's duration, as pytest reports it, is by the guest's clock.
 """
@@ -39,7 +42,7 @@ _WATCHDOG = Path("/proc/sys/kernel/nmi_watchdog")
 PARAMETERS = Path("/sys/module/lab/parameters")
 _CONTROLS = {"load": 100, "swing": 0, "stall": 0, "watts": 93, "platform_watts": 0, "failing": 0,
              "dropped": -1, "call_us": 0, "privileged": 1, "head_start": HEAD_START,
-             "opens": 0, "reads": 0, "calls": 0}
+             "read_us": 0, "stale_cgroup_clock": 0, "opens": 0, "reads": 0, "calls": 0}
 _UNTIL_RESET = ExitStack()
 
 SOFTWARE, RAW = 1, 4
@@ -97,7 +100,10 @@ def set_smt(enabled: bool) -> None:
 
 
 def tally(name: str) -> list[int]:
-    """By CPU: opens, reads and hypervisor calls so far, or the events now held on counters."""
+    """By CPU: opens, reads and hypervisor calls so far, or the events now held on counters.
+
+    Since boot: the drivers' register_reads and register_writes, and restarts of a whole core PMU.
+    """
     return [int(line) for line in (PARAMETERS / name).read_text().split()]
 
 

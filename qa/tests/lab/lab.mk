@@ -20,11 +20,7 @@ $(LAB)/%/kernel: qa/helpers/lab/unpack
 $(LAB_X86)/kernel: $(wildcard qa/helpers/lab/kernel/*) $(LAB_LINUX)
 	qa/helpers/lab/kernel/build $(LAB_LINUX) $(@D)
 
-# The kernel has no BTF of its own. A test can give libbpf this in its place.
-$(LAB_X86)/btf: qa/helpers/lab/types.c $(LAB_X86)/kernel
-	gcc $(LAB_KERNEL_FLAGS) -isystem $(LAB_X86)/linux -gbtf -c -o $@ $<
-
-$(LAB_X86)/initrd: qa/helpers/lab/init $(LAB_X86)/kernel $(LAB_X86)/btf
+$(LAB_X86)/initrd: qa/helpers/lab/init $(LAB_X86)/kernel
 	cp $< /bin/busybox $(@D)
 	cd $(@D) && find init busybox | cpio --quiet -o -H newc >initrd
 

@@ -77,12 +77,12 @@ def test_cgroups_take_turns_with_system_wide_events(start, busy):
 def test_cgroup_v1_is_counted_by_either_method_but_by_bpf_only_with_btf(start):
     with cgroups.v1() as root:
         (step := root / "lab-busy/step").mkdir(parents=True)
-        stack = start(CONFIG)
+        with cgroups.without_btf():
+            stack = start(CONFIG)
         assert method_of(stack) == "events"
         assert "v1 needs Linux 5.13 and BTF" in stack.client.value(f"{STATUS}.cgroups.reason")
         assert_work_is_counted(stack, step, 1)
-        with cgroups.btf():
-            stack.restart_agent()
+        stack.restart_agent()
         assert method_of(stack) == "bpf"
         assert_work_is_counted(stack, step, 2)
 

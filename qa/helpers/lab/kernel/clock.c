@@ -68,6 +68,12 @@ void clock_release(void)
         clock_offset -= host_time() - held_at;
 }
 
+void clock_advance(u64 nanoseconds)
+{
+    guard(raw_spinlock_irqsave)(&clock_lock);
+    clock_offset += nanoseconds;
+}
+
 static int load_set(const char *text, const struct kernel_param *parameter)
 {
     unsigned value;
@@ -86,6 +92,10 @@ static const struct kernel_param_ops load_ops = {.set = load_set, .get = param_g
 module_param_cb(load, &load_ops, &load, 0644);
 module_param_cb(swing, &load_ops, &swing, 0644);
 module_param_cb(half_period_us, &load_ops, &half_period_us, 0644);
+
+/* The build script has the perf core ask this before it updates a cgroup's clock at a rotation. */
+bool lab_stale_cgroup_clock;
+module_param_named(stale_cgroup_clock, lab_stale_cgroup_clock, bool, 0644);
 
 static int work_show(char *page, const struct kernel_param *parameter)
 {
@@ -107,7 +117,7 @@ static int skip_set(const char *text, const struct kernel_param *parameter)
 
     if (kstrtoull(text, 0, &nanoseconds))
         return -EINVAL;
-    scoped_guard(raw_spinlock_irqsave, &clock_lock) clock_offset += nanoseconds;
+    clock_advance(nanoseconds);
     __apic_send_IPI_mask(cpu_online_mask, LOCAL_TIMER_VECTOR);
     on_each_cpu(collect, NULL, true);
 

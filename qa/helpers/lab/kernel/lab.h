@@ -17,6 +17,7 @@ u64 clock_now(void);
 u64 clock_work(void);
 void clock_hold(void);
 void clock_release(void);
+void clock_advance(u64 nanoseconds);
 
 /* A level that tests set, summed over the work done. */
 struct level {
@@ -90,5 +91,7 @@ enum {
 };
 
 void tally_hypervisor_call(void);
+void tally_register_read(void);
+void tally_register_write(u32 msr, u64 value);
 
 #endif

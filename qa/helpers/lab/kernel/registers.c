@@ -7,6 +7,10 @@
 DEFINE_RAW_SPINLOCK(registers_lock);
 static DEFINE_PER_CPU(bool, overflowed);
 
+/* What a read takes where it traps to a hypervisor. */
+static unsigned read_us;
+module_param(read_us, uint, 0644);
+
 /* Counters that always run and cannot be written: those of the msr and cstate drivers. */
 static bool free_running_read(u32 msr, u64 *value)
 {
@@ -53,6 +57,9 @@ static bool msr_access(u32 msr, u64 *value, bool write)
 int lab_rdmsr_safe(u32 msr, u64 *value)
 {
     *value = 0;
+    tally_register_read();
+    if (read_us)
+        clock_advance((u64)read_us * NSEC_PER_USEC);
     return msr_access(msr, value, false) ? 0 : -EIO;
 }
 
@@ -67,6 +74,7 @@ u64 lab_rdmsr(u32 msr)
 
 int lab_wrmsr(u32 msr, u64 value)
 {
+    tally_register_write(msr, value);
     return msr_access(msr, &value, true) ? 0 : -EIO;
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Stands between the perf core and each driver, to hold the clock and to tally what is asked of the
- * driver: a number for each CPU. The NMI watchdog's events are left out.
+ * driver: a number for each CPU. The NMI watchdog's events are left out. What the drivers ask of
+ * the CPU's registers is tallied too.
  */
 #include "lab.h"
 
@@ -14,6 +15,9 @@ enum tally {
     READS,
     HELD,
     CALLS,
+    REGISTER_READS,
+    REGISTER_WRITES,
+    RESTARTS,
     TALLIES
 };
 static atomic_t tallies[TALLIES][NR_CPUS];
@@ -46,6 +50,20 @@ static void tally_add(enum tally tally, const struct perf_event *event, int amou
 void tally_hypervisor_call(void)
 {
     atomic_inc(&tallies[CALLS][raw_smp_processor_id()]);
+}
+
+void tally_register_read(void)
+{
+    atomic_inc(&tallies[REGISTER_READS][raw_smp_processor_id()]);
+}
+
+void tally_register_write(u32 msr, u64 value)
+{
+    bool is_global = msr == MSR_CORE_PERF_GLOBAL_CTRL || msr == MSR_AMD64_PERF_CNTR_GLOBAL_CTL;
+
+    atomic_inc(&tallies[REGISTER_WRITES][raw_smp_processor_id()]);
+    if (is_global && value)
+        atomic_inc(&tallies[RESTARTS][raw_smp_processor_id()]);
 }
 
 static int tallied_init(struct perf_event *event)
@@ -136,6 +154,9 @@ static const struct kernel_param_ops tally_ops = {.get = tally_show, .set = tall
 module_param_cb(opens, &tally_ops, tallies[OPENS], 0644);
 module_param_cb(reads, &tally_ops, tallies[READS], 0644);
 module_param_cb(calls, &tally_ops, tallies[CALLS], 0644);
+module_param_cb(register_reads, &tally_ops, tallies[REGISTER_READS], 0644);
+module_param_cb(register_writes, &tally_ops, tallies[REGISTER_WRITES], 0644);
+module_param_cb(restarts, &tally_ops, tallies[RESTARTS], 0644);
 module_param_cb(held, &tally_ops, tallies[HELD], 0444);
 
 /* A driver hears nothing of a read() on a group that is off the counters, hence the probe. */
