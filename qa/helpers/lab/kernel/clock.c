@@ -105,21 +105,28 @@ static int work_show(char *page, const struct kernel_param *parameter)
 static const struct kernel_param_ops work_ops = {.get = work_show};
 module_param_cb(work, &work_ops, NULL, 0444);
 
-static void collect(void *unused)
+static void collect(void *timer_is_pending)
 {
+    if (lapic_vector_set_in_irr(LOCAL_TIMER_VECTOR))
+        *(bool *)timer_is_pending = true;
     core_counters_collect();
 }
 
 /* Returns once the timers that fell due have fired, and the tasks that they woke are asleep. */
 static int skip_set(const char *text, const struct kernel_param *parameter)
 {
+    bool timer_is_pending;
     u64 nanoseconds;
 
     if (kstrtoull(text, 0, &nanoseconds))
         return -EINVAL;
     clock_advance(nanoseconds);
     __apic_send_IPI_mask(cpu_online_mask, LOCAL_TIMER_VECTOR);
-    on_each_cpu(collect, NULL, true);
+    /* The call outranks the timer. A timer that waited until the next step would fire only once. */
+    do {
+        timer_is_pending = false;
+        on_each_cpu(collect, &timer_is_pending, true);
+    } while (timer_is_pending);
 
     /* The tasks may want a parameter too. */
     kernel_param_unlock(NULL);
