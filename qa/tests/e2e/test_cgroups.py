@@ -64,7 +64,7 @@ def test_cgroups_are_followed_without_a_fetch_and_keep_their_ids(tree, start):
     wait_until(lambda: open_counters(stack.agent_pid) == counters + 2 * len(CPUS), "new counters")
     with Workload(cgroup=tree.root / "0/new") as work:
         work.fault(PAGES, CPUS[0])
-    assert client.fetch(FAULTS)[tree.instance("0/new")] >= PAGES
+    assert_faults(client, client.fetch(FAULTS)[tree.instance("0/new")], PAGES)
     assert ids.items() < client.instances(FAULTS).items()
 
     (tree.root / "0/new").rmdir()
