@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The PMUs whose counts cannot be made right, because of a fault in the kernel's driver. */
+/* Faults in the kernel that make a PMU's counts wrong, and that sysfs does not show. */
 #pragma once
 
 #include "machine/machine.h"
 
 /* NULL, or "cause; cure". The PMU's quirks must have been applied. */
 const char *driver_fault(struct machine *machine, const struct pmu *pmu);
+/* Whether the kernel may misreport for how long a multiplexed cgroup event of this PMU ran. */
+bool cgroup_times_may_be_wrong(struct machine *machine, const struct pmu *pmu);

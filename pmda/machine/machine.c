@@ -112,6 +112,7 @@ static void refresh_pmu(struct machine *machine, struct pmu *pmu)
     pmu->has_had_a_cpu |= !pmu->has_cpus || pmu->cpus.ranges.count;
     quirks_apply(pmu, machine->topology.model);
     pmu->fault = driver_fault(machine, pmu);
+    pmu->needs_stopwatch = cgroup_times_may_be_wrong(machine, pmu);
     if (pmu_has(pmu, PMU_HYPERVISOR) && !pmu->system_id_path)
         pmu->system_id_path = find_system_id(machine);
     /* The hypervisor's PMUs got their cpumask in Linux 5.9 and 5.10. */

@@ -35,6 +35,7 @@ struct pmu {
     unsigned rotation_ms;     /* perf_event_mux_interval_ms */
     const char *fault; /* NULL, or why its driver's counts would be wrong, as "cause; cure" */
     const char *system_id_path; /* of a file that changes when the partition migrates, or NULL */
+    bool needs_stopwatch;       /* in each of a cgroup's groups; see monitor/stopwatch.h */
 
     bool cpus_known; /* the next two have been read at least once */
     bool has_cpus, has_cpumask;

@@ -149,8 +149,16 @@ void group_close(struct group *group)
 {
     trace(TRACE_GROUPS, "%s on cpu%d, fd %d: closed", group->pmu->name, group->event_cpu.cpu,
           group->members[0].fd);
+    /*
+     * Some kernels, such as 6.12.23 to 6.12.92, go on using a cgroup after it is freed if one of
+     * its events was closed while enabled. A sibling stays enabled when its leader is disabled.
+     */
+    if (group->target == TARGET_CGROUP)
+        for (size_t i = 0; i < group_events(group); i++)
+            kernel_enable(group_event_fd(group, i), false);
     /* The leader goes last, or its siblings would start counting on their own. */
-    for (size_t i = group->size; i-- > 0;)
-        kernel_close(group->members[i].fd);
+    for (size_t i = group_events(group); i-- > 0;)
+        kernel_close(group_event_fd(group, i));
+    free(group->stopwatch);
     free(group);
 }

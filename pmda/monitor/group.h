@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "monitor/counter.h"
+#include "monitor/stopwatch.h"
 
 enum group_state {
     GROUP_STOPPED,  /* open, and disabled */
@@ -65,8 +66,22 @@ struct group {
     uint64_t layout_id;   /* identifies the planned group that it was opened for */
     unsigned plan_serial; /* of the last plan for which it had a final read */
     struct read_statistics *statistics;
+    struct stopwatch *stopwatch; /* or NULL */
     struct group_member members[];
 };
+
+/* Its members and its stopwatch's. Each has a descriptor, and a count in a read of the group. */
+static inline size_t group_events(const struct group *group)
+{
+    return group->size + (group->stopwatch ? STOPWATCH_EVENTS : 0);
+}
+
+static inline int group_event_fd(const struct group *group, size_t event)
+{
+    if (event < group->size)
+        return group->members[event].fd;
+    return group->stopwatch->fds[event - group->size];
+}
 
 static inline bool group_has_baseline(const struct group *group)
 {

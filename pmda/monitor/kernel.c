@@ -103,6 +103,8 @@ static int finish_open(int fd, const struct open_request *request)
     if (!encoding->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, encoding->filter) == 0)
         return fd;
     error = errno;
+    /* It may be a cgroup's; see group_close(). */
+    kernel_enable(fd, false);
     kernel_close(fd);
     return -error;
 }
@@ -127,9 +129,9 @@ int kernel_open(const struct open_request *request)
     return fd == -ENOENT && access(cgroup, F_OK) < 0 ? -ENODEV : fd;
 }
 
-int kernel_enable(int leader, bool on)
+int kernel_enable(int fd, bool on)
 {
-    return ioctl(leader, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0 ? -errno : 0;
+    return ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0 ? -errno : 0;
 }
 
 long kernel_read(int fd, uint64_t *words, size_t most)

@@ -28,7 +28,7 @@ struct open_request {
 };
 
 int kernel_open(const struct open_request *request);
-int kernel_enable(int leader, bool on);
+int kernel_enable(int fd, bool on);
 /* Returns the number of words read. A sibling gives one: its own count. */
 long kernel_read(int fd, uint64_t *words, size_t most);
 /* The slow part of closing a tracepoint is left for the caller to finish between requests. */

@@ -24,7 +24,7 @@ enum {
 struct reading {
     bool ran;     /* since the read before */
     bool is_idle; /* its cgroup has not been on the CPU for some time */
-    uint64_t words[READ_COUNTS + GROUP_MAX];
+    uint64_t words[READ_COUNTS + GROUP_MAX + STOPWATCH_EVENTS];
 };
 
 static struct interval times_of(const struct reading *reading)
@@ -239,24 +239,46 @@ static struct interval credit(struct group *group, const struct reading *reading
     return interval;
 }
 
-/* Hotplug leaves each member on its own, still holding what it counted until then. */
-static void credit_broken_group(struct group *group, struct reading *reading)
+/*
+ * Hotplug leaves each event on its own, still holding what it counted until then. Returns how many
+ * events have their counts in the reading.
+ */
+static size_t read_broken_group(const struct group *group, struct reading *reading)
 {
     size_t count = 1;
 
-    while (count < group->size &&
-           kernel_read(group->members[count].fd, &reading->words[READ_COUNTS + count], 1) == 1)
+    while (count < group_events(group) &&
+           kernel_read(group_event_fd(group, count), &reading->words[READ_COUNTS + count], 1) == 1)
         count++;
     for (size_t i = count; i < group->size; i++)
         reading->words[READ_COUNTS + i] = group->members[i].count;
-    credit(group, reading, count);
-    check_members(group);
+    return count;
+}
+
+static void correct_running_time(struct group *group, struct reading *reading)
+{
+    reading->words[READ_RUNNING] = stopwatch_running_ns(group->stopwatch, times_of(reading),
+                                                        &reading->words[READ_COUNTS + group->size]);
 }
 
 static bool times_fell(const struct group *group, const struct reading *reading)
 {
     return times_of(reading).enabled_ns < group->seen.enabled_ns ||
            times_of(reading).running_ns < group->seen.running_ns;
+}
+
+static void credit_broken_group(struct group *group, struct reading *reading)
+{
+    size_t count = read_broken_group(group, reading);
+
+    if (group->stopwatch && count < group_events(group))
+        return;
+    if (group->stopwatch)
+        correct_running_time(group, reading);
+    if (times_fell(group, reading))
+        return;
+    credit(group, reading, MIN(count, group->size));
+    check_members(group);
 }
 
 /* A group of one shows that its CPU went offline only in that its times stand still. */
@@ -288,9 +310,9 @@ static void keep_time_off_counters(const struct group *group, struct reading *re
 /* False if the group is now failing or lost. */
 static bool take_reading(struct group *group, struct reading *reading, uint64_t now)
 {
-    size_t expected = READ_COUNTS + group->size;
+    size_t expected = READ_COUNTS + group_events(group);
     long got = kernel_read(group->members[0].fd, reading->words, expected);
-    bool whole = got == (long)expected && reading->words[READ_MEMBERS] == group->size;
+    bool whole = got == (long)expected && reading->words[READ_MEMBERS] == group_events(group);
 
     group->statistics->reads++;
     reading->is_idle = false;
@@ -299,12 +321,13 @@ static bool take_reading(struct group *group, struct reading *reading, uint64_t 
         group_fail(group, (int)-got);
         return false;
     }
+    if (whole && group->stopwatch)
+        correct_running_time(group, reading);
     if (whole && group->time_stops_in_guests)
         keep_time_off_counters(group, reading);
     if (!whole || times_fell(group, reading) || has_frozen(group, reading, now)) {
         group->statistics->errors++;
-        if (!whole && got == READ_COUNTS + 1 && !times_fell(group, reading) &&
-            group_has_baseline(group))
+        if (!whole && got == READ_COUNTS + 1 && group_has_baseline(group))
             credit_broken_group(group, reading);
         group_lose(group, ENODEV);
         return false;

@@ -14,7 +14,7 @@
 static void close_group(struct monitor *monitor, struct group *group)
 {
     attribution_update_cpu(monitor, group->event_cpu.cpu);
-    monitor->descriptors -= group->size;
+    monitor->descriptors -= group_events(group);
     monitor->revision++;
     group_close(group);
 }
@@ -105,6 +105,20 @@ static void take_over(struct monitor *monitor, struct group *group)
     monitor->revision++;
 }
 
+/* Returns false if it closed the group, whose counts could not be trusted without one. */
+static bool add_stopwatch(struct monitor *monitor, struct group *group,
+                          const struct planned_group *planned)
+{
+    int error = stopwatch_open(&group->stopwatch, planned, group->members[0].fd);
+
+    if (!error)
+        return true;
+    for (size_t i = 0; i < group->size; i++)
+        refuse(monitor, group->members[i].counter, planned->event_cpu.cpu, -error);
+    group_close(group);
+    return false;
+}
+
 /* Opens one group from the members that are left, and leaves those that would not join it. */
 static void open_group(struct monitor *monitor, const struct pending_open *pending, size_t *left,
                        size_t *count)
@@ -137,10 +151,13 @@ static void open_group(struct monitor *monitor, const struct pending_open *pendi
         free(group);
         return;
     }
-    monitor->descriptors += group->size;
     group->layout_id = pending->layout_id;
     group->statistics = &monitor->statistics;
     group_apply_plan(group, planned);
+    if (group_layout_has_stopwatch(planned->layout, group->target) &&
+        !add_stopwatch(monitor, group, planned))
+        return;
+    monitor->descriptors += group_events(group);
     take_over(monitor, group);
 }
 
@@ -163,7 +180,9 @@ static void make_room(struct monitor *monitor, uint64_t deadline)
 
 static bool lacks_room(const struct monitor *monitor, const struct pending_open *pending)
 {
-    return monitor->descriptors + pending->planned->layout->members.count >
+    const struct planned_group *planned = pending->planned;
+
+    return monitor->descriptors + group_layout_descriptors(planned->layout, planned->target->kind) >
            monitor->max_descriptors;
 }
 

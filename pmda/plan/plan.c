@@ -182,12 +182,12 @@ static struct packing packing_for(struct planner *planner, struct pmu_cpu *pmu_c
     return *known;
 }
 
-static size_t descriptors_of(const struct packing *packing)
+static size_t descriptors_of(const struct packing *packing, enum target_kind kind)
 {
     size_t descriptors = 0;
 
     list_each (layout, &packing->layouts)
-        descriptors += layout->members.count;
+        descriptors += group_layout_descriptors(layout, kind);
     return descriptors;
 }
 
@@ -218,7 +218,7 @@ static void pack_cpu(struct planner *planner, struct pmu_cpu *pmu_cpu)
     find_capacity(planner, pmu_cpu);
     pmu_cpu->packings[TARGET_SYSTEM] =
         packing_for(planner, pmu_cpu, &pmu_cpu->members[TARGET_SYSTEM]);
-    planner->plan->descriptors += descriptors_of(&pmu_cpu->packings[TARGET_SYSTEM]);
+    planner->plan->descriptors += descriptors_of(&pmu_cpu->packings[TARGET_SYSTEM], TARGET_SYSTEM);
     pack_cgroups(planner, pmu_cpu);
 }
 
@@ -238,7 +238,7 @@ static size_t descriptors_for(void *state, section_set sections)
     size_t index = index_of_sections(planner, sections), descriptors = 0;
 
     list_each (pmu_cpu, &planner->pmu_cpus)
-        descriptors += descriptors_of(&(*pmu_cpu)->cgroup_packings[index]);
+        descriptors += descriptors_of(&(*pmu_cpu)->cgroup_packings[index], TARGET_CGROUP);
     return descriptors;
 }
 

@@ -64,6 +64,23 @@ struct group_layout {
     bool splittable; /* a smaller counter limit would make several groups of it */
 };
 
+enum {
+    STOPWATCH_EVENTS = 2
+};
+
+static inline bool group_layout_has_stopwatch(const struct group_layout *layout,
+                                              enum target_kind kind)
+{
+    return kind == TARGET_CGROUP && layout->members.at[0]->pmu->needs_stopwatch;
+}
+
+static inline size_t group_layout_descriptors(const struct group_layout *layout,
+                                              enum target_kind kind)
+{
+    return layout->members.count +
+           (group_layout_has_stopwatch(layout, kind) ? STOPWATCH_EVENTS : 0);
+}
+
 struct planned_group {
     const struct group_layout *layout;
     struct event_cpu event_cpu;

@@ -319,10 +319,13 @@ int kernel_open(const struct open_request *request)
     return give_descriptor(event);
 }
 
-int kernel_enable(int leader, bool on)
+int kernel_enable(int fd, bool on)
 {
-    struct open_event *group = state.events[leader];
+    struct open_event *group = state.events[fd];
 
+    /* A sibling is disabled only to be closed. */
+    if (group->leader != group)
+        return 0;
     simulated.switches++;
     count_call(group->cpu, 0);
     set_enabled(group, on && !group->broken);

@@ -74,6 +74,15 @@ def test_cgroups_take_turns_with_system_wide_events(start, busy):
 
 
 @pytest.mark.machines("skylake-sp")
+def test_multiplexed_events_are_right_where_the_kernel_misreports_their_times(start, busy):
+    hardware.set_parameter("stale_cgroup_clock", 1)
+    stack = start(f"{raw_config(general(3))}{CONFIG}[agent]\ncgroup_method = events\n")
+    for cpu in 1, 2, 3:
+        assert_work_is_counted(stack, busy, cpu)
+    assert 0.1 < totals(stack, "dutycycle")["rb7"] < 0.9
+
+
+@pytest.mark.machines("skylake-sp")
 def test_cgroup_v1_is_counted_by_either_method_but_by_bpf_only_with_btf(start):
     with cgroups.v1() as root:
         (step := root / "lab-busy/step").mkdir(parents=True)
