@@ -52,16 +52,18 @@ def prepare(build: Path, arch: str, tools: Sequence[str]) -> Path:
             raise NoGuest(f"{tool} is not installed")
     kernel = make(build, f"{arch}/kernel")
     if kernel.returncode and arch != "amd64":
-        raise NoGuest(f"Debian's {arch} kernel could not be had: {kernel.stdout.strip()}")
+        raise NoGuest(f"the {arch} kernel could not be had: {kernel.stdout.strip()}")
     built = kernel if kernel.returncode else make(build, f"{arch}/initrd")
     if built.returncode:
         raise GuestFailed(built.stdout)
     return build / "lab" / arch
 
 
-def prepare_x86(build: Path) -> Path:
+def prepare_x86(build: Path, suite: Optional[str] = None) -> Path:
     if platform.machine() != "x86_64":
         raise NoGuest("the guest runs the host's programs, and this host is not x86-64")
+    if suite:
+        return prepare(build, f"debian-{suite}", ["qemu-system-x86_64", "busybox", "depmod"])
     if not LINUX_SOURCE.exists():
         raise NoGuest(f"there is no {LINUX_SOURCE}")
     return prepare(build, "amd64", ["qemu-system-x86_64", "busybox", "flex", "bison", "bc"])
@@ -120,6 +122,8 @@ def main() -> int:
     add_build_option(parser)
     parser.add_argument("--cpus", type=int, help="in place of the machine's usual number")
     parser.add_argument("--machine", default=DEFAULT, choices=MACHINES)
+    parser.add_argument("--kernel", metavar="SUITE",
+                        help="that of a Debian suite, such as sid, which has no simulated hardware")
     parser.add_argument("--results", type=Path, metavar="DIR",
                         help="what the guest sees as $LAB_RESULTS (default: BUILD/results)")
     parser.add_argument("command", nargs=argparse.REMAINDER)
@@ -127,7 +131,7 @@ def main() -> int:
     if not options.command:
         parser.error("name a command")
     try:
-        return run(prepare_x86(options.build), options.command,
+        return run(prepare_x86(options.build, options.kernel), options.command,
                    options.results or options.build / "results", options.machine, options.cpus)
     except (NoGuest, GuestFailed) as error:
         sys.exit(f"{parser.prog}: {error}")

@@ -3,6 +3,7 @@
 #
 # make check-lab   the agent on Linux's own PMU drivers, over the hardware of qa/helpers/lab/kernel
 # make soak        the soak test, for SOAK_SECONDS, and then that of the host's cgroups
+# make check-kernels  the tests of cgroups on Debian's newest kernel, or on those of KERNELS='sid trixie'
 # make lab-arch    the planner and the reader on the real Arm and POWER drivers
 # qa/helpers/lab/guest.py  any command on one of check-lab's machines
 
@@ -12,7 +13,7 @@ LAB_LINUX := /usr/src/linux-source-6.12.tar.xz
 SOAK_SECONDS ?= 600
 LAB_SUITE = PYTHONPATH=qa/helpers:qa $(PYTHON) -m lab.suite --build $(B)
 
-.PHONY: lab-guest check-lab soak lab-arch lint-lab
+.PHONY: lab-guest check-lab check-kernels soak lab-arch lint-lab
 
 $(LAB)/%/kernel: qa/helpers/lab/unpack
 	qa/helpers/lab/unpack $* $(@D)
@@ -20,15 +21,41 @@ $(LAB)/%/kernel: qa/helpers/lab/unpack
 $(LAB_X86)/kernel: $(wildcard qa/helpers/lab/kernel/*) $(LAB_LINUX)
 	qa/helpers/lab/kernel/build $(LAB_LINUX) $(@D)
 
+$(LAB)/debian-%/kernel: qa/helpers/lab/fetch-kernel
+	$< $* $(@D)
+
+define lab_x86_initrd
+cp $< /bin/busybox $(@D)
+cd $(@D) && mkdir -p modules && find init busybox modules | cpio --quiet -o -H newc >initrd
+endef
+
 $(LAB_X86)/initrd: qa/helpers/lab/init $(LAB_X86)/kernel
-	cp $< /bin/busybox $(@D)
-	cd $(@D) && find init busybox | cpio --quiet -o -H newc >initrd
+	$(lab_x86_initrd)
+
+$(LAB)/debian-%/initrd: qa/helpers/lab/init $(LAB)/debian-%/kernel
+	$(lab_x86_initrd)
 
 lab-guest: $(LAB_X86)/initrd
 
 # LAB_TESTS chooses files or FILE::TEST, and takes --machine=NAME and pytest's options.
 check-lab: all
 	$(LAB_SUITE) $(LAB_TESTS)
+
+KERNELS ?= sid
+KERNEL_TESTS ?= $(filter-out %_soak.py,$(wildcard qa/tests/e2e/test_cgroups*.py))
+EXACT_JOBS ?= 2000
+in_small_guest = qa/helpers/lab/guest.py --build $(B) --machine sapphire-rapids-vm $(1) env \
+	PERFEVENT_BUILD=$(B) EXACT_JOBS=$(EXACT_JOBS) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -m pytest -q \
+	--color=no
+
+check-kernels:
+	@qa/install-packages $(addprefix qa/,helpers/harness/packages helpers/lab/packages tests/packages)
+	@$(SUBMAKE) -s -j$(JOBS) all
+	@for suite in $(KERNELS); do \
+		if $(SUBMAKE) -s $(LAB)/debian-$$suite/kernel; then \
+			$(call in_small_guest,--kernel $$suite) $(KERNEL_TESTS) || exit; \
+		else echo "check-kernels: SKIPPED $$suite, since its kernel could not be fetched"; fi; \
+	done
 
 soak: all
 	$(LAB_SUITE) --name=soak --env=SOAK_SECONDS=$(SOAK_SECONDS) --timeout=$$(($(SOAK_SECONDS) + 600)) \
@@ -41,7 +68,7 @@ soak: all
 LAB_TRIPLET_arm64 := aarch64-linux-gnu
 LAB_TRIPLET_ppc64el := powerpc64le-linux-gnu
 LAB_PCP_FREE := $(filter-out metrics,$(STAGES))
-.PRECIOUS: $(LAB)/%/kernel $(LAB)/%/observe
+.PRECIOUS: $(LAB)/debian-%/kernel $(LAB)/%/kernel $(LAB)/%/observe
 
 $(LAB)/%/observe: qa/helpers/lab/arch/observe.c $(wildcard $(LAB_PCP_FREE:%=pmda/%/*.[ch])) $(LAB)/%/kernel
 	$(LAB_TRIPLET_$*)-gcc -static -O2 -std=gnu11 $(WARNINGS) $(CPPFLAGS) -o $@ $(filter-out %.bpf.c %/bpf.c,$(filter %.c,$^)) \
