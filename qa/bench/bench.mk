@@ -9,7 +9,8 @@ BENCH_PERF := $(B)/qa/bench/peer/perf
 BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \
 	PYTHONPATH=qa/helpers:qa $(PYTHON) -m bench
 # The benchmark shares the tests' helpers, and measures the vendors' tables from Linux's source.
-BENCH_PACKAGES := qa/helpers/harness/packages qa/helpers/oracle/packages qa/tests/packages
+BENCH_PACKAGES := qa/helpers/harness/packages qa/helpers/oracle/packages qa/tests/packages \
+	qa/helpers/lab/packages qa/bench/packages
 
 .PHONY: bench bench-lab bench-programs
 
@@ -29,12 +30,12 @@ $(BENCH_PERF): qa/helpers/oracle/build-perf $(LAB_LINUX)
 bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT) $(BENCH_PERF)
 
 bench:
-	@qa/install-packages $(BENCH_PACKAGES) qa/bench/packages
+	@qa/install-packages $(BENCH_PACKAGES)
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
 	@$(BENCH_RUN) $(BENCH)
 
 bench-lab:
-	@qa/install-packages $(BENCH_PACKAGES) qa/bench/packages qa/helpers/lab/packages
+	@qa/install-packages $(BENCH_PACKAGES)
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
 	@for machine in sapphire-rapids skylake-sp; do \
 		qa/helpers/lab/guest.py --build $(B) --cpus 64 --machine $$machine \

@@ -64,10 +64,10 @@ def agent(stack: Stack, method: str, values: int) -> Iterator[Clients]:
 
 
 class Perf:
-    def __init__(self, process: "subprocess.Popen[bytes]", output: IO[bytes], cgroups: int) -> None:
+    def __init__(self, process: "subprocess.Popen[bytes]", output: IO[bytes], values: int) -> None:
         self.pid = process.pid
         self._process, self._output = process, output
-        self._lines, self._lines_per_interval = 0, len(EVENTS) * cgroups
+        self._lines, self._lines_per_interval = 0, values
 
     def intervals(self) -> int:
         assert self._process.poll() is None, "perf has ended"
@@ -80,15 +80,17 @@ class Perf:
 
 
 @contextmanager
-def perf_stat(command: list[str], tree: CgroupTree, names: Sequence[str]) -> Iterator[Perf]:
-    # A group takes one read, as ours does. With BPF, perf takes no groups.
-    events = ",".join(EVENTS) if command == PERF_BPF else f"{{{','.join(EVENTS)}}}"
+def perf_stat(command: list[str], tree: CgroupTree, names: Sequence[str],
+              events: str = ",".join(EVENTS)) -> Iterator[Perf]:
+    # A group takes one read, as ours does. With BPF, perf reads each event apart in any case.
+    if command != PERF_BPF:
+        events = f"{{{events}}}"
     cgroups = ",".join(tree.instance(name)[1:] for name in names)
     with tempfile.NamedTemporaryFile() as output:
         process = subprocess.Popen([*command, "-a", "-x,", "-I", str(PERF_INTERVAL_MS), "-o",
                                     output.name, "-e", events, "--for-each-cgroup", cgroups])
         try:
-            perf = Perf(process, output, len(names))
+            perf = Perf(process, output, len(events.split(",")) * len(names))
             perf.await_interval()
             yield perf
         finally:

@@ -5,19 +5,14 @@ import os
 import time
 from pathlib import Path
 
-import pytest
-
 from harness import metrics
 from harness.host import CPUS
 from harness.metrics import value
+from harness.tracefs import WITH_TRACEFS, needs_tracefs
 from harness.wait import wait_until
 
-pytestmark = pytest.mark.skipif("tracefs" not in Path("/proc/filesystems").read_text(),
-                                reason="this kernel has no tracefs")
+pytestmark = needs_tracefs
 
-WITH_TRACEFS = ["unshare", "--mount", "sh", "-c",
-                'mountpoint -q "$0" || mount -t tracefs tracefs "$0"; exec "$@"',
-                "/sys/kernel/tracing"]
 NAME = f"qa{os.getpid()}"
 
 
