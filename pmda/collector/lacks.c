@@ -127,8 +127,8 @@ static const char *describe_guest(const struct machine *machine, struct pool *po
 static const char *lack_of_slots(const struct collector *collector, struct pool *pool)
 {
     return pool_printf(pool,
-                       "no slots counter, so topdown is level 1 only, from the bundle and on 4 "
-                       "general counters%s",
+                       "no slots counter, so topdown is level 1 only, from the bundle and on 5 "
+                       "or 6 general counters%s",
                        serves_topdown_bundle(collector)
                            ? ""
                            : "; to count it, add the line \"topdown\" under [bundles]");

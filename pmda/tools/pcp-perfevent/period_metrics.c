@@ -171,16 +171,34 @@ static void add_formula(struct sums *sums, const char *name, const pmDesc *desc,
                 ?: metric->own;
 }
 
-/* False if it cannot be told which formulas the ratios have. */
-static bool find_variant(struct bundle_counters *counters, const char *help)
+static bool has_all_outputs(struct pool *pool, const struct bundle_counters *counters)
+{
+    pmDesc desc;
+
+    list_each (output, &counters->variant->definitions)
+        if (!client_describe(
+                pool_printf(pool, "%s%s%s", counters->prefix, (*output)->name, counters->suffix),
+                &desc))
+            return false;
+    return true;
+}
+
+/*
+ * False if it cannot be told which formulas the ratios have. Of the variants that share a name, it
+ * takes the first whose outputs were all logged, or else the last, which is the most general.
+ */
+static bool find_variant(struct pool *pool, struct bundle_counters *counters, const char *help)
 {
     const char *name = text_after(strstr(help, VARIANT) ?: "", VARIANT) ?: "";
     bool variants_differ = false;
 
     list_each (variant, &counters->bundle->variants) {
-        if (text_after(text_after(name, (*variant)->name) ?: "", " does"))
-            counters->variant = *variant;
         variants_differ |= (*variant)->ratios.list.count > 0;
+        if (!text_after(text_after(name, (*variant)->name) ?: "", " does"))
+            continue;
+        counters->variant = *variant;
+        if (has_all_outputs(pool, counters))
+            break;
     }
     return counters->variant || !variants_differ;
 }
@@ -219,7 +237,7 @@ static void add_ratios(struct sums *sums, struct bundle_counters counters, const
     struct pool *scratch = &sums->samples.pool;
     bool covers_all_core_types = strstr(subtree, ".total.") || text_after(subtree, ROOT ".cgroup.");
 
-    if (!find_variant(&counters, help))
+    if (!find_variant(scratch, &counters, help))
         return;
     list_each (ratio, &counters.bundle->ratios.list) {
         const char *name = pool_printf(scratch, "%s%s", subtree, (*ratio)->name);

@@ -135,15 +135,24 @@ def slots_level1(where: Weights) -> Facts:
     return pmu(RAW, {0x400: 4003}) + level1(RAW, where, (0x8000, 0x8100, 0x8200, 0x8300))
 
 
+def icelake_level1(where: Weights) -> Facts:
+    """With 30 dropped operations and 4 clears."""
+    return slots_level1(where) + pmu(RAW, {
+        0x100d: 30, 0x104010d: 4, 0x8100: 400 - 30 + 20, 0x8200: 800 + 30, 0x8300: 1200 - 20})
+
+
 def general_level1(where: Weights) -> Facts:
     """Bad speculation is what the other three leave of TOPDOWN.SLOTS_P."""
-    return (pmu(RAW, {0x1a4: 4000, 0x2c2: 1600, 0x19c: 800, 0x2a4: 1200})
+    return (pmu(RAW, {0x1a4: 4000, 0x2c2: 1600, 0x19c: 800 + 30, 0x2a4: 1200, 0x10ad: 30})
             + bundle("topdown", where, slots=4000, issued_slots=2000, retiring=1600,
                      bad_speculation=400, frontend_bound=800, backend_bound=1200))
 
 
-def slots_level2(where: Weights) -> Facts:
-    return (slots_level1(where) + pmu(RAW, {0x8400: 100, 0x8500: 350, 0x8600: 500, 0x8700: 950})
+def slots_level2(where: Weights, dropped: int = 30) -> Facts:
+    """The hardware counts dropped operations as the front end's latency."""
+    return (slots_level1(where) + pmu(RAW, {0x10ad: dropped} if dropped else {})
+            + pmu(RAW, {0x8100: 400 - dropped, 0x8200: 800 + dropped, 0x8400: 100, 0x8500: 350,
+                        0x8600: 500 + dropped, 0x8700: 950})
             + bundle("topdown", where, level2_slots=4000, heavy_operations=100,
                      light_operations=1500, branch_mispredicts=350, machine_clears=50,
                      fetch_latency=500, fetch_bandwidth=300, memory_bound=950, core_bound=250))
@@ -244,6 +253,13 @@ def arm_topdown(stall_slot: int, stall_slot_frontend: int, issued: int, frontend
                      bad_speculation=200, frontend_bound=frontend, backend_bound=4500))
 
 
+def neoverse_topdown(frontend: int, backend: int, excess: int = 0, code: int = 0x10) -> Facts:
+    """Each of 11 flushes stalls each end for so many cycles. The excess is an erratum's."""
+    return (arm_topdown(5900 + excess, 1400 + excess + 88 * frontend, issued=2100, frontend=1400)
+            + pmu(10, {code: 11, 0x3d: 4500 + 88 * backend})
+            + bundle("topdown", EIGHT, recovery_slots=88 * (frontend + backend)))
+
+
 def ampere_topdown(tlb_stalls: int) -> Facts:
     """Its stall_slot plays no part, and its front-end events are 200 cycles too high."""
     return (arm_topdown(7777, 1600 + 8 * 200, issued=1900, frontend=1600)
@@ -312,7 +328,7 @@ PLATFORMS = {
             "IIO0/0": "0000:00", "IIO1/0": "0000:80", "IIO0/1": "0000:17", "IIO1/1": "0000:85",
             "IIO0/2": "0000:3a", "IIO1/2": "0000:ae", "IIO0/3": "0000:5d", "IIO1/3": "0000:d7"})),
     "icelake-sp": (
-        xeon(0x1ff1) + memory(20, 4, 0xf04, 0x3004, units("iMC", 4)) + slots_level1(EIGHT)
+        xeon(0x1ff1) + memory(20, 4, 0xf04, 0x3004, units("iMC", 4)) + icelake_level1(EIGHT)
         + icelake_pcie("PCIe0 PCIe1 MCP PCIe2 PCIe3 CBDMA/DMI")),
     "sapphire-rapids": (
         xeon(0x1f25) + SPR_MEMORY + slots_level2(EIGHT)
@@ -335,7 +351,7 @@ PLATFORMS = {
         arm_core(10, EIGHT, 0x21, 0x22) + pmu(10, {0x36: 40, 0x37: 13, 0x34: 8, 0x35: 2})
         + bundle("cache", EIGHT, llc_references=40, llc_misses=13)
         + bundle("tlb", EIGHT, instructions=1500, data_misses=8, instruction_misses=2)
-        + arm_topdown(5900, 1400, issued=2100, frontend=1400)),
+        + neoverse_topdown(4, 0)),
     "big-little": arm_core(10, BIG, 0x12, 0x10) + arm_core(11, SMALL, 0x12, 0x10),
     "power9": power9_core(SIXTEEN) + hv_memory(2, 8, 256 * 64, 256 * 64),
     "power9-baremetal": (

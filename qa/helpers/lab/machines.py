@@ -39,7 +39,7 @@ MACHINES = {
     "granite-rapids": Machine(_intel(0xad)),
     # Guests, as of a cloud: no slots counter, APERF, cstate, uncore or RAPL.
     "sapphire-rapids-vm": Machine(_intel(0x8f), "sockets=1", "lab.guest_counters=4", cpus=2),
-    "ice-lake-vm": Machine(_intel(0x6a), "sockets=1", "lab.guest_counters=7", cpus=2),
+    "ice-lake-vm": Machine(_intel(0x6a), "sockets=1", "lab.guest_counters=8", cpus=2),
     "alder-lake": Machine(_intel(0x97), "sockets=1", f"{_NO_UNCORE} lab.efficiency_cores=2"),
     "alder-lake-no-e-cores": Machine(_intel(0x97), "sockets=1", _NO_UNCORE),
     "zen3": Machine(_amd(0x01)),

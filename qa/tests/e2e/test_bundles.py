@@ -112,13 +112,16 @@ RELATIVES = {
             events/topdown-retiring = event=0xc2,umask=0x02
             events/topdown-fe-bound = event=0x9c,umask=0x01
             events/topdown-be-bound = event=0xa4,umask=0x02""", [],
-        platforms.slots_level2(BIG) + platforms.level1(10, SMALL, (0x2c2, 0x73, 0x19c, 0x2a4))
-        + HYBRID_TLB),
+        platforms.slots_level2(BIG, dropped=0)
+        + platforms.level1(10, SMALL, (0x2c2, 0x73, 0x19c, 0x2a4)) + HYBRID_TLB),
     **{f"neoverse-n2-{name}": ("neoverse", midr(value), [],
-                               platforms.arm_topdown(5900 + excess, 1400 + excess, 2100, 1400))
+                               platforms.neoverse_topdown(1, 3, excess))
        for name, value, excess in [("r0p0", 0x410fd490, 1000), ("r0p2", 0x410fd492, 1000),
                                    ("r0p3", 0x410fd493, 0), ("r1p0", 0x411fd490, 0),
                                    ("in-cobalt-100", 0x6d0fd490, 1000)]},
+    "neoverse-v3": ("neoverse", midr(0x410fd841), [],
+                    platforms.neoverse_topdown(1, 0, code=0x8162)),
+    "cortex-x2": ("neoverse", midr(0x410fd480), [], platforms.arm_topdown(5900, 1400, 2100, 1400)),
     "ampereone": ("neoverse", midr(0xc00fac30), [], platforms.ampere_topdown(0xd20e)),
     "ampereonex": ("neoverse", midr(0xc00fac41), [], platforms.ampere_topdown(0x8167)),
     "kunpeng-920": ("neoverse", midr(0x481fd010) + "[armv8_pmuv3_0]\nevents/inst_spec = event=0x1b",

@@ -16,7 +16,7 @@ from oracle.tables import complete, needs_tables
 
 DEFAULT = (ROOT / "config/perfevent.conf").read_text()
 EVERYWHERE = ["os", "ipc", "branch", "memory", "power"]
-TOPDOWN_EVENTS = {"icelake-sp": 5, "sapphire-rapids": 9, "sapphire-rapids-vm": 4}
+TOPDOWN_EVENTS = {"icelake-sp": 7, "sapphire-rapids": 10, "sapphire-rapids-vm": 5}
 
 
 def assert_no_complaint(stack):
@@ -41,7 +41,7 @@ def test_described_machine(new_stack, machine):
     assert events["UNHALTED_REFERENCE_CYCLES.value"] == facts.outputs["ipc.cycles"]
 
     # Instructions, cycles and two branch events fit beside the NMI watchdog on all of these;
-    # slots and its pseudo events take no general counter.
+    # slots and its pseudo events take no general counter, and their corrections one or two.
     core_events = Counter()
     for group, size in stack.client.fetch("perfevent.group.size").items():
         if re.match("cpu|armv8", group):

@@ -156,9 +156,9 @@ def both(stack, *options):
     return done.stdout
 
 
-SLOTS = {"slots": 100, "topdown-retiring": 20, "topdown-bad-spec": 5, "topdown-fe-bound": 30,
-         "topdown-be-bound": 45, "topdown-mem-bound": 40, "topdown-fetch-lat": 8,
-         "topdown-heavy-ops": 2, "topdown-br-mispredict": 5}
+SLOTS = {"slots": 100, "topdown-retiring": 20, "topdown-bad-spec": 4, "topdown-fe-bound": 31,
+         "topdown-be-bound": 45, "topdown-mem-bound": 40, "topdown-fetch-lat": 9,
+         "topdown-heavy-ops": 2, "topdown-br-mispredict": 5, "int_misc.uop_dropping": 1}
 
 
 @needs_tables

@@ -67,14 +67,18 @@ IPC = {"instructions": core(rates.INSTRUCTIONS), "cycles": core(rates.CYCLES)}
 AMD_IPC = {"instructions": core(rates.INSTRUCTIONS), "cycles": core(rates.AMD_CYCLES)}
 XEON = outputs(ipc=IPC, branch={"misses": core(rates.BRANCH_MISSES)})
 XEON_POWER = outputs(power={"package": watts("pkg"), "dram": watts("ram")})
-LEVEL_1 = outputs(topdown={"slots": core(rates.SLOTS), "frontend_bound": topdown("fe-bound")})
+LEVEL_1 = outputs(topdown={"slots": core(rates.SLOTS),
+                           "frontend_bound": less(topdown("fe-bound"), core(rates.DROPPED))})
+ICE_LAKE_LEVEL_1 = LEVEL_1 | outputs(topdown={
+    "frontend_bound": less(topdown("fe-bound"), core(rates.ICE_LAKE_DROPPED)),
+    "backend_bound": less(topdown("be-bound"), core(rates.ICE_LAKE_CLEARS, share=-5))})
 LEVEL_2 = outputs(topdown={"core_bound": less(topdown("be-bound"), topdown("mem-bound"))})
 CLIENT = outputs(ipc=IPC, power={"package": watts("pkg", 1), "cores": watts("cores", 1)})
 EPYC = outputs(ipc=AMD_IPC, branch={"misses": core(rates.AMD_BRANCH_MISSES)},
                power={"package": watts("pkg")})
 DEFAULT_OUTPUTS = {
     "skylake-sp": XEON | XEON_POWER | memory(0x304, 0xc04, 6),
-    "ice-lake-sp": XEON | XEON_POWER | LEVEL_1 | memory(0xf04, 0x3004, 12),
+    "ice-lake-sp": XEON | XEON_POWER | ICE_LAKE_LEVEL_1 | memory(0xf04, 0x3004, 12),
     "sapphire-rapids": XEON | XEON_POWER | LEVEL_1 | LEVEL_2 | memory(
         rates.CAS_READ, rates.CAS_WRITE, 2),
     "granite-rapids": XEON | LEVEL_1 | LEVEL_2 | SUBCHANNELS,
@@ -160,7 +164,8 @@ def test_topdown_over_both_core_types(start):
     stack = start("[bundles]\ntopdown\n")
     Meter(stack, outputs(topdown={
         "retiring": topdown("retiring", [0, 1]) | core(0xc2, [2, 3]),
-        "bad_speculation": topdown("bad-spec", [0, 1]) | {
+        "bad_speculation": less(topdown("bad-spec", [0, 1]),
+                                core(rates.DROPPED, [0, 1], share=-1)) | {
             cpu: 5 * cycles - sum(core(code)[cpu] for code in (0xc2, 0x71, 0x74))
             for cpu, cycles in core(rates.CYCLES, [2, 3]).items()},
         "heavy_operations": topdown("heavy-ops", [0, 1])})).assert_true_rates()

@@ -19,7 +19,6 @@ from lab.meter import assert_counts, value
 EVENTS = {"cycles": rates.CYCLES, "rb7": 0xb7, "rb8": 0xb8, "rb9": 0xb9}
 CONFIG = f"[cgroups]\nmatch = /lab-*\nevents = {' '.join(EVENTS)}\n"
 BUSY, IDLE = "/lab-busy", "/lab-idle"
-UOP_DROPPING = 0x10ad
 
 
 @pytest.fixture
@@ -171,17 +170,16 @@ def test_topdown_and_ipc_by_cgroup(start, busy):
               "backend_bound": "be-bound"}
     slots = rates.core(rates.SLOTS)["cpu1"]
     ipc = rates.core(rates.INSTRUCTIONS)["cpu1"] / rates.core(rates.CYCLES)["cpu1"]
-    # perf's formulas take dropped uops from the front end, and so give them to bad speculation.
-    dropped = rates.core(UOP_DROPPING)["cpu1"]
+    # The formulas take dropped uops from the front end, and so give them to bad speculation.
+    dropped = rates.core(rates.DROPPED)["cpu1"]
     corrections = {"frontend_bound": -dropped, "bad_speculation": dropped}
     counts = {"perfevent.cgroup.topdown.slots.value": slots}
     ratios = {"perfevent.cgroup.ratio.ipc.ipc": pytest.approx(ipc, rel=0.01)}
     for name, event in shares.items():
-        rate = rates.topdown(event)["cpu1"]
+        rate = rates.topdown(event)["cpu1"] + corrections.get(name, 0)
         counts[f"perfevent.cgroup.topdown.{name}.value"] = rate
         ratios[f"perfevent.cgroup.ratio.topdown.{name}"] = pytest.approx(rate / slots, abs=0.005)
-        ratios[f"perfevent.cgroup.metric.tma_{name}"] = pytest.approx(
-            100 * (rate + corrections.get(name, 0)) / slots, abs=0.5)
+        ratios[f"perfevent.cgroup.metric.tma_{name}"] = pytest.approx(100 * rate / slots, abs=0.5)
     hardware.stop_watchdog()
     for stack in each_method(start, "[bundles]\ntopdown\n[cgroups]\nmatch = /lab-*\n"
                              "events = topdown cycles instructions\nmetrics = TopdownL1\n"):

@@ -18,8 +18,16 @@ pytestmark = pytest.mark.machines("sapphire-rapids-vm")
 
 DEFAULT_CONFIG = (ROOT / "config/perfevent.conf").read_text()
 SLOTS, BACKEND, FRONTEND, RETIRING = 0x1a4, 0x2a4, 0x19c, 0x2c2
-SHARES = {name: rates.core(code)["cpu0"] / rates.core(SLOTS)["cpu0"] for name, code in [
-    ("retiring", RETIRING), ("frontend_bound", FRONTEND), ("backend_bound", BACKEND)]}
+
+
+def share(code):
+    return rates.core(code)["cpu0"] / rates.core(SLOTS)["cpu0"]
+
+
+DROPPED, CLEARS = ((share(rates.ICE_LAKE_DROPPED), share(rates.ICE_LAKE_CLEARS))
+                   if hardware.MACHINE == "ice-lake-vm" else (share(rates.DROPPED), 0))
+SHARES = {"retiring": share(RETIRING), "frontend_bound": share(FRONTEND) - DROPPED,
+          "backend_bound": share(BACKEND) + 5 * CLEARS}
 SHARES["bad_speculation"] = 1 - sum(SHARES.values())
 
 
@@ -29,7 +37,15 @@ def fetch(stack, *names):
 
 def assert_true_shares(stack):
     names = [f"ratio.topdown.total.{name}" for name in SHARES]
-    found = wait_until(lambda: all(values := fetch(stack, *names)) and values, "the shares")
+
+    def after_some_turns():
+        """On four counters the events take turns, which the tests make a second long."""
+        fetch(stack, *names)
+        hardware.pass_time(20)
+        return all(values := fetch(stack, *names)) and values
+
+    after_some_turns()
+    found = wait_until(after_some_turns, "the shares")
     assert dict(zip(SHARES, (total[None] for total in found))) == approx(SHARES, abs=0.002)
 
 
@@ -39,22 +55,24 @@ def machine_lines(report):
 
 @pytest.mark.machines("ice-lake-vm")
 def test_the_default_config_has_topdown_where_the_counters_suffice(start):
+    hardware.stop_watchdog()
     stack = start(DEFAULT_CONFIG)
     assert_true_shares(stack)
     assert set(states(stack).values()) == {"counting", "refused"}
     report = stack.run("pcp-perfevent", "status").stdout
-    assert re.fullmatch(r"a VM with 7 general counters, .*\n +no slots counter[^;]*\n"
+    assert re.fullmatch(r"a VM with 8 general counters\n +no slots counter[^;]*\n"
                         r" +no uncore .*\n +no RAPL .*\n", machine_lines(report))
     assert "all is well" not in report
     tree = stack.run("pcp-perfevent", "topdown", "-t", "0.2").stdout
-    assert re.search(r"backend_bound +70\.0", tree), tree
+    assert re.search(r"backend_bound +71\.7", tree), tree
     view = stack.run("pmrep", "-c", ROOT / "config/pmrep/perfevent.conf", "-s2", "-t0.2",
                      ":perfevent-topdown").stdout
-    assert view.split()[-4:] == ["0.133", "0.100", "0.067", "0.700"]
+    assert view.split()[-4:] == ["0.133", "0.090", "0.060", "0.717"]
 
 
 @pytest.mark.machines("ice-lake-vm")
 def test_an_older_kernel_lists_a_slots_counter_that_is_not_there(start):
+    hardware.stop_watchdog()
     aliases = hardware.edit_sysfs("cpu") / "events"
     (aliases / "slots").write_text("event=0x00,umask=0x4")
     for name in "retiring", "bad-spec", "fe-bound", "be-bound":
@@ -63,6 +81,7 @@ def test_an_older_kernel_lists_a_slots_counter_that_is_not_there(start):
 
 
 def test_with_too_few_counters_each_tool_names_the_line_and_it_works(start):
+    hardware.set_turn_length(1000)
     stack = start(DEFAULT_CONFIG)
     assert set(states(stack).values()) == {"counting", "refused"}
     report = stack.run("pcp-perfevent", "status", "-h", f"127.0.0.1:{stack.port}").stdout
@@ -87,6 +106,7 @@ def test_perfs_topdown_is_refused_in_favour_of_the_bundle(start):
 
 
 def test_a_filtered_event_is_no_zero_and_counts_once_it_is_allowed(start):
+    hardware.set_turn_length(1000)
     hardware.filter_events(BACKEND)
     stack = start("[bundles]\ntopdown\n[dynamic]\ncpu/event=0xa4,umask=2,name=mine/\n"
                   "[metrics]\nshare = r2a4 / r1a4\n")
@@ -94,6 +114,7 @@ def test_a_filtered_event_is_no_zero_and_counts_once_it_is_allowed(start):
               "ratio.topdown.backend_bound", "ratio.topdown.total.bad_speculation",
               "metric.total.share"]
     assert not any(fetch(stack, *absent))
+    hardware.pass_time(20)
     await_state(stack, "bundle.topdown.backend_bound", "dead")
     assert not any(fetch(stack, *absent))
     assert "hypervisor" in reason(stack, "metric.share")
@@ -101,12 +122,14 @@ def test_a_filtered_event_is_no_zero_and_counts_once_it_is_allowed(start):
         {"cpu0": 0, "cpu1": 0}, {None: approx(SHARES["retiring"], abs=0.002)}]
     assert "never advanced" in reason(stack, "mine")
     status = json.loads(stack.run("pcp-perfevent", "status", "--json").stdout)
-    assert status["ok"] and "bundle.topdown.backend_bound" in status["lacks"][-1]
+    # Its five events do not fit on four counters together, and that is the only concern.
+    assert all("different moments" in problem["text"] for problem in status["problems"]
+               if problem["severity"] != "note"), status["problems"]
+    assert len(status["concerns"]) == 1 and "bundle.topdown.backend_bound" in status["lacks"][-1]
 
     hardware.filter_events()
     assert_true_shares(stack)
-    Meter(stack, {"perfevent.bundle.topdown.backend_bound": rates.core(BACKEND)}
-          ).assert_true_rates()
+    assert states(stack)["bundle.topdown.backend_bound"] == "multiplexed"
 
 
 def test_an_event_that_a_new_host_filters_has_no_value(start):

@@ -23,10 +23,11 @@ def pcie_total(event, umask):
     return 4 * uncore_total(rates.iio_config(event, umask, 0xff))
 
 
+DROPPED = rates.core(rates.DROPPED)["cpu0"] / rates.core(rates.SLOTS)["cpu0"]
 EXPECTED = {
     "Overview: Instructions per cycle": {"IPC": 1.5},
-    "Topdown: Level 1": {"retiring": 0.4, "bad speculation": 0.1, "front end bound": 0.2,
-                         "back end bound": 0.3},
+    "Topdown: Level 1": {"retiring": 0.4, "bad speculation": 0.1 + DROPPED,
+                         "front end bound": 0.2 - DROPPED, "back end bound": 0.3},
     "Misses: Branches": {"mispredicted": 0.1},
     "Overview: Memory traffic": {
         "traffic": 64 * (uncore_total(rates.CAS_READ) + uncore_total(rates.CAS_WRITE))},

@@ -24,7 +24,8 @@ PCIE = {
 ISSUED = r"de_src_op_disp\..*|ex_ret_ops|topdown_retiring\.all(_p)?"
 INTEL_FRONTEND, INTEL_BACKEND = r"idq_uops_not_delivered\.core", r"topdown\.backend_bound_slots"
 INTEL_SLOTS, INTEL_RETIRING = r"topdown\.slots_p", r"uops_retired\.slots"
-INTEL_ISSUED = f"{INTEL_SLOTS}|{INTEL_FRONTEND}|{INTEL_BACKEND}"
+DROPPED, CLEARS = r"int_misc\.uop_dropping", r"int_misc\.clears_count"
+INTEL_ISSUED = f"{INTEL_SLOTS}|{INTEL_FRONTEND}|{INTEL_BACKEND}|{DROPPED}|{CLEARS}"
 NO_OPS = r"de_no_dispatch_per_slot\.no_ops_from_frontend|fetch_bubble"
 POWER_BACKEND = r"pm_(issue|exec|cmpl)_stall"
 ARM_MEMORY = r"stall_backend_(cache|tlb)|mem_stall_anyload|store_bound"
@@ -48,11 +49,12 @@ MEANINGS = {
     "topdown.retiring": rf"ex_ret_ops|topdown_retiring\.all(_p)?|pm_disp_stall_cyc|{POWER_BACKEND}"
                         f"|{INTEL_RETIRING}",
     "topdown.bad_speculation": f"{ISSUED}|{INTEL_ISSUED}|{INTEL_RETIRING}",
-    "topdown.frontend_bound": f"{NO_OPS}|pm_disp_stall_cyc|{INTEL_FRONTEND}",
-    "topdown.fetch_latency": f"{NO_OPS}|fetch_latency_bound",
+    "topdown.frontend_bound": f"{NO_OPS}|pm_disp_stall_cyc|{INTEL_FRONTEND}|{DROPPED}",
+    "topdown.fetch_latency": f"{NO_OPS}|fetch_latency_bound|{DROPPED}",
+    "topdown.machine_clears": DROPPED,
     "topdown.fetch_bandwidth": f"{NO_OPS}|fetch_latency_bound",
     "topdown.backend_bound": rf"de_no_dispatch_per_slot\.backend_stalls|{POWER_BACKEND}"
-                             f"|fetch_bubble|{INTEL_BACKEND}",
+                             f"|fetch_bubble|{INTEL_BACKEND}|{CLEARS}",
     "topdown.memory_bound": ARM_MEMORY,
     "topdown.core_bound": f"exe_stall_cycle|{ARM_MEMORY}",
     "topdown.smt_contention": r"de_no_dispatch_per_slot\.smt_contention",
@@ -69,7 +71,7 @@ MEANINGS = {
        for output, names in PCIE.items()},
 }
 RAW_CODE = r"\w+/[^/ ]*\b(?:event|config)=[^/]*/|(?<![\w.])r[0-9a-f]+\b"
-UNITS = {"cpu": "", "amd_l3": "l3pmc", "amd_df": "dfpmc", "amd_umc": "umcpmc",
+UNITS = {"cpu": "(cpu_core)?", "amd_l3": "l3pmc", "amd_df": "dfpmc", "amd_umc": "umcpmc",
          "uncore_imc": "imc(_dclk)?"}
 
 

@@ -8,7 +8,7 @@
 
 #define VM "sapphire-rapids-vm"
 #define DEFAULT_LINES                                                                              \
-    "[bundles]\nipc\natop\nbranch\ntopdown slots slots-level2 general:6 optional\n"
+    "[bundles]\nipc\natop\nbranch\ntopdown slots slots-level2 general:7 optional\n"
 
 enum {
     BRANCH_MISSES = 0xc5,
@@ -273,7 +273,7 @@ TEST(the_default_line_counts_topdown_in_a_vm_only_where_nothing_takes_turns)
     simulated.mask = intel_counters;
     for (unsigned counters = 4; counters <= 8; counters++) {
         for (unsigned watchdog = 0; watchdog <= 1; watchdog++) {
-            bool fits = counters - watchdog >= 6;
+            bool fits = counters - watchdog >= 7;
 
             start_vm(counters, watchdog, DEFAULT_LINES);
             assert_int_equal(fixture_series("bundle.topdown.slots") != NULL, fits);

@@ -18,16 +18,18 @@ static const struct chosen intel_weights[] = {
     {0x013c, WEIGHT_REF_CYCLES},
     {0x0400, WEIGHT_SLOTS},
     {0x01a4, WEIGHT_SLOTS},
-    {0x02a4, 420}, /* back-end slots */
-    {0x00c0, 150}, /* instructions */
-    {0x00c4, 30},  /* branches */
-    {0x00c5, 3},   /* branch misses */
-    {0x4f2e, 8},   /* cache references */
-    {0x412e, 2},   /* cache misses */
-    {0x010e, 90},  /* slots issued */
-    {0x02c2, 80},  /* slots retired */
-    {0x019c, 40},  /* fetch bubbles */
-    {0x010d, 3},   /* recovery cycles */
+    {0x02a4, 420},  /* back-end slots */
+    {0x00c0, 150},  /* instructions */
+    {0x00c4, 30},   /* branches */
+    {0x00c5, 3},    /* branch misses */
+    {0x4f2e, 8},    /* cache references */
+    {0x412e, 2},    /* cache misses */
+    {0x010e, 90},   /* slots issued */
+    {0x02c2, 80},   /* slots retired */
+    {0x019c, 40},   /* fetch bubbles */
+    {0x010d, 3},    /* recovery cycles */
+    {0x100d, 4},    /* Ice Lake's dropped operations */
+    {0x104010d, 2}, /* and its clears */
     {},
 };
 
