@@ -4,10 +4,14 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "common/clock.h"
+#include "common/idset.h"
 #include "common/text.h"
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/client.h"
 #include "tools/pcp-perfevent/lacks.h"
+
+#define MEASURING_NS (250 * MILLISECOND)
 
 static void read_events(struct pool *pool, struct agent_status *status)
 {
@@ -63,8 +67,8 @@ static size_t events_in(const struct agent_status *status, const char *state)
 static void count_states(struct pool *pool, struct agent_status *status)
 {
     static const char *const states[] = {"counting", "multiplexed", "opening", "paused",
-                                         "skipped",  "offline",     "dead",    "starved",
-                                         "failing",  "refused"};
+                                         "skipped",  "offline",     "dead",    "shed",
+                                         "starved",  "failing",     "refused"};
 
     for (size_t i = 0; i < COUNT_OF(states); i++)
         if (events_in(status, states[i]))
@@ -90,7 +94,31 @@ static void find_concerns(struct pool *pool, struct agent_status *status)
     add_concern(pool, status, status->warnings, "warning", "about the config");
     add_concern(pool, status, events_in(status, "starved"), "event", "starved");
     add_concern(pool, status, events_in(status, "failing"), "event", "failing");
+    add_concern(pool, status, events_in(status, "shed"), "event", "shed");
     add_concern(pool, status, status->cgroups.omitted, "cgroup", "left out");
+}
+
+static double attribution_seconds(struct pool *pool)
+{
+    return strtod(client_text(pool, STATUS "attribution.time") ?: "nan", NULL) / SECOND;
+}
+
+void agent_status_measure(struct pool *pool, struct agent_status *status)
+{
+    struct idset cpus = {0};
+    uint64_t began;
+    double earlier;
+
+    if (isnan(status->attribution.seconds))
+        return;
+    idset_parse(pool, client_text(pool, STATUS "online_cpus") ?: "", &cpus);
+    began = clock_now();
+    earlier = attribution_seconds(pool);
+    clock_sleep_until(began + MEASURING_NS);
+    status->attribution.seconds = attribution_seconds(pool);
+    if (status->attribution.seconds >= earlier && idset_size(&cpus))
+        status->attribution.overhead = (status->attribution.seconds - earlier) * SECOND /
+                                       (double)((clock_now() - began) * idset_size(&cpus));
 }
 
 struct agent_status agent_status_read(struct pool *pool)
@@ -109,8 +137,11 @@ struct agent_status agent_status_read(struct pool *pool)
                     .counted = client_number(pool, STATUS "cgroups.counted"),
                     .omitted = client_number(pool, STATUS "cgroups.omitted"),
                     .finished = client_number(pool, STATUS "cgroups.finished"),
+                    .dropped = client_number(pool, STATUS "cgroups.dropped"),
                     .method = client_text(pool, STATUS "cgroups.method") ?: "?",
                     .reason = client_text(pool, STATUS "cgroups.reason") ?: "?"},
+        .attribution = {attribution_seconds(pool), NAN,
+                        client_text(pool, STATUS "attribution.shed")},
         .is_paused = client_number(pool, STATUS "paused"),
         .pause_seconds = client_number(pool, STATUS "pause.duration"),
     };
@@ -118,6 +149,8 @@ struct agent_status agent_status_read(struct pool *pool)
     for (char *rest = pool_copy(pool, client_text(pool, STATUS "pause.holders") ?: "");
          rest && *rest;)
         list_add(pool, &status.holders, strsep(&rest, "\n"));
+    if (status.attribution.shed && !*status.attribution.shed)
+        status.attribution.shed = NULL;
     read_events(pool, &status);
     read_problems(pool, &status);
     read_lacks(pool, &status);

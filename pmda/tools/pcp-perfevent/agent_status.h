@@ -29,9 +29,14 @@ struct agent_status {
     } descriptors;
     struct {
         bool are_wanted;
-        uint64_t counted, omitted, finished;
+        uint64_t counted, omitted, finished, dropped;
         const char *method, *reason; /* NULL from an agent that has only one method */
     } cgroups;
+    struct {
+        double seconds;   /* of CPU time so far; NAN unless BPF counts by cgroup or process */
+        double overhead;  /* its share of the machine's CPU time just now, or NAN */
+        const char *shed; /* NULL if no event is */
+    } attribution;
     bool is_paused;
     uint64_t pause_seconds;
     text_list holders;
@@ -43,6 +48,8 @@ struct agent_status {
 };
 
 struct agent_status agent_status_read(struct pool *pool);
+/* Fills in the overhead, which takes a moment. */
+void agent_status_measure(struct pool *pool, struct agent_status *status);
 
 static inline const char *event_status_state(const struct event_status *event)
 {

@@ -57,9 +57,21 @@ static void print_agent(struct pool *pool, const struct agent_status *status)
     if (!status->cgroups.are_wanted)
         return;
     printf("Cgroups:     %" PRIu64 " counted, %" PRIu64 " left out, %" PRIu64
-           " finished; method %s, as %s\n",
+           " finished%s; method %s, as %s\n",
            status->cgroups.counted, status->cgroups.omitted, status->cgroups.finished,
+           status->cgroups.dropped
+               ? pool_printf(pool, ", %" PRIu64 " dropped", status->cgroups.dropped)
+               : "",
            status->cgroups.method, status->cgroups.reason);
+}
+
+static void print_attribution(const struct agent_status *status)
+{
+    if (!isnan(status->attribution.overhead))
+        printf("Attribution: %.3f%% of the machine's CPU time now, %.3f s in all\n",
+               100 * status->attribution.overhead, status->attribution.seconds);
+    if (status->attribution.shed)
+        printf("Shed:        %s\n", status->attribution.shed);
 }
 
 static void print_each_event(const struct agent_status *status)
@@ -138,6 +150,7 @@ static void print_text(struct pool *pool, const struct agent_status *status, boo
         has_skipped |= event->is_skipped;
     print_summary(pool, status);
     print_agent(pool, status);
+    print_attribution(status);
     if (verbose)
         print_each_event(status);
     else
@@ -160,6 +173,21 @@ static void put_cgroups(json_object *root, const struct agent_status *status)
     json_put_count(cgroups, "counted", status->cgroups.counted);
     json_put_count(cgroups, "omitted", status->cgroups.omitted);
     json_put_count(cgroups, "finished", status->cgroups.finished);
+    json_put_count(cgroups, "dropped", status->cgroups.dropped);
+}
+
+static void put_attribution(json_object *root, const struct agent_status *status)
+{
+    json_object *attribution;
+
+    if (isnan(status->attribution.seconds)) {
+        json_put_text(root, "attribution", NULL);
+        return;
+    }
+    attribution = json_put_object(root, "attribution");
+    json_put_real(attribution, "overhead", status->attribution.overhead);
+    json_put_real(attribution, "seconds", status->attribution.seconds);
+    json_put_text(attribution, "shed", status->attribution.shed);
 }
 
 static void put_events(json_object *root, const struct agent_status *status)
@@ -195,6 +223,7 @@ static void print_json(const struct agent_status *status)
     json_put_count(part, "needed", status->descriptors.needed);
     json_put_count(part, "limit", status->descriptors.limit);
     put_cgroups(root, status);
+    put_attribution(root, status);
     put_events(root, status);
     json_put_count(root, "errors", status->errors);
     json_put_count(root, "warnings", status->warnings);
@@ -209,6 +238,7 @@ int command_status(struct invocation *invocation)
     int context = client_require_agent(invocation);
     struct agent_status status = agent_status_read(&invocation->pool);
 
+    agent_status_measure(&invocation->pool, &status);
     if (invocation->json)
         print_json(&status);
     else
