@@ -11,7 +11,7 @@
 enum period_method {
     METHOD_EXACT,    /* a counter's rate, or a formula over its counters' increases */
     METHOD_ESTIMATE, /* likewise, but the counters were multiplexed */
-    METHOD_PARTIAL,  /* likewise, but the cgroup had already worked before its first sample */
+    METHOD_PARTIAL,  /* likewise, but some of a cgroup's or process's work is missing */
     METHOD_MEAN,     /* of a formula's samples, weighted by their intervals */
     METHOD_UNCHECKED /* likewise, from a release that served some such formulas wrongly */
 };

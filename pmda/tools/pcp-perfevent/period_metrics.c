@@ -11,7 +11,7 @@
 #include "tools/pcp-perfevent/period_sums.h"
 #include "tools/pcp-perfevent/period_written.h"
 
-#define FORMULAS ROOT ".?(by.*.|cgroup.)@(ratio|metric).*"
+#define FORMULAS ROOT ".?(by.*.|cgroup.|process.)@(ratio|metric).*"
 /* What the releases without compiled formulas could serve wrongly. */
 #define ONCE_WRONG "@(*.metric.*|*.cgroup.ratio.*.ghz)"
 #define VARIANT "Counted as the bundle's variant "
@@ -46,6 +46,12 @@ static const char *without_total(struct pool *pool, const char *name)
 
     return word ? pool_printf(pool, "%.*s%s", (int)(word - name), name, word + strlen(".total"))
                 : name;
+}
+
+/* What follows perfevent.cgroup. or perfevent.process.; NULL for another name. */
+static const char *below_rows(const char *name)
+{
+    return text_after(name, ROOT ".cgroup.") ?: text_after(name, ROOT ".process.");
 }
 
 /* False if a counter is missing. */
@@ -235,7 +241,7 @@ static void add_ratios(struct sums *sums, struct bundle_counters counters, const
                        const char *subtree)
 {
     struct pool *scratch = &sums->samples.pool;
-    bool covers_all_core_types = strstr(subtree, ".total.") || text_after(subtree, ROOT ".cgroup.");
+    bool covers_all_core_types = strstr(subtree, ".total.") || below_rows(subtree);
 
     if (!find_variant(scratch, &counters, help))
         return;
@@ -260,32 +266,35 @@ static void add_ratios(struct sums *sums, struct bundle_counters counters, const
     }
 }
 
-/* Takes [by.UNIT.]bundle.BUNDLE.[total.]OUTPUT, cgroup.BUNDLE.OUTPUT.value and cgroup.cycles.value.
+/*
+ * Takes [by.UNIT.]bundle.BUNDLE.[total.]OUTPUT, cgroup.cycles.value, and BUNDLE.OUTPUT.value by
+ * cgroup or process.
  */
 static void add_bundle_of(struct sums *sums, const char *counter, pmID pmid, struct table *done)
 {
     struct pool *scratch = &sums->samples.pool;
-    const char *of_cgroup = text_after(counter, ROOT ".cgroup.");
+    const char *of_rows = below_rows(counter);
     const char *word = strstr(counter, ".bundle.");
-    const char *rest = of_cgroup ?: word ? word + strlen(".bundle.") : "";
+    const char *rest = of_rows ?: word ? word + strlen(".bundle.") : "";
     char *prefix = pool_copy(scratch, counter);
     const char *bundle = pool_slice(scratch, rest, strcspn(rest, ".")), *subtree;
 
-    if (of_cgroup)
+    if (of_rows)
         *strrchr(prefix, '.') = '\0';
     strrchr(prefix, '.')[1] = '\0';
     if (strcmp(counter, ROOT ".cgroup.cycles.value") == 0)
         bundle = "ipc";
-    else if (!strchr(rest, '.') || (of_cgroup && strcmp(prefix, ROOT ".cgroup.") == 0))
+    else if (!strchr(rest, '.') || (of_rows && !prefix[of_rows - counter]))
         return;
     if (!bundle_exists(&sums->bundles, bundle) || !table_add_text(scratch, done, prefix))
         return;
-    subtree = of_cgroup ? pool_printf(scratch, ROOT ".cgroup.ratio.%s.", bundle)
-                        : pool_printf(scratch, "%.*s.ratio.%s", (int)(word - counter), counter,
-                                      prefix + (rest - counter));
+    subtree = of_rows
+                  ? pool_printf(scratch, "%.*sratio.%s.", (int)(of_rows - counter), counter, bundle)
+                  : pool_printf(scratch, "%.*s.ratio.%s", (int)(word - counter), counter,
+                                prefix + (rest - counter));
     add_ratios(sums,
                (struct bundle_counters){bundle_find(&sums->bundles, bundle), NULL, prefix,
-                                        of_cgroup ? ".value" : ""},
+                                        of_rows ? ".value" : ""},
                client_help(scratch, pmid), subtree);
 }
 

@@ -6,6 +6,7 @@
 
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/archive.h"
+#include "tools/pcp-perfevent/row_interval.h"
 
 #define NO_SLOT UINT32_MAX
 /* Counters go on from 0 after 2^63 - 1. A fall that would mean more than this is a restart. */
@@ -14,6 +15,25 @@
 #define NEVER_STILL                                                                                \
     ROOT ".@(bundle.*.@(*cycles|instructions|slots|context_switches|package)|"                     \
          "@(hwcounters|formula.event).*cpu_clock.value)"
+
+/* The metrics whose instances are of that kind. */
+#define OF_ROWS(kind)                                                                              \
+    ROOT ".?(status.|ratio.|formula.?(@(threshold|dutycycle|interval).))" kind ".*"
+
+static void watch_rows(struct samples *samples, struct logged *metric, const char *name)
+{
+    metric->is_of_cgroups = fnmatch(OF_ROWS("cgroup"), name, FNM_EXTMATCH) == 0;
+    metric->is_of_processes = fnmatch(OF_ROWS("process"), name, FNM_EXTMATCH) == 0;
+    if (metric->desc.sem != PM_SEM_COUNTER)
+        return;
+    if (metric->is_of_cgroups) {
+        metric->start_time = samples_watch(samples, STATUS "cgroup.start_time");
+        metric->coverage = samples_watch(samples, STATUS "cgroup.coverage");
+    } else if (metric->is_of_processes) {
+        metric->start_time = samples_watch(samples, STATUS "process.start_time");
+        metric->coverage = samples_watch(samples, STATUS "process.coverage");
+    }
+}
 
 const struct logged *samples_watch(struct samples *samples, const char *name)
 {
@@ -24,9 +44,10 @@ const struct logged *samples_watch(struct samples *samples, const char *name)
         return NULL;
     if (!(metric = table_get(&samples->by_pmid, &desc.pmid, sizeof(pmID)))) {
         metric = pool_new(&samples->pool, struct logged);
-        *metric = (struct logged){desc, .is_of_cgroups = strstr(name, ".cgroup.") != NULL};
+        metric->desc = desc;
         list_add(&samples->pool, &samples->pmids, desc.pmid);
         table_put(&samples->pool, &samples->by_pmid, &metric->desc.pmid, sizeof(pmID), metric);
+        watch_rows(samples, metric, name);
     }
     return metric;
 }
@@ -85,25 +106,46 @@ uint32_t samples_slot(struct samples *samples, const char *instance)
     return *slot;
 }
 
-static uint32_t slot_of_id(struct samples *samples, pmInDom indom, int id)
+/* `anew` looks its name up again. */
+static uint32_t slot_of_id(struct samples *samples, pmInDom indom, int id, bool anew)
 {
     struct instance_slot *cached = &samples->id_cache[((unsigned)id + indom * 97) % ID_CACHE_SIZE];
     struct instance_slot wanted = {indom, id, 0}, *known;
     const size_t key_size = offsetof(struct instance_slot, slot);
     char *name = NULL;
 
-    if (cached->indom == indom && cached->id == id)
+    if (cached->indom == indom && cached->id == id && !anew)
         return cached->slot;
-    if (!(known = table_get(&samples->slots_by_id, &wanted, key_size))) {
+    known = table_get(&samples->slots_by_id, &wanted, key_size);
+    if (!known || anew) {
         if (indom != PM_INDOM_NULL && pmNameInDom(indom, id, &name) < 0)
             return NO_SLOT;
-        known = pool_new(&samples->id_pool, struct instance_slot);
-        *known = (struct instance_slot){indom, id, samples_slot(samples, name ?: "")};
-        table_put(&samples->id_pool, &samples->slots_by_id, known, key_size, known);
+        if (!known) {
+            known = pool_new(&samples->id_pool, struct instance_slot);
+            *known = wanted;
+            table_put(&samples->id_pool, &samples->slots_by_id, known, key_size, known);
+        }
+        known->slot = samples_slot(samples, name ?: "");
         free(name);
     }
     *cached = *known;
     return known->slot;
+}
+
+static bool had_value(const struct logged *metric, uint32_t slot)
+{
+    return slot < metric->values.count && metric->earlier_sampling &&
+           metric->values.at[slot].sampling == metric->earlier_sampling;
+}
+
+/* A process's id is its pid, so one that comes back may be another process's. */
+static uint32_t slot_of_value(struct samples *samples, const struct logged *metric, int id)
+{
+    uint32_t slot = slot_of_id(samples, metric->desc.indom, id, false);
+
+    if (metric->is_of_processes && !had_value(metric, slot))
+        return slot_of_id(samples, metric->desc.indom, id, true);
+    return slot;
 }
 
 /* Whole numbers are subtracted as such, since a double holds only 53 bits of them. */
@@ -125,7 +167,8 @@ static void break_interval(struct samples *samples)
 static void take_value(struct samples *samples, struct logged *metric, const pmValueSet *set,
                        const pmValue *value)
 {
-    uint32_t slot = slot_of_id(samples, metric->desc.indom, value->inst);
+    uint32_t slot = slot_of_value(samples, metric, value->inst);
+    bool is_of_rows = metric->is_of_cgroups || metric->is_of_processes;
     int type = metric->desc.type;
     struct logged_value *kept;
     pmAtomValue raw;
@@ -135,6 +178,7 @@ static void take_value(struct samples *samples, struct logged *metric, const pmV
     while (metric->values.count <= slot)
         list_add(&samples->pool, &metric->values, {.number = NAN});
     kept = &metric->values.at[slot];
+    kept->is_new = !had_value(metric, slot);
     /* This is the loop over every value of the archive, and pmExtractValue() would double its time.
      */
     if ((type == PM_TYPE_64 || type == PM_TYPE_DOUBLE) && set->valfmt != PM_VAL_INSITU &&
@@ -144,14 +188,15 @@ static void take_value(struct samples *samples, struct logged *metric, const pmV
         raw.d = client_real(set, value, type);
     if (metric->desc.sem != PM_SEM_COUNTER)
         kept->number = type == PM_TYPE_64 ? (double)raw.ll : raw.d;
-    else if (!kept->sampling || kept->sampling != metric->earlier_sampling)
+    else if (kept->is_new)
         kept->number = NAN;
     else if ((kept->number = increase_of(type, kept->raw, raw)) < 0) {
         kept->number = NAN;
-        if (!metric->is_of_cgroups && metric->earlier_sampling >= samples->measured_since)
+        if (!is_of_rows && metric->earlier_sampling >= samples->measured_since)
             break_interval(samples);
     }
-    kept->began_unseen = metric->is_of_cgroups && isnan(kept->number) && raw.ull;
+    kept->is_partial = is_of_rows && isnan(kept->number) && raw.ull;
+    kept->earlier_raw = kept->raw;
     kept->raw = raw;
     kept->sampling = samples->sampling;
     metric->sum += kept->number;
@@ -227,6 +272,44 @@ void samples_take(struct samples *samples, const pmResult *record)
         if (metric != samples->archive_name)
             samples->sampling_time = samples->sampling_time ?: time;
         take_set(samples, metric, result_set(record, i), time);
+    }
+}
+
+/* NULL unless the metric, which may itself be NULL, has that value in this sampling. */
+static const struct logged_value *value_now(const struct samples *samples,
+                                            const struct logged *metric, uint32_t slot)
+{
+    if (!metric || slot >= metric->values.count ||
+        metric->values.at[slot].sampling != samples->sampling)
+        return NULL;
+    return &metric->values.at[slot];
+}
+
+static void settle_row(const struct samples *samples, struct logged *counter, uint32_t slot)
+{
+    const struct logged_value *start = value_now(samples, counter->start_time, slot);
+    const struct logged_value *coverage = value_now(samples, counter->coverage, slot);
+    struct logged_value *value = &counter->values.at[slot];
+    bool began = value->is_new && start && start->is_new && (!coverage || coverage->is_new) &&
+                 row_began_since(start->number, counter->earlier_time);
+
+    if (began) {
+        value->number = increase_of(counter->desc.type, (pmAtomValue){0}, value->raw);
+        value->is_partial = false;
+    }
+    if (coverage &&
+        row_is_partial(coverage->is_new ? NAN : coverage->earlier_raw.d, coverage->number, began))
+        value->is_partial = true;
+}
+
+void samples_settle_rows(struct samples *samples)
+{
+    list_each (pmid, &samples->pmids) {
+        struct logged *metric = table_get(&samples->by_pmid, pmid, sizeof(*pmid));
+
+        if ((metric->start_time || metric->coverage) && metric->sampling == samples->sampling)
+            list_each (slot, &metric->slots)
+                settle_row(samples, metric, *slot);
     }
 }
 

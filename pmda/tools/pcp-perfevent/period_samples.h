@@ -16,9 +16,10 @@ enum {
 
 struct logged_value {
     double number; /* a counter's increase, or else the value; NAN if it is not known */
-    pmAtomValue raw;
+    pmAtomValue raw, earlier_raw;
     unsigned sampling; /* that it is from */
-    bool began_unseen; /* a cgroup that the sample before lacked has a count already */
+    bool is_new;       /* the metric's sample before had no value for it */
+    bool is_partial;   /* some work of a cgroup or process is missing from the increases */
 };
 
 /* Each instance's name has a slot, which is the same in every metric and every archive. */
@@ -26,9 +27,10 @@ typedef LIST(uint32_t) slot_list;
 
 struct logged {
     pmDesc desc;
-    bool is_of_cgroups;
-    LIST(struct logged_value) values; /* by slot */
-    slot_list slots;                  /* that have a value in its last sample */
+    bool is_of_cgroups, is_of_processes;
+    const struct logged *start_time, *coverage; /* of a counter's cgroups or processes, or NULL */
+    LIST(struct logged_value) values;           /* by slot */
+    slot_list slots;                            /* that have a value in its last sample */
     double sum; /* of those numbers; NAN unless both samples have the same slots */
     unsigned sampling, earlier_sampling;
     int64_t time, earlier_time;
@@ -70,6 +72,9 @@ bool samples_would_end(const struct samples *samples, const pmResult *record);
 void samples_take(struct samples *samples, const pmResult *record);
 /* As for a <mark> record: nothing is known of the time since the last sampling. */
 void samples_mark(struct samples *samples);
+/* Once a sampling is whole: gives new cgroups and processes their increases, and finds partial
+ * ones. */
+void samples_settle_rows(struct samples *samples);
 /* Looks for a pause in this sampling. True if it also began in the interval before this one. */
 bool samples_find_pause(struct samples *samples);
 void samples_free(struct samples *samples);

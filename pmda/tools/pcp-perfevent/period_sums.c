@@ -132,7 +132,7 @@ static void add_counts(struct sums *sums, struct summed_metric *metric,
     struct sum *sum = sum_for(sums, metric, part->source, slot);
     size_t size = COUNTS + part->source->program.inputs.count;
 
-    if (!cpus && part->counters[0]->values.at[slot].began_unseen)
+    if (!cpus && part->counters[0]->values.at[slot].is_partial)
         sum->method = MAX(sum->method, METHOD_PARTIAL);
     sum->last_sampling = 0;
     sum->last[SECONDS] = seconds;
@@ -222,6 +222,7 @@ void sums_add_sampling(struct sums *sums)
     struct samples *samples = &sums->samples;
     bool began_earlier = samples_find_pause(samples);
 
+    samples_settle_rows(samples);
     list_each (each, &sums->metrics) {
         struct summed_metric *metric = *each;
         const struct logged *own = metric->own;

@@ -7,7 +7,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "tools/pcp-perfevent/rows.h"
+#include "tools/pcp-perfevent/row_interval.h"
 
 void sampler_open(struct sampler *sampler, struct invocation *invocation)
 {

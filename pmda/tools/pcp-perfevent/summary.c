@@ -17,7 +17,8 @@ static const struct {
 } methods[] = {
     [METHOD_EXACT] = {"exact", NULL},
     [METHOD_ESTIMATE] = {"estimate", "the counters were multiplexed, so their counts are scaled"},
-    [METHOD_PARTIAL] = {"partial", "it leaves out the cgroup's work before its first sample"},
+    [METHOD_PARTIAL] = {"partial",
+                        "some of the work was not counted, or came before the first sample"},
     [METHOD_MEAN] = {"mean", "the time-weighted mean of the formula's samples, as the counters "
                              "cannot give it"},
     [METHOD_UNCHECKED] = {"unchecked", "a mean of samples that may be from version 1.0.0, which "
@@ -66,13 +67,24 @@ static const char *subtrees_for(struct pool *pool, const char *by)
         return NULL;
     if (strcmp(by, "instance") == 0)
         return "@(bundle|ratio|metric|hwcounters|derived).*";
-    if (strcmp(by, "cgroup") == 0)
-        return "cgroup.*";
+    if (strcmp(by, "cgroup") == 0 || strcmp(by, "process") == 0)
+        return pool_printf(pool, "%s.*", by);
     for (int i = 0; i < AGGREGATIONS; i++)
         if (strcmp(by, aggregation_name((enum aggregation)i)) == 0)
             return pool_printf(pool, "by.%s.*", by);
     errx(EXIT_USAGE,
-         "-b cannot be '%s'; give instance, cgroup, or a value of [agent] per, such as socket", by);
+         "-b cannot be '%s'; give instance, cgroup, process, or a value of [agent] per, such as "
+         "socket",
+         by);
+}
+
+static const char *cure_for(const char *subtrees)
+{
+    if (text_after(subtrees, "by."))
+        return "add that unit to [agent] per";
+    if (text_after(subtrees, "process."))
+        return "add a [processes] section, and for an archive log perfevent.process";
+    return "try another -b, such as instance or cgroup";
 }
 
 static double share_of(const struct period *period, double seconds)
@@ -203,9 +215,7 @@ int command_summary(struct invocation *invocation)
         errx(EXIT_FAILURE, "%s no counters or formulas %s%s; %s",
              invocation->archive ? "the period has" : "the agent serves",
              invocation->by ? "by " : "of the whole machine", invocation->by ?: "",
-             text_after(choice.subtrees ?: "", "by.")
-                 ? "add that unit to [agent] per"
-                 : "try another -b, such as instance or cgroup");
+             cure_for(choice.subtrees ?: ""));
     if (invocation->json)
         print_json(&period);
     else if (invocation->csv)

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "common/text.h"
-#include "tools/pcp-perfevent/rows.h"
+#include "tools/pcp-perfevent/row_interval.h"
 #include "tools/pcp-perfevent/top_names.h"
 
 /* What is missing comes last in either direction. */
@@ -111,8 +111,7 @@ static void name_cgroups(struct pool *pool, struct ranking *ranking)
     struct table first_places = {0};
     text_list paths = {0}, names;
 
-    /* Many processes share a cgroup, whereas two cgroups whose paths look the same are still two.
-     */
+    /* Processes share a cgroup, whereas two cgroups whose paths look the same are still two. */
     for (size_t i = 0; i < ranking->rows.count; i++) {
         const char *path = ranking->rows.at[i].path;
         const size_t *known = path && !are_cgroups ? table_get_text(&first_places, path) : NULL;

@@ -6,12 +6,9 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-import cpmapi
-from pcp import pmi
-
+from harness import summary
 from harness.programs import BUILD, run
 
-START = 1_000_000_000     # 2001-09-09 01:46:40 UTC
 STEP = 10
 GAP = None
 
@@ -47,36 +44,11 @@ def top(archive: Path, *options: Any, status: int = 0) -> "subprocess.CompletedP
 
 
 def write_archive(path: Path, *samples: Sample | None) -> Path:
-    """The samples are STEP seconds apart. A metric that ends in .value is a counter."""
-    log = pmi.pmiLogImport(str(path))
-    log.pmiSetHostname("db1")
-    indoms = {"cgroup": log.pmiInDom(127, 1), "process": log.pmiInDom(127, 2)}
-    metrics: dict[str, Any] = {}
-    instances: dict[tuple[str, str], int] = {}
-    for index, sample in enumerate(samples):
-        if sample is None:
-            log.pmiPutMark()
-            continue
-        for name, values in sample.items():
-            kind = "process" if "process." in name else "cgroup"
-            by_instance = values if isinstance(values, dict) else {None: values}
-            if name not in metrics:
-                is_text = any(isinstance(value, str) for value in by_instance.values())
-                metrics[name] = log.pmiID(127, 0, len(metrics))
-                log.pmiAddMetric(
-                    f"perfevent.{name}", metrics[name],
-                    cpmapi.PM_TYPE_STRING if is_text else cpmapi.PM_TYPE_DOUBLE,
-                    cpmapi.PM_INDOM_NULL if None in by_instance else indoms[kind],
-                    cpmapi.PM_SEM_COUNTER if name.endswith(".value") else cpmapi.PM_SEM_INSTANT,
-                    log.pmiUnits(int("bytes" in name), 0, 0, 0, 0, 0))
-            for instance, value in by_instance.items():
-                if instance and (kind, instance) not in instances:
-                    instances[kind, instance] = len(instances)
-                    log.pmiAddInstance(indoms[kind], instance, instances[kind, instance])
-                log.pmiPutValue(f"perfevent.{name}", instance, str(value))
-        log.pmiWrite(START + STEP * index, 0)
-    log.pmiEnd()
-    return path
+    """The samples are STEP seconds apart."""
+    return summary.write_archive(path, [
+        (STEP * index, sample and {name: values if isinstance(values, dict) else {None: values}
+                                   for name, values in sample.items()})
+        for index, sample in enumerate(samples)])
 
 
 # An instance's command, uid, cgroup, pid and tid, and what it counts in a second.

@@ -41,7 +41,7 @@ def _whole_name(name: str) -> str:
 
 
 def _descriptor(name: str) -> tuple[int, int]:
-    if name.endswith(("online_cpus", "pmlogger.archive")):
+    if name.endswith(("online_cpus", "pmlogger.archive", ".shed", ".command", "process.cgroup")):
         return cpmapi.PM_TYPE_STRING, cpmapi.PM_SEM_INSTANT
     if name.endswith((".value", ".fetches", ".reloads")):
         return cpmapi.PM_TYPE_64, cpmapi.PM_SEM_COUNTER
@@ -58,6 +58,9 @@ def write_archive(path: Path, records: list[tuple[float, Record | None]],
     for _, record in records:
         for name, values in (record or {}).items():
             instances.setdefault(name, {}).update(dict.fromkeys(values))
+    for kind_of_row in "process.", "cgroup.":
+        names = [name for name in instances if name.removeprefix("status.").startswith(kind_of_row)]
+        instances |= dict.fromkeys(names, {row: None for name in names for row in instances[name]})
     indoms: dict[tuple[Any, ...], Any] = {(None,): cpmapi.PM_INDOM_NULL}
     for item, (name, own) in enumerate(instances.items()):
         if (key := tuple(own) or (None,)) not in indoms:
@@ -67,7 +70,7 @@ def write_archive(path: Path, records: list[tuple[float, Record | None]],
         pmid = log.pmiID(127, *divmod(item, 1024))
         kind, semantics = _descriptor(name)
         log.pmiAddMetric(_whole_name(name), pmid, kind, indoms[key], semantics,
-                         log.pmiUnits(0, 0, 0, 0, 0, 0))
+                         log.pmiUnits(int(name.endswith("_bytes.value")), 0, 0, 0, 0, 0))
         if helps and name in helps:
             log.pmiPutText(cpmapi.PM_TEXT_PMID, cpmapi.PM_TEXT_HELP, pmid, helps[name])
     for second, record in records:
@@ -76,7 +79,8 @@ def write_archive(path: Path, records: list[tuple[float, Record | None]],
             continue
         for name, values in record.items():
             for instance, value in values.items():
-                log.pmiPutValue(_whole_name(name), instance or "", str(value))
+                log.pmiPutValue(_whole_name(name), instance or "",
+                                str(int(value) if name.endswith(".value") else value))
         log.pmiWrite(*divmod(round((START + second) * 1e6), 10**6))
     log.pmiEnd()
     return path

@@ -10,7 +10,7 @@ import pytest
 
 from e2e.scripted import ROUND_SECONDS, pass_round, seeded_stack
 from harness.programs import run
-from harness.summary import MARK, rows_of, run_summary, summary, write_archive
+from harness.summary import MARK, START, rows_of, run_summary, summary, write_archive
 from oracle.tables import TABLES, complete, needs_tables
 
 IPC, GHZ = ("ratio.ipc.total.ipc", None), ("ratio.ipc.total.ghz", None)
@@ -115,6 +115,30 @@ def test_a_job_that_worked_before_its_first_sample(tmp_path):
     assert found == {
         "/old": (0, 0, "exact"), "/short": (None, None, "partial"), "/long": (2, None, "partial"),
         "/late": (3, 30, "exact")}
+
+
+@pytest.mark.parametrize("kind", ["cgroup", "process"])
+def test_a_first_interval_counts_unless_work_is_missing(tmp_path, kind):
+    def record(**rows):
+        """From each row's cycles, start time and coverage."""
+        names = [f"{kind}.ipc.cycles.value", f"status.{kind}.start_time", f"status.{kind}.coverage"]
+        return {name: {row: each[place] for row, each in rows.items() if each[place] is not None}
+                for place, name in enumerate(names)} | {
+            f"{kind}.ipc.instructions.value": {row: 2 * each[0] for row, each in rows.items()
+                                               if each[0] is not None}}
+
+    later = {"job": (320, START + 6, 1), "admitted": (90, START - 5, 1),
+             "born_shed": (50, START + 1, 0.5), "remade": (900, START + 2, 1)}
+    rows = summary(write_archive(tmp_path / "a", [
+        (0, record(shed=(0, None, 1), remade=(None, None, 1))),
+        (10, record(shed=(10, None, 0.8), **later)),
+        (20, record(shed=(40, None, 0.9), **later))]), "-b", kind)
+    assert {row: (each["value"], each["count"], each["method"]) for (name, row), each
+            in rows.items() if name.endswith("cycles.value")} == {
+        "job": (16, 320, "exact"), "admitted": (None, None, "partial"),
+        "born_shed": (2.5, None, "partial"), "remade": (None, None, "partial"),
+        "shed": (2, None, "partial")}
+    assert rows[f"{kind}.ratio.ipc.ipc", "job"]["value"] == 2
 
 
 def test_level_2_of_a_hybrid_cpu_has_no_total(tmp_path):

@@ -11,10 +11,11 @@ import subprocess
 import pytest
 
 from e2e.scripted import describe, steady_stack
-from e2e.top import GAP, START, busy_host, headings, number, rows, table, top, write_archive
+from e2e.top import GAP, busy_host, headings, number, rows, table, top, write_archive
 from harness.cgroups import assert_faults
 from harness.host import CPUS
 from harness.logger import Logger
+from harness.summary import START
 from harness.workload import Workload
 
 FAULTS = "perfevent.cgroup.software.page_faults.value"

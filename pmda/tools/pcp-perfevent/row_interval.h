@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the tools must know of the instances that come and go: cgroups and processes. */
+/* What an interval's counts cover, for the instances that come and go: cgroups and processes. */
 #pragma once
 
 #include <stdbool.h>
