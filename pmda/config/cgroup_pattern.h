@@ -11,6 +11,8 @@ enum {
 struct cgroup_pattern {
     text_list steps; /* what stands between the slashes */
     bool excludes;
+    bool
+        is_preset; /* A section's presets choose nothing below a cgroup that one of them matches. */
     struct origin origin;
 };
 

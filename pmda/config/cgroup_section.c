@@ -4,7 +4,9 @@
 #include <limits.h>
 #include <string.h>
 
+#include "common/spelling.h"
 #include "common/text.h"
+#include "config/cgroup_preset.h"
 #include "config/settings.h"
 
 enum {
@@ -38,14 +40,16 @@ struct cgroup_section *cgroup_section_open(cgroup_section_list *sections, struct
     return section;
 }
 
+/* `kind` has all that the patterns have in common. */
 static void add_patterns(struct cgroup_section *section, struct problems *problems,
-                         struct origin origin, const char *value, bool excludes)
+                         const char *value, struct cgroup_pattern kind)
 {
     struct pool *pool = problems->pool;
+    struct origin origin = kind.origin;
     text_list words = text_split(pool, value, BLANKS);
 
     list_each (word, &words) {
-        struct cgroup_pattern pattern = {.excludes = excludes, .origin = origin};
+        struct cgroup_pattern pattern = kind;
         const char *error;
 
         /* A comma may be part of a name, but not one that stands before the next pattern. */
@@ -61,6 +65,32 @@ static void add_patterns(struct cgroup_section *section, struct problems *proble
                         CGROUP_PATTERNS_MAX);
         else
             list_add(pool, &section->patterns, pattern);
+    }
+}
+
+static void report_unknown_preset(struct problems *problems, struct origin origin, const char *name)
+{
+    text_list known = text_split(problems->pool, CGROUP_PRESET_NAMES, ", ");
+    struct spelling spelling = spelling_start(name);
+
+    spelling_offer_all(&spelling, &known);
+    problem_add(problems, SEVERITY_ERROR, origin, "unknown preset '%.60s'; %s", name,
+                spelling_advice(problems->pool, &spelling, "there are " CGROUP_PRESET_NAMES));
+}
+
+static void add_presets(struct cgroup_section *section, struct problems *problems,
+                        struct origin origin, const char *value)
+{
+    text_list names = text_split(problems->pool, value, "," BLANKS);
+
+    list_each (name, &names) {
+        const char *patterns = cgroup_preset_patterns(*name);
+
+        if (patterns)
+            add_patterns(section, problems, patterns,
+                         (struct cgroup_pattern){.is_preset = true, .origin = origin});
+        else
+            report_unknown_preset(problems, origin, *name);
     }
 }
 
@@ -134,7 +164,11 @@ void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bund
     struct problems *problems = bundle_path->problems;
 
     if (text_alike(key, "match") || text_alike(key, "exclude"))
-        add_patterns(section, problems, origin, value, text_alike(key, "exclude"));
+        add_patterns(
+            section, problems, value,
+            (struct cgroup_pattern){.excludes = text_alike(key, "exclude"), .origin = origin});
+    else if (text_alike(key, "preset"))
+        add_presets(section, problems, origin, text_unquote(value));
     else if (text_alike(key, "events"))
         add_events(section, bundle_path, origin, text_unquote(value));
     else if (text_alike(key, "metrics"))
@@ -148,7 +182,7 @@ void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bund
     else
         settings_report_unknown(
             problems, origin, key,
-            "match, exclude, events, metrics, linger, max_cgroups, max_descriptors");
+            "preset, match, exclude, events, metrics, linger, max_cgroups, max_descriptors");
 }
 
 static bool can_exclude(const struct cgroup_section *section, const struct cgroup_pattern *exclude)
@@ -180,8 +214,7 @@ void cgroup_section_check(const struct cgroup_section *section, struct problems 
         check_excludes(section, problems);
     if (has_events && !has_match)
         problem_add(problems, SEVERITY_ERROR, section->origin,
-                    "%s names no cgroups; add a line such as match = /system.slice/*",
-                    section->header);
+                    "%s names no cgroups; add a line such as preset = services", section->header);
     if (!has_events && has_match)
         problem_add(problems, SEVERITY_ERROR, section->origin,
                     "%s names no events; add a line such as events = ipc", section->header);

@@ -20,6 +20,27 @@ static void add_progress(struct pool *pool, cgroup_match *match, struct pattern_
         list_add(pool, match, progress);
 }
 
+static bool is_complete(const struct pattern_progress *progress)
+{
+    return progress->steps & bit_of(progress->pattern->steps.count);
+}
+
+static section_set chosen_by_presets(const cgroup_match *match)
+{
+    section_set sections = 0;
+
+    list_each (progress, match)
+        if (progress->pattern->is_preset && is_complete(progress))
+            sections |= progress->section;
+    return sections;
+}
+
+/* A cgroup's count includes those below it, so a preset that went on would count them twice. */
+static bool ends_here(const struct pattern_progress *progress, section_set chosen)
+{
+    return progress->pattern->is_preset && progress->section & chosen;
+}
+
 cgroup_match cgroup_match_root(struct pool *pool, const cgroup_section_list *sections)
 {
     cgroup_match match = {0};
@@ -32,12 +53,15 @@ cgroup_match cgroup_match_root(struct pool *pool, const cgroup_section_list *sec
 
 cgroup_match cgroup_match_enter(struct pool *pool, const cgroup_match *above, const char *name)
 {
+    section_set chosen = chosen_by_presets(above);
     cgroup_match match = {0};
 
     list_each (before, above) {
         const text_list *steps = &before->pattern->steps;
         struct pattern_progress progress = {before->pattern, before->section, 0};
 
+        if (ends_here(before, chosen))
+            continue;
         for (size_t i = 0; i < steps->count; i++) {
             if (!(before->steps & bit_of(i)))
                 continue;
@@ -56,15 +80,17 @@ section_set cgroup_match_sections(const cgroup_match *match)
     section_set chosen = 0, excluded = 0;
 
     list_each (progress, match)
-        if (progress->steps & bit_of(progress->pattern->steps.count))
+        if (is_complete(progress))
             *(progress->pattern->excludes ? &excluded : &chosen) |= progress->section;
     return chosen & ~excluded;
 }
 
 bool cgroup_match_goes_on(const cgroup_match *match)
 {
+    section_set chosen = chosen_by_presets(match);
+
     list_each (progress, match)
-        if (!progress->pattern->excludes &&
+        if (!progress->pattern->excludes && !ends_here(progress, chosen) &&
             progress->steps & (bit_of(progress->pattern->steps.count) - 1))
             return true;
     return false;
