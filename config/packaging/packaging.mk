@@ -70,7 +70,8 @@ package-tables:
 # All that pmcd and Install need, in one directory
 install-agent: all local-tables
 	install -d "$(DESTDIR)$(pmdadir)"
-	install -m 755 $(PROGRAMS) Install Remove config/packaging/relink "$(DESTDIR)$(pmdadir)"
+	install -m 755 $(PROGRAMS) Install Remove config/packaging/relink \
+		config/packaging/pause-rule "$(DESTDIR)$(pmdadir)"
 	install -m 644 pmda/pmns config/perfevent.conf config/packaging/takeover.sh \
 		config/packaging/root config/packaging/domain.h "$(DESTDIR)$(pmdadir)"
 	for folder in $(AGENT_FOLDERS); do \

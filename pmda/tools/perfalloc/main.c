@@ -61,6 +61,10 @@ static int open_lock(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
+    if (fd < 0 && errno == EACCES)
+        errx(EXIT_FAILURE,
+             "only those who may read %s may pause the counters; ask root to add you to its group",
+             path);
     if (fd < 0)
         err(EXIT_FAILURE, "cannot open %s, which the perfevent agent makes when it starts", path);
     return fd;

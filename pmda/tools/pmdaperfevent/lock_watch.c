@@ -78,7 +78,7 @@ void lock_watch_open(struct lock_watch *watch, const char *path, struct problems
     if (error)
         problem_add(problems, SEVERITY_WARNING, (struct origin){path, 0},
                     "cannot open the lock file (%s), so perfalloc cannot pause the agent; make it "
-                    "readable by everybody, and restart",
+                    "readable by the agent, and restart",
                     strerror(error));
     watch->notify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (!error)

@@ -68,6 +68,13 @@ class Sandbox:
         """The words of the agent's line in pmcd.conf."""
         return self.output(f"sed -n /^perfevent/p {PMCD_CONF}").split()
 
+    def may_pause(self, user: str, group: str = "nogroup") -> bool:
+        """Judged by stock's perfalloc, which has no check of its own that could be left out."""
+        done = self.run(f"setpriv --reuid={user} --regid=nogroup --groups={group} "
+                        f"timeout 0.3 {STOCK_DIR}/perfalloc", check=False)
+        assert done.returncode == 124 or "Permission denied" in done.stdout + done.stderr, done
+        return done.returncode == 124
+
     def assert_has_tables(self, directory: str) -> None:
         """The agent there has the build's event tables, with their licence, and finds them."""
         if not (BUILD / "tables").is_dir():
