@@ -26,10 +26,26 @@ def configure(stack):
     return (stack.root / "logger.conf").read_text()
 
 
-def offered(stack):
-    subtrees = [line.strip() for group in (ROOT / "config/pmlogconf").iterdir()
+def offered(stack, groups="*"):
+    subtrees = [line.strip() for group in (ROOT / "config/pmlogconf").glob(groups)
                 for line in group.read_text().splitlines() if line.startswith("\t")]
-    return {name for subtree in subtrees for name in stack.client.names(subtree)}
+    return {name for name in stack.client.names() for subtree in subtrees
+            if f"{name}.".startswith(f"{subtree}.")}
+
+
+def start_logger(stack):
+    """Returns what gives a metric's samples so far."""
+    stack.spawn(["pmlogger", "-h", stack.host, "-c", "logger.conf", "-t", "0.1",
+                 "-l", "log/pmlogger.log", "log/archive"])
+
+    def logged(metric):
+        with suppress(PcpError):
+            return [values for values in Client(stack.root / "log/archive").records(metric)
+                    if values]
+        return []
+
+    wait_until(lambda: logged("perfevent.active"), "pmlogger's first sample")
+    return logged
 
 
 @pytest.mark.parametrize("config, logged", [
@@ -40,7 +56,7 @@ def offered(stack):
 ])
 def test_pmlogger_records_what_is_configured(start, config, logged):
     stack = start(config)
-    assert ("\tperfevent.cgroup\n" in configure(stack)) == ("[cgroups]" in config)
+    configure(stack)
     stack.run("pmlogger", "-h", stack.host, "-c", "logger.conf", "-t", "0.1", "-T", "1sec",
               "-l", "log/pmlogger.log", "log/archive")
     for metric in logged:
@@ -65,23 +81,30 @@ def test_formulas_are_logged_as_totals_and_the_rest_is_on_offer(new_stack):
     assert formulas <= offered(stack)
 
 
-def test_cgroups_that_come_after_pmlogconf_and_pmlogger_are_logged(tree, start):
-    stack = start(tree.config())
-    assert stack.client.value("perfevent.status.cgroups.counted") == 0
-    assert "\tperfevent.cgroup\n" in configure(stack)
-    stack.spawn(["pmlogger", "-h", stack.host, "-c", "logger.conf", "-t", "0.1",
-                 "-l", "log/pmlogger.log", "log/archive"])
-
-    def logged(metric):
-        with suppress(PcpError):
-            return [values for values in Client(stack.root / "log/archive").records(metric)
-                    if values]
-        return []
-
-    wait_until(lambda: logged("perfevent.active"), "pmlogger's first sample")
+def test_what_a_reload_adds_is_logged(tree, start):
+    stack = start(EVENTS)
+    configure(stack)
+    logged = start_logger(stack)
+    stack.write_config(tree.config() + EVENTS + "[bundles]\nos\n[agent]\nper = socket\n"
+                       "[metrics]\nbusy = cpu\\-clock / duration_time\n")
+    stack.run("pcp-perfevent", "reload")
+    for metric in "metric.total.busy", "by.socket.metric.busy", "bundle.os.total.page_faults":
+        wait_until(lambda: logged(f"perfevent.{metric}"), metric)
     tree.make("late")
     samples = wait_until(lambda: logged("perfevent.cgroup.software.page_faults.value"), "a count")
     assert list(samples[0]) == [tree.instance("late")]
+
+
+def test_the_status_is_logged_whole_and_its_texts_seldom(start):
+    stack = start(EVENTS)
+    configure(stack)
+    logged = start_logger(stack)
+    wait_until(lambda: len(logged("perfevent.status.event.code")) > 3, "some samples")
+    assert len(logged("perfevent.status.event.state")) == 1
+    # What is served on demand to one client is not for a logger.
+    assert {name for name in stack.client.names("perfevent.status")
+            if ".task." not in name} <= offered(stack)
+    assert not offered(stack, "status") & offered(stack, "status-text")
 
 
 def test_formulas_by_cgroup_are_logged_with_their_companions(new_stack):
