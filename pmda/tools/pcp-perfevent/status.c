@@ -12,6 +12,7 @@
 #include "tools/pcp-perfevent/client.h"
 #include "tools/pcp-perfevent/json.h"
 #include "tools/pcp-perfevent/lacks.h"
+#include "tools/pcp-perfevent/logging.h"
 
 #define RETRY_NS (100 * MILLISECOND)
 
@@ -72,6 +73,17 @@ static void print_attribution(const struct agent_status *status)
                100 * status->attribution.overhead, status->attribution.seconds);
     if (status->attribution.shed)
         printf("Shed:        %s\n", status->attribution.shed);
+}
+
+static void print_logging(struct pool *pool)
+{
+    struct logging logging = logging_find(pool);
+
+    if (logging.state == LOGGING_YES)
+        printf("Logged:      in %s\n", text_join(pool, &logging.archives, ", ", NAMES_SHOWN));
+    else
+        printf("Logged:      %s, as %s\n", logging.state == LOGGING_NO ? "no" : "not known",
+               logging.reason);
 }
 
 static void print_each_event(const struct agent_status *status)
@@ -151,6 +163,7 @@ static void print_text(struct pool *pool, const struct agent_status *status, boo
     print_summary(pool, status);
     print_agent(pool, status);
     print_attribution(status);
+    print_logging(pool);
     if (verbose)
         print_each_event(status);
     else
@@ -190,6 +203,18 @@ static void put_attribution(json_object *root, const struct agent_status *status
     json_put_text(attribution, "shed", status->attribution.shed);
 }
 
+static void put_logging(struct pool *pool, json_object *root)
+{
+    static const char *const states[] = {
+        [LOGGING_YES] = "yes", [LOGGING_NO] = "no", [LOGGING_UNKNOWN] = "unknown"};
+    struct logging logging = logging_find(pool);
+    json_object *object = json_put_object(root, "logged");
+
+    json_put_text(object, "state", states[logging.state]);
+    json_put_texts(object, "archives", &logging.archives);
+    json_put_text(object, "reason", logging.reason);
+}
+
 static void put_events(json_object *root, const struct agent_status *status)
 {
     json_object *events = json_put_array(root, "events");
@@ -204,7 +229,7 @@ static void put_events(json_object *root, const struct agent_status *status)
     }
 }
 
-static void print_json(const struct agent_status *status)
+static void print_json(struct pool *pool, const struct agent_status *status)
 {
     json_object *root = json_object_new_object(), *part;
 
@@ -224,6 +249,7 @@ static void print_json(const struct agent_status *status)
     json_put_count(part, "limit", status->descriptors.limit);
     put_cgroups(root, status);
     put_attribution(root, status);
+    put_logging(pool, root);
     put_events(root, status);
     json_put_count(root, "errors", status->errors);
     json_put_count(root, "warnings", status->warnings);
@@ -240,7 +266,7 @@ int command_status(struct invocation *invocation)
 
     agent_status_measure(&invocation->pool, &status);
     if (invocation->json)
-        print_json(&status);
+        print_json(&invocation->pool, &status);
     else
         print_text(&invocation->pool, &status, invocation->verbose);
     pmDestroyContext(context);

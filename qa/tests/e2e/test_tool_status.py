@@ -4,6 +4,7 @@
 import json
 import re
 
+from harness.logger import Logger
 from harness.wait import wait_until
 
 GOOD = "[dynamic]\npage-faults\ncontext-switches\n"
@@ -92,3 +93,23 @@ def test_status_without_pmcd_fails(start):
     done = stack.run("pcp-perfevent", "status", "-h", stack.host, check=False)
     assert (done.returncode, done.stdout) == (1, "")
     assert "pmcd" in done.stderr
+
+
+def test_it_says_whether_a_pmlogger_records_the_agent(start):
+    stack = start(GOOD)
+
+    def logged():
+        return re.search("\nLogged: +(.*)", stack.run("pcp-perfevent", "status").stdout)[1]
+
+    assert logged().startswith("no, as no pmlogger is connected; ")
+    other = Logger(stack, ["pmcd.pid"], "other")
+    other.wait_for("pmcd.pid", 1)
+    assert logged().startswith("no, as pmlogger's config leaves the agent out; ")
+    ours = Logger(stack, ["perfevent.hwcounters"])
+    ours.wait_for("perfevent.hwcounters.page_faults.value", 1)
+    assert logged() == f"in {ours.archive}"
+    assert json.loads(stack.run("pcp-perfevent", "status", "--json").stdout)["logged"] == {
+        "state": "yes", "archives": [str(ours.archive)], "reason": None}
+    # As for a pmlogger on another host.
+    ours.archive.with_suffix(".meta").unlink()
+    assert logged().startswith("not known, as a pmlogger is connected, ")
