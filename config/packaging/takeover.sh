@@ -8,6 +8,7 @@
 #   pmcd.conf   as Install left it
 #   links       the links that Install made in PCP's directories and under /usr/local
 #   directories those that it made for them
+#   services    those of pmlogger and pmie that it enabled
 record=$PCP_VAR_DIR/config/perfevent-ng
 rules=$PCP_VAR_DIR/config/pmlogrewrite/perfevent_migrate.conf
 own_config=$PCP_SYSCONF_DIR/perfevent/perfevent-ng.conf
@@ -119,4 +120,31 @@ unlink_client_files() {
 
 remove_unedited_config() {
 	if cmp -s perfevent.conf "$own_config"; then rm "$own_config"; fi
+}
+
+uses_systemd() {
+	[ -d /run/systemd/system ] && [ -f "$PCP_SYSTEMDUNIT_DIR/pmlogger.service" ]
+}
+
+# After a takeover pmlogger exits, and systemd may be starting it again or have given up.
+is_started() {
+	if uses_systemd; then
+		[ "$(systemctl is-active "$1")" != inactive ]
+	else
+		[ -e "$PCP_RUN_DIR/$1.pid" ]
+	fi
+}
+
+# Only as they start do pmlogger and pmie look for new groups and rules, or drop those that are gone.
+restart_recorders() {
+	for service in pmlogger pmie; do
+		is_started $service && set -- "$@" $service
+	done
+	[ $# -gt 0 ] || return 0
+	echo "Restarting $* ..."
+	if uses_systemd; then
+		systemctl restart "$@"
+	else
+		for service; do "$PCP_RC_DIR/$service" restart </dev/null; done
+	fi
 }

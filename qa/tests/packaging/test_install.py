@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Install and Remove, from a checkout, on the distribution's PCP."""
 
+import re
+
 import pytest
 
 from deploy.sandbox import PMCD_CONF, STOCK_CONFIG, STOCK_DIR
@@ -34,6 +36,8 @@ def test_takes_over_from_stock_and_puts_it_back_exactly(box):
     assert "Check perfevent metrics have appeared" in said
     assert f"{STOCK_CONFIG}:4:" in said
     assert f"The configuration file is {STOCK_CONFIG}" in said
+    assert re.search(r"lacks what the default would count here: .*the bundle os\b", said)
+    assert "Logged: no, as no pmlogger is connected" in said
     entry = ["perfevent", "127", "pipe", "binary", f"{COPY}/pmdaperfevent",
              "-d", "127", "-U", "root", "-l", "/tmp/site.log"]
     assert box.entry() == entry
@@ -59,7 +63,7 @@ def test_takes_over_from_stock_and_puts_it_back_exactly(box):
 def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(
         box, assert_user_finds_ours):
     before, local = box.pcp_files(), box.output(LOCAL_FILES)
-    box.run(f"{INSTALL} <&-")
+    assert "lacks" not in box.output(f"{INSTALL} <&-")
     assert_user_finds_ours()
     assert box.values(CONFIG_FILE) == [OWN_CONFIG]
     assert box.values("perfevent.status.config.errors") == ["0"]
