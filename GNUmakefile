@@ -15,13 +15,14 @@ ifdef SANITIZE
 override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
 
-# Counting cgroups with BPF needs clang and libbpf 1.0. `make BPF=` leaves it out.
+# Counting cgroups with BPF needs clang, bpftool and libbpf 1.0. `make BPF=` leaves it out.
 CLANG ?= clang
-BPF := $(shell pkg-config --atleast-version=1.0 libbpf 2>&- && command -v $(CLANG))
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" && command -v bpftool)
+BPF := $(and $(BPFTOOL),$(shell pkg-config --atleast-version=1.0 libbpf 2>&- && command -v $(CLANG)))
 override LDLIBS += $(if $(BPF),-lbpf)
 BPF_FLAGS = -target bpf -O2 -g -Ipmda -idirafter /usr/include/$(shell $(CC) -print-multiarch)
-BPF_OBJECTS := $(B)/pmda/monitor/with_btf.o $(B)/pmda/monitor/without_btf.o
-override CPPFLAGS += -DBPF_OBJECTS='"$(B)/pmda/monitor"'
+SKELETON := $(B)/skeleton/attribute.skel.h
+override CPPFLAGS += -isystem $(dir $(SKELETON))
 
 objects = $(patsubst %.c,$(B)/%.o,$(sort $(1)))
 STAGES := common config machine event plan monitor collector metrics
@@ -42,12 +43,14 @@ $(B)/pmda/collector/evaluate.o: override CFLAGS += -fno-trapping-math -ftree-vec
 $(B)/pmda/metrics/help.o: pmda/help
 $(B)/pmda/machine/corrections.o: config/corrections.conf
 
-$(B)/pmda/monitor/bpf.o: $(BPF_OBJECTS)
+$(B)/pmda/monitor/bpf.o: $(SKELETON)
 
-$(BPF_OBJECTS): pmda/monitor/attribute.bpf.c pmda/monitor/bpf_layout.h GNUmakefile
+$(SKELETON): $(wildcard pmda/monitor/*.bpf.[ch]) pmda/monitor/bpf_layout.h GNUmakefile
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -Wall -Wextra $(if $(WERROR),-Werror) -fdebug-prefix-map=$(CURDIR)=. \
-		$(if $(filter with_btf.o,$(@F)),-DWITH_BTF) -c -o $@ $<
+		-c -o $(@D)/unlinked.o pmda/monitor/attribute.bpf.c
+	$(BPFTOOL) gen object $(@D)/attribute.o $(@D)/unlinked.o
+	$(BPFTOOL) gen skeleton $(@D)/attribute.o >$@
 
 stage_sources = $(filter-out %.bpf.c $(if $(BPF),%/no_bpf.c,%/bpf.c),$(wildcard $(1:%=pmda/%/*.c)))
 

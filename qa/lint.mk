@@ -23,8 +23,10 @@ tidy/%:
 	clang-tidy --quiet $* -- $(CPPFLAGS) -Iqa/helpers $(CFLAGS) -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
+tidy/pmda/monitor/bpf.c: $(SKELETON)
+
 tidy/%.bpf.c:
-	clang-tidy --quiet --checks=-performance-no-int-to-ptr $*.bpf.c -- $(BPF_FLAGS) -DWITH_BTF \
+	clang-tidy --quiet --checks=-performance-no-int-to-ptr $*.bpf.c -- $(BPF_FLAGS) \
 		-fno-caret-diagnostics
 
 lint-shell:

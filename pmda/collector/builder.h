@@ -14,10 +14,10 @@ struct builder {
     const struct collector *collector;
     struct series_set *set;
     struct pool *pool, scratch;
-    struct instance *cpus;                  /* by CPU number; a NULL name until one is used */
-    struct instance *targets[TARGET_KINDS]; /* in step with the plan's, where they are instances */
-    struct table named_instances;           /* by their indom's key and their own name */
-    struct table named_instance_ids;        /* a table of the ids taken, for each such key */
+    struct instance *cpus;           /* by CPU number; a NULL name until one is used */
+    struct instance *cgroups;        /* in step with the plan's targets */
+    struct table named_instances;    /* by their indom's key and their own name */
+    struct table named_instance_ids; /* a table of the ids taken, for each such key */
     struct table series_by_output;
     struct table counters_used; /* by hwcounters */
     struct table read_lists;
@@ -28,6 +28,9 @@ void series_free(struct series_set *set);
 /* Visits the series that count up: the outputs', their totals, and the two of the groups. */
 void series_each(struct series_set *set, void (*visit)(void *state, struct series *series),
                  void *state);
+
+/* One with no terms yet; NULL if the output is not for rows. */
+struct row_sum *row_sum_new(struct builder *builder, const struct output *output);
 
 /* sums.c: the values of a hwcounter, a bundle's output, a cgroup's event or a formula's input. */
 void sums_build(struct builder *builder, struct series *series);

@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "collector/carryover.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "collector/builder.h"
 #include "collector/value.h"
 #include "common/hash.h"
-
-/* Cgroups come and go without end, so only this many values of those that have gone are kept. */
-enum {
-    REMOVED_MAX = 2048
-};
 
 struct carryover_entry {
     struct {
@@ -19,21 +13,19 @@ struct carryover_entry {
     } key;
     struct amount amount;
     double highest;
-    bool is_cgroup, resumed;
+    bool resumed;
 };
 
 struct carry {
     struct pool scratch;
     LIST(struct carryover_entry *) entries;
-    struct table by_key, live_cgroups;
+    struct table by_key;
 };
 
-static struct carryover_entry entry_for(const struct series *series, uint64_t name,
-                                        const struct instance_value *value)
+static struct carryover_entry entry_for(uint64_t name, const struct instance_value *value)
 {
     return (struct carryover_entry){
-        .key = {name, value->instance ? hash_text(value->instance->name) : 0},
-        .is_cgroup = series->output && series->output->kind == OUTPUT_CGROUP};
+        .key = {name, value->instance ? hash_text(value->instance->name) : 0}};
 }
 
 static void remember(struct carry *carry, struct carryover_entry *entry)
@@ -49,15 +41,14 @@ static void record(void *state, struct series *series)
         pool_alloc(&carry->scratch, series->values.count, sizeof(*entry));
     uint64_t name = hash_text(series->name);
 
+    /* row_carryover.c has those. */
+    if (series->row_sum)
+        return;
     list_each (value, &series->values) {
-        *entry = entry_for(series, name, value);
-        entry->amount = value_amount(value, series->measure);
+        *entry = entry_for(name, value);
+        entry->amount = amount_in_both_forms(value_amount(value, series->measure), value->highest,
+                                             series->measure);
         entry->highest = value->highest;
-        /* After a reload, the same name may be served in the other form. */
-        if (series->measure == MEASURE_REAL)
-            entry->amount.whole = (uint64_t)fmin(fmax(entry->amount.real, value->highest), 0x1p63);
-        else
-            entry->amount.real = (double)entry->amount.whole;
         remember(carry, entry++);
     }
 }
@@ -68,13 +59,10 @@ static void resume(void *state, struct series *series)
     uint64_t name = hash_text(series->name);
 
     list_each (value, &series->values) {
-        struct carryover_entry wanted = entry_for(series, name, value);
+        struct carryover_entry wanted = entry_for(name, value);
         struct carryover_entry *entry = table_get(&carry->by_key, &wanted.key, sizeof(wanted.key));
         struct amount now;
 
-        if (wanted.is_cgroup)
-            table_add(&carry->scratch, &carry->live_cgroups, &wanted.key.instance,
-                      sizeof(wanted.key.instance));
         if (!entry)
             continue;
         entry->resumed = true;
@@ -91,7 +79,6 @@ void carryover_apply(struct carryover *carryover, struct series_set *old, struct
 {
     struct carryover next = {0};
     struct carry carry = {0};
-    size_t removed = 0;
 
     if (!old)
         return;
@@ -99,15 +86,10 @@ void carryover_apply(struct carryover *carryover, struct series_set *old, struct
     list_each (entry, &carryover->unserved)
         remember(&carry, *entry);
     series_each(fresh, resume, &carry);
-    list_each (each, &carry.entries) {
-        const struct carryover_entry *entry = *each;
-        bool has_gone = entry->is_cgroup && !table_get(&carry.live_cgroups, &entry->key.instance,
-                                                       sizeof(entry->key.instance));
-
-        if (!entry->resumed && (!has_gone || removed++ < REMOVED_MAX))
+    list_each (entry, &carry.entries)
+        if (!(*entry)->resumed)
             list_add(&next.pool, &next.unserved,
-                     memcpy(pool_new(&next.pool, struct carryover_entry), entry, sizeof(*entry)));
-    }
+                     memcpy(pool_new(&next.pool, struct carryover_entry), *entry, sizeof(**entry)));
     pool_free(&carry.scratch);
     carryover_free(carryover);
     *carryover = next;

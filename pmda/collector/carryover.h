@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Keeps each exported value continuous while the counters behind it come and go: across hotplug,
- * reloads, and a service's cgroup being made anew.
+ * Keeps each exported value continuous while the counters behind it come and go: across hotplug
+ * and reloads.
  */
 #pragma once
 

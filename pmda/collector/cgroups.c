@@ -1,42 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "collector/cgroups.h"
 
-#include <errno.h>
-#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/hash.h"
 #include "common/text.h"
-#include "plan/targets.h"
+#include "machine/cgroup_match.h"
 
-#define MOVES_MISCOUNT "a running task that is moved can add its CPU's earlier counts to its cgroup"
+/* What a crash can lose. With the events method a save reads every cgroup's groups. */
+#define SAVE_WITH_BPF_NS (10 * SECOND)
+#define SAVE_WITH_EVENTS_NS (60 * SECOND)
 
 enum {
-    /* For the cgroups that no section chooses, which BPF must tell apart all the same. */
-    SPARE_ROWS = 1024,
-    ROWS_MAX = 4 * CGROUPS_MAX
+    DEFAULT_WITH_EVENTS = 256,
+    DEFAULT_WITH_BPF = 4096
 };
 
-bool cgroups_scan(struct collector *collector)
-{
-    const struct collector_options *options = &collector->options;
-    struct pool scratch = {0};
-    const target_list none = {0}, seen = attribution_new_cgroups(&collector->monitor.attribution,
-                                                                 &scratch, collector->cgroups.root);
-    bool changed = cgroups_refresh(
-        &collector->cgroups, &(struct cgroups_request){
-                                 &collector->config->cgroups,
-                                 collector->plan ? &collector->plan->targets[TARGET_CGROUP] : &none,
-                                 &seen, options->watch_cgroups, options->watch_state});
-
-    if (options->watch_cgroups)
-        options->watch_cgroups(options->watch_state, NULL);
-    collector->cgroups_changed = false;
-    pool_free(&scratch);
-    return changed;
-}
-
-static bool has_cgroup_events(const struct collector *collector)
+bool collector_counts_cgroups(const struct collector *collector)
 {
     list_each (event, &collector->events->events)
         if ((*event)->target == TARGET_CGROUP)
@@ -44,177 +26,144 @@ static bool has_cgroup_events(const struct collector *collector)
     return false;
 }
 
-bool collector_wants_bpf(const struct collector *collector)
+bool collector_may_use_bpf(const struct collector *collector)
 {
-    return collector->config->cgroup_method != METHOD_EVENTS && kernel_bpf_is_built() &&
-           !collector->monitor.attribution.error && has_cgroup_events(collector);
+    return collector->config->cgroup_method != METHOD_EVENTS && kernel_bpf_is_built();
 }
 
-bool cgroups_choose_bpf(struct collector *collector)
+static uint64_t choice_id(const cgroup_section_list *sections)
+{
+    uint64_t id = 0;
+
+    list_each (section, sections) {
+        list_each (pattern, &(*section)->patterns) {
+            id = 31 * id + 2 * (uint64_t)(*section)->bit + pattern->excludes;
+            list_each (step, &pattern->steps)
+                id = hash_bytes(id, *step, strlen(*step) + 1);
+        }
+    }
+    return id;
+}
+
+/* The BPF program tells of new cgroups, so then no directory is watched. */
+static void follow_config(struct collector *collector, bool uses_bpf)
+{
+    const struct collector_options *options = &collector->options;
+    struct cgroup_rows *table = &collector->monitor.cgroups;
+    bool is_first = !collector->plan;
+
+    cgroup_rows_configure(table, &collector->config->cgroups,
+                          uses_bpf ? DEFAULT_WITH_BPF : DEFAULT_WITH_EVENTS);
+    if (is_first && collector->saved_totals.path && table->sections->count)
+        saved_totals_load(&collector->saved_totals, table, &collector->row_carryover);
+    table->watch = uses_bpf ? NULL : options->watch_cgroups;
+    table->watch_state = options->watch_state;
+    if (uses_bpf && options->watch_cgroups)
+        options->watch_cgroups(options->watch_state, NULL);
+    cgroup_rows_scan(table, false);
+    while (!uses_bpf && cgroup_rows_admit_next(table))
+        continue;
+    collector->cgroups_changed = false;
+}
+
+bool cgroups_prepare(struct collector *collector)
 {
     const struct topology *topology = &collector->machine.topology;
-    size_t rows = SPARE_ROWS;
+    struct attribution *attribution = &collector->monitor.attribution;
+    const struct cgroup_rows *table = &collector->monitor.cgroups;
+    bool uses_bpf = collector_may_use_bpf(collector) && !attribution->error &&
+                    collector_counts_cgroups(collector);
 
-    /* As many again may have finished. */
-    list_each (section, &collector->config->cgroups)
-        rows += 2 * targets_limit(*section, true);
-    collector->monitor.attribution.request = (struct bpf_request){
-        .cpus = (unsigned)MAX(idset_highest(&topology->present) + 1, topology->cpus.count),
-        .rows = (unsigned)MIN(rows, ROWS_MAX),
-        .is_v1 = collector->cgroups.is_v1,
-        .may_run_anywhere = !collector->config->cpus.ranges.count};
-    return collector->cgroups.mount_point && collector_wants_bpf(collector);
+    /* Notices that are waiting are older than a scan, and must not be taken for newer. */
+    monitor_poll_rows(&collector->monitor);
+    if (!collector->plan || table->sections != &collector->config->cgroups ||
+        uses_bpf != collector->plan->uses_bpf)
+        follow_config(collector, uses_bpf);
+    attribution->cpus = (unsigned)MAX(idset_highest(&topology->present) + 1, topology->cpus.count);
+    attribution->allowed_cpus =
+        collector->config->max_overhead * (double)idset_size(&topology->online);
+    attribution->choice_id = choice_id(table->sections);
+    return uses_bpf && table->hierarchy.mount_point;
 }
 
-const char *collector_cgroup_method(const struct collector *collector)
+static int by_id(const void *a, const void *b)
 {
-    if (!collector->cgroups.mount_point || !collector->config->cgroups.count)
-        return "none";
-    return collector->plan->attributes ? "bpf" : "events";
+    return THREE_WAY(((const struct target *)a)->id, ((const struct target *)b)->id);
 }
 
-static const char *why_bpf_failed(const struct collector *collector)
+target_list cgroups_targets(const struct collector *collector, struct pool *pool)
 {
-    switch (collector->monitor.attribution.error) {
-    case EPERM:
-        return "the agent may not load BPF programs; it keeps CAP_BPF only if it starts as root "
-               "with cgroups in its config, so restart pmcd";
-    case EACCES:
-        return "SELinux or the kernel's verifier refused the BPF program; -D appl2 logs more";
-    case ENOMEM:
-    case EMFILE:
-    case ENFILE:
-        return "there was no memory or no descriptor for the BPF program; restart pmcd to try "
-               "again";
-    default:
-        return collector->cgroups.is_v1
-                   ? "the kernel did not take the BPF program, which on cgroup v1 needs Linux 5.13 "
-                     "and BTF; -D appl2 logs more"
-                   : "the kernel did not take the BPF program, which needs Linux 5.13, and a "
-                     "helper that 6.12.122 lacks; -D appl2 logs more";
-    }
+    const struct cgroup_rows *table = &collector->monitor.cgroups;
+    target_list targets = {0};
+
+    rows_each (const struct cgroup_row, row, &table->rows)
+        if (row->stage == CGROUP_ADMITTED && table->hierarchy.mount_point)
+            list_add(pool, &targets,
+                     {TARGET_CGROUP, row->row.name,
+                      pool_printf(pool, "%s%s", table->hierarchy.mount_point, row->row.name),
+                      row->id, row->row.sections, row->row.instance_id});
+    list_sort(&targets, by_id);
+    return targets;
 }
 
-const char *collector_cgroup_method_reason(const struct collector *collector)
+bool cgroups_scan(struct collector *collector)
 {
-    const struct attribution *attribution = &collector->monitor.attribution;
+    struct cgroup_rows *table = &collector->monitor.cgroups;
+    bool has_changed;
 
-    if (!collector->config->cgroups.count)
-        return "the config has no [cgroups] section";
-    if (!collector->cgroups.mount_point)
-        return "no cgroup hierarchy is mounted, or no section has a pattern";
-    if (collector->config->cgroup_method == METHOD_EVENTS)
-        return "[agent] cgroup_method asks for it";
-    if (!kernel_bpf_is_built())
-        return "the agent was built without BPF; install clang and libbpf 1.0, and build it again";
-    if (attribution->error)
-        return why_bpf_failed(collector);
-    if (!attribution->bpf)
-        return collector->dry_run ? "it was not tried whether the kernel allows it"
-                                  : "no event counts by cgroup";
-    if (!attribution->features.has_names)
-        return "the kernel allows it, but without BTF a cgroup that lasts under a second may show "
-               "only in those above it, and " MOVES_MISCOUNT;
-    if (!attribution->features.follows_moves)
-        return "the kernel allows it, but " MOVES_MISCOUNT
-               "; following it needs CONFIG_FAIR_GROUP_SCHED, and no [agent] cpus";
-    return "the kernel allows it";
+    collector->cgroups_changed = false;
+    if (collector->plan->uses_bpf || !table->sections->count)
+        return false;
+    has_changed = cgroup_rows_scan(table, true);
+    while (cgroup_rows_admit_next(table))
+        continue;
+    return has_changed;
 }
 
-/* The kernel's events can be refused for one cgroup, as when its directory cannot be read. */
-size_t cgroups_counted(const struct collector *collector, bool finished)
+void collector_cgroup_removed(struct collector *collector, const char *directory)
 {
-    const struct plan *plan = collector->plan;
-    const struct target *last_refused = NULL;
-    size_t count = 0;
+    struct cgroup_rows *table = &collector->monitor.cgroups;
+    const char *mount_point = table->hierarchy.mount_point;
+    const char *path = mount_point ? text_after(directory, mount_point) : NULL;
 
-    list_each (target, &plan->targets[TARGET_CGROUP])
-        count += (target->finished_at != 0) == finished;
-    for (size_t i = 0; i < plan->groups.count && !finished; i++) {
-        const struct planned_group *planned = &plan->groups.at[i];
-
-        if (planned->target->kind != TARGET_CGROUP || planned->target->finished_at ||
-            planned->target == last_refused ||
-            monitor_counter(&collector->monitor, planned->layout->members.at[0],
-                            planned->event_cpu.instance_cpu, planned->target)
-                    ->details->error != EACCES)
-            continue;
-        last_refused = planned->target;
-        count--;
-    }
-    return count;
+    collector->cgroups_changed = true;
+    if (path && !cgroup_rows_at(table, path) && cgroup_match_path(table->sections, path))
+        table->dropped++;
 }
 
-static void report_omission(const struct collector *collector, struct problems *problems,
-                            const struct cgroup_section *section, const struct omission *omission)
+uint64_t cgroups_save_due(const struct collector *collector)
 {
-    const char *descriptors = text_count(problems->pool, omission->descriptors, "file descriptor");
-    const char *limit;
+    const struct rows *rows = &collector->monitor.cgroups.rows;
 
-    if (omission->cause == OMITTED_FOR_MAX_CGROUPS)
-        limit = pool_printf(problems->pool, "max_cgroups is %zu",
-                            targets_limit(section, collector->plan->attributes));
-    else if (omission->cause == OMITTED_FOR_MAX_DESCRIPTORS)
-        limit = pool_printf(problems->pool, "each takes %s and max_descriptors is %" PRIu64,
-                            descriptors, section->max_descriptors);
-    else
-        limit = pool_printf(problems->pool, "each takes %s and the limit on open files is %zu",
-                            descriptors, collector->descriptor_limit);
-    problem_add(problems, SEVERITY_WARNING, section->origin,
-                "%s %s left out, from %.200s on, as %s; raise the limit, or match fewer",
-                text_count(problems->pool, omission->count, "matching cgroup"),
-                omission->count == 1 ? "is" : "are", omission->first, limit);
+    if (!collector->saved_totals.path || !rows->columns.count)
+        return NEVER;
+    return collector->saved_at +
+           (collector->plan->uses_bpf ? SAVE_WITH_BPF_NS : SAVE_WITH_EVENTS_NS);
 }
 
-static void report_sections(const struct collector *collector, struct problems *problems)
+static void save(struct collector *collector)
 {
-    const cgroup_section_list *sections = &collector->config->cgroups;
-    const struct cgroups *cgroups = &collector->cgroups;
-    section_set matching = 0;
-
-    list_each (target, &cgroups->list)
-        matching |= target->sections;
-    for (size_t i = 0; i < sections->count; i++) {
-        const struct cgroup_section *section = sections->at[i];
-
-        if (!section->patterns.count)
-            continue;
-        if (!cgroups->mount_point)
-            problem_add(problems, SEVERITY_ERROR, section->origin,
-                        "neither cgroup v2 nor v1's perf_event is mounted; mount one, and reload");
-        else if (!(matching & section->bit))
-            problem_add(problems, SEVERITY_NOTE, section->origin,
-                        "no cgroup matches yet; patterns are paths below %.200s, without that part",
-                        cgroups->mount_point);
-        if (collector->plan->omissions[i].count)
-            report_omission(collector, problems, section, &collector->plan->omissions[i]);
-    }
+    saved_totals_save(&collector->saved_totals, &collector->monitor.cgroups,
+                      &collector->row_carryover);
+    collector->saved_at = clock_now();
 }
 
-void cgroups_report(const struct collector *collector, struct problems *problems)
+void cgroups_save(struct collector *collector)
 {
-    const struct config *config = collector->config;
-    const struct cgroups *cgroups = &collector->cgroups;
-    struct origin origin;
+    collector_want_all_rows(collector);
+    collector_read(collector);
+    save(collector);
+}
 
-    if (!config->cgroups.count)
+void collector_save(struct collector *collector)
+{
+    struct cgroup_rows *table = &collector->monitor.cgroups;
+
+    if (cgroups_save_due(collector) == NEVER)
         return;
-    origin = config->cgroups.at[0]->origin;
-    report_sections(collector, problems);
-    if (cgroups->error)
-        problem_add(problems, SEVERITY_WARNING, origin,
-                    "cannot search %.200s (%s); make it readable by the agent's user",
-                    cgroups->unlisted, strerror(cgroups->error));
-    if (cgroups->mount_point && !collector->plan->attributes &&
-        config->cgroup_method != METHOD_EVENTS && has_cgroup_events(collector))
-        problem_add(problems,
-                    config->cgroup_method == METHOD_BPF ? SEVERITY_WARNING : SEVERITY_NOTE, origin,
-                    "each cgroup takes its own descriptors and counters, as %s",
-                    collector_cgroup_method_reason(collector));
-    if (collector->monitor.attribution.has_overflowed)
-        problem_add(
-            problems, SEVERITY_WARNING, origin,
-            "BPF's table of %u cgroups has been full, so some new ones were counted only in "
-            "those above them, and had no value; raise max_cgroups, which makes it larger",
-            collector->monitor.attribution.request.rows);
+    collector_want_all_rows(collector);
+    collector_read(collector);
+    rows_each (struct cgroup_row, row, &table->rows)
+        cgroup_rows_stop_watching(table, row);
+    save(collector);
 }

@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How cgroups are counted, and what is to be said about them. Private to this stage. */
+/* The collector's dealings with cgroups. Private to this stage. */
 #pragma once
 
 #include "collector/private.h"
 
-/* Looks for cgroups again, and returns true if a new plan is needed. */
+/* Before a plan: chooses the method, and has the rows follow the config. Returns whether it is BPF.
+ */
+bool cgroups_prepare(struct collector *collector);
+/* The cgroups that need groups of their own, oldest first. */
+target_list cgroups_targets(const struct collector *collector, struct pool *pool);
+/* For the events method. Returns whether a new plan is needed. */
 bool cgroups_scan(struct collector *collector);
-/* Whether the next plan should count cgroups with BPF. If so, says what the program needs. */
-bool cgroups_choose_bpf(struct collector *collector);
-size_t cgroups_counted(const struct collector *collector, bool finished);
-void cgroups_report(const struct collector *collector, struct problems *problems);
+
+/* When cgroups_save() is due, or NEVER. */
+uint64_t cgroups_save_due(const struct collector *collector);
+void cgroups_save(struct collector *collector);

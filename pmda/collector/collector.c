@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "collector/builder.h"
+#include "collector/cgroup_report.h"
 #include "collector/cgroups.h"
 #include "collector/interval.h"
 #include "collector/lacks.h"
@@ -19,6 +20,7 @@
 
 #define SHORTEST_PLAN_GAP_NS (100 * MILLISECOND)
 #define LONGEST_PLAN_GAP_NS (500 * MILLISECOND)
+#define REPORT_GAP_NS SECOND
 #define SLOWEST_REPAIR_NS (60 * SECOND)
 
 static int fits(void *state, const member_list *members, int cpu)
@@ -37,37 +39,39 @@ static void rebuild_series(struct collector *collector)
 {
     struct series_set *fresh = series_build(collector);
 
-    collector->cgroups_counted = cgroups_counted(collector, false);
-    collector->cgroups_finished = cgroups_counted(collector, true);
     carryover_apply(&collector->carryover, collector->series, fresh);
-    snapshots_move(&collector->snapshots, collector->series, fresh, !collector->counters_are_new);
-    collector->counters_are_new = false;
+    row_carryover_apply(&collector->row_carryover, fresh);
+    snapshots_move(&collector->snapshots, collector->series, fresh);
+    rows_each (struct row, row, &collector->monitor.cgroups.rows)
+        row->earlier_sections = row->sections;
     series_free(collector->series);
     collector->series = fresh;
     collector->lacks = lacks_describe(collector, &fresh->pool);
     monitor_free_retired(&collector->monitor);
     collector->monitor_revision = collector->monitor.revision;
+    collector->report_id = cgroups_report_id(collector);
+    collector->saved_totals.size_when_written = 0;
     collector->revision++;
 }
 
 static struct plan *make_plan(struct collector *collector)
 {
-    bool attributes = cgroups_choose_bpf(collector);
+    bool uses_bpf = cgroups_prepare(collector);
     struct pool scratch = {0};
+    const target_list cgroups = uses_bpf ? (target_list){0} : cgroups_targets(collector, &scratch);
     struct plan *plan;
 
     collector->descriptor_limit = kernel_descriptor_limit();
-    collector->descriptors_reserved =
-        DESCRIPTORS_RESERVED + (attributes ? BPF_DESCRIPTORS + collector->events->cpus.count : 0);
+    collector->descriptors_reserved = DESCRIPTORS_RESERVED + (uses_bpf ? BPF_DESCRIPTORS : 0);
     collector->monitor.max_descriptors =
         collector->descriptor_limit -
         MIN(collector->descriptor_limit, collector->descriptors_reserved);
     collector->probe.deadline = clock_now() + PHASE_NS;
     collector->probe.had_transient_error = collector->probe.ran_out_of_time = false;
     plan = plan_make(&(struct plan_request){.events = collector->events,
-                                            .cgroups = &collector->cgroups.list,
+                                            .cgroups = &cgroups,
                                             .sections = &collector->config->cgroups,
-                                            .attributes = attributes,
+                                            .uses_bpf = uses_bpf,
                                             .max_descriptors = collector->monitor.max_descriptors,
                                             .watchdog_cpus = kernel_watchdog_cpus(&scratch),
                                             .fit_test = {fits, counter_limit, collector}});
@@ -103,14 +107,13 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
             events_resolve(collector->config, &collector->machine, collector->options.old_names);
     collector->plan = make_plan(collector);
     if (old_plan && (old_plan->copies_id != collector->plan->copies_id ||
-                     old_plan->attributes != collector->plan->attributes)) {
+                     old_plan->uses_bpf != collector->plan->uses_bpf)) {
         read_everything(collector);
         /* An estimate that came later would be added to another value than the one that missed it.
          */
         list_each (counter, &collector->monitor.counters)
             counter_settle(*counter);
     }
-    collector->counters_are_new |= old_plan && old_plan->attributes != collector->plan->attributes;
     starvation_apply_plan(&collector->starvation, collector->plan);
     monitor_apply(&collector->monitor, collector->plan, retry, clock_now() + PHASE_NS);
     dead_events_mark(collector);
@@ -121,12 +124,9 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     /* The answers so far are kept, so the next plan gets further. */
     collector->limits_changed = collector->probe.ran_out_of_time;
     now = clock_now();
-    collector->next_plan_at = collector->next_scan_at = now + plan_gap(2 * (now - began));
-    /* BPF counts a new cgroup before it is planned, so a longer wait loses nothing. */
-    if (collector->plan->attributes && !resolve)
-        collector->next_scan_at = now + plan_gap(100 * (now - began));
+    collector->next_plan_at = now + plan_gap(2 * (now - began));
     /* BPF has failed, so the kernel's events take over. */
-    if (collector->plan->attributes && collector->monitor.attribution.error)
+    if (collector->plan->uses_bpf && collector->monitor.attribution.error)
         replan(collector, false, false, work_ns);
 }
 
@@ -135,7 +135,8 @@ struct collector *collector_new(const struct collector_options *options)
     struct collector *collector = memory_checked(calloc(1, sizeof(*collector)));
 
     collector->options = *options;
-    collector->monitor.periodic_read_at = NEVER;
+    collector->saved_totals.path = options->totals_path;
+    monitor_init(&collector->monitor);
     machine_init(&collector->machine);
     collector->config = config_load(options->config_path, &options->bundle_directories);
     collector->events = events_resolve(collector->config, &collector->machine, options->old_names);
@@ -160,16 +161,20 @@ static bool series_are_stale(const struct collector *collector)
 
 static uint64_t changes_due(const struct collector *collector)
 {
-    if (collector->machine_changed || collector->limits_changed || collector->monitor.needs_plan)
-        return collector->next_plan_at;
-    return collector->cgroups_changed ? collector->next_scan_at : NEVER;
+    return collector_has_changes(collector) ? collector->next_plan_at : NEVER;
+}
+
+/* Cgroups that hover at a limit must not keep the agent building catalogs. */
+static uint64_t report_due(const struct collector *collector)
+{
+    return collector->report_id == cgroups_report_id(collector) ? NEVER : collector->next_report_at;
 }
 
 static uint64_t unfinished_work_due(const struct collector *collector)
 {
     if (monitor_is_busy(&collector->monitor) || collector->monitor.needs_starvation_check ||
         series_are_stale(collector) || window_due(collector) == 0 ||
-        collector->monitor.attribution.tree.has_seen_a_move)
+        collector->monitor.source->due(&collector->monitor) == 0)
         return 0;
     return MIN(changes_due(collector), collector->starvation.check_at ?: NEVER);
 }
@@ -180,7 +185,7 @@ void collector_start(struct collector *collector, enum collector_mode mode, uint
 
     collector->dry_run = collector->monitor.is_dry_run = mode == COLLECTOR_DRY_RUN;
     monitor_pause(&collector->monitor, mode == COLLECTOR_PAUSED);
-    cgroups_scan(collector);
+    collector->saved_at = now;
     replan(collector, lacks_probe(collector), false, deadline - MIN(deadline, now + PHASE_NS));
     while (clock_now() < deadline) {
         next = collector_step(collector);
@@ -193,6 +198,7 @@ void collector_start(struct collector *collector, enum collector_mode mode, uint
 void collector_free(struct collector *collector)
 {
     starvation_free(&collector->starvation);
+    row_carryover_free(&collector->row_carryover);
     monitor_free(&collector->monitor);
     probe_free(&collector->probe);
     pool_free(&collector->evidence.pool);
@@ -200,7 +206,6 @@ void collector_free(struct collector *collector)
     snapshots_free(&collector->snapshots);
     series_free(collector->series);
     plan_free(collector->plan);
-    cgroups_free(&collector->cgroups);
     events_free(collector->events);
     config_free(collector->unreadable);
     config_free(collector->config);
@@ -222,13 +227,11 @@ int collector_reload(struct collector *collector)
         return fresh->error;
     read_everything(collector);
     collector->config = fresh;
-    collector->counters_are_new = true;
     machine_reload(&collector->machine);
     collector->machine_changed = false;
     probe_free(&collector->probe);
     collector->monitor.attribution.error = 0;
     collector->monitor.attribution.has_overflowed = false;
-    cgroups_scan(collector);
     lacks_probe(collector);
     replan(collector, true, true, PHASE_NS);
     config_free(old);
@@ -253,7 +256,6 @@ void collector_kvm_changed(struct collector *collector)
     collector->starvation = (struct starvation){0};
     probe_free(&collector->probe);
     interval_break(collector);
-    collector->counters_are_new = true;
     collector->cpus_changed = true;
     collector->machine_changed = true;
     /* A guest may be about to start. */
@@ -268,20 +270,19 @@ void collector_cgroups_changed(struct collector *collector)
 void collector_cgroup_access_changed(struct collector *collector)
 {
     collector->cgroups_changed = true;
-    collector->access_changed |= !collector->plan->attributes;
+    collector->access_changed |= !collector->plan->uses_bpf;
 }
 
-int collector_news_fd(const struct collector *collector)
+int collector_poll_fd(const struct collector *collector)
 {
-    const struct bpf *bpf = collector->monitor.attribution.bpf;
+    const struct monitor *monitor = &collector->monitor;
 
-    return bpf ? kernel_bpf_news_fd(bpf) : -1;
+    return monitor->source->poll_fd ? monitor->source->poll_fd(monitor) : -1;
 }
 
-void collector_read_news(struct collector *collector)
+void collector_poll(struct collector *collector)
 {
-    attribution_read_news(&collector->monitor);
-    collector->cgroups_changed |= attribution_needs_scan(&collector->monitor.attribution);
+    monitor_poll_rows(&collector->monitor);
 }
 
 void collector_pause(struct collector *collector, bool paused)
@@ -311,13 +312,38 @@ bool collector_want_reads(struct collector *collector, struct read_list *reads)
     return true;
 }
 
+bool collector_want_rows(struct collector *collector)
+{
+    collector->monitor.wants_rows = true;
+    return !collector->plan->uses_bpf;
+}
+
+void collector_want_all_rows(struct collector *collector)
+{
+    if (!collector_want_rows(collector))
+        return;
+    list_each (group, &collector->monitor.groups)
+        if ((*group)->target != TARGET_SYSTEM && (*group)->users)
+            monitor_want(&collector->monitor, *group);
+}
+
 void collector_want_series(struct collector *collector, const struct series *series)
 {
+    if (series->row_sum && !collector_want_rows(collector))
+        return;
     if (series->computation)
         interval_want_groups(collector, series);
     else if (series->reads && !collector_want_reads(collector, series->reads))
         list_each (value, &series->values)
             collector_want_value(collector, value);
+}
+
+void collector_want_health(struct collector *collector, const struct series *series)
+{
+    if (series->row_sum && collector->plan->uses_bpf)
+        collector_want_all(collector);
+    else
+        collector_want_series(collector, series);
 }
 
 void collector_want_all(struct collector *collector)
@@ -327,17 +353,17 @@ void collector_want_all(struct collector *collector)
 
 void collector_read(struct collector *collector)
 {
+    collector->has_read_rows = collector->monitor.wants_rows;
     collector->snapshots.read_began = clock_now();
     monitor_read(&collector->monitor, collector->snapshots.read_began + READ_NS);
 }
 
 void collector_fetched(struct collector *collector)
 {
-    window_fetched(collector);
     /* Only now, so that however seldom it fetches, some client sees a finished cgroup's values. */
-    if (attribution_needs_scan(&collector->monitor.attribution) ||
-        (collector->cgroups.expires_at != NEVER && clock_now() >= collector->cgroups.expires_at))
-        collector->cgroups_changed = true;
+    if (collector->has_read_rows)
+        cgroup_rows_expire(&collector->monitor.cgroups);
+    window_fetched(collector);
     starvation_retry(&collector->starvation, &collector->monitor);
     if (!collector->monitor.needs_repair && !collector->probe.had_transient_error &&
         !machine_needs_refresh(&collector->machine)) {
@@ -365,17 +391,20 @@ static void apply_changes(struct collector *collector)
         collector->monitor.needs_plan)
         replan(collector, resolve, retry, PHASE_NS);
     else
-        collector->next_plan_at = collector->next_scan_at = clock_now() + SHORTEST_PLAN_GAP_NS;
-    if (scan)
-        attribution_end_scan(&collector->monitor);
+        collector->next_plan_at = clock_now() + SHORTEST_PLAN_GAP_NS;
 }
 
 uint64_t collector_due(const struct collector *collector)
 {
-    if (kernel_has_unfinished_close())
-        return 0;
-    return MIN(unfinished_work_due(collector),
-               MIN(collector->monitor.periodic_read_at, window_due(collector)));
+    const struct monitor *monitor = &collector->monitor;
+    const uint64_t dues[] = {unfinished_work_due(collector), monitor->periodic_read_at,
+                             monitor->source->due(monitor),  window_due(collector),
+                             cgroups_save_due(collector),    report_due(collector)};
+    uint64_t due = kernel_has_unfinished_close() ? 0 : NEVER;
+
+    for (size_t i = 0; i < COUNT_OF(dues); i++)
+        due = MIN(due, dues[i]);
+    return due;
 }
 
 uint64_t collector_step(struct collector *collector)
@@ -384,8 +413,6 @@ uint64_t collector_step(struct collector *collector)
 
     if (clock_now() >= monitor->periodic_read_at)
         monitor_read_periodic(monitor, clock_now() + PHASE_NS);
-    if (monitor->attribution.tree.has_seen_a_move)
-        attribution_read_news(monitor);
     if (starvation_check(&collector->starvation, monitor, collector->plan)) {
         collector->limits_changed = true;
         collector->regroups++;
@@ -398,7 +425,16 @@ uint64_t collector_step(struct collector *collector)
         kernel_finish_close();
     if (!monitor_is_busy(monitor) && series_are_stale(collector))
         rebuild_series(collector);
+    if (clock_now() >= monitor->source->due(monitor))
+        monitor->source->work(monitor);
     if (clock_now() >= window_due(collector))
         window_renew(collector);
+    if (clock_now() >= cgroups_save_due(collector))
+        cgroups_save(collector);
+    if (clock_now() >= report_due(collector)) {
+        collector->report_id = cgroups_report_id(collector);
+        collector->next_report_at = clock_now() + REPORT_GAP_NS;
+        collector->revision++;
+    }
     return collector_due(collector);
 }

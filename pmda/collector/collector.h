@@ -3,8 +3,8 @@
  * Runs the stages in order: config, events, plan, monitor, series. Start-up, reload, hotplug,
  * regrouping and the dry run all take this one path. It knows nothing of PCP, and never waits.
  *
- * Later stages use this header, series.h, value.h, interval.h, health.h and inspect.h. They see
- * nothing of the plan or the monitor.
+ * Later stages use this header, series.h, value.h, row_sum.h, interval.h, health.h and inspect.h.
+ * They see nothing of the plan or the monitor but its rows.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ struct collector_options {
     const char *config_path;
     text_list bundle_directories;
     bool old_names;
+    const char *totals_path;        /* where the cgroups' totals are saved, or NULL */
     cgroups_watcher *watch_cgroups; /* may be NULL; a NULL directory ends a scan */
     void *watch_state;
 };
@@ -33,12 +34,15 @@ enum collector_mode {
 struct collector *collector_new(const struct collector_options *options);
 /* Reads what only root can read and a reload may need. Call it before dropping privilege. */
 void collector_read_as_root(struct collector *collector);
-/* Whether it has a use for the privilege to load BPF programs. */
-bool collector_wants_bpf(const struct collector *collector);
+/* Whether it has a use for the privilege to load BPF programs, or may have after a reload. */
+bool collector_may_use_bpf(const struct collector *collector);
+bool collector_counts_cgroups(const struct collector *collector);
 /* Whether this process has the privilege to open events. */
 bool collector_may_count(const struct collector *collector);
 /* Opens the groups, and waits until the deadline at most for each to have been seen running. */
 void collector_start(struct collector *collector, enum collector_mode mode, uint64_t deadline);
+/* Saves the cgroups' totals for the next start. */
+void collector_save(struct collector *collector);
 void collector_free(struct collector *collector);
 
 /* Changes. But for a reload, they take effect through collector_step(). */
@@ -49,12 +53,15 @@ int collector_reload(struct collector *collector);
 void collector_cpu_changed(struct collector *collector, int cpu);
 /* KVM may have been loaded, with or without its mediated PMU. */
 void collector_kvm_changed(struct collector *collector);
+/* These three are for the events method. */
 void collector_cgroups_changed(struct collector *collector);
+void collector_cgroup_removed(struct collector *collector, const char *directory);
 /* A cgroup's mode or owner has changed, so what was refused may now be allowed. */
 void collector_cgroup_access_changed(struct collector *collector);
-/* -1, or readable when BPF has news that cannot wait. It can change with the revision. */
-int collector_news_fd(const struct collector *collector);
-void collector_read_news(struct collector *collector);
+/* -1, or readable when collector_poll() should not wait. It can change with the revision. */
+int collector_poll_fd(const struct collector *collector);
+/* Adds the rows that the kernel has told of. Call it before each request, too. */
+void collector_poll(struct collector *collector);
 void collector_pause(struct collector *collector, bool paused);
 /* When there is next something to do: 0 for at once, or NEVER. */
 uint64_t collector_due(const struct collector *collector);
@@ -67,6 +74,11 @@ void collector_want_value(struct collector *collector, const struct instance_val
 /* A series' whole list. False, with nothing done, if groups have opened or closed since. */
 bool collector_want_reads(struct collector *collector, struct read_list *reads);
 void collector_want_series(struct collector *collector, const struct series *series);
+/* For health.h, which needs the groups even where the values do not. */
+void collector_want_health(struct collector *collector, const struct series *series);
+/* Returns whether rows have groups of their own, which must then be wanted too. */
+bool collector_want_rows(struct collector *collector);
+void collector_want_all_rows(struct collector *collector);
 void collector_want_all(struct collector *collector);
 /* Reads each group that is wanted once. */
 void collector_read(struct collector *collector);
@@ -79,6 +91,8 @@ unsigned collector_revision(const struct collector *collector);
 const struct machine *collector_machine(const struct collector *collector);
 const struct event_set *collector_events(const struct collector *collector);
 struct series_set *collector_series(const struct collector *collector);
+/* They change without a new revision. */
+const struct rows *collector_rows(const struct collector *collector, enum target_kind kind);
 /* [agent] cpus, or NULL if it leaves out no CPU that is online. */
 const struct idset *collector_allowed_cpus(const struct collector *collector);
 
@@ -91,7 +105,7 @@ struct collector_status {
     size_t groups_planned;
     size_t descriptors_planned, descriptors_open, descriptors_needed, descriptor_limit;
     size_t cgroup_sections, cgroups_counted, cgroups_finished, cgroups_omitted;
-    uint64_t cgroup_overflows, skipped_switches;
+    uint64_t cgroups_dropped, cgroup_overflows, skipped_switches, attribution_ns;
     uint64_t reads, read_errors, read_time_ns;
     uint64_t reloads, regroups;
     size_t snapshot_bytes;
@@ -102,6 +116,8 @@ struct collector_status collector_status(const struct collector *collector);
 /* "bpf", "events" or "none", and why. */
 const char *collector_cgroup_method(const struct collector *collector);
 const char *collector_cgroup_method_reason(const struct collector *collector);
+/* The events that [agent] max_overhead keeps from being attributed, with spaces between. */
+const char *collector_shed_events(const struct collector *collector, struct pool *pool);
 /* Stock's perfevent.active: how many pairs of event and CPU are counting. */
 size_t collector_active(const struct collector *collector);
 /* How collector_lacks() begins its line for a machine on which no CPU has counters. */

@@ -21,6 +21,8 @@ struct run {
     lanes *registers; /* one for each step */
     /* Where each step's numbers are: in its register, or for an input, where they already were. */
     const double **numbers;
+    size_t size; /* the number of the part's instances, or of its rows' slots */
+    bool is_for_rows;
     size_t first, count;
 };
 
@@ -99,7 +101,7 @@ static const double *run_step(const struct run *run, const struct step *step, do
          */
         if (part->source->program.inputs.count)
             return load(run, input, increases_of(input->input, run->interval, true)->seconds, out);
-        return fill(out, interval_seconds(run->interval));
+        return fill(out, interval_length(run->interval));
     case EXPR_CPU_TIME:
         input += part->source->program.clock_input;
         return load(run, input, input->input->cpu_seconds, out);
@@ -108,7 +110,8 @@ static const double *run_step(const struct run *run, const struct step *step, do
         return load(run, input, input->input->counters_summed, out);
     case EXPR_LITERAL:
         for (size_t i = 0; i < LANES; i++)
-            out[i] = part->literals[run->first + MIN(i, run->count - 1)][step->arguments[0]];
+            out[i] = part->literals[run->is_for_rows ? 0 : run->first + MIN(i, run->count - 1)]
+                                   [step->arguments[0]];
         return out;
     default:
         run_operator(step, run->numbers, out);
@@ -121,31 +124,13 @@ static double finite_or_none(double number)
     return isfinite(number) ? number : NAN;
 }
 
-/* A cgroup's counter is enabled on a CPU only while the cgroup runs there. */
-static void find_cpu_seconds(struct input *input, struct snapshot_pair interval)
-{
-    const struct sample *from = snapshot_samples(interval.from, input);
-    const struct sample *to = snapshot_samples(interval.to, input);
-
-    for (size_t i = 0; i < input->series.values.count; i++) {
-        uint64_t enabled_ns = 0;
-
-        for (size_t n = 0; n < input->series.values.at[i].term_count; n++, from++, to++)
-            enabled_ns += to->enabled_ns - from->enabled_ns;
-        input->cpu_seconds[i] = (double)enabled_ns * 1e-9;
-    }
-}
-
 /* Replaces the duty cycles, except those that say that there is no value. */
 static void find_values(struct run run, double scale, double *out)
 {
     const struct program *program = &run.part->source->program;
-    size_t count = run.part->instances.count;
 
-    if (program_has_step(program, EXPR_CPU_TIME))
-        find_cpu_seconds(run.part->inputs[program->clock_input].input, run.interval);
-    for (run.first = 0; run.first < count; run.first += LANES) {
-        run.count = MIN(LANES, count - run.first);
+    for (run.first = 0; run.first < run.size; run.first += LANES) {
+        run.count = MIN(LANES, run.size - run.first);
         for (size_t i = 0; i <= program->result; i++)
             run.numbers[i] = run_step(&run, &program->steps.at[i], run.registers[i]);
         for (size_t i = 0; i < run.count; i++)
@@ -172,7 +157,7 @@ static double find_total(const struct run *run, double scale)
     const struct part *part = run->part;
     const struct program *program = &part->source->program;
     double *counts = (double *)run->registers, *summed = counts + program->inputs.count;
-    struct program_terms terms = {counts, summed, .seconds = interval_seconds(run->interval)};
+    struct program_terms terms = {counts, summed, .seconds = interval_length(run->interval)};
 
     for (size_t n = 0; n < program->inputs.count; n++) {
         const struct input *input = part->inputs[n].input;
@@ -198,16 +183,16 @@ static inline double least(double a, double b)
 }
 
 /* For a value it only matters which are NAN, so the inputs that have none are passed over. */
-static void find_duty_cycles(const struct part *part, struct snapshot_pair interval,
-                             enum formula_result result, double *out)
+static void find_duty_cycles(const struct run *run, enum formula_result result, double *out)
 {
-    size_t count = part->instances.count;
+    const struct part *part = run->part;
+    size_t count = run->size;
 
     for (size_t i = 0; i < count; i++)
         out[i] = 1;
     for (size_t n = 0; n < part->source->program.inputs.count; n++) {
         const struct increases *increases =
-            increases_of(part->inputs[n].input, interval, result == RESULT_DUTY_CYCLE);
+            increases_of(part->inputs[n].input, run->interval, result == RESULT_DUTY_CYCLE);
 
         if (result == RESULT_VALUE && !isnan(increases->least_duty_cycle))
             continue;
@@ -247,27 +232,31 @@ const double *interval_evaluate(struct collector *collector, const struct series
                                 struct snapshot_pair interval, enum formula_result result)
 {
     const struct computation *computation = series->computation;
-    struct run run = {.interval = interval};
-    size_t steps = 0, instances = 1, done = 0;
+    const struct rows *rows = series->row_sum ? series->row_sum->rows : NULL;
+    struct run run = {.interval = interval, .is_for_rows = rows != NULL};
+    size_t values = rows ? rows->count : series->values.count, steps = 0, done = 0;
+    size_t instances = rows ? rows->count : 1;
     double *numbers, *results;
 
     list_each (part, &computation->parts) {
         steps = MAX(steps, part->source->program.steps.count + 1);
         instances = MAX(instances, part->instances.count);
     }
-    results =
-        reserve(&collector->snapshots, series->values.count + instances + steps * (LANES + 1));
-    numbers = results + series->values.count;
-    run.registers = (lanes *)(numbers + instances);
+    results = reserve(&collector->snapshots, values + instances + steps * (LANES + 1));
+    numbers = rows ? results : results + values;
+    run.registers = (lanes *)(results + values + instances);
     run.numbers = (const double **)(run.registers + steps);
-    for (size_t i = 0; i < series->values.count; i++)
+    for (size_t i = 0; i < values; i++)
         results[i] = NAN;
-    if (computation->has_no_value || isnan(interval_seconds(interval)))
+    if (computation->has_no_value || isnan(interval_seconds(interval, series)))
         return results;
     list_each (part, &computation->parts) {
         double scale = computation->is_scaled ? part->source->definition->scale : 1;
 
         run.part = part;
+        run.size = rows ? rows->count : part->instances.count;
+        for (size_t i = 0; rows && i < part->source->program.inputs.count; i++)
+            input_make_room(part->inputs[i].input, &collector->series->value_pool, rows->count);
         if (computation->is_total) {
             double duty_cycle = find_total_duty_cycle(part, interval);
 
@@ -275,10 +264,10 @@ const double *interval_evaluate(struct collector *collector, const struct series
                 result == RESULT_VALUE && !isnan(duty_cycle) ? find_total(&run, scale) : duty_cycle;
             continue;
         }
-        find_duty_cycles(part, interval, result, numbers);
+        find_duty_cycles(&run, result, numbers);
         if (result == RESULT_VALUE)
             find_values(run, scale, numbers);
-        for (size_t i = 0; i < part->instances.count; i++)
+        for (size_t i = 0; !rows && i < part->instances.count; i++)
             results[computation->positions[done++]] = numbers[i];
     }
     return results;

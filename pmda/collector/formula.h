@@ -30,12 +30,14 @@ struct input {
     size_t index;         /* among the set's inputs */
     /* A fetch finds the cache cold, so it reads as little as it can of the series. */
     const struct counter **counters; /* of each term of each value */
-    size_t term_count;
+    size_t term_count;  /* over rows there are no such counters, and this is for each row */
+    size_t room;        /* for values, in the arrays below */
     double only_factor; /* if each value is one term, and they all have this factor; else 0 */
     uint64_t wanted_in; /* the serial of the last snapshot that was to have it */
     struct increases increases;
+    uint32_t last_row;       /* the serial of the newest row that those are for */
     double *counters_summed; /* in each value, as aggr_nr() gives it */
-    double *cpu_seconds;     /* of each cgroup, in the interval that is being evaluated */
+    double *cpu_seconds;     /* of each row, in the interval of the increases */
 };
 
 struct part_input {
@@ -60,3 +62,6 @@ struct computation {
     /* For each of the parts' instances in turn, its position among the series' values. */
     unsigned *positions;
 };
+
+/* Rows can come to need more. */
+void input_make_room(struct input *input, struct pool *pool, size_t values);

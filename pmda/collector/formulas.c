@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "collector/formula.h"
 #include "common/hash.h"
@@ -51,24 +52,43 @@ static void list_counters(struct builder *builder, struct input *input)
     }
 }
 
-/* BPF has one counter for all of a cgroup's CPUs, which must not make a difference. */
+/* A row's cell stands for a counter on each CPU. */
 static void count_counters(struct input *input)
 {
-    size_t of_cgroup = 0;
+    size_t of_row = 0;
 
     list_each (operand, &input->output.operands)
-        of_cgroup += operand->evsel->cpus->count;
-    for (size_t i = 0; i < input->series.values.count; i++)
-        input->counters_summed[i] = input->output.target == TARGET_CGROUP
-                                        ? (double)of_cgroup
-                                        : input->series.values.at[i].term_count;
+        of_row += operand->evsel->cpus->count;
+    for (size_t i = 0; i < input->room; i++)
+        input->counters_summed[i] =
+            input->series.row_sum ? (double)of_row : input->series.values.at[i].term_count;
+}
+
+void input_make_room(struct input *input, struct pool *pool, size_t values)
+{
+    enum {
+        ARRAYS = 5
+    };
+    struct increases *increases = &input->increases;
+
+    if (increases->counts && values <= input->room)
+        return;
+    if (increases->counts)
+        pool_return(pool, increases->counts, ARRAYS * input->room * sizeof(double));
+    input->room = MAX(values, 2 * input->room);
+    *increases =
+        (struct increases){.counts = pool_alloc(pool, ARRAYS * input->room, sizeof(double))};
+    increases->duty_cycles = increases->counts + input->room;
+    increases->seconds = increases->duty_cycles + input->room;
+    input->counters_summed = increases->seconds + input->room;
+    input->cpu_seconds = input->counters_summed + input->room;
+    count_counters(input);
 }
 
 static struct input *input_for(struct builder *builder, const struct output *output)
 {
     uint64_t key = input_key(builder, output, true);
     struct input *input = table_get(&builder->set->inputs_by_key, &key, sizeof(key));
-    size_t count;
 
     if (input)
         return input;
@@ -79,14 +99,12 @@ static struct input *input_for(struct builder *builder, const struct output *out
                             .events_key = input_key(builder, output, false),
                             .index = builder->set->inputs.count};
     sums_build(builder, &input->series);
-    count = input->series.values.count;
-    list_counters(builder, input);
-    input->increases.counts = pool_alloc(&builder->set->value_pool, 3 * count, sizeof(double));
-    input->increases.duty_cycles = input->increases.counts + count;
-    input->increases.seconds = input->increases.counts + 2 * count;
-    input->counters_summed = pool_alloc(builder->pool, count, sizeof(double));
-    input->cpu_seconds = pool_alloc(builder->pool, count, sizeof(double));
-    count_counters(input);
+    if (input->series.row_sum)
+        input->term_count = input->series.row_sum->terms.count;
+    else
+        list_counters(builder, input);
+    input_make_room(input, &builder->set->value_pool,
+                    input->series.row_sum ? 1 : input->series.values.count);
     list_add(builder->pool, &builder->set->inputs, input);
     table_put(builder->pool, &builder->set->inputs_by_key, &input->key, sizeof(key), input);
     return input;
@@ -161,7 +179,7 @@ static struct idset cpus_of(struct builder *builder, struct pool *pool, const st
 
     if (!part->source->program.inputs.count)
         return topology->online;
-    if (narrowest->input->output.target == TARGET_CGROUP) {
+    if (narrowest->input->series.row_sum) {
         list_each (operand, &narrowest->input->output.operands)
             list_each (event_cpu, operand->evsel->cpus)
                 idset_add(pool, &cpus, (uint64_t)event_cpu->cpu, (uint64_t)event_cpu->cpu);
@@ -193,14 +211,8 @@ static void count_literals(struct builder *builder, struct part *part)
         return;
     part->literals = pool_alloc(builder->pool, part->instances.count + 1, sizeof(*part->literals));
     for (size_t i = 0; i < part->instances.count; i++) {
-        struct idset cpus;
+        struct idset cpus = cpus_of(builder, &scratch, part, i);
 
-        /* Every cgroup may run on the same CPUs. */
-        if (i && part->inputs->input->output.target == TARGET_CGROUP) {
-            memcpy(part->literals[i], part->literals[0], sizeof(*part->literals));
-            continue;
-        }
-        cpus = cpus_of(builder, &scratch, part, i);
         literals_count(topology, &cpus, part->literals[i]);
         list_each (range, &cpus.ranges)
             idset_add(&scratch, &all, range->first, range->last);
@@ -235,7 +247,8 @@ static const char *build_part(struct builder *builder, const struct output *outp
     }
     if (refused)
         return pool_printf(builder->pool, "%s: %s", refused->name, refused->refusal);
-    if (program->inputs.count)
+    /* Every row may run on the same CPUs, so one instance stands for all. */
+    if (program->inputs.count && output->target == TARGET_SYSTEM)
         find_instances(builder, part);
     else
         list_add(builder->pool, &part->instances, &machine);
@@ -325,6 +338,7 @@ static void build(struct builder *builder, struct series *series, const struct f
         return;
     }
     series->computation = computation;
+    series->row_sum = row_sum_new(builder, output);
     series->by_cpu = output->target == TARGET_SYSTEM && !formula->indom_key;
     series->indom_key = formula->indom_key ?: series->by_cpu ? ALL_CPUS_INDOM : CGROUPS_INDOM;
     add_values(builder, series);

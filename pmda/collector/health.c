@@ -19,25 +19,11 @@ struct health {
 
 const char *state_name(enum event_state state)
 {
-    static const char *const names[STATES] = {"counting", "multiplexed", "starved",
-                                              "failing",  "paused",      "offline",
-                                              "opening",  "refused",     "dead"};
+    static const char *const names[STATES] = {"counting", "multiplexed", "starved", "failing",
+                                              "paused",   "offline",     "opening", "refused",
+                                              "dead",     "shed"};
 
     return names[state];
-}
-
-/* One cgroup that has run for too short a time to be measured says nothing about the event. */
-static enum event_state state_by_stand_in(const struct counter *counter)
-{
-    const struct group *group = counter->group;
-
-    if (group->error)
-        return group->error == EINPROGRESS ? STATE_OPENING : STATE_FAILING;
-    if (group->pmu && counter->state == TOTAL_UNTRUSTED)
-        return STATE_FAILING;
-    if (group->state == GROUP_STARVED)
-        return STATE_STARVED;
-    return group->state == GROUP_MULTIPLEXED ? STATE_MULTIPLEXED : STATE_COUNTING;
 }
 
 static int cpu_of(const struct counter *counter)
@@ -57,8 +43,6 @@ static enum event_state state_of(const struct counter *counter)
 
     if (!group)
         return counter->details->error ? STATE_FAILING : STATE_OPENING;
-    if (group_is_stand_in(group))
-        return state_by_stand_in(counter);
     if (group->error)
         return STATE_FAILING;
     switch (counter->state) {
@@ -104,15 +88,22 @@ static void find_worst(const struct series *series, struct health *worst)
     }
 }
 
+static bool column_is_shed(const struct column *column)
+{
+    return column->state == COLUMN_SHED;
+}
+
 static struct health health_of(const struct collector *collector, const struct series *series)
 {
     struct health worst = {.state = STATE_COUNTING, .duty_cycle = 1};
 
     if (series->refusal)
         return (struct health){.state = STATE_REFUSED};
-    if (collector->monitor.paused)
+    if (collector->monitor.paused && series_stops_in_pause(series))
         return (struct health){.state = STATE_PAUSED};
-    if (!series->values.count)
+    if (series_has_column(series, column_is_shed))
+        return (struct health){.state = STATE_SHED};
+    if (!series->values.count || (series->row_sum && !series->row_sum->rows->served))
         return (struct health){.state = STATE_OFFLINE};
     if (!series->computation) {
         worst.serves_dead_events = series_serves_dead_events(series);
@@ -147,9 +138,6 @@ static void explain_failure(const struct counter *counter, char *text, size_t si
     if (!group)
         snprintf(text, size, "it cannot be opened on cpu%d for now (%s); the agent keeps trying",
                  cpu, strerror(counter->details->error));
-    else if (group_is_stand_in(group) && !group->error)
-        snprintf(text, size,
-                 "some cgroups have no value, as BPF had no room for them; raise max_cgroups");
     else if (group->state == GROUP_LOST)
         snprintf(text, size,
                  "it has stopped on cpu%d, as when a CPU goes offline; the agent opens it again",
@@ -233,6 +221,8 @@ void health_explain(const struct collector *collector, const struct series *seri
         [STATE_MULTIPLEXED] = "it takes turns, so it is an estimate; count fewer events at once",
         [STATE_PAUSED] = "perfalloc holds the counters; counting goes on when it ends",
         [STATE_OFFLINE] = "the CPUs that it needs are offline; it counts when they return",
+        [STATE_SHED] = "reading it at each switch takes more than [agent] max_overhead allows; "
+                       "it comes back when the load has passed",
         [STATE_OPENING] = "it has not run for long enough yet; fetch again",
     };
     struct health health = health_of(collector, series);

@@ -15,6 +15,7 @@ enum event_state {
     STATE_OPENING,
     STATE_REFUSED,
     STATE_DEAD,
+    STATE_SHED,
     STATES
 };
 

@@ -49,10 +49,10 @@ static inline void add_term(struct sums *sums, double factor, const struct sampl
 }
 
 /*
- * A cgroup's event is enabled only while the cgroup runs. One that was on some CPU for a moment,
+ * A row's event is enabled only while the row runs. One that was on some core type for a moment,
  * while other events had their turn there, is taken to have done there as it did elsewhere.
  */
-static double finish_intermittent(struct sums *sums)
+static double finish_row(struct sums *sums)
 {
     if (sums->uncovered_ns > 0)
         sums->count *= sums->enabled_ns / (sums->enabled_ns - sums->uncovered_ns);
@@ -64,37 +64,18 @@ static double finish_intermittent(struct sums *sums)
 /* What is the same for each value of an input, and the sums over those so far. */
 struct pass {
     const struct sample *from, *to; /* of the next term */
-    bool intermittent, time_stops_in_guests, lacks_count;
+    bool time_stops_in_guests, lacks_count;
     double seconds, shortest_ns;
     struct increases increases;
 };
 
 static inline __attribute__((always_inline)) void
-add_value(struct pass *pass, size_t position, const struct sum_term *terms, size_t term_count)
+put_value(struct pass *pass, size_t position, double count, double duty_cycle, double seconds)
 {
     struct increases *increases = &pass->increases;
-    struct sums sums = {.least_duty_cycle = 1, .least_enabled_ns = INFINITY};
-    double duty_cycle, seconds;
 
-    for (size_t n = 0; n < term_count; n++)
-        add_term(&sums, terms[n].factor, pass->from++, pass->to++);
-    if (!term_count || sums.lacks_sample)
-        duty_cycle = NAN;
-    else if (pass->intermittent)
-        duty_cycle = finish_intermittent(&sums);
-    else if (pass->time_stops_in_guests)
-        duty_cycle = sums.uncovered_ns > 0 ? NAN : sums.least_duty_cycle;
-    else
-        duty_cycle = sums.uncovered_ns > 0 || sums.least_enabled_ns <= 0 ||
-                             sums.least_enabled_ns < pass->shortest_ns
-                         ? NAN
-                         : sums.least_duty_cycle;
-    if (pass->intermittent || pass->time_stops_in_guests)
-        seconds = pass->seconds;
-    else
-        seconds = sums.enabled_ns * 1e-9 / (double)term_count;
     /* A bundle's difference of two counters may dip. */
-    increases->count_sum += increases->counts[position] = sums.count > 0 ? sums.count : 0;
+    increases->count_sum += increases->counts[position] = count > 0 ? count : 0;
     increases->seconds_sum += seconds;
     if (duty_cycle < increases->least_duty_cycle)
         increases->least_duty_cycle = duty_cycle;
@@ -103,6 +84,30 @@ add_value(struct pass *pass, size_t position, const struct sum_term *terms, size
         increases->duty_cycles[position] = duty_cycle;
         increases->seconds[position] = seconds;
     }
+}
+
+static inline __attribute__((always_inline)) void
+add_value(struct pass *pass, size_t position, const struct sum_term *terms, size_t term_count)
+{
+    struct sums sums = {.least_duty_cycle = 1, .least_enabled_ns = INFINITY};
+    double duty_cycle, seconds;
+
+    for (size_t n = 0; n < term_count; n++)
+        add_term(&sums, terms[n].factor, pass->from++, pass->to++);
+    if (!term_count || sums.lacks_sample)
+        duty_cycle = NAN;
+    else if (pass->time_stops_in_guests)
+        duty_cycle = sums.uncovered_ns > 0 ? NAN : sums.least_duty_cycle;
+    else
+        duty_cycle = sums.uncovered_ns > 0 || sums.least_enabled_ns <= 0 ||
+                             sums.least_enabled_ns < pass->shortest_ns
+                         ? NAN
+                         : sums.least_duty_cycle;
+    if (pass->time_stops_in_guests)
+        seconds = pass->seconds;
+    else
+        seconds = sums.enabled_ns * 1e-9 / (double)term_count;
+    put_value(pass, position, sums.count, duty_cycle, seconds);
 }
 
 /* Its enabled time is then the host's part of the interval, which can be anything down to 0. */
@@ -114,6 +119,35 @@ static bool time_stops_in_guests(const struct input *input)
     return false;
 }
 
+/*
+ * A row that the first snapshot lacks was at 0 then, if it is known to have begun since. Any other
+ * was at work before it was counted, and has no value.
+ */
+static void add_row(struct pass *pass, const struct input *input, struct snapshot_pair interval,
+                    uint32_t slot)
+{
+    static const struct sample zero = {0};
+    const struct row_sum *sum = input->series.row_sum;
+    const struct row *row = sum->rows->at[slot];
+    bool is_new = !snapshot_has_row(interval.from, input->output.target, row);
+    struct sums sums = {.least_duty_cycle = 1, .least_enabled_ns = INFINITY};
+    double duty_cycle = NAN;
+    bool has_term = false;
+
+    if (snapshot_has_row(interval.to, input->output.target, row) &&
+        (!is_new || row->began_at >= interval.from->began)) {
+        for (size_t n = 0, at = slot * sum->terms.count; n < sum->terms.count; n++, at++) {
+            has_term |= row_term_applies(&sum->terms.at[n], row->sections);
+            add_term(&sums, sum->terms.at[n].factor, is_new ? &zero : &pass->from[at],
+                     &pass->to[at]);
+        }
+    }
+    if (has_term && !sums.lacks_sample)
+        duty_cycle = finish_row(&sums);
+    input->cpu_seconds[slot] = sums.enabled_ns * 1e-9;
+    put_value(pass, slot, sums.count, duty_cycle, pass->seconds);
+}
+
 static void compute(struct input *input, struct snapshot_pair interval, bool with_times)
 {
     const struct instance_value *values = input->series.values.at;
@@ -123,16 +157,18 @@ static void compute(struct input *input, struct snapshot_pair interval, bool wit
     struct pass pass = {
         .from = snapshot_samples(interval.from, input),
         .to = snapshot_samples(interval.to, input),
-        .intermittent = target_rules(input->output.target)->intermittent,
         .time_stops_in_guests = time_stops_in_guests(input),
-        .seconds = interval_seconds(interval),
+        .seconds = interval_length(interval),
         .shortest_ns =
             SHARE_ENABLED_MIN * since(interval.from->ended, interval.to->began) - CLOCK_SLACK_NS,
         .increases = {interval.from->serial, interval.to->serial, arrays->counts, with_times,
                       arrays->duty_cycles, arrays->seconds, .least_duty_cycle = 1}};
 
     assert(pass.from && pass.to);
-    if (only_term.factor != 0)
+    if (input->series.row_sum)
+        for (uint32_t slot = 0; slot < input->series.row_sum->rows->count; slot++)
+            add_row(&pass, input, interval, slot);
+    else if (only_term.factor != 0)
         for (size_t i = 0; i < count; i++)
             add_value(&pass, i, &only_term, 1);
     else
@@ -147,9 +183,13 @@ const struct increases *increases_of(struct input *input, struct snapshot_pair i
                                      bool with_times)
 {
     const struct increases *increases = &input->increases;
+    const struct row_sum *sum = input->series.row_sum;
 
-    if (increases->from != interval.from->serial || increases->to != interval.to->serial)
-        compute(input, interval, with_times);
+    /* A scrape uses one pair of snapshots for several fetches, and a row may be added between. */
+    if (increases->from != interval.from->serial || increases->to != interval.to->serial ||
+        (sum && input->last_row != sum->rows->last_serial))
+        compute(input, interval, with_times || sum);
+    input->last_row = sum ? sum->rows->last_serial : 0;
     if (!increases->has_times && (with_times || isnan(increases->least_duty_cycle)))
         compute(input, interval, true);
     return increases;

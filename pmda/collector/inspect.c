@@ -32,10 +32,9 @@ static bool is_counted(const struct collector *collector, const struct planned_g
 {
     if (planned->target->kind != TARGET_CGROUP)
         return true;
-    return !planned->target->finished_at &&
-           monitor_counter(&collector->monitor, planned->layout->members.at[0],
+    return monitor_counter(&collector->monitor, planned->layout->members.at[0],
                            planned->event_cpu.instance_cpu, planned->target)
-                   ->details->error != EACCES;
+               ->details->error != EACCES;
 }
 
 layout_summary_list inspect_layouts(const struct collector *collector, struct pool *pool)
@@ -72,8 +71,8 @@ text_list inspect_attributed(const struct collector *collector, struct pool *poo
     struct table seen = {0};
 
     /* On a hybrid CPU an event is a member for each core type. */
-    list_each (member, &collector->plan->attributed)
-        if (table_add_text(pool, &seen, (*member)->name))
+    list_each (member, &collector->plan->columns)
+        if (collector->plan->uses_bpf && table_add_text(pool, &seen, (*member)->name))
             list_add(pool, &names, (*member)->name);
     return names;
 }

@@ -64,13 +64,23 @@ struct snapshot *interval_end(struct collector *collector)
     return snapshot;
 }
 
-double interval_seconds(struct snapshot_pair interval)
+double interval_length(struct snapshot_pair interval)
 {
     const struct snapshot *from = interval.from, *to = interval.to;
 
-    if (!from || from->epoch != to->epoch || from->is_paused)
-        return NAN;
     return (double)(to->began - from->began + to->ended - from->ended) / 2 / SECOND;
+}
+
+double interval_seconds(struct snapshot_pair interval, const struct series *series)
+{
+    const struct snapshot *from = interval.from, *to = interval.to;
+    enum target_kind kind = series->output->target;
+
+    if (!from || from->rows[kind].epoch != to->rows[kind].epoch)
+        return NAN;
+    if ((from->epoch != to->epoch || from->is_paused) && series_stops_in_pause(series))
+        return NAN;
+    return interval_length(interval);
 }
 
 void snapshot_hold(struct snapshot *snapshot)

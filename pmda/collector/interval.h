@@ -34,9 +34,11 @@ void interval_want_all(struct collector *collector);
 /* Has the counters of the formulas that were wanted. The caller holds it. */
 struct snapshot *interval_end(struct collector *collector);
 
-/* NAN if it spans a pause or hotplug. */
-double interval_seconds(struct snapshot_pair interval);
-/* Gives a number for each of the series' values, or NAN. They last until the next call. */
+double interval_length(struct snapshot_pair interval);
+/* The same, or NAN if it spans something that stopped the formula's counters, such as a pause. */
+double interval_seconds(struct snapshot_pair interval, const struct series *series);
+/* Gives a number for each of the series' values or its rows' slots, or NAN. They last until the
+ * next call. */
 const double *interval_evaluate(struct collector *collector, const struct series *series,
                                 struct snapshot_pair interval, enum formula_result result);
 

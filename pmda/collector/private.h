@@ -5,6 +5,7 @@
 #include "collector/carryover.h"
 #include "collector/collector.h"
 #include "collector/dead_events.h"
+#include "collector/saved_totals.h"
 #include "collector/snapshot.h"
 #include "monitor/probe.h"
 #include "monitor/starvation.h"
@@ -22,7 +23,6 @@ struct collector {
     struct config *config;
     struct config *unreadable; /* the last reload's, if that failed */
     struct event_set *events;
-    struct cgroups cgroups;
     struct plan *plan;
     struct probe probe;
     struct starvation starvation;
@@ -31,18 +31,20 @@ struct collector {
     struct series_set *series;
     const char *lacks; /* in the series' pool */
     struct carryover carryover;
+    struct row_carryover row_carryover;
+    struct saved_totals saved_totals;
+    uint64_t saved_at;
+    bool has_read_rows; /* in the last read */
     struct snapshots snapshots;
 
     unsigned revision;
     unsigned monitor_revision; /* the monitor's, when the series were built */
     size_t descriptor_limit, descriptors_reserved;
-    size_t cgroups_counted, cgroups_finished;
+    uint64_t report_id, next_report_at; /* see cgroups_report_id() */
     uint64_t reloads, regroups;
 
     bool machine_changed, cpus_changed, cgroups_changed, access_changed, limits_changed;
-    bool counters_are_new; /* to work that had already begun; see snapshots_move() */
     uint64_t next_plan_at; /* planning waits until then, so that churn cannot keep the agent busy */
-    uint64_t next_scan_at; /* or until then, if only cgroups have changed */
     uint64_t repair_at, repair_delay;
 };
 

@@ -211,7 +211,7 @@ static struct refusal refusal_of(const struct collector *collector, const struct
         if (evsel->cpus->count && !(admission.member && targets->count))
             note_admission(&refusal, evsel, admission, NULL);
         for (size_t i = 0; admission.member && i < targets->count; i++)
-            if (targets->at[i].sections & event->sections && !targets->at[i].finished_at)
+            if (targets->at[i].sections & event->sections)
                 check_target(collector, &refusal, evsel, &targets->at[i]);
     }
     return refusal;

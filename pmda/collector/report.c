@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collector/cgroups.h"
+#include "collector/cgroup_report.h"
 #include "collector/cost.h"
 #include "event/guests.h"
 

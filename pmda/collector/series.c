@@ -7,7 +7,6 @@
 #include "collector/formula.h"
 #include "collector/refusal.h"
 #include "collector/value.h"
-#include "common/hash.h"
 
 int instance_id(struct pool *pool, struct table *taken, uint64_t wanted)
 {
@@ -18,29 +17,28 @@ int instance_id(struct pool *pool, struct table *taken, uint64_t wanted)
     return id;
 }
 
-static struct instance *instances_for(struct builder *builder, const target_list *targets)
-{
-    struct instance *instances = pool_alloc(builder->pool, targets->count, sizeof(*instances));
-    struct table taken = {0};
-
-    for (size_t i = 0; i < targets->count; i++) {
-        const char *name = pool_copy(builder->pool, targets->at[i].name);
-
-        instances[i] = (struct instance){instance_id(&builder->scratch, &taken, hash_text(name)),
-                                         name, NO_CPU, i};
-    }
-    return instances;
-}
-
 static void make_instances(struct builder *builder)
 {
     const struct collector *collector = builder->collector;
+    const target_list *cgroups = &collector->plan->targets[TARGET_CGROUP];
 
     builder->cpus =
         pool_alloc(builder->pool, collector->machine.topology.cpus.count, sizeof(struct instance));
-    for (int kind = 0; kind < TARGET_KINDS; kind++)
-        if (target_rules((enum target_kind)kind)->is_instance)
-            builder->targets[kind] = instances_for(builder, &collector->plan->targets[kind]);
+    builder->cgroups = pool_alloc(builder->pool, cgroups->count, sizeof(struct instance));
+    for (size_t i = 0; i < cgroups->count; i++)
+        builder->cgroups[i] =
+            (struct instance){cgroups->at[i].instance_id, cgroups->at[i].name, NO_CPU, i};
+}
+
+struct row_sum *row_sum_new(struct builder *builder, const struct output *output)
+{
+    struct row_sum *sum;
+
+    if (!target_rules(output->target)->is_instance)
+        return NULL;
+    sum = pool_new(builder->pool, struct row_sum);
+    sum->rows = (struct rows *)collector_rows(builder->collector, output->target);
+    return sum;
 }
 
 /* Events on their PMU's own CPUs share an indom with all others on the same CPUs. */

@@ -49,8 +49,13 @@ enum measure {
 };
 
 struct series {
-    LIST(struct instance_value) values; /* in the instances' order */
-    struct read_list *reads;            /* the groups behind them */
+    /*
+     * In the instances' order. A series over rows takes its numbers from `row_sum`, and these only
+     * say which counters are behind them.
+     */
+    LIST(struct instance_value) values;
+    struct row_sum *row_sum; /* NULL unless its instances are rows */
+    struct read_list *reads; /* the groups behind them */
     enum measure measure;
     bool by_cpu; /* its instances are CPUs */
     const char *name;

@@ -12,16 +12,21 @@ enum {
     TERMS_AT_A_TIME = 8
 };
 
-/* A counter that the plan has dropped has no details, and nothing left to estimate. */
 static inline struct sample reading_of(const struct counter *counter)
 {
-    uint64_t uncovered_ns = counter->missed_ns;
+    return (struct sample){
+        counter->total, counter->enabled_ns, counter->running_ns,
+        counter->state == TOTAL_UNMOVED ? 0 : counter->enabled_ns - counter_uncovered_ns(counter)};
+}
 
-    if (counter->has_sample && counter->details)
-        uncovered_ns += counter->details->sample_ns;
-    return (struct sample){counter->total, counter->enabled_ns, counter->running_ns,
-                           counter->state == TOTAL_UNMOVED ? 0
-                                                           : counter->enabled_ns - uncovered_ns};
+/* Lost time is estimated as a turn off the counters would be, and shows in the duty cycle. */
+static inline struct sample reading_of_cell(const struct column *column, uint32_t slot)
+{
+    const struct cell *cell = column_cell(column, slot);
+    struct sample sample = reading_of(&cell->counter);
+
+    sample.enabled_ns += cell->lost_ns;
+    return sample;
 }
 
 /* A total that has not begun yet is a good baseline. increases.c asks for more of the other end. */
@@ -36,6 +41,48 @@ static inline struct sample sample_of(const struct counter *counter)
                                    counter->running_ns > DEAD_NS ? NO_SAMPLE : counter->enabled_ns,
                                .covered_ns = counter->enabled_ns - counter->missed_ns};
     return reading_of(counter);
+}
+
+/* As for a counter, a cell that has not had a turn yet is a good baseline. */
+static inline bool has_sample(const struct column *column, const struct row *row)
+{
+    if (!column)
+        return false;
+    return column_has_value(column, row) ||
+           (column->state == COLUMN_COUNTING &&
+            column_cell(column, row->slot)->counter.state == TOTAL_NONE);
+}
+
+static void sample_rows(const struct row_sum *sum, struct sample *samples)
+{
+    rows_each (const struct row, row, sum->rows) {
+        struct sample *sample = &samples[row->slot * sum->terms.count];
+
+        list_each (term, &sum->terms) {
+            if (!row_term_applies(term, row->sections))
+                *sample++ = (struct sample){0};
+            else if (has_sample(term->column, row))
+                *sample++ = reading_of_cell(term->column, row->slot);
+            else
+                *sample++ = (struct sample){.enabled_ns = NO_SAMPLE};
+        }
+    }
+}
+
+static void note_rows(struct snapshot_rows *noted, const struct rows *rows)
+{
+    if (noted->serials)
+        return;
+    *noted = (struct snapshot_rows){rows->epoch, rows->count,
+                                    memory_checked(calloc(rows->count + 1, sizeof(uint32_t)))};
+    rows_each (const struct row, row, rows)
+        noted->serials[row->slot] = row->is_counted ? row->serial : 0;
+}
+
+static size_t sample_count(const struct snapshot *snapshot, const struct input *input)
+{
+    return input->term_count *
+           (input->series.row_sum ? snapshot->rows[input->output.target].count : 1);
 }
 
 /* The caller sets the offsets. */
@@ -62,7 +109,7 @@ static void take_samples(struct snapshot *snapshot, const struct series_set *set
             size_t count = set->inputs.at[n]->term_count;
             struct sample *samples;
 
-            if (snapshot->offsets[n] == NOT_IN_SNAPSHOT)
+            if (snapshot->offsets[n] == NOT_IN_SNAPSHOT || !counters)
                 continue;
             samples = &snapshot->samples[snapshot->offsets[n]];
             for (size_t i = first; i < first + TERMS_AT_A_TIME && i < count; i++) {
@@ -91,8 +138,15 @@ struct snapshot *snapshots_take(struct snapshots *snapshots, const struct series
     if (snapshot->next)
         snapshot->next->link = &snapshot->next;
     snapshots->first = snapshot;
-    list_each (input, &set->inputs)
-        count += (*input)->wanted_in == snapshot->serial ? (*input)->term_count : 0;
+    list_each (each, &set->inputs) {
+        const struct input *input = *each;
+
+        if (input->wanted_in != snapshot->serial)
+            continue;
+        if (input->series.row_sum)
+            note_rows(&snapshot->rows[input->output.target], input->series.row_sum->rows);
+        count += sample_count(snapshot, input);
+    }
     allocate(snapshots, snapshot, set->inputs.count, count);
     count = 0;
     snapshot->has_every_input = true;
@@ -102,10 +156,16 @@ struct snapshot *snapshots_take(struct snapshots *snapshots, const struct series
 
         snapshot->offsets[input->index] = is_wanted ? (uint32_t)count : NOT_IN_SNAPSHOT;
         snapshot->has_every_input &= is_wanted;
-        count += is_wanted ? input->term_count : 0;
-        most_terms = MAX(most_terms, is_wanted ? input->term_count : 0);
+        if (!is_wanted)
+            continue;
+        if (input->series.row_sum)
+            sample_rows(input->series.row_sum, &snapshot->samples[count]);
+        count += sample_count(snapshot, input);
+        most_terms = MAX(most_terms, input->term_count);
     }
     take_samples(snapshot, set, most_terms);
+    if (snapshot->has_every_input)
+        snapshots->full_size = snapshot->size;
     return snapshot;
 }
 
@@ -117,6 +177,8 @@ void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot)
     if (snapshot->next)
         snapshot->next->link = snapshot->link;
     snapshots->bytes -= snapshot->size;
+    for (int kind = 0; kind < TARGET_KINDS; kind++)
+        free(snapshot->rows[kind].serials);
     free(snapshot->samples);
     free(snapshot);
 }
@@ -154,6 +216,8 @@ static uint32_t *positions_by_counter(struct pool *pool, const struct input *old
 
 static bool have_same_instances(const struct series *a, const struct series *b)
 {
+    if (a->row_sum)
+        return a->row_sum->terms.count == b->row_sum->terms.count;
     if (a->values.count != b->values.count)
         return false;
     for (size_t i = 0; i < a->values.count; i++)
@@ -174,7 +238,7 @@ static const struct move *plan_moves(struct pool *pool, const struct copies *cop
 
         move->old = copies->input;
         if (move->old->key == input->key) {
-            move->positions = positions_by_counter(pool, move->old, input);
+            move->positions = input->counters ? positions_by_counter(pool, move->old, input) : NULL;
             same = move;
         } else if (have_same_instances(&move->old->series, &input->series)) {
             move->otherwise = others;
@@ -194,42 +258,63 @@ static const struct move *move_for(const struct snapshot *snapshot, const struct
 }
 
 /* What the new counter would have read then, had it counted as the old one did since. */
-static struct sample as_of_copy(struct sample then, const struct counter *old,
-                                const struct counter *fresh)
+static struct sample as_of_copy(struct sample then, struct sample old, struct sample fresh)
 {
-    struct sample from = reading_of(old), to = reading_of(fresh);
-
     if (then.enabled_ns == NO_SAMPLE)
         return then;
-    return (struct sample){then.total + to.total - from.total,
-                           then.enabled_ns + to.enabled_ns - from.enabled_ns,
-                           then.running_ns + to.running_ns - from.running_ns,
-                           then.covered_ns + to.covered_ns - from.covered_ns};
+    return (struct sample){then.total + fresh.total - old.total,
+                           then.enabled_ns + fresh.enabled_ns - old.enabled_ns,
+                           then.running_ns + fresh.running_ns - old.running_ns,
+                           then.covered_ns + fresh.covered_ns - old.covered_ns};
 }
 
 static void move_samples(const struct move *move, const struct sample *from,
-                         const struct input *input, struct sample *to, struct sample of_new)
+                         const struct input *input, struct sample *to)
 {
     for (size_t i = 0; i < input->term_count; i++) {
         if (!move->positions)
-            to[i] = as_of_copy(from[i], move->old->counters[i], input->counters[i]);
+            to[i] = as_of_copy(from[i], reading_of(move->old->counters[i]),
+                               reading_of(input->counters[i]));
         else if (move->positions[i] == NOT_IN_SNAPSHOT)
-            to[i] = of_new;
+            to[i] = (struct sample){.enabled_ns = NO_SAMPLE};
         else
             to[i] = from[move->positions[i]];
     }
 }
 
+static void move_row_samples(const struct snapshot *snapshot, const struct input *old,
+                             const struct input *input, struct sample *samples)
+{
+    const struct row_sum *sum = input->series.row_sum;
+
+    rows_each (const struct row, row, sum->rows) {
+        if (!snapshot_has_row(snapshot, input->output.target, row))
+            continue;
+        for (size_t i = 0; i < sum->terms.count; i++) {
+            const struct row_term *was = &old->series.row_sum->terms.at[i], *is = &sum->terms.at[i];
+            size_t at = row->slot * sum->terms.count + i;
+
+            samples[at] = snapshot_samples(snapshot, old)[at];
+            if (!row_term_applies(is, row->sections))
+                samples[at] = (struct sample){0};
+            else if (!row_term_applies(was, row->earlier_sections) || !was->column || !is->column)
+                samples[at].enabled_ns = NO_SAMPLE;
+            else
+                samples[at] = as_of_copy(samples[at], reading_of_cell(was->column, row->slot),
+                                         reading_of_cell(is->column, row->slot));
+        }
+    }
+}
+
 static void move_snapshot(struct snapshots *snapshots, struct snapshot *snapshot,
-                          const struct series_set *fresh, const struct move *const *moves,
-                          struct sample of_new)
+                          const struct series_set *fresh, const struct move *const *moves)
 {
     struct snapshot old = *snapshot;
     size_t count = 0;
 
     list_each (input, &fresh->inputs)
         if (move_for(&old, moves[(*input)->index]))
-            count += (*input)->term_count;
+            count += sample_count(snapshot, *input);
     allocate(snapshots, snapshot, fresh->inputs.count, count);
     snapshot->has_every_input = true;
     count = 0;
@@ -241,15 +326,17 @@ static void move_snapshot(struct snapshots *snapshots, struct snapshot *snapshot
         snapshot->has_every_input &= move != NULL;
         if (!move)
             continue;
-        move_samples(move, snapshot_samples(&old, move->old), input, &snapshot->samples[count],
-                     of_new);
-        count += input->term_count;
+        if (input->series.row_sum)
+            move_row_samples(&old, move->old, input, &snapshot->samples[count]);
+        else
+            move_samples(move, snapshot_samples(&old, move->old), input, &snapshot->samples[count]);
+        count += sample_count(snapshot, input);
     }
     free(old.samples);
 }
 
 void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
-                    const struct series_set *fresh, bool new_began_at_zero)
+                    const struct series_set *fresh)
 {
     struct pool scratch = {0};
     const struct move **moves = pool_alloc(&scratch, fresh->inputs.count, sizeof(*moves));
@@ -262,17 +349,14 @@ void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
         *copies = (struct copies){old->inputs.at[i], table_get(&by_events, key, sizeof(*key))};
         table_put(&scratch, &by_events, key, sizeof(*key), copies);
     }
-    snapshots->full_size = 0;
     list_each (each, &fresh->inputs) {
         const struct input *input = *each;
 
         moves[input->index] = plan_moves(
             &scratch, table_get(&by_events, &input->events_key, sizeof(input->events_key)), input);
-        snapshots->full_size += input->term_count * sizeof(struct sample);
     }
     for (struct snapshot *snapshot = snapshots->first; snapshot; snapshot = snapshot->next)
-        move_snapshot(snapshots, snapshot, fresh, moves,
-                      (struct sample){.enabled_ns = new_began_at_zero ? 0 : NO_SAMPLE});
+        move_snapshot(snapshots, snapshot, fresh, moves);
     pool_free(&scratch);
 }
 

@@ -3,11 +3,19 @@
 #pragma once
 
 #include "collector/formula.h"
+#include "collector/row_sum.h"
 #include "collector/window.h"
 
 /* In `enabled_ns`, for a counter that could not be read or is not running. */
 #define NO_SAMPLE UINT64_MAX
 #define NOT_IN_SNAPSHOT UINT32_MAX
+
+/* A table of rows as it was. A row's samples go by its slot, so births and deaths move nothing. */
+struct snapshot_rows {
+    unsigned epoch;
+    uint32_t count;
+    uint32_t *serials; /* by slot; 0 if nothing was counted there. NULL if no input needs them. */
+};
 
 struct snapshot {
     struct snapshot *next, **link; /* in the list of all */
@@ -20,6 +28,7 @@ struct snapshot {
     size_t size;
     uint32_t *offsets;      /* by an input's index: where its samples begin */
     struct sample *samples; /* for each term of each value */
+    struct snapshot_rows rows[TARGET_KINDS];
 };
 
 struct snapshots {
@@ -44,13 +53,18 @@ static inline const struct sample *snapshot_samples(const struct snapshot *snaps
     return offset == NOT_IN_SNAPSHOT ? NULL : &snapshot->samples[offset];
 }
 
+static inline bool snapshot_has_row(const struct snapshot *snapshot, enum target_kind kind,
+                                    const struct row *row)
+{
+    const struct snapshot_rows *rows = &snapshot->rows[kind];
+
+    return row && row->slot < rows->count && rows->serials[row->slot] == row->serial;
+}
+
 /* Of the inputs that are wanted, whose groups have just been read. The caller holds it. */
 struct snapshot *snapshots_take(struct snapshots *snapshots, const struct series_set *set);
 void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot);
-/*
- * Lays each snapshot out for a new set of series. `old` may be NULL. A new cgroup's counters began
- * at 0, but one that a reload has only just chosen was at work before.
- */
+/* Lays each snapshot out for a new set of series. `old` may be NULL. */
 void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
-                    const struct series_set *fresh, bool new_began_at_zero);
+                    const struct series_set *fresh);
 void snapshots_free(struct snapshots *snapshots);

@@ -22,6 +22,12 @@ struct series_set *collector_series(const struct collector *collector)
     return collector->series;
 }
 
+const struct rows *collector_rows(const struct collector *collector, enum target_kind kind)
+{
+    (void)kind;
+    return &collector->monitor.cgroups.rows;
+}
+
 const struct idset *collector_allowed_cpus(const struct collector *collector)
 {
     if (collector->events->cpus.count == idset_size(&collector->machine.topology.online))
@@ -45,6 +51,7 @@ struct collector_status collector_status(const struct collector *collector)
 {
     const struct monitor *monitor = &collector->monitor;
     const struct plan *plan = collector->plan;
+    const struct cgroup_rows *cgroups = &monitor->cgroups;
 
     return (struct collector_status){
         .config_path = collector->config->path,
@@ -54,13 +61,15 @@ struct collector_status collector_status(const struct collector *collector)
         .reload_failed = collector->unreadable != NULL,
         .groups_planned = plan->groups.count,
         .descriptors_planned = plan->descriptors,
-        .descriptors_open = monitor->descriptors + monitor->attribution.cpus_attached,
+        .descriptors_open = monitor->descriptors,
         .descriptors_needed = collector_descriptors_needed(collector),
         .descriptor_limit = collector->descriptor_limit,
         .cgroup_sections = collector->config->cgroups.count,
-        .cgroups_counted = collector->cgroups_counted,
-        .cgroups_finished = collector->cgroups_finished,
-        .cgroups_omitted = plan->cgroups_omitted,
+        .cgroups_counted = cgroups->rows.served - cgroups->finished_count,
+        .cgroups_finished = cgroups->finished_count,
+        .cgroups_omitted = cgroups->waiting_count + plan->cgroups_omitted,
+        .cgroups_dropped = cgroups->dropped,
+        .attribution_ns = monitor->attribution.spent_ns,
         .cgroup_overflows = monitor->attribution.overflows,
         .skipped_switches = monitor->attribution.skipped_switches,
         .reads = monitor->statistics.reads,

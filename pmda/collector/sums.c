@@ -76,41 +76,29 @@ static void note_refusal(struct sum *sum, const struct operand *operand, struct 
 static const struct instance *instance_for(struct sum *sum, const struct operand *operand,
                                            struct event_cpu event_cpu, size_t target_index)
 {
-    struct instance *targets = sum->builder->targets[sum->series->output->target];
+    /* Under BPF the system's counters are behind every row. */
+    static const struct instance all_rows = {.name = "all", .cpu = NO_CPU};
 
-    if (targets)
-        return &targets[target_index];
+    if (sum->series->row_sum)
+        return sum->builder->collector->plan->uses_bpf ? &all_rows
+                                                       : &sum->builder->cgroups[target_index];
     if (!sum->series->output->instances)
         return cpu_instance(sum->builder, event_cpu.instance_cpu);
     return named_instance(sum, operand, event_cpu);
 }
 
-/* With BPF a cgroup has one counter for all CPUs, which is of no use if one of them refuses. */
-static void add_attributed(struct sum *sum, const struct operand *operand, section_set sections,
-                           section_set done)
+static void add_row_term(struct sum *sum, const struct operand *operand, section_set sections,
+                         section_set done)
 {
-    const struct collector *collector = sum->builder->collector;
-    const target_list *targets = &collector->plan->targets[TARGET_CGROUP];
-    const struct member *member = collector->plan->admissions[operand->evsel->index].member;
+    const struct plan *plan = sum->builder->collector->plan;
+    struct row_sum *row_sum = sum->series->row_sum;
 
-    list_each (event_cpu, operand->evsel->cpus) {
-        struct counter *counter;
-
-        note_refusal(sum, operand,
-                     admission_on(collector, operand->evsel, event_cpu->instance_cpu,
-                                  &system_target, &counter));
-        member = counter ? member : NULL;
-    }
-    for (size_t i = 0; i < targets->count && operand->evsel->cpus->count; i++)
-        if (targets->at[i].sections & sections && !(targets->at[i].sections & done))
-            list_add(&sum->pool, &sum->items,
-                     {.instance = &sum->builder->targets[TARGET_CGROUP][i],
-                      .position = sum->items.count,
-                      .term = {member ? monitor_counter(&collector->monitor, member, NO_CPU,
-                                                        &targets->at[i])
-                                      : NULL,
-                               operand->factor},
-                      .event = operand->event});
+    /* A core type whose CPUs are all offline adds nothing, and what it had counted is carried over.
+     */
+    if (operand->evsel->cpus->count)
+        list_add(sum->builder->pool, &row_sum->terms,
+                 {rows_column(row_sum->rows, plan->admissions[operand->evsel->index].member),
+                  operand->factor, sections, done});
 }
 
 /* `done` is the sections whose targets have the event already. */
@@ -118,15 +106,14 @@ static void add_operand(struct sum *sum, const struct operand *operand, section_
 {
     const struct collector *collector = sum->builder->collector;
     const struct output *output = sum->series->output;
-    const target_list *targets = &collector->plan->targets[output->target];
+    const target_list *targets = plan_group_targets(collector->plan, output->target);
     section_set sections = operand->event->sections & output->sections;
 
-    if (targets != plan_group_targets(collector->plan, output->target)) {
-        add_attributed(sum, operand, sections, done);
-        return;
-    }
+    if (sum->series->row_sum)
+        add_row_term(sum, operand, sections, done);
     for (size_t i = 0; i < targets->count; i++) {
-        if (!(targets->at[i].sections & sections) || targets->at[i].sections & done)
+        if (targets->at[i].kind == output->target &&
+            (!(targets->at[i].sections & sections) || targets->at[i].sections & done))
             continue;
         list_each (event_cpu, operand->evsel->cpus) {
             struct item item = {.instance = instance_for(sum, operand, *event_cpu, i),
@@ -266,6 +253,7 @@ void sums_build(struct builder *builder, struct series *series)
     struct sum_term *terms;
     size_t used = 0;
 
+    series->row_sum = row_sum_new(builder, series->output);
     collect_terms(&sum);
     list_sort(&sum.items, by_instance);
     series->values.room = count_instances(&sum);

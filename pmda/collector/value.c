@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "collector/value.h"
 
+#include <math.h>
+
 struct amount value_amount(const struct instance_value *value, enum measure measure)
 {
     struct amount amount = value->offset;
@@ -13,6 +15,15 @@ struct amount value_amount(const struct instance_value *value, enum measure meas
                         : measure == MEASURE_RUNNING ? counter->running_ns
                                                      : counter->total;
     }
+    return amount;
+}
+
+struct amount amount_in_both_forms(struct amount amount, double highest, enum measure measure)
+{
+    if (measure == MEASURE_REAL)
+        amount.whole = (uint64_t)fmin(fmax(fmax(amount.real, highest), 0), 0x1p63);
+    else
+        amount.real = (double)amount.whole;
     return amount;
 }
 

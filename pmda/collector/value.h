@@ -7,6 +7,9 @@
 
 struct amount value_amount(const struct instance_value *value, enum measure measure);
 
+/* After a reload, the same name may be served in the other form. */
+struct amount amount_in_both_forms(struct amount amount, double highest, enum measure measure);
+
 /* The counters of one series are far apart, as each lies with the others of its group. */
 static inline void value_prefetch(const struct instance_value *value)
 {

@@ -56,6 +56,13 @@ void *list_make_room(struct pool *pool, void *items, size_t count, size_t *room,
         (list)->at[(list)->count++] = added_;                                                      \
     } while (0)
 
+#define list_drop_first(list, number)                                                              \
+    do {                                                                                           \
+        (list)->count -= (number);                                                                 \
+        if ((number) && (list)->count)                                                             \
+            memmove((list)->at, (list)->at + (number), (list)->count * sizeof(*(list)->at));       \
+    } while (0)
+
 #define list_last(list) (&(list)->at[(list)->count - 1])
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): item is being declared */

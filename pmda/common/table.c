@@ -89,6 +89,28 @@ void *table_get_or_add(struct pool *pool, struct table *table, const void *key, 
     return value;
 }
 
+void table_remove(struct table *table, const void *key, size_t size)
+{
+    struct table_entry wanted = make_entry(key, size, NULL);
+    struct table_entry *hole = table->count ? entry_for(table, &wanted) : NULL;
+    size_t mask = table->room - 1;
+
+    if (!hole || !hole->key)
+        return;
+    /* A search stops at a hole, so each later entry that would be searched for across it moves in.
+     */
+    for (size_t i = (size_t)(hole - table->entries) + 1; table->entries[i & mask].key; i++) {
+        struct table_entry *entry = &table->entries[i & mask];
+
+        if (((i - entry->hash) & mask) >= ((i - (size_t)(hole - table->entries)) & mask)) {
+            *hole = *entry;
+            hole = entry;
+        }
+    }
+    *hole = (struct table_entry){0};
+    table->count--;
+}
+
 void *table_get_text(const struct table *table, const char *key)
 {
     return table_get(table, key, strlen(key));

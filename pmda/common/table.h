@@ -22,6 +22,9 @@ void table_put_copy(struct pool *pool, struct table *table, const void *key, siz
 void *table_get_or_add(struct pool *pool, struct table *table, const void *key, size_t size,
                        size_t value_size);
 
+/* Does nothing if the key is not there. */
+void table_remove(struct table *table, const void *key, size_t size);
+
 void *table_get_text(const struct table *table, const char *key);
 void table_put_text(struct pool *pool, struct table *table, const char *key, void *value);
 

@@ -292,6 +292,7 @@ struct config *config_load(const char *path, const text_list *bundle_directories
     config->path = pool_copy(pool, path);
     config->problems.pool = pool;
     config->window_s = DEFAULT_WINDOW_S;
+    config->max_overhead = DEFAULT_MAX_OVERHEAD;
     bundle_path_init(&parser.bundle_path, &config->problems, path, bundle_directories);
     config->error = lines_open(&reader, config->path, &config->problems);
     read_file(&parser, &reader);

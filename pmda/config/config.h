@@ -25,6 +25,8 @@ enum aggregation {
     AGGREGATIONS
 };
 
+#define DEFAULT_MAX_OVERHEAD 0.005
+
 enum guests_setting {
     GUESTS_UNSET, /* they are counted, but a static section's events keep libpfm's meaning */
     GUESTS_NO,
@@ -64,6 +66,7 @@ struct config {
     struct origin per_origin;
     cgroup_section_list cgroups;
     enum cgroup_method cgroup_method;
+    double max_overhead; /* the share of the machine that the BPF program may take */
     struct problems problems;
 };
 

@@ -111,6 +111,22 @@ static void set_guests(struct config *config, struct origin origin, const char *
         config->guests = choice % 2 ? GUESTS_YES : GUESTS_NO;
 }
 
+/* The percent sign is required, since 0.01 could mean either. */
+static void set_max_overhead(struct config *config, struct origin origin, const char *value)
+{
+    char *number = pool_slice(&config->pool, value, strcspn(value, "%"));
+    double percent;
+
+    if (strcmp(value + strlen(number), "%") == 0 && text_to_real(text_trim(number), &percent) &&
+        percent >= 0.001 && percent <= 100)
+        config->max_overhead = percent / 100;
+    else
+        problem_add(&config->problems, SEVERITY_ERROR, origin,
+                    "'%.60s' is not a usable share, so the line is ignored; write one such as "
+                    "0.5%%, from 0.001%% to 100%%",
+                    value);
+}
+
 void settings_agent(struct config *config, struct origin origin, const char *key, char *value)
 {
     struct pool *pool = &config->pool;
@@ -132,9 +148,12 @@ void settings_agent(struct config *config, struct origin origin, const char *key
     else if (text_alike(key, "cgroup_method"))
         config->cgroup_method = (enum cgroup_method)choose(
             config, origin, unquoted, "auto, bpf, events", (int)config->cgroup_method);
+    else if (text_alike(key, "max_overhead"))
+        set_max_overhead(config, origin, unquoted);
     else if (!text_alike(key, "cpus"))
         settings_report_unknown(&config->problems, origin, key,
-                                "cpus, per, window, tables, cpuid, guests, cgroup_method");
+                                "cpus, per, window, tables, cpuid, guests, cgroup_method, "
+                                "max_overhead");
     else if (words.count && idset_parse(pool, text_join(pool, &words, ",", SIZE_MAX), &cpus))
         config->cpus = cpus;
     else

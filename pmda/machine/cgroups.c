@@ -3,34 +3,14 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
-#include "common/clock.h"
+#include "common/text.h"
 #include "machine/cgroup_match.h"
 
 enum {
     LINKS_OF_A_LEAF = 2
 };
-
-struct scan {
-    struct pool scratch;
-    const struct cgroups_request *request;
-    struct cgroups *cgroups;
-    LIST(struct target *) found;
-    struct table by_name;
-    uint64_t now;
-};
-
-static void add_found(struct scan *scan, struct target target)
-{
-    struct target *cgroup = pool_new(&scan->scratch, struct target);
-
-    *cgroup = target;
-    cgroup->path = NULL;
-    table_put_text(&scan->scratch, &scan->by_name, cgroup->name, cgroup);
-    list_add(&scan->scratch, &scan->found, cgroup);
-}
 
 /* Each cgroup has dozens of files, so one without others in it is not worth listing. */
 static bool is_leaf(const char *path)
@@ -40,27 +20,25 @@ static bool is_leaf(const char *path)
     return stat(path, &status) == 0 && status.st_nlink == LINKS_OF_A_LEAF;
 }
 
-static void descend(struct scan *scan, const char *name, uint64_t id, const cgroup_match *match,
-                    unsigned depth)
+static void descend(struct cgroup_hierarchy *hierarchy, const struct cgroups_walk *walk,
+                    const char *name, uint64_t id, const cgroup_match *match, unsigned depth)
 {
-    struct cgroups *cgroups = scan->cgroups;
-    section_set sections = cgroup_match_sections(match);
     struct pool scratch = {0};
     sysfs_listing files = {0};
     const char *path;
 
-    if (sections)
-        add_found(scan, (struct target){TARGET_CGROUP, *name ? name : "/", NULL, id, sections, 0});
+    if (cgroup_match_sections(match))
+        walk->visit(walk->visit_state, *name ? name : "/", id);
     if (depth == CGROUP_DEPTH_MAX || !cgroup_match_goes_on(match))
         return;
-    path = pool_printf(&scratch, "%s%s", cgroups->mount_point, name);
-    if (scan->request->watch)
-        scan->request->watch(scan->request->state, path);
+    path = pool_printf(&scratch, "%s%s", hierarchy->mount_point, name);
+    if (walk->watch)
+        walk->watch(walk->watch_state, path);
     if (!is_leaf(path)) {
         files = sysfs_list(&scratch, "%s", path);
         if (errno && errno != ENOENT) {
-            cgroups->error = errno;
-            cgroups->unlisted = pool_copy(&cgroups->pool, path);
+            hierarchy->error = errno;
+            hierarchy->unlisted = pool_copy(&hierarchy->pool, path);
         }
     }
     list_each (file, &files) {
@@ -68,102 +46,62 @@ static void descend(struct scan *scan, const char *name, uint64_t id, const cgro
                                                 : (cgroup_match){0};
 
         if (below.count)
-            descend(scan, pool_printf(&scan->scratch, "%s/%s", name, file->name), file->inode,
+            descend(hierarchy, walk, pool_printf(&scratch, "%s/%s", name, file->name), file->inode,
                     &below, depth + 1);
     }
     pool_free(&scratch);
 }
 
 /* Where the controller is mounted as v1, the kernel counts by those cgroups and not by v2's. */
-static void find_existing(struct scan *scan)
+static void find_hierarchy(struct cgroup_hierarchy *hierarchy)
 {
-    struct cgroups *cgroups = scan->cgroups;
-    cgroup_match match = cgroup_match_root(&scan->scratch, scan->request->sections);
-
-    if (!match.count)
-        return;
-    cgroups->mount_point = sysfs_mount_point(&cgroups->pool, "cgroup", "perf_event");
-    if (!(cgroups->is_v1 = cgroups->mount_point != NULL))
-        cgroups->mount_point = sysfs_mount_point(&cgroups->pool, "cgroup2", NULL);
-    if (!cgroups->mount_point)
-        return;
-    cgroups->root = sysfs_inode(cgroups->mount_point);
-    descend(scan, "", cgroups->root, &match, 0);
+    hierarchy->mount_point = sysfs_mount_point(&hierarchy->pool, "cgroup", "perf_event");
+    hierarchy->is_v1 = hierarchy->mount_point != NULL;
+    if (!hierarchy->is_v1)
+        hierarchy->mount_point = sysfs_mount_point(&hierarchy->pool, "cgroup2", NULL);
+    if (hierarchy->mount_point)
+        hierarchy->root = sysfs_inode(hierarchy->mount_point);
 }
 
-static void add_finished(struct scan *scan, struct target target)
+void cgroups_walk(struct cgroup_hierarchy *hierarchy, const struct cgroups_walk *walk)
 {
-    uint64_t expires_at = 0;
-    section_set chosen;
+    struct pool scratch = {0};
+    cgroup_match match = cgroup_match_root(&scratch, walk->sections);
 
-    if (table_get_text(&scan->by_name, target.name))
-        return;
-    chosen = cgroup_match_path(scan->request->sections, target.name);
-    target.finished_at = target.finished_at ?: scan->now;
-    target.sections = 0;
-    list_each (section, scan->request->sections) {
-        uint64_t until = target.finished_at + (*section)->linger_s * SECOND;
-
-        if (chosen & (*section)->bit && until > scan->now) {
-            target.sections |= (*section)->bit;
-            expires_at = expires_at ? MIN(expires_at, until) : until;
-        }
-    }
-    if (!target.sections)
-        return;
-    scan->cgroups->expires_at = MIN(scan->cgroups->expires_at, expires_at);
-    add_found(scan, target);
+    pool_free(&hierarchy->pool);
+    *hierarchy = (struct cgroup_hierarchy){0};
+    find_hierarchy(hierarchy);
+    if (hierarchy->mount_point)
+        descend(hierarchy, walk, "", hierarchy->root, &match, 0);
+    if (walk->watch)
+        walk->watch(walk->watch_state, NULL);
+    pool_free(&scratch);
 }
 
-/* Moves a match into the list, once. */
-static void keep_match(struct cgroups *cgroups, struct target *match)
+bool cgroup_is_hidden(const struct cgroup_hierarchy *hierarchy, const char *path)
 {
-    if (!match || match->path)
-        return;
-    match->path = pool_printf(&cgroups->pool, "%s%s", cgroups->mount_point, match->name);
-    match->name = match->path + strlen(cgroups->mount_point);
-    list_add(&cgroups->pool, &cgroups->list, *match);
+    struct pool scratch = {0};
+    struct stat status;
+    bool is_hidden =
+        hierarchy->error &&
+        (stat(pool_printf(&scratch, "%s%s", hierarchy->mount_point, path), &status) == 0 ||
+         errno != ENOENT);
+
+    pool_free(&scratch);
+    return is_hidden;
 }
 
-static bool is_same(const struct target *a, const struct target *b)
+bool cgroup_usage(const struct cgroup_hierarchy *hierarchy, const char *path, uint64_t *usage_ns)
 {
-    return a->id == b->id && a->sections == b->sections && a->finished_at == b->finished_at;
-}
+    struct pool scratch = {0};
+    const char *text = hierarchy->mount_point
+                           ? sysfs_read(&scratch, "%s%s/cpu.stat", hierarchy->mount_point, path)
+                           : NULL;
+    const char *number = text ? text_after(text, "usage_usec ") : NULL;
+    bool is_known = number && text_scan_number(number, usage_ns);
 
-bool cgroups_refresh(struct cgroups *cgroups, const struct cgroups_request *request)
-{
-    struct cgroups fresh = {.expires_at = NEVER};
-    struct scan scan = {.request = request, .cgroups = &fresh, .now = clock_now()};
-    bool changed;
-
-    find_existing(&scan);
-    /* One that has run again under a finished one's name starts the time anew. */
-    for (size_t i = 0; fresh.mount_point && i < request->seen->count; i++)
-        add_finished(&scan, request->seen->at[i]);
-    for (size_t i = 0; fresh.mount_point && i < request->counted->count; i++)
-        add_finished(&scan, request->counted->at[i]);
-    changed = scan.found.count != cgroups->list.count || fresh.error != cgroups->error ||
-              fresh.root != cgroups->root || fresh.is_v1 != cgroups->is_v1;
-    list_each (old, &cgroups->list) {
-        struct target *match = table_get_text(&scan.by_name, old->name);
-
-        changed |= !match || !is_same(match, old);
-        /* A new cgroup with the name of a finished one is among the newest. */
-        if (match && (!old->finished_at || match->finished_at))
-            keep_match(&fresh, match);
-    }
-    list_each (match, &scan.found)
-        keep_match(&fresh, *match);
-    pool_free(&scan.scratch);
-    cgroups->expires_at = fresh.expires_at;
-    cgroups_free(changed ? cgroups : &fresh);
-    if (changed)
-        *cgroups = fresh;
-    return changed;
-}
-
-void cgroups_free(struct cgroups *cgroups)
-{
-    pool_free(&cgroups->pool);
-    *cgroups = (struct cgroups){0};
+    if (is_known)
+        *usage_ns *= 1000;
+    pool_free(&scratch);
+    return is_known;
 }

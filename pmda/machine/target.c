@@ -41,15 +41,14 @@ unsigned targets_running_at_once(const target_list *targets)
     unsigned deepest = 0;
 
     list_each (target, targets)
-        if (!target->finished_at)
-            table_add_text(&scratch, &names, target->name);
+        table_add_text(&scratch, &names, target->name);
     list_each (target, targets) {
         const char *name = target->name;
         unsigned depth = 1;
 
         for (const char *slash = name; name[1] && (slash = strchr(slash, '/')); slash++)
             depth += table_get(&names, name, MAX((size_t)(slash - name), 1)) != NULL;
-        deepest = MAX(deepest, target->finished_at ? 0 : depth);
+        deepest = MAX(deepest, depth);
     }
     pool_free(&scratch);
     return deepest;

@@ -17,7 +17,7 @@ struct target {
     const char *path;     /* the directory that perf_event_open is given, or NULL */
     uint64_t id;          /* 0 for the system; a cgroup that is made again gets a new one */
     section_set sections; /* that choose it; all for the system */
-    uint64_t finished_at; /* when it was found to have been removed, or 0 */
+    int instance_id;      /* of its row */
 };
 
 typedef LIST(struct target) target_list;

@@ -51,7 +51,7 @@ struct agent {
     struct profile profile;
     struct reply reply;
     char *help;                    /* the last help text given out */
-    char reason[PROBLEM_TEXT_MAX]; /* the last status.event.reason */
+    char reason[PROBLEM_TEXT_MAX]; /* the last status.event.reason, or the like */
 
     struct {
         struct log_budget problems, pauses; /* apart, since any user can cause pauses */

@@ -5,6 +5,7 @@
 
 #include "collector/health.h"
 #include "collector/program_text.h"
+#include "collector/row_sum.h"
 #include "metrics/agent.h"
 
 enum statistic {
@@ -20,7 +21,9 @@ enum statistic {
     CGROUPS_OMITTED,
     CGROUPS_FINISHED,
     CGROUP_SECTIONS,
+    CGROUPS_DROPPED,
     CGROUP_OVERFLOWS,
+    ATTRIBUTION_TIME,
     SKIPPED_SWITCHES,
     READS,
     READ_ERRORS,
@@ -50,6 +53,8 @@ static uint64_t statistic(struct query query)
         [CGROUPS_OMITTED] = status.cgroups_omitted,
         [CGROUPS_FINISHED] = status.cgroups_finished,
         [CGROUP_SECTIONS] = status.cgroup_sections,
+        [CGROUPS_DROPPED] = status.cgroups_dropped,
+        [ATTRIBUTION_TIME] = status.attribution_ns,
         [CGROUP_OVERFLOWS] = status.cgroup_overflows,
         [SKIPPED_SWITCHES] = status.skipped_switches,
         [READS] = status.reads,
@@ -178,6 +183,32 @@ static const char *cgroup_method_reason(struct query query)
     return collector_cgroup_method_reason(query.agent->collector);
 }
 
+static const char *shed_events(struct query query)
+{
+    struct agent *agent = query.agent;
+    struct pool scratch = {0};
+
+    pmsprintf(agent->reason, sizeof(agent->reason), "%s",
+              collector_shed_events(agent->collector, &scratch));
+    pool_free(&scratch);
+    return agent->reason;
+}
+
+static double coverage(struct query query)
+{
+    return row_coverage(query.row);
+}
+
+static double start_time(struct query query)
+{
+    return query.row->start_time > 0 ? query.row->start_time : NAN;
+}
+
+static double end_time(struct query query)
+{
+    return query.row->end_time > 0 ? query.row->end_time : NAN;
+}
+
 static const char *lacks(struct query query)
 {
     return collector_lacks(query.agent->collector);
@@ -233,6 +264,8 @@ static const char *group_pmu(struct query query)
     {                                                                                              \
         .dimTime = 1, .scaleTime = PM_TIME_NSEC                                                    \
     }
+#define REAL(function) PM_TYPE_DOUBLE, PM_SEM_INSTANT, .real = (function)
+#define DATE(function) REAL(function), .units = {.dimTime = 1, .scaleTime = PM_TIME_SEC}
 #define EVENTS_THAT_ARE(state) LEVEL(events_in_state), .argument = (state), .needs_read = true
 #define SERVED(kind) PM_TYPE_32, PM_SEM_DISCRETE, .number = served, .argument = (kind)
 #define STOCK(cluster, item) .has_stock_id = true, .stock_id = PMDA_PMID(cluster, item)
@@ -271,6 +304,7 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "events.multiplexed", EVENTS_THAT_ARE(STATE_MULTIPLEXED)},
     {STATUS "events.starved", EVENTS_THAT_ARE(STATE_STARVED)},
     {STATUS "events.failing", EVENTS_THAT_ARE(STATE_FAILING)},
+    {STATUS "events.shed", LEVEL(events_in_state), .argument = STATE_SHED},
     {STATUS "events.refused", LEVEL(events_in_state), .argument = STATE_REFUSED},
 
     {STATUS "lacks", TEXT(lacks)},
@@ -285,12 +319,19 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "descriptors.open", STATISTIC(DESCRIPTORS_OPEN)},
     {STATUS "descriptors.needed", STATISTIC(DESCRIPTORS_NEEDED)},
     {STATUS "descriptors.limit", STATISTIC(DESCRIPTOR_LIMIT)},
-    {STATUS "cgroups.counted", STATISTIC(CGROUPS_COUNTED)},
-    {STATUS "cgroups.omitted", STATISTIC(CGROUPS_OMITTED)},
-    {STATUS "cgroups.finished", STATISTIC(CGROUPS_FINISHED)},
+    {STATUS "cgroup.coverage", REAL(coverage), .indom = INDOM_CGROUPS},
+    {STATUS "cgroup.start_time", DATE(start_time), .indom = INDOM_CGROUPS},
+    {STATUS "cgroup.end_time", DATE(end_time), .indom = INDOM_CGROUPS},
+    {STATUS "cgroups.counted", STATISTIC(CGROUPS_COUNTED), .needs_rows = true},
+    {STATUS "cgroups.omitted", STATISTIC(CGROUPS_OMITTED), .needs_rows = true},
+    {STATUS "cgroups.finished", STATISTIC(CGROUPS_FINISHED), .needs_rows = true},
+    {STATUS "cgroups.dropped", COUNTER(CGROUPS_DROPPED), .needs_rows = true},
     {STATUS "cgroups.sections", STATISTIC(CGROUP_SECTIONS)},
-    {STATUS "cgroups.overflows", COUNTER(CGROUP_OVERFLOWS)},
-    {STATUS "cgroups.skipped_switches", COUNTER(SKIPPED_SWITCHES)},
+    {STATUS "cgroups.overflows", COUNTER(CGROUP_OVERFLOWS), .needs_rows = true},
+    {STATUS "cgroups.skipped_switches", COUNTER(SKIPPED_SWITCHES), .needs_rows = true},
+    {STATUS "attribution.time", TIME, .number = statistic, .argument = ATTRIBUTION_TIME,
+     .needs_rows = true},
+    {STATUS "attribution.shed", TEXT(shed_events)},
     {STATUS "cgroups.method", TEXT(cgroup_method)},
     {STATUS "cgroups.reason", TEXT(cgroup_method_reason)},
     {STATUS "paused", STATISTIC(PAUSED)},

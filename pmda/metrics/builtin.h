@@ -11,8 +11,9 @@ struct agent;
 
 struct query {
     struct agent *agent;
-    size_t index; /* the instance's position in its indom */
-    int argument; /* the metric's */
+    size_t index;          /* the instance's position in its indom */
+    int argument;          /* the metric's */
+    const struct row *row; /* if the indom is of rows */
 };
 
 struct builtin_metric {
@@ -29,6 +30,7 @@ struct builtin_metric {
 
     int argument;      /* lets several metrics share a function */
     bool needs_read;   /* of the groups of the events that it describes */
+    bool needs_rows;   /* to be up to date in their number, though not in their counts */
     bool shows_pauses; /* a client that fetches it has seen the pauses so far */
     bool has_stock_id;
     unsigned stock_id; /* the cluster and item that it has in stock */

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "common/clock.h"
 #include "common/text.h"
 #include "metrics/builtin.h"
 #include "metrics/formula.h"
@@ -106,10 +107,10 @@ static const struct metric *known_metric(const struct agent *agent, pmID pmid)
 static const struct indom *known_indom(const struct agent *agent, struct pool *pool, pmInDom id)
 {
     const struct indom *current = catalog_indom(agent->catalog, id);
-    bool is_late = client_is_late(agent->client, id);
+    bool is_late = client_is_late(agent->client, id, current);
     struct indom *copy;
 
-    if (current && !is_late)
+    if (current && !is_late && !current->rows)
         return current;
     if (!current && ((int)pmInDom_domain(id) != agent->pcp_domain ||
                      !ids_has_indom(&agent->ids, pmInDom_serial(id))))
@@ -119,7 +120,9 @@ static const struct indom *known_indom(const struct agent *agent, struct pool *p
     copy->instances = (__typeof__(copy->instances)){0};
     for (size_t i = 0; current && i < current->instances.count; i++)
         list_add(pool, &copy->instances, current->instances.at[i]);
-    if (is_late)
+    if (copy->rows)
+        indom_add_rows(copy, pool, is_late ? agent->client->fetched_at : NEVER);
+    else if (is_late)
         former_add_instances(&agent->former, agent->client->fetched_at, pool, copy);
     return copy;
 }
@@ -228,9 +231,12 @@ static void label_metric(const struct metric *metric, pmLabelSet **labels)
 static int label(int ident, int type, pmLabelSet **labels, pmdaExt *pmda)
 {
     struct pool scratch = {0};
-    const struct indom *indom = known_indom(agent_for(pmda), &scratch, (pmInDom)ident);
+    const struct indom *indom = catalog_indom(agent_for(pmda)->catalog, (pmInDom)ident);
     int count;
 
+    /* Rows have no labels, so they need not be listed. */
+    if (!indom || !indom->rows)
+        indom = known_indom(the_agent, &scratch, (pmInDom)ident);
     if (type == PM_LABEL_INDOM && indom)
         indom_label(indom, labels);
     if (type == PM_LABEL_ITEM)

@@ -289,7 +289,7 @@ struct catalog *catalog_build(const struct collector *collector, struct numberin
     /* An event gives two metrics. Growing the list would leave as much again unused. */
     catalog->metrics.room = 2 * set->outputs.count + builtin_metric_count;
     catalog->metrics.at = pool_alloc(&catalog->pool, catalog->metrics.room, sizeof(struct metric));
-    indoms_make_builtin(&builder, set);
+    indoms_make_builtin(&builder, collector);
     add_served(&builder, set);
     add_builtin(catalog, set);
     number_metrics(catalog, set, numbering);

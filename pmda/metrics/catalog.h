@@ -31,6 +31,7 @@ struct indom {
     enum indom_kind kind;
     unsigned profile_serial; /* of the profile that the selection is from */
     struct selection selection;
+    const struct rows *rows; /* if its instances come and go, and the next two are then empty */
     LIST(const struct instance *) instances;
     struct table instance_ids;
     LIST(uint32_t) metrics; /* the catalog's index of each that has this indom */
@@ -80,8 +81,9 @@ struct metric_values {
         const int *instance_ids;   /* of a formula's, which have nothing else that a fetch needs */
         size_t text_size;          /* of a builtin metric's strings, at its last fetch */
     };
-    unsigned count; /* how many instances it has */
-    enum value_kind kind;
+    unsigned count; /* how many instances it has, or for rows how many it has room for */
+    uint8_t kind;   /* enum value_kind */
+    bool has_rows;
 };
 
 struct pmid_entry {

@@ -51,8 +51,20 @@ void client_leave_catalog(struct client *client, const struct catalog *old)
     client->unlisted = NULL;
 }
 
-bool client_is_late(const struct client *client, pmInDom indom)
+static bool is_unlisted(const struct client *client, const struct indom *indom)
 {
-    return table_get(&client->late_indoms, &indom, sizeof(indom)) &&
-           clock_now() < client->fetched_at + LISTING_NS;
+    list_each (metric, &indom->metrics)
+        if (client->unlisted && client->unlisted[*metric / 64] & bit_of(*metric))
+            return true;
+    return false;
+}
+
+bool client_is_late(const struct client *client, pmInDom id, const struct indom *current)
+{
+    if (clock_now() >= client->fetched_at + LISTING_NS)
+        return false;
+    /* Rows go without a new catalog. */
+    if (current && current->rows && is_unlisted(client, current))
+        return true;
+    return table_get(&client->late_indoms, &id, sizeof(id));
 }

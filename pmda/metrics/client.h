@@ -26,5 +26,6 @@ void client_free(struct client *client, struct collector *collector);
 void client_fetched(struct client *client, const struct catalog *catalog);
 void client_listed(struct client *client, const struct indom *indom);
 void client_leave_catalog(struct client *client, const struct catalog *old);
-/* Whether it has values from an earlier catalog, whose instances it may still need to name. */
-bool client_is_late(const struct client *client, pmInDom indom);
+/* Whether it may still need to name instances that have gone since its fetch. `current` may be
+ * NULL. */
+bool client_is_late(const struct client *client, pmInDom id, const struct indom *current);

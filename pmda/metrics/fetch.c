@@ -6,8 +6,10 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "collector/row_sum.h"
 #include "collector/value.h"
 #include "metrics/builtin.h"
+#include "metrics/fetch_rows.h"
 #include "metrics/value_set.h"
 
 enum {
@@ -56,6 +58,10 @@ static void want_builtin(struct agent *agent, const struct metric *metric,
 {
     const struct series_set *set = collector_series(agent->collector);
 
+    if (metric->indom && metric->indom->rows)
+        collector_want_all_rows(agent->collector);
+    if (metric->builtin->needs_rows)
+        collector_want_rows(agent->collector);
     if (!metric->builtin->needs_read)
         return;
     if (selection.all) {
@@ -65,7 +71,7 @@ static void want_builtin(struct agent *agent, const struct metric *metric,
     /* Only the metrics of the events indom both need a read and have instances. */
     for (size_t i = 0; i < metric->indom->instances.count; i++)
         if (selection_has(selection, metric->indom->instances.at[i]->id))
-            collector_want_series(agent->collector, set->outputs.at[i]);
+            collector_want_health(agent->collector, set->outputs.at[i]);
 }
 
 static inline struct selection selection_of(struct agent *agent, size_t index)
@@ -84,6 +90,8 @@ static void want_metric(struct agent *agent, size_t index)
         want_builtin(agent, &agent->catalog->metrics.at[index], selection);
     } else if (value_kind_has_interval(values->kind)) {
         agent->reply.formulas[agent->reply.formula_count++] = (uint32_t)index;
+    } else if (values->has_rows) {
+        agent_want_rows(agent, &agent->catalog->metrics.at[index], selection);
     } else if (!selection.all || !collector_want_reads(agent->collector, values->reads)) {
         for (size_t i = 0; i < values->count; i++)
             if (selection_has(selection, values->at[i].instance_id))
@@ -154,14 +162,19 @@ static void fill_builtin(struct agent *agent, const struct metric *metric,
                          struct metric_values *values, struct selection selection)
 {
     const struct builtin_metric *builtin = metric->builtin;
-    pmValueSet *set = values->set;
+    const struct rows *rows = values->has_rows ? metric->indom->rows : NULL;
+    pmValueSet *set = rows ? value_set_for_rows(agent->catalog, metric) : values->set;
     pmValue *next = value_set_values(set);
 
     values->text_size = 0;
-    for (size_t i = 0; i < values->count; i++) {
-        struct query query = {agent, i, builtin->argument};
-        int instance = metric->indom ? metric->indom->instances.at[i]->id : NO_INSTANCE;
+    for (size_t i = 0; i < (rows ? rows->count : values->count); i++) {
+        struct query query = {agent, i, builtin->argument, rows ? rows->at[i] : NULL};
+        int instance = NO_INSTANCE;
 
+        if (rows && !(query.row && query.row->is_served))
+            continue;
+        if (metric->indom)
+            instance = rows ? query.row->instance_id : metric->indom->instances.at[i]->id;
         if (!selection_has(selection, instance))
             continue;
         if (builtin->text) {
@@ -219,7 +232,7 @@ static inline void prefetch_metrics(const struct catalog *catalog, const uint32_
 
     __builtin_prefetch(far->set, 1);
     __builtin_prefetch(far->at);
-    if (near->kind < VALUE_BUILTIN && near->count)
+    if (near->kind < VALUE_BUILTIN && near->count && !near->has_rows)
         value_prefetch(near->at);
 }
 
@@ -237,7 +250,9 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
 
         if (i + PREFETCH_FAR < distinct)
             prefetch_metrics(agent->catalog, &agent->reply.sorted[i]);
-        if (values->kind < VALUE_BUILTIN) {
+        if (values->kind < VALUE_BUILTIN && values->has_rows) {
+            agent_fill_rows(agent, metric, selection_of(agent, index), NULL);
+        } else if (values->kind < VALUE_BUILTIN) {
             fill_from_series(metric, *values, selection_of(agent, index), paused);
         } else if (values->kind == VALUE_BUILTIN) {
             fill_builtin(agent, metric, values, selection_of(agent, index));

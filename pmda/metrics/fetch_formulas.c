@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "common/clock.h"
+#include "metrics/fetch_rows.h"
 #include "metrics/value_set.h"
 
 /* A longer wait between two fetches ends a scrape. It is as long as pmcd waits for an agent. */
@@ -83,7 +84,7 @@ static void fill(struct agent *agent, const struct metric *metric, const struct 
                                      : (struct selection){.all = true};
     struct snapshot_pair interval = {start_of(agent, metric, end), end};
     pmValue *first = value_set_values(values->set), *next = first;
-    double seconds = interval_seconds(interval);
+    double seconds = interval_seconds(interval, metric->series);
     const double *numbers = &seconds;
 
     /* A threshold has counters of its own, which the value's last fetch may not have read. */
@@ -93,6 +94,10 @@ static void fill(struct agent *agent, const struct metric *metric, const struct 
         numbers = interval_evaluate(agent->collector, metric->series, interval,
                                     metric->kind == VALUE_LEAST_DUTY_CYCLE ? RESULT_DUTY_CYCLE
                                                                            : RESULT_VALUE);
+    if (values->has_rows) {
+        agent_fill_rows(agent, metric, selection, numbers);
+        return;
+    }
     for (size_t i = 0; i < values->count; i++) {
         int instance = values->instance_ids[i];
 

@@ -3,7 +3,7 @@
 
 #include "common/clock.h"
 
-/* How many are kept beside those of the latest change, since cgroups come and go without end. */
+/* How many are kept beside those of the latest change, since reloads can go on without end. */
 enum {
     INSTANCES_MAX = 2048
 };

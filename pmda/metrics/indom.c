@@ -138,6 +138,8 @@ static int add_instance(struct indom_builder *builder, struct indom *indom,
 
 static void add_instances(struct indom_builder *builder, struct indom *indom, struct series *series)
 {
+    if (indom->rows)
+        return;
     list_each (value, &series->values)
         value->instance_id = add_instance(builder, indom, value->instance);
 }
@@ -177,16 +179,20 @@ static void add_named(struct indom_builder *builder, enum indom_kind kind, const
         &(struct instance){(int)(hash_text(name) % INT_MAX), name, NO_CPU, indom->instances.count});
 }
 
-void indoms_make_builtin(struct indom_builder *builder, struct series_set *set)
+void indoms_make_builtin(struct indom_builder *builder, const struct collector *collector)
 {
-    static const char *const keys[INDOM_KINDS] = {
-        [INDOM_GROUPS] = "groups", [INDOM_EVENTS] = "events", [INDOM_PROBLEMS] = "problems"};
+    static const char *const keys[INDOM_KINDS] = {[INDOM_CGROUPS] = CGROUPS_INDOM,
+                                                  [INDOM_GROUPS] = "groups",
+                                                  [INDOM_EVENTS] = "events",
+                                                  [INDOM_PROBLEMS] = "problems"};
     struct catalog *catalog = builder->catalog;
+    struct series_set *set = collector_series(collector);
 
-    for (int kind = INDOM_GROUPS; kind < INDOM_KINDS; kind++)
+    for (int kind = INDOM_CGROUPS; kind < INDOM_KINDS; kind++)
         catalog->builtin_indoms[kind] = indom_numbered(
             builder, ids_assign(builder->numbering.ids, ID_INDOM, keys[kind]) ?: (uint32_t)kind,
             (enum indom_kind)kind);
+    catalog->builtin_indoms[INDOM_CGROUPS]->rows = collector_rows(collector, TARGET_CGROUP);
     add_instances(builder, catalog->builtin_indoms[INDOM_GROUPS], &set->group_enabled);
     add_instances(builder, catalog->builtin_indoms[INDOM_GROUPS], &set->group_running);
     list_each (series, &set->outputs)

@@ -14,6 +14,6 @@ struct indom_builder {
 void indom_note_saved(struct indom_builder *builder, const struct series *series);
 /* Also settles the ids of the series' instances. NULL if no more indoms can be numbered. */
 struct indom *indom_for_series(struct indom_builder *builder, struct series *series);
-void indoms_make_builtin(struct indom_builder *builder, struct series_set *set);
+void indoms_make_builtin(struct indom_builder *builder, const struct collector *collector);
 void indom_list_problems(struct catalog *catalog);
 void indom_sort(struct indom *indom);

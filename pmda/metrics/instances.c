@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/instances.h"
 
+#include "collector/row_sum.h"
 #include "metrics/label.h"
 
 /* As everywhere in PCP, a name's first word is enough, unless another name is exactly that. */
@@ -45,6 +46,29 @@ int indom_instances(const struct indom *indom, int id, const char *name, pmInRes
             answer->namelist[i] = memory_checked(strdup(instance->name));
     }
     return 0;
+}
+
+static void add_row(struct indom *copy, struct pool *pool, const struct row *row)
+{
+    struct instance *instance = pool_new(pool, struct instance);
+
+    *instance = (struct instance){row->instance_id, row->name, NO_CPU, copy->instances.count};
+    list_add(pool, &copy->instances, instance);
+}
+
+void indom_add_rows(struct indom *copy, struct pool *pool, uint64_t since)
+{
+    const struct row *removed;
+
+    rows_each (const struct row, row, copy->rows)
+        if (row->is_served || row->hidden_at >= since)
+            add_row(copy, pool, row);
+    TAILQ_FOREACH_REVERSE(removed, &copy->rows->removed, removed_rows, removed_link)
+    {
+        if (removed->hidden_at < since)
+            break;
+        add_row(copy, pool, removed);
+    }
 }
 
 void indom_label(const struct indom *indom, pmLabelSet **labels)

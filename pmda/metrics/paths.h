@@ -7,5 +7,6 @@
 const char *path_of_config(struct pool *pool);
 const char *path_of_lock(struct pool *pool);
 const char *path_of_state(struct pool *pool);
+const char *path_of_totals(struct pool *pool);
 /* The site's own bundles, then the shipped ones. */
 text_list paths_of_bundles(struct pool *pool);

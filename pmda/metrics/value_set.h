@@ -16,6 +16,9 @@ enum {
 /* Value i of each set points at block i for good, unless the metric is a string or 32 bits wide. */
 void value_sets_make(struct catalog *catalog);
 
+/* The set of a metric over rows, with room for those that are served now. */
+pmValueSet *value_set_for_rows(struct catalog *catalog, const struct metric *metric);
+
 /* Roughly what the metric takes in a reply. */
 static inline size_t value_set_size(const struct metric_values *values)
 {

@@ -1,471 +1,405 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Attributes each CPU's counters to cgroups. It runs when the next task is in another cgroup, while
- * the last one is still current, and once on each CPU for a fetch.
+ * Attributes each CPU's counters to cgroups and tasks. A slice is a stretch of one CPU's time for
+ * one cgroup and one task. When it ends, the program reads the counters once, and adds the
+ * increases to the entries of both in the CPU's cache. A slice ends at a switch, when the running
+ * task is moved to another cgroup, and when the agent flushes the CPU.
  *
- * It is compiled twice. WITH_BTF reads the kernel's structures, which gives it cgroup v1, the names
- * of cgroups, and the next task. Without it, helpers give the current task's ids in cgroup v2.
+ * With retpolines and return thunks a call costs more than all the arithmetic, so a usual switch
+ * calls nothing but the helpers that read.
  */
-#include <stdbool.h>
-#include <stddef.h>
-
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#include "monitor/bpf_layout.h"
-
-enum {
-    /* A cgroup that is nested deeper is counted as its ancestor at this depth. */
-    DEPTH_MAX = 32,
-    NESTING_MAX = 256,
-    /*
-     * How full the news may be for a cgroup to be announced: any, or one with a reserved row. The
-     * rest is for their ancestors, without which the agent could not add their counts to any other.
-     */
-    NEWS_LIMIT = NEWS_SIZE / 2,
-    NEWS_LIMIT_IF_RESERVED = NEWS_SIZE / 8 * 7
-};
+#include "monitor/tasks.bpf.h"
 
 /* The helper that reads a counter is only for such programs. */
 char LICENSE[] SEC("license") = "GPL";
 
-const volatile struct program_settings settings = {0};
-struct program_variables variables = {0};
-
-/* The agent sets the sizes that are missing here. */
-#define MAP(name, map_type, key, value, flags)                                                     \
-    struct {                                                                                       \
-        __uint(type, map_type);                                                                    \
-        __uint(key_size, key);                                                                     \
-        __uint(value_size, value);                                                                 \
-        __uint(map_flags, flags);                                                                  \
-    } name SEC(".maps")
-
-MAP(events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(__u32), sizeof(int), 0);
-MAP(cpus, BPF_MAP_TYPE_ARRAY, sizeof(__u32), 0, BPF_F_MMAPABLE);
-MAP(cache, BPF_MAP_TYPE_ARRAY, sizeof(__u32), 0, 0);
-MAP(rows, BPF_MAP_TYPE_ARRAY, sizeof(__u32), 0, BPF_F_MMAPABLE);
-MAP(free_rows, BPF_MAP_TYPE_STACK, 0, sizeof(__u32), 0);
-MAP(known, BPF_MAP_TYPE_HASH, sizeof(__u64), sizeof(struct known_cgroup), 0);
-MAP(news, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
-
-/* One cgroup, on the way from a task's own up to the root. */
-struct cursor {
-    __u64 id; /* 0 above the root */
-    const struct cgroup *cgroup;
-    int level;
+enum {
+    ERRNO_MAX = 4095,
+    /* A timing may exceed twice the usual by this much. Beyond that, the host took the CPU away. */
+    TIMING_SLACK_NS = 1000
 };
 
-static __always_inline __u32 hash(__u64 key, int bits)
-{
-    return (__u32)(key * 0x9e3779b97f4a7c15 >> (64 - bits));
-}
-
-#ifdef WITH_BTF
-
-/* libbpf fits these to the running kernel. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct kernfs_node {
-    const char *name;
-    __u64 id;
+enum slice_options {
+    TIME_EACH_READ = 1,
+    READ_ALL_TIMES = 2 /* so that the agent can tell that an event has stopped */
 };
 
-struct cgroup_subsys_state {
-    struct cgroup *cgroup;
-    struct cgroup_subsys_state *parent;
-};
-
-struct cgroup {
-    struct cgroup_subsys_state self;
-    int level;
-    struct kernfs_node *kn;
-};
-
-struct css_set {
-    struct cgroup_subsys_state *subsys[1];
-};
-
-struct rq {
-    struct task_struct *curr;
-};
-
-struct cfs_rq {
-    struct rq *rq;
-};
-
-struct sched_entity {
-    struct cfs_rq *cfs_rq;
-};
-
-struct signal_struct {
-    int nr_threads;
-};
-
-struct task_struct {
-    int on_cpu;
-    struct sched_entity se;
-    struct css_set *cgroups;
-    struct signal_struct *signal;
-};
-#pragma clang attribute pop
-
-enum cgroup_subsys_id {
-    perf_event_cgrp_id
-};
-
-static __always_inline const struct cgroup *cgroup_of(const struct task_struct *task)
+static __always_inline __u32 cache_size(void)
 {
-    const struct css_set *set = BPF_CORE_READ(task, cgroups);
-    const struct cgroup_subsys_state *state;
-
-    bpf_probe_read_kernel(&state, sizeof(state),
-                          (const char *)set + bpf_core_field_offset(set->subsys) +
-                              sizeof(state) *
-                                  bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id));
-    return BPF_CORE_READ(state, cgroup);
+    return settings.kinds * CACHE_ENTRIES;
 }
 
-static __always_inline __u64 id_of(__u64 task)
+static __always_inline bool counts_tasks(void)
 {
-    const struct cgroup *cgroup = cgroup_of((const struct task_struct *)task);
-
-    return BPF_CORE_READ(cgroup, kn, id);
+    return settings.kinds > SLOT_TASK;
 }
 
-static __always_inline __u64 current_id(void)
+static __always_inline struct cache_entry *entry_at(__u32 index)
 {
-    return settings.is_v1 ? id_of(bpf_get_current_task()) : bpf_get_current_cgroup_id();
+    return bpf_map_lookup_elem(&cache, &index);
 }
 
-/* No earlier than the last move of the task's process, whose threads share `signal`. */
-static __always_inline __u64 *last_move_of(__u64 task)
+/* Returns the timing, less any part that cannot have been the program's. */
+static __always_inline __u64 take_timing(__u32 *usual_ns, __u64 timing_ns)
 {
-    __u64 process = (__u64)BPF_CORE_READ((const struct task_struct *)task, signal);
+    __u64 most_ns = 2 * (__u64)*usual_ns + TIMING_SLACK_NS;
 
-    return &variables.last_move[hash(process, PROCESS_HASH_BITS)];
+    if (timing_ns > most_ns)
+        timing_ns = most_ns;
+    *usual_ns = (__u32)((3 * (__u64)*usual_ns + timing_ns) / 4);
+    return timing_ns;
 }
 
-/* During a switch this is already the next task. */
-static __always_inline __u64 task_on(__u64 run_queue)
+/* The times of `sums` are those of the column before, and stay so for a sibling. */
+static __always_inline void read_column(struct cpu_column *column, __u32 key, __u64 slice_ns,
+                                        __u32 options, struct event_sums *sums)
 {
-    return (__u64)BPF_CORE_READ((const struct rq *)run_queue, curr);
-}
+    struct event_reading now;
+    __u32 mode = column->mode;
+    bool failed;
 
-/* This CPU's, or 0 if it cannot be found. */
-static __always_inline __u64 find_run_queue(void)
-{
-    const struct task_struct *task = (const struct task_struct *)bpf_get_current_task();
-    __u64 run_queue;
+    if (mode == READ_TIMES || (always_runs(mode) && options & READ_ALL_TIMES)) {
+        failed = bpf_perf_event_read_value(&events, key, (void *)&now, sizeof(now));
+        if (!failed) {
+            __u64 running_ns = now.running_ns - column->last.running_ns;
 
-    if (!bpf_core_field_exists(task->se.cfs_rq))
-        return 0;
-    run_queue = (__u64)BPF_CORE_READ(task, se.cfs_rq, rq);
-    return task_on(run_queue) == (__u64)task ? run_queue : 0;
-}
-
-static __always_inline void climb(struct cursor *cursor)
-{
-    const struct cgroup *cgroup = cursor->cgroup;
-
-    /* A cgroup begins with its `self`. */
-    cgroup = (const struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
-    cursor->cgroup = cgroup;
-    cursor->id = cgroup ? BPF_CORE_READ(cgroup, kn, id) : 0;
-}
-
-static __always_inline struct cursor cursor_at(__u64 task)
-{
-    const struct cgroup *cgroup = cgroup_of((const struct task_struct *)task);
-    int excess = BPF_CORE_READ(cgroup, level) - (DEPTH_MAX - 1);
-
-    for (int i = 0; i < NESTING_MAX && i < excess; i++)
-        cgroup = (const struct cgroup *)BPF_CORE_READ(cgroup, self.parent);
-    return (struct cursor){BPF_CORE_READ(cgroup, kn, id), cgroup, 0};
-}
-
-static __always_inline long read_name(const struct cursor *cursor, char *name)
-{
-    const struct cgroup *cgroup = cursor->cgroup;
-
-    return bpf_probe_read_kernel_str(name, CGROUP_NAME_SIZE, BPF_CORE_READ(cgroup, kn, name));
-}
-
-#else
-
-static __always_inline __u64 current_id(void)
-{
-    return bpf_get_current_cgroup_id();
-}
-
-static __always_inline void climb(struct cursor *cursor)
-{
-    cursor->id = --cursor->level < 0 ? 0 : bpf_get_current_ancestor_cgroup_id(cursor->level);
-}
-
-static __always_inline struct cursor cursor_at(__u64 task)
-{
-    struct cursor cursor = {.level = DEPTH_MAX};
-
-    /* Or clang would not pass it on, and the verifier would object. */
-    barrier_var(task);
-    for (int i = 0; i < DEPTH_MAX && !cursor.id; i++)
-        climb(&cursor);
-    return cursor;
-}
-
-static __always_inline long read_name(const struct cursor *cursor, char *name)
-{
-    (void)cursor;
-    name[0] = '\0';
-    return 1;
-}
-
-#endif
-
-static __always_inline __u32 give_up(const struct known_cgroup *reserved)
-{
-    __sync_fetch_and_add(&variables.unannounced, 1);
-    if (reserved)
-        __sync_fetch_and_add(&variables.unannounced_reserved, 1);
-    return NO_ROW;
-}
-
-/*
- * Gives the cgroup a row and tells the agent. Two CPUs may both do so, and it then has two.
- * `is_needed` says that one below it has a row.
- */
-static __always_inline __u32 announce(struct cursor *cursor, const struct known_cgroup *reserved,
-                                      bool is_needed)
-{
-    struct cgroup_news item = {.id = cursor->id, .row = reserved ? reserved->row : NO_ROW};
-    long length = read_name(cursor, item.name);
-    __u64 waiting = bpf_ringbuf_query(&news, BPF_RB_AVAIL_DATA);
-
-    climb(cursor);
-    item.parent = cursor->id;
-    if (!is_needed && waiting > (reserved ? NEWS_LIMIT_IF_RESERVED : NEWS_LIMIT))
-        return give_up(reserved);
-    if (!reserved && bpf_map_pop_elem(&free_rows, &item.row))
-        item.row = NO_ROW;
-    if (length < 1 || length > CGROUP_NAME_SIZE)
-        length = 1;
-    if (bpf_ringbuf_output(&news, &item, offsetof(struct cgroup_news, name) + length,
-                           waiting > NEWS_WAKEUP_SIZE ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
-        if (!reserved && item.row != NO_ROW)
-            bpf_map_push_elem(&free_rows, &item.row, 0);
-        return give_up(reserved);
+            sums->enabled_ns = now.enabled_ns - column->last.enabled_ns;
+            sums->missed_ns = running_ns < sums->enabled_ns ? sums->enabled_ns - running_ns : 0;
+            sums->lost_ns = 0;
+            column->last.enabled_ns = now.enabled_ns;
+            column->last.running_ns = now.running_ns;
+        }
+    } else if (mode == READ_UPDATED || mode == READ_COUNTED) {
+        failed =
+            bpf_probe_read_kernel(&now.count, sizeof(now.count), (void *)column->count_address);
+    } else {
+        now.count = mode == READ_LOST ? -1 : bpf_perf_event_read(&events, key);
+        failed = now.count >= (__u64)-ERRNO_MAX;
     }
-    if (item.row != NO_ROW)
-        bpf_map_update_elem(&known, &item.id, &(struct known_cgroup){item.row, true}, BPF_ANY);
-    return item.row;
+    if (failed) {
+        *sums = (struct event_sums){.lost_ns = slice_ns};
+        return;
+    }
+    if (always_runs(mode))
+        *sums = (struct event_sums){.enabled_ns = slice_ns};
+    sums->count = now.count - column->last.count;
+    column->last.count = now.count;
 }
 
-/*
- * The verifier checks a global function once. Inlined, these two would be checked for every pair of
- * turns of their loops, and loading would keep pmcd waiting.
- */
-__noinline int begin_search(struct cursor *cursor, __u64 task)
+static __always_inline void end_slice_inline(struct cpu_state *state, __u32 cpu, __u32 options)
 {
-    if (cursor)
-        *cursor = cursor_at(task);
+    struct cache_entry *of_cgroup = entry_at(state->entries[SLOT_CGROUP]);
+    struct cache_entry *of_task = counts_tasks() ? entry_at(state->entries[SLOT_TASK]) : of_cgroup;
+    __u64 now = bpf_ktime_get_ns(), slice_ns = now - state->since, clock_ns = 0;
+    struct event_sums sums = {0};
+
+    if (!of_cgroup || !of_task)
+        return;
+    state->since = now;
+    state->slices++;
+    of_cgroup->ran_ns += slice_ns;
+    if (counts_tasks())
+        of_task->ran_ns += slice_ns;
+    if (options & TIME_EACH_READ) {
+        now = bpf_ktime_get_ns();
+        clock_ns = bpf_ktime_get_ns() - now;
+    }
+    for (__u32 i = 0; i < settings.columns; i++) {
+        struct cpu_column *column = &state->columns[i];
+
+        if (column->mode == READ_NOT_HERE)
+            continue;
+        if (options & TIME_EACH_READ)
+            now = bpf_ktime_get_ns() + clock_ns;
+        read_column(column, cpu * settings.columns + i, slice_ns, options, &sums);
+        if (options & TIME_EACH_READ) {
+            __s64 read_ns = (__s64)(bpf_ktime_get_ns() - now);
+
+            column->spent_ns += take_timing(&column->usual_ns, read_ns > 0 ? read_ns : 0);
+        }
+        event_sums_add(&of_cgroup->sums[i], &sums);
+        if (counts_tasks())
+            event_sums_add(&of_task->sums[i], &sums);
+    }
+}
+
+__noinline int end_slice(__u32 cpu, __u32 options)
+{
+    struct cpu_state *state = bpf_map_lookup_elem(&cpus, &(__u32){cpu});
+
+    if (state && options & TIME_EACH_READ)
+        end_slice_inline(state, cpu, TIME_EACH_READ);
+    else if (state)
+        end_slice_inline(state, cpu, READ_ALL_TIMES);
     return 0;
 }
 
-/* Takes the row of one cgroup, and climbs unless the agent knows of all that is above. */
-__noinline __u32 search_on(struct cursor *cursor, __u32 row_below)
+static __always_inline void add_shared(__u64 *to, __u64 number)
 {
-    const struct known_cgroup *found;
-    __u32 row;
-
-    if (!cursor)
-        return NO_ROW;
-    found = bpf_map_lookup_elem(&known, &(__u64){cursor->id});
-    if (found && found->is_announced) {
-        cursor->id = 0;
-        row = found->row;
-    } else {
-        row = announce(cursor, found, row_below != NO_ROW);
-    }
-    return row_below == NO_ROW ? row : row_below;
+    if (number)
+        __sync_fetch_and_add(to, number);
 }
 
-/* The row of the task's cgroup, or else of its nearest ancestor that has one. */
-__noinline __u32 find_row(__u64 task)
-{
-    struct cursor cursor = {0};
-    __u32 row = NO_ROW;
-
-    begin_search(&cursor, task);
-    for (int i = 0; i < DEPTH_MAX && cursor.id; i++)
-        row = search_on(&cursor, row);
-    return row;
-}
-
-/* Empties one entry of the cache into its row. */
+/* Empties one entry of the cache into its slot. */
 __noinline int spill(__u32 index, __u32 generation)
 {
-    struct cache_entry *entry = bpf_map_lookup_elem(&cache, &index);
-    struct cgroup_row *row;
+    struct cache_entry *entry = entry_at(index);
+    struct slot *slot;
     __u32 key;
 
     if (!entry || !entry->id)
         return 0;
-    key = entry->row == NO_ROW ? NO_ROW : generation * settings.rows + (__u32)entry->row;
-    row = bpf_map_lookup_elem(&rows, &key);
-    entry->id = 0;
-    if (row) {
-        for (__u32 column = 0; column < settings.columns; column++) {
-            const struct event_reading *sum = &entry->sums[column];
-
-            __sync_fetch_and_add(&row->sums[column].count, sum->count);
-            __sync_fetch_and_add(&row->sums[column].enabled_ns, sum->enabled_ns);
-            __sync_fetch_and_add(&row->sums[column].running_ns, sum->running_ns);
+    key = entry->slot == NO_SLOT ? NO_SLOT : generation * settings.slots + entry->slot;
+    slot = bpf_map_lookup_elem(&slots, &key);
+    if (slot) {
+        for (__u32 i = 0; i < settings.columns; i++) {
+            add_shared(&slot->sums[i].count, entry->sums[i].count);
+            add_shared(&slot->sums[i].enabled_ns, entry->sums[i].enabled_ns);
+            add_shared(&slot->sums[i].missed_ns, entry->sums[i].missed_ns);
+            add_shared(&slot->sums[i].lost_ns, entry->sums[i].lost_ns);
         }
-        row->is_used = true;
+        add_shared(&slot->ran_ns, entry->ran_ns);
+        slot->is_used = true;
     }
-    for (__u32 column = 0; column < settings.columns; column++)
-        entry->sums[column] = (struct event_reading){0};
+    entry->id = entry->ran_ns = 0;
+    for (__u32 i = 0; i < settings.columns; i++)
+        entry->sums[i] = (struct event_sums){0};
     return 0;
 }
 
-/* Makes a cgroup the one that this CPU counts for. */
-static __always_inline void enter(struct cpu_state *state, __u32 cpu, __u64 id, __u64 task)
+static __always_inline __u32 place_of(enum slot_kind kind, __u64 id)
 {
-    __u32 place = hash(id, CACHE_BITS);
-    __u32 index = cpu * CACHE_ENTRIES + place;
-    struct cache_entry *entry = bpf_map_lookup_elem(&cache, &index);
-
-    state->entry = index;
-    state->id = id;
-    state->task = task;
-    state->moves = variables.moves;
-    if (!entry || entry->id == id)
-        return;
-    spill(index, state->generation);
-    entry->id = id;
-    entry->row = find_row(task);
-    state->dirty |= (__u64)1 << place;
+    return kind * CACHE_ENTRIES + hash(id, CACHE_BITS);
 }
 
-/* Adds to that cgroup what the CPU has counted since the last call. */
-__noinline int charge(__u32 cpu)
+/* Makes the task's cgroup, or the task, the one that the CPU's next slice is for. */
+static __always_inline void enter(struct cpu_state *state, __u32 cpu, enum slot_kind kind, __u64 id,
+                                  const struct task_struct *task)
+{
+    __u32 place = place_of(kind, id), index = cpu * cache_size() + place;
+    struct cache_entry *entry = entry_at(index);
+
+    if (!entry)
+        return;
+    state->ids[kind] = id;
+    state->entries[kind] = index;
+    if (entry->id != id) {
+        spill(index, state->generation);
+        state->used[place / 64] |= (__u64)1 << place % 64;
+        entry->id = id;
+        if (kind == SLOT_CGROUP)
+            entry->slot = find_cgroup_slot(address_of(cgroup_of(task)));
+        else
+            find_task_slot(entry, address_of(task), task_checksum(task));
+    }
+    if (kind == SLOT_CGROUP)
+        state->cgroup_slot = entry->slot;
+}
+
+/* As for two cgroups that are not chosen, or two below the same chosen one. */
+static __always_inline bool shares_slot(const struct cpu_state *state, __u32 cpu, __u64 cgroup)
+{
+    const struct cache_entry *entry = entry_at(cpu * cache_size() + place_of(SLOT_CGROUP, cgroup));
+
+    return entry && entry->id == cgroup && entry->slot == state->cgroup_slot;
+}
+
+/* From now on the CPU counts for this task. */
+static __always_inline void follow(struct cpu_state *state, __u32 cpu,
+                                   const struct task_struct *task, __u32 options)
+{
+    __u64 cgroup = cgroup_of(task)->kn->id, id = counts_tasks() ? task_id(task) : 0;
+    bool is_other_task = counts_tasks() && id != state->ids[SLOT_TASK];
+    bool is_other_cgroup = cgroup != state->ids[SLOT_CGROUP];
+
+    if (is_other_task || (is_other_cgroup && !shares_slot(state, cpu, cgroup))) {
+        if (options)
+            end_slice(cpu, options);
+        else
+            end_slice_inline(state, cpu, 0);
+    }
+    if (is_other_cgroup)
+        enter(state, cpu, SLOT_CGROUP, cgroup, task);
+    if (is_other_task)
+        enter(state, cpu, SLOT_TASK, id, task);
+}
+
+static __always_inline void check_current(const struct cpu_state *state,
+                                          const struct task_struct *task)
+{
+    struct cache_entry *entry = counts_tasks() ? entry_at(state->entries[SLOT_TASK]) : NULL;
+
+    if (entry && entry->id == task_id(task))
+        check_task(entry, task);
+}
+
+/* Two CPUs may both wake the agent, which does no harm. */
+__noinline int note_timing(__u32 cpu, __u64 began)
 {
     struct cpu_state *state = bpf_map_lookup_elem(&cpus, &cpu);
-    struct cache_entry *entry;
-    __u32 index;
 
     if (!state)
         return 0;
-    index = state->entry;
-    if (!(entry = bpf_map_lookup_elem(&cache, &index)))
-        return 0;
-    for (__u32 column = 0; column < settings.columns; column++) {
-        struct event_reading *last = &state->last[column], *sum = &entry->sums[column], now;
+    add_shared(&variables.spent_ns,
+               TIMING_PERIOD * take_timing(&state->usual_ns, bpf_ktime_get_ns() - began));
+    state->countdown = TIMING_PERIOD;
+    if (variables.wake_at_ns && variables.spent_ns >= variables.wake_at_ns &&
+        !bpf_ringbuf_output(&notices, &(__u32){NOTICE_TIME_SPENT}, sizeof(__u32),
+                            BPF_RB_FORCE_WAKEUP))
+        variables.wake_at_ns = 0;
+    return 0;
+}
 
-        if (bpf_perf_event_read_value(&events, cpu * settings.columns + column, (void *)&now,
-                                      sizeof(now))) {
-            last->enabled_ns = NO_READING;
-            continue;
-        }
-        if (last->enabled_ns != NO_READING) {
-            sum->count += now.count - last->count;
-            sum->enabled_ns += now.enabled_ns - last->enabled_ns;
-            sum->running_ns += now.running_ns - last->running_ns;
-        }
-        *last = now;
+/* Where the kernel keeps the count of one of the events. */
+static __always_inline __u64 find_count_address(__u32 key)
+{
+    const struct bpf_array *array = (const void *)address_of(&events);
+    const struct bpf_event_entry *entry;
+    const struct perf_event *event;
+
+    bpf_probe_read_kernel(&entry, sizeof(entry),
+                          (const char *)array + bpf_core_field_offset(array->ptrs) +
+                              key * sizeof(entry));
+    event = BPF_CORE_READ(entry, event);
+    return event ? (__u64)event + bpf_core_field_offset(event->count) : 0;
+}
+
+/* Takes over the column's next mode, with a new baseline. */
+__noinline int change_mode(struct cpu_column *column, __u32 key)
+{
+    if (!column || column->mode == column->next_mode)
+        return 0;
+    column->mode = column->next_mode;
+    if (column->mode < READ_TIMES)
+        return 0;
+    if (bpf_perf_event_read_value(&events, key, (void *)&column->last, sizeof(column->last)))
+        column->mode = READ_LOST;
+    column->count_address = find_count_address(key);
+    return 0;
+}
+
+__noinline int spill_word(__u32 first, __u64 used, __u32 generation)
+{
+    for (__u32 bit = 0; bit < 64; bit++)
+        if (used >> bit & 1)
+            spill(first + bit, generation);
+    return 0;
+}
+
+static __always_inline void empty_cache(struct cpu_state *state, __u32 cpu)
+{
+    for (__u32 word = 0; word < cache_size() / 64; word++) {
+        if (state->used[word])
+            spill_word(cpu * cache_size() + word * 64, state->used[word], state->generation);
+        state->used[word] = 0;
     }
+}
+
+/* Moves all that the CPU has counted to the slots of its generation, and gives it the next one. */
+__noinline int flush(__u32 cpu, __u32 generation, __u32 action)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct cpu_state *state = bpf_map_lookup_elem(&cpus, &(__u32){cpu});
+
+    if (!state)
+        return 0;
+    state->is_busy = true;
+    barrier();
+    if (state->is_active && action != FLUSH_OFFLINE) {
+        end_slice(cpu, READ_ALL_TIMES);
+        check_current(state, task);
+    }
+    empty_cache(state, cpu);
+    state->generation = generation;
+    for (__u32 i = 0; i < settings.columns; i++) {
+        if (!state->is_active)
+            state->columns[i].mode = READ_NOT_HERE;
+        if (action == FLUSH_AND_COUNT)
+            change_mode(&state->columns[i], cpu * settings.columns + i);
+    }
+    if (action == FLUSH_AND_COUNT) {
+        if (!state->is_active) {
+            state->since = bpf_ktime_get_ns();
+            state->countdown = TIMING_PERIOD;
+        }
+        state->task = address_of(task);
+        enter(state, cpu, SLOT_CGROUP, cgroup_of(task)->kn->id, task);
+        if (counts_tasks())
+            enter(state, cpu, SLOT_TASK, task_id(task), task);
+    }
+    state->is_active = action == FLUSH_AND_COUNT;
+    barrier();
+    state->is_busy = false;
+    return 0;
+}
+
+SEC("raw_tp")
+int on_flush(const struct flush_request *request)
+{
+    return flush((__u32)request->cpu, (__u32)request->generation, (__u32)request->action);
+}
+
+/*
+ * The agent can be preempted between two system calls, so it cannot itself stop one program and
+ * start the next without a gap. Both do that here instead, at the same switch or interrupt.
+ */
+static __always_inline bool is_counting(struct cpu_state *state, __u32 cpu)
+{
+    const __u32 *serial;
+
+    if (state->is_busy)
+        return false;
+    if (state->awaits_handover && (serial = bpf_map_lookup_elem(&in_charge, &(__u32){0})) &&
+        (*serial == settings.serial) != state->is_active)
+        flush(cpu, state->generation, state->is_active ? FLUSH_AND_STOP : FLUSH_AND_COUNT);
+    return state->is_active;
+}
+
+/*
+ * A slice is charged to the cgroup that its task had when it was switched in. Interrupts are off
+ * here, so only a real-time kernel, where on_move can be preempted, finds the state busy.
+ */
+SEC("tp_btf/sched_switch")
+int on_switch(struct task_struct *const *arguments)
+{
+    const struct task_struct *previous = arguments[1], *next = arguments[2];
+    __u32 cpu = bpf_get_smp_processor_id();
+    struct cpu_state *state = bpf_map_lookup_elem(&cpus, &(__u32){cpu});
+    __u64 began = 0;
+
+    if (!state || !is_counting(state, cpu))
+        return 0;
+    if (--state->countdown == 0)
+        began = bpf_ktime_get_ns();
+    if (state->task != address_of(previous))
+        state->skipped_switches++;
+    state->task = address_of(next);
+    check_current(state, previous);
+    /* Timing each read would inflate the time of the whole switch, so another switch does that. */
+    follow(state, cpu, next, state->countdown == TIMING_PERIOD / 2 ? TIME_EACH_READ : 0);
+    if (began)
+        note_timing(cpu, began);
     return 0;
 }
 
 /*
- * A running task can be moved to another cgroup. If the next task is known at a switch, it is
- * entered as it begins, and what it did before a move stays with the old cgroup. Without a move of
- * its own the current task is the better guide, since the kernel skips the program at a switch away
- * from a task that is using a BPF map, or that it hides from perf.
+ * When the kernel moves a task, it calls a function on the task's CPU for the sake of its own
+ * cgroup events, and waits for it. This runs at every such call, whatever it is for.
  */
-static __always_inline void end_slice(struct cpu_state *state, __u32 cpu)
+SEC("raw_tp")
+int on_move(void *context)
 {
-    __u64 task = bpf_get_current_task();
-
-    if (!state->run_queue)
-        enter(state, cpu, current_id(), task);
-#ifdef WITH_BTF
-    else if (state->task != task && state->id != current_id() &&
-             *last_move_of(task) <= state->moves) {
-        state->skipped_switches++;
-        enter(state, cpu, current_id(), task);
-    }
-#endif
-    charge(cpu);
-}
-
-SEC("perf_event")
-int on_switch(void *context)
-{
+    const struct task_struct *task = bpf_get_current_task_btf();
     __u32 cpu = bpf_get_smp_processor_id();
-    struct cpu_state *state = bpf_map_lookup_elem(&cpus, &cpu);
+    struct cpu_state *state = bpf_map_lookup_elem(&cpus, &(__u32){cpu});
 
     (void)context;
-    if (!state || !state->is_attached)
+    if (!state || !is_counting(state, cpu) || cgroup_of(task)->kn->id == state->ids[SLOT_CGROUP])
         return 0;
-    end_slice(state, cpu);
-#ifdef WITH_BTF
-    if (state->run_queue) {
-        __u64 next = task_on(state->run_queue);
-
-        enter(state, cpu, id_of(next), next);
-    }
-#endif
+    state->is_busy = true;
+    barrier();
+    follow(state, cpu, task, READ_ALL_TIMES);
+    barrier();
+    state->is_busy = false;
     return 0;
 }
-
-/* Takes a CPU and its next generation. It must run on that CPU, unless that is detached. */
-SEC("raw_tp")
-int on_fetch(const __u64 *arguments)
-{
-    __u32 cpu = (__u32)arguments[0];
-    struct cpu_state *state = bpf_map_lookup_elem(&cpus, &cpu);
-
-    if (!state)
-        return 0;
-    if (state->is_attached)
-        end_slice(state, cpu);
-    for (__u32 place = 0; place < CACHE_ENTRIES; place++)
-        if (state->dirty >> place & 1)
-            spill(cpu * CACHE_ENTRIES + place, state->generation);
-    state->dirty = 0;
-    state->generation = (__u32)arguments[1];
-#ifdef WITH_BTF
-    if (!state->is_attached || !settings.follows_moves)
-        state->run_queue = 0;
-    else if (state->run_queue || (state->run_queue = find_run_queue()))
-        enter(state, cpu, current_id(), bpf_get_current_task());
-#endif
-    return 0;
-}
-
-#ifdef WITH_BTF
-
-/* This comes just after the move. For a task that runs elsewhere, the agent must flush that CPU. */
-SEC("raw_tp/cgroup_attach_task")
-int on_move(const __u64 *arguments)
-{
-    const struct task_struct *task = (const struct task_struct *)arguments[2];
-    __u32 cpu = bpf_get_smp_processor_id();
-    struct cpu_state *state = bpf_map_lookup_elem(&cpus, &cpu);
-    bool runs_elsewhere = (__u64)task != bpf_get_current_task() && BPF_CORE_READ(task, on_cpu);
-
-    /* The kernel moves one process at a time. */
-    *last_move_of((__u64)task) = ++variables.moves;
-    if (!state || !state->is_attached || !state->run_queue)
-        return 0;
-    end_slice(state, cpu);
-    enter(state, cpu, current_id(), bpf_get_current_task());
-    if (runs_elsewhere || BPF_CORE_READ(task, signal, nr_threads) > 1)
-        bpf_ringbuf_output(&news, &(__u64){NEWS_OF_A_MOVE}, sizeof(__u64), BPF_RB_FORCE_WAKEUP);
-    return 0;
-}
-
-#endif

@@ -1,384 +1,377 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The BPF method: loads the program, and drains its slots into the rows. */
 #include "monitor/attribution.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "common/clock.h"
 #include "common/hash.h"
 #include "common/trace.h"
-#include "monitor/accounts.h"
+#include "monitor/cgroup_slots.h"
+#include "monitor/cpu_columns.h"
 #include "monitor/monitor.h"
-
-/* As for a group that is read: longer than a tick of the coarsest clock. */
-#define FROZEN_NS (50 * MILLISECOND)
+#include "monitor/overhead.h"
 
 enum {
-    NEW_CGROUPS_MAX = 128
+    /* For new cgroups, until the agent has seen whether they are chosen. */
+    SPARE_SLOTS = 1024,
+    SLOTS_MAX = 4 * CGROUPS_MAX
 };
 
-/* One column's system-wide counter on one CPU. */
-struct source {
-    struct counter *counter; /* NULL if the event is not for this CPU */
-    int fd;                  /* that the program has, or -1 */
-    struct interval seen;    /* its times when it last ran */
-    uint64_t seen_at;
+struct loaded_program {
+    struct pool pool;
+    struct bpf *bpf;
+    uint64_t layout_id; /* of all that cannot change while it is loaded */
+    struct cpu_columns cpus;
+    column_list columns[TARGET_KINDS]; /* the rows', in step with its own; NULL for one they lack */
+    struct cgroup_slots cgroups;
+    struct overhead overhead;
+    bool has_spent_allowance;
+    uint64_t spent_ns, skipped_switches; /* that the attribution's totals have */
 };
 
-struct attributed_cpu {
-    bool is_attached;
-    uint64_t skipped_switches; /* that have been added to the total */
-    int error;                 /* errno, if the program lacks something that it should have */
-};
-
-static struct source *sources_on(const struct attribution *attribution, int cpu)
+static void take_notice(void *state, const struct notice *notice)
 {
-    return &attribution->sources[(size_t)cpu * attribution->column_count];
+    struct loaded_program *program = state;
+
+    if (notice->type == NOTICE_TIME_SPENT)
+        program->has_spent_allowance = true;
+    else
+        cgroup_slots_take_notice(&program->cgroups, notice);
 }
 
-static int wanted_fd(const struct source *source)
-{
-    const struct group *group = source->counter ? source->counter->group : NULL;
-
-    for (size_t i = 0; group && group_is_enabled(group) && i < group->size; i++)
-        if (group->members[i].counter == source->counter)
-            return group->members[i].fd;
-    return -1;
-}
-
-static void detach(struct attribution *attribution, int cpu)
-{
-    struct source *sources = sources_on(attribution, cpu);
-
-    kernel_bpf_detach(attribution->bpf, cpu);
-    kernel_bpf_flush(attribution->bpf, cpu, attribution->generation);
-    for (unsigned column = 0; column < attribution->column_count; column++) {
-        if (sources[column].fd >= 0)
-            kernel_bpf_set_event(attribution->bpf, cpu, column, -1);
-        sources[column].fd = -1;
-    }
-    attribution->cpus_attached -= attribution->cpus[cpu].is_attached;
-    attribution->cpus[cpu].is_attached = false;
-}
-
-/* What a CPU that has gone offline still holds is taken from here. */
-static int flush(struct attribution *attribution, int cpu)
-{
-    int error = kernel_bpf_flush(attribution->bpf, cpu, attribution->generation);
-    uint64_t skipped = kernel_bpf_cpu(attribution->bpf, cpu)->skipped_switches;
-
-    attribution->skipped_switches += skipped - attribution->cpus[cpu].skipped_switches;
-    attribution->cpus[cpu].skipped_switches = skipped;
-    if (error)
-        detach(attribution, cpu);
-    return error;
-}
-
-/* The second flush lets the program see that they are gone, so that it takes a new baseline. */
-static void remove_old_events(struct attribution *attribution, int cpu)
-{
-    struct source *sources = sources_on(attribution, cpu);
-    bool has_old = false, has_others = false;
-
-    for (unsigned column = 0; column < attribution->column_count; column++) {
-        has_old |= sources[column].fd >= 0 && sources[column].fd != wanted_fd(&sources[column]);
-        has_others |= wanted_fd(&sources[column]) >= 0;
-    }
-    if (!has_old || flush(attribution, cpu))
-        return;
-    if (!has_others) {
-        detach(attribution, cpu);
-        return;
-    }
-    for (unsigned column = 0; column < attribution->column_count; column++) {
-        if (sources[column].fd >= 0 && sources[column].fd != wanted_fd(&sources[column])) {
-            /* Attaching again takes a new baseline too. */
-            if (kernel_bpf_set_event(attribution->bpf, cpu, column, -1)) {
-                detach(attribution, cpu);
-                return;
-            }
-            sources[column].fd = -1;
-        }
-    }
-    flush(attribution, cpu);
-}
-
-/* New events may mean that the CPU was offline, which ends the program's own event too. */
-static int add_new_events(struct attribution *attribution, int cpu)
-{
-    struct source *sources = sources_on(attribution, cpu);
-    bool has_new = false;
-    int error;
-
-    for (unsigned column = 0; column < attribution->column_count; column++) {
-        struct source *source = &sources[column];
-        int fd = wanted_fd(source);
-
-        if (fd < 0 || source->fd >= 0)
-            continue;
-        if ((error = kernel_bpf_set_event(attribution->bpf, cpu, column, fd)))
-            return error;
-        *source = (struct source){source->counter, fd, source->counter->group->seen, clock_now()};
-        has_new = true;
-    }
-    if (!has_new)
-        return 0;
-    if ((!attribution->cpus[cpu].is_attached && (error = flush(attribution, cpu))) ||
-        (error = kernel_bpf_attach(attribution->bpf, cpu)))
-        return error;
-    attribution->cpus_attached += !attribution->cpus[cpu].is_attached;
-    attribution->cpus[cpu].is_attached = true;
-    if (!(error = flush(attribution, cpu)))
-        attribution->features.follows_moves = kernel_bpf_cpu(attribution->bpf, cpu)->run_queue != 0;
-    return error;
-}
-
-void attribution_update_cpu(struct monitor *monitor, int cpu)
+static void update_statistics(struct monitor *monitor, struct loaded_program *program)
 {
     struct attribution *attribution = &monitor->attribution;
-    int error;
+    uint64_t spent_ns = kernel_bpf_variables(program->bpf)->spent_ns, skipped = 0;
 
-    if (!attribution->bpf || (unsigned)cpu >= attribution->cpu_count)
+    for (int cpu = 0; cpu < program->cpus.cpu_count; cpu++)
+        skipped += kernel_bpf_cpu(program->bpf, cpu)->skipped_switches;
+    attribution->skipped_switches += skipped - program->skipped_switches;
+    attribution->spent_ns += spent_ns - program->spent_ns;
+    program->skipped_switches = skipped;
+    program->spent_ns = spent_ns;
+    attribution->overflows += program->cgroups.overflows;
+    attribution->has_overflowed |= program->cgroups.overflows != 0;
+    program->cgroups.overflows = 0;
+}
+
+/* The notices are read again after the flush, since it may have spilled to slots that are new. */
+static void drain(struct monitor *monitor, struct loaded_program *program)
+{
+    unsigned generation;
+
+    kernel_bpf_read_notices(program->bpf, take_notice, program);
+    cgroup_slots_begin_drain(&program->cgroups);
+    generation = cpu_columns_flush(&program->cpus, monitor);
+    kernel_bpf_read_notices(program->bpf, take_notice, program);
+    cgroup_slots_drain(&program->cgroups, generation, clock_now());
+    update_statistics(monitor, program);
+}
+
+static void update_columns(struct monitor *monitor)
+{
+    struct loaded_program *program = monitor->attribution.program;
+
+    if (!program)
         return;
-    remove_old_events(attribution, cpu);
-    attribution->cpus[cpu].error = error = -add_new_events(attribution, cpu);
-    if (!error)
-        return;
+    cpu_columns_check(&program->cpus);
+    for (int target = 0; target < TARGET_KINDS; target++) {
+        for (size_t i = 0; i < program->columns[target].count; i++) {
+            const struct program_column *about = &program->cpus.columns.at[i];
+            struct column *column = program->columns[target].at[i];
+
+            if (!column)
+                continue;
+            column->state = about->state;
+            column->stops_in_pause = about->stops_in_pause;
+            if (about->rotation.stall_limit_ns)
+                column->rotation = about->rotation;
+        }
+    }
+}
+
+static void note_failure(struct monitor *monitor, int cpu, int error)
+{
     trace(TRACE_GROUPS, "BPF on cpu%d: %s", cpu, strerror(error));
-    detach(attribution, cpu);
     monitor->needs_repair = true;
-    /* The kernel has no event for a switch between cgroups. */
     if (!open_error_is_transient(error) && error != ENXIO) {
-        attribution->error = error;
+        monitor->attribution.error = error;
         monitor->needs_plan = true;
     }
 }
 
-/* Reading each group would interrupt its CPU again, so only one that misses its turns is read. */
-static bool seems_unwell(struct source *source, const struct event_reading *reading, uint64_t now)
+static void update_cpu(struct monitor *monitor, int cpu)
 {
-    const struct group *group = source->counter->group;
-    uint64_t enabled_ns = reading->enabled_ns - source->seen.enabled_ns;
-    uint64_t running_ns = reading->running_ns - source->seen.running_ns;
-    uint64_t limit_ns = group->rotation.stall_limit_ns;
-    bool unwell = reading->enabled_ns == NO_READING ||
-                  (!enabled_ns && now > source->seen_at + FROZEN_NS) ||
-                  (enabled_ns > limit_ns &&
-                   (double)running_ns < 0.95 * group->duty_cycle * (double)(enabled_ns - limit_ns));
+    struct loaded_program *program = monitor->attribution.program;
+    int error;
 
-    if (reading->enabled_ns != NO_READING && (running_ns || unwell)) {
-        source->seen = (struct interval){reading->enabled_ns, reading->running_ns};
-        source->seen_at = now;
-    }
-    return unwell || group->state > GROUP_MULTIPLEXED;
+    if (program && cpu < program->cpus.cpu_count &&
+        (error = cpu_columns_update(&program->cpus, cpu)))
+        note_failure(monitor, cpu, -error);
 }
 
-/* The column takes on the state of the CPU where it is worst off. */
-static void check_column(struct monitor *monitor, unsigned column)
+static void update_all_cpus(struct monitor *monitor)
 {
-    struct attribution *attribution = &monitor->attribution;
-    struct group *stand_in = attribution->columns[column];
-    int error_before = stand_in->error;
-
-    stand_in->state = GROUP_COUNTING;
-    stand_in->error = 0;
-    stand_in->duty_cycle = 1;
-    for (int cpu = 0; cpu < (int)attribution->cpu_count; cpu++) {
-        struct source *source = &sources_on(attribution, cpu)[column];
-        const struct event_reading *reading = &kernel_bpf_cpu(attribution->bpf, cpu)->last[column];
-        struct group *group = source->counter ? source->counter->group : NULL;
-
-        if (!source->counter)
-            continue;
-        if (source->fd < 0 || !group) {
-            stand_in->error = attribution->cpus[cpu].error ?: source->counter->details->error ?: EINPROGRESS;
-            stand_in->event_cpu = (struct event_cpu){cpu, cpu};
-            continue;
-        }
-        if (reading->enabled_ns != NO_READING)
-            counter_note_evidence(source->counter, reading->count);
-        if (stand_in->state == GROUP_COUNTING && reading->running_ns - source->seen.running_ns <
-                                                     reading->enabled_ns - source->seen.enabled_ns)
-            stand_in->state = GROUP_MULTIPLEXED;
-        if (group->duty_cycle < stand_in->duty_cycle)
-            stand_in->duty_cycle = group->duty_cycle;
-        if (group->state == GROUP_STARVED) {
-            stand_in->state = GROUP_STARVED;
-            stand_in->splittable = group->splittable;
-            stand_in->event_cpu = group->event_cpu;
-        }
-        if (group->rotation.stall_limit_ns > stand_in->rotation.stall_limit_ns)
-            stand_in->rotation = group->rotation;
-        if (seems_unwell(source, reading, attribution->read_at))
-            monitor_want(monitor, group);
-    }
-    attribution->states_changed |= !stand_in->error != !error_before;
+    for (int cpu = 0; cpu < monitor->attribution.program->cpus.cpu_count; cpu++)
+        update_cpu(monitor, cpu);
 }
 
-static void drain(struct monitor *monitor)
+static void free_program(struct loaded_program *program)
 {
-    struct attribution *attribution = &monitor->attribution;
-    unsigned old = attribution->generation;
-
-    attribution->generation = !old;
-    attribution->tree.has_seen_a_move = false;
-    attribution->read_at = clock_now();
-    for (int cpu = 0; cpu < (int)attribution->cpu_count; cpu++) {
-        if (!attribution->cpus[cpu].is_attached)
-            continue;
-        monitor->statistics.reads++;
-        if ((attribution->cpus[cpu].error = -flush(attribution, cpu))) {
-            monitor->statistics.errors++;
-            monitor->needs_repair = true;
-        }
-    }
-    cgroup_tree_drain(&attribution->tree, old);
+    cgroup_slots_free(&program->cgroups);
+    kernel_bpf_free(program->bpf);
+    pool_free(&program->pool);
+    free(program);
 }
 
-void attribution_read(struct monitor *monitor)
+/* The rows keep all that it counted. */
+static void unload(struct monitor *monitor, struct loaded_program *program)
 {
-    struct attribution *attribution = &monitor->attribution;
-
-    drain(monitor);
-    cgroup_tree_forget_idle(&attribution->tree);
-    for (unsigned column = 0; column < attribution->column_count && !monitor->paused; column++)
-        check_column(monitor, column);
-    accounts_update(monitor);
+    for (int cpu = 0; cpu < program->cpus.cpu_count; cpu++)
+        cpu_columns_stop(&program->cpus, cpu);
+    drain(monitor, program);
+    if (program->cpus.is_detached)
+        cgroup_rows_watch_all(&monitor->cgroups, true);
+    free_program(program);
 }
 
-/* Its counters keep all that it counted. They must get other groups before they are used again. */
 static void stop(struct monitor *monitor)
 {
     struct attribution *attribution = &monitor->attribution;
 
-    if (!attribution->bpf)
-        return;
-    for (int cpu = 0; cpu < (int)attribution->cpu_count; cpu++)
-        if (attribution->cpus[cpu].is_attached && !flush(attribution, cpu))
-            detach(attribution, cpu);
-    drain(monitor);
-    accounts_update(monitor);
-    attribution->has_overflowed = false;
-    for (size_t i = 0; i < attribution->account_count; i++)
-        for (unsigned column = 0; column < attribution->column_count; column++)
-            if (attribution->accounts[i].counters[column])
-                attribution->accounts[i].counters[column]->group = NULL;
-    attribution->replaced = attribution->bpf;
-    attribution->bpf = NULL;
-    attribution->account_count = attribution->column_count = 0;
-    cgroup_tree_free(&attribution->tree);
-    pool_free(&attribution->pool);
+    if (attribution->program)
+        unload(monitor, attribution->program);
+    attribution->program = NULL;
+    attribution->is_shedding = false;
 }
 
-static void start(struct attribution *attribution, struct bpf *bpf, const member_list *members)
+static struct bpf_request request_for(const struct monitor *monitor, const struct plan *plan)
 {
-    struct pool *pool = &attribution->pool;
-    size_t sources = (size_t)attribution->request.cpus * members->count;
+    /* As many again as may be served can wait for room. */
+    size_t cgroups = MIN(2 * monitor->cgroups.limit + SPARE_SLOTS, SLOTS_MAX);
 
-    attribution->bpf = bpf;
-    attribution->column_count = (unsigned)members->count;
-    attribution->cpu_count = attribution->request.cpus;
-    attribution->cpus = pool_alloc(pool, attribution->cpu_count, sizeof(*attribution->cpus));
-    attribution->sources = pool_alloc(pool, sources, sizeof(*attribution->sources));
-    attribution->columns = pool_alloc(pool, members->count, sizeof(*attribution->columns));
-    for (size_t i = 0; i < sources; i++)
-        attribution->sources[i].fd = -1;
-    for (size_t i = 0; i < members->count; i++) {
-        attribution->columns[i] = pool_new(pool, struct group);
-        *attribution->columns[i] = group_stand_in(members->at[i]->pmu);
+    return (struct bpf_request){.columns = (uint32_t)plan->columns.count,
+                                .cpus = monitor->attribution.cpus,
+                                .slots[SLOT_CGROUP] = (uint32_t)cgroups};
+}
+
+/* The order of the columns makes no difference. */
+static uint64_t layout_id_of(const struct monitor *monitor, const struct plan *plan)
+{
+    const struct bpf_request request = request_for(monitor, plan);
+    uint64_t id = hash_bytes(monitor->attribution.choice_id, &request, sizeof(request));
+
+    list_each (member, &plan->columns)
+        id += hash_bytes(0, &(*member)->key, sizeof((*member)->key));
+    return id;
+}
+
+/* NULL, with the attribution's error set, if the kernel will not have it. */
+static struct loaded_program *load(struct monitor *monitor, const struct plan *plan)
+{
+    const struct bpf_request request = request_for(monitor, plan);
+    const struct loaded_program *old = monitor->attribution.program;
+    struct loaded_program *program;
+    struct bpf *bpf;
+
+    if ((monitor->attribution.error = -kernel_bpf_load(&request, old ? old->bpf : NULL, &bpf)))
+        return NULL;
+    program = memory_checked(calloc(1, sizeof(*program)));
+    program->bpf = bpf;
+    program->layout_id = layout_id_of(monitor, plan);
+    program->overhead = (struct overhead){.columns = request.columns, .last.at = clock_now()};
+    program->cgroups =
+        (struct cgroup_slots){bpf, &monitor->cgroups, &program->columns[TARGET_CGROUP],
+                              .slot_count = request.slots[SLOT_CGROUP]};
+    cgroup_slots_init(&program->cgroups);
+    cpu_columns_init(&program->cpus, &program->pool, bpf, (int)request.cpus, plan);
+    if ((monitor->attribution.error = -kernel_bpf_attach(bpf, true))) {
+        free_program(program);
+        return NULL;
     }
-    attribution->tree =
-        (struct cgroup_tree){bpf, attribution->column_count, accounts_credit, .state = attribution};
-    cgroup_tree_init(&attribution->tree, attribution->request.rows);
+    monitor->attribution.cgroup_slots = request.slots[SLOT_CGROUP];
+    monitor->attribution.has_overflowed = false;
+    /* The program tells of every change from now on. */
+    cgroup_rows_scan(&monitor->cgroups, false);
+    return program;
 }
 
-/* The new program is loaded first, since that is slow and nothing is attributed in between. */
-void attribution_prepare(struct monitor *monitor, const struct plan *plan)
+static void take_plan(struct monitor *monitor, struct loaded_program *program,
+                      const struct plan *plan)
 {
-    struct attribution *attribution = &monitor->attribution;
-    struct bpf_request *request = &attribution->request;
-    const unsigned sizes[] = {request->cpus, request->rows, request->is_v1,
-                              request->may_run_anywhere};
-    uint64_t layout_id = hash_bytes(0, sizes, sizeof(sizes));
-    struct bpf *bpf = NULL;
+    column_list *columns = &program->columns[TARGET_CGROUP];
 
-    list_each (member, &plan->attributed)
-        layout_id = hash_bytes(layout_id, &(*member)->key, sizeof((*member)->key));
-    if (attribution->bpf && layout_id == attribution->layout_id)
-        return;
-    attribution->layout_id = layout_id;
-    request->columns = (unsigned)plan->attributed.count;
-    if (request->columns && !monitor->is_dry_run)
-        attribution->error = -kernel_bpf_load(request, &bpf, &attribution->features);
-    stop(monitor);
-    if (bpf)
-        start(attribution, bpf, &plan->attributed);
+    cpu_columns_apply(&program->cpus, monitor, plan);
+    columns->count = 0;
+    list_each (column, &program->cpus.columns)
+        list_add(&program->pool, columns,
+                 rows_column(&monitor->cgroups.rows, plan_column(plan, &column->key)));
+    kernel_bpf_read_notices(program->bpf, take_notice, program);
+    cgroup_slots_adopt_rows(&program->cgroups);
+    program->overhead.allowed_cpus = monitor->attribution.allowed_cpus;
+    kernel_bpf_variables(program->bpf)->wake_at_ns = overhead_due_at_spent(&program->overhead);
 }
 
-void attribution_apply(struct monitor *monitor, const struct plan *plan, struct account *accounts)
+static void replace(struct monitor *monitor, const struct plan *plan)
 {
-    struct attribution *attribution = &monitor->attribution;
+    struct loaded_program *old = monitor->attribution.program, *fresh = load(monitor, plan);
 
-    if (attribution->bpf) {
-        attribution->accounts = accounts;
-        attribution->account_count = plan->targets[TARGET_CGROUP].count;
-        for (int cpu = 0; cpu < (int)attribution->cpu_count; cpu++) {
-            for (unsigned column = 0; column < attribution->column_count; column++)
-                sources_on(attribution, cpu)[column].counter =
-                    monitor_counter(monitor, plan->attributed.at[column], cpu, &system_target);
-            attribution_update_cpu(monitor, cpu);
-        }
-        cgroup_tree_bind(&attribution->tree, accounts, attribution->account_count);
-        accounts_update(monitor);
+    monitor->attribution.program = fresh;
+    monitor->attribution.is_shedding = false;
+    if (fresh) {
+        take_plan(monitor, fresh, plan);
+        if (old)
+            cpu_columns_take_over(&fresh->cpus, &old->cpus);
+        update_all_cpus(monitor);
     }
-    kernel_bpf_free(attribution->replaced);
-    attribution->replaced = NULL;
+    if (old)
+        unload(monitor, old);
 }
 
-void attribution_free(struct attribution *attribution)
+static void apply(struct monitor *monitor, const struct plan *plan)
 {
-    kernel_bpf_free(attribution->bpf);
-    cgroup_tree_free(&attribution->tree);
-    pool_free(&attribution->pool);
-}
+    struct loaded_program *program = monitor->attribution.program;
 
-target_list attribution_new_cgroups(struct attribution *attribution, struct pool *pool,
-                                    uint64_t root)
-{
-    return attribution->bpf ? cgroup_tree_offer(&attribution->tree, pool, root) : (target_list){0};
-}
-
-void attribution_end_scan(struct monitor *monitor)
-{
-    struct attribution *attribution = &monitor->attribution;
-
-    if (!attribution->bpf)
-        return;
-    cgroup_tree_bind(&attribution->tree, attribution->accounts, attribution->account_count);
-    /* Only draining shows which are idle, so it must not wait for a fetch that may never come. */
-    if (cgroup_tree_is_half_full(&attribution->tree)) {
-        drain(monitor);
-        if (cgroup_tree_forget_idle(&attribution->tree))
-            drain(monitor);
+    if (!plan->columns.count || monitor->is_dry_run) {
+        stop(monitor);
+    } else if (!program || program->layout_id != layout_id_of(monitor, plan)) {
+        replace(monitor, plan);
+    } else {
+        /* A column that the rows have dropped is about to be freed. */
+        drain(monitor, program);
+        take_plan(monitor, program, plan);
+        update_all_cpus(monitor);
     }
-    accounts_update(monitor);
+    update_columns(monitor);
 }
 
-void attribution_read_news(struct monitor *monitor)
+static void begin_read(struct monitor *monitor)
 {
-    struct attribution *attribution = &monitor->attribution;
+    struct loaded_program *program = monitor->attribution.program;
 
-    if (!attribution->bpf)
+    if (!program)
         return;
-    cgroup_tree_read_news(&attribution->tree);
-    if (attribution->tree.has_seen_a_move)
-        drain(monitor);
-    accounts_update(monitor);
+    update_columns(monitor);
+    drain(monitor, program);
+    cpu_columns_want_doubtful(&program->cpus, monitor);
+    if (program->cpus.is_detached)
+        cgroup_rows_read_unwatched_usage(&monitor->cgroups);
 }
 
-bool attribution_needs_scan(const struct attribution *attribution)
+static int poll_fd(const struct monitor *monitor)
 {
-    return attribution->bpf && attribution->tree.unoffered &&
-           (attribution->tree.unoffered > NEW_CGROUPS_MAX ||
-            cgroup_tree_is_short_of_rows(&attribution->tree));
+    const struct loaded_program *program = monitor->attribution.program;
+
+    return program ? kernel_bpf_notices_fd(program->bpf) : -1;
 }
+
+static void poll_notices(struct monitor *monitor)
+{
+    struct loaded_program *program = monitor->attribution.program;
+
+    if (program)
+        kernel_bpf_read_notices(program->bpf, take_notice, program);
+}
+
+static struct overhead_sample sample_overhead(const struct loaded_program *program)
+{
+    struct overhead_sample sample = {clock_now(), kernel_bpf_variables(program->bpf)->spent_ns,
+                                     .slices = 0};
+
+    for (int cpu = 0; cpu < program->cpus.cpu_count; cpu++) {
+        const struct cpu_state *state = kernel_bpf_cpu(program->bpf, cpu);
+
+        sample.slices += state->slices;
+        for (size_t i = 0; i < program->cpus.columns.count; i++)
+            sample.column_ns[i] += TIMING_PERIOD * state->columns[i].spent_ns;
+    }
+    return sample;
+}
+
+static void set_detached(struct monitor *monitor, struct loaded_program *program, bool is_detached)
+{
+    int error = is_detached ? 0 : kernel_bpf_attach(program->bpf, true);
+
+    trace(TRACE_GROUPS, "the BPF program is %s", is_detached ? "detached" : "attached again");
+    if (error) {
+        monitor->attribution.error = -error;
+        monitor->needs_plan = true;
+        return;
+    }
+    program->cpus.is_detached = is_detached;
+    update_all_cpus(monitor);
+    if (is_detached) {
+        kernel_bpf_attach(program->bpf, false);
+        drain(monitor, program);
+    }
+    cgroup_rows_watch_all(&monitor->cgroups, !is_detached);
+}
+
+static void limit_overhead(struct monitor *monitor, struct loaded_program *program)
+{
+    const struct overhead_sample sample = sample_overhead(program);
+    struct overhead *overhead = &program->overhead;
+
+    overhead_update(overhead, &sample);
+    program->has_spent_allowance = false;
+    kernel_bpf_variables(program->bpf)->wake_at_ns = overhead_due_at_spent(overhead);
+    for (size_t i = 0; i < program->cpus.columns.count; i++)
+        program->cpus.columns.at[i].is_shed = overhead_sheds(overhead, i);
+    if (program->cpus.is_detached != (overhead->attach_at != 0))
+        set_detached(monitor, program, !program->cpus.is_detached);
+    update_all_cpus(monitor);
+    update_columns(monitor);
+    monitor->attribution.is_shedding = overhead->shed_count > 0;
+}
+
+static uint64_t limit_due(const struct loaded_program *program)
+{
+    return program->has_spent_allowance ? 0 : overhead_due(&program->overhead);
+}
+
+static uint64_t due(const struct monitor *monitor)
+{
+    const struct loaded_program *program = monitor->attribution.program;
+
+    if (!program)
+        return NEVER;
+    return cgroup_slots_need_drain(&program->cgroups) ? 0 : limit_due(program);
+}
+
+static void work(struct monitor *monitor)
+{
+    struct loaded_program *program = monitor->attribution.program;
+
+    if (clock_now() >= limit_due(program))
+        limit_overhead(monitor, program);
+    if (cgroup_slots_need_drain(&program->cgroups))
+        drain(monitor, program);
+}
+
+text_list attribution_shed_events(const struct attribution *attribution, struct pool *pool)
+{
+    const struct loaded_program *program = attribution->program;
+    struct table seen = {0};
+    text_list names = {0};
+
+    for (size_t i = 0; program && i < program->overhead.shed_count; i++) {
+        const char *name = program->cpus.columns.at[program->overhead.shed[i].column].name;
+
+        if (table_add_text(pool, &seen, name))
+            list_add(pool, &names, name);
+    }
+    return names;
+}
+
+const struct source_ops bpf_source = {.name = "bpf",
+                                      .apply = apply,
+                                      .update_cpu = update_cpu,
+                                      .begin_read = begin_read,
+                                      .end_read = update_columns,
+                                      .poll_fd = poll_fd,
+                                      .poll = poll_notices,
+                                      .due = due,
+                                      .work = work,
+                                      .stop = stop};

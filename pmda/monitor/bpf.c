@@ -2,13 +2,10 @@
 #include "monitor/bpf.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <bpf/bpf.h>
@@ -17,20 +14,22 @@
 #include "common/pool.h"
 #include "common/trace.h"
 
-#define EMBED(name)                                                                                \
-    __asm__(".pushsection .rodata\n.balign 8\n" #name ": .incbin \"" BPF_OBJECTS "/" #name         \
-            ".o\"\n" #name "_end:\n.popsection");                                                  \
-    extern const char(name)[] __attribute__((visibility("hidden")));                               \
-    extern const char name##_end[] __attribute__((visibility("hidden")))
-
-EMBED(with_btf);
-EMBED(without_btf);
+#include <attribute.skel.h>
 
 enum {
-    /* PERF_COUNT_SW_CGROUP_SWITCHES came in Linux 5.13, so the headers may lack it. */
-    CGROUP_SWITCHES = 11,
-    CACHE_LINE_SIZE = 64
+    CACHE_LINE_SIZE = 64,
+    /* The program remembers this many cgroups beside those that have slots. */
+    UNCHOSEN_CGROUPS = 16384
 };
+
+/*
+ * The tracepoints for on_move(). Linux 6.5 has the first, at each call of a function on a given
+ * CPU. Before that, each architecture has its own for the interrupt that brings the call, and a
+ * task that moves itself takes no interrupt.
+ */
+static const char *const move_tracepoints[] = {"csd_function_entry", "call_function_single_entry",
+                                               "ipi_entry",          "doorbell_entry",
+                                               "irq_entry",          "cgroup_attach_task"};
 
 struct mapping {
     char *memory;
@@ -39,14 +38,12 @@ struct mapping {
 
 struct bpf {
     struct bpf_request request;
-    struct bpf_object *object;
-    struct bpf_link *move_link;
-    struct ring_buffer *news;
-    bpf_news_visitor *visit;
+    struct attribute *skeleton;
+    struct bpf_link *move_links[COUNT_OF(move_tracepoints)];
+    struct ring_buffer *notices;
+    notice_visitor *visit;
     void *visit_state;
-    struct mapping cpus, rows, variables;
-    int on_switch, on_fetch, events, known, free_rows, news_fd;
-    int switch_fds[]; /* by CPU; -1 where it is not attached */
+    struct mapping cpus, slots;
 };
 
 bool kernel_bpf_is_built(void)
@@ -58,38 +55,65 @@ __attribute__((format(printf, 2, 0))) static int trace_libbpf(enum libbpf_print_
                                                               const char *format, va_list arguments)
 {
     struct pool scratch = {0};
+    char *rest = level == LIBBPF_WARN ? pool_vprintf(&scratch, format, arguments) : NULL;
 
-    for (char *rest = level == LIBBPF_WARN ? pool_vprintf(&scratch, format, arguments) : NULL,
-              *line;
-         (line = strsep(&rest, "\n"));)
+    for (const char *line; (line = strsep(&rest, "\n"));)
         if (*line)
             trace(TRACE_GROUPS, "%s", line);
     pool_free(&scratch);
     return 0;
 }
 
-static struct bpf_map *map_called(const struct bpf *bpf, const char *name)
+static uint32_t slot_count(const struct bpf *bpf)
 {
-    return bpf_object__find_map_by_name(bpf->object, name);
+    return bpf->request.slots[SLOT_CGROUP] + bpf->request.slots[SLOT_TASK];
 }
 
-static struct bpf_program *program_called(const struct bpf *bpf, const char *name)
+/* Whole cache lines, so that no two CPUs write to one. */
+static void size_array(struct bpf_map *map, uint32_t entries, size_t value_size)
 {
-    return bpf_object__find_program_by_name(bpf->object, name);
+    bpf_map__set_max_entries(map, entries);
+    bpf_map__set_value_size(map, (uint32_t)roundup(value_size, CACHE_LINE_SIZE));
 }
 
-static void set_size(struct bpf *bpf, const char *name, size_t entries, size_t header_size)
+static int load(struct bpf *bpf, const struct bpf *replaced)
 {
-    size_t size = header_size + bpf->request.columns * sizeof(struct event_reading);
+    const struct bpf_request *request = &bpf->request;
+    struct attribute *skeleton = bpf->skeleton = attribute__open();
+    uint32_t tasks = request->slots[SLOT_TASK], kinds = tasks ? SLOT_KINDS : 1;
+    size_t sums_size = request->columns * sizeof(struct event_sums);
 
-    bpf_map__set_max_entries(map_called(bpf, name), (uint32_t)entries);
-    if (header_size)
-        bpf_map__set_value_size(map_called(bpf, name), (uint32_t)roundup(size, CACHE_LINE_SIZE));
+    if (!skeleton)
+        return -errno;
+    skeleton->rodata->settings =
+        (struct program_settings){request->columns,
+                                  slot_count(bpf),
+                                  kinds,
+                                  request->by_thread,
+                                  replaced ? replaced->skeleton->rodata->settings.serial + 1 : 0,
+                                  slot_count(bpf) - 1};
+    size_array(skeleton->maps.cpus, request->cpus,
+               sizeof(struct cpu_state) + request->columns * sizeof(struct cpu_column));
+    size_array(skeleton->maps.cache, request->cpus * kinds * CACHE_ENTRIES,
+               sizeof(struct cache_entry) + sums_size);
+    size_array(skeleton->maps.slots, 2 * slot_count(bpf), sizeof(struct slot) + sums_size);
+    bpf_map__set_max_entries(skeleton->maps.events, request->cpus * request->columns);
+    bpf_map__set_max_entries(skeleton->maps.cgroup_slots, request->slots[SLOT_CGROUP]);
+    bpf_map__set_max_entries(skeleton->maps.known_cgroups,
+                             request->slots[SLOT_CGROUP] + UNCHOSEN_CGROUPS);
+    bpf_map__set_max_entries(skeleton->maps.task_slots, MAX(tasks, 1));
+    bpf_map__set_max_entries(skeleton->maps.known_tasks, MAX(tasks, 2) - 1);
+    bpf_map__set_max_entries(skeleton->maps.notices, NOTICES_SIZE);
+    bpf_program__set_autoload(skeleton->progs.on_start, tasks > 0);
+    bpf_map__set_max_entries(skeleton->maps.in_charge, 1);
+    if (replaced && bpf_map__reuse_fd(skeleton->maps.in_charge,
+                                      bpf_map__fd(replaced->skeleton->maps.in_charge)))
+        return -errno;
+    return attribute__load(skeleton);
 }
 
-static int map_memory(struct bpf *bpf, const char *name, struct mapping *mapping)
+static int map_memory(const struct bpf_map *map, struct mapping *mapping)
 {
-    const struct bpf_map *map = map_called(bpf, name);
     size_t stride = bpf_map__value_size(map), size = stride * bpf_map__max_entries(map);
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
 
@@ -105,216 +129,220 @@ static void unmap_memory(const struct mapping *mapping)
         munmap(mapping->memory, mapping->size);
 }
 
-static struct cpu_state *state_of(const struct bpf *bpf, int cpu)
-{
-    return (void *)(bpf->cpus.memory + (size_t)cpu * bpf->cpus.stride);
-}
-
-static int take_news(void *state, void *data, size_t size)
+static int take_notice(void *state, void *data, size_t size)
 {
     struct bpf *bpf = state;
-    struct cgroup_news news = {0};
+    struct notice notice = {0};
 
-    memcpy(&news, data, MIN(size, offsetof(struct cgroup_news, name) + CGROUP_NAME_SIZE - 1));
-    bpf->visit(bpf->visit_state, &news);
+    /* The last byte stays 0, and ends the name. */
+    memcpy(&notice, data, MIN(size, sizeof(notice) - 1));
+    bpf->visit(bpf->visit_state, &notice);
     return 0;
 }
 
-static int load(struct bpf *bpf, struct bpf_features features)
+static int push_slot(struct bpf *bpf, uint32_t slot)
 {
-    const struct bpf_request *request = &bpf->request;
-    const struct program_settings settings = {request->columns, request->rows, request->is_v1,
-                                              features.follows_moves};
-    const char *start = features.has_names ? with_btf : without_btf;
-    const char *end = features.has_names ? with_btf_end : without_btf_end;
-    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "perfevent");
+    const struct bpf_map *stack = slot < bpf->request.slots[SLOT_CGROUP]
+                                      ? bpf->skeleton->maps.cgroup_slots
+                                      : bpf->skeleton->maps.task_slots;
 
-    if (!(bpf->object = bpf_object__open_mem(start, (uintptr_t)end - (uintptr_t)start, &options)))
-        return -errno;
-    set_size(bpf, "events", (size_t)request->cpus * request->columns, 0);
-    set_size(bpf, "cpus", request->cpus, sizeof(struct cpu_state));
-    set_size(bpf, "cache", (size_t)request->cpus * CACHE_ENTRIES, sizeof(struct cache_entry));
-    set_size(bpf, "rows", (size_t)2 * request->rows, sizeof(struct cgroup_row));
-    set_size(bpf, "free_rows", request->rows, 0);
-    set_size(bpf, "known", request->rows, 0);
-    set_size(bpf, "news", NEWS_SIZE, 0);
-    if (features.has_names)
-        bpf_program__set_autoload(program_called(bpf, "on_move"), features.follows_moves);
-    return bpf_map__set_initial_value(map_called(bpf, ".rodata"), &settings, sizeof(settings))
-               ?: bpf_object__load(bpf->object);
+    return bpf_map_update_elem(bpf_map__fd(stack), NULL, &slot, BPF_ANY);
 }
 
-static int start(struct bpf *bpf, struct bpf_features features)
+/* The lowest are taken first, so that a small host touches little memory. */
+static int push_all_slots(struct bpf *bpf)
 {
-    int error = map_memory(bpf, "cpus", &bpf->cpus) ?: map_memory(bpf, "rows", &bpf->rows)
-                    ?: map_memory(bpf, ".bss", &bpf->variables);
+    uint32_t count = slot_count(bpf) - (bpf->request.slots[SLOT_TASK] > 0);
+    int error = 0;
+
+    while (count > 0 && !error)
+        error = push_slot(bpf, --count);
+    return error;
+}
+
+static int attach(const struct bpf_program *program, struct bpf_link **link)
+{
+    *link = bpf_program__attach(program);
+    return *link ? 0 : -errno;
+}
+
+static int start(struct bpf *bpf)
+{
+    struct attribute *skeleton = bpf->skeleton;
+    int error = map_memory(skeleton->maps.cpus, &bpf->cpus)
+                    ?: map_memory(skeleton->maps.slots, &bpf->slots) ?: push_all_slots(bpf);
 
     if (error)
         return error;
-    bpf->on_switch = bpf_program__fd(program_called(bpf, "on_switch"));
-    bpf->on_fetch = bpf_program__fd(program_called(bpf, "on_fetch"));
-    bpf->events = bpf_map__fd(map_called(bpf, "events"));
-    bpf->known = bpf_map__fd(map_called(bpf, "known"));
-    bpf->free_rows = bpf_map__fd(map_called(bpf, "free_rows"));
-    bpf->news_fd = bpf_map__fd(map_called(bpf, "news"));
-    if (!(bpf->news = ring_buffer__new(bpf->news_fd, take_news, bpf, NULL)))
+    bpf->notices = ring_buffer__new(kernel_bpf_notices_fd(bpf), take_notice, bpf, NULL);
+    if (!bpf->notices)
         return -errno;
-    /* The lowest are taken first, so that a small host touches little memory. */
-    for (uint32_t row = bpf->request.rows; row-- > 0;)
-        if ((error = bpf_map_update_elem(bpf->free_rows, NULL, &row, BPF_ANY)))
-            return error;
-    if (features.follows_moves &&
-        !(bpf->move_link = bpf_program__attach(program_called(bpf, "on_move"))))
-        return -errno;
-    return 0;
+    if (bpf->request.slots[SLOT_TASK]) {
+        LIBBPF_OPTS(bpf_test_run_opts, options);
+
+        error = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.on_start), &options);
+    }
+    /* Deaths first, so that none is missed of a cgroup whose birth was seen. */
+    return error ?: attach(skeleton->progs.on_rmdir, &skeleton->links.on_rmdir)
+               ?: attach(skeleton->progs.on_mkdir, &skeleton->links.on_mkdir);
 }
 
-static int open_switch_event(int cpu)
+int kernel_bpf_load(const struct bpf_request *request, const struct bpf *replaced,
+                    struct bpf **loaded)
 {
-    struct perf_event_attr attr = {.size = PERF_ATTR_SIZE_VER0,
-                                   .type = PERF_TYPE_SOFTWARE,
-                                   .config = CGROUP_SWITCHES,
-                                   .sample_period = 1};
-    int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-    return fd < 0 ? -errno : fd;
-}
-
-int kernel_bpf_load(const struct bpf_request *request, struct bpf **loaded,
-                    struct bpf_features *features)
-{
-    static const struct bpf_features choices[] = {{true, true}, {true, false}, {false, false}};
-    int error = -ENOSYS;
+    struct bpf *bpf = memory_checked(calloc(1, sizeof(*bpf)));
+    int error;
 
     libbpf_set_print(trace_libbpf);
-    for (size_t i = !request->may_run_anywhere; i < COUNT_OF(choices) - request->is_v1; i++) {
-        struct bpf *bpf = memory_checked(calloc(1, sizeof(*bpf) + request->cpus * sizeof(int)));
-
-        bpf->request = *request;
-        memset(bpf->switch_fds, -1, request->cpus * sizeof(int));
-        if (!(error = load(bpf, choices[i]) ?: start(bpf, choices[i]))) {
-            *loaded = bpf;
-            *features = choices[i];
-            return 0;
-        }
+    bpf->request = *request;
+    if ((error = load(bpf, replaced) ?: start(bpf)))
         kernel_bpf_free(bpf);
-    }
+    else
+        *loaded = bpf;
     return error;
+}
+
+int kernel_bpf_take_charge(struct bpf *bpf)
+{
+    uint32_t serial = bpf->skeleton->rodata->settings.serial;
+
+    return bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.in_charge), &(uint32_t){0}, &serial,
+                               BPF_ANY);
+}
+
+static void detach(struct bpf *bpf)
+{
+    bpf_link__destroy(bpf->skeleton->links.on_switch);
+    bpf->skeleton->links.on_switch = NULL;
+    for (size_t i = 0; i < COUNT_OF(bpf->move_links); i++) {
+        bpf_link__destroy(bpf->move_links[i]);
+        bpf->move_links[i] = NULL;
+    }
 }
 
 void kernel_bpf_free(struct bpf *bpf)
 {
-    if (!bpf)
-        return;
-    for (unsigned cpu = 0; cpu < bpf->request.cpus; cpu++)
-        if (bpf->switch_fds[cpu] >= 0)
-            close(bpf->switch_fds[cpu]);
-    bpf_link__destroy(bpf->move_link);
-    ring_buffer__free(bpf->news);
+    if (bpf->skeleton)
+        detach(bpf);
+    ring_buffer__free(bpf->notices);
     unmap_memory(&bpf->cpus);
-    unmap_memory(&bpf->rows);
-    unmap_memory(&bpf->variables);
-    bpf_object__close(bpf->object);
+    unmap_memory(&bpf->slots);
+    attribute__destroy(bpf->skeleton);
     free(bpf);
 }
 
-int kernel_bpf_attach(struct bpf *bpf, int cpu)
+static int attach_moves(struct bpf *bpf)
 {
-    struct cpu_state *state = state_of(bpf, cpu);
-    int fd = open_switch_event(cpu), old = bpf->switch_fds[cpu];
+    size_t attached = 0;
 
-    if (fd < 0)
-        return fd;
-    for (unsigned column = 0; old < 0 && column < bpf->request.columns; column++)
-        state->last[column].enabled_ns = NO_READING;
-    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf->on_switch) < 0) {
-        int error = errno;
-
-        close(fd);
-        return -error;
+    for (size_t i = 0; i < COUNT_OF(move_tracepoints) && !bpf->move_links[0]; i++) {
+        bpf->move_links[i] =
+            bpf_program__attach_raw_tracepoint(bpf->skeleton->progs.on_move, move_tracepoints[i]);
+        if (!bpf->move_links[i] && errno != ENOENT)
+            return -errno;
+        attached += bpf->move_links[i] != NULL;
     }
-    __atomic_store_n(&state->is_attached, true, __ATOMIC_RELEASE);
-    bpf->switch_fds[cpu] = fd;
-    if (old >= 0)
-        close(old);
-    return 0;
+    /* Every kernel has the last one, which is not enough. */
+    return bpf->move_links[0] || attached > 1 ? 0 : -ENOENT;
 }
 
-void kernel_bpf_detach(struct bpf *bpf, int cpu)
+int kernel_bpf_attach(struct bpf *bpf, bool is_attached)
 {
-    /* Closing the event waits for that CPU, so the program has seen this by then. */
-    __atomic_store_n(&state_of(bpf, cpu)->is_attached, false, __ATOMIC_RELEASE);
-    if (bpf->switch_fds[cpu] >= 0)
-        close(bpf->switch_fds[cpu]);
-    bpf->switch_fds[cpu] = -1;
+    struct attribute *skeleton = bpf->skeleton;
+    int error = 0;
+
+    if (is_attached && !skeleton->links.on_switch)
+        error = attach(skeleton->progs.on_switch, &skeleton->links.on_switch) ?: attach_moves(bpf);
+    if (!is_attached || error)
+        detach(bpf);
+    return error;
 }
 
 int kernel_bpf_set_event(struct bpf *bpf, int cpu, unsigned column, int fd)
 {
     uint32_t key = (uint32_t)cpu * bpf->request.columns + column;
+    int events = bpf_map__fd(bpf->skeleton->maps.events);
 
     if (fd < 0)
-        return bpf_map_delete_elem(bpf->events, &key);
-    return bpf_map_update_elem(bpf->events, &key, &fd, BPF_ANY);
+        return bpf_map_delete_elem(events, &key);
+    return bpf_map_update_elem(events, &key, &fd, BPF_ANY);
 }
 
-int kernel_bpf_flush(struct bpf *bpf, int cpu, unsigned generation)
+int kernel_bpf_flush(struct bpf *bpf, struct flush_request request)
 {
-    const uint64_t arguments[] = {(uint64_t)cpu, generation};
-    bool is_attached = bpf->switch_fds[cpu] >= 0;
-    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments, .ctx_size_in = sizeof(arguments),
-                .flags = is_attached ? BPF_F_TEST_RUN_ON_CPU : 0,
-                .cpu = is_attached ? (uint32_t)cpu : 0);
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &request, .ctx_size_in = sizeof(request));
 
-    return bpf_prog_test_run_opts(bpf->on_fetch, &options);
+    if (request.action != FLUSH_OFFLINE) {
+        options.flags = BPF_F_TEST_RUN_ON_CPU;
+        options.cpu = (uint32_t)request.cpu;
+    }
+    return bpf_prog_test_run_opts(bpf_program__fd(bpf->skeleton->progs.on_flush), &options);
 }
 
-const struct cpu_state *kernel_bpf_cpu(const struct bpf *bpf, int cpu)
+struct cpu_state *kernel_bpf_cpu(struct bpf *bpf, int cpu)
 {
-    return state_of(bpf, cpu);
+    return (void *)(bpf->cpus.memory + (size_t)cpu * bpf->cpus.stride);
 }
 
-struct cgroup_row *kernel_bpf_row(struct bpf *bpf, unsigned generation, uint32_t row)
+struct slot *kernel_bpf_slot(struct bpf *bpf, unsigned generation, uint32_t slot)
 {
-    return (void *)(bpf->rows.memory +
-                    ((size_t)generation * bpf->request.rows + row) * bpf->rows.stride);
+    return (void *)(bpf->slots.memory +
+                    ((size_t)generation * slot_count(bpf) + slot) * bpf->slots.stride);
 }
 
-int kernel_bpf_news_fd(const struct bpf *bpf)
+volatile struct program_variables *kernel_bpf_variables(struct bpf *bpf)
 {
-    return bpf->news_fd;
+    return &bpf->skeleton->bss->variables;
 }
 
-void kernel_bpf_read_news(struct bpf *bpf, bpf_news_visitor *visit, void *state)
+int kernel_bpf_notices_fd(const struct bpf *bpf)
+{
+    return bpf_map__fd(bpf->skeleton->maps.notices);
+}
+
+void kernel_bpf_read_notices(struct bpf *bpf, notice_visitor *visit, void *state)
 {
     bpf->visit = visit;
     bpf->visit_state = state;
-    ring_buffer__consume(bpf->news);
+    ring_buffer__consume(bpf->notices);
 }
 
-struct program_variables kernel_bpf_variables(const struct bpf *bpf)
+static int known_fd(const struct bpf *bpf, enum slot_kind kind)
 {
-    return *(const volatile struct program_variables *)(void *)bpf->variables.memory;
+    return bpf_map__fd(kind == SLOT_CGROUP ? bpf->skeleton->maps.known_cgroups
+                                           : bpf->skeleton->maps.known_tasks);
 }
 
-uint32_t kernel_bpf_reserve(struct bpf *bpf, uint64_t id)
+uint32_t kernel_bpf_add_cgroup(struct bpf *bpf, uint64_t id, bool is_known)
 {
-    struct known_cgroup reserved = {0};
+    struct known known = {0};
 
-    if (bpf_map_lookup_and_delete_elem(bpf->free_rows, NULL, &reserved.row) < 0)
-        return NO_ROW;
-    if (bpf_map_update_elem(bpf->known, &id, &reserved, BPF_NOEXIST) == 0)
-        return reserved.row;
-    kernel_bpf_free_row(bpf, reserved.row);
-    return NO_ROW;
+    if (bpf_map_lookup_and_delete_elem(bpf_map__fd(bpf->skeleton->maps.cgroup_slots), NULL,
+                                       &known.slot) < 0)
+        return NO_SLOT;
+    if (!bpf_map_update_elem(known_fd(bpf, SLOT_CGROUP), &id, &known,
+                             is_known ? BPF_EXIST : BPF_NOEXIST))
+        return known.slot;
+    push_slot(bpf, known.slot);
+    return NO_SLOT;
 }
 
-void kernel_bpf_forget(struct bpf *bpf, uint64_t id)
+void kernel_bpf_skip_cgroup(struct bpf *bpf, uint64_t id)
 {
-    bpf_map_delete_elem(bpf->known, &id);
+    bpf_map_update_elem(known_fd(bpf, SLOT_CGROUP), &id, &(struct known){NO_SLOT, 0}, BPF_EXIST);
 }
 
-void kernel_bpf_free_row(struct bpf *bpf, uint32_t row)
+bool kernel_bpf_knows(struct bpf *bpf, enum slot_kind kind, uint64_t id)
 {
-    bpf_map_update_elem(bpf->free_rows, NULL, &row, BPF_ANY);
+    return bpf_map_lookup_elem(known_fd(bpf, kind), &id, &(struct known){0}) != -ENOENT;
+}
+
+void kernel_bpf_forget(struct bpf *bpf, enum slot_kind kind, uint64_t id)
+{
+    bpf_map_delete_elem(known_fd(bpf, kind), &id);
+}
+
+void kernel_bpf_free_slot(struct bpf *bpf, uint32_t slot)
+{
+    push_slot(bpf, slot);
 }

@@ -12,49 +12,52 @@
 #include "monitor/bpf_layout.h"
 
 enum {
-    /* For the maps, the programs and their links, beside one for each CPU. */
-    BPF_DESCRIPTORS = 20
+    /* For the maps, the programs and their links, of a program and of the one that replaces it. */
+    BPF_DESCRIPTORS = 56
 };
 
+/* The cgroups' slots come first, and the tasks' last one is the settings' `rest_slot`. */
 struct bpf_request {
-    unsigned columns, cpus, rows;
-    bool is_v1;
-    bool may_run_anywhere; /* following a task that is moved takes a tracepoint, on every CPU */
-};
-
-struct bpf_features {
-    bool has_names, follows_moves;
+    uint32_t columns, cpus;
+    uint32_t slots[SLOT_KINDS]; /* 0 for tasks if they are not counted */
+    uint32_t by_thread;
 };
 
 struct bpf;
 
-/* False if the agent was built without clang or libbpf. */
+/* False if the agent was built without BPF. */
 bool kernel_bpf_is_built(void);
-int kernel_bpf_load(const struct bpf_request *request, struct bpf **bpf,
-                    struct bpf_features *features);
-/* It may be NULL. */
+/*
+ * It follows cgroups' births and deaths from now on. No CPU is active yet. `replaced` may be NULL.
+ */
+int kernel_bpf_load(const struct bpf_request *request, const struct bpf *replaced,
+                    struct bpf **loaded);
+/* On each CPU that awaits it, the program takes over from the one that it replaces. */
+int kernel_bpf_take_charge(struct bpf *bpf);
 void kernel_bpf_free(struct bpf *bpf);
+/* Whether the program runs at switches and moves. It does not, until this is called. */
+int kernel_bpf_attach(struct bpf *bpf, bool is_attached);
 
-/* Runs the program at the CPU's switches. Call it again after the CPU has been offline. */
-int kernel_bpf_attach(struct bpf *bpf, int cpu);
-void kernel_bpf_detach(struct bpf *bpf, int cpu);
 /* With -1, the column has no event. Until then the map keeps it open, and so counting. */
 int kernel_bpf_set_event(struct bpf *bpf, int cpu, unsigned column, int fd);
-/* Moves all that the CPU has counted to its rows, and gives it a generation. One interrupt. */
-int kernel_bpf_flush(struct bpf *bpf, int cpu, unsigned generation);
-const struct cpu_state *kernel_bpf_cpu(const struct bpf *bpf, int cpu);
+/* Runs on_flush(), which takes one interrupt. -ENXIO if the CPU is offline. */
+int kernel_bpf_flush(struct bpf *bpf, struct flush_request request);
+struct cpu_state *kernel_bpf_cpu(struct bpf *bpf, int cpu);
 /* Once no CPU has that generation, the caller may read and empty it. */
-struct cgroup_row *kernel_bpf_row(struct bpf *bpf, unsigned generation, uint32_t row);
+struct slot *kernel_bpf_slot(struct bpf *bpf, unsigned generation, uint32_t slot);
+volatile struct program_variables *kernel_bpf_variables(struct bpf *bpf);
 
-typedef void bpf_news_visitor(void *state, const struct cgroup_news *news);
+typedef void notice_visitor(void *state, const struct notice *notice);
 
-/* It becomes readable when much news is waiting, or news of a move. */
-int kernel_bpf_news_fd(const struct bpf *bpf);
-void kernel_bpf_read_news(struct bpf *bpf, bpf_news_visitor *visit, void *state);
-struct program_variables kernel_bpf_variables(const struct bpf *bpf);
+/* It becomes readable when the notices should not wait for the next request. */
+int kernel_bpf_notices_fd(const struct bpf *bpf);
+void kernel_bpf_read_notices(struct bpf *bpf, notice_visitor *visit, void *state);
 
-/* A row for a cgroup that has not run yet. NO_ROW if none is free, or it has just got its own. */
-uint32_t kernel_bpf_reserve(struct bpf *bpf, uint64_t id);
-/* The cgroup is news again if it runs. Its row may be in use until the next flush of each CPU. */
-void kernel_bpf_forget(struct bpf *bpf, uint64_t id);
-void kernel_bpf_free_row(struct bpf *bpf, uint32_t row);
+/* Gives a cgroup a slot. NO_SLOT if none is free, or if the program has just found it by itself. */
+uint32_t kernel_bpf_add_cgroup(struct bpf *bpf, uint64_t id, bool is_known);
+/* From now on the cgroup is counted in those above it. */
+void kernel_bpf_skip_cgroup(struct bpf *bpf, uint64_t id);
+bool kernel_bpf_knows(struct bpf *bpf, enum slot_kind kind, uint64_t id);
+void kernel_bpf_forget(struct bpf *bpf, enum slot_kind kind, uint64_t id);
+/* Every CPU must have been flushed since the program last gave the slot to anyone. */
+void kernel_bpf_free_slot(struct bpf *bpf, uint32_t slot);

@@ -8,11 +8,17 @@
 /* An estimate needs this much running time, or else a tenth of what rotation should have given. */
 #define SAMPLE_NS (100 * MILLISECOND)
 
+static struct short_sample *sample_of(struct counter *counter)
+{
+    return counter->is_cell ? &counter->cell_sample : &counter->details->sample;
+}
+
 /* Gives up estimating the missed time. */
 static void drop_missed(struct counter *counter)
 {
-    counter_raise(counter, counter->details->sample_count);
-    counter->missed_ns = counter->details->sample_ns = counter->details->sample_count = 0;
+    counter_raise(counter, sample_of(counter)->count);
+    *sample_of(counter) = (struct short_sample){0};
+    counter->missed_ns = 0;
     counter->has_sample = false;
 }
 
@@ -33,21 +39,17 @@ static void add_with_estimate(struct counter *counter, uint64_t count, uint64_t 
 static void add_sample(struct counter *counter, uint64_t count, uint64_t running_ns,
                        const struct rotation *rotation)
 {
-    struct counter_details *details = counter->details;
-
     if (counter->has_sample) {
-        count += details->sample_count;
-        running_ns += details->sample_ns;
-        details->sample_count = details->sample_ns = 0;
+        count += sample_of(counter)->count;
+        running_ns += sample_of(counter)->running_ns;
+        *sample_of(counter) = (struct short_sample){0};
     }
     counter->has_sample =
         running_ns < SAMPLE_NS && running_ns * 10 * rotation->competing_groups < counter->missed_ns;
-    if (counter->has_sample) {
-        details->sample_count = count;
-        details->sample_ns = running_ns;
-    } else {
+    if (counter->has_sample)
+        *sample_of(counter) = (struct short_sample){count, running_ns};
+    else
         add_with_estimate(counter, count, running_ns);
-    }
 }
 
 void counter_scale(struct counter *counter, uint64_t increase, struct interval interval,
@@ -75,7 +77,7 @@ void counter_miss(struct counter *counter, uint64_t enabled_ns)
 void counter_settle(struct counter *counter)
 {
     uint64_t covered_ns = counter->enabled_ns - counter->missed_ns;
-    double count = counter_real_total(counter) + (double)counter->details->sample_count;
+    double count = counter_real_total(counter) + (double)sample_of(counter)->count;
 
     if (counter->missed_ns && covered_ns)
         counter_raise(

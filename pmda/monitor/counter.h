@@ -44,31 +44,42 @@ struct evidence {
     bool has_stopped; /* what it counted before no longer shows that it is alive */
 };
 
+/* Counted since the missed time began, and too little to estimate that from. It is not in the
+ * total. */
+struct short_sample {
+    uint64_t count, running_ns;
+};
+
 /* What a fetch seldom needs of a counter. It lives in the pool of the plan that wants it. */
 struct counter_details {
     struct counter_key key;
     const char *name;
     struct evidence *evidence; /* if its event may be dead */
-    uint64_t sample_count;     /* counted since the missed time began, and not yet in the total */
-    uint64_t sample_ns;        /* the running time that it took */
-    uint64_t last_read_at;     /* in the group that it is leaving for another; else 0 */
-    int error;                 /* errno from the last attempt to open it */
-    unsigned retry_serial;     /* the monitor's, at that attempt */
-    unsigned plan_serial;      /* of the last plan that wanted it */
+    struct short_sample sample;
+    uint64_t last_read_at; /* in the group that it is leaving for another; else 0 */
+    int error;             /* errno from the last attempt to open it */
+    unsigned retry_serial; /* the monitor's, at that attempt */
+    unsigned plan_serial;  /* of the last plan that wanted it */
 };
 
 /* It is no larger than a cache line, so that a group's counters are read as one stream. */
 struct counter {
     uint64_t total; /* scaled for multiplexing */
     uint64_t enabled_ns, running_ns;
-    uint64_t missed_ns;  /* enabled time without running, for which the total is not yet scaled */
-    struct group *group; /* NULL while it is not open */
-    struct counter_details *details; /* NULL once no plan wants it */
-    float fraction;                  /* what scaling left over, below one count */
+    uint64_t missed_ns; /* enabled time without running, for which the total is not yet scaled */
+    union {
+        struct {
+            struct group *group;             /* NULL while it is not open */
+            struct counter_details *details; /* NULL once no plan wants it */
+        };
+        struct short_sample cell_sample; /* a row's cell has neither of those */
+    };
+    float fraction; /* what scaling left over, below one count */
     uint16_t wraps; /* RAPL's unit is so small that a total passes 64 bits within a year */
     uint8_t state;  /* enum total_state */
     bool has_run : 1;
-    bool has_sample : 1;     /* in its details */
+    bool has_sample : 1;
+    bool is_cell : 1;
     bool needs_evidence : 1; /* its event may be dead, and has not been seen to advance */
 };
 
@@ -95,6 +106,16 @@ static inline bool counter_may_be_dead(const struct counter *counter)
 {
     return counter->needs_evidence && counter->running_ns &&
            !counter->details->evidence->has_advanced;
+}
+
+/* The enabled time that its total does not cover yet. */
+static inline uint64_t counter_uncovered_ns(const struct counter *counter)
+{
+    if (!counter->has_sample)
+        return counter->missed_ns;
+    if (counter->is_cell)
+        return counter->missed_ns + counter->cell_sample.running_ns;
+    return counter->missed_ns + (counter->details ? counter->details->sample.running_ns : 0);
 }
 
 static inline void counter_raise(struct counter *counter, uint64_t increase)

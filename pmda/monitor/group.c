@@ -56,6 +56,7 @@ void group_apply_plan(struct group *group, const struct planned_group *planned)
     group->event_cpu = planned->event_cpu;
     group->target = planned->target->kind;
     group->splittable = planned->layout->splittable;
+    group->runs_in_pause = group_layout_runs_in_pause(planned->layout);
     group->time_stops_in_guests = planned->layout->members.at[0]->time_stops_in_guests;
     group->counters = group_layout_counters(planned->layout);
     group->duty_cycle = planned->duty_cycle;
@@ -118,6 +119,15 @@ void group_stop(struct group *group)
         group_lose(group, -error);
     else if (group->state != GROUP_LOST)
         group_set_state(group, GROUP_STOPPED);
+}
+
+void group_freeze(struct group *group, bool is_frozen)
+{
+    if (is_frozen)
+        group_flush(group);
+    else if (group->is_frozen && group_is_enabled(group))
+        group_discard_counts(group);
+    group->is_frozen = is_frozen;
 }
 
 static void release_member(struct group *group, struct group_member *member)

@@ -55,11 +55,13 @@ struct group {
     struct event_cpu event_cpu;
     enum target_kind target;
     bool splittable;
+    bool runs_in_pause;        /* for the sake of rows */
     bool time_stops_in_guests; /* as in struct evsel */
     unsigned counters;
     double duty_cycle;
     struct rotation rotation;
 
+    bool is_frozen;    /* it runs through a pause, and its own counters are to stand still */
     bool missed_turns; /* in the last interval it ran clearly less than was planned */
     bool nearly_full;  /* one of its counters will saturate */
 
@@ -130,19 +132,9 @@ static inline void group_prefetch_counters(const struct group *group)
         __builtin_prefetch(group->members[i].counter, 1);
 }
 
-/*
- * For counters that are not read from a group of their own: those of cgroups that BPF counts, or
- * that have finished. It has no members, and none of the functions below may be given one.
- */
-static inline struct group group_stand_in(const struct pmu *pmu)
+static inline bool group_runs_as_planned(const struct group *group)
 {
-    return (struct group){
-        .state = GROUP_COUNTING, .pmu = pmu, .target = TARGET_CGROUP, .duty_cycle = 1};
-}
-
-static inline bool group_is_stand_in(const struct group *group)
-{
-    return !group->size;
+    return group->state == GROUP_COUNTING || group->state == GROUP_MULTIPLEXED;
 }
 
 /* Asserts that the transition is a possible one, and traces it. */
@@ -152,6 +144,8 @@ void group_apply_plan(struct group *group, const struct planned_group *planned);
 void group_start(struct group *group);
 /* Reads it one last time, and frees its counters for others. */
 void group_stop(struct group *group);
+/* Its counters leave out what it counts while it is frozen. */
+void group_freeze(struct group *group, bool is_frozen);
 /* A read failed. Its counters have no values until one succeeds. */
 void group_fail(struct group *group, int error);
 /* With an error of 0 its counters keep their values, as they must during a pause. */

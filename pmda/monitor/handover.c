@@ -14,7 +14,8 @@ enum {
 /* A cgroup's event is enabled only while the cgroup runs, so the clock says nothing of its gap. */
 static bool counts_all_the_time(const struct group *group)
 {
-    return group_has_baseline(group) && !group->error && !target_rules(group->target)->intermittent;
+    return group_has_baseline(group) && !group->error && !group->is_frozen &&
+           !target_rules(group->target)->intermittent;
 }
 
 static void note_last_read(struct group *old)
@@ -101,8 +102,9 @@ void handover_start(struct monitor *monitor, struct group *group)
     for (size_t i = 0; i < group->size; i++)
         monitor_want(monitor, group->members[i].counter->group);
     finish_old_groups(monitor);
-    if (!monitor->paused)
+    if (monitor_wants_running(monitor, group))
         group_start(group);
+    group->is_frozen = monitor_wants_frozen(monitor, group);
     is_prompt = has_prompt_baseline(group);
     if (is_prompt && overlaps(group) && monitor->batch.count)
         repeat_until_quick(monitor, group, began);

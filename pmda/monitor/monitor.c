@@ -14,8 +14,7 @@
 static struct counter_key key_of(const struct member *member, int instance_cpu,
                                  const struct target *target)
 {
-    return (struct counter_key){member->key, instance_cpu,
-                                instance_cpu == NO_CPU ? hash_text(target->name) : target->id};
+    return (struct counter_key){member->key, instance_cpu, target->id};
 }
 
 struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
@@ -72,60 +71,12 @@ static void release(struct monitor *monitor, struct counter *counter, uint64_t d
 {
     struct group *group = counter->group;
 
-    if (!group || group_is_stand_in(group)) {
-        counter->group = NULL;
+    if (!group)
         return;
-    }
     if (group->plan_serial != monitor->plan_serial && clock_now() < deadline)
         group_read(group, clock_now());
     group->plan_serial = monitor->plan_serial;
     group_release(group, counter);
-}
-
-/*
- * Whether a finished cgroup had a value of the member, on whichever CPUs and by either method. Its
- * series carries that value over, so a counter that is new may then stand at 0.
- */
-static bool had_value(struct monitor *old, const struct member *member, const struct target *target)
-{
-    const struct counter *account = monitor_counter(old, member, NO_CPU, target);
-    struct counter_key key = {member->key, 0, target->id};
-    const struct counter *worst;
-
-    if (account)
-        return account->state == TOTAL_CURRENT;
-    if (!old->worst_of_cpus.count)
-        list_each (counter, &old->counters) {
-            struct counter_key *any_cpu;
-
-            if (!(*counter)->details || (*counter)->details->key.instance_cpu == NO_CPU)
-                continue;
-            any_cpu = pool_new(&old->pool, struct counter_key);
-            *any_cpu = (*counter)->details->key;
-            any_cpu->instance_cpu = 0;
-            worst = table_get(&old->worst_of_cpus, any_cpu, sizeof(*any_cpu));
-            if (!worst || worst->state == TOTAL_CURRENT)
-                table_put(&old->pool, &old->worst_of_cpus, any_cpu, sizeof(*any_cpu), *counter);
-        }
-    worst = table_get(&old->worst_of_cpus, &key, sizeof(key));
-    return worst && worst->state == TOTAL_CURRENT;
-}
-
-/* Its counters keep their totals, and take no descriptors. */
-static void add_finished_group(struct monitor *monitor, struct monitor *old,
-                               const struct planned_group *planned, uint64_t deadline)
-{
-    list_each (member, &planned->layout->members) {
-        int cpu = planned->event_cpu.instance_cpu;
-        bool is_new = !monitor_counter(old, *member, cpu, planned->target);
-        struct counter *counter = keep_counter(monitor, old, *member, cpu, planned->target);
-
-        release(monitor, counter, deadline);
-        counter->group = monitor->finished;
-        counter_settle(counter);
-        if (counter->state == TOTAL_STALLED || (is_new && had_value(old, *member, planned->target)))
-            counter->state = TOTAL_CURRENT;
-    }
 }
 
 static void add_planned_group(struct monitor *monitor, const struct monitor *old,
@@ -139,9 +90,6 @@ static void add_planned_group(struct monitor *monitor, const struct monitor *old
     for (size_t i = 0; i < members->count; i++) {
         pending.counters[i] = keep_counter(monitor, old, members->at[i],
                                            planned->event_cpu.instance_cpu, planned->target);
-        /* A cgroup that could not be seen for a while was taken to have finished. */
-        if (pending.counters[i]->group == old->finished)
-            pending.counters[i]->group = NULL;
         pending.layout_id = hash_bytes(pending.layout_id, &pending.counters[i]->details->key,
                                        sizeof(struct counter_key));
     }
@@ -154,45 +102,19 @@ static void add_planned_group(struct monitor *monitor, const struct monitor *old
             group_apply_plan(pending.counters[i]->group, planned);
 }
 
-static struct account *add_accounts(struct monitor *monitor, struct monitor *old,
-                                    const struct plan *plan)
-{
-    const target_list *targets = &plan->targets[TARGET_CGROUP];
-    struct account *accounts = pool_alloc(&monitor->pool, targets->count, sizeof(*accounts));
-    struct group *const *columns = monitor->attribution.bpf ? monitor->attribution.columns : NULL;
-
-    for (size_t i = 0; i < targets->count && plan->attributed.count; i++) {
-        const struct target *target = &targets->at[i];
-        struct counter **counters =
-            pool_alloc(&monitor->pool, plan->attributed.count, sizeof(*counters));
-
-        accounts[i] = (struct account){target, counters, .credited_at = clock_now()};
-        for (size_t column = 0; column < plan->attributed.count; column++) {
-            const struct member *member = plan->attributed.at[column];
-            bool is_new = !monitor_counter(old, member, NO_CPU, target);
-
-            if (!(member->sections & target->sections))
-                continue;
-            counters[column] = keep_counter(monitor, old, member, NO_CPU, target);
-            counters[column]->group = columns ? columns[column] : NULL;
-            /* It has not counted 0 if it had finished before the event began. */
-            if (is_new && target->finished_at && !had_value(old, member, target))
-                counters[column]->has_run = false;
-        }
-    }
-    return accounts;
-}
-
 static void retire(struct monitor *monitor, struct counter *counter, uint64_t deadline)
 {
     list_add(&monitor->pool, &monitor->retired, counter);
     release(monitor, counter, deadline);
+    /* A cgroup's row keeps the total, and no later count will cover what it has missed. */
+    if (counter->details->key.target_id != system_target.id && counter->running_ns)
+        counter_settle(counter);
     counter->details = NULL;
 }
 
 static void make_room_in_batch(struct monitor *monitor)
 {
-    size_t room = monitor->groups.room + monitor->attribution.column_count + 1;
+    size_t room = monitor->groups.room + 1;
 
     if (monitor->batch.room < room) {
         monitor->batch.room = room;
@@ -200,18 +122,40 @@ static void make_room_in_batch(struct monitor *monitor)
     }
 }
 
+void monitor_init(struct monitor *monitor)
+{
+    *monitor = (struct monitor){.periodic_read_at = NEVER, .source = &events_source};
+    cgroup_rows_init(&monitor->cgroups);
+}
+
+/* Nothing counts for the rows between two methods, so cpu.stat must say what they have missed. */
+static void change_source(struct monitor *monitor, const struct source_ops *source)
+{
+    monitor->source->stop(monitor);
+    monitor->source = source;
+    if (monitor->plan_serial == 1)
+        return;
+    cgroup_rows_watch_all(&monitor->cgroups, false);
+    cgroup_rows_watch_all(&monitor->cgroups, true);
+}
+
+static void apply_to_rows(struct monitor *monitor, const struct plan *plan)
+{
+    const struct source_ops *source = plan->uses_bpf ? &bpf_source : &events_source;
+
+    if (source != monitor->source)
+        change_source(monitor, source);
+    rows_set_columns(&monitor->cgroups.rows, &plan->columns, TARGET_CGROUP);
+    source->apply(monitor, plan);
+}
+
 void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry, uint64_t deadline)
 {
-    struct account *accounts;
-    struct monitor old;
+    struct monitor old = *monitor;
 
-    attribution_prepare(monitor, plan);
-    old = *monitor;
     monitor->pool = (struct pool){0};
-    monitor->finished = pool_new(&monitor->pool, struct group);
-    *monitor->finished = group_stand_in(NULL);
     monitor->counters = monitor->retired = (counter_list){0};
-    monitor->counters_by_key = monitor->worst_of_cpus = (struct table){0};
+    monitor->counters_by_key = (struct table){0};
     monitor->groups = monitor->batch = (group_list){0};
     monitor->watched_events = (watched_event_list){0};
     monitor->pending = (pending_open_list){0};
@@ -223,19 +167,14 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     make_room_in_batch(monitor);
     list_each (group, &old.groups)
         monitor_add_group(monitor, *group);
-    list_each (planned, &plan->groups) {
-        if (planned->target->finished_at)
-            add_finished_group(monitor, &old, planned, deadline);
-        else
-            add_planned_group(monitor, &old, planned);
-    }
-    accounts = add_accounts(monitor, &old, plan);
+    list_each (planned, &plan->groups)
+        add_planned_group(monitor, &old, planned);
     list_each (counter, &old.retired)
         list_add(&monitor->pool, &monitor->retired, *counter);
     list_each (counter, &old.counters)
         if ((*counter)->details->plan_serial != monitor->plan_serial)
             retire(monitor, *counter, deadline);
-    attribution_apply(monitor, plan, accounts);
+    apply_to_rows(monitor, plan);
     if (monitor->is_dry_run)
         monitor->pending.count = 0;
     pool_free(&old.pool);
@@ -252,12 +191,14 @@ void monitor_free_retired(struct monitor *monitor)
     list_each (counter, &monitor->retired)
         free(*counter);
     monitor->retired.count = 0;
+    rows_free_retired(&monitor->cgroups.rows);
 }
 
 void monitor_free(struct monitor *monitor)
 {
-    attribution_free(&monitor->attribution);
+    monitor->source->stop(monitor);
     monitor_free_retired(monitor);
+    cgroup_rows_free(&monitor->cgroups);
     list_each (group, &monitor->groups)
         group_close(*group);
     list_each (counter, &monitor->counters)
@@ -315,8 +256,13 @@ void monitor_want_all(struct monitor *monitor)
     list_each (group, &monitor->groups)
         if ((*group)->users)
             monitor_want(monitor, *group);
-    if (monitor->attribution.bpf)
-        monitor_want(monitor, monitor->attribution.columns[0]);
+    monitor->wants_rows = true;
+}
+
+void monitor_poll_rows(struct monitor *monitor)
+{
+    if (monitor->source->poll)
+        monitor->source->poll(monitor);
 }
 
 void monitor_note_state(struct monitor *monitor, const struct group *group)
@@ -335,21 +281,13 @@ void monitor_end_batch(struct monitor *monitor)
     monitor->batch_serial++;
 }
 
-static bool wants_attribution(const struct monitor *monitor)
-{
-    for (unsigned column = 0; column < monitor->attribution.column_count; column++)
-        if (monitor->attribution.columns[column]->batch == monitor->batch_serial + 1)
-            return true;
-    return false;
-}
-
 void monitor_read(struct monitor *monitor, uint64_t deadline)
 {
     size_t count, first = monitor->batch_start, reached = 0;
     uint64_t began = clock_now(), now = began;
 
-    if (wants_attribution(monitor)) {
-        attribution_read(monitor);
+    if (monitor->wants_rows && monitor->source->begin_read) {
+        monitor->source->begin_read(monitor);
         now = clock_now();
     }
     count = monitor->batch.count;
@@ -361,10 +299,6 @@ void monitor_read(struct monitor *monitor, uint64_t deadline)
         if (at + 2 < count) {
             group_prefetch(monitor->batch.at[at + 2]);
             group_prefetch_counters(monitor->batch.at[at + 1]);
-        }
-        if (group_is_stand_in(group)) {
-            reached += now < deadline;
-            continue;
         }
         if (now >= deadline) {
             if (group_is_enabled(group))
@@ -381,6 +315,9 @@ void monitor_read(struct monitor *monitor, uint64_t deadline)
         monitor->batch_start = (first + reached) % count;
     monitor->statistics.time_ns += now - began;
     stopped_events_find(monitor, now);
+    if (monitor->wants_rows)
+        monitor->source->end_read(monitor);
+    monitor->wants_rows = false;
     monitor_end_batch(monitor);
 }
 

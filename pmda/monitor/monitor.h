@@ -6,7 +6,10 @@
 #pragma once
 
 #include "monitor/attribution.h"
+#include "monitor/cgroup_events.h"
+#include "monitor/cgroup_rows.h"
 #include "monitor/group.h"
+#include "monitor/source.h"
 
 typedef LIST(struct group *) group_list;
 typedef LIST(struct counter *) counter_list;
@@ -33,7 +36,6 @@ struct monitor {
     counter_list counters;
     counter_list retired; /* dropped by a plan, and kept until monitor_free_retired() */
     struct table counters_by_key;
-    struct table worst_of_cpus; /* of each member and target; filled when a new plan needs it */
     watched_event_list watched_events; /* the caller fills it for each plan */
     pending_open_list pending;
     size_t next_pending;
@@ -50,8 +52,11 @@ struct monitor {
 
     uint64_t periodic_read_at; /* when monitor_read_periodic() is due, or NEVER */
 
+    struct cgroup_rows cgroups;
+    const struct source_ops *source; /* of the rows' counts; it uses one of the next two */
     struct attribution attribution;
-    struct group *finished; /* stands in for the groups of finished cgroups */
+    struct cgroup_events cgroup_events;
+    bool wants_rows; /* the next read is to bring them up to date */
 
     bool is_dry_run; /* the caller sets it, and nothing is then opened */
     bool paused;
@@ -61,6 +66,8 @@ struct monitor {
     bool needs_starvation_check; /* a group is waiting, or is starved and can be split */
 };
 
+/* It must then stay where it is. */
+void monitor_init(struct monitor *monitor);
 /*
  * Takes a plan, which must last until the next one. With `retry`, what the kernel has refused is
  * tried again.
@@ -80,7 +87,7 @@ void monitor_cpu_changed(struct monitor *monitor, int cpu);
 /* Where a read found one group lost, also loses those whose reads could not show it. */
 void monitor_spread_losses(struct monitor *monitor);
 
-/* NULL if the plan has no such counter. With NO_CPU, it is the one that BPF sums over them. */
+/* NULL if the plan has no such counter. */
 struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
                                 int instance_cpu, const struct target *target);
 
@@ -100,7 +107,21 @@ void monitor_read(struct monitor *monitor, uint64_t deadline);
 /* Reads the groups whose counters could wrap unnoticed if they waited for a fetch. */
 void monitor_read_periodic(struct monitor *monitor, uint64_t deadline);
 
+/* Takes the kernel's notices of rows that have come or gone. */
+void monitor_poll_rows(struct monitor *monitor);
+
 /* For this stage's own files. */
+static inline bool monitor_wants_running(const struct monitor *monitor, const struct group *group)
+{
+    return !monitor->paused || group->runs_in_pause;
+}
+
+/* The system's counters stand still in a pause, as stock's do. */
+static inline bool monitor_wants_frozen(const struct monitor *monitor, const struct group *group)
+{
+    return monitor->paused && group->runs_in_pause && group->target == TARGET_SYSTEM;
+}
+
 void monitor_add_group(struct monitor *monitor, struct group *group);
 void monitor_end_batch(struct monitor *monitor);
 /* Notes any work that the group's state calls for. */

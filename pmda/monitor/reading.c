@@ -8,9 +8,6 @@
 #include "common/clock.h"
 #include "monitor/kernel.h"
 
-/* Longer than a tick of the coarsest clock that the kernel may time events with. */
-#define FROZEN_NS (50 * MILLISECOND)
-
 /* A count that has stayed down for this long was reset, and is taken as a new baseline. */
 #define RESET_NS (60 * SECOND)
 
@@ -361,6 +358,11 @@ static bool ran_less_than(const struct group *group, struct interval interval, d
                (double)interval.running_ns;
 }
 
+bool group_missed_turns(const struct group *group, struct interval interval)
+{
+    return ran_less_than(group, interval, 0.95 * group->duty_cycle);
+}
+
 static bool may_be_starving(const struct group *group, struct interval interval, bool ran)
 {
     /* It may have stalled late in the interval. */
@@ -376,13 +378,13 @@ void group_read(struct group *group, uint64_t now)
     struct reading reading;
     struct interval interval;
 
-    if (!group_is_enabled(group) || !take_reading(group, &reading, now))
+    if (!group_is_enabled(group) || group->is_frozen || !take_reading(group, &reading, now))
         return;
     interval = group_has_baseline(group) ? credit(group, &reading, group->size)
                                          : take_baseline(group, &reading);
     check_members(group);
     group->credited = times_of(&reading);
-    group->missed_turns = ran_less_than(group, interval, 0.95 * group->duty_cycle);
+    group->missed_turns = group_missed_turns(group, interval);
     group_set_state(group,
                     state_after(group, interval, may_be_starving(group, interval, reading.ran)));
 }

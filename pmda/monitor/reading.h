@@ -4,7 +4,13 @@
 
 #include "monitor/group.h"
 
-/* Does nothing unless the group is enabled. `now` is only used to tell that it has stopped. */
+/* Longer than a tick of the coarsest clock that the kernel may time events with. */
+#define FROZEN_NS (50 * MILLISECOND)
+
+/* Whether it ran for clearly less of the interval than was planned. */
+bool group_missed_turns(const struct group *group, struct interval interval);
+/* Does nothing unless the group is enabled, and not frozen. `now` is only used to tell that it has
+ * stopped. */
 void group_read(struct group *group, uint64_t now);
 /* The last read before its counters move on. Does nothing unless the group has a baseline. */
 void group_flush(struct group *group);

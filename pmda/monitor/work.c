@@ -11,9 +11,15 @@
 #include "monitor/kernel.h"
 #include "monitor/reading.h"
 
+static void tell_source(struct monitor *monitor, const struct group *group)
+{
+    if (monitor->source->update_cpu)
+        monitor->source->update_cpu(monitor, group->event_cpu.cpu);
+}
+
 static void close_group(struct monitor *monitor, struct group *group)
 {
-    attribution_update_cpu(monitor, group->event_cpu.cpu);
+    tell_source(monitor, group);
     monitor->descriptors -= group_events(group);
     monitor->revision++;
     group_close(group);
@@ -26,7 +32,9 @@ static bool is_finished(const struct group *group)
 
 static bool is_out_of_step(const struct monitor *monitor, const struct group *group)
 {
-    return monitor->paused ? group->state != GROUP_STOPPED : !group_is_enabled(group);
+    if (!monitor_wants_running(monitor, group))
+        return group->state != GROUP_STOPPED;
+    return !group_is_enabled(group) || group->is_frozen != monitor_wants_frozen(monitor, group);
 }
 
 static void note_started(struct monitor *monitor, const struct group *group)
@@ -36,17 +44,21 @@ static void note_started(struct monitor *monitor, const struct group *group)
     if (interval && !monitor->paused)
         monitor->periodic_read_at = MIN(monitor->periodic_read_at, clock_now() + interval);
     monitor_note_state(monitor, group);
-    attribution_update_cpu(monitor, group->event_cpu.cpu);
+    tell_source(monitor, group);
 }
 
 /* Starts or stops the group, as the monitor is paused or not. Returns false if it closed it. */
 static bool update_group(struct monitor *monitor, struct group *group)
 {
     if (!is_finished(group)) {
-        if (monitor->paused)
+        if (!monitor_wants_frozen(monitor, group))
+            group_freeze(group, false);
+        if (!monitor_wants_running(monitor, group))
             group_stop(group);
-        else
+        else if (!group_is_enabled(group) && !is_finished(group))
             group_start(group);
+        if (monitor_wants_frozen(monitor, group))
+            group_freeze(group, true);
         note_started(monitor, group);
     }
     if (!is_finished(group))

@@ -39,7 +39,7 @@ static struct member member_for(struct admitter *admitter, const struct event *e
 {
     struct member member = {
         .key = {.pmu = evsel->pmu->id, .encoding = spellings_choose(&admitter->spellings, evsel)},
-        .target = admitter->request->attributes ? TARGET_SYSTEM : event->target,
+        .target = admitter->request->uses_bpf ? TARGET_SYSTEM : event->target,
         .pmu = evsel->pmu,
         .counter_class = evsel->counter_class,
         .name = event->name,

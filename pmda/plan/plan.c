@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/hash.h"
 #include "common/text.h"
@@ -201,7 +202,7 @@ static void pack_cgroups(struct planner *planner, struct pmu_cpu *pmu_cpu)
         member_list members = {0};
 
         list_each (member, &all)
-            if ((*member)->sections & planner->section_sets.at[i])
+            if ((*member)->sections[TARGET_CGROUP] & planner->section_sets.at[i])
                 list_add(&planner->scratch, &members, *member);
         pmu_cpu->cgroup_packings[i] = packing_for(planner, pmu_cpu, &members);
         if (pmu_cpu->cgroup_packings[i].rotating >= pmu_cpu->packings[TARGET_CGROUP].rotating) {
@@ -251,17 +252,18 @@ static void add_evsel(struct planner *planner, const struct event *event, const 
 
     if (!member)
         return;
-    if (event->target == TARGET_CGROUP && plan->attributes && !member->sections) {
-        if (plan->attributed.count == ATTRIBUTED_MAX) {
+    if (event->target != TARGET_SYSTEM && !member->is_column) {
+        if (plan->uses_bpf && plan->columns.count == ATTRIBUTED_MAX) {
             *admission = (struct admission){.result = REFUSED_NO_COLUMN, .error = E2BIG};
             return;
         }
-        list_add(&plan->pool, &plan->attributed, member);
+        member->is_column = true;
+        list_add(&plan->pool, &plan->columns, member);
     }
-    if (event->target == TARGET_CGROUP)
-        member->sections |= event->sections;
-    if (member->leader && !plan->attributes)
-        member->leader->sections |= member->sections;
+    if (event->target != TARGET_SYSTEM)
+        member->sections[event->target] |= event->sections;
+    if (member->leader && !plan->uses_bpf)
+        member->leader->sections[event->target] |= member->sections[event->target];
     add_to_cpus(planner, member, evsel->cpus);
 }
 
@@ -357,29 +359,27 @@ struct plan *plan_make(const struct plan_request *request)
     struct pool first = {0};
     struct plan *plan = pool_new(&first, struct plan);
     struct planner planner = {.plan = plan, .request = request};
-    int kinds = request->attributes ? TARGET_SYSTEM + 1 : TARGET_KINDS; /* that have groups */
     struct admitted admitted;
 
     plan->pool = first;
-    plan->attributes = request->attributes;
+    plan->uses_bpf = request->uses_bpf;
     admitted = admit_events(plan, request, &planner.scratch);
     planner.weak_members = weak_groups_form(plan, request, &planner.scratch, admitted);
     list_each (event, &request->events->events)
         list_each (evsel, &(*event)->evsels)
             add_evsel(&planner, *event, evsel);
-    targets_choose(plan, request);
-    for (size_t i = 0; i < plan->targets[TARGET_CGROUP].count && !plan->attributes; i++)
+    targets_copy(plan, request);
+    for (size_t i = 0; i < plan->targets[TARGET_CGROUP].count; i++)
         index_of_sections(&planner, plan->targets[TARGET_CGROUP].at[i].sections);
     list_each (pmu_cpu, &planner.pmu_cpus)
         pack_cpu(&planner, *pmu_cpu);
     plan->descriptors_wanted += plan->descriptors;
-    if (!plan->attributes)
-        targets_fit_descriptors(plan, request, descriptors_for, &planner);
-    for (int kind = 0; kind < kinds; kind++)
+    targets_fit_descriptors(plan, request, descriptors_for, &planner);
+    for (int kind = 0; kind < TARGET_KINDS; kind++)
         planner.running_at_once[kind] = targets_running_at_once(&plan->targets[kind]);
     list_each (pmu_cpu, &planner.pmu_cpus)
         estimate_rotation(&planner, *pmu_cpu);
-    for (int kind = 0; kind < kinds; kind++)
+    for (int kind = 0; kind < TARGET_KINDS; kind++)
         list_each (target, &plan->targets[kind])
             add_groups(&planner, target);
     pool_free(&planner.scratch);
@@ -390,6 +390,23 @@ void plan_free(struct plan *plan)
 {
     if (plan)
         pool_free(&plan->pool);
+}
+
+bool group_layout_runs_in_pause(const struct group_layout *layout)
+{
+    bool has_column = false;
+
+    list_each (member, &layout->members)
+        has_column |= (*member)->is_column;
+    return has_column && layout->uses[COUNTER_NONE] == layout->members.count;
+}
+
+const struct member *plan_column(const struct plan *plan, const struct member_key *key)
+{
+    list_each (member, &plan->columns)
+        if (memcmp(&(*member)->key, key, sizeof(*key)) == 0)
+            return *member;
+    return NULL;
 }
 
 const char *members_format(struct pool *pool, const member_list *members)

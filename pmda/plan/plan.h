@@ -27,7 +27,9 @@ struct member {
     struct member *leader;     /* slots, for a pseudo event */
     struct member *first_copy; /* copy 0 */
     struct member *last_copy;  /* in copy 0 */
-    section_set sections;      /* of the cgroups that it is counted for */
+    /* For each kind of row, the sections that want it. It is a column if any does. */
+    section_set sections[TARGET_KINDS];
+    bool is_column;
     bool must_lead;
     bool time_stops_in_guests; /* as in struct evsel */
 };
@@ -127,7 +129,6 @@ struct fit_test {
 };
 
 enum omission_cause {
-    OMITTED_FOR_MAX_CGROUPS,
     OMITTED_FOR_MAX_DESCRIPTORS,
     OMITTED_FOR_OPEN_FILES
 };
@@ -142,10 +143,10 @@ struct omission {
 
 struct plan_request {
     const struct event_set *events;
-    const target_list *cgroups;
+    const target_list *cgroups; /* those that are to have groups of their own */
     const cgroup_section_list *sections;
-    bool attributes;        /* cgroups share the system-wide groups, and have none of their own */
-    size_t max_descriptors; /* for all groups */
+    bool uses_bpf;              /* rows then share the system-wide groups */
+    size_t max_descriptors;     /* for all groups */
     struct idset watchdog_cpus; /* where the NMI watchdog holds a counter */
     struct fit_test fit_test;
 };
@@ -153,11 +154,11 @@ struct plan_request {
 struct plan {
     struct pool pool;
     struct admission *admissions;      /* by evsel index */
-    target_list targets[TARGET_KINDS]; /* those that are counted, for the sections with room */
+    target_list targets[TARGET_KINDS]; /* those that have groups */
     struct omission omissions[CGROUP_SECTIONS_MAX];
     size_t cgroups_omitted; /* from all their sections */
-    bool attributes;        /* as in the request */
-    member_list attributed; /* the members that cgroups then share */
+    bool uses_bpf;          /* as in the request */
+    member_list columns;    /* the members that are counted for rows */
     LIST(struct planned_group) groups;
     LIST(struct split *) splits;
     bool copies_lack_descriptors; /* so that some weak group may have been split */
@@ -166,14 +167,14 @@ struct plan {
     size_t descriptors_wanted; /* with everything that was left out for lack of them */
 };
 
-/* The plan refers to the request's events and cgroups. */
+/* The plan refers to the request's events. */
 struct plan *plan_make(const struct plan_request *request);
 void plan_free(struct plan *plan);
 
 /* Those that the groups of such events are opened for. */
 static inline const target_list *plan_group_targets(const struct plan *plan, enum target_kind kind)
 {
-    return &plan->targets[plan->attributes ? TARGET_SYSTEM : kind];
+    return &plan->targets[plan->uses_bpf ? TARGET_SYSTEM : kind];
 }
 
 /* How many counters a group occupies. */
@@ -182,6 +183,10 @@ static inline unsigned group_layout_counters(const struct group_layout *layout)
     return layout->uses[COUNTER_GENERAL] + layout->uses[COUNTER_FIXED];
 }
 
+/* A pause takes from rows only what needs a counter. */
+bool group_layout_runs_in_pause(const struct group_layout *layout);
+/* NULL if no column has the key. */
+const struct member *plan_column(const struct plan *plan, const struct member_key *key);
 /* The first few names, for messages. */
 const char *members_format(struct pool *pool, const member_list *members);
 /* True for an errno from perf_event_open after which trying again may work. */

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which cgroups are counted, within their sections' limits. The oldest have the first claim. */
+/* Which cgroups get groups of their own. The oldest have the first claim on the descriptors. */
 #pragma once
 
 #include "plan/plan.h"
 
-size_t targets_limit(const struct cgroup_section *section, bool attributes);
-/* Sets the plan's targets, as far as max_cgroups allows. */
-void targets_choose(struct plan *plan, const struct plan_request *request);
+/* Sets the plan's targets: the system, and the request's cgroups. */
+void targets_copy(struct plan *plan, const struct plan_request *request);
 
 typedef size_t descriptor_counter(void *state, section_set sections);
 

@@ -17,13 +17,13 @@ enum {
 uint64_t simulated_flush_ns;
 
 /* The linker's --wrap puts the first in place of the second. */
-int timed_flush(struct bpf *bpf, int cpu, unsigned generation) __asm__("__wrap_kernel_bpf_flush");
-int plain_flush(struct bpf *bpf, int cpu, unsigned generation) __asm__("__real_kernel_bpf_flush");
+int timed_flush(struct bpf *bpf, struct flush_request request) __asm__("__wrap_kernel_bpf_flush");
+int plain_flush(struct bpf *bpf, struct flush_request request) __asm__("__real_kernel_bpf_flush");
 
-int timed_flush(struct bpf *bpf, int cpu, unsigned generation)
+int timed_flush(struct bpf *bpf, struct flush_request request)
 {
     uint64_t began = clock_now();
-    int error = plain_flush(bpf, cpu, generation);
+    int error = plain_flush(bpf, request);
 
     simulated_flush_ns += clock_now() - began;
     return error;

@@ -72,7 +72,7 @@ static struct bounds bounds_of(struct collector *collector, const struct window 
             double value = interval_evaluate(collector, series, interval, RESULT_VALUE)[position];
 
             /* Ours is that of a second, and perf's that of its whole run. */
-            value *= pow(interval_seconds(interval), part->program.degree);
+            value *= pow(interval_length(interval), part->program.degree);
             bounds.low = fmin(bounds.low, value);
             bounds.high = fmax(bounds.high, value);
             bounds.duty_cycle =

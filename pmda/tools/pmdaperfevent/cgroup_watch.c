@@ -42,6 +42,13 @@ static void note_failure(struct cgroup_watch *watch, const char *directory, int 
                 strerror(error), notify_cure(error));
 }
 
+static void remember(struct watch_set *set, int descriptor, const char *directory)
+{
+    idset_add(&set->pool, &set->descriptors, (uint64_t)descriptor, (uint64_t)descriptor);
+    table_put_copy(&set->pool, &set->directories, &descriptor, sizeof(descriptor),
+                   pool_copy(&set->pool, directory));
+}
+
 void cgroup_watch_add(void *state, const char *directory)
 {
     struct cgroup_watch *watch = state;
@@ -54,21 +61,34 @@ void cgroup_watch_add(void *state, const char *directory)
     descriptor = inotify_add_watch(watch->fd, directory,
                                    IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_ONLYDIR);
     if (descriptor >= 0)
-        idset_add(&watch->this_scan.pool, &watch->this_scan.descriptors, (uint64_t)descriptor,
-                  (uint64_t)descriptor);
+        remember(&watch->this_scan, descriptor, directory);
     else if (errno != ENOENT)
         note_failure(watch, directory, watch->open_error ?: errno);
 }
 
-static void handle_event(void *collector, const struct inotify_event *event)
+struct reader {
+    const struct cgroup_watch *watch;
+    struct collector *collector;
+};
+
+static void handle_event(void *state, const struct inotify_event *event)
 {
+    const struct reader *reader = state;
+    const char *directory =
+        table_get(&reader->watch->last_scan.directories, &event->wd, sizeof(event->wd));
+    struct pool scratch = {0};
+
     if (event->mask & IN_ATTRIB && event->mask & IN_ISDIR)
-        collector_cgroup_access_changed(collector);
+        collector_cgroup_access_changed(reader->collector);
+    else if (event->mask & IN_DELETE && directory)
+        collector_cgroup_removed(reader->collector,
+                                 pool_printf(&scratch, "%s/%s", directory, event->name));
     else if (!(event->mask & (IN_IGNORED | IN_ATTRIB)))
-        collector_cgroups_changed(collector);
+        collector_cgroups_changed(reader->collector);
+    pool_free(&scratch);
 }
 
 void cgroup_watch_read(struct cgroup_watch *watch, struct collector *collector)
 {
-    notify_drain(watch->fd, handle_event, collector);
+    notify_drain(watch->fd, handle_event, &(struct reader){watch, collector});
 }

@@ -7,7 +7,8 @@
 struct watch_set {
     struct pool pool;
     struct idset descriptors;
-    bool is_incomplete; /* some directory could not be watched */
+    struct table directories; /* by descriptor */
+    bool is_incomplete;       /* some directory could not be watched */
 };
 
 struct cgroup_watch {

@@ -19,7 +19,7 @@ enum source {
     HOTPLUG,
     CPU_LIST,
     CGROUPS,
-    CGROUP_NEWS,
+    NOTICES,
     LOCK,
     SOURCES
 };
@@ -87,7 +87,7 @@ static bool watch_sources(struct poller *poller, struct daemon *daemon)
                                       [HOTPLUG] = daemon->hotplug_fd,
                                       [CPU_LIST] = daemon->cpu_list_fd,
                                       [CGROUPS] = daemon->cgroups.fd,
-                                      [CGROUP_NEWS] = -1,
+                                      [NOTICES] = -1,
                                       [LOCK] = daemon->lock.notify_fd}};
     for (unsigned source = 0; source < SOURCES && poller->epoll_fd >= 0; source++) {
         struct epoll_event event = event_for(source);
@@ -108,12 +108,12 @@ static void rearm(struct poller *poller, enum source source)
 }
 
 /* One that has been closed has left the set by itself, and one that is in it already stays. */
-static void watch_news(struct poller *poller, const struct collector *collector)
+static void watch_notices(struct poller *poller, const struct collector *collector)
 {
-    struct epoll_event event = event_for(CGROUP_NEWS);
+    struct epoll_event event = event_for(NOTICES);
 
-    if (poller->revision != collector_revision(collector) && collector_news_fd(collector) >= 0)
-        epoll_ctl(poller->epoll_fd, EPOLL_CTL_ADD, collector_news_fd(collector), &event);
+    if (poller->revision != collector_revision(collector) && collector_poll_fd(collector) >= 0)
+        epoll_ctl(poller->epoll_fd, EPOLL_CTL_ADD, collector_poll_fd(collector), &event);
     poller->revision = collector_revision(collector);
 }
 
@@ -140,7 +140,7 @@ static unsigned wait_for_input(struct poller *poller, const struct daemon *daemo
         rearm(poller, CGROUPS);
     if (poller->fired & 1U << LOCK && !daemon->lock.ignore_until)
         rearm(poller, LOCK);
-    watch_news(poller, daemon->agent.collector);
+    watch_notices(poller, daemon->agent.collector);
     count = epoll_wait(poller->epoll_fd, events, SOURCES, milliseconds_until(next_due(daemon)));
     for (int i = 0; i < count; i++)
         ready |= 1U << events[i].data.u32;
@@ -169,12 +169,15 @@ void daemon_loop(struct daemon *daemon)
             cpu_list_watch_read(daemon->cpu_list_fd, collector);
         if (ready & 1U << CGROUPS)
             cgroup_watch_read(&daemon->cgroups, collector);
-        if (ready & 1U << CGROUP_NEWS)
-            collector_read_news(collector);
+        if (ready & (1U << NOTICES | 1U << PMCD))
+            collector_poll(collector);
         if (ready & 1U << LOCK)
             lock_watch_read(&daemon->lock);
-        if (ready & 1U << SIGNALS && read(daemon->signal_fd, &signal, sizeof(signal)) > 0)
+        if (ready & 1U << SIGNALS && read(daemon->signal_fd, &signal, sizeof(signal)) > 0) {
+            if (signal.ssi_signo == SIGTERM)
+                return;
             agent_reload(&daemon->agent);
+        }
         if ((ready & 1U << PMCD && poll_unwatched(daemon)) ||
             is_time_to_work(daemon, ready & 1U << PMCD))
             do_what_is_due(daemon);

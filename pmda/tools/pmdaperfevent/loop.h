@@ -16,5 +16,5 @@ struct daemon {
     uint64_t polled_at;      /* see polling.h */
 };
 
-/* Returns when pmcd has gone. */
+/* Returns when pmcd has gone, or at SIGTERM. */
 void daemon_loop(struct daemon *daemon);

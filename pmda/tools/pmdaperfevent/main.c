@@ -55,21 +55,22 @@ static const char *read_options(int argc, char **argv, struct daemon *daemon,
     return options.username ?: user;
 }
 
-static int catch_hangups(void)
+static int catch_signals(void)
 {
-    sigset_t hangup;
+    sigset_t caught;
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    sigemptyset(&hangup);
-    sigaddset(&hangup, SIGHUP);
-    sigprocmask(SIG_BLOCK, &hangup, NULL);
-    return signalfd(-1, &hangup, SFD_NONBLOCK | SFD_CLOEXEC);
+    sigemptyset(&caught);
+    sigaddset(&caught, SIGHUP);
+    sigaddset(&caught, SIGTERM);
+    sigprocmask(SIG_BLOCK, &caught, NULL);
+    return signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
 int main(int argc, char **argv)
 {
-    struct daemon daemon = {.signal_fd = catch_hangups()};
+    struct daemon daemon = {.signal_fd = catch_signals()};
     struct agent *agent = &daemon.agent;
     struct collector_options options = {.watch_cgroups = cgroup_watch_add,
                                         .watch_state = &daemon.cgroups};
@@ -85,6 +86,7 @@ int main(int argc, char **argv)
     /* Given to pmdaDaemon(), it would be copied, and the copy leaked by -l. */
     daemon.dispatch.version.any.ext->e_logfile = "perfevent.log";
     options.config_path = path_of_config(&agent->pool);
+    options.totals_path = path_of_totals(&agent->pool);
     options.bundle_directories = paths_of_bundles(&agent->pool);
     user = read_options(argc, argv, &daemon, &options);
     debug_enable_tracing();
@@ -103,15 +105,14 @@ int main(int argc, char **argv)
     agent->collector = collector_new(&options);
     daemon.cpu_list_fd = cpu_list_watch_open(&collector_machine(agent->collector)->topology);
     collector_read_as_root(agent->collector);
-    privilege_drop(user, collector_wants_bpf(agent->collector));
+    privilege_drop(user, collector_may_use_bpf(agent->collector));
 
     agent->state.path = path_of_state(&agent->pool);
     state_load(&agent->state, &agent->ids);
     collector_start(agent->collector, daemon.lock.paused ? COLLECTOR_PAUSED : COLLECTOR_COUNTING,
                     deadline);
-    if (!collector_wants_bpf(agent->collector))
-        privilege_drop_bpf();
     daemon_loop(&daemon);
+    collector_save(agent->collector);
     cgroup_watch_free(&daemon.cgroups);
     agent_free(agent);
     return EXIT_SUCCESS;

@@ -52,9 +52,3 @@ void privilege_drop(const char *user, bool keeps_bpf)
     if (geteuid() != 0)
         keep_only(held & wanted);
 }
-
-void privilege_drop_bpf(void)
-{
-    if (geteuid() != 0 && permitted() & BIT(CAP_BPF))
-        keep_only(permitted() & ~BIT(CAP_BPF));
-}

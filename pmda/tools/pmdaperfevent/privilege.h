@@ -5,4 +5,3 @@
 
 /* If run as root, becomes the user and keeps only what opening events, and perhaps BPF, needs. */
 void privilege_drop(const char *user, bool keeps_bpf);
-void privilege_drop_bpf(void);

@@ -33,7 +33,7 @@ class Setup:
         self.stack.stop()
         self.stack.write_config(self.config)
         self.set_online_cpus("0-1")
-        for file in self.stack.state_file, self.stack.log_file:
+        for file in self.stack.state_file, self.stack.totals_file, self.stack.log_file:
             file.unlink(missing_ok=True)
         self.checker = CounterChecker(self.stack, self.expected)
 
@@ -143,5 +143,5 @@ def add_and_remove_cgroup(setup: CgroupSetup) -> None:
     finally:
         setup.move_task("service")
         (setup.tree.root / "service/job").rmdir()
-    wait_until(lambda: job not in client.instances(CGROUP_CLOCK).values()
-               or metrics.problems(client), "the cgroup to go, or a problem to be reported")
+    wait_until(lambda: job not in client.fetch(CGROUP_CLOCK) or metrics.problems(client),
+               "the cgroup to go, or a problem to be reported")

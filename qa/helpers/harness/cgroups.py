@@ -27,6 +27,8 @@ def why_no_bpf() -> str | None:
         return "the agent was built without clang or libbpf"
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 13):
         return "counting cgroups with BPF needs Linux 5.13"
+    if not Path("/sys/kernel/btf/vmlinux").exists():
+        return "the kernel has no BTF"
     if not Path("/proc/sys/kernel/unprivileged_bpf_disabled").exists():
         return "the kernel has no BPF"
     return None
@@ -60,6 +62,8 @@ class CgroupTree:
         self.root = Path(tempfile.mkdtemp(prefix="perfevent-qa.", dir=mount))
         self.root.chmod(0o755)
         self.method = "auto"
+        # Other tests' context switches must not make the agent shed this one's events.
+        self.max_overhead = "100%"
 
     def make(self, *names: str) -> None:
         for name in names:
@@ -76,4 +80,5 @@ class CgroupTree:
                extra: str = "") -> str:
         """A config with one system-wide event, and these events in this tree's cgroups."""
         return (f"[dynamic]\nsoftware.cpu-clock\n[cgroups]\nmatch = {self.instance(pattern)}\n"
-                f"events = {events}\n{extra}\n[agent]\ncgroup_method = {self.method}\n")
+                f"events = {events}\n{extra}\n[agent]\ncgroup_method = {self.method}\n"
+                f"max_overhead = {self.max_overhead}\n")

@@ -73,6 +73,7 @@ class Stack:
         self.config_file = self.root / "var/pmdas/perfevent/perfevent.conf"
         self.lock_file = self.root / "var/pmdas/perfevent/perflock"
         self.state_file = self.root / "var/config/pmda/perfevent.ids"
+        self.totals_file = self.root / "run/perfevent.totals"
         self.log_file = self.root / "log/perfevent.log"
         self._children: list["subprocess.Popen[Any]"] = []
         self._pid_file = self.root / "tmp/agent.pid"
@@ -140,8 +141,14 @@ class Stack:
 
     def restart_agent(self, how: signal.Signals = signal.SIGTERM) -> None:
         """Ends the agent and has pmcd start another; clients keep their contexts."""
+        with self.agent_down(how):
+            pass
+
+    @contextmanager
+    def agent_down(self, how: signal.Signals = signal.SIGTERM) -> Iterator[None]:
         self.signal_agent(how)
         self._await_agent_exit()
+        yield
         self._write_launcher()
         self.pmcd.send_signal(signal.SIGHUP)
         wait_until(self._pid_file.exists, "pmcd to start the agent again")

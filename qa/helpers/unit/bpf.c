@@ -8,25 +8,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/table.h"
 #include "monitor/bpf.h"
+#include "monitor/slot_sums.h"
 #include "plan/plan.h"
 
 struct bpf {
     struct pool pool;
     struct bpf_request request;
+    struct program_variables variables;
     int *fds;                /* by CPU and column */
     struct cpu_state **cpus; /* by CPU */
-    char *rows;
-    size_t row_size;
-    LIST(uint32_t) free_rows;
+    char *slots;
+    LIST(uint32_t) free_slots;
     struct table known;
-    LIST(struct cgroup_news) news;
+    LIST(struct notice) notices;
 };
 
 static struct {
     struct pool pool;
-    struct bpf *loaded;
+    LIST(struct bpf *) loaded;
     LIST(const struct simulated_cgroup *) running[SIMULATED_CPUS];
 } state;
 
@@ -36,62 +38,103 @@ void simulated_reset_bpf(void)
     memset(&state, 0, sizeof(state));
 }
 
-static uint32_t find_row(struct bpf *bpf, const struct simulated_cgroup *cgroup)
+void simulated_stop_cgroups(void)
 {
-    struct known_cgroup *known =
-        cgroup ? table_get(&bpf->known, &cgroup->id, sizeof(uint64_t)) : NULL;
-    uint32_t above, row = known ? known->row : NO_ROW;
-
-    if (!cgroup || (known && known->is_announced))
-        return row;
-    if (!known && bpf->free_rows.count)
-        row = kernel_bpf_reserve(bpf, cgroup->id);
-    if (row != NO_ROW)
-        ((struct known_cgroup *)table_get(&bpf->known, &cgroup->id, sizeof(uint64_t)))
-            ->is_announced = true;
-    list_add(&bpf->pool, &bpf->news,
-             {cgroup->id, cgroup->parent ? cgroup->parent->id : 0, row, ""});
-    snprintf(list_last(&bpf->news)->name, CGROUP_NAME_SIZE, "%s", cgroup->name);
-    above = find_row(bpf, cgroup->parent);
-    return row == NO_ROW ? above : row;
+    memset(state.running, 0, sizeof(state.running));
 }
 
-static void charge(struct bpf *bpf, int cpu)
+static struct known *known_cgroup(const struct bpf *bpf, uint64_t id)
+{
+    return table_get(&bpf->known, &id, sizeof(id));
+}
+
+static struct known *add_known(struct bpf *bpf, uint64_t id)
+{
+    struct known *known =
+        table_get_or_add(&bpf->pool, &bpf->known, &id, sizeof(id), sizeof(*known));
+
+    known->slot = bpf->free_slots.count ? bpf->free_slots.at[--bpf->free_slots.count] : NO_SLOT;
+    return known;
+}
+
+static uint32_t find_slot(struct bpf *bpf, const struct simulated_cgroup *cgroup,
+                          enum notice_type type)
+{
+    uint32_t above = cgroup->parent ? find_slot(bpf, cgroup->parent, NOTICE_CGROUP_FOUND) : NO_SLOT;
+    const struct known *known = known_cgroup(bpf, cgroup->id);
+
+    if (!known) {
+        known = add_known(bpf, cgroup->id);
+        list_add(&bpf->pool, &bpf->notices,
+                 {type, known->slot, cgroup->id, cgroup->parent ? cgroup->parent->id : 0,
+                  .time = clock_now()});
+        snprintf(list_last(&bpf->notices)->name, CGROUP_NAME_SIZE, "%s", cgroup->name);
+    }
+    return known->slot == NO_SLOT ? above : known->slot;
+}
+
+void simulated_mkdir(const struct simulated_cgroup *cgroup)
+{
+    list_each (bpf, &state.loaded)
+        find_slot(*bpf, cgroup, NOTICE_CGROUP_MADE);
+}
+
+void simulated_rmdir(const struct simulated_cgroup *cgroup)
+{
+    list_each (each, &state.loaded) {
+        struct bpf *bpf = *each;
+
+        kernel_bpf_forget(bpf, SLOT_CGROUP, cgroup->id);
+        list_add(&bpf->pool, &bpf->notices,
+                 {NOTICE_CGROUP_REMOVED, NO_SLOT, cgroup->id, .time = clock_now()});
+    }
+}
+
+/* Each event's own times stand in for those that the program would take from its group. */
+static struct event_sums read_column(struct bpf *bpf, int cpu, unsigned index, uint64_t slice_ns)
+{
+    struct cpu_column *column = &bpf->cpus[cpu]->columns[index];
+    struct event_reading last = column->last, now;
+
+    if (column->mode < READ_TIMES)
+        return (struct event_sums){.lost_ns = column->mode == READ_LOST ? slice_ns : 0};
+    now = column->last = simulated_reading(bpf->fds[(size_t)cpu * bpf->request.columns + index]);
+    return (struct event_sums){
+        now.count - last.count, now.enabled_ns - last.enabled_ns,
+        (now.enabled_ns - last.enabled_ns) - (now.running_ns - last.running_ns), 0};
+}
+
+static void end_slice(struct bpf *bpf, int cpu)
 {
     struct cpu_state *own = bpf->cpus[cpu];
-    struct event_reading shares[ATTRIBUTED_MAX] = {{0}};
-    size_t count = state.running[cpu].count;
+    struct event_sums shares[ATTRIBUTED_MAX];
+    uint64_t slice_ns = clock_now() - own->since, count = state.running[cpu].count ?: 1;
 
-    for (unsigned column = 0; column < bpf->request.columns; column++) {
-        int fd = bpf->fds[(size_t)cpu * bpf->request.columns + column];
-        struct event_reading *last = &own->last[column], now = {.enabled_ns = NO_READING};
+    own->since += slice_ns;
+    for (unsigned i = 0; i < bpf->request.columns; i++) {
+        struct event_sums sums = read_column(bpf, cpu, i, slice_ns);
 
-        if (fd >= 0)
-            now = simulated_reading(fd);
-        if (count && fd >= 0 && last->enabled_ns != NO_READING)
-            shares[column] = (struct event_reading){(now.count - last->count) / count,
-                                                    (now.enabled_ns - last->enabled_ns) / count,
-                                                    (now.running_ns - last->running_ns) / count};
-        *last = now;
+        shares[i] = (struct event_sums){sums.count / count, sums.enabled_ns / count,
+                                        sums.missed_ns / count, sums.lost_ns / count};
     }
     list_each (cgroup, &state.running[cpu]) {
-        uint32_t index = find_row(bpf, *cgroup);
-        struct cgroup_row *row =
-            index == NO_ROW ? NULL : kernel_bpf_row(bpf, own->generation, index);
+        uint32_t index = find_slot(bpf, *cgroup, NOTICE_CGROUP_FOUND);
+        struct slot *slot = index == NO_SLOT ? NULL : kernel_bpf_slot(bpf, own->generation, index);
 
-        for (unsigned column = 0; row && column < bpf->request.columns; column++) {
-            row->is_used = true;
-            row->sums[column].count += shares[column].count;
-            row->sums[column].enabled_ns += shares[column].enabled_ns;
-            row->sums[column].running_ns += shares[column].running_ns;
-        }
+        if (!slot)
+            continue;
+        slot->is_used = true;
+        slot->ran_ns += slice_ns / count;
+        for (unsigned i = 0; i < bpf->request.columns; i++)
+            event_sums_add(&slot->sums[i], &shares[i]);
     }
 }
 
 void simulated_run(int cpu, const struct simulated_cgroup *const *cgroups, size_t count)
 {
-    if (state.loaded && state.loaded->cpus[cpu]->is_attached)
-        charge(state.loaded, cpu);
+    list_each (bpf, &state.loaded)
+        if ((*bpf)->cpus[cpu]->is_active)
+            end_slice(*bpf, cpu);
     state.running[cpu].count = 0;
     for (size_t i = 0; i < count; i++)
         list_add(&state.pool, &state.running[cpu], cgroups[i]);
@@ -102,50 +145,50 @@ bool kernel_bpf_is_built(void)
     return true;
 }
 
-int kernel_bpf_load(const struct bpf_request *request, struct bpf **loaded,
-                    struct bpf_features *features)
+int kernel_bpf_load(const struct bpf_request *request, const struct bpf *replaced,
+                    struct bpf **loaded)
 {
-    size_t readings = request->columns * sizeof(struct event_reading);
+    uint32_t slots = request->slots[SLOT_CGROUP];
     struct bpf *bpf;
 
+    (void)replaced;
     if (!simulated.has_bpf)
         return -EPERM;
-    *loaded = state.loaded = bpf = memory_checked(calloc(1, sizeof(*bpf)));
-    *features = (struct bpf_features){.has_names = true};
+    *loaded = bpf = memory_checked(calloc(1, sizeof(*bpf)));
+    list_add(&state.pool, &state.loaded, bpf);
     bpf->request = *request;
     bpf->fds = pool_alloc(&bpf->pool, (size_t)request->cpus * request->columns, sizeof(int));
-    memset(bpf->fds, -1, (size_t)request->cpus * request->columns * sizeof(int));
     bpf->cpus = pool_alloc(&bpf->pool, request->cpus, sizeof(*bpf->cpus));
     for (unsigned cpu = 0; cpu < request->cpus; cpu++)
-        bpf->cpus[cpu] = pool_alloc(&bpf->pool, 1, sizeof(struct cpu_state) + readings);
-    bpf->row_size = sizeof(struct cgroup_row) + readings;
-    bpf->rows = pool_alloc(&bpf->pool, (size_t)2 * request->rows, bpf->row_size);
-    for (uint32_t row = request->rows; row-- > 0;)
-        kernel_bpf_free_row(bpf, row);
+        bpf->cpus[cpu] = pool_alloc(
+            &bpf->pool, 1, sizeof(struct cpu_state) + request->columns * sizeof(struct cpu_column));
+    bpf->slots = pool_alloc(&bpf->pool, (size_t)2 * (slots + request->slots[SLOT_TASK]),
+                            slot_size(request->columns));
+    while (slots > 0)
+        kernel_bpf_free_slot(bpf, --slots);
     return 0;
 }
 
 void kernel_bpf_free(struct bpf *bpf)
 {
-    if (!bpf)
-        return;
-    state.loaded = state.loaded == bpf ? NULL : state.loaded;
+    list_each (each, &state.loaded)
+        if (*each == bpf)
+            *each = state.loaded.at[--state.loaded.count];
     pool_free(&bpf->pool);
     free(bpf);
 }
 
-int kernel_bpf_attach(struct bpf *bpf, int cpu)
+/* Nothing preempts the agent here, so its own flushes are soon enough. */
+int kernel_bpf_take_charge(struct bpf *bpf)
 {
-    for (unsigned column = 0; !bpf->cpus[cpu]->is_attached && column < bpf->request.columns;
-         column++)
-        bpf->cpus[cpu]->last[column].enabled_ns = NO_READING;
-    bpf->cpus[cpu]->is_attached = true;
+    (void)bpf;
     return 0;
 }
 
-void kernel_bpf_detach(struct bpf *bpf, int cpu)
+int kernel_bpf_attach(struct bpf *bpf, bool is_attached)
 {
-    bpf->cpus[cpu]->is_attached = false;
+    (void)bpf, (void)is_attached;
+    return 0;
 }
 
 int kernel_bpf_set_event(struct bpf *bpf, int cpu, unsigned column, int fd)
@@ -154,68 +197,82 @@ int kernel_bpf_set_event(struct bpf *bpf, int cpu, unsigned column, int fd)
     return 0;
 }
 
-int kernel_bpf_flush(struct bpf *bpf, int cpu, unsigned generation)
+int kernel_bpf_flush(struct bpf *bpf, struct flush_request request)
 {
-    if (bpf->cpus[cpu]->is_attached) {
+    int cpu = (int)request.cpu;
+    struct cpu_state *own = bpf->cpus[cpu];
+
+    if (request.action != FLUSH_OFFLINE) {
         /* Going offline was a switch to the idle task. */
-        charge(bpf, cpu);
+        if (own->is_active)
+            end_slice(bpf, cpu);
         simulated.calls_on[cpu]++;
         if (!simulated_is_online(cpu))
             return -ENXIO;
     }
-    bpf->cpus[cpu]->generation = generation;
+    for (unsigned i = 0; i < bpf->request.columns && request.action == FLUSH_AND_COUNT; i++) {
+        own->columns[i].mode = own->columns[i].next_mode;
+        read_column(bpf, cpu, i, 0);
+    }
+    own->since = clock_now();
+    own->generation = (uint32_t)request.generation;
+    own->is_active = request.action == FLUSH_AND_COUNT;
     return 0;
 }
 
-const struct cpu_state *kernel_bpf_cpu(const struct bpf *bpf, int cpu)
+struct cpu_state *kernel_bpf_cpu(struct bpf *bpf, int cpu)
 {
     return bpf->cpus[cpu];
 }
 
-struct cgroup_row *kernel_bpf_row(struct bpf *bpf, unsigned generation, uint32_t row)
+struct slot *kernel_bpf_slot(struct bpf *bpf, unsigned generation, uint32_t slot)
 {
-    return (void *)(bpf->rows + ((size_t)generation * bpf->request.rows + row) * bpf->row_size);
+    return (void *)(bpf->slots + (2 * (size_t)slot + generation) * slot_size(bpf->request.columns));
 }
 
-int kernel_bpf_news_fd(const struct bpf *bpf)
+volatile struct program_variables *kernel_bpf_variables(struct bpf *bpf)
+{
+    return &bpf->variables;
+}
+
+int kernel_bpf_notices_fd(const struct bpf *bpf)
 {
     (void)bpf;
     return -1;
 }
 
-void kernel_bpf_read_news(struct bpf *bpf, bpf_news_visitor *visit, void *visit_state)
+void kernel_bpf_read_notices(struct bpf *bpf, notice_visitor *visit, void *visit_state)
 {
-    list_each (news, &bpf->news)
-        visit(visit_state, news);
-    bpf->news.count = 0;
+    list_each (notice, &bpf->notices)
+        visit(visit_state, notice);
+    bpf->notices.count = 0;
 }
 
-struct program_variables kernel_bpf_variables(const struct bpf *bpf)
+uint32_t kernel_bpf_add_cgroup(struct bpf *bpf, uint64_t id, bool is_known)
 {
-    (void)bpf;
-    return (struct program_variables){0};
+    if (!bpf->free_slots.count || is_known != (known_cgroup(bpf, id) != NULL))
+        return NO_SLOT;
+    return add_known(bpf, id)->slot;
 }
 
-uint32_t kernel_bpf_reserve(struct bpf *bpf, uint64_t id)
+void kernel_bpf_skip_cgroup(struct bpf *bpf, uint64_t id)
 {
-    struct known_cgroup *known;
-
-    if (!bpf->free_rows.count || table_get(&bpf->known, &id, sizeof(id)))
-        return NO_ROW;
-    known = pool_new(&bpf->pool, struct known_cgroup);
-    known->row = bpf->free_rows.at[--bpf->free_rows.count];
-    table_put(&bpf->pool, &bpf->known, pool_slice(&bpf->pool, (const char *)&id, sizeof(id)),
-              sizeof(id), known);
-    return known->row;
+    if (known_cgroup(bpf, id))
+        known_cgroup(bpf, id)->slot = NO_SLOT;
 }
 
-void kernel_bpf_forget(struct bpf *bpf, uint64_t id)
+bool kernel_bpf_knows(struct bpf *bpf, enum slot_kind kind, uint64_t id)
 {
-    table_put(&bpf->pool, &bpf->known, pool_slice(&bpf->pool, (const char *)&id, sizeof(id)),
-              sizeof(id), NULL);
+    return kind == SLOT_CGROUP && known_cgroup(bpf, id);
 }
 
-void kernel_bpf_free_row(struct bpf *bpf, uint32_t row)
+void kernel_bpf_forget(struct bpf *bpf, enum slot_kind kind, uint64_t id)
 {
-    list_add(&bpf->pool, &bpf->free_rows, row);
+    if (kind == SLOT_CGROUP)
+        table_remove(&bpf->known, &id, sizeof(id));
+}
+
+void kernel_bpf_free_slot(struct bpf *bpf, uint32_t slot)
+{
+    list_add(&bpf->pool, &bpf->free_slots, slot);
 }

@@ -44,6 +44,8 @@ int fixture_setup(void **unused)
 
 static void stop_collector(void)
 {
+    /* A test's cgroups are on its stack. */
+    simulated_stop_cgroups();
     if (fixture.collector)
         agent_free(&fixture.agent);
     fixture.agent = (struct agent){.pcp_domain = PERFEVENT_DOMAIN};
@@ -170,10 +172,23 @@ struct series *fixture_series(const char *name)
     return series && !series->refusal ? series : NULL;
 }
 
+static double row_value(const struct series *series, const char *instance)
+{
+    rows_each (const struct row, row, series->row_sum->rows) {
+        struct row_total total = row_sum_total(series->row_sum, row, row->sections);
+
+        if (row->is_served && total.has_count && (!instance || strcmp(row->name, instance) == 0))
+            return series->measure == MEASURE_REAL ? total.amount.real : (double)total.amount.whole;
+    }
+    return NAN;
+}
+
 double fixture_value(const char *name, const char *instance)
 {
     struct series *series = fixture_series(name);
 
+    if (series && series->row_sum)
+        return row_value(series, instance);
     for (size_t i = 0; series && i < series->values.count; i++) {
         struct instance_value *value = &series->values.at[i];
 
@@ -235,8 +250,14 @@ const char *fixture_instances(const char *name)
 
     if (!series)
         return fixture_problems();
-    list_each (value, &series->values)
-        list_add(&fixture.pool, &names, value->instance->name);
+    if (series->row_sum) {
+        rows_each (const struct row, row, series->row_sum->rows)
+            if (row->is_served)
+                list_add(&fixture.pool, &names, row->name);
+    } else {
+        list_each (value, &series->values)
+            list_add(&fixture.pool, &names, value->instance->name);
+    }
     return text_join(&fixture.pool, &names, " ", SIZE_MAX);
 }
 

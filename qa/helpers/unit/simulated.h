@@ -73,4 +73,8 @@ struct simulated_cgroup {
 
 /* For BPF: from now on these share the CPU. They must last as long. */
 void simulated_run(int cpu, const struct simulated_cgroup *const *cgroups, size_t count);
+/* These two are seen only by BPF, and not by a scan. */
+void simulated_mkdir(const struct simulated_cgroup *cgroup);
+void simulated_rmdir(const struct simulated_cgroup *cgroup);
+void simulated_stop_cgroups(void);
 void simulated_reset_bpf(void);

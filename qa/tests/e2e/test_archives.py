@@ -173,14 +173,15 @@ def disturb(stack, tree, loggers, steps):
 
 
 def assert_rightly_named(records, tree):
-    highest = {}
+    highest, step = {}, None
     for record in records:
-        step = record[RELOADS][None]
+        last_step, step = step, record[RELOADS][None]
         if TIME in record:
             assert step % 5 != 4
             assert set(record[TIME]) <= {f"edit{step % 7}-{socket}" for socket in (0, 1)}
+        # A job that has finished is in one more sample.
         for job in record.get(CGROUP_CLOCK, []):
-            assert abs(int(job.removeprefix(tree.instance("job"))) - step) <= 2
+            assert (last_step or 0) - 2 <= int(job.removeprefix(tree.instance("job"))) <= step + 2
         assert list(record.get(value("soft.page_faults"), ["cpu1"])) == ["cpu1"]
         assert list(record.get(value("soft.ev1"), ["cpu0"])) == ["cpu0"]
         for metric, values in record.items():

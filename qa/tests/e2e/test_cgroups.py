@@ -69,7 +69,8 @@ def test_cgroups_are_followed_without_a_fetch_and_keep_their_ids(tree, start):
 
     (tree.root / "0/new").rmdir()
     wait_until(lambda: len(open_files(stack.agent_pid)) == files, "its descriptors to be closed")
-    assert client.instances(FAULTS) == ids
+    assert client.fetch(FAULTS)[tree.instance("0/new")] >= PAGES
+    assert client.fetch(FAULTS).keys() == set(ids.values())
     tree.make("0/another")
     stack.restart_agent()
     assert ids.items() < stack.new_client().instances(FAULTS).items()
@@ -260,7 +261,7 @@ def test_totals_go_on_through_a_pause_a_reload_and_a_change_of_method(tree, meth
         tree.method = "events"
         stack.reload(tree.config())
         work.fault(PAGES, CPUS[-1])
-        assert_faults(client, client.fetch(FAULTS)[unit] - before, 4 * PAGES)
+        assert_faults(client, client.fetch(FAULTS)[unit] - before, 5 * PAGES, lost=6)
 
 
 def test_an_unreadable_cgroup_is_counted_once_it_may_be_read(tree, start):

@@ -5,6 +5,7 @@ import mmap
 import os
 import re
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -12,7 +13,8 @@ import pytest
 
 from harness import cgroups, metrics, trace
 from harness.cgroups import assert_faults
-from harness.host import CPUS, open_files
+from harness.host import CPUS, open_files, wakeups
+from harness.jobs import NO_SHEDDING
 from harness.metrics import STATUS, value
 from harness.software_machine import needs_two_cpus
 from harness.wait import wait_until
@@ -26,8 +28,6 @@ STRAY_FAULTS = 400
 CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 1 << 21, 1 << 38, 1 << 39
 
 pytestmark = pytest.mark.parametrize("method", ["bpf"], indirect=True)
-needs_btf = pytest.mark.skipif(not Path("/sys/kernel/btf/vmlinux").exists(),
-                               reason="the kernel has no BTF")
 
 
 def touch(pages):
@@ -57,7 +57,6 @@ def capabilities(stack):
     return int(re.search(r"CapPrm:\s*(\w+)", status)[1], 16)
 
 
-@needs_btf
 def test_jobs_that_end_before_the_agent_can_look_are_counted_from_their_start(tree, method, start):
     stack = start(tree.config("**/job*"))
     client = stack.client
@@ -74,14 +73,11 @@ def test_jobs_that_end_before_the_agent_can_look_are_counted_from_their_start(tr
         assert_faults(client, count, PAGES, STRAY_FAULTS)
 
 
-@needs_btf
 @needs_two_cpus
 def test_a_task_that_is_moved_as_it_runs_leaves_its_past_behind(tree, method, start):
     tree.make("a", "b")
     stack = start(tree.config())
     client = stack.client
-    if "moved" in (reason := client.value(f"{STATUS}.cgroups.reason")):
-        pytest.skip(reason)
     spinner = stack.spawn(["taskset", "-c", CPUS[-1], "sh", "-c", "while :; do :; done"])
     for name in "ababab.":
         (tree.root / name / "cgroup.procs").write_text(str(spinner.pid))
@@ -116,22 +112,25 @@ def test_the_root_has_the_whole_machine_and_each_cgroup_all_below_it(tree, metho
     assert_faults(stack.client, faults[tree.instance("a")], 20 * PAGES)
 
 
-@needs_btf
-def test_no_count_is_lost_when_news_of_cgroups_outruns_the_agent(tree, method, start):
-    """The names come to more than the program can keep for an agent that is stopped."""
-    leaves = [f"unit/{n}/" + "/".join(["x" * 255] * 14) for n in range(200)]
-    tree.make("idle", *leaves)
-    stack = start(tree.config())
+def test_nothing_is_lost_when_cgroups_outrun_the_agent(tree, method, start):
+    """Their notices come to more than the program can keep for an agent that is stopped."""
+    tree.make("idle", "unit/gone")
+    stack = start(tree.config(extra=f"match = {tree.instance('unit/gone')}"))
     client, unit = stack.client, tree.instance("unit")
     with Workload(cgroup=tree.root / "unit") as work:
         before = client.fetch(FAULTS)[unit]
         with stack.agent_stopped():
-            for leaf in leaves:
-                (tree.root / leaf / "cgroup.procs").write_text(str(work.pid))
-                work.fault(100, CPUS[0])
-        assert_faults(client, client.fetch(FAULTS)[unit] - before, 100 * len(leaves), lost=200)
+            for _ in range(7000):
+                (tree.root / "unit/brief").mkdir()
+                (tree.root / "unit/brief").rmdir()
+            (tree.root / "unit/gone").rmdir()
+            tree.make("unit/unknown", "late")
+            (tree.root / "unit/unknown/cgroup.procs").write_text(str(work.pid))
+            work.fault(PAGES, CPUS[0])
+        assert_faults(client, client.fetch(FAULTS)[unit] - before, PAGES)
     assert client.value(f"{STATUS}.cgroups.overflows") > 0
-    assert client.fetch(FAULTS)[tree.instance("idle")] == 0
+    wait_until(lambda: client.fetch(FAULTS).get(tree.instance("late")) == 0, "the missed birth")
+    assert client.fetch(f"{STATUS}.cgroup.end_time").keys() == {tree.instance("unit/gone")}
 
 
 def test_a_full_table_is_reported_and_harms_no_counted_cgroup(tree, method, start):
@@ -139,7 +138,8 @@ def test_a_full_table_is_reported_and_harms_no_counted_cgroup(tree, method, star
     tree.make(*crowd)
     stack = start("".join(
         f"[{name.split('/')[-1]}:cgroups]\nmatch = {tree.instance(name)}\nmax_cgroups = 1\n"
-        "events = software.page-faults\n" for name in ("all", "all/counted", "late")))
+        "events = software.page-faults\n" for name in ("all", "all/counted", "late"))
+        + f"[agent]\n{NO_SHEDDING}")
     client, overflows = stack.client, f"{STATUS}.cgroups.overflows"
     with Workload(cgroup=tree.root / "all") as work:
         before = client.fetch(FAULTS)
@@ -147,26 +147,19 @@ def test_a_full_table_is_reported_and_harms_no_counted_cgroup(tree, method, star
             for name in crowd:
                 (tree.root / name / "cgroup.procs").write_text(str(work.pid))
                 work.fault(10, CPUS[0])
-        rise = {name: count - before[name] for name, count in client.fetch(FAULTS).items()}
+            tree.make("late")
+            (tree.root / "late/cgroup.procs").write_text(str(work.pid))
+            work.fault(PAGES, CPUS[0])
+        wait_until(lambda: tree.instance("late") in client.fetch(FAULTS), "a slot to be freed")
+        work.fault(PAGES, CPUS[0])
+        rise = {name: count - before.get(name, 0) for name, count in client.fetch(FAULTS).items()}
+    assert_faults(client, rise[tree.instance("late")], PAGES)
+    assert 0.1 < client.fetch(f"{STATUS}.cgroup.coverage")[tree.instance("late")] < 0.9
     assert_faults(client, rise[tree.instance("all")], 10 * len(crowd), lost=30)
     assert_faults(client, rise[tree.instance("all/counted")], 5 * len(crowd), lost=30)
     assert client.value(overflows) > 0
     wait_until(lambda: any("table of 1030 cgroups has been full" in problem
                            for problem in metrics.problems(client)), "the report")
-
-    def has_room():
-        """Each try is a new cgroup, which needs a row."""
-        client.fetch(FAULTS)
-        so_far = client.value(overflows)
-        run_job(tree.root / "try", 1)
-        client.fetch(FAULTS)
-        return client.value(overflows) == so_far
-    wait_until(has_room, "rows to be freed")
-    tree.make("late")
-    with Workload(cgroup=tree.root / "late") as work:
-        work.fault(PAGES, CPUS[0])
-        late = wait_until(lambda: client.fetch(FAULTS).get(tree.instance("late")), "its count")
-    assert_faults(client, late, PAGES, STRAY_FAULTS)
 
 
 def test_descriptors_and_interrupts_do_not_depend_on_the_cgroups(tree, method, start):
@@ -183,12 +176,12 @@ def test_descriptors_and_interrupts_do_not_depend_on_the_cgroups(tree, method, s
         before = client.value(f"{STATUS}.reads")
         client.fetch_all([FAULTS, CLOCK])
         return client.value(f"{STATUS}.reads") - before
-    # Moving a running task, anywhere on the host, makes the agent read too.
+    # Other tests' cgroups make the agent read too.
     wait_until(lambda: reads_of_a_fetch() == len(CPUS), "a fetch that reads each CPU once")
 
 
 @needs_two_cpus
-def test_nothing_runs_on_a_cpu_that_is_left_out(tree, method, start):
+def test_nothing_is_counted_on_a_cpu_that_is_left_out(tree, method, start):
     tree.make("unit")
     stack = start(tree.config() + f"cpus = {CPUS[0]}\n")
     with Workload(cgroup=tree.root / "unit") as work:
@@ -196,10 +189,8 @@ def test_nothing_runs_on_a_cpu_that_is_left_out(tree, method, start):
         work.fault(PAGES, CPUS[-1])
         work.fault(PAGES, CPUS[0])
         after = stack.client.fetch(FAULTS)
-    # Without following moves, the agent cannot tell that it has missed a switch.
-    assert PAGES <= after[tree.instance("unit")] - before[tree.instance("unit")] < 2 * PAGES
-    assert stack.client.value(f"{STATUS}.descriptors.open") == 3
-    assert "anon_inode:bpf_link" not in open_files(stack.agent_pid)
+    assert_faults(stack.client, after[tree.instance("unit")] - before[tree.instance("unit")], PAGES)
+    assert stack.client.value(f"{STATUS}.descriptors.open") == 2
 
 
 def test_a_crash_leaves_nothing_loaded(tree, method, start):
@@ -212,16 +203,47 @@ def test_a_crash_leaves_nothing_loaded(tree, method, start):
     wait_until(lambda: not ours & cgroups.loaded_bpf(), "the kernel to free them")
 
 
-def test_the_privilege_for_bpf_is_kept_only_where_it_is_used(tree, method, start):
-    stack = start(tree.config())
+def test_the_privilege_for_bpf_is_kept_unless_the_config_rules_bpf_out(tree, method, start):
+    tree.make("unit")
+    stack = start("[dynamic]\ncs\n")
+    stack.reload(tree.config())
+    assert stack.client.value(f"{STATUS}.cgroups.method") == "bpf"
     if capabilities(stack) == CAP_SYS_ADMIN:
         pytest.skip("kernel.perf_event_paranoid leaves nothing less than CAP_SYS_ADMIN")
     assert capabilities(stack) == CAP_PERFMON | CAP_BPF
-    stack = start("[dynamic]\ncs\n")
+    stack = start("[dynamic]\ncs\n[agent]\ncgroup_method = events\n")
     assert capabilities(stack) == CAP_PERFMON
-    tree.make("unit")
     stack.reload(tree.config())
     assert stack.client.value(f"{STATUS}.cgroups.method") == "events"
-    assert "restart pmcd" in stack.client.value(f"{STATUS}.cgroups.reason")
     assert any("restart pmcd" in problem for problem in metrics.problems(stack.client))
     assert stack.client.fetch(FAULTS) == {tree.instance("unit"): 0}
+
+
+def test_a_running_job_below_a_private_directory_is_counted(tree, method, start):
+    tree.make("private/old")
+    (tree.root / "private").chmod(0o700)
+    stack = start(tree.config("private/*"))
+    tree.make("private/new")
+    for name in "private/old", "private/new":
+        with Workload(cgroup=tree.root / name) as work:
+            before = wait_until(lambda: stack.client.fetch(FAULTS), "a job")[tree.instance(name)]
+            stack.reload(tree.config("private/*", extra=f"match = /{name}"))
+            work.fault(PAGES, CPUS[0])
+            assert_faults(stack.client, stack.client.fetch(FAULTS)[tree.instance(name)] - before,
+                          PAGES)
+    assert stack.client.value(f"{STATUS}.cgroups.finished") == 0
+
+
+def test_moves_do_not_wake_the_agent(tree, method, start):
+    tree.make("a", "b")
+    stack = start(tree.config())
+    threaded = stack.spawn([sys.executable, "-c", "import threading\n"
+                            "threading.Thread(target=threading.Event().wait).start()\n"
+                            "while True: pass"])
+    before = wakeups(stack.agent_pid)
+    for name in "ab" * 250 + ".":
+        (tree.root / name / "cgroup.procs").write_text(str(threaded.pid))
+    threaded.kill()
+    threaded.wait()
+    # Other tests' cgroups wake it now and then.
+    assert wakeups(stack.agent_pid) - before < 250

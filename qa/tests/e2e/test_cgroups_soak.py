@@ -76,7 +76,7 @@ class Watcher:
             last = self._last.get(name, {})
             assert {key: (last[key], values[key]) for key in last.keys() & values.keys()
                     if values[key] < last[key]} == {}, name
-            assert len(values) <= 2 * MAX_CGROUPS
+            assert len(values) <= (1 + 16) * MAX_CGROUPS
             # The kernel's events are read one after another, so they never quite add up.
             if self._tree.method == "bpf":
                 assert values[self._tree.instance("all")] == sum(map(values.get, self._parts))

@@ -15,7 +15,7 @@ from harness.stack import free_port
 
 CONFIG = "[dynamic]\nsoftware.cpu-clock\n"
 COUNTING = {"software.cpu_clock": CPU_NAMES}
-CAP_SYS_ADMIN, CAP_PERFMON = 1 << 21, 1 << 38
+CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 1 << 21, 1 << 38, 1 << 39
 
 
 @pytest.mark.parametrize("family, option", [("unix", "-u"), ("inet", "-i"), ("ipv6", "-6")])
@@ -42,13 +42,14 @@ def test_a_wrong_option_gets_the_usage(options, tmp_path):
 
 
 @pytest.mark.parametrize("user, options", [(PCP["PCP_USER"], []), ("nobody", ["-U", "nobody"])])
-def test_the_agent_keeps_one_capability_and_can_open_more_events(start, user, options):
+def test_the_agent_keeps_only_what_it_needs_and_can_open_more_events(start, user, options):
     stack = start(CONFIG, options=options)
     status, account = process_status(stack.agent_pid), pwd.getpwnam(user)
     assert status["Uid"] == [str(account.pw_uid)] * 4
     assert status["Gid"] == [str(account.pw_gid)] * 4
     assert "0" not in status["Groups"]
-    needed = CAP_SYS_ADMIN if PARANOID >= 3 else CAP_PERFMON
+    for_bpf = CAP_BPF if "libbpf" in run(["ldd", BUILD / "pmdaperfevent"]).stdout else 0
+    needed = CAP_SYS_ADMIN if PARANOID >= 3 else CAP_PERFMON | for_bpf
     assert int(status["CapEff"][0], 16) == int(status["CapPrm"][0], 16) == needed
 
     stack.reload(CONFIG + "software.page-faults\n")

@@ -27,6 +27,7 @@ def assert_warned(stack, cause):
 
 @pytest.mark.parametrize("call", ["inotify_add_watch", "inotify_init1"])
 def test_cgroups_are_found_by_fetching(tree, start, call):
+    tree.method = "events"
     tree.make("old")
     stack = start(tree.config(extra="linger = 0"), **denying(call))
     assert_warned(stack, "cannot watch every cgroup")
@@ -37,6 +38,7 @@ def test_cgroups_are_found_by_fetching(tree, start, call):
 
 def test_a_denial_that_comes_later_is_reported(tree, start):
     stack = start("[dynamic]\nsoftware.cpu-clock\n", **denying("inotify_add_watch"))
+    tree.method = "events"
     stack.reload(tree.config())
     assert_warned(stack, "cannot watch every cgroup")
 

@@ -27,9 +27,8 @@ def test_no_include_points_to_a_later_stage(stage):
 
 
 def test_each_outside_interface_is_used_in_one_file():
-    assert files_with(r"SYS_perf_event_open|PERF_EVENT_IOC") == {"monitor/kernel.c",
-                                                                 "monitor/bpf.c"}
-    assert files_with(r"<bpf/") == {"monitor/bpf.c", "monitor/attribute.bpf.c"}
+    assert files_with(r"SYS_perf_event_open|PERF_EVENT_IOC") == {"monitor/kernel.c"}
+    assert files_with(r"<bpf/") == {"monitor/bpf.c", "monitor/maps.bpf.h"}
     assert files_with(r"<perfmon/") == {"machine/pfm.c"}
     assert files_with(r"<json-c/") == {"machine/table_file.c", "tools/pcp-perfevent/json.h"}
     assert files_with(r"<curses\.h>") == {"tools/pcp-perfevent/top_screen.c"}

@@ -99,6 +99,8 @@ TEST(a_bad_line_says_what_is_wrong)
         {"events = nothing optional", "note 4: optional, and skipped: unknown event 'nothing'"},
         {"events = topdown, optional", "note 4: optional, and skipped: bundle topdown"},
         {"[a:cgroups]\nexclude = /b\nevents = cs", "error 4: [a:cgroups] names no cgroups"},
+        {"[agent]\nmax_overhead = 0.01", "error 5: '0.01' is not a usable share"},
+        {"[agent]\nmax_overhead = 101 %", "error 5: '101 %' is not a usable share"},
         {"[agent]\nguests = maybe", "error 5: 'maybe' is not understood"},
         {"[agent]\ncgroup_method = bpf", "warning 1: each cgroup takes its own descriptors"},
     };
@@ -138,8 +140,7 @@ TEST(a_path_gives_its_labels)
     }
 }
 
-/* The root is the host's. The others exist only in what BPF announces, so they count as finished.
- */
+/* The root is the host's. The others exist only for BPF, so a scan takes them for finished. */
 static struct simulated_cgroup root = {.name = ""};
 
 static void run_on(int cpu, const struct simulated_cgroup *cgroup)
@@ -147,16 +148,30 @@ static void run_on(int cpu, const struct simulated_cgroup *cgroup)
     simulated_run(cpu, &cgroup, 1);
 }
 
+static void run_job(int cpu, const struct simulated_cgroup *job, uint64_t milliseconds)
+{
+    simulated_mkdir(job);
+    run_on(cpu, job);
+    fixture_wait(milliseconds);
+    run_on(cpu, &root);
+    simulated_rmdir(job);
+}
+
+static double coverage_of(const char *path)
+{
+    return row_coverage(&cgroup_rows_at(&fixture.collector->monitor.cgroups, path)->row);
+}
+
 static void start_with_bpf_on(const char *machine, const char *config)
 {
     fixture_use(machine);
     simulated.has_bpf = true;
     fixture_start(config);
-    if (!fixture.collector->cgroups.mount_point) {
+    if (!fixture.collector->monitor.cgroups.hierarchy.mount_point) {
         print_message("no cgroup hierarchy is mounted\n");
         skip();
     }
-    root.id = fixture.collector->cgroups.root;
+    root.id = fixture.collector->monitor.cgroups.hierarchy.root;
     list_each (cpu, &collector_events(fixture.collector)->cpus)
         run_on(*cpu, &root);
     assert_string_equal(collector_cgroup_method(fixture.collector), "bpf");
@@ -190,6 +205,16 @@ static void fetch_only(const char *name)
     collector_want_series(fixture.collector, fixture_series(name));
     collector_read(fixture.collector);
     collector_fetched(fixture.collector);
+}
+
+static void run_jobs(struct simulated_cgroup *jobs, uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++) {
+        jobs[i] = (struct simulated_cgroup){(1ULL << 40) + i, &root,
+                                            pool_printf(&fixture.pool, "no-such-%d", (int)i)};
+        run_job(2, &jobs[i], 10);
+        fetch_only("cgroup.r1");
+    }
 }
 
 TEST(cgroups_share_the_counters_and_a_fetch_interrupts_each_cpu_once)
@@ -294,8 +319,9 @@ TEST(a_starved_group_is_split_though_only_cgroups_are_fetched)
         fixture_wait(1000);
         fetch_only("cgroup.r4");
     }
-    assert_string_equal(fixture_state("cgroup.r4"), "multiplexed");
     assert_non_null(strchr(fixture_groups(1), '|'));
+    assert_near(fixture_rate("cgroup.r4", "/"), machine_rate(4), 0.05);
+    assert_string_equal(fixture_state("cgroup.r4"), "multiplexed");
 }
 
 TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups)
@@ -310,16 +336,125 @@ TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups)
     assert_near(fixture_rate("cgroup.r1", "/"), machine_rate(1), 1e-6);
 }
 
-TEST(hotplug_does_not_wait_as_long_as_new_cgroups_do)
+TEST(a_birth_or_death_makes_no_plan_and_no_catalog)
 {
-    start_with_bpf("[cgroups]\nmatch = /\nevents = r1\n");
-    /* The waits grow with the time that a plan took. */
-    simulated.open_ns = MILLISECOND;
-    fixture_start("[cgroups]\nmatch = /\nevents = r1\n");
-    fixture_hotplug(9, false, "0-3,8,10-11", true);
-    fixture_wait(150);
+    struct simulated_cgroup jobs[100];
+    unsigned revision;
+
+    start_with_bpf("[cgroups]\nmatch = / /no-such-*\nevents = r1\n");
+    fixture_wait(1000);
+    revision = collector_revision(fixture.collector);
+    run_jobs(jobs, COUNT_OF(jobs));
+    assert_near(fixture_value("cgroup.r1", "/no-such-99"), 10 * 3001, 1e-9);
+    assert_int_equal(collector_status(fixture.collector).cgroups_finished, COUNT_OF(jobs));
+    assert_int_equal(collector_revision(fixture.collector), revision);
+}
+
+TEST(a_pause_takes_only_what_needs_a_counter_and_coverage_shows_it)
+{
+    const struct simulated_cgroup job = {1ULL << 40, &root, "no-such-job"};
+    const struct simulated_cgroup inside = {job.id + 1, &root, "no-such-inside"};
+    const struct simulated_cgroup soft = {job.id + 2, &root, "soft"};
+    double frozen;
+
+    start_with_bpf("[dynamic]\ncs\n[cgroups]\nmatch = /no-such-*\nevents = r1 cs\n"
+                   "[soft:cgroups]\nmatch = /soft\nevents = cs\n");
+    simulated_mkdir(&job);
+    simulated_mkdir(&soft);
+    run_on(2, &job);
+    run_on(3, &soft);
+    fixture_wait(3000);
+    collector_pause(fixture.collector, true);
+    fixture_wait(0);
+    frozen = machine_total("cs");
+    run_job(1, &inside, 1000);
     fixture_fetch();
-    assert_false(isnan(fixture_value("cgroup.r1", "/")));
+    assert_true(machine_total("cs") == frozen);
+    assert_true(isnan(fixture_value("cgroup.r1", "/no-such-job")));
+    assert_string_equal(fixture_state("cgroup.r1"), "paused");
+    assert_string_equal(fixture_state("cgroup.cs"), "counting");
+    collector_pause(fixture.collector, false);
+    fixture_wait(0);
+    fixture_fetch();
+    assert_true(machine_total("cs") == frozen);
+    assert_near(fixture_value("cgroup.cs", "/no-such-job"), 4000 * fixture_true_rate("cs", 2),
+                1e-6);
+    assert_near(fixture_value("cgroup.r1", "/no-such-job"), 3000 * 3001, 1e-6);
+    assert_near(fixture_value("cgroup.cs", "/no-such-inside"), 1000 * fixture_true_rate("cs", 1),
+                1e-6);
+    assert_true(isnan(fixture_value("cgroup.r1", "/no-such-inside")));
+    assert_near(coverage_of("/no-such-job"), 0.75, 1e-3);
+    assert_true(coverage_of("/no-such-inside") == 0 && coverage_of("/soft") == 1);
+}
+
+TEST(a_cgroup_that_waited_for_room_is_whole)
+{
+    const struct simulated_cgroup first = {1ULL << 40, &root, "no-such-1"};
+    const struct simulated_cgroup second = {first.id + 1, &root, "no-such-2"};
+
+    start_with_bpf("[cgroups]\nmatch = /no-such-*\nevents = r1\nmax_cgroups = 1\n");
+    simulated_mkdir(&first);
+    simulated_mkdir(&second);
+    run_on(2, &second);
+    fixture_wait(1000);
+    fetch_only("cgroup.r1");
+    assert_string_equal(fixture_instances("cgroup.r1"), "/no-such-1");
+    simulated_rmdir(&first);
+    fetch_only("cgroup.r1");
+    assert_near(fixture_value("cgroup.r1", "/no-such-2"), 1000 * 3001, 1e-9);
+    assert_true(coverage_of("/no-such-2") == 1);
+}
+
+TEST(finished_cgroups_past_the_limit_are_counted_as_dropped)
+{
+    struct simulated_cgroup jobs[FINISHED_PER_RUNNING + 5];
+
+    start_with_bpf("[cgroups]\nmatch = /no-such-*\nevents = r1\nmax_cgroups = 1\n");
+    run_jobs(jobs, COUNT_OF(jobs));
+    assert_int_equal(collector_status(fixture.collector).cgroups_finished, FINISHED_PER_RUNNING);
+    assert_int_equal(collector_status(fixture.collector).cgroups_dropped, 5);
+    assert_true(isnan(fixture_value("cgroup.r1", "/no-such-4")));
+    assert_false(isnan(fixture_value("cgroup.r1", "/no-such-5")));
+}
+
+/* Jobs come, go and come again under a few paths, more of them at once than may be served. */
+TEST(each_path_has_the_sum_of_its_jobs_whatever_their_order)
+{
+    enum {
+        PATHS = 40,
+        ROUNDS = 4000
+    };
+    struct simulated_cgroup *all = pool_alloc(&fixture.pool, ROUNDS, sizeof(*all));
+    const struct simulated_cgroup *existing[PATHS] = {NULL};
+    double expected[PATHS] = {0};
+
+    start_with_bpf("[cgroups]\nmatch = /no-such-*\nevents = r1\nmax_cgroups = 25\nlinger = 1h\n");
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        uint64_t path = random_below(PATHS), milliseconds = random_below(5);
+
+        if (!existing[path]) {
+            all[round] = (struct simulated_cgroup){
+                (1ULL << 40) + round, &root, pool_printf(&fixture.pool, "no-such-%d", (int)path)};
+            simulated_mkdir(existing[path] = &all[round]);
+        }
+        run_on(2, existing[path]);
+        fixture_wait(milliseconds);
+        run_on(2, &root);
+        expected[path] += 3001 * (double)milliseconds;
+        if (random_below(2)) {
+            simulated_rmdir(existing[path]);
+            existing[path] = NULL;
+        }
+        if (!random_below(8))
+            fetch_only("cgroup.r1");
+    }
+    for (int path = 0; path < PATHS; path++)
+        if (existing[path])
+            simulated_rmdir(existing[path]);
+    fetch_only("cgroup.r1");
+    for (int path = 0; path < PATHS; path++)
+        assert_true(fixture_value("cgroup.r1", pool_printf(&fixture.pool, "/no-such-%d", path)) ==
+                    expected[path]);
 }
 
 TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while)
@@ -328,19 +463,18 @@ TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while)
     const struct simulated_cgroup step = {job.id + 1, &job, "step"};
 
     start_with_bpf("[cgroups]\nmatch = /no-such-*\nevents = r1\nlinger = 10\n");
-    run_on(2, &step);
-    fixture_wait(10);
-    run_on(2, &root);
-    fetch_only("cgroup.r1");
-    collector_cgroups_changed(fixture.collector);
-    for (int second = 0; second < 10; second++) {
+    simulated_mkdir(&job);
+    run_job(2, &step, 10);
+    simulated_rmdir(&job);
+    for (int second = 0; second < 9; second++) {
         fixture_wait(1000);
         fetch_only("cgroup.r1");
         assert_near(fixture_value("cgroup.r1", "/no-such-job"), 10 * 3001, 1e-9);
     }
-    fixture_wait(1000);
+    assert_true(coverage_of("/no-such-job") == 1);
+    fixture_wait(100000);
+    assert_string_equal(fixture_instances("cgroup.r1"), "/no-such-job");
     fetch_only("cgroup.r1");
-    fixture_wait(1000);
     assert_string_equal(fixture_instances("cgroup.r1"), "");
 }
 
@@ -351,11 +485,7 @@ TEST(a_finished_job_keeps_its_count_through_hotplug_and_changes_of_method)
 
     start_with_bpf(bpf);
     fixture_hotplug(9, false, "0-3,8,10-11", true);
-    run_on(2, &job);
-    fixture_wait(10);
-    run_on(2, &root);
-    fetch_only("cgroup.r1");
-    collector_cgroups_changed(fixture.collector);
+    run_job(2, &job, 10);
     for (int step = 0; step < 4; step++) {
         if (step == 1)
             fixture_reload(pool_printf(&fixture.pool, "%s[agent]\ncgroup_method = events\n", bpf));
@@ -376,20 +506,14 @@ TEST(a_short_job_has_a_value_though_it_ran_on_one_core_type)
     const struct simulated_cgroup job = {1ULL << 40, &root, "no-such-job"};
 
     start_with_bpf_on("alder-lake", "[cgroups]\nmatch = /no-such-*\nevents = cycles\n");
-    run_on(0, &job);
-    fixture_wait(10);
-    run_on(0, &root);
-    fetch_only("cgroup.cycles");
-    collector_cgroups_changed(fixture.collector);
-    fixture_wait(1000);
+    run_job(0, &job, 10);
     fetch_only("cgroup.cycles");
     assert_true(fixture_value("cgroup.cycles", "/no-such-job") > 0);
 }
 
 TEST(rows_are_used_again_though_no_client_fetches)
 {
-    /* The most that can be waiting when the agent is woken: each takes 32 bytes or more. */
-    const uint64_t batch = NEWS_WAKEUP_SIZE / 32 + 1, count = 40 * batch;
+    const uint64_t batch = NOTICES_WAKEUP_SIZE / sizeof(struct notice) + 1, count = 80 * batch;
     struct simulated_cgroup *jobs = pool_alloc(&fixture.pool, count, sizeof(*jobs));
 
     start_with_bpf("[cgroups]\nmatch = /\nevents = r1\nmax_cgroups = 1\n");
@@ -398,7 +522,7 @@ TEST(rows_are_used_again_though_no_client_fetches)
         run_on(0, &jobs[i]);
         fixture_wait(10);
         if (i % batch == 0)
-            collector_read_news(fixture.collector);
+            collector_poll(fixture.collector);
     }
     fixture_fetch();
     assert_int_equal(collector_status(fixture.collector).cgroup_overflows, 0);
@@ -411,8 +535,9 @@ TEST(rows_are_used_again_and_a_full_table_harms_no_other_count)
     };
     struct simulated_cgroup *jobs = pool_alloc(&fixture.pool, JOBS, sizeof(*jobs));
     const struct simulated_cgroup **all = pool_alloc(&fixture.pool, JOBS, sizeof(*all));
+    const struct simulated_cgroup late = {1ULL << 41, &root, "late"};
 
-    start_with_bpf("[cgroups]\nmatch = /\nevents = r1\nmax_cgroups = 1\n");
+    start_with_bpf("[cgroups]\nmatch = / /late\nevents = r1\nmax_cgroups = 2\n");
     for (uint64_t i = 0; i < JOBS; i++) {
         jobs[i] = (struct simulated_cgroup){(1ULL << 40) + i, &root, "job"};
         run_on(0, all[i] = &jobs[i]);
@@ -421,12 +546,25 @@ TEST(rows_are_used_again_and_a_full_table_harms_no_other_count)
             fetch_only("cgroup.r1");
     }
     assert_int_equal(collector_status(fixture.collector).cgroup_overflows, 0);
-    assert_in_range(fixture.collector->monitor.attribution.tree.nodes.count, 1, 1026);
+    for (uint64_t i = 0; i < JOBS; i++)
+        jobs[i].id += JOBS;
+    run_on(0, &root);
     simulated_run(0, all, JOBS);
     assert_near(fixture_rate("cgroup.r1", "/"), machine_rate(1), 1e-3);
+    simulated_run(0, NULL, 0);
+    for (uint64_t i = 0; i < JOBS; i++) {
+        jobs[i].id += JOBS;
+        simulated_mkdir(&jobs[i]);
+    }
+    simulated_mkdir(&late);
+    run_on(2, &late);
+    fixture_wait(1000);
+    fetch_only("cgroup.r1");
+    assert_near(fixture_rate("cgroup.r1", "/late"), 3001, 1e-6);
+    assert_false(coverage_of("/late") == 1);
     assert_true(collector_status(fixture.collector).cgroup_overflows > 0);
-    assert_contains(fixture_problems(), "warning 1: BPF's table of 1026 cgroups has been full");
-    run_on(0, &root);
+    assert_contains(fixture_problems(), "warning 1: BPF's table of 1028 cgroups has been full");
+    run_on(2, &root);
     fixture_reload("[cgroups]\nmatch = /\nevents = r1\n");
     assert_null(strstr(fixture_problems(), "has been full"));
     assert_true(collector_status(fixture.collector).cgroup_overflows > 0);
@@ -447,7 +585,7 @@ TEST(a_one_event_group_that_starved_gets_its_value_back)
 {
     fixture_use("sparse");
     fixture_start("[cgroups]\nmatch = /\nevents = r3\n");
-    if (!fixture.collector->cgroups.mount_point) {
+    if (!fixture.collector->monitor.cgroups.hierarchy.mount_point) {
         print_message("no cgroup hierarchy is mounted\n");
         skip();
     }
@@ -477,7 +615,11 @@ int main(void)
         FIXTURE_TEST(the_root_has_the_machine_s_count_through_every_change),
         FIXTURE_TEST(a_starved_group_is_split_though_only_cgroups_are_fetched),
         FIXTURE_TEST(hotplug_that_was_not_announced_is_found_by_a_fetch_of_cgroups),
-        FIXTURE_TEST(hotplug_does_not_wait_as_long_as_new_cgroups_do),
+        FIXTURE_TEST(a_birth_or_death_makes_no_plan_and_no_catalog),
+        FIXTURE_TEST(a_pause_takes_only_what_needs_a_counter_and_coverage_shows_it),
+        FIXTURE_TEST(a_cgroup_that_waited_for_room_is_whole),
+        FIXTURE_TEST(finished_cgroups_past_the_limit_are_counted_as_dropped),
+        FIXTURE_TEST(each_path_has_the_sum_of_its_jobs_whatever_their_order),
         FIXTURE_TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while),
         FIXTURE_TEST(a_finished_job_keeps_its_count_through_hotplug_and_changes_of_method),
         FIXTURE_TEST(a_short_job_has_a_value_though_it_ran_on_one_core_type),

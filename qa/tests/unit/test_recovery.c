@@ -24,7 +24,7 @@ static void start_on_root_cgroup(const char *events)
     fixture_use("sparse");
     fixture_start(pool_printf(&fixture.pool,
                               "[dynamic]\nr1\nr2\n[cgroups]\nmatch = /\nevents = %s\n", events));
-    if (!fixture.collector->cgroups.mount_point) {
+    if (!fixture.collector->monitor.cgroups.hierarchy.mount_point) {
         print_message("cgroup v2 is not mounted\n");
         skip();
     }

@@ -13,7 +13,8 @@ enum {
 static int plain_value(pmdaMetric *row, unsigned instance, pmAtomValue *atom)
 {
     const struct metric *metric = row->m_user;
-    struct query query = {&fixture.agent, 0, metric->builtin ? metric->builtin->argument : 0};
+    struct query query = {&fixture.agent,
+                          .argument = metric->builtin ? metric->builtin->argument : 0};
 
     while (!metric->series && metric->indom &&
            metric->indom->instances.at[query.index]->id != (int)instance)
@@ -83,7 +84,7 @@ static pmProfile *random_profile(const struct catalog *catalog, const pmID *pmid
         const struct metric *metric = catalog_metric(catalog, pmids[i]);
         LIST(int) ids = {0};
 
-        if (!metric || !metric->indom || random_below(2))
+        if (!metric || !metric->indom || !metric->indom->instances.count || random_below(2))
             continue;
         for (uint64_t n = random_below(4); n; n--)
             list_add(&fixture.pool, &ids,
