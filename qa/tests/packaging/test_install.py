@@ -50,8 +50,10 @@ def test_takes_over_from_stock_and_puts_it_back_exactly(box):
     box.run(f"{STOCK_DIR}/perfalloc >/dev/null 2>&1 & "
             "until pmprobe -v perfevent.active | grep -q ' 1 0$'; do sleep 0.1; done; kill $!")
 
+    assert "any user may pause" in said
     box.run(INSTALL)
     assert box.entry() == entry
+    assert box.may_pause("nobody")
     assert "Check perfevent metrics have gone away ... OK" in box.output(REMOVE)
     assert box.pcp_files() == before
     assert_stock_answers(box)
@@ -86,6 +88,21 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(
     assert {line.split()[1] for line in box.pcp_files() ^ before} == {PMCD_CONF, OWN_CONFIG}
     assert box.values("perfevent.version") == []
     assert box.output(LOCAL_FILES) == local
+
+
+def test_only_root_and_one_group_may_pause_until_the_site_says_otherwise(box):
+    assert "Only root and the group perfalloc may pause" in box.output(INSTALL)
+    assert not box.may_pause("nobody") and not box.may_pause(PCP["PCP_USER"])
+    as_nobody = "setpriv --reuid=nobody --regid=nogroup"
+    assert "ask root" in box.run(f"{as_nobody} --clear-groups {COPY}/perfalloc true",
+                                 check=False).stderr
+    assert box.output(f"{as_nobody} --groups=perfalloc {COPY}/perfalloc "
+                      "pmprobe -v perfevent.status.paused").split()[-1] == "1"
+
+    box.run(f"chgrp users {STOCK_DIR}/perflock && {INSTALL}")
+    assert box.may_pause("nobody", "users") and not box.may_pause("nobody", "perfalloc")
+    box.run(REMOVE)
+    assert box.may_pause("nobody")
 
 
 def test_other_metrics_and_archives_read_as_before(box):

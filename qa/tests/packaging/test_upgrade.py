@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""An upgrade takes away the derived metrics and views that a release installed."""
+"""An upgrade takes away the derived metrics and views that a release installed, and its
+rule that any user may pause."""
 
 import pytest
 
@@ -35,8 +36,10 @@ def test_an_upgrade_leaves_no_file_of_a_release(release, box, way):
     # As Install links it from PCP 6.2.2 on.
     box.run(f'views=$(readlink {VIEWS_LINK} | sed s,/pmrep/,/pmrep-novalue/,); '
             f'if [ -e "$views" ]; then ln -sf "$views" {VIEWS_LINK}; fi')
+    assert box.may_pause("nobody")
 
-    box.run(f'cd "$CHECKOUT" && {new}')
+    assert "Only root and the group perfalloc" in box.output(f'cd "$CHECKOUT" && {new}')
+    assert not box.may_pause("nobody") and box.may_pause("nobody", "perfalloc")
     agent = box.output(f"readlink {PCP['PCP_VAR_DIR']}/config/perfevent-ng/agent").strip()
     assert box.output(f"find {agent} -name 'derived*' -o -name '*novalue'") == ""
     assert not [line for line in box.pcp_files() - before if "/derived/" in line]
