@@ -100,7 +100,9 @@ static void find_concerns(struct pool *pool, struct agent_status *status)
 
 static double attribution_seconds(struct pool *pool)
 {
-    return strtod(client_text(pool, STATUS "attribution.time") ?: "nan", NULL) / SECOND;
+    uint64_t time = client_number(pool, STATUS "attribution.time");
+
+    return time ? (double)time / SECOND : NAN;
 }
 
 void agent_status_measure(struct pool *pool, struct agent_status *status)

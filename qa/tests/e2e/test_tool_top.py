@@ -6,7 +6,9 @@ and counts, gaps, and the cgroups of other hosts.
 """
 
 import re
+import signal
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
@@ -15,7 +17,7 @@ from e2e.top import GAP, busy_host, headings, number, rows, table, top, write_ar
 from harness.cgroups import assert_faults
 from harness.host import CPUS
 from harness.logger import Logger
-from harness.summary import START
+from harness.summary import START, summary
 from harness.workload import Workload
 
 FAULTS = "perfevent.cgroup.software.page_faults.value"
@@ -29,6 +31,15 @@ def write(tmp_path):
             sample and {name if name.startswith("status.") else f"cgroup.{name}": values
                         for name, values in sample.items()} for sample in samples))
     return write_samples
+
+
+@contextmanager
+def stopped(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def test_live_rates_add_up_to_the_faults_that_were_taken(tree, method, start):
@@ -58,6 +69,41 @@ def test_live_rates_add_up_to_the_faults_that_were_taken(tree, method, start):
         rates = [number(cells[0]) for cells in rows(report).values()]
         assert rates == sorted(rates, reverse=True)
         assert rows(report)["idle"] == ["0"]
+
+
+@pytest.mark.parametrize("method", ["bpf"], indirect=True)
+def test_a_job_that_begins_and_ends_within_a_sample_ranks_first(tree, method, start):
+    pages = 20000
+    tree.make("service")
+    stack = start(tree.config())
+    logger = Logger(stack, ["perfevent.cgroup", "perfevent.status.cgroup"], interval="200 msec")
+    live = stack.spawn(["pcp-perfevent", "top", "-t", "0.2", "-s", 1000, "page_faults"],
+                       stdout=subprocess.PIPE, text=True)
+    live.stdout.readline()
+    logger.wait_for(FAULTS, 2)
+    with Workload(cgroup=tree.root / "service") as work:
+        with stopped(live), stopped(logger.process):
+            work.fault(pages // 2, CPUS[0])
+            tree.make("job")
+            with Workload(cgroup=tree.root / "job") as job:
+                job.fault(pages, CPUS[0])
+            (tree.root / "job").rmdir()
+        logger.wait_for(FAULTS, 2)
+    logger.stop()
+    printed = ""
+    while " job" not in printed or not printed.endswith("\n\n"):
+        printed += (line := live.stdout.readline())
+        assert line
+    logged = top(logger.archive, "-S", "+0", "-s", 1000, "page_faults").stdout
+    for reports in printed, logged:
+        first = next(report for report in reports.split("\n\n") if " job" in report)
+        assert list(rows(first)) == ["job", "service"], first
+        counted = number(rows(first)["job"][0]) * float(re.search(r"over (\S+) s", first)[1])
+        assert_faults(stack.client, 1.05 * counted, pages, stray=0.15 * pages)
+    row = summary(logger.archive, "-b", "cgroup")[
+        "cgroup.software.page_faults.value", tree.instance("job")]
+    assert row["method"] == "exact"
+    assert_faults(stack.client, row["count"], pages, stray=0.1 * pages)
 
 
 def test_without_a_terminal_it_prints_one_plain_sample_with_cpu_time_first(tree, start):
