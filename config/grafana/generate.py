@@ -27,6 +27,7 @@ COUNTER = re.compile(r"perfevent\.bundle\..+|perfevent\.group\.running|.+\.value
 # which every host has, and the panel then drops it.
 PLACEHOLDER = "perfevent.status.paused"
 ONE_WITH_AN_INSTANCE = "(matchinst(/^perfevent$/, pmcd.agent.status) >= 0)"
+HOST = '{instance="$host"}'
 GRID_WIDTH, PANEL_HEIGHT = 24, 8
 
 
@@ -40,8 +41,20 @@ def full_name(metric: str) -> str:
 
 def promql(metric: str, window: str) -> str:
     name = full_name(metric)
-    selector = name.replace(".", "_") + '{instance="$host"}'
+    selector = name.replace(".", "_") + HOST
     return f"rate({selector}{window})" if COUNTER.fullmatch(name) else selector
+
+
+def with_first_intervals(metric: str, rate: str) -> str:
+    """The mean over the time range, as perfevent-rules.yml works it out for five minutes."""
+    counter, start, scraped = (full_name(name).replace(".", "_") + HOST for name in (
+        metric, "status.cgroup.start_time", "status.paused"))
+    any_series = '{__name__=~"perfevent_(status_)?cgroup_.+", instance="$host"}'
+    return (f"last_over_time({counter}[$__range]) / $__range_s"
+            f" and on (instname) min_over_time({start}[$__range]) > time() - $__range_s"
+            f" and on () {scraped} offset $__range"
+            f" unless on (instname) {any_series} offset $__range"
+            f" unless resets({counter}[$__range]) > 0 or {rate}")
 
 
 def prometheus_query(metric: str, described: SectionProxy) -> str:
@@ -50,7 +63,7 @@ def prometheus_query(metric: str, described: SectionProxy) -> str:
     if "top" not in described:
         return query
     if bars:
-        return f"topk($top, {query})"
+        return f"topk($top, {with_first_intervals(metric, query)})"
     # Chosen once for the whole range, since topk() alone chooses anew at each step.
     ranking = promql(described["top"], "[$__range] @ end()")
     return f"{query} and on (instname) topk($top, {ranking})"

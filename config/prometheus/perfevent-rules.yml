@@ -50,6 +50,14 @@ groups:
           summary: "Some cgroups on {{ $labels.instance }} are not counted."
           description: Raise the limit that `pcp perfevent status` names, or match fewer cgroups.
 
+      - alert: PerfeventEventsShed
+        expr: perfevent_status_events_shed > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Events on {{ $labels.instance }} are shed for their cost ({{ $value }})."
+          description: Count fewer events by cgroup and process, or raise [agent] max_overhead.
+
       # A batch job may rightly hold the counters for a day or two. "for: 3d" would list each such
       # job as pending, and would start again after a single failed scrape.
       - alert: PerfeventPausedForDays
@@ -62,16 +70,40 @@ groups:
           summary: "perfalloc has held the counters of {{ $labels.instance }} for three days."
           description: If no job needs them, end the perfalloc that holds them.
 
-  # Each pod's rates, with the label uid as kube-state-metrics has it. A cgroup's count includes
-  # those below it, so a pod has the larger of its own count and the sum of its containers'.
-  - name: perfevent-pods
+  - name: perfevent-cgroups
     rules:
+      # rate() misses what a cgroup did before its first scrape, which for a short job is everything.
+      # These cgroups have counted from 0 within the last five minutes. One that was there before
+      # has only been made again, and its totals go on.
+      - record: cgroup:perfevent_new:5m
+        expr: |
+          min_over_time(perfevent_status_cgroup_start_time[5m]) > time() - 300
+            and on (job, instance) perfevent_status_paused offset 5m
+            unless on (job, instance, instname)
+              {__name__=~"perfevent_(status_)?cgroup_.+"} offset 5m
+
+      - record: cgroup:perfevent_llc_misses:rate5m
+        expr: |
+          last_over_time(perfevent_cgroup_cache_llc_misses_value[5m]) / 300
+            and on (job, instance, instname) cgroup:perfevent_new:5m
+            unless resets(perfevent_cgroup_cache_llc_misses_value[5m]) > 0
+          or rate(perfevent_cgroup_cache_llc_misses_value[5m])
+
+      - record: cgroup:perfevent_cycles:rate5m
+        expr: |
+          last_over_time(perfevent_cgroup_ipc_cycles_value[5m]) / 300
+            and on (job, instance, instname) cgroup:perfevent_new:5m
+            unless resets(perfevent_cgroup_ipc_cycles_value[5m]) > 0
+          or rate(perfevent_cgroup_ipc_cycles_value[5m])
+
+      # Each pod's rates, with the label uid as kube-state-metrics has it. A cgroup's count includes
+      # those below it, so a pod has the larger of its own count and the sum of its containers'.
       - record: uid:perfevent_llc_misses:rate5m
         expr: |
           max by (job, instance, uid) (label_replace(
             sum by (job, instance, pod_uid, level) (label_replace(
               max by (job, instance, pod_uid, container_id) (
-                rate(perfevent_cgroup_cache_llc_misses_value{pod_uid!=""}[5m])),
+                cgroup:perfevent_llc_misses:rate5m{pod_uid!=""}),
               "level", "container", "container_id", ".+")),
             "uid", "$1", "pod_uid", "(.+)"))
 
@@ -80,6 +112,6 @@ groups:
           max by (job, instance, uid) (label_replace(
             sum by (job, instance, pod_uid, level) (label_replace(
               max by (job, instance, pod_uid, container_id) (
-                rate(perfevent_cgroup_ipc_cycles_value{pod_uid!=""}[5m])),
+                cgroup:perfevent_cycles:rate5m{pod_uid!=""}),
               "level", "container", "container_id", ".+")),
             "uid", "$1", "pod_uid", "(.+)"))

@@ -30,6 +30,10 @@ scrape_configs:
           metric_.+|\
           by_.+|\
           status_.+)"
+      # Each process would be several more series.
+      - action: drop
+        source_labels: [__name__]
+        regex: perfevent_status_(process|task)_.+
       # perf's metrics stay as totals and by core, socket or chip.
       - action: drop
         source_labels: [__name__, cpu]

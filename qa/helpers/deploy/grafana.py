@@ -223,6 +223,7 @@ class Scraped(Source):
 
     def __init__(self, prometheus: Prometheus, **variables: str) -> None:
         windows = dict.fromkeys(["__range", "__rate_interval"], prometheus.rate_window)
+        windows["__range_s"] = str(prometheus.rate_seconds)
         super().__init__("prometheus", windows | variables)
         self.prometheus = prometheus
         self.moment = time.time()

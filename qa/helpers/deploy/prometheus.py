@@ -50,10 +50,13 @@ class Prometheus:
 
     Only the targets, the intervals and the window of the recorded rates differ from what ships.
     The constants are the names and labels of series that are always 1.
+    `renamed` replaces words in the rules and in queries.
     """
 
     def __init__(self, proxy: Proxy, hostspecs: dict[str, str],
-                 constants: dict[str, dict[str, str]]) -> None:
+                 constants: dict[str, dict[str, str]],
+                 renamed: dict[str, str] | None = None) -> None:
+        self._renamed = renamed or {}
         stack = proxy.stack
         self.port = free_port()
         self._home = home = stack.root / f"prometheus-{self.port}"
@@ -80,6 +83,8 @@ class Prometheus:
 
     def get(self, endpoint: str, **query: Any) -> Any:
         """The data that /api/v1/ENDPOINT answers with."""
+        for old, new in self._renamed.items() if "query" in query else ():
+            query["query"] = query["query"].replace(old, new)
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=DEADLINE_SECONDS)) as server:
             server.request("GET", f"/api/v1/{endpoint}?{urlencode(query)}")
             reply = server.getresponse()
@@ -104,13 +109,16 @@ class Prometheus:
 
     def _configure(self, interval: int) -> None:
         self._interval = interval
+        self.rate_seconds = 2.5 * interval
         self.rate_window = f"{2500 * interval}ms"
         (self._home / CONFIG.name).write_text(_replaced(CONFIG.read_text(), {
             'targets: ["localhost:44322"]': self._targets,
             "scrape_interval: 30s": f"scrape_interval: {interval}s",
             "rule_files:": "global: {evaluation_interval: 1s}\nrule_files:\n  - constants.yml"}))
         (self._home / RULES.name).write_text(
-            _replaced(RULES.read_text(), {"[5m]": f"[{self.rate_window}]"}))
+            _replaced(RULES.read_text(), {
+                "[5m]": f"[{self.rate_window}]", "offset 5m": f"offset {self.rate_window}",
+                " 300\n": f" {self.rate_seconds}\n"} | self._renamed))
 
     def _is_ready(self) -> bool:
         assert self._process.poll() is None, f"Prometheus ended\n{self.log_file.read_text()}"

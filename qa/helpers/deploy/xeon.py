@@ -145,7 +145,7 @@ def health(stack: Stack) -> dict[str, Shown]:
         "Counter health: Duty cycle of each group": dict.fromkeys(fetch("perfevent.group.size"), 1),
         "Counter health: Events by state": {
             state: status(f"events.{state}")
-            for state in ("counting", "multiplexed", "starved", "failing", "refused")},
+            for state in ("counting", "multiplexed", "starved", "failing", "refused", "shed")},
         "Counter health: Configuration": {
             "errors": status("config.errors"), "warnings": status("config.warnings"),
             "cgroups left out": status("cgroups.omitted")},

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A cgroup's totals outlast the agent, and say what they have missed. cpu.stat is the truth."""
 
+import json
 import re
 import signal
 import sys
@@ -8,6 +9,7 @@ import time
 
 import pytest
 
+from deploy.pmie import alarms
 from harness import metrics, programs
 from harness.cgroups import assert_faults
 from harness.host import CPUS
@@ -39,6 +41,10 @@ while os.read(reading, 1):
 """
 
 only_bpf = pytest.mark.parametrize("method", ["bpf"], indirect=True)
+
+
+def status(stack):
+    return json.loads(stack.run("pcp-perfevent", "status", "--json").stdout)
 
 
 def usage_ns(tree, name):
@@ -177,6 +183,8 @@ def test_jobs_too_short_for_the_events_method_are_counted_as_dropped(tree, start
             tree.make(name)
             (tree.root / name).rmdir()
     wait_until(lambda: stack.client.value(f"{STATUS}.cgroups.dropped") == 2, "both to be counted")
+    assert ", 2 dropped; " in stack.run("pcp-perfevent", "status").stdout
+    assert (status(stack)["cgroups"]["dropped"], status(stack)["attribution"]) == (2, None)
 
 
 @only_bpf
@@ -192,13 +200,22 @@ def test_events_are_shed_under_load_and_come_back(tree, method, start):
                         tree.root / "a", tree.root / "b"])
     # The clocks take several calls to read, and page faults one.
     assert "clock" in wait_until(lambda: client.value(SHED), "an event to be shed").split()[0]
-    wait_until(lambda: any("max_overhead" in each for each in metrics.problems(client)), "a warning")
+    wait_until(lambda: any("max_overhead" in each for each in metrics.problems(client)),
+               "a warning")
     assert "shed" in metrics.states(client).values()
     wait_until(lambda: client.fetch(COVERAGE)[unit] < 0.9, "coverage to fall")
     spent, began = client.value(f"{STATUS}.attribution.time"), time.monotonic()
     time.sleep(2)
     # An allowance of 1% of a CPU, and a burst of a second's worth before the agent wakes.
     assert client.value(f"{STATUS}.attribution.time") - spent < 1e7 * (time.monotonic() - began + 2)
+    assert any("clock" in event for event in wait_until(lambda: alarms(stack), "pmie's alarm"))
+    wait_until(lambda: re.search(r"^Shed: .*clock", stack.run("pcp-perfevent", "status").stdout,
+                                 re.MULTILINE), "status to name them")
+    found = wait_until(lambda: (each := status(stack))["attribution"]["shed"] and each, "its JSON")
+    assert any(concern.endswith(" shed") for concern in found["concerns"])
+    assert 0 <= found["attribution"]["overhead"] < 0.5 and found["attribution"]["seconds"] > 0
+    wait_until(lambda: "max_overhead" in stack.run("pcp-perfevent", "top", "-t", "0.1",
+                                                   check=False).stderr, "top to say so")
     programs.stop(load)
     wait_until(lambda: not client.value(SHED), "the events to come back")
     wait_until(lambda: not metrics.problems(client), "the warning to go")

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The shipped scrape config, rules and dashboard, in a real Prometheus and in promtool."""
 
+import itertools
 import json
 import re
 import signal
+import time
 
 import pytest
 from pytest import approx
@@ -15,14 +17,18 @@ from deploy.prometheus import CONFIG, RULES, Prometheus
 from deploy.proxy import Proxy
 from deploy.recipes import Recipe
 from e2e.scripted import describe, steady_stack
+from harness.cgroups import why_no_bpf
+from harness.host import CPUS
 from harness.metrics import STATUS
 from harness.programs import BUILD, ROOT, run
 from harness.wait import wait_until
+from harness.workload import Workload
 
 pytestmark = pytest.mark.once
 
 DEFAULT_CONFIG = (ROOT / "config/perfevent.conf").read_text()
 IDLE = {"software.page-faults": 0}
+PAGES = 5000
 POD_INFO = {"kube_pod_info": {"uid": xeon.BIG_POD, "namespace": "shop", "pod": "db-0"}}
 ODD_CGROUPS = ["odd/naïve", 'odd/quo"te', r"odd/app\x2dweb.service"]
 ALERTS = {("xeon", "PerfeventConfigErrors"), ("crowded", "PerfeventCgroupsLeftOut"),
@@ -110,7 +116,7 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
         assert {rule["health"] for group in prometheus.get("rules")["groups"]
                 for rule in group["rules"]} == {"ok"}
         # promtool's tests make up their series, so see that the names in the alerts are real.
-        for name in re.findall(r"perfevent_status_\w+", RULES.read_text()):
+        for name in re.findall(r"perfevent_status_(?!cgroup_)\w+", RULES.read_text()):
             assert prometheus.query(name), name
 
     def formulas_have_their_labels_and_few_series_are_by_cpu():
@@ -168,13 +174,77 @@ def test_the_scrape_config_takes_a_cgroups_labels_from_its_path(tree, start):
     assert not prometheus.query('{__name__!~"perfevent_(status_)?cgroup_.+", cgroup!=""}')
 
 
+@pytest.mark.skipif(bool(why_no_bpf()), reason="only BPF counts a cgroup from its start")
+def test_a_job_that_ends_before_its_first_scrape_has_a_rate(tree, start):
+    """Page faults stand in for cycles, which this machine may be unable to count."""
+    stack = start(tree.config(events="software.page-faults"))
+    prometheus = Prometheus(Proxy(stack), {"node": stack.host}, {},
+                            {"ipc_cycles": "software_page_faults"})
+    numbers = itertools.count()
+
+    def the_rule_and_the_dashboard_have_all_its_work():
+        assert prometheus.query(f"perfevent_status_paused offset {prometheus.rate_window}")
+        tree.make(name := f"job{next(numbers)}")
+        job = tree.instance(name)
+        with Workload(cgroup=tree.root / name) as work:
+            work.fault(PAGES, CPUS[0])
+        ruled, shown = [0], [0]
+        until = time.monotonic() + prometheus.rate_seconds
+        while time.monotonic() < until and min(max(ruled), max(shown)) < PAGES:
+            time.sleep(0.1)
+            ruled += [sample.value * prometheus.rate_seconds + 0.5 for sample in prometheus.query(
+                f'cgroup:perfevent_cycles:rate5m{{cgroup="{job}"}}')]
+            bars = Scraped(prometheus, host="node").series("Cgroups: Top $top by cycles")
+            shown.append(bars.get(job, 0) * prometheus.rate_seconds + 0.5)
+        total = stack.client.fetch("perfevent.cgroup.software.page_faults.value")[job]
+        assert PAGES <= max(ruled) <= total + 1 and PAGES <= max(shown) <= total + 1
+
+    eventually(prometheus, the_rule_and_the_dashboard_have_all_its_work)
+
+
 def test_promtool_accepts_the_config_and_its_rules():
     report = run([prometheus_program("promtool"), "check", "config", "--lint-fatal", CONFIG]).stdout
     assert RULES.name in report and "FAILED" not in report
 
 
+def run_rule_tests(directory, minutes, tests):
+    (directory / "test.yml").write_text(json.dumps({
+        "rule_files": [str(RULES)], "evaluation_interval": f"{minutes}m", "tests": tests}))
+    assert "SUCCESS" in run([prometheus_program("promtool"), "test", "rules",
+                             directory / "test.yml"]).stdout
+
+
+# A cgroup's cycles and start time in each minute, and its rate at the tenth.
+LIVES = {
+    "there all along": ("0+60x10", None, 1),
+    "a job that is over by its first scrape": ("_x8 9000x2", "_x8 450x2", 30),
+    "a job that has gone": ("_x7 9000 stale", "_x7 400 stale", 30),
+    "a job that goes on": ("_x8 600+600x2", "_x8 421x2", 6),
+    "made again, with its totals": ("9000+60x10", "_x8 450x2", 1),
+    "admitted late": ("_x8 9000x2", "_x8 10x2", 0),
+    "made long ago": ("_ 9000x9", "_ 30x9", 0)}
+
+
+@pytest.mark.parametrize("scrapes", ["0x10", "_x8 0x2"])
+def test_a_new_cgroups_first_interval_is_in_its_rate_and_its_pods(tmp_path, scrapes):
+    """Without a scrape from five minutes before, a cgroup's total could be of any age."""
+    def case(name, cycles, start_time, rate):
+        labels = '{job="perfevent", instance="node", instname="/a", pod_uid="p"}'
+        series = {f"perfevent_cgroup_ipc_cycles_value{labels}": cycles,
+                  f"perfevent_status_cgroup_start_time{labels}": start_time,
+                  'perfevent_status_paused{job="perfevent", instance="node"}': scrapes}
+        return {"name": name, "interval": "1m", "input_series": [
+            {"series": key, "values": values} for key, values in series.items() if values],
+            "promql_expr_test": [{"expr": f"round(sum({rule}:perfevent_cycles:rate5m), 0.5)",
+                                  "eval_time": "10m", "exp_samples": [{"value": rate}]}
+                                 for rule in ("cgroup", "uid")]}
+
+    lives = LIVES if scrapes == "0x10" else {"first scraped": ("_x8 9000x2", "_x8 450x2", 0)}
+    run_rule_tests(tmp_path, 1, [case(name, *life) for name, life in lives.items()])
+
+
 HEALTHY = {"up": 1, "paused": 0, "config_errors": 0, "events_starved": 0, "events_failing": 0,
-           "cgroups_omitted": 0, "cgroups_overflows": 0}
+           "cgroups_omitted": 0, "cgroups_overflows": 0, "events_shed": 0}
 # Minutes between samples, samples, the series that differ from HEALTHY, and what then fires.
 HISTORIES = {
     "healthy": (1, 30, {}, None),
@@ -190,6 +260,8 @@ HISTORIES = {
     "cgroups omitted": (1, 30, {"cgroups_omitted": "5x30"}, "CgroupsLeftOut"),
     "BPF stays full": (1, 30, {"cgroups_overflows": "0+1x30"}, "CgroupsLeftOut"),
     "BPF was full once": (1, 30, {"cgroups_overflows": "0x10 4x19"}, None),
+    "shed": (1, 30, {"events_shed": "2x30"}, "EventsShed"),
+    "shed for a moment": (1, 30, {"events_shed": "0x20 2x9"}, None),
     "paused since the first scrape": (1, 30, {"paused": "1x30"}, None),
     "paused for two days": (60, 80, {"paused": "0x31 1x48"}, None),
     "two long jobs": (60, 80, {"paused": "1x39 0 1x39"}, None),
@@ -211,12 +283,8 @@ def test_each_alert_fires_when_it_should_and_only_then(tmp_path, minutes):
                 "exp_samples": [{"labels": f'{{alertname="Perfevent{alert}"}}', "value": 1}]
                 if alert else []}]}
 
-    (tmp_path / "test.yml").write_text(json.dumps({
-        "rule_files": [str(RULES)], "evaluation_interval": f"{minutes}m",
-        "tests": [case(name, *history) for name, history in HISTORIES.items()
-                  if history[0] == minutes]}))
-    assert "SUCCESS" in run([prometheus_program("promtool"), "test", "rules",
-                             tmp_path / "test.yml"]).stdout
+    run_rule_tests(tmp_path, minutes, [case(name, *history) for name, history in HISTORIES.items()
+                                       if history[0] == minutes])
     assert set(re.findall(r"alert: Perfevent(\w+)", RULES.read_text())) == {
         alert for *_, alert in HISTORIES.values() if alert}
 
