@@ -19,7 +19,7 @@ from harness.stack import Stack
 
 CONTAINERS, SAMPLES = 200, 24 * 60
 SAMPLE_SECONDS = 0.05       # stands for a minute
-MOST_MB = 159 / 2           # of what version 1.0.0 took
+MOST_MB = 159 / 2           # of what it took when each cgroup had labels
 SUITES = ["trixie", "sid"]
 DISTROS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "perfevent-distros"
 
