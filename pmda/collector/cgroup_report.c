@@ -32,6 +32,18 @@ static const char *why_bpf_failed(int error)
     }
 }
 
+const char *collector_why_no_bpf(const struct collector *collector)
+{
+    if (collector->config->cgroup_method == METHOD_EVENTS)
+        return "[agent] cgroup_method rules it out; remove that line, and restart pmcd";
+    if (!kernel_bpf_is_built())
+        return "the agent was built without BPF; install clang, bpftool and libbpf 1.0, and build "
+               "it again";
+    if (collector->monitor.attribution.error)
+        return why_bpf_failed(collector->monitor.attribution.error);
+    return NULL;
+}
+
 const char *collector_cgroup_method_reason(const struct collector *collector)
 {
     const struct attribution *attribution = &collector->monitor.attribution;
@@ -42,11 +54,8 @@ const char *collector_cgroup_method_reason(const struct collector *collector)
         return "no cgroup hierarchy is mounted";
     if (collector->config->cgroup_method == METHOD_EVENTS)
         return "[agent] cgroup_method asks for it";
-    if (!kernel_bpf_is_built())
-        return "the agent was built without BPF; install clang, bpftool and libbpf 1.0, and build "
-               "it again";
-    if (attribution->error)
-        return why_bpf_failed(attribution->error);
+    if (collector_why_no_bpf(collector))
+        return collector_why_no_bpf(collector);
     if (attribution->program)
         return "the kernel allows it";
     return collector->dry_run ? "it was not tried whether the kernel allows it"
@@ -113,7 +122,8 @@ static void report_method(const struct collector *collector, struct problems *pr
     const struct attribution *attribution = &collector->monitor.attribution;
 
     if (collector->monitor.cgroups.hierarchy.mount_point && !collector->plan->uses_bpf &&
-        config->cgroup_method != METHOD_EVENTS && collector_counts_cgroups(collector))
+        config->cgroup_method != METHOD_EVENTS &&
+        collector_has_events_for(collector, TARGET_CGROUP))
         problem_add(problems,
                     config->cgroup_method == METHOD_BPF ? SEVERITY_WARNING : SEVERITY_NOTE, origin,
                     "each cgroup takes its own descriptors and counters, as %s",
@@ -123,6 +133,19 @@ static void report_method(const struct collector *collector, struct problems *pr
                     "BPF's table of %u cgroups has been full, so some new ones were counted late, "
                     "or only in those above them; raise max_cgroups, which makes it larger",
                     attribution->cgroup_slots);
+}
+
+static void report_program(const struct collector *collector, struct problems *problems)
+{
+    const struct config *config = collector->config;
+    const struct attribution *attribution = &collector->monitor.attribution;
+    const struct origin origin = {config->path, 0};
+
+    if (attribution->has_overflowed_tasks)
+        problem_add(problems, SEVERITY_WARNING, origin,
+                    "BPF's table of %u processes or threads has been full, so some new ones were "
+                    "counted only in the rest; no other count is affected",
+                    attribution->task_slots);
     if (attribution->is_shedding)
         problem_add(problems, SEVERITY_WARNING, origin,
                     "events are shed, since counting them at each context switch takes more than "
@@ -137,6 +160,7 @@ void cgroups_report(const struct collector *collector, struct problems *problems
     const struct cgroup_hierarchy *hierarchy = &collector->monitor.cgroups.hierarchy;
     const struct saved_totals *saved = &collector->saved_totals;
 
+    report_program(collector, problems);
     if (!sections->count)
         return;
     for (size_t i = 0; i < sections->count; i++)
@@ -160,7 +184,8 @@ uint64_t cgroups_report_id(const struct collector *collector)
     const struct cgroup_rows *table = &collector->monitor.cgroups;
     const struct attribution *attribution = &collector->monitor.attribution;
     const int states[] = {table->hierarchy.error, collector->saved_totals.error,
-                          attribution->has_overflowed, attribution->is_shedding};
+                          attribution->has_overflowed, attribution->has_overflowed_tasks,
+                          attribution->is_shedding};
     uint64_t id = 0;
 
     for (size_t i = 0; i < COUNT_OF(states); i++)

@@ -15,13 +15,14 @@
 
 enum {
     DEFAULT_WITH_EVENTS = 256,
-    DEFAULT_WITH_BPF = 4096
+    DEFAULT_WITH_BPF = 4096,
+    DEFAULT_TOP = 20
 };
 
-bool collector_counts_cgroups(const struct collector *collector)
+bool collector_has_events_for(const struct collector *collector, enum target_kind kind)
 {
     list_each (event, &collector->events->events)
-        if ((*event)->target == TARGET_CGROUP)
+        if ((*event)->target == kind)
             return true;
     return false;
 }
@@ -66,13 +67,37 @@ static void follow_config(struct collector *collector, bool uses_bpf)
     collector->cgroups_changed = false;
 }
 
+static void choose_tasks(struct collector *collector)
+{
+    static const text_list any = {0};
+    const struct process_section *section = &collector->config->processes;
+    struct task_choice *configured = &collector->monitor.task_choices[0];
+    struct task_choice *on_demand = &collector->monitor.task_choices[1];
+
+    *configured = (struct task_choice){.unit = section->threads ? TASK_THREAD : TASK_PROCESS,
+                                       .commands = &section->commands,
+                                       .top = (size_t)section->top,
+                                       .running_max = PROCESSES_MAX};
+    if (!section->top && !section->commands.count)
+        configured->top = DEFAULT_TOP;
+    if (section->configured.count)
+        configured->linger_ns = section->configured.at[0]->linger_s * SECOND;
+    *on_demand = (struct task_choice){.unit = TASK_PROCESS,
+                                      .adds_threads = collector->demand == DEMAND_THREADS,
+                                      .commands = &any,
+                                      .running_max = SIZE_MAX,
+                                      .linger_ns = section->on_demand.at[0]->linger_s * SECOND};
+}
+
 bool cgroups_prepare(struct collector *collector)
 {
     const struct topology *topology = &collector->machine.topology;
     struct attribution *attribution = &collector->monitor.attribution;
     const struct cgroup_rows *table = &collector->monitor.cgroups;
-    bool uses_bpf = collector_may_use_bpf(collector) && !attribution->error &&
-                    collector_counts_cgroups(collector);
+    bool has_tasks = collector_has_events_for(collector, TARGET_PROCESS) ||
+                     collector_has_events_for(collector, TARGET_TASK);
+    bool uses_bpf = !collector_why_no_bpf(collector) &&
+                    (has_tasks || collector_has_events_for(collector, TARGET_CGROUP));
 
     /* Notices that are waiting are older than a scan, and must not be taken for newer. */
     monitor_poll_rows(&collector->monitor);
@@ -83,7 +108,8 @@ bool cgroups_prepare(struct collector *collector)
     attribution->allowed_cpus =
         collector->config->max_overhead * (double)idset_size(&topology->online);
     attribution->choice_id = choice_id(table->sections);
-    return uses_bpf && table->hierarchy.mount_point;
+    choose_tasks(collector);
+    return uses_bpf && (has_tasks || table->hierarchy.mount_point);
 }
 
 static int by_id(const void *a, const void *b)
@@ -150,7 +176,7 @@ static void save(struct collector *collector)
 
 void cgroups_save(struct collector *collector)
 {
-    collector_want_all_rows(collector);
+    collector_want_all_rows(collector, TARGET_CGROUP);
     collector_read(collector);
     save(collector);
 }
@@ -161,7 +187,7 @@ void collector_save(struct collector *collector)
 
     if (cgroups_save_due(collector) == NEVER)
         return;
-    collector_want_all_rows(collector);
+    collector_want_all_rows(collector, TARGET_CGROUP);
     collector_read(collector);
     rows_each (struct cgroup_row, row, &table->rows)
         cgroup_rows_stop_watching(table, row);

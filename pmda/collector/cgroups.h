@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The collector's dealings with cgroups. Private to this stage. */
+/* The collector's dealings with cgroups and other rows. Private to this stage. */
 #pragma once
 
 #include "collector/private.h"

@@ -102,6 +102,8 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     struct plan *old_plan = collector->plan;
     uint64_t began = clock_now(), now;
 
+    process_section_demand(&collector->config->processes, collector->demand != DEMAND_NONE);
+    collector->demand_changed &= !resolve;
     if (resolve)
         collector->events =
             events_resolve(collector->config, &collector->machine, collector->options.old_names);
@@ -312,24 +314,24 @@ bool collector_want_reads(struct collector *collector, struct read_list *reads)
     return true;
 }
 
-bool collector_want_rows(struct collector *collector)
+bool collector_want_rows(struct collector *collector, enum target_kind kind)
 {
-    collector->monitor.wants_rows = true;
+    collector->monitor.wanted_rows |= 1U << kind;
     return !collector->plan->uses_bpf;
 }
 
-void collector_want_all_rows(struct collector *collector)
+void collector_want_all_rows(struct collector *collector, enum target_kind kind)
 {
-    if (!collector_want_rows(collector))
+    if (!collector_want_rows(collector, kind))
         return;
     list_each (group, &collector->monitor.groups)
-        if ((*group)->target != TARGET_SYSTEM && (*group)->users)
+        if ((*group)->target == kind && (*group)->users)
             monitor_want(&collector->monitor, *group);
 }
 
 void collector_want_series(struct collector *collector, const struct series *series)
 {
-    if (series->row_sum && !collector_want_rows(collector))
+    if (series->row_sum && !collector_want_rows(collector, series->output->target))
         return;
     if (series->computation)
         interval_want_groups(collector, series);
@@ -353,16 +355,15 @@ void collector_want_all(struct collector *collector)
 
 void collector_read(struct collector *collector)
 {
-    collector->has_read_rows = collector->monitor.wants_rows;
+    collector->rows_read = collector->monitor.wanted_rows;
     collector->snapshots.read_began = clock_now();
     monitor_read(&collector->monitor, collector->snapshots.read_began + READ_NS);
 }
 
 void collector_fetched(struct collector *collector)
 {
-    /* Only now, so that however seldom it fetches, some client sees a finished cgroup's values. */
-    if (collector->has_read_rows)
-        cgroup_rows_expire(&collector->monitor.cgroups);
+    /* Only now, so that however seldom it fetches, some client sees a finished row's values. */
+    monitor_expire_rows(&collector->monitor, collector->rows_read);
     window_fetched(collector);
     starvation_retry(&collector->starvation, &collector->monitor);
     if (!collector->monitor.needs_repair && !collector->probe.had_transient_error &&
@@ -379,10 +380,11 @@ void collector_fetched(struct collector *collector)
 
 static void apply_changes(struct collector *collector)
 {
-    bool resolve = collector->machine_changed, scan = collector->cgroups_changed;
+    bool resolve = collector->machine_changed || collector->demand_changed,
+         scan = collector->cgroups_changed;
     bool retry = collector->cpus_changed || collector->access_changed;
 
-    if (collector->cpus_changed)
+    if (collector->cpus_changed || collector->demand_changed)
         read_everything(collector);
     collector->machine_changed = collector->cpus_changed = collector->access_changed = false;
     if (resolve)
@@ -392,6 +394,16 @@ static void apply_changes(struct collector *collector)
         replan(collector, resolve, retry, PHASE_NS);
     else
         collector->next_plan_at = clock_now() + SHORTEST_PLAN_GAP_NS;
+}
+
+void collector_demand(struct collector *collector, enum demand demand)
+{
+    bool is_more = demand > collector->demand;
+
+    collector->demand_changed |= demand != collector->demand;
+    collector->demand = demand;
+    if (is_more)
+        apply_changes(collector);
 }
 
 uint64_t collector_due(const struct collector *collector)

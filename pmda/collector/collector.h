@@ -28,6 +28,13 @@ enum collector_mode {
     COLLECTOR_DRY_RUN /* opens nothing, and assumes that the kernel would accept everything */
 };
 
+/* What clients have asked for, beside what the config says. The numbers are exported. */
+enum demand {
+    DEMAND_NONE,
+    DEMAND_PROCESSES,
+    DEMAND_THREADS /* and their processes */
+};
+
 /* Life cycle */
 
 /* Reads the config and the machine, and opens nothing. */
@@ -36,7 +43,9 @@ struct collector *collector_new(const struct collector_options *options);
 void collector_read_as_root(struct collector *collector);
 /* Whether it has a use for the privilege to load BPF programs, or may have after a reload. */
 bool collector_may_use_bpf(const struct collector *collector);
-bool collector_counts_cgroups(const struct collector *collector);
+/* NULL unless BPF is known not to work. */
+const char *collector_why_no_bpf(const struct collector *collector);
+bool collector_has_events_for(const struct collector *collector, enum target_kind kind);
 /* Whether this process has the privilege to open events. */
 bool collector_may_count(const struct collector *collector);
 /* Opens the groups, and waits until the deadline at most for each to have been seen running. */
@@ -62,6 +71,8 @@ void collector_cgroup_access_changed(struct collector *collector);
 int collector_poll_fd(const struct collector *collector);
 /* Adds the rows that the kernel has told of. Call it before each request, too. */
 void collector_poll(struct collector *collector);
+/* More takes effect at once, and less through collector_step(). */
+void collector_demand(struct collector *collector, enum demand demand);
 void collector_pause(struct collector *collector, bool paused);
 /* When there is next something to do: 0 for at once, or NEVER. */
 uint64_t collector_due(const struct collector *collector);
@@ -77,8 +88,8 @@ void collector_want_series(struct collector *collector, const struct series *ser
 /* For health.h, which needs the groups even where the values do not. */
 void collector_want_health(struct collector *collector, const struct series *series);
 /* Returns whether rows have groups of their own, which must then be wanted too. */
-bool collector_want_rows(struct collector *collector);
-void collector_want_all_rows(struct collector *collector);
+bool collector_want_rows(struct collector *collector, enum target_kind kind);
+void collector_want_all_rows(struct collector *collector, enum target_kind kind);
 void collector_want_all(struct collector *collector);
 /* Reads each group that is wanted once. */
 void collector_read(struct collector *collector);
@@ -105,6 +116,8 @@ struct collector_status {
     size_t groups_planned;
     size_t descriptors_planned, descriptors_open, descriptors_needed, descriptor_limit;
     size_t cgroup_sections, cgroups_counted, cgroups_finished, cgroups_omitted;
+    size_t processes_served;
+    uint64_t process_overflows;
     uint64_t cgroups_dropped, cgroup_overflows, skipped_switches, attribution_ns;
     uint64_t reads, read_errors, read_time_ns;
     uint64_t reloads, regroups;

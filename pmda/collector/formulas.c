@@ -340,7 +340,7 @@ static void build(struct builder *builder, struct series *series, const struct f
     series->computation = computation;
     series->row_sum = row_sum_new(builder, output);
     series->by_cpu = output->target == TARGET_SYSTEM && !formula->indom_key;
-    series->indom_key = formula->indom_key ?: series->by_cpu ? ALL_CPUS_INDOM : CGROUPS_INDOM;
+    series->indom_key = formula->indom_key ?: target_rules(output->target)->indom_key ?: ALL_CPUS_INDOM;
     add_values(builder, series);
     if (formula->total_name)
         series->total = total_of(builder, series, formula);

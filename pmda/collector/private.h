@@ -34,7 +34,9 @@ struct collector {
     struct row_carryover row_carryover;
     struct saved_totals saved_totals;
     uint64_t saved_at;
-    bool has_read_rows; /* in the last read */
+    unsigned rows_read; /* the monitor's wanted_rows, at the last read */
+    enum demand demand;
+    bool demand_changed;
     struct snapshots snapshots;
 
     unsigned revision;
@@ -51,7 +53,7 @@ struct collector {
 static inline bool collector_has_changes(const struct collector *collector)
 {
     return collector->machine_changed || collector->cgroups_changed || collector->limits_changed ||
-           collector->monitor.needs_plan;
+           collector->demand_changed || collector->monitor.needs_plan;
 }
 
 static inline size_t collector_descriptors_needed(const struct collector *collector)

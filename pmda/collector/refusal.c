@@ -121,9 +121,12 @@ const char *refusal_text(struct pool *pool, const struct collector *collector,
                            pmu);
     case REFUSED_NO_COLUMN:
         return pool_printf(pool,
-                           "left out: at most %d events can be counted by cgroup, as each is read "
-                           "at every switch between cgroups; count fewer",
+                           "left out: at most %d events can be counted by cgroup or process, as "
+                           "each is read at a context switch; count fewer",
                            ATTRIBUTED_MAX);
+    case REFUSED_WITHOUT_BPF:
+        return pool_printf(pool, "counting by process needs BPF, but %s",
+                           collector_why_no_bpf(collector));
     case REFUSED_FAULTY_DRIVER:
         return pool_printf(pool, "%s would give wrong counts, as %s", pmu, evsel->pmu->fault);
     case REFUSED_WITH_FORMULA:

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/series.h"
-#include "monitor/rows.h"
+#include "monitor/task_rows.h"
 
 struct row_term {
     const struct column *column; /* NULL if the kernel refuses the event */

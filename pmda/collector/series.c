@@ -91,8 +91,8 @@ static void build_one(struct builder *builder, const struct output *output)
     series->split = splits_explain(builder, output);
     builder->set->served[output->kind] += !series->refusal && !output->is_for_formulas;
     builder->set->has_formulas |= series->computation != NULL;
-    if (output->kind == OUTPUT_CGROUP)
-        series->indom_key = CGROUPS_INDOM;
+    if (output_is_row_total(output))
+        series->indom_key = target_rules(output->target)->indom_key;
     else if (output->kind == OUTPUT_BUNDLE)
         series->indom_key = output->indom_key ?: ALL_CPUS_INDOM;
     else if (output->kind == OUTPUT_HWCOUNTER && !output->has_cpu_option)

@@ -6,7 +6,6 @@
 
 /* Keys of instance domains. The state file refers to them, so they must never change. */
 #define ALL_CPUS_INDOM "cpus"
-#define CGROUPS_INDOM "cgroups"
 #define OWN_INDOM "own:"
 
 enum {

@@ -24,8 +24,7 @@ struct series_set *collector_series(const struct collector *collector)
 
 const struct rows *collector_rows(const struct collector *collector, enum target_kind kind)
 {
-    (void)kind;
-    return &collector->monitor.cgroups.rows;
+    return monitor_rows((struct monitor *)&collector->monitor, kind);
 }
 
 const struct idset *collector_allowed_cpus(const struct collector *collector)
@@ -68,6 +67,8 @@ struct collector_status collector_status(const struct collector *collector)
         .cgroups_counted = cgroups->rows.served - cgroups->finished_count,
         .cgroups_finished = cgroups->finished_count,
         .cgroups_omitted = cgroups->waiting_count + plan->cgroups_omitted,
+        .processes_served = collector_rows(collector, TARGET_PROCESS)->served,
+        .process_overflows = monitor->attribution.task_overflows + monitor->tasks[0].dropped,
         .cgroups_dropped = cgroups->dropped,
         .attribution_ns = monitor->attribution.spent_ns,
         .cgroup_overflows = monitor->attribution.overflows,

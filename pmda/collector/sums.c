@@ -162,7 +162,7 @@ static void collect_terms(struct sum *sum)
         if (!operand->evsel)
             continue;
         note_refusal(sum, operand, plan->admissions[operand->evsel->index]);
-        if (output->is_for_formulas || (output->kind == OUTPUT_CGROUP && !output->bundle))
+        if (output->is_for_formulas || (output_is_row_total(output) && !output->bundle))
             add_once(sum, operand);
         else if (output->kind != OUTPUT_HWCOUNTER || event_sums_boxes(operand->event) ||
                  plan->admissions[operand->evsel->index].member)

@@ -205,7 +205,7 @@ static void check_excludes(const struct cgroup_section *section, struct problems
 
 void cgroup_section_check(const struct cgroup_section *section, struct problems *problems)
 {
-    bool has_events = section->entries.count || section->bundles.count || section->metrics.count;
+    bool has_events = cgroup_section_has_events(section);
     bool has_match = false;
 
     list_each (pattern, &section->patterns)

@@ -38,5 +38,11 @@ struct cgroup_section *cgroup_section_open(cgroup_section_list *sections, struct
                                            struct origin origin, const char *name);
 void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bundle_path,
                         struct origin origin, const char *key, char *value);
+
+static inline bool cgroup_section_has_events(const struct cgroup_section *section)
+{
+    return section->entries.count || section->bundles.count || section->metrics.count;
+}
+
 /* Reports a section that can count nothing, and a pattern that can have no effect. */
 void cgroup_section_check(const struct cgroup_section *section, struct problems *problems);

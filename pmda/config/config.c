@@ -15,13 +15,15 @@ enum section_kind {
     SECTION_AGENT,
     SECTION_CGROUPS,
     SECTION_METRICS,
+    SECTION_PROCESSES,
     SECTION_STATIC,
     SECTION_DERIVED,
     SECTION_NONE,
     SECTION_UNUSABLE,
 };
 
-static const char *const keywords[] = {"dynamic", "bundles", "agent", "cgroups", "metrics"};
+static const char *const keywords[] = {"dynamic", "bundles", "agent",
+                                       "cgroups", "metrics", "processes"};
 
 struct parser {
     struct config *config;
@@ -116,6 +118,8 @@ static void open_section(struct parser *parser, struct origin origin, char *head
             parser->kind = (enum section_kind)i;
             if (parser->kind == SECTION_CGROUPS)
                 open_cgroups(parser, origin, "");
+            else if (parser->kind == SECTION_PROCESSES)
+                process_section_open(&config->processes, &config->problems, origin);
             return;
         }
     }
@@ -133,6 +137,8 @@ static void add_setting(void *state, struct origin origin, const char *key, char
         return;
     if (parser->kind == SECTION_AGENT)
         settings_agent(parser->config, origin, key, value);
+    else if (parser->kind == SECTION_PROCESSES)
+        process_section_set(&parser->config->processes, &parser->bundle_path, origin, key, value);
     else
         cgroup_section_set(parser->cgroups, &parser->bundle_path, origin, key, value);
 }
@@ -253,7 +259,8 @@ static void add_line(struct parser *parser, struct origin origin, char *text)
 
 static void read_section(struct parser *parser, struct line_reader *reader)
 {
-    if (parser->kind == SECTION_AGENT || parser->kind == SECTION_CGROUPS) {
+    if (parser->kind == SECTION_AGENT || parser->kind == SECTION_CGROUPS ||
+        parser->kind == SECTION_PROCESSES) {
         ini_read_section(reader, add_setting, parser);
         return;
     }
@@ -299,6 +306,8 @@ struct config *config_load(const char *path, const text_list *bundle_directories
     config->bundle_names = parser.bundle_path.names;
     list_each (section, &config->cgroups)
         cgroup_section_check(*section, &config->problems);
+    process_section_finish(&config->processes, &config->cgroups, &parser.bundle_path,
+                           (struct origin){config->path, 0});
     definitions_check(&config->metrics.definitions, &config->problems);
     return config;
 }

@@ -2,7 +2,7 @@
 /* perfevent.conf, parsed, with the bundles that it names. It knows nothing of the machine. */
 #pragma once
 
-#include "config/cgroup_section.h"
+#include "config/process_section.h"
 
 enum cgroup_method {
     METHOD_AUTO,
@@ -65,6 +65,7 @@ struct config {
     bool per[AGGREGATIONS];
     struct origin per_origin;
     cgroup_section_list cgroups;
+    struct process_section processes;
     enum cgroup_method cgroup_method;
     double max_overhead; /* the share of the machine that the BPF program may take */
     struct problems problems;

@@ -89,26 +89,36 @@ static void add_aggregation(struct config *config, struct origin origin, const c
 }
 
 /* The position of the value among the choices, or else `otherwise`. */
-static int choose(struct config *config, struct origin origin, const char *value,
+static int choose(struct problems *problems, struct origin origin, const char *value,
                   const char *choices, int otherwise)
 {
-    text_list words = text_split(&config->pool, choices, ", ");
+    text_list words = text_split(problems->pool, choices, ", ");
 
     list_each (word, &words)
         if (text_alike(*word, value))
             return (int)(word - words.at);
-    problem_add(&config->problems, SEVERITY_ERROR, origin,
+    problem_add(problems, SEVERITY_ERROR, origin,
                 "'%.60s' is not understood, so the line is ignored; write one of %s", value,
                 choices);
     return otherwise;
 }
 
-static void set_guests(struct config *config, struct origin origin, const char *value)
+bool settings_yes_or_no(struct problems *problems, struct origin origin, const char *value,
+                        bool *answer)
 {
-    int choice = choose(config, origin, value, "no, yes, false, true, off, on, 0, 1", -1);
+    int choice = choose(problems, origin, value, "no, yes, false, true, off, on, 0, 1", -1);
 
     if (choice >= 0)
-        config->guests = choice % 2 ? GUESTS_YES : GUESTS_NO;
+        *answer = choice % 2;
+    return choice >= 0;
+}
+
+static void set_guests(struct config *config, struct origin origin, const char *value)
+{
+    bool answer;
+
+    if (settings_yes_or_no(&config->problems, origin, value, &answer))
+        config->guests = answer ? GUESTS_YES : GUESTS_NO;
 }
 
 /* The percent sign is required, since 0.01 could mean either. */
@@ -147,7 +157,7 @@ void settings_agent(struct config *config, struct origin origin, const char *key
         set_guests(config, origin, unquoted);
     else if (text_alike(key, "cgroup_method"))
         config->cgroup_method = (enum cgroup_method)choose(
-            config, origin, unquoted, "auto, bpf, events", (int)config->cgroup_method);
+            &config->problems, origin, unquoted, "auto, bpf, events", (int)config->cgroup_method);
     else if (text_alike(key, "max_overhead"))
         set_max_overhead(config, origin, unquoted);
     else if (!text_alike(key, "cpus"))

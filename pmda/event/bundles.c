@@ -416,11 +416,10 @@ void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
             outputs_refuse(outputs, *whole, SEVERITY_ERROR, whole->refusal);
 }
 
-static bool section_counts(const struct event_set *set, section_set section,
-                           const struct evsel *wanted)
+static bool section_counts(const struct binding *binding, const struct evsel *wanted)
 {
-    list_each (event, &set->events)
-        if ((*event)->target == TARGET_CGROUP && (*event)->sections & section)
+    list_each (event, &binding->resolver->set->events)
+        if ((*event)->target == binding->target && (*event)->sections & binding->use->sections)
             list_each (evsel, &(*event)->evsels)
                 if (spellings_share_a_counter(evsel, wanted))
                     return true;
@@ -435,17 +434,17 @@ static bool counts_an_alternative(const struct binding *binding, const struct al
         bool counts = !resolve_sum(binding, sum, &events, &operands);
 
         list_each (operand, &operands)
-            counts &=
-                section_counts(binding->resolver->set, binding->use->sections, operand->evsel);
+            counts &= section_counts(binding, operand->evsel);
         if (counts)
             return true;
     }
     return false;
 }
 
-bool bundle_is_counted(struct resolver *resolver, const struct bundle_use *use)
+bool bundle_is_counted(struct resolver *resolver, const struct bundle_use *use,
+                       enum target_kind target)
 {
-    struct binding binding = {&resolver->set->pool, resolver, .use = use, .target = TARGET_CGROUP};
+    struct binding binding = {&resolver->set->pool, resolver, .use = use, .target = target};
 
     choose_variant(&binding);
     if (!binding.variant)

@@ -8,4 +8,5 @@
 void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
                      const bundle_use_list *uses, enum target_kind target);
 /* Whether the use's section of cgroups already counts each of the bundle's events. */
-bool bundle_is_counted(struct resolver *resolver, const struct bundle_use *use);
+bool bundle_is_counted(struct resolver *resolver, const struct bundle_use *use,
+                       enum target_kind target);

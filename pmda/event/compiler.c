@@ -341,7 +341,7 @@ static struct result compile_cpu_time(struct compiler *compiler)
 {
     struct step product = {.op = EXPR_MULTIPLY};
 
-    if (compiler->target == TARGET_CGROUP)
+    if (compiler->target != TARGET_SYSTEM)
         return variable(add_step(compiler, (struct step){.op = EXPR_CPU_TIME}));
     product.arguments[0] = steps_add(&compiler->steps, (struct step){.op = EXPR_DURATION});
     product.arguments[1] = step_of(compiler, compile_literal(compiler, LITERAL_CPUS_ONLINE));

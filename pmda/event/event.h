@@ -106,7 +106,9 @@ enum output_kind {
     OUTPUT_HWCOUNTER,
     OUTPUT_DERIVED,
     OUTPUT_BUNDLE,
-    OUTPUT_CGROUP,
+    OUTPUT_CGROUP, /* this and the next two are an event or a bundle's output, for each row */
+    OUTPUT_PROCESS,
+    OUTPUT_TASK,
     OUTPUT_METRIC, /* a formula from [metrics] */
     OUTPUT_RATIO,  /* a formula from a bundle */
     OUTPUT_KINDS
@@ -141,6 +143,20 @@ struct output {
 static inline bool output_is_formula(const struct output *output)
 {
     return output->kind == OUTPUT_METRIC || output->kind == OUTPUT_RATIO;
+}
+
+static inline bool output_is_row_total(const struct output *output)
+{
+    return output->target != TARGET_SYSTEM && !output_is_formula(output);
+}
+
+/* The sections that say what is counted for such rows. */
+static inline const cgroup_section_list *sections_for(const struct config *config,
+                                                      enum target_kind target)
+{
+    if (target == TARGET_CGROUP)
+        return &config->cgroups;
+    return target == TARGET_PROCESS ? &config->processes.configured : &config->processes.on_demand;
 }
 
 /* A weighted sum is served as a double, and a plain count as a whole number. */

@@ -70,8 +70,9 @@ static const struct entry *labelled(struct formula_events *events, const char *n
         if (resolver->set->section)
             add_labels(events, &resolver->set->section->entries);
         add_labels(events, &resolver->config->dynamic);
-        list_each (section, &resolver->config->cgroups)
-            add_labels(events, &(*section)->entries);
+        for (enum target_kind target = TARGET_CGROUP; target <= TARGET_PROCESS; target++)
+            list_each (section, sections_for(resolver->config, target))
+                add_labels(events, &(*section)->entries);
     }
     return table_get(&events->labelled, name, length);
 }

@@ -164,8 +164,9 @@ static const char *add_ratio_part(struct attempt *attempt, struct formula *formu
     if (!program->inputs.count)
         return "it names none of the bundle's outputs; mend the bundle file";
     formula->total_has_no_value = leaves_out_a_core_type(walk->resolver->machine, program);
-    if (formula->total_has_no_value && whole->target == TARGET_CGROUP)
-        return "some core types cannot count it, and a cgroup runs on all; use the ratio by core "
+    if (formula->total_has_no_value && whole->target != TARGET_SYSTEM)
+        return "some core types cannot count it, and a cgroup or process runs on all; use the "
+               "ratio by core "
                "type, for the machine";
     if (!attempt->is_threshold && attempt->names.output_events.count > 1)
         list_add(
@@ -217,8 +218,9 @@ static const char *add_parts(struct walk *walk, struct chosen *metric)
 
     if (!attempt.names.differs_by_core)
         return error ?: add_part(&attempt, metric->formula, &metric->scope);
-    if (metric->request.target == TARGET_CGROUP)
-        return "it differs between core types, and a cgroup runs on all; move it under [metrics], "
+    if (metric->request.target != TARGET_SYSTEM)
+        return "it differs between core types, and a cgroup or process runs on all; move it under "
+               "[metrics], "
                "or count a bundle such as ipc or topdown";
     list_each (core, &walk->resolver->machine->cores) {
         error =
@@ -444,13 +446,14 @@ void metrics_add_ratios(struct resolver *resolver, struct outputs *outputs,
 void metrics_resolve(struct resolver *resolver, struct outputs *outputs, enum target_kind target)
 {
     const struct config *config = resolver->config;
+    const cgroup_section_list *sections = sections_for(config, target);
     struct walk walk = {resolver, &resolver->set->pool, .events = {resolver, .outputs = outputs}};
 
     for (size_t i = 0; target == TARGET_SYSTEM && i < config->metrics.choices.count; i++)
         add_choice(&walk, &config->metrics.choices.at[i], target);
-    for (size_t i = 0; target == TARGET_CGROUP && i < config->cgroups.count; i++) {
-        walk.section = config->cgroups.at[i]->bit;
-        list_each (choice, &config->cgroups.at[i]->metrics)
+    for (size_t i = 0; target != TARGET_SYSTEM && i < sections->count; i++) {
+        walk.section = sections->at[i]->bit;
+        list_each (choice, &sections->at[i]->metrics)
             add_choice(&walk, choice, target);
     }
     add_thresholds(&walk);

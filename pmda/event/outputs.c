@@ -29,7 +29,7 @@ static text_list leaves_of(struct pool *pool, const struct output *output)
         list_add(pool, &leaves, output->name);
     else
         list_add(pool, &leaves, pool_printf(pool, "%s.value", output->name));
-    if (output->kind == OUTPUT_HWCOUNTER || output->kind == OUTPUT_CGROUP)
+    if (output->kind == OUTPUT_HWCOUNTER || output_is_row_total(output))
         list_add(pool, &leaves, pool_printf(pool, "%s.dutycycle", output->name));
     return leaves;
 }
@@ -105,7 +105,10 @@ static bool counts_the_same(const struct event *a, const struct event *b)
 
 enum output_kind output_kind_for_event(enum target_kind target)
 {
-    return target == TARGET_CGROUP ? OUTPUT_CGROUP : OUTPUT_HWCOUNTER;
+    static const enum output_kind kinds[TARGET_KINDS] = {OUTPUT_HWCOUNTER, OUTPUT_CGROUP,
+                                                         OUTPUT_PROCESS, OUTPUT_TASK};
+
+    return kinds[target];
 }
 
 const char *outputs_add_event(struct outputs *outputs, const char *name, struct event *event)
@@ -192,11 +195,11 @@ void outputs_refuse_quietly(struct outputs *outputs, struct output output, const
 
 void outputs_init(struct outputs *outputs, struct event_set *set)
 {
-    static const struct output reserved[] = {{OUTPUT_DERIVED, .name = "derived.active"},
-                                             {OUTPUT_DERIVED, .name = "bundle.active"},
-                                             {OUTPUT_DERIVED, .name = "cgroup.active"},
-                                             {OUTPUT_DERIVED, .name = "metric.active"},
-                                             {OUTPUT_DERIVED, .name = "ratio.active"}};
+    static const struct output reserved[] = {
+        {OUTPUT_DERIVED, .name = "derived.active"}, {OUTPUT_DERIVED, .name = "bundle.active"},
+        {OUTPUT_DERIVED, .name = "cgroup.active"},  {OUTPUT_DERIVED, .name = "process.active"},
+        {OUTPUT_DERIVED, .name = "task.active"},    {OUTPUT_DERIVED, .name = "metric.active"},
+        {OUTPUT_DERIVED, .name = "ratio.active"}};
 
     *outputs = (struct outputs){.set = set};
     for (size_t i = 0; i < COUNT_OF(reserved); i++) {

@@ -141,22 +141,32 @@ static void merge_use(struct pool *pool, bundle_use_list *uses, const struct bun
 }
 
 /* A section that counts cycles and instructions gets the bundle ipc, so that IPC has one name. */
-static void add_cgroup_bundles(struct walk *walk)
+static void add_row_bundles(struct walk *walk, enum target_kind target)
 {
     struct pool *pool = &walk->outputs.set->pool;
+    const cgroup_section_list *sections = sections_for(walk->resolver.config, target);
     bundle_use_list uses = {0};
 
-    list_each (section, &walk->resolver.config->cgroups)
+    list_each (section, sections)
         list_each (use, &(*section)->bundles)
             merge_use(pool, &uses, use);
-    list_each (section, &walk->resolver.config->cgroups) {
+    list_each (section, sections) {
         const struct bundle_use ipc = {(*section)->origin, (*section)->ipc, .optional = true,
                                        .sections = (*section)->bit};
 
-        if (ipc.bundle && bundle_is_counted(&walk->resolver, &ipc))
+        if (ipc.bundle && bundle_is_counted(&walk->resolver, &ipc, target))
             merge_use(pool, &uses, &ipc);
     }
-    bundles_resolve(&walk->resolver, &walk->outputs, &uses, TARGET_CGROUP);
+    bundles_resolve(&walk->resolver, &walk->outputs, &uses, target);
+}
+
+static void add_for_rows(struct walk *walk, enum target_kind target)
+{
+    list_each (section, sections_for(walk->resolver.config, target))
+        add_entries(walk, &(*section)->entries,
+                    (struct request){.target = target, .sections = (*section)->bit});
+    add_row_bundles(walk, target);
+    metrics_resolve(&walk->resolver, &walk->outputs, target);
 }
 
 static void list_cpus(struct resolver *resolver)
@@ -217,11 +227,8 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
     outputs_add_short_names(&walk.outputs);
     derived_resolve(&walk.resolver, &walk.outputs);
     metrics_resolve(&walk.resolver, &walk.outputs, TARGET_SYSTEM);
-    list_each (section, &config->cgroups)
-        add_entries(&walk, &(*section)->entries,
-                    (struct request){.target = TARGET_CGROUP, .sections = (*section)->bit});
-    add_cgroup_bundles(&walk);
-    metrics_resolve(&walk.resolver, &walk.outputs, TARGET_CGROUP);
+    for (enum target_kind target = TARGET_CGROUP; target < TARGET_KINDS; target++)
+        add_for_rows(&walk, target);
     event_tables_end(machine, &set->problems);
     outputs_finish(&walk.outputs);
     aggregates_add(&walk.resolver);

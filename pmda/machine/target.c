@@ -12,12 +12,15 @@ const struct target_rules *target_rules(enum target_kind kind)
     static const struct target_rules rules[TARGET_KINDS] = {
         [TARGET_SYSTEM] = {.name_prefix = ""},
         [TARGET_CGROUP] = {.name_prefix = "cgroup.",
+                           .indom_key = "cgroups",
                            .is_instance = true,
                            .intermittent = true,
                            .removable = true,
                            .eacces_cure = "let the agent's user read the cgroup's directory",
                            .enoent_cure = "if it counts under [dynamic], the kernel lacks the "
                                           "perf_event controller, so enable that"},
+        [TARGET_PROCESS] = {"process.", "processes", .is_instance = true},
+        [TARGET_TASK] = {"task.", "tasks", .is_instance = true},
     };
 
     return &rules[kind];
@@ -29,8 +32,8 @@ const char *target_check_pmu(struct pool *pool, enum target_kind kind, const str
         return NULL;
     return pool_printf(pool,
                        "%s is an uncore PMU, which counts for a whole package and "
-                       "cannot tell cgroups apart; count it under [dynamic]",
-                       pmu->name);
+                       "cannot tell %s apart; count it under [dynamic]",
+                       pmu->name, kind == TARGET_CGROUP ? "cgroups" : "processes");
 }
 
 /* A task counts in its own cgroup and in each one above it. */

@@ -8,6 +8,8 @@
 enum target_kind {
     TARGET_SYSTEM,
     TARGET_CGROUP,
+    TARGET_PROCESS, /* those that [processes] chooses */
+    TARGET_TASK,    /* every process, and perhaps every thread, while a client asks for them */
     TARGET_KINDS
 };
 
@@ -29,6 +31,9 @@ extern const struct target system_target;
 struct target_rules {
     /* Begins the names of its outputs. */
     const char *name_prefix;
+    /* Of the instance domain, if it has rows. The state file refers to it, so it must not change.
+     */
+    const char *indom_key;
     /* Each target is one instance, summed over the CPUs. Otherwise each CPU is. */
     bool is_instance;
     /*
@@ -43,6 +48,12 @@ struct target_rules {
 };
 
 const struct target_rules *target_rules(enum target_kind kind);
+
+static inline bool target_needs_bpf(enum target_kind kind)
+{
+    return kind == TARGET_PROCESS || kind == TARGET_TASK;
+}
+
 /* NULL if the PMU can count for such a target, else "cause; cure". */
 const char *target_check_pmu(struct pool *pool, enum target_kind kind, const struct pmu *pmu);
 /* How many of the targets can be running on one CPU at once. */

@@ -5,8 +5,8 @@
 
 #include "collector/health.h"
 #include "collector/program_text.h"
-#include "collector/row_sum.h"
 #include "metrics/agent.h"
+#include "metrics/row_metrics.h"
 
 enum statistic {
     ZERO,
@@ -21,6 +21,8 @@ enum statistic {
     CGROUPS_OMITTED,
     CGROUPS_FINISHED,
     CGROUP_SECTIONS,
+    PROCESSES_SERVED,
+    PROCESS_OVERFLOWS,
     CGROUPS_DROPPED,
     CGROUP_OVERFLOWS,
     ATTRIBUTION_TIME,
@@ -53,6 +55,8 @@ static uint64_t statistic(struct query query)
         [CGROUPS_OMITTED] = status.cgroups_omitted,
         [CGROUPS_FINISHED] = status.cgroups_finished,
         [CGROUP_SECTIONS] = status.cgroup_sections,
+        [PROCESSES_SERVED] = status.processes_served,
+        [PROCESS_OVERFLOWS] = status.process_overflows,
         [CGROUPS_DROPPED] = status.cgroups_dropped,
         [ATTRIBUTION_TIME] = status.attribution_ns,
         [CGROUP_OVERFLOWS] = status.cgroup_overflows,
@@ -194,19 +198,9 @@ static const char *shed_events(struct query query)
     return agent->reason;
 }
 
-static double coverage(struct query query)
+static uint64_t demand(struct query query)
 {
-    return row_coverage(query.row);
-}
-
-static double start_time(struct query query)
-{
-    return query.row->start_time > 0 ? query.row->start_time : NAN;
-}
-
-static double end_time(struct query query)
-{
-    return query.row->end_time > 0 ? query.row->end_time : NAN;
+    return query.agent->client->demand;
 }
 
 static const char *lacks(struct query query)
@@ -266,6 +260,20 @@ static const char *group_pmu(struct query query)
     }
 #define REAL(function) PM_TYPE_DOUBLE, PM_SEM_INSTANT, .real = (function)
 #define DATE(function) REAL(function), .units = {.dimTime = 1, .scaleTime = PM_TIME_SEC}
+#define ONE_OF_ROWS(name, kind, ...)                                                               \
+    {                                                                                              \
+        STATUS name, __VA_ARGS__, .indom = (kind)                                                  \
+    }
+#define OF_ROWS(name, kind)                                                                        \
+    ONE_OF_ROWS(name ".coverage", kind, REAL(row_metric_coverage)),                                \
+        ONE_OF_ROWS(name ".start_time", kind, DATE(row_metric_start_time)),                        \
+        ONE_OF_ROWS(name ".end_time", kind, DATE(row_metric_end_time))
+#define OF_TASKS(name, kind)                                                                       \
+    OF_ROWS(name, kind), ONE_OF_ROWS(name ".command", kind, TEXT(row_metric_command)),             \
+        ONE_OF_ROWS(name ".cgroup", kind, TEXT(row_metric_cgroup)),                                \
+        ONE_OF_ROWS(name ".uid", kind, LEVEL(row_metric_uid)),                                     \
+        ONE_OF_ROWS(name ".pid", kind, LEVEL(row_metric_pid)),                                     \
+        ONE_OF_ROWS(name ".tid", kind, LEVEL(row_metric_tid))
 #define EVENTS_THAT_ARE(state) LEVEL(events_in_state), .argument = (state), .needs_read = true
 #define SERVED(kind) PM_TYPE_32, PM_SEM_DISCRETE, .number = served, .argument = (kind)
 #define STOCK(cluster, item) .has_stock_id = true, .stock_id = PMDA_PMID(cluster, item)
@@ -278,12 +286,15 @@ const struct builtin_metric builtin_metrics[] = {
     {ROOT ".derived.active", SERVED(OUTPUT_DERIVED), STOCK(1, 0)},
     {ROOT ".bundle.active", SERVED(OUTPUT_BUNDLE)},
     {ROOT ".cgroup.active", SERVED(OUTPUT_CGROUP)},
+    {ROOT ".process.active", SERVED(OUTPUT_PROCESS)},
+    {ROOT ".task.active", SERVED(OUTPUT_TASK)},
     {ROOT ".metric.active", SERVED(OUTPUT_METRIC)},
     {ROOT ".ratio.active", SERVED(OUTPUT_RATIO)},
     {ROOT ".by.active", PM_TYPE_32, PM_SEM_DISCRETE, .number = aggregates},
     {ROOT ".formula.active", PM_TYPE_32, PM_SEM_DISCRETE, .number = statistic,
      .argument = FORMULAS},
     {RELOAD_METRIC, STATISTIC(ZERO)},
+    {TASKS_METRIC, LEVEL(demand)},
 
     {ROOT ".group.enabled", TIME, INDOM_GROUPS, .measure = MEASURE_ENABLED},
     {ROOT ".group.running", TIME, INDOM_GROUPS, .measure = MEASURE_RUNNING},
@@ -319,9 +330,11 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "descriptors.open", STATISTIC(DESCRIPTORS_OPEN)},
     {STATUS "descriptors.needed", STATISTIC(DESCRIPTORS_NEEDED)},
     {STATUS "descriptors.limit", STATISTIC(DESCRIPTOR_LIMIT)},
-    {STATUS "cgroup.coverage", REAL(coverage), .indom = INDOM_CGROUPS},
-    {STATUS "cgroup.start_time", DATE(start_time), .indom = INDOM_CGROUPS},
-    {STATUS "cgroup.end_time", DATE(end_time), .indom = INDOM_CGROUPS},
+    OF_ROWS("cgroup", INDOM_CGROUPS),
+    OF_TASKS("process", INDOM_PROCESSES),
+    OF_TASKS("task", INDOM_TASKS),
+    {STATUS "processes.served", STATISTIC(PROCESSES_SERVED)},
+    {STATUS "processes.overflows", COUNTER(PROCESS_OVERFLOWS)},
     {STATUS "cgroups.counted", STATISTIC(CGROUPS_COUNTED), .needs_rows = true},
     {STATUS "cgroups.omitted", STATISTIC(CGROUPS_OMITTED), .needs_rows = true},
     {STATUS "cgroups.finished", STATISTIC(CGROUPS_FINISHED), .needs_rows = true},

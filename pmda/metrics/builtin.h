@@ -6,6 +6,8 @@
 
 #define STATUS ROOT ".status."
 #define RELOAD_METRIC ROOT ".control.reload"
+#define TASKS_METRIC ROOT ".control.tasks"
+#define NO_NUMBER UINT64_MAX
 
 struct agent;
 
@@ -23,10 +25,10 @@ struct builtin_metric {
     enum indom_kind indom;
 
     /* One of these gives the values. */
-    uint64_t (*number)(struct query query);
-    double (*real)(struct query query); /* NAN for no value */
-    const char *(*text)(struct query query);
-    enum measure measure; /* of the groups */
+    uint64_t (*number)(struct query query);  /* NO_NUMBER for no value */
+    double (*real)(struct query query);      /* NAN for no value */
+    const char *(*text)(struct query query); /* NULL for no value */
+    enum measure measure;                    /* of the groups */
 
     int argument;      /* lets several metrics share a function */
     bool needs_read;   /* of the groups of the events that it describes */

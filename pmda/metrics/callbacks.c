@@ -3,9 +3,11 @@
 #include "metrics/agent.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "metrics/access.h"
 #include "metrics/builtin.h"
 #include "metrics/formula.h"
 #include "metrics/instances.h"
@@ -36,19 +38,27 @@ static struct agent *agent_for(const pmdaExt *pmda)
     return agent;
 }
 
+static enum demand highest_demand(const struct agent *agent)
+{
+    enum demand highest = DEMAND_NONE;
+
+    list_each (client, &agent->clients)
+        highest = MAX(highest, client->demand);
+    return highest;
+}
+
 static void end_context(int context)
 {
-    if ((size_t)context < the_agent->clients.count)
-        client_free(&the_agent->clients.at[context], the_agent->collector);
+    if ((size_t)context >= the_agent->clients.count)
+        return;
+    client_free(&the_agent->clients.at[context], the_agent->collector);
+    collector_demand(the_agent->collector, highest_demand(the_agent));
 }
 
 static int attribute(int context, int kind, const char *value, int length, pmdaExt *pmda)
 {
-    struct client *client = agent_for(pmda)->client;
-
     (void)context;
-    if (kind == PMDA_ATTR_USERID)
-        client->is_root = length > 0 && strnlen(value, (size_t)length) == 1 && value[0] == '0';
+    access_take_attribute(agent_for(pmda)->client, kind, value, length);
     return 0;
 }
 
@@ -121,7 +131,9 @@ static const struct indom *known_indom(const struct agent *agent, struct pool *p
     for (size_t i = 0; current && i < current->instances.count; i++)
         list_add(pool, &copy->instances, current->instances.at[i]);
     if (copy->rows)
-        indom_add_rows(copy, pool, is_late ? agent->client->fetched_at : NEVER);
+        indom_add_rows(copy, pool,
+                       access_narrow(agent->client, copy, (struct selection){.all = true}),
+                       is_late ? agent->client->fetched_at : NEVER);
     else if (is_late)
         former_add_instances(&agent->former, agent->client->fetched_at, pool, copy);
     return copy;
@@ -176,24 +188,54 @@ static int take_late_reload_error(struct agent *agent)
     return error;
 }
 
+/* The names are there when the store returns. */
+static int demand_tasks(struct agent *agent, int demand)
+{
+    bool is_counted;
+
+    if (demand < DEMAND_NONE || demand > DEMAND_THREADS)
+        return PM_ERR_BADSTORE;
+    if (demand != DEMAND_NONE && collector_why_no_bpf(agent->collector))
+        return -EOPNOTSUPP;
+    agent->client->demand = (enum demand)demand;
+    collector_demand(agent->collector, highest_demand(agent));
+    agent_sync(agent);
+    is_counted = !collector_why_no_bpf(agent->collector);
+    if (is_counted || demand == DEMAND_NONE)
+        return 0;
+    demand_tasks(agent, DEMAND_NONE);
+    return -EOPNOTSUPP;
+}
+
+static bool is_called(const struct agent *agent, const pmValueSet *set, const char *name)
+{
+    pmID pmid;
+
+    return catalog_pmid(agent->catalog, name, &pmid) == 0 && set->pmid == pmid;
+}
+
 /* pmcd lets any local user store, so the check is the agent's to make. */
 static int store(pmdaResult *request, pmdaExt *pmda)
 {
     struct agent *agent = agent_for(pmda);
     pmValueSet *const *sets = request->vset;
-    bool wanted = false;
-    pmID reload;
+    bool reloads = false;
 
-    if (!agent->client->is_root || catalog_pmid(agent->catalog, RELOAD_METRIC, &reload) < 0)
+    if (!agent->client->is_root)
         return PM_ERR_PERMISSION;
     for (int i = 0; i < request->numpmid; i++) {
-        if (sets[i]->pmid != reload)
+        bool is_demand = is_called(agent, sets[i], TASKS_METRIC);
+
+        if (!is_demand && !is_called(agent, sets[i], RELOAD_METRIC))
             return PM_ERR_PERMISSION;
-        if (sets[i]->numval != 1 || sets[i]->valfmt != PM_VAL_INSITU)
+        if (sets[i]->numval != 1 || sets[i]->valfmt != PM_VAL_INSITU ||
+            (is_demand && request->numpmid > 1))
             return PM_ERR_BADSTORE;
-        wanted |= sets[i]->vlist[0].value.lval != 0;
+        if (is_demand)
+            return demand_tasks(agent, sets[i]->vlist[0].value.lval);
+        reloads |= sets[i]->vlist[0].value.lval != 0;
     }
-    return wanted ? reload_in_time(agent) : take_late_reload_error(agent);
+    return reloads ? reload_in_time(agent) : take_late_reload_error(agent);
 }
 
 static int pmid_of(const char *name, pmID *pmid, pmdaExt *pmda)

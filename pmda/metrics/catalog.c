@@ -68,7 +68,7 @@ static void add_series(struct catalog *catalog, struct series *series, struct in
                             .indom = indom};
 
     add_metric(catalog, metric);
-    if (output->kind != OUTPUT_HWCOUNTER && output->kind != OUTPUT_CGROUP)
+    if (output->kind != OUTPUT_HWCOUNTER && !output_is_row_total(output))
         return;
     metric.name = metric_name(&catalog->pool, series, ".dutycycle");
     metric.desc = (pmDesc){.type = PM_TYPE_DOUBLE, .sem = PM_SEM_INSTANT};

@@ -11,18 +11,34 @@
 enum indom_kind {
     INDOM_NONE,
     INDOM_CPUS,
-    INDOM_UNITS, /* sockets, chips or boxes, as a bundle or a formula names them */
-    INDOM_CGROUPS,
+    INDOM_UNITS,   /* sockets, chips or boxes, as a bundle or a formula names them */
+    INDOM_CGROUPS, /* these three are in the order of enum target_kind */
+    INDOM_PROCESSES,
+    INDOM_TASKS,
     INDOM_GROUPS,
     INDOM_EVENTS,
     INDOM_PROBLEMS,
     INDOM_KINDS
 };
 
+static inline enum indom_kind indom_kind_of_rows(enum target_kind kind)
+{
+    return (enum indom_kind)(INDOM_CGROUPS + kind - TARGET_CGROUP);
+}
+
+enum row_access {
+    ACCESS_ALL_ROWS,
+    ACCESS_OWN_ROWS,
+    ACCESS_NO_ROWS,
+    ACCESS_DENIED /* the same, with an error */
+};
+
 /* Which instances of an indom a client's profile asks for. */
 struct selection {
     bool all;
     bool listed_are_wanted;
+    uint8_t access; /* enum row_access; see access.h */
+    uint32_t owner;
     const pmInDomProfile *list; /* NULL if it is all or none */
 };
 
@@ -31,6 +47,7 @@ struct indom {
     enum indom_kind kind;
     unsigned profile_serial; /* of the profile that the selection is from */
     struct selection selection;
+    enum target_kind target; /* of those rows */
     const struct rows *rows; /* if its instances come and go, and the next two are then empty */
     LIST(const struct instance *) instances;
     struct table instance_ids;

@@ -6,8 +6,8 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "collector/row_sum.h"
 #include "collector/value.h"
+#include "metrics/access.h"
 #include "metrics/builtin.h"
 #include "metrics/fetch_rows.h"
 #include "metrics/value_set.h"
@@ -58,10 +58,11 @@ static void want_builtin(struct agent *agent, const struct metric *metric,
 {
     const struct series_set *set = collector_series(agent->collector);
 
-    if (metric->indom && metric->indom->rows)
-        collector_want_all_rows(agent->collector);
+    if (metric->indom && metric->indom->rows &&
+        access_allows_any(access_narrow(agent->client, metric->indom, selection)))
+        collector_want_all_rows(agent->collector, metric->indom->target);
     if (metric->builtin->needs_rows)
-        collector_want_rows(agent->collector);
+        collector_want_rows(agent->collector, TARGET_CGROUP);
     if (!metric->builtin->needs_read)
         return;
     if (selection.all) {
@@ -158,6 +159,33 @@ static void fill_from_series(const struct metric *metric, struct metric_values v
     values.set->valfmt = next > first ? PM_VAL_DPTR : PM_VAL_INSITU;
 }
 
+/* Returns false if there is no value. */
+static bool put_builtin(struct agent *agent, struct metric_values *values,
+                        const struct builtin_metric *builtin, struct query query, pmValue *value)
+{
+    const char *text;
+    uint64_t number;
+    double real;
+
+    if (builtin->text) {
+        if (!(text = builtin->text(query)))
+            return false;
+        value->value.pval = add_string(&agent->reply, text);
+        values->text_size += value->value.pval->vlen;
+    } else if (builtin->real) {
+        if (isnan(real = builtin->real(query)))
+            return false;
+        value_put_number(value, NO_INSTANCE, &real);
+    } else if ((number = builtin->number(query)) == NO_NUMBER) {
+        return false;
+    } else if (builtin->type == PM_TYPE_U64) {
+        value_put_number(value, NO_INSTANCE, &number);
+    } else {
+        value->value.lval = (int)number;
+    }
+    return true;
+}
+
 static void fill_builtin(struct agent *agent, const struct metric *metric,
                          struct metric_values *values, struct selection selection)
 {
@@ -166,37 +194,25 @@ static void fill_builtin(struct agent *agent, const struct metric *metric,
     pmValueSet *set = rows ? value_set_for_rows(agent->catalog, metric) : values->set;
     pmValue *next = value_set_values(set);
 
+    selection = access_narrow(agent->client, metric->indom, selection);
     values->text_size = 0;
     for (size_t i = 0; i < (rows ? rows->count : values->count); i++) {
         struct query query = {agent, i, builtin->argument, rows ? rows->at[i] : NULL};
         int instance = NO_INSTANCE;
 
-        if (rows && !(query.row && query.row->is_served))
+        if (rows && !(query.row && query.row->is_served && access_allows(selection, query.row)))
             continue;
         if (metric->indom)
             instance = rows ? query.row->instance_id : metric->indom->instances.at[i]->id;
-        if (!selection_has(selection, instance))
-            continue;
-        if (builtin->text) {
-            *next = (pmValue){instance, {.pval = add_string(&agent->reply, builtin->text(query))}};
-            values->text_size += next->value.pval->vlen;
-        } else if (builtin->real) {
-            double real = builtin->real(query);
-
-            if (isnan(real))
-                continue;
-            value_put_number(next, instance, &real);
-        } else if (builtin->type == PM_TYPE_U64) {
-            value_put_number(next, instance, &(uint64_t){builtin->number(query)});
-        } else {
-            *next = (pmValue){instance, {.lval = (int)builtin->number(query)}};
-        }
-        next++;
+        if (selection_has(selection, instance) && put_builtin(agent, values, builtin, query, next))
+            next++->inst = instance;
     }
     set->numval = (int)(next - value_set_values(set));
     set->valfmt = set->numval && builtin->type != PM_TYPE_32 && builtin->type != PM_TYPE_U32
                       ? PM_VAL_DPTR
                       : PM_VAL_INSITU;
+    if (selection.access == ACCESS_DENIED)
+        set->numval = PM_ERR_PERMISSION;
 }
 
 /*

@@ -3,12 +3,14 @@
 
 #include <math.h>
 
-#include "collector/row_sum.h"
+#include "metrics/access.h"
 #include "metrics/value_set.h"
 
 void agent_want_rows(struct agent *agent, const struct metric *metric, struct selection selection)
 {
-    if (selection.all || !collector_want_rows(agent->collector)) {
+    if (!access_allows_any(access_narrow(agent->client, metric->indom, selection)))
+        return;
+    if (selection.all || !collector_want_rows(agent->collector, metric->indom->target)) {
         collector_want_series(agent->collector, metric->series);
         return;
     }
@@ -44,7 +46,8 @@ static inline __attribute__((always_inline)) bool number_of(const struct row_sum
 
 static inline bool is_wanted(const struct row *row, struct selection selection)
 {
-    return row->is_served && selection_has(selection, row->instance_id);
+    return row->is_served && access_allows(selection, row) &&
+           selection_has(selection, row->instance_id);
 }
 
 static inline __attribute__((always_inline)) pmValue *put_totals(pmValue *next,
@@ -81,6 +84,7 @@ void agent_fill_rows(struct agent *agent, const struct metric *metric, struct se
     const struct row_sum *sum = metric->series->row_sum;
     pmValue *first = value_set_values(set), *next;
 
+    selection = access_narrow(agent->client, metric->indom, selection);
     /* With the kind a constant, the compiler drops the sums that it does not need. */
     if (numbers)
         next = put_numbers(first, metric, numbers, selection);
@@ -90,6 +94,6 @@ void agent_fill_rows(struct agent *agent, const struct metric *metric, struct se
         next = put_totals(first, sum, VALUE_DUTY_CYCLE, selection);
     else
         next = put_totals(first, sum, metric->kind, selection);
-    set->numval = (int)(next - first);
+    set->numval = selection.access == ACCESS_DENIED ? PM_ERR_PERMISSION : (int)(next - first);
     set->valfmt = next > first && metric->kind != VALUE_THRESHOLD ? PM_VAL_DPTR : PM_VAL_INSITU;
 }

@@ -6,6 +6,7 @@
 
 #include "collector/program_text.h"
 #include "common/text.h"
+#include "metrics/builtin.h"
 #include "metrics/formula.h"
 
 __asm__(".pushsection .rodata\n"
@@ -69,13 +70,21 @@ static const char *describe_value(struct pool *pool, const struct series *series
                        text_join(pool, &arguments, ", ", SIZE_MAX), help + summary);
 }
 
+/* The processes on demand are described as the configured ones are. */
+static const char *topic_of(struct pool *pool, const struct metric *metric)
+{
+    if (metric->builtin->indom != INDOM_TASKS)
+        return metric->name;
+    return pool_printf(pool, STATUS "process%s", strrchr(metric->name, '.'));
+}
+
 static const char *describe_metric(struct pool *pool, const struct collector *collector,
                                    const struct metric *metric)
 {
     const char *extent;
 
     if (metric->builtin)
-        return from_file(pool, metric->name);
+        return from_file(pool, topic_of(pool, metric));
     extent = extent_of(pool, collector, metric->series);
     if (metric->kind == VALUE_DUTY_CYCLE)
         return from_file(pool, "dutycycle");
@@ -93,8 +102,8 @@ static const char *describe_metric(struct pool *pool, const struct collector *co
 
 char *agent_help(struct agent *agent, int ident, int type)
 {
-    static const char *const topics[INDOM_KINDS] = {"",       "cpus",   "units",   "cgroups",
-                                                    "groups", "events", "problems"};
+    static const char *const topics[INDOM_KINDS] = {
+        "", "cpus", "units", "cgroups", "processes", "tasks", "groups", "events", "problems"};
     const struct metric *metric =
         type & PM_TEXT_PMID ? catalog_metric(agent->catalog, (pmID)ident) : NULL;
     const struct indom *indom =

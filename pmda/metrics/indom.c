@@ -146,9 +146,9 @@ static void add_instances(struct indom_builder *builder, struct indom *indom, st
 
 struct indom *indom_for_series(struct indom_builder *builder, struct series *series)
 {
-    enum indom_kind kind = series->by_cpu                            ? INDOM_CPUS
-                           : series->output->target == TARGET_CGROUP ? INDOM_CGROUPS
-                                                                     : INDOM_UNITS;
+    enum indom_kind kind = series->by_cpu    ? INDOM_CPUS
+                           : series->row_sum ? indom_kind_of_rows(series->output->target)
+                                             : INDOM_UNITS;
     uint32_t serial = serial_for(builder, series);
     struct indom *indom = serial ? indom_numbered(builder, serial, kind) : NULL;
 
@@ -179,20 +179,29 @@ static void add_named(struct indom_builder *builder, enum indom_kind kind, const
         &(struct instance){(int)(hash_text(name) % INT_MAX), name, NO_CPU, indom->instances.count});
 }
 
+static struct indom *make_builtin(struct indom_builder *builder, enum indom_kind kind,
+                                  const char *key)
+{
+    uint32_t serial = ids_assign(builder->numbering.ids, ID_INDOM, key) ?: (uint32_t)kind;
+
+    return builder->catalog->builtin_indoms[kind] = indom_numbered(builder, serial, kind);
+}
+
 void indoms_make_builtin(struct indom_builder *builder, const struct collector *collector)
 {
-    static const char *const keys[INDOM_KINDS] = {[INDOM_CGROUPS] = CGROUPS_INDOM,
-                                                  [INDOM_GROUPS] = "groups",
-                                                  [INDOM_EVENTS] = "events",
-                                                  [INDOM_PROBLEMS] = "problems"};
     struct catalog *catalog = builder->catalog;
     struct series_set *set = collector_series(collector);
 
-    for (int kind = INDOM_CGROUPS; kind < INDOM_KINDS; kind++)
-        catalog->builtin_indoms[kind] = indom_numbered(
-            builder, ids_assign(builder->numbering.ids, ID_INDOM, keys[kind]) ?: (uint32_t)kind,
-            (enum indom_kind)kind);
-    catalog->builtin_indoms[INDOM_CGROUPS]->rows = collector_rows(collector, TARGET_CGROUP);
+    make_builtin(builder, INDOM_GROUPS, "groups");
+    make_builtin(builder, INDOM_EVENTS, "events");
+    make_builtin(builder, INDOM_PROBLEMS, "problems");
+    for (enum target_kind target = TARGET_CGROUP; target < TARGET_KINDS; target++) {
+        struct indom *indom =
+            make_builtin(builder, indom_kind_of_rows(target), target_rules(target)->indom_key);
+
+        indom->target = target;
+        indom->rows = collector_rows(collector, target);
+    }
     add_instances(builder, catalog->builtin_indoms[INDOM_GROUPS], &set->group_enabled);
     add_instances(builder, catalog->builtin_indoms[INDOM_GROUPS], &set->group_running);
     list_each (series, &set->outputs)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/instances.h"
 
-#include "collector/row_sum.h"
+#include "metrics/access.h"
 #include "metrics/label.h"
 
 /* As everywhere in PCP, a name's first word is enough, unless another name is exactly that. */
@@ -56,18 +56,20 @@ static void add_row(struct indom *copy, struct pool *pool, const struct row *row
     list_add(pool, &copy->instances, instance);
 }
 
-void indom_add_rows(struct indom *copy, struct pool *pool, uint64_t since)
+void indom_add_rows(struct indom *copy, struct pool *pool, struct selection selection,
+                    uint64_t since)
 {
     const struct row *removed;
 
     rows_each (const struct row, row, copy->rows)
-        if (row->is_served || row->hidden_at >= since)
+        if ((row->is_served || row->hidden_at >= since) && access_allows(selection, row))
             add_row(copy, pool, row);
     TAILQ_FOREACH_REVERSE(removed, &copy->rows->removed, removed_rows, removed_link)
     {
         if (removed->hidden_at < since)
             break;
-        add_row(copy, pool, removed);
+        if (access_allows(selection, removed))
+            add_row(copy, pool, removed);
     }
 }
 

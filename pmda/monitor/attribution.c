@@ -16,7 +16,9 @@
 enum {
     /* For new cgroups, until the agent has seen whether they are chosen. */
     SPARE_SLOTS = 1024,
-    SLOTS_MAX = 4 * CGROUPS_MAX
+    SLOTS_MAX = 4 * CGROUPS_MAX,
+    PROCESS_SLOTS = 1 << 15,
+    THREAD_SLOTS = 1 << 16
 };
 
 struct loaded_program {
@@ -26,10 +28,16 @@ struct loaded_program {
     struct cpu_columns cpus;
     column_list columns[TARGET_KINDS]; /* the rows', in step with its own; NULL for one they lack */
     struct cgroup_slots cgroups;
+    struct task_slots tasks; /* its slot_count is 0 if they are not counted */
     struct overhead overhead;
     bool has_spent_allowance;
     uint64_t spent_ns, skipped_switches; /* that the attribution's totals have */
 };
+
+static bool notice_is_of_task(const struct notice *notice)
+{
+    return notice->type >= NOTICE_TASK_FOUND && notice->type <= NOTICE_PROCESS_ENDED;
+}
 
 static void take_notice(void *state, const struct notice *notice)
 {
@@ -37,6 +45,8 @@ static void take_notice(void *state, const struct notice *notice)
 
     if (notice->type == NOTICE_TIME_SPENT)
         program->has_spent_allowance = true;
+    else if (notice_is_of_task(notice))
+        task_slots_take_notice(&program->tasks, notice);
     else
         cgroup_slots_take_notice(&program->cgroups, notice);
 }
@@ -54,7 +64,9 @@ static void update_statistics(struct monitor *monitor, struct loaded_program *pr
     program->spent_ns = spent_ns;
     attribution->overflows += program->cgroups.overflows;
     attribution->has_overflowed |= program->cgroups.overflows != 0;
-    program->cgroups.overflows = 0;
+    attribution->task_overflows += program->tasks.overflows;
+    attribution->has_overflowed_tasks |= program->tasks.overflows != 0;
+    program->cgroups.overflows = program->tasks.overflows = 0;
 }
 
 /* The notices are read again after the flush, since it may have spilled to slots that are new. */
@@ -64,10 +76,37 @@ static void drain(struct monitor *monitor, struct loaded_program *program)
 
     kernel_bpf_read_notices(program->bpf, take_notice, program);
     cgroup_slots_begin_drain(&program->cgroups);
+    task_slots_begin_drain(&program->tasks);
     generation = cpu_columns_flush(&program->cpus, monitor);
     kernel_bpf_read_notices(program->bpf, take_notice, program);
     cgroup_slots_drain(&program->cgroups, generation, clock_now());
+    if (program->tasks.slot_count)
+        task_slots_drain(&program->tasks, generation);
     update_statistics(monitor, program);
+}
+
+static bool needs_drain(const struct loaded_program *program)
+{
+    return cgroup_slots_need_drain(&program->cgroups) || task_slots_need_drain(&program->tasks);
+}
+
+/* `kinds` is as the monitor's wanted_rows. */
+static void select_tasks(struct monitor *monitor, unsigned kinds)
+{
+    for (size_t i = 0; i < TASK_TABLES; i++)
+        if (kinds & 1U << (TARGET_PROCESS + i) && monitor->tasks[i].choice.is_on)
+            task_rows_select(&monitor->tasks[i]);
+}
+
+static void set_watched(struct monitor *monitor, struct loaded_program *program, bool is_watched)
+{
+    cgroup_rows_watch_all(&monitor->cgroups, is_watched);
+    select_tasks(monitor, ~0U);
+    for (size_t i = 0; i < TASK_TABLES; i++) {
+        task_rows_note_gap(&monitor->tasks[i]);
+        task_rows_end_missing(&monitor->tasks[i]);
+    }
+    task_slots_note_gap(&program->tasks);
 }
 
 static void update_columns(struct monitor *monitor)
@@ -121,6 +160,7 @@ static void update_all_cpus(struct monitor *monitor)
 static void free_program(struct loaded_program *program)
 {
     cgroup_slots_free(&program->cgroups);
+    task_slots_free(&program->tasks);
     kernel_bpf_free(program->bpf);
     pool_free(&program->pool);
     free(program);
@@ -132,8 +172,9 @@ static void unload(struct monitor *monitor, struct loaded_program *program)
     for (int cpu = 0; cpu < program->cpus.cpu_count; cpu++)
         cpu_columns_stop(&program->cpus, cpu);
     drain(monitor, program);
+    select_tasks(monitor, ~0U);
     if (program->cpus.is_detached)
-        cgroup_rows_watch_all(&monitor->cgroups, true);
+        set_watched(monitor, program, true);
     free_program(program);
 }
 
@@ -144,17 +185,26 @@ static void stop(struct monitor *monitor)
     if (attribution->program)
         unload(monitor, attribution->program);
     attribution->program = NULL;
-    attribution->is_shedding = false;
+    attribution->is_shedding = attribution->has_overflowed_tasks = false;
 }
 
 static struct bpf_request request_for(const struct monitor *monitor, const struct plan *plan)
 {
     /* As many again as may be served can wait for room. */
     size_t cgroups = MIN(2 * monitor->cgroups.limit + SPARE_SLOTS, SLOTS_MAX);
+    struct bpf_request request = {.columns = (uint32_t)plan->columns.count,
+                                  .cpus = monitor->attribution.cpus,
+                                  .slots[SLOT_CGROUP] = (uint32_t)cgroups};
 
-    return (struct bpf_request){.columns = (uint32_t)plan->columns.count,
-                                .cpus = monitor->attribution.cpus,
-                                .slots[SLOT_CGROUP] = (uint32_t)cgroups};
+    for (size_t i = 0; i < TASK_TABLES; i++) {
+        const struct task_choice *choice = &monitor->task_choices[i];
+
+        if (!choice->is_on)
+            continue;
+        request.by_thread |= choice->unit == TASK_THREAD || choice->adds_threads;
+        request.slots[SLOT_TASK] = request.by_thread ? THREAD_SLOTS : PROCESS_SLOTS;
+    }
+    return request;
 }
 
 /* The order of the columns makes no difference. */
@@ -186,13 +236,23 @@ static struct loaded_program *load(struct monitor *monitor, const struct plan *p
         (struct cgroup_slots){bpf, &monitor->cgroups, &program->columns[TARGET_CGROUP],
                               .slot_count = request.slots[SLOT_CGROUP]};
     cgroup_slots_init(&program->cgroups);
+    program->tasks = (struct task_slots){bpf,
+                                         &program->cgroups,
+                                         monitor->tasks,
+                                         &program->columns[TARGET_PROCESS],
+                                         request.slots[SLOT_CGROUP],
+                                         request.slots[SLOT_TASK],
+                                         request.by_thread,
+                                         .counted_since = NEVER};
+    task_slots_init(&program->tasks);
     cpu_columns_init(&program->cpus, &program->pool, bpf, (int)request.cpus, plan);
     if ((monitor->attribution.error = -kernel_bpf_attach(bpf, true))) {
         free_program(program);
         return NULL;
     }
     monitor->attribution.cgroup_slots = request.slots[SLOT_CGROUP];
-    monitor->attribution.has_overflowed = false;
+    monitor->attribution.task_slots = request.slots[SLOT_TASK];
+    monitor->attribution.has_overflowed = monitor->attribution.has_overflowed_tasks = false;
     /* The program tells of every change from now on. */
     cgroup_rows_scan(&monitor->cgroups, false);
     return program;
@@ -201,13 +261,13 @@ static struct loaded_program *load(struct monitor *monitor, const struct plan *p
 static void take_plan(struct monitor *monitor, struct loaded_program *program,
                       const struct plan *plan)
 {
-    column_list *columns = &program->columns[TARGET_CGROUP];
-
     cpu_columns_apply(&program->cpus, monitor, plan);
-    columns->count = 0;
-    list_each (column, &program->cpus.columns)
-        list_add(&program->pool, columns,
-                 rows_column(&monitor->cgroups.rows, plan_column(plan, &column->key)));
+    for (enum target_kind kind = TARGET_CGROUP; kind < TARGET_KINDS; kind++) {
+        program->columns[kind].count = 0;
+        list_each (column, &program->cpus.columns)
+            list_add(&program->pool, &program->columns[kind],
+                     rows_column(monitor_rows(monitor, kind), plan_column(plan, &column->key)));
+    }
     kernel_bpf_read_notices(program->bpf, take_notice, program);
     cgroup_slots_adopt_rows(&program->cgroups);
     program->overhead.allowed_cpus = monitor->attribution.allowed_cpus;
@@ -226,8 +286,12 @@ static void replace(struct monitor *monitor, const struct plan *plan)
             cpu_columns_take_over(&fresh->cpus, &old->cpus);
         update_all_cpus(monitor);
     }
+    if (fresh)
+        fresh->tasks.counted_since = clock_now();
     if (old)
         unload(monitor, old);
+    for (size_t i = 0; i < TASK_TABLES; i++)
+        task_rows_end_missing(&monitor->tasks[i]);
 }
 
 static void apply(struct monitor *monitor, const struct plan *plan)
@@ -241,6 +305,7 @@ static void apply(struct monitor *monitor, const struct plan *plan)
     } else {
         /* A column that the rows have dropped is about to be freed. */
         drain(monitor, program);
+        select_tasks(monitor, ~0U);
         take_plan(monitor, program, plan);
         update_all_cpus(monitor);
     }
@@ -255,6 +320,7 @@ static void begin_read(struct monitor *monitor)
         return;
     update_columns(monitor);
     drain(monitor, program);
+    select_tasks(monitor, monitor->wanted_rows);
     cpu_columns_want_doubtful(&program->cpus, monitor);
     if (program->cpus.is_detached)
         cgroup_rows_read_unwatched_usage(&monitor->cgroups);
@@ -306,7 +372,7 @@ static void set_detached(struct monitor *monitor, struct loaded_program *program
         kernel_bpf_attach(program->bpf, false);
         drain(monitor, program);
     }
-    cgroup_rows_watch_all(&monitor->cgroups, !is_detached);
+    set_watched(monitor, program, !is_detached);
 }
 
 static void limit_overhead(struct monitor *monitor, struct loaded_program *program)
@@ -337,7 +403,7 @@ static uint64_t due(const struct monitor *monitor)
 
     if (!program)
         return NEVER;
-    return cgroup_slots_need_drain(&program->cgroups) ? 0 : limit_due(program);
+    return needs_drain(program) ? 0 : limit_due(program);
 }
 
 static void work(struct monitor *monitor)
@@ -346,7 +412,7 @@ static void work(struct monitor *monitor)
 
     if (clock_now() >= limit_due(program))
         limit_overhead(monitor, program);
-    if (cgroup_slots_need_drain(&program->cgroups))
+    if (needs_drain(program))
         drain(monitor, program);
 }
 

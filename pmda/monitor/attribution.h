@@ -13,9 +13,11 @@ struct attribution {
 
     struct loaded_program *program; /* NULL while nothing is attributed */
     int error;                      /* errno, if the program could not be loaded or run */
-    uint32_t cgroup_slots;
-    uint64_t overflows;  /* how often a cgroup could not be counted by itself */
-    bool has_overflowed; /* since the program was loaded, or the config */
+    uint32_t cgroup_slots, task_slots;
+    uint64_t overflows;      /* how often a cgroup could not be counted by itself */
+    bool has_overflowed;     /* since the program was loaded, or the config */
+    uint64_t task_overflows; /* these two are the same for tasks */
+    bool has_overflowed_tasks;
     bool is_shedding;
     /* These two include the programs that have been replaced. */
     uint64_t spent_ns, skipped_switches;

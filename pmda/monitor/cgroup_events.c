@@ -172,7 +172,7 @@ static void work(struct monitor *monitor)
         if (row && (row->needs_usage || row->is_unwatched != monitor->paused))
             monitor_want(monitor, each->counter->group);
     }
-    monitor->wants_rows = true;
+    monitor->wanted_rows |= 1U << TARGET_CGROUP;
     monitor_read(monitor, NEVER);
     rows_each (struct cgroup_row, row, &table->rows) {
         if (has_paused_column(monitor, row))

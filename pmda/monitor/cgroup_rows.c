@@ -158,7 +158,7 @@ static struct cgroup_row *add_row(struct cgroup_rows *table, const char *path)
 
     if (!sections)
         return NULL;
-    row = (struct cgroup_row *)rows_add(&table->rows, sizeof(*row), path,
+    row = (struct cgroup_row *)rows_add(&table->rows, sizeof(*row), path, hash_text(path),
                                         (int)(hash_text(path) % INT_MAX), 1);
     row->row.sections = row->row.earlier_sections = sections;
     table_put_text(&table->rows.pool, &table->by_path, row->row.name, row);

@@ -261,17 +261,36 @@ static void add_upwards(struct cgroup_slots *slots, struct cgroup_node *node,
     }
 }
 
-/* All that is below a cgroup is summed first, since one ratio of sums scales better than many. */
-static void credit_rows(struct cgroup_slots *slots, unsigned generation, uint64_t now)
+static void drain_slot(struct cgroup_slots *slots, unsigned generation, uint32_t index)
 {
-    for (uint32_t i = 0; i < slots->slots_reached; i++) {
-        struct slot *slot = slots->owners[i] ? kernel_bpf_slot(slots->bpf, generation, i) : NULL;
+    struct slot *slot =
+        slots->owners[index] ? kernel_bpf_slot(slots->bpf, generation, index) : NULL;
 
-        if (!slot || !slot->is_used)
-            continue;
-        add_upwards(slots, slots->owners[i], slot);
-        slot_clear(slot, slots->columns->count);
-    }
+    if (!slot || !slot->is_used)
+        return;
+    add_upwards(slots, slots->owners[index], slot);
+    slot_clear(slot, slots->columns->count);
+}
+
+/*
+ * A notice can be held up behind one that another CPU is still writing, and the last drain then
+ * left its slot alone. No CPU adds to a slot that is about to be freed, so both generations are
+ * read.
+ */
+static void drain_slots(struct cgroup_slots *slots, unsigned generation)
+{
+    for (uint32_t i = 0; i < slots->slots_reached; i++)
+        drain_slot(slots, generation, i);
+    for (size_t i = 0; i < slots->released_before_drain; i++)
+        drain_slot(slots, !generation, slots->released.at[i]);
+    for (size_t i = 0; i < slots->removed_before_drain; i++)
+        if (slots->removed.at[i]->slot != NO_SLOT)
+            drain_slot(slots, !generation, slots->removed.at[i]->slot);
+}
+
+/* All that is below a cgroup is summed first, since one ratio of sums scales better than many. */
+static void credit_rows(struct cgroup_slots *slots, uint64_t now)
+{
     list_each (each, &slots->touched) {
         const struct cgroup_node *node = *each;
         struct row *row = rows_find(&slots->table->rows, node->row);
@@ -284,7 +303,7 @@ static void credit_rows(struct cgroup_slots *slots, unsigned generation, uint64_
     slots->touched.count = 0;
 }
 
-static void free_slot(struct cgroup_slots *slots, unsigned generation, uint32_t slot)
+static void free_slot(struct cgroup_slots *slots, uint32_t slot)
 {
     struct cgroup_node *owner = slots->owners[slot];
 
@@ -292,20 +311,21 @@ static void free_slot(struct cgroup_slots *slots, unsigned generation, uint32_t 
         owner->slot = NO_SLOT;
         owner->is_releasing = false;
     } else {
-        slot_clear(kernel_bpf_slot(slots->bpf, generation, slot), slots->columns->count);
+        for (unsigned generation = 0; generation < 2; generation++)
+            slot_clear(kernel_bpf_slot(slots->bpf, generation, slot), slots->columns->count);
     }
     slots->owners[slot] = NULL;
     kernel_bpf_free_slot(slots->bpf, slot);
 }
 
-static void drop_node(struct cgroup_slots *slots, unsigned generation, struct cgroup_node *node)
+static void drop_node(struct cgroup_slots *slots, struct cgroup_node *node)
 {
     struct cgroup_row *row = current_row(slots, node);
 
     if (row)
         cgroup_rows_finish(slots->table, row, node->removed_at);
     if (node->slot != NO_SLOT)
-        free_slot(slots, generation, node->slot);
+        free_slot(slots, node->slot);
     TAILQ_REMOVE(&slots->nodes, node, link);
     table_remove(&slots->by_id, &node->id, sizeof(node->id));
     free_node(node);
@@ -333,12 +353,13 @@ static void count_admitted(struct cgroup_slots *slots)
 
 void cgroup_slots_drain(struct cgroup_slots *slots, unsigned generation, uint64_t now)
 {
-    credit_rows(slots, generation, now);
+    drain_slots(slots, generation);
+    credit_rows(slots, now);
     for (size_t i = 0; i < slots->released_before_drain; i++)
-        free_slot(slots, generation, slots->released.at[i]);
+        free_slot(slots, slots->released.at[i]);
     list_drop_first(&slots->released, slots->released_before_drain);
     for (size_t i = 0; i < slots->removed_before_drain; i++)
-        drop_node(slots, generation, slots->removed.at[i]);
+        drop_node(slots, slots->removed.at[i]);
     list_drop_first(&slots->removed, slots->removed_before_drain);
     count_admitted(slots);
     cgroup_rows_read_needed_usage(slots->table);

@@ -126,6 +126,8 @@ void monitor_init(struct monitor *monitor)
 {
     *monitor = (struct monitor){.periodic_read_at = NEVER, .source = &events_source};
     cgroup_rows_init(&monitor->cgroups);
+    for (size_t i = 0; i < TASK_TABLES; i++)
+        task_rows_init(&monitor->tasks[i]);
 }
 
 /* Nothing counts for the rows between two methods, so cpu.stat must say what they have missed. */
@@ -145,8 +147,14 @@ static void apply_to_rows(struct monitor *monitor, const struct plan *plan)
 
     if (source != monitor->source)
         change_source(monitor, source);
-    rows_set_columns(&monitor->cgroups.rows, &plan->columns, TARGET_CGROUP);
+    for (enum target_kind kind = TARGET_CGROUP; kind < TARGET_KINDS; kind++)
+        rows_set_columns(monitor_rows(monitor, kind), &plan->columns, kind);
+    for (size_t i = 0; i < TASK_TABLES; i++)
+        monitor->task_choices[i].is_on = monitor->tasks[i].rows.columns.count > 0;
     source->apply(monitor, plan);
+    /* Only now, since what was counted until now belongs to the old choices. */
+    for (size_t i = 0; i < TASK_TABLES; i++)
+        task_rows_configure(&monitor->tasks[i], monitor->task_choices[i]);
 }
 
 void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry, uint64_t deadline)
@@ -191,7 +199,8 @@ void monitor_free_retired(struct monitor *monitor)
     list_each (counter, &monitor->retired)
         free(*counter);
     monitor->retired.count = 0;
-    rows_free_retired(&monitor->cgroups.rows);
+    for (enum target_kind kind = TARGET_CGROUP; kind < TARGET_KINDS; kind++)
+        rows_free_retired(monitor_rows(monitor, kind));
 }
 
 void monitor_free(struct monitor *monitor)
@@ -199,6 +208,8 @@ void monitor_free(struct monitor *monitor)
     monitor->source->stop(monitor);
     monitor_free_retired(monitor);
     cgroup_rows_free(&monitor->cgroups);
+    for (size_t i = 0; i < TASK_TABLES; i++)
+        task_rows_free(&monitor->tasks[i]);
     list_each (group, &monitor->groups)
         group_close(*group);
     list_each (counter, &monitor->counters)
@@ -256,7 +267,16 @@ void monitor_want_all(struct monitor *monitor)
     list_each (group, &monitor->groups)
         if ((*group)->users)
             monitor_want(monitor, *group);
-    monitor->wants_rows = true;
+    monitor->wanted_rows = ~0U;
+}
+
+void monitor_expire_rows(struct monitor *monitor, unsigned kinds)
+{
+    if (kinds & 1U << TARGET_CGROUP)
+        cgroup_rows_expire(&monitor->cgroups);
+    for (size_t i = 0; i < TASK_TABLES; i++)
+        if (kinds & 1U << (TARGET_PROCESS + i))
+            task_rows_expire(&monitor->tasks[i]);
 }
 
 void monitor_poll_rows(struct monitor *monitor)
@@ -286,7 +306,7 @@ void monitor_read(struct monitor *monitor, uint64_t deadline)
     size_t count, first = monitor->batch_start, reached = 0;
     uint64_t began = clock_now(), now = began;
 
-    if (monitor->wants_rows && monitor->source->begin_read) {
+    if (monitor->wanted_rows && monitor->source->begin_read) {
         monitor->source->begin_read(monitor);
         now = clock_now();
     }
@@ -315,9 +335,9 @@ void monitor_read(struct monitor *monitor, uint64_t deadline)
         monitor->batch_start = (first + reached) % count;
     monitor->statistics.time_ns += now - began;
     stopped_events_find(monitor, now);
-    if (monitor->wants_rows)
+    if (monitor->wanted_rows)
         monitor->source->end_read(monitor);
-    monitor->wants_rows = false;
+    monitor->wanted_rows = 0;
     monitor_end_batch(monitor);
 }
 

@@ -10,6 +10,7 @@
 #include "monitor/cgroup_rows.h"
 #include "monitor/group.h"
 #include "monitor/source.h"
+#include "monitor/task_slots.h"
 
 typedef LIST(struct group *) group_list;
 typedef LIST(struct counter *) counter_list;
@@ -53,10 +54,14 @@ struct monitor {
     uint64_t periodic_read_at; /* when monitor_read_periodic() is due, or NEVER */
 
     struct cgroup_rows cgroups;
+    /* For TARGET_PROCESS and TARGET_TASK. The caller sets the choices, but for is_on, before a
+     * plan. */
+    struct task_rows tasks[TASK_TABLES];
+    struct task_choice task_choices[TASK_TABLES];
     const struct source_ops *source; /* of the rows' counts; it uses one of the next two */
     struct attribution attribution;
     struct cgroup_events cgroup_events;
-    bool wants_rows; /* the next read is to bring them up to date */
+    unsigned wanted_rows; /* a bit for each kind that the next read is to bring up to date */
 
     bool is_dry_run; /* the caller sets it, and nothing is then opened */
     bool paused;
@@ -109,6 +114,14 @@ void monitor_read_periodic(struct monitor *monitor, uint64_t deadline);
 
 /* Takes the kernel's notices of rows that have come or gone. */
 void monitor_poll_rows(struct monitor *monitor);
+/* Removes the rows that have lingered for long enough. `kinds` is as wanted_rows. */
+void monitor_expire_rows(struct monitor *monitor, unsigned kinds);
+
+static inline struct rows *monitor_rows(struct monitor *monitor, enum target_kind kind)
+{
+    return kind == TARGET_CGROUP ? &monitor->cgroups.rows
+                                 : &monitor->tasks[kind - TARGET_PROCESS].rows;
+}
 
 /* For this stage's own files. */
 static inline bool monitor_wants_running(const struct monitor *monitor, const struct group *group)

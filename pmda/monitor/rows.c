@@ -163,10 +163,10 @@ static bool is_removed(const struct rows *rows, const struct row *row)
 }
 
 /* pmlogger looks up names only when the ids change, so an id must not pass to another name. */
-static int free_instance_id(struct rows *rows, const char *name, int id, int id_step)
+static int free_instance_id(struct rows *rows, uint64_t identity, int id, int id_step)
 {
     for (struct row *owner; (owner = table_get(&rows->by_instance_id, &id, sizeof(id)));) {
-        if (is_removed(rows, owner) && strcmp(owner->name, name) == 0)
+        if (is_removed(rows, owner) && owner->identity == identity)
             forget_removed(rows, owner);
         else
             id = (int)(((int64_t)id + id_step) % INT_MAX);
@@ -174,12 +174,20 @@ static int free_instance_id(struct rows *rows, const char *name, int id, int id_
     return id;
 }
 
-struct row *rows_add(struct rows *rows, size_t size, const char *name, int wanted_id, int id_step)
+void row_rename(struct row *row, const char *name)
+{
+    free(row->name);
+    row->name = memory_checked(strdup(name));
+}
+
+struct row *rows_add(struct rows *rows, size_t size, const char *name, uint64_t identity,
+                     int wanted_id, int id_step)
 {
     struct row *row = memory_checked(calloc(1, size));
 
-    row->instance_id = free_instance_id(rows, name, wanted_id, id_step);
-    row->name = memory_checked(strdup(name));
+    row->instance_id = free_instance_id(rows, identity, wanted_id, id_step);
+    row->identity = identity;
+    row_rename(row, name);
     row->slot = take_slot(rows);
     row->serial = ++rows->last_serial ?: ++rows->last_serial;
     row->changed_in = rows->changes;

@@ -40,6 +40,8 @@ struct column {
 
 typedef LIST(struct column *) column_list;
 
+#define NO_OWNER UINT32_MAX
+
 struct row {
     section_set sections; /* that choose it */
     int instance_id;
@@ -47,6 +49,7 @@ struct row {
     bool is_counted;      /* a row that waits for room may be counted without being served */
     bool has_missed_time; /* some cell's total still lacks an estimate */
     bool is_coverage_unknown;
+    uint32_t owner; /* the user who may see it, if it is not for all to see */
     uint32_t slot;
     uint32_t serial;              /* tells it from the earlier rows of its slot; never 0 */
     section_set earlier_sections; /* those that it had when the series were built */
@@ -56,6 +59,7 @@ struct row {
     uint64_t work_ns;            /* its CPU time */
     uint64_t lost_ns;            /* the part of that which some total lacks */
     uint64_t changed_in;         /* the table's `changes` when it last changed */
+    uint64_t identity;           /* a later row with the same one may have its instance id */
     char *name;
     TAILQ_ENTRY(row) removed_link;
 };
@@ -100,9 +104,12 @@ struct column *rows_column(const struct rows *rows, const struct member *member)
 
 /*
  * `size` is that of the caller's struct, which begins with a row. Its id is the first of
- * `wanted_id`, `wanted_id + id_step`, ... that no other name has had lately. It is not served yet.
+ * `wanted_id`, `wanted_id + id_step`, ... that no other identity has had lately. It is not served
+ * yet.
  */
-struct row *rows_add(struct rows *rows, size_t size, const char *name, int wanted_id, int id_step);
+struct row *rows_add(struct rows *rows, size_t size, const char *name, uint64_t identity,
+                     int wanted_id, int id_step);
+void row_rename(struct row *row, const char *name);
 void rows_serve(struct rows *rows, struct row *row, bool is_served);
 void rows_remove(struct rows *rows, struct row *row);
 

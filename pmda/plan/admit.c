@@ -123,12 +123,14 @@ static void try_alone(struct admitter *admitter, const struct event *event,
 }
 
 /* These get no trial open either, which may disturb the PMU's other users. */
-static void refuse_faulty(struct admitter *admitter, const event_list *events)
+static void refuse_impossible(struct admitter *admitter, const event_list *events)
 {
     list_each (event, events)
         list_each (evsel, &(*event)->evsels)
             if (evsel->pmu->fault)
                 admission_of(admitter, evsel)->result = REFUSED_FAULTY_DRIVER;
+            else if (target_needs_bpf((*event)->target) && !admitter->request->uses_bpf)
+                admission_of(admitter, evsel)->result = REFUSED_WITHOUT_BPF;
 }
 
 static int try_whole(struct admitter *admitter, const event_list *explicit_group,
@@ -175,7 +177,7 @@ static void try_explicit_group(struct admitter *admitter, const event_list *expl
 {
     struct table tried = {0};
 
-    refuse_faulty(admitter, explicit_group);
+    refuse_impossible(admitter, explicit_group);
     list_each (event, explicit_group)
         list_each (evsel, &(*event)->evsels)
             if (!evsel->pmu->fault &&
@@ -250,7 +252,7 @@ static void try_each(struct admitter *admitter, const event_list *events)
 {
     bool refused = false;
 
-    refuse_faulty(admitter, events);
+    refuse_impossible(admitter, events);
     list_each (event, events) {
         list_each (evsel, &(*event)->evsels) {
             if (!pmu_has(evsel->pmu, PMU_UNLIMITED) && !evsel->pmu->fault)

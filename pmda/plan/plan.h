@@ -100,6 +100,7 @@ enum admission_result {
     REFUSED_GROUP_SIZE, /* its explicit group does not fit */
     REFUSED_NO_DESCRIPTORS,
     REFUSED_NO_COLUMN,     /* BPF attributes as many events as it may */
+    REFUSED_WITHOUT_BPF,   /* nothing else can count by process */
     REFUSED_FAULTY_DRIVER, /* its PMU's counts would be wrong */
     REFUSED_WITH_FORMULA,  /* it is of no use, as another event of its formula is refused */
 };

@@ -97,7 +97,7 @@ void compare_events(struct comparison *comparison)
         bool is_new;
 
         /* With BPF a cgroup's event has system-wide counters, but those are not what is served. */
-        if ((*event)->target == TARGET_CGROUP)
+        if ((*event)->target != TARGET_SYSTEM)
             continue;
         if ((*event)->formula && !table_get(&of_own_formulas, event, sizeof(struct event *)))
             continue;

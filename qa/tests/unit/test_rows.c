@@ -38,15 +38,15 @@ TEST(an_id_goes_back_to_its_name_and_to_no_other)
     struct row_handle handle;
 
     rows_init(&rows);
-    first = rows_add(&rows, sizeof(*first), "first", 7, 1);
+    first = rows_add(&rows, sizeof(*first), "first", 1, 7, 1);
     handle = row_handle(first);
     rows_serve(&rows, first, true);
     rows_remove(&rows, first);
-    second = rows_add(&rows, sizeof(*second), "second", 7, 1);
+    second = rows_add(&rows, sizeof(*second), "second", 2, 7, 1);
     assert_int_equal(second->slot, handle.slot);
     assert_null(rows_find(&rows, handle));
     assert_int_equal(second->instance_id, 8);
-    assert_int_equal(rows_add(&rows, sizeof(*first), "first", 7, 1)->instance_id, 7);
+    assert_int_equal(rows_add(&rows, sizeof(*first), "first", 1, 7, 1)->instance_id, 7);
     rows_free(&rows);
 }
 
