@@ -110,6 +110,28 @@ static void held_read(struct perf_event *event)
     clock_release();
 }
 
+/* A group's members are read at one moment, even if the host stops the guest between them. */
+static void held_start_txn(struct pmu *pmu, unsigned flags)
+{
+    clock_hold();
+    original(pmu)->start_txn(pmu, flags);
+}
+
+static int held_commit_txn(struct pmu *pmu)
+{
+    int error = original(pmu)->commit_txn(pmu);
+
+    if (!error)
+        clock_release();
+    return error;
+}
+
+static void held_cancel_txn(struct pmu *pmu)
+{
+    original(pmu)->cancel_txn(pmu);
+    clock_release();
+}
+
 /* This is at boot, before any event is open. */
 int lab_pmu_register(struct pmu *pmu, const char *name, int type)
 {
@@ -130,6 +152,9 @@ int lab_pmu_register(struct pmu *pmu, const char *name, int type)
         pmu->pmu_disable = held_disable;
         pmu->pmu_enable = held_enable;
         pmu->read = held_read;
+        pmu->start_txn = held_start_txn;
+        pmu->commit_txn = held_commit_txn;
+        pmu->cancel_txn = held_cancel_txn;
     }
     return 0;
 }
