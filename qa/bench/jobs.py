@@ -73,6 +73,7 @@ def jobs(report: Report, tree: CgroupTree) -> None:
         return
     count = JOBS_PER_SECOND * (LOG_SECONDS - 2)
     tree.make("counted")
+    tree.max_overhead = "0.5%"
     with Stack(config(tree, "bpf")) as stack:
         logger = Logger(stack, ["perfevent.cgroup"], interval=f"{LOG_SECONDS} sec")
         logger.wait_for(METRICS[0], 1)

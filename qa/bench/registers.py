@@ -11,7 +11,6 @@ from bench.cgroup_counting import PERF_BPF, perf_stat
 from bench.measure import TOOLS, pinned
 from bench.report import Report
 from harness.cgroups import CgroupTree, why_no_bpf
-from harness.jobs import NO_SHEDDING
 from harness.metrics import STATUS
 from harness.programs import BUILD, ROOT
 from harness.stack import Stack
@@ -59,7 +58,7 @@ def _per_switch(tree: CgroupTree) -> list[list[float]]:
 def _measure(tree: CgroupTree, bundle: str) -> Results:
     results = {}
     for tree.method in "bpf", "events":
-        with Stack(f"[bundles]\n{bundle}\n{tree.config(events=bundle)}{NO_SHEDDING}") as stack:
+        with Stack(f"[bundles]\n{bundle}\n{tree.config(events=bundle)}") as stack:
             assert stack.client.value(f"{STATUS}.cgroups.method") == tree.method, stack.log
             results[tree.method] = _per_switch(tree)
     with perf_stat(PERF_BPF, tree, NAMES, BUNDLES[bundle]):

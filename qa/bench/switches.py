@@ -14,7 +14,6 @@ from bench.measure import TOOLS, interleave, pinned
 from bench.report import Report
 from harness.cgroups import CgroupTree
 from harness.host import CPUS
-from harness.jobs import NO_SHEDDING
 from harness.stack import Stack
 
 NAMES = [f"counted{number}" for number in range(100)]
@@ -49,8 +48,7 @@ def _pingpong(tree: CgroupTree, one: str, other: str) -> Iterator[Callable[[], l
 
 def _ways_of_counting(tree: CgroupTree) -> dict[str, Callable[[], ContextManager[object]]]:
     def ours(method: str) -> ContextManager[object]:
-        stack = Stack(config(tree, method) + NO_SHEDDING)
-        return agent(stack, method, len(EVENTS) * len(NAMES) + 1)
+        return agent(Stack(config(tree, method)), method, len(EVENTS) * len(NAMES) + 1)
 
     ways: dict[str, Callable[[], ContextManager[object]]] = {
         method: partial(ours, method) for method in methods()}

@@ -16,7 +16,7 @@ from harness.programs import BUILD, run
 from harness.stack import Stack
 from harness.tracefs import WITH_TRACEFS
 
-# To end a CgroupTree's config. Constant switching, or emulation, would have the agent shed events.
+# For [agent]. Constant switching, or emulation, would have the agent shed events.
 NO_SHEDDING = "max_overhead = 100%\n"
 _CALLS = "perfevent.cgroup.syscalls_sys_enter_getppid.value"
 
@@ -38,7 +38,7 @@ def assert_jobs_are_exact(start: Callable[..., Stack], tree: CgroupTree, ways: l
                           count: int) -> None:
     """Busy tasks make the same call all the while: one in a counted cgroup, and one outside."""
     tree.make("neighbour")
-    config = tree.config(events="syscalls:sys_enter_getppid") + NO_SHEDDING
+    config = tree.config(events="syscalls:sys_enter_getppid")
     client = start(config, wrapper=WITH_TRACEFS).client
     assert client.value(f"{STATUS}.cgroups.method") == "bpf"
     with ExitStack() as running:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
-from harness.host import process_status
 from harness.programs import run
 from harness.wait import wait_until
 from lab.hardware import PARAMETERS, SOFTWARE, Counter
@@ -23,8 +22,6 @@ def work(cgroup: Path, cpu: int, steps: int = 200) -> float:
     The task moves the clock on by 0.1 s at each step. A busy host can stop the guest for tens of
     milliseconds in mid-switch, and the kernel's clock and BPF then give that time to different
     cgroups, so the work must be long beside it.
-
-    The task is moved there as it sleeps, since on this kernel BPF cannot follow one that runs.
     """
     script = (f"echo; read -r n; exec >{PARAMETERS}/skip; "
               "while [ $((n -= 1)) -ge 0 ]; do echo 100000000; done")
@@ -34,7 +31,6 @@ def work(cgroup: Path, cpu: int, steps: int = 200) -> float:
             with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE,
                                   stdout=subprocess.PIPE, text=True) as shell:
                 assert shell.stdout and shell.stdout.readline()
-                wait_until(lambda: process_status(shell.pid)["State"][0] == "S", "it to sleep")
                 os.sched_setaffinity(shell.pid, {cpu})
                 (cgroup / "cgroup.procs").write_text(str(shell.pid))
                 shell.communicate(f"{steps}\n")

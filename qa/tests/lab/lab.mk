@@ -41,6 +41,7 @@ lab-guest: $(LAB_X86)/initrd
 check-lab: all
 	$(LAB_SUITE) $(LAB_TESTS)
 
+# The lab's own kernel runs only the test of exact counts, since check-lab has the rest.
 KERNELS ?= sid
 KERNEL_TESTS ?= $(filter-out %_soak.py,$(wildcard qa/tests/e2e/test_cgroups*.py))
 EXACT_JOBS ?= 2000
@@ -51,6 +52,7 @@ in_small_guest = qa/helpers/lab/guest.py --build $(B) --machine sapphire-rapids-
 check-kernels:
 	@qa/install-packages $(addprefix qa/,helpers/harness/packages helpers/lab/packages tests/packages)
 	@$(SUBMAKE) -s -j$(JOBS) all
+	@$(call in_small_guest) qa/tests/e2e/test_cgroups_exact.py
 	@for suite in $(KERNELS); do \
 		if $(SUBMAKE) -s $(LAB)/debian-$$suite/kernel; then \
 			$(call in_small_guest,--kernel $$suite) $(KERNEL_TESTS) || exit; \

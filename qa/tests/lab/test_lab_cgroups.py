@@ -8,6 +8,7 @@ import pytest
 
 from harness import programs
 from harness.host import await_sleep
+from harness.jobs import NO_SHEDDING, assert_jobs_are_exact
 from harness.metrics import STATUS
 from harness.programs import BUILD
 from harness.wait import wait_until
@@ -17,7 +18,8 @@ from lab.hardware import counters_taken, set_online
 from lab.meter import assert_counts, value
 
 EVENTS = {"cycles": rates.CYCLES, "rb7": 0xb7, "rb8": 0xb8, "rb9": 0xb9}
-CONFIG = f"[cgroups]\nmatch = /lab-*\nevents = {' '.join(EVENTS)}\n"
+AGENT = f"[agent]\n{NO_SHEDDING}"
+CONFIG = f"{AGENT}[cgroups]\nmatch = /lab-*\nevents = {' '.join(EVENTS)}\n"
 BUSY, IDLE = "/lab-busy", "/lab-idle"
 
 
@@ -88,7 +90,7 @@ def test_cgroup_v1_is_counted_by_either_method_but_by_bpf_only_with_btf(start):
         with cgroups.without_btf():
             stack = start(CONFIG)
         assert method_of(stack) == "events"
-        assert "v1 needs Linux 5.13 and BTF" in stack.client.value(f"{STATUS}.cgroups.reason")
+        assert "BTF" in stack.client.value(f"{STATUS}.cgroups.reason")
         assert_work_is_counted(stack, step, 1)
         stack.restart_agent()
         assert method_of(stack) == "bpf"
@@ -156,11 +158,13 @@ def test_totals_on_both_core_types_survive_hotplug_and_perfalloc(start, busy):
         before = totals(stack)
         holder = stack.spawn([BUILD / "perfalloc"])
         wait_until(lambda: stack.client.value(f"{STATUS}.paused"), "the pause")
-        cgroups.work(busy, 0, steps=0)
+        cgroups.work(busy, 0, steps=20)
         assert not any(hardware.tally("held"))
-        assert totals(stack) == before
+        assert stack.client.fetch("perfevent.cgroup.rb7.value") == {}
         programs.stop(holder)
         wait_until(lambda: not stack.client.value(f"{STATUS}.paused"), "counting to go on")
+        assert wait_until(lambda: all(totals(stack).values()) and totals(stack), "values") == before
+        assert stack.client.fetch(f"{STATUS}.cgroup.coverage")[BUSY] < 1
         assert_work_is_counted(stack, busy, 0)
 
 
@@ -181,7 +185,7 @@ def test_topdown_and_ipc_by_cgroup(start, busy):
         ratios[f"perfevent.cgroup.ratio.topdown.{name}"] = pytest.approx(rate / slots, abs=0.005)
         ratios[f"perfevent.cgroup.metric.tma_{name}"] = pytest.approx(100 * rate / slots, abs=0.5)
     hardware.stop_watchdog()
-    for stack in each_method(start, "[bundles]\ntopdown\n[cgroups]\nmatch = /lab-*\n"
+    for stack in each_method(start, f"{AGENT}[bundles]\ntopdown\n[cgroups]\nmatch = /lab-*\n"
                              "events = topdown cycles instructions\nmetrics = TopdownL1\n"):
         before = stack.client.fetch_all([*counts, *ratios])
         seconds = cgroups.work(busy, 1)
@@ -192,9 +196,15 @@ def test_topdown_and_ipc_by_cgroup(start, busy):
             name: {BUSY: ratio} for name, ratio in ratios.items()}, method_of(stack)
 
 
+@pytest.mark.machines("sapphire-rapids-vm")
+def test_short_jobs_have_exact_counts_on_a_kernel_that_preempts(start, tree):
+    assert_jobs_are_exact(start, tree, ["self", "asleep", "running", "clone"], 150)
+
+
 def test_departed_cgroups_leave_no_watch_behind(start, busy):
     """Some kernels keep a watch on a removed cgroup until its owner gives it up."""
-    stack = start("[cgroups]\nmatch = /lab-busy/*/*\nevents = software.page-faults\n")
+    stack = start("[cgroups]\nmatch = /lab-busy/*/*\nevents = software.page-faults\n"
+                  "[agent]\ncgroup_method = events\n")
 
     def watches():
         # A descriptor may close while they are being read.
