@@ -19,7 +19,7 @@ PLUGINS = {"vector": "performancecopilot-vector-datasource",
 # In the order of perfevent.status.event.code
 STATES = {"counting": "green", "multiplexed": "yellow", "starved": "red", "failing": "dark-red",
           "paused": "blue", "offline": "gray", "opening": "light-blue", "refused": "purple",
-          "dead": "dark-purple"}
+          "dead": "dark-purple", "shed": "orange"}
 PANEL_TYPES = {"lines": "timeseries", "stacked": "timeseries", "bars": "bargauge",
                "states": "state-timeline", "table": "table"}
 COUNTER = re.compile(r"perfevent\.bundle\..+|perfevent\.group\.running|.+\.value")

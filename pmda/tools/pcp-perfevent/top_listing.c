@@ -2,6 +2,7 @@
 #include "tools/pcp-perfevent/top_listing.h"
 
 #include <err.h>
+#include <errno.h>
 
 #include "metrics/builtin.h"
 
@@ -34,7 +35,10 @@ static const char *why_no_processes(const struct listing *listing, int refusal)
                "this as root there, or " ADD_A_SECTION;
     if (refusal == PM_ERR_NAME)
         return "this version of the agent cannot count by process; upgrade it";
-    return "the agent cannot count by process here; see `pcp perfevent status`";
+    if (refusal == -EOPNOTSUPP)
+        return "counting by process needs BPF, which the agent cannot use; perfevent-cgroups(5) "
+               "says what that takes";
+    return "the agent cannot count by process now; see `pcp perfevent status`";
 }
 
 static const struct watched *watch_status(struct listing *listing, const char *subtree,

@@ -23,6 +23,9 @@ static int by_values(const void *a, const void *b, void *state)
     int order = by_value(left->values[listing->sort_column], right->values[listing->sort_column],
                          listing->lowest_first);
 
+    /* On an idle machine the rest would always lead. */
+    if (left->is_rest != right->is_rest)
+        return left->is_rest ? 1 : -1;
     for (size_t i = 0; i < listing->columns.count && !order; i++)
         order = by_value(left->values[i], right->values[i], listing->lowest_first);
     return order ?: strcmp(left->name, right->name) ?: THREE_WAY(left->id, right->id);
@@ -47,6 +50,7 @@ static struct row row_of(struct pool *pool, const struct listing *listing,
 {
     const struct reading *coverage = watched_reading_by_id(listing->coverage, reading->id);
     int id = reading->id;
+    const char *command = text_of(listing->command, id);
     struct row row = {.id = id,
                       .name = reading->instance,
                       .values = pool_alloc(pool, listing->columns.count, sizeof(double)),
@@ -60,9 +64,12 @@ static struct row row_of(struct pool *pool, const struct listing *listing,
                                                      sampler_saw_begin(&listing->sampler, id)),
                       .has_ended = !isnan(number_of(listing->end_time, id, NAN))};
 
-    /* A sum of processes is known by its instance's name. */
-    if (row.pid)
-        row.name = text_of(listing->command, id) ?: row.name;
+    if (command) {
+        row.name = row.pid ? command : pool_printf(pool, "%s (sum)", command);
+    } else if (listing->command && strcmp(row.name, "rest") == 0) {
+        row.name = "rest, and idle";
+        row.is_rest = true;
+    }
     for (size_t i = 0; i < listing->columns.count; i++) {
         const struct column *column = &listing->columns.at[i];
 
@@ -88,19 +95,34 @@ static bool is_within(const char *path, const char *cgroup)
     return false;
 }
 
-static bool is_in_scope(const struct listing *listing, const struct row *row)
+/* The pids of the processes that have rows of their own. */
+static struct table pids_apart(struct pool *pool, const struct listing *listing)
+{
+    struct table pids = {0};
+
+    if (listing->pid)
+        list_each (pid, &listing->pid->readings)
+            if (pid->measured && !number_of(listing->tid, pid->id, 0))
+                table_add(pool, &pids, &(int){(int)pid->value}, sizeof(int));
+    return pids;
+}
+
+/* No work is listed twice, though on demand the agent serves threads beside their processes. */
+static bool is_in_scope(const struct listing *listing, const struct table *pids,
+                        const struct row *row)
 {
     const struct scope *scope = &listing->scope;
 
     if (scope->cgroup && !(row->path && is_within(row->path, scope->cgroup)))
         return false;
-    if (scope->pid && row->pid != scope->pid)
-        return false;
-    /* The sums have no pid, and stay so that the rows add up to the machine. */
-    if (scope->kind == ROWS_THREADS)
-        return row->tid || !row->pid;
-    /* Only on demand is a thread's process there as well. */
-    return !row->tid || !listing->is_on_demand;
+    if (scope->pid)
+        return row->tid && row->pid == scope->pid;
+    if (!row->pid)
+        return true;
+    if (scope->kind != ROWS_THREADS)
+        return !row->tid || !listing->is_on_demand;
+    /* Any other thread is in its command's sum. */
+    return row->tid && (!listing->is_on_demand || table_get(pids, &row->pid, sizeof(int)));
 }
 
 static void name_cgroups(struct pool *pool, struct ranking *ranking)
@@ -163,7 +185,10 @@ static const char *why_no_values(struct pool *pool, const struct ranking *rankin
     if (listing->is_on_demand)
         return pool_printf(pool, "no such %s has run yet", noun);
     if (listing->scope.kind != ROWS_CGROUPS)
-        return pool_printf(pool, "the agent shows you no such %s; root sees all, on demand", noun);
+        return pool_printf(
+            pool,
+            "the agent shows you no such %s; only its own machine's users see any, and root all",
+            noun);
     return "no cgroup is being counted; see `pcp perfevent status`";
 }
 
@@ -193,19 +218,20 @@ struct ranking ranking_make(struct pool *pool, const struct listing *listing)
     const struct watched *first = leading->fallback && !leading->watched->readings.count
                                       ? leading->fallback
                                       : leading->watched;
+    const struct table pids = pids_apart(pool, listing);
     struct ranking ranking = {.listing = listing};
 
     list_each (reading, &first->readings) {
         struct row row = row_of(pool, listing, reading);
 
-        if (is_in_scope(listing, &row))
-            list_add(pool, &ranking.rows, row);
+        if (!is_in_scope(listing, &pids, &row))
+            continue;
+        list_add(pool, &ranking.rows, row);
+        ranking.has_values |= !isnan(row.values[listing->sort_column]);
     }
     name_cgroups(pool, &ranking);
-    if (ranking.rows.count) {
+    if (ranking.rows.count)
         qsort_r(ranking.rows.at, ranking.rows.count, sizeof(struct row), by_values, &ranking);
-        ranking.has_values = !isnan(ranking.rows.at[0].values[listing->sort_column]);
-    }
     if (listing->sampler.taken)
         add_notes(pool, &ranking);
     return ranking;

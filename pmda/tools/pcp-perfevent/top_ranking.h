@@ -17,6 +17,7 @@ struct row {
     int64_t uid;
     bool is_partial; /* its coverage fell in the interval */
     bool has_ended;
+    bool is_rest; /* all the processes that have no row, and the idle CPUs */
 };
 
 struct ranking {

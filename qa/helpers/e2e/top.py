@@ -57,7 +57,7 @@ PROCESSES: dict[str, tuple[Any, ...]] = {
     "000101 postgres": ("postgres", 70, "/system.slice/db.service/workers", 101, None, 300, 2),
     "000200/000200 java": ("java", 1000, "/system.slice/db.service.scope", 200, 200, 40, 3),
     "000200/000201 GC": ("GC", 1000, "/system.slice/db.service.scope", 200, 201, 700, 4),
-    "cc1* short": ("cc1", None, None, None, None, 90, 900),
+    "sum3fa2c1 cc1": ("cc1", None, None, None, None, 90, 900),
     "rest": (None, None, None, None, None, 60, 5)}
 
 

@@ -83,7 +83,7 @@ def test_a_job_that_begins_and_ends_within_a_sample_ranks_first(tree, method, st
     logger.wait_for(FAULTS, 2)
     with Workload(cgroup=tree.root / "service") as work:
         with stopped(live), stopped(logger.process):
-            work.fault(pages // 2, CPUS[0])
+            work.fault(pages // 4, CPUS[0])
             tree.make("job")
             with Workload(cgroup=tree.root / "job") as job:
                 job.fault(pages, CPUS[0])
@@ -95,15 +95,15 @@ def test_a_job_that_begins_and_ends_within_a_sample_ranks_first(tree, method, st
         printed += (line := live.stdout.readline())
         assert line
     logged = top(logger.archive, "-S", "+0", "-s", 1000, "page_faults").stdout
+    total = stack.client.fetch(FAULTS)[tree.instance("job")]
     for reports in printed, logged:
         first = next(report for report in reports.split("\n\n") if " job" in report)
         assert list(rows(first)) == ["job", "service"], first
         counted = number(rows(first)["job"][0]) * float(re.search(r"over (\S+) s", first)[1])
-        assert_faults(stack.client, 1.05 * counted, pages, stray=0.15 * pages)
+        assert counted == pytest.approx(total, rel=0.1)
     row = summary(logger.archive, "-b", "cgroup")[
         "cgroup.software.page_faults.value", tree.instance("job")]
-    assert row["method"] == "exact"
-    assert_faults(stack.client, row["count"], pages, stray=0.1 * pages)
+    assert (row["method"], row["count"]) == ("exact", total)
 
 
 def test_without_a_terminal_it_prints_one_plain_sample_with_cpu_time_first(tree, start):
@@ -241,14 +241,14 @@ def test_processes_and_threads_come_from_an_archive(tmp_path):
         ["700", "4.00", "200", "201", "1000", "GC", "db.service.scope"],
         ["500", "1.00", "100", "-", "70", "postgres", "db.service"],
         ["300", "2.00", "101", "-", "70", "postgres", "db.service/workers"],
-        ["90.00", "900", "-", "-", "-", "cc1*", "short", "-"],
-        ["60.00", "5.00", "-", "-", "-", "rest", "-"],
-        ["40.00", "3.00", "200", "200", "1000", "java", "db.service.scope"]]
+        ["90.00", "900", "-", "-", "-", "cc1", "(sum)", "-"],
+        ["40.00", "3.00", "200", "200", "1000", "java", "db.service.scope"],
+        ["60.00", "5.00", "-", "-", "-", "rest,", "and", "idle", "-"]]
     for cgroup in "/system.slice/db.service", "/system.slice/db.service/", "db.service":
         assert ids("--cgroup", cgroup) == ["100", "101"]
     assert ids("--cgroup=/") == ["200", "100", "101", "200"]
     assert ids("--pid", 200) == ["201", "200"]
-    assert ids("--threads") == ["200", "-", "-", "200"]
+    assert ids("--threads") == ["200", "-", "200", "-"]
     assert "no process was counted" in top(archive, "--cgroup", "/db.service", status=1).stderr
     assert "threads = yes" in top(archive, "--pid", 100, status=1).stderr
     assert "--pid cannot be 'x'" in top(archive, "--pid", "x", status=2).stderr

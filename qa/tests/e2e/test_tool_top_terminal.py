@@ -2,14 +2,28 @@
 """pcp perfevent top on a terminal, which tmux provides."""
 
 import re
+import sys
 
 import pytest
 
 from e2e.tmux import Tmux
 from e2e.top import busy_host, headings, write_archive
 from harness import programs
+from harness.cgroups import why_no_bpf
+from harness.wait import wait_until
 
 HEADING_LINES = 4
+SPIN_IN_A_THREAD = """
+import sys, threading, time
+def spin():
+    with open("/proc/thread-self/comm", "wb") as name:
+        name.write("漢\\033[2J\\u202e".encode() + b"\\xff")
+    while True:
+        time.sleep(0.001)
+with open(sys.argv[1] + "/cgroup.procs", "w") as procs:
+    procs.write("0")
+threading.Thread(target=spin).start()
+"""
 
 
 def listed(screen):
@@ -47,6 +61,27 @@ def test_keys_lead_from_a_cgroup_to_its_threads_and_back(terminal, tmp_path):
     terminal.wait_for("01:47:10", "no more samples")
     terminal.press("q")
     assert terminal.status() == 0
+
+
+@pytest.mark.skipif(bool(why_no_bpf()), reason="counting by process needs BPF")
+def test_a_live_cgroup_opens_into_processes_that_are_counted_only_meanwhile(terminal, tree, start):
+    tree.make("busy", "idle")
+    stack = start(tree.config())
+    spinner = stack.spawn([sys.executable, "-c", SPIN_IN_A_THREAD, tree.root / "busy"])
+    terminal.type(f"pcp-perfevent top -h {stack.host} -t 0.1")
+    terminal.wait_for("over", "q quit")
+    wait_until(lambda: listed(terminal.wait_for("idle"))[0][0] not in "-0", "it to spin")
+    terminal.press("Enter")
+    terminal.wait_for("1 process in", f" {spinner.pid}  root ")
+    terminal.press("Enter")
+    terminal.wait_for(f"of process {spinner.pid} by cpu_clock", "漢?[2J????")
+    with stack.agent_down():
+        terminal.wait_for("0 threads")
+    terminal.wait_for("漢?[2J????")
+    terminal.press("BSpace", "BSpace")
+    terminal.wait_for("2 cgroups")
+    wait_until(lambda: not stack.new_client().names("perfevent.task")[1:], "the counting to stop")
+    programs.stop(spinner)
 
 
 def test_it_follows_the_window_and_finds_new_cgroups(terminal, tree, start):
