@@ -61,6 +61,7 @@ $(LIBRARY): $(call objects,$(call stage_sources,$(STAGES)))
 $(B)/pmdaperfevent: $(call objects,$(wildcard pmda/tools/pmdaperfevent/*.c)) $(LIBRARY)
 $(B)/perfalloc: $(call objects,$(wildcard pmda/tools/perfalloc/*.c)) $(LIBRARY)
 $(B)/pcp-perfevent: $(call objects,$(wildcard pmda/tools/pcp-perfevent/*.c)) $(LIBRARY)
+$(B)/pmdaperfevent: override LDLIBS += -lseccomp
 $(B)/pcp-perfevent: override LDLIBS += -lncursesw -ltinfo
 $(PROGRAMS):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)

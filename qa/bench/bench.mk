@@ -20,6 +20,7 @@ $(B)/qa/bench/client: $(B)/qa/bench/relay.o
 $(BENCH_AGENT): %: %.o $(call objects,qa/helpers/unit/kernel.c qa/helpers/unit/bpf.c \
 		qa/bench/simulated_cgroups.c $(wildcard pmda/tools/pmdaperfevent/*.c)) \
 	$(LIBRARY)
+$(BENCH_AGENT): override LDLIBS += -lseccomp
 $(BENCH_AGENT): BENCH_WRAP := -Wl,--wrap=kernel_bpf_flush
 $(BENCH_TOOLS) $(BENCH_AGENT):
 	$(CC) $(CFLAGS) $(LDFLAGS) $(BENCH_WRAP) -o $@ $^ $(LDLIBS)

@@ -7,6 +7,7 @@
 
 #include "machine/paranoid.h"
 #include "metrics/pcp.h"
+#include "tools/pmdaperfevent/syscall_filter.h"
 
 /* These came with Linux 5.8. Older kernels do not grant them, so CAP_SYS_ADMIN is kept there. */
 #ifndef CAP_PERFMON
@@ -41,6 +42,7 @@ static void keep_only(uint64_t capabilities)
 void privilege_drop(const char *user, bool keeps_bpf)
 {
     uint64_t held = permitted(), wanted = BIT(CAP_PERFMON) | (keeps_bpf ? BIT(CAP_BPF) : 0);
+    int error;
 
     if (geteuid() != 0)
         return;
@@ -49,6 +51,12 @@ void privilege_drop(const char *user, bool keeps_bpf)
     prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0);
     /* It logs the reason and exits if there is no such user. */
     pmSetProcessIdentity(user);
-    if (geteuid() != 0)
-        keep_only(held & wanted);
+    if (geteuid() == 0)
+        return;
+    keep_only(held & wanted);
+    if (held & wanted & BIT(CAP_SYS_ADMIN) && (error = syscall_filter_install()))
+        pmNotifyErr(LOG_WARNING,
+                    "cannot filter system calls (%s), so the agent has all the powers of "
+                    "CAP_SYS_ADMIN; use a kernel with CONFIG_SECCOMP_FILTER",
+                    strerror(-error));
 }
