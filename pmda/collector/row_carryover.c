@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collector/earlier_runs.h"
 #include "collector/value.h"
 
 enum {
@@ -21,6 +22,7 @@ struct carried_series *row_carryover_series(struct row_carryover *carryover, str
     carried = memory_checked(calloc(1, sizeof(*carried)));
     carried->name = memory_checked(strdup(name));
     carried->rows = rows;
+    earlier_runs_follow(rows, carryover);
     rows_add_array(rows, &carried->totals, sizeof(struct carried_total));
     rows_each (struct row, row, rows)
         ((struct carried_total *)carried->totals.at)[row->slot].is_suspended = true;

@@ -75,6 +75,7 @@ static void write_row(FILE *stream, const struct cgroup_rows *table,
                                      [LOST] = row->row.lost_ns,
                                      [WORK_MINUS_USAGE] = (uint64_t)row->work_minus_usage_ns,
                                      [COVERAGE_IS_UNKNOWN] = row->row.is_coverage_unknown};
+    const struct earlier_runs *earlier = row->row.earlier;
 
     fputs("row", stream);
     for (size_t i = 0; i < FIELDS; i++)
@@ -83,6 +84,10 @@ static void write_row(FILE *stream, const struct cgroup_rows *table,
         if (is_saved(*carried, table))
             write_total(stream, (*carried)->series, &row->row);
     fprintf(stream, " %s\n", row->row.name);
+    if (earlier)
+        fprintf(stream, "earlier %" PRIu64 " %" PRIu64 " %" PRIu64 " %.3f %.3f %g%s\n",
+                earlier->count, earlier->work_ns, earlier->lost_ns, earlier->start_time,
+                earlier->end_time, earlier->coverage, earlier->totals);
 }
 
 static void write_header(FILE *stream, const struct cgroup_rows *table,
@@ -168,6 +173,7 @@ struct saved_row {
     const char *path;
     uint64_t fields[FIELDS];
     struct carried_total *totals;
+    char *earlier; /* the rest of the line that followed, or NULL */
     bool is_gone;
 };
 
@@ -176,6 +182,7 @@ struct loader {
     text_list names; /* of the totals */
     LIST(struct saved_row *) rows;
     struct table by_path;
+    struct saved_row *last; /* NULL if its line was unsound */
 };
 
 static bool take_number(char **line, uint64_t *number)
@@ -210,6 +217,7 @@ static void read_row(struct loader *loader, char *line)
     struct saved_row *kept;
     bool is_sound = true;
 
+    loader->last = NULL;
     for (size_t i = 0; i < FIELDS; i++)
         is_sound &= take_number(&line, &row.fields[i]);
     for (size_t i = 0; i < loader->names.count; i++)
@@ -223,6 +231,7 @@ static void read_row(struct loader *loader, char *line)
         list_add(&loader->pool, &loader->rows, kept);
     }
     *kept = row;
+    loader->last = kept;
 }
 
 /* A crash can leave a last line without its newline, which is ignored. */
@@ -236,6 +245,8 @@ static void read_lines(struct loader *loader, char *rest)
             list_add(&loader->pool, &loader->names, line);
         else if (strcmp(kind, "row") == 0)
             read_row(loader, line);
+        else if (strcmp(kind, "earlier") == 0 && loader->last)
+            loader->last->earlier = line;
         else if (line && strcmp(kind, "gone") == 0 &&
                  (row = table_get_text(&loader->by_path, line)))
             row->is_gone = true;
@@ -250,6 +261,22 @@ static int by_end(const void *a, const void *b)
 
     return THREE_WAY(left[FINISHED_AT] ?: NEVER, right[FINISHED_AT] ?: NEVER)
                ?: THREE_WAY(left[ID], right[ID]);
+}
+
+static void restore_earlier_runs(struct row *row, char *line)
+{
+    struct earlier_runs earlier = {0};
+
+    if (!take_number(&line, &earlier.count) || !take_number(&line, &earlier.work_ns) ||
+        !take_number(&line, &earlier.lost_ns) || !line || earlier.work_ns > row->work_ns ||
+        earlier.lost_ns > row->lost_ns)
+        return;
+    earlier.start_time = strtod(line, &line);
+    earlier.end_time = strtod(line, &line);
+    earlier.coverage = strtod(line, &line);
+    earlier.totals = memory_checked(strdup(line));
+    row->earlier = memory_checked(malloc(sizeof(earlier)));
+    *row->earlier = earlier;
 }
 
 static void restore(struct cgroup_rows *table, struct carried_series *const *series, size_t count,
@@ -267,6 +294,7 @@ static void restore(struct cgroup_rows *table, struct carried_series *const *ser
     row->row.lost_ns = fields[LOST];
     row->row.is_coverage_unknown = fields[COVERAGE_IS_UNKNOWN];
     row->work_minus_usage_ns = (int64_t)fields[WORK_MINUS_USAGE];
+    restore_earlier_runs(&row->row, saved->earlier);
     for (size_t i = 0; i < count; i++)
         ((struct carried_total *)series[i]->totals.at)[row->row.slot] = saved->totals[i];
 }

@@ -6,9 +6,11 @@
 #include "common/text.h"
 
 #define HEX_DIGITS DIGITS "abcdef"
+#define BASE32_DIGITS DIGITS "ABCDEFGHJKMNPQRSTVWXYZ"
 
 enum {
     CONTAINER_ID_LENGTH = 64,
+    SLUID_DIGITS = 13,
     UID_LENGTH = 36,
     STATIC_POD_UID_LENGTH = 32
 };
@@ -52,10 +54,14 @@ static const char *container_id_in(struct pool *pool, const char *name)
     return NULL;
 }
 
+/* "job_N", or from Slurm 26.05 on a SLUID such as "sEKNKTV3WPV500". */
 static const char *job_id_in(const char *name)
 {
     const char *id = text_after(name, "job_");
 
+    if (*name == 's' && strlen(name + 1) == SLUID_DIGITS &&
+        strspn(name + 1, BASE32_DIGITS) == SLUID_DIGITS)
+        return name;
     return id && *id && !id[strspn(id, DIGITS)] ? id : NULL;
 }
 

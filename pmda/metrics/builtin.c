@@ -331,6 +331,7 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "descriptors.needed", STATISTIC(DESCRIPTORS_NEEDED)},
     {STATUS "descriptors.limit", STATISTIC(DESCRIPTOR_LIMIT)},
     OF_ROWS("cgroup", INDOM_CGROUPS),
+    ONE_OF_ROWS("cgroup.earlier_runs", INDOM_CGROUPS, TEXT(row_metric_earlier_runs)),
     OF_TASKS("process", INDOM_PROCESSES),
     OF_TASKS("task", INDOM_TASKS),
     {STATUS "processes.served", STATISTIC(PROCESSES_SERVED)},

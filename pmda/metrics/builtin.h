@@ -16,6 +16,7 @@ struct query {
     size_t index;          /* the instance's position in its indom */
     int argument;          /* the metric's */
     const struct row *row; /* if the indom is of rows */
+    struct pool *scratch;  /* for a text */
 };
 
 struct builtin_metric {

@@ -193,11 +193,12 @@ static void fill_builtin(struct agent *agent, const struct metric *metric,
     const struct rows *rows = values->has_rows ? metric->indom->rows : NULL;
     pmValueSet *set = rows ? value_set_for_rows(agent->catalog, metric) : values->set;
     pmValue *next = value_set_values(set);
+    struct pool scratch = {0};
 
     selection = access_narrow(agent->client, metric->indom, selection);
     values->text_size = 0;
     for (size_t i = 0; i < (rows ? rows->count : values->count); i++) {
-        struct query query = {agent, i, builtin->argument, rows ? rows->at[i] : NULL};
+        struct query query = {agent, i, builtin->argument, rows ? rows->at[i] : NULL, &scratch};
         int instance = NO_INSTANCE;
 
         if (rows && !(query.row && query.row->is_served && access_allows(selection, query.row)))
@@ -207,6 +208,7 @@ static void fill_builtin(struct agent *agent, const struct metric *metric,
         if (selection_has(selection, instance) && put_builtin(agent, values, builtin, query, next))
             next++->inst = instance;
     }
+    pool_free(&scratch);
     set->numval = (int)(next - value_set_values(set));
     set->valfmt = set->numval && builtin->type != PM_TYPE_32 && builtin->type != PM_TYPE_U32
                       ? PM_VAL_DPTR

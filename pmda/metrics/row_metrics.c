@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/row_metrics.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "collector/row_sum.h"
@@ -10,14 +11,34 @@ double row_metric_coverage(struct query query)
     return row_coverage(query.row);
 }
 
+static double date_for(struct query query, double seconds)
+{
+    (void)query;
+    return seconds > 0 ? seconds : NAN;
+}
+
 double row_metric_start_time(struct query query)
 {
-    return query.row->start_time > 0 ? query.row->start_time : NAN;
+    return date_for(query, query.row->start_time);
 }
 
 double row_metric_end_time(struct query query)
 {
-    return query.row->end_time > 0 ? query.row->end_time : NAN;
+    return date_for(query, query.row->end_time);
+}
+
+const char *row_metric_earlier_runs(struct query query)
+{
+    const struct earlier_runs *earlier = query.row->earlier;
+
+    if (!earlier)
+        return NULL;
+    return pool_printf(
+        query.scratch,
+        "runs=%" PRIu64 " start_time=%.3f end_time=%.3f coverage=%g coverage_since=%g%s",
+        earlier->count, date_for(query, earlier->start_time), date_for(query, earlier->end_time),
+        earlier->coverage, row_coverage_since(query.row, earlier->work_ns, earlier->lost_ns),
+        earlier->totals);
 }
 
 static const struct task *task_of(struct query query)

@@ -9,6 +9,9 @@ double row_metric_coverage(struct query query);
 double row_metric_start_time(struct query query);
 double row_metric_end_time(struct query query);
 
+/* For a cgroup. NULL is no value. */
+const char *row_metric_earlier_runs(struct query query);
+
 /* These are for a process or a thread. NO_NUMBER and NULL are no value. */
 uint64_t row_metric_pid(struct query query);
 uint64_t row_metric_tid(struct query query);

@@ -191,6 +191,8 @@ struct cgroup_row *cgroup_rows_add(struct cgroup_rows *table, const char *path, 
         take_over_path(table, row);
     else if (!(row = add_row(table, path)))
         return NULL;
+    if (id != row->id && row->row.finished_at && table->rows.note_earlier_runs)
+        table->rows.note_earlier_runs(&table->rows, &row->row, true);
     if (id != row->id)
         row->work_minus_usage_ns = (int64_t)row->row.work_ns;
     row->id = id;

@@ -170,6 +170,16 @@ static const char *path_in(struct pool *pool, const struct cgroup_slots *slots,
     return above ? pool_printf(pool, "%s/%s", above[1] ? above : "", notice->name) : NULL;
 }
 
+/* A death takes effect at the next drain, which is too late if the path has been made again. */
+static void end_earlier_run(struct cgroup_slots *slots, const struct cgroup_node *successor)
+{
+    struct cgroup_row *row = cgroup_rows_at(slots->table, successor->path);
+    const struct cgroup_node *node = row ? node_of(slots, row->id) : NULL;
+
+    if (node && node->removed_at && node->id < successor->id)
+        rows_finish(&slots->table->rows, &row->row, node->removed_at);
+}
+
 static void take_birth(struct cgroup_slots *slots, const struct notice *notice)
 {
     struct cgroup_node *node = node_of(slots, notice->id);
@@ -188,8 +198,10 @@ static void take_birth(struct cgroup_slots *slots, const struct notice *notice)
     }
     if (notice->slot != NO_SLOT)
         own_slot(slots, node, notice->slot);
-    if (node->path)
+    if (node->path) {
+        end_earlier_run(slots, node);
         row = cgroup_rows_add(slots->table, node->path, node->id, is_whole ? notice->time : 0);
+    }
     if (!row) {
         release_slot(slots, node);
         return;
@@ -288,18 +300,32 @@ static void drain_slots(struct cgroup_slots *slots, unsigned generation)
             drain_slot(slots, !generation, slots->removed.at[i]->slot);
 }
 
+static void credit_row(struct cgroup_slots *slots, const struct cgroup_node *node, uint64_t now)
+{
+    struct cgroup_rows *table = slots->table;
+    struct row *row = rows_find(&table->rows, node->row);
+
+    if (row && row->is_counted) {
+        bool is_of_earlier_run =
+            !current_row(slots, node) && row->earlier && row->earlier->work_ns == row->work_ns;
+
+        rows_credit(&table->rows, row, node->sums->ran_ns, slots->columns, node->sums->sums, now);
+        if (is_of_earlier_run && table->rows.note_earlier_runs)
+            table->rows.note_earlier_runs(&table->rows, row, false);
+    }
+    slot_clear(node->sums, slots->columns->count);
+}
+
 /* All that is below a cgroup is summed first, since one ratio of sums scales better than many. */
 static void credit_rows(struct cgroup_slots *slots, uint64_t now)
 {
-    list_each (each, &slots->touched) {
-        const struct cgroup_node *node = *each;
-        struct row *row = rows_find(&slots->table->rows, node->row);
-
-        if (row && row->is_counted)
-            rows_credit(&slots->table->rows, row, node->sums->ran_ns, slots->columns,
-                        node->sums->sums, now);
-        slot_clear(node->sums, slots->columns->count);
-    }
+    /* The cgroups whose paths have been taken come first, so that the runs can be told apart. */
+    list_each (node, &slots->touched)
+        if (!current_row(slots, *node))
+            credit_row(slots, *node, now);
+    list_each (node, &slots->touched)
+        if (current_row(slots, *node))
+            credit_row(slots, *node, now);
     slots->touched.count = 0;
 }
 

@@ -26,6 +26,8 @@ void rows_init(struct rows *rows)
 static void free_row(struct row *row)
 {
     free(row->name);
+    free(row->earlier ? row->earlier->totals : NULL);
+    free(row->earlier);
     free(row);
 }
 
@@ -352,12 +354,16 @@ void rows_begin(struct rows *rows, struct row *row, uint64_t at)
     row->changed_in = rows->changes;
 }
 
-double row_coverage(const struct row *row)
+double row_coverage_since(const struct row *row, uint64_t work_ns, uint64_t lost_ns)
 {
+    double work = (double)(row->work_ns - work_ns), lost = (double)(row->lost_ns - lost_ns);
+
     if (row->is_coverage_unknown)
         return NAN;
-    if (!row->work_ns)
-        return 1;
-    return round((1 - (double)row->lost_ns / (double)row->work_ns) * COVERAGE_STEPS) /
-           COVERAGE_STEPS;
+    return work > 0 ? round((1 - fmin(lost / work, 1)) * COVERAGE_STEPS) / COVERAGE_STEPS : 1;
+}
+
+double row_coverage(const struct row *row)
+{
+    return row_coverage_since(row, 0, 0);
 }

@@ -42,6 +42,14 @@ typedef LIST(struct column *) column_list;
 
 #define NO_OWNER UINT32_MAX
 
+/* What a row's totals hold of the earlier cgroups of its path. */
+struct earlier_runs {
+    uint64_t count, work_ns, lost_ns;
+    uint64_t work_before_last_ns, lost_before_last_ns;
+    double start_time, end_time, coverage; /* of the last of them, as its row had them */
+    char *totals;                          /* " NAME=TOTAL" for each series that had a value */
+};
+
 struct row {
     section_set sections; /* that choose it */
     int instance_id;
@@ -61,6 +69,7 @@ struct row {
     uint64_t changed_in;         /* the table's `changes` when it last changed */
     uint64_t identity;           /* a later row with the same one may have its instance id */
     char *name;
+    struct earlier_runs *earlier; /* NULL if there were none */
     TAILQ_ENTRY(row) removed_link;
 };
 
@@ -83,6 +92,10 @@ struct rows {
     column_list columns, retired_columns;
     LIST(struct row_array *) arrays;
     row_handle_list with_missed_time;
+    /* Is told that all of a row's totals are from earlier runs: one more, or the same. May be NULL.
+     */
+    void (*note_earlier_runs)(const struct rows *rows, struct row *row, bool adds_run);
+    const void *earlier_runs_state;
     /* Removed rows keep their names and ids for a while, oldest first. */
     TAILQ_HEAD(removed_rows, row) removed;
     size_t removed_count;
@@ -125,6 +138,8 @@ void rows_begin(struct rows *rows, struct row *row, uint64_t at);
 
 /* The share of its work that its totals include, or NAN. */
 double row_coverage(const struct row *row);
+/* The same, for the work since it had done and lost so much. */
+double row_coverage_since(const struct row *row, uint64_t work_ns, uint64_t lost_ns);
 
 static inline struct cell *column_cell(const struct column *column, uint32_t slot)
 {

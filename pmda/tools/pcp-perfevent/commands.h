@@ -15,9 +15,9 @@ struct invocation {
     struct pool pool;
     const pmOptions *pcp; /* for the time window and zone */
     const char *host;
-    const char *archive, *cpu, *level, *rows, *by, *cgroup, *pid; /* NULL if not given */
-    int samples;                                                  /* 0 if not given */
-    int64_t interval;                                             /* likewise, in nanoseconds */
+    const char *archive, *cpu, *level, *rows, *by, *cgroup, *pid, *output; /* NULL if not given */
+    int samples;                                                           /* 0 if not given */
+    int64_t interval; /* likewise, in nanoseconds */
     bool verbose, dry_run, old_names, lowest_first, whole_paths, json, csv, processes, threads;
     int operand_count;
     char **operands;
@@ -27,6 +27,7 @@ int command_list(struct invocation *invocation);
 int command_check(struct invocation *invocation);
 int command_status(struct invocation *invocation);
 int command_summary(struct invocation *invocation);
+int command_job(struct invocation *invocation);
 int command_top(struct invocation *invocation);
 int command_topdown(struct invocation *invocation);
 int command_reload(struct invocation *invocation);

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "metrics/debug.h"
 #include "tools/pcp-perfevent/commands.h"
+#include "tools/pcp-perfevent/epilog.h"
 
 #define PURPOSE_COLUMN 36
 
@@ -25,6 +26,9 @@ static const struct command {
      "[-h HOST | -a ARCHIVE] [-S TIME] [-T TIME] [-t INTERVAL] [-b BY] [--csv | --json] "
      "[METRIC...]",
      "the ratios, rates and metrics of a period"},
+    {"job", "a:h:o:S:T:Z:z", 0, 1, command_job,
+     "[-h HOST | -a ARCHIVE] [-S TIME] [-T TIME] [-o FILE] [--epilog] [--json] [ID]",
+     "the totals of one job, unit, container or pod"},
     {"top", "a:h:n:rS:s:t:wZ:z", 0, INT_MAX, command_top,
      "[-h HOST | -a ARCHIVE] [-rw] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-n ROWS] "
      "[--processes | --threads] [--cgroup PATH] [--pid PID] [METRIC...]",
@@ -83,6 +87,7 @@ static bool read_options(const struct command *command, int argc, char **argv, p
     /* The letters are only their places in typed[]. */
     static const pmLongOptions all[] = {{"json", .short_opt = 'J'},
                                         {"csv", .short_opt = 'c'},
+                                        {"epilog", .short_opt = 'E'},
                                         {"processes", .short_opt = 'P'},
                                         {"threads", .short_opt = 'H'},
                                         {"cgroup", .has_arg = 1, .short_opt = 'G'},
@@ -115,9 +120,13 @@ static int run(const struct command *command, int argc, char **argv)
     struct invocation invocation;
     int status;
 
-    for (int i = 1; i < argc; i++)
+    for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--help") == 0)
             return usage(EXIT_SUCCESS);
+        /* Before the options are read, since a mistake in them must not drain a node either. */
+        if (strcmp(argv[i], "--epilog") == 0 && command->run == command_job)
+            epilog_guard();
+    }
     if (!read_options(command, argc, argv, &options))
         return usage(EXIT_USAGE);
     if (typed['h'] && typed['a'])
@@ -139,6 +148,7 @@ static int run(const struct command *command, int argc, char **argv)
         .level = typed['l'],
         .rows = typed['n'],
         .by = typed['b'],
+        .output = typed['o'],
         .cgroup = typed['G'],
         .pid = typed['I'],
         .processes = typed['P'],

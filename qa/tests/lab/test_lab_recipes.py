@@ -5,6 +5,7 @@ The noisy neighbour is in e2e/test_prometheus.py, since scrapes time out in an e
 """
 
 import os
+import json
 import re
 import time
 from pathlib import Path
@@ -102,9 +103,15 @@ def test_what_a_job_used_and_lending_it_the_counters(start, make_cgroup):
 
     used = [seconds * rate for rate in (1e9, rates.core(rates.CYCLES)["cpu1"],
                                         rates.core(rates.INSTRUCTIONS)["cpu1"])]
-    live = numbers(recipe.run_next(stack).splitlines()[-1])
-    assert live == approx(used, rel=0.02)
-    assert numbers(recipe.run_next(stack)) == live
+    record_file = stack.root / "jobs.json"
+    recipe.changes |= {"/usr/bin/pcp": "pcp", "/var/log/perfevent-jobs.json": str(record_file)}
+    live = recipe.run_next(stack)
+    assert "Whole:  yes" in live and "ipc.ipc" in live
+    assert recipe.run_next(stack).split("Whole:")[1] == live.split("Whole:")[1]
+    recipe.run_next(stack, SLURM_JOB_ID="4182")
+    totals = json.loads(record_file.read_text())["runs"][0]["totals"]
+    assert [totals[name] for name in ("cpu_clock", "cycles", "instructions")] == approx(
+        used, rel=0.02)
 
     job = {"SLURM_JOB_ID": "4183", "SLURM_JOB_COMMENT": "counters"}
     try:

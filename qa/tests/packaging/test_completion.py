@@ -12,7 +12,7 @@ $(complete -p "$1" | grep -o '_pcp[a-z_]*'); echo "${COMPREPLY[@]}" """
 
 
 @pytest.mark.parametrize("line, offered", [
-    ("pcp-perfevent ", "list check status summary top topdown reload rewrite compare"),
+    ("pcp-perfevent ", "list check status summary job top topdown reload rewrite compare"),
     ("pcp perfevent re", "reload rewrite"),
     ("pcp -h perf1 perfevent c", "check compare"),
     ("pcp perfevent check -", "-C -D -n -v --json"),

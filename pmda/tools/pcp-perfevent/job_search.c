@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/pcp-perfevent/job_search.h"
+
+#include <arpa/inet.h>
+#include <err.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "tools/pcp-perfevent/archive_set.h"
+
+enum {
+    TYPE_INDOM_V2 = 2,
+    TYPE_INDOM = 5,
+    TYPE_INDOM_DELTA = 6,
+    RECORD_SIZE_MAX = 1 << 28,
+    WORD = sizeof(uint32_t)
+};
+
+static const struct {
+    const char *suffix, *program;
+} packers[] = {{"", NULL},     {".xz", "xz"},  {".zst", "zstd"},  {".lzma", "xz"}, {".gz", "gzip"},
+               {".z", "gzip"}, {".Z", "gzip"}, {".bz2", "bzip2"}, {".bz", "bzip2"}};
+
+struct search {
+    struct pool *pool;
+    const struct job_id *id;
+    struct job_archive found;
+    struct table paths;
+};
+
+static void note_path(struct search *search, const char *path, int64_t time)
+{
+    struct job_archive *found = &search->found;
+
+    if (table_add_text(search->pool, &search->paths, path))
+        list_add(search->pool, &found->paths, pool_copy(search->pool, path));
+    found->listed.start = MIN(found->listed.start, time);
+    found->listed.end = MAX(found->listed.end, time);
+}
+
+/* `names` are strings one after another, with a NUL at `end`. */
+static void search_names(struct search *search, const char *names, const char *end, int64_t time)
+{
+    list_each (substring, &search->id->substrings) {
+        for (const char *at = names;
+             (at = memmem(at, (size_t)(end - at), *substring, strlen(*substring)));
+             at += strlen(at)) {
+            const char *before = memrchr(names, '\0', (size_t)(at - names));
+            const char *name = before ? before + 1 : names;
+
+            if (job_id_matches(search->id, name))
+                note_path(search, name, time);
+        }
+    }
+}
+
+/* After its type, an instance domain has a time, its id, a count, two words each, and the names. */
+static void search_record(struct search *search, const uint32_t *words, size_t size)
+{
+    uint32_t type = ntohl(words[0]);
+    size_t count_at = type == TYPE_INDOM_V2 ? 4 : 5;
+    uint64_t names_at;
+    uint32_t seconds;
+
+    if ((type != TYPE_INDOM_V2 && type != TYPE_INDOM && type != TYPE_INDOM_DELTA) ||
+        size < (count_at + 1) * WORD)
+        return;
+    /* The order of a 64-bit time's halves depends on the writer, and the upper one is 0. */
+    seconds = ntohl(type == TYPE_INDOM_V2 ? words[1] : words[1] | words[2]);
+    names_at = (count_at + 1 + 2 * (uint64_t)ntohl(words[count_at])) * WORD;
+    if (names_at < size)
+        search_names(search, (const char *)words + names_at, (const char *)words + size,
+                     seconds * (int64_t)SECOND);
+}
+
+/* A record begins and ends with its length. False if not even the label could be read. */
+static bool search_stream(struct search *search, FILE *stream)
+{
+    uint32_t *words = NULL, length;
+    bool has_label = false;
+
+    while (fread(&length, WORD, 1, stream) == 1) {
+        size_t size = (size_t)ntohl(length) - 2 * (size_t)WORD;
+
+        if (size < WORD || size > RECORD_SIZE_MAX)
+            break;
+        words = memory_checked(realloc(words, size + WORD));
+        if (fread(words, size + WORD, 1, stream) != 1)
+            break;
+        ((char *)words)[size] = '\0';
+        search_record(search, words, size);
+        has_label = true;
+    }
+    free(words);
+    return has_label;
+}
+
+/* The pipe that the program unpacks the file into. It closes `file`. */
+static int unpack(const char *program, int file, pid_t *child)
+{
+    const char *words[] = {program, "-dc", NULL};
+    posix_spawn_file_actions_t actions;
+    int ends[2], error;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        err(EXIT_FAILURE, "cannot make a pipe");
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, file, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    error = posix_spawnp(child, program, &actions, NULL, (char **)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(file);
+    close(ends[1]);
+    if (error)
+        errx(EXIT_FAILURE, "cannot run %s to unpack an archive (%s); install it", program,
+             strerror(error));
+    return ends[0];
+}
+
+static bool search_file(struct search *search, int file, const char *program)
+{
+    pid_t child = 0;
+    FILE *stream = memory_checked(fdopen(program ? unpack(program, file, &child) : file, "r"));
+    bool is_read = search_stream(search, stream);
+
+    fclose(stream);
+    if (child)
+        waitpid(child, NULL, 0);
+    return is_read;
+}
+
+static bool search_base(struct search *search, const char *base)
+{
+    for (size_t i = 0; i < COUNT_OF(packers); i++) {
+        int file = open(pool_printf(search->pool, "%s.meta%s", base, packers[i].suffix),
+                        O_RDONLY | O_CLOEXEC);
+
+        if (file >= 0)
+            return search_file(search, file, packers[i].program);
+    }
+    return false;
+}
+
+/* An archive may be named by any of its files, such as 20261224.0.xz. */
+static bool search_archive(struct search *search, const struct archive_member *member)
+{
+    char *base = pool_copy(search->pool, member->name);
+
+    for (int suffixes = 0; !search_base(search, base); suffixes++) {
+        char *dot = strrchr(base, '.');
+
+        if (!member->is_named || suffixes == 2 || !dot || strchr(dot, '/') ||
+            access(member->name, F_OK) < 0)
+            return false;
+        *dot = '\0';
+    }
+    return true;
+}
+
+static int by_first_listing(const void *a, const void *b)
+{
+    const struct job_archive *left = a, *right = b;
+
+    return THREE_WAY(left->listed.start, right->listed.start) ?: strcmp(left->name, right->name);
+}
+
+job_archive_list job_search(struct pool *pool, const char *set, const struct job_id *id)
+{
+    const archive_member_list members = archive_set_members(pool, set);
+    job_archive_list archives = {0};
+
+    if (!members.count)
+        errx(EXIT_FAILURE, "%s holds no archive; name pmlogger's directory for one host", set);
+    list_each (member, &members) {
+        struct search search = {pool, id, .found = {member->name, .listed = {INT64_MAX, 0}}};
+
+        if (!search_archive(&search, member)) {
+            warnx("cannot read the archive %s; name one that pmlogger wrote", member->name);
+            if (member->is_named)
+                exit(EXIT_FAILURE);
+        }
+        if (search.found.paths.count)
+            list_add(pool, &archives, search.found);
+    }
+    list_sort(&archives, by_first_listing);
+    return archives;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Finds the archives that have a job's cgroups, from their .meta files alone; see LOGARCHIVE(5).
+ * libpcp would unpack part of each archive's values to open it, which for months takes seconds.
+ */
+#pragma once
+
+#include "tools/pcp-perfevent/client.h"
+#include "tools/pcp-perfevent/job_id.h"
+
+struct job_archive {
+    const char *name;
+    text_list paths;
+    struct time_span listed; /* the first and last times at which an instance domain names one */
+};
+
+typedef LIST(struct job_archive) job_archive_list;
+
+/* The earliest first. `set` is what -a gives. Exits if it names no archive that can be read. */
+job_archive_list job_search(struct pool *pool, const char *set, const struct job_id *id);
