@@ -30,8 +30,8 @@ static const struct command {
      "[-h HOST | -a ARCHIVE] [-S TIME] [-T TIME] [-o FILE] [--epilog] [--json] [ID]",
      "the totals of one job, unit, container or pod"},
     {"top", "a:h:n:rS:s:t:wZ:z", 0, INT_MAX, command_top,
-     "[-h HOST | -a ARCHIVE] [-rw] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-n ROWS] "
-     "[--processes | --threads] [--cgroup PATH] [--pid PID] [METRIC...]",
+     "[-h HOST | -a ARCHIVE] [-rw] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-n ROWS]\n"
+     "          [--processes | --threads] [--cgroup PATH] [--pid PID] [METRIC...]",
      "cgroups, processes or threads, ranked by a metric"},
     {"topdown", "a:C:h:l:S:s:t:Z:z", 0, 0, command_topdown,
      "[-h HOST | -a ARCHIVE] [-C CPU] [-S TIME] [-t INTERVAL] [-s SAMPLES] [-l LEVEL]",

@@ -124,8 +124,15 @@ def test_the_terminal_is_restored_however_it_ends(terminal, start, tree, ending)
     assert terminal.command("display", "-p", "#{cursor_flag}").strip() == "1"
 
 
+def test_what_the_locale_lacks_is_shown_as_question_marks(terminal, tmp_path):
+    archive = write_archive(tmp_path / "archive", {"cgroup.metric.rank": {"/é漢x": 1}})
+    terminal.type(f"LC_ALL=C pcp-perfevent top -a {archive}")
+    assert listed(terminal.wait_for("q quit")) == [["1.00", "???x"]]
+
+
+# ncurses leaks where it refuses a terminal, so that one is not for the sanitizers.
 @pytest.mark.parametrize("command", ["{} -s 1", "{} | cat", "{} </dev/null", "TERM=dumb {}",
-                                     "TERM=unheard-of {}"])
+                                     pytest.param("TERM=unheard-of {}", marks=pytest.mark.once)])
 def test_with_a_count_or_without_a_usable_terminal_it_prints_and_ends(terminal, tmp_path, command):
     archive = write_archive(tmp_path / "archive", *busy_host(2))
     terminal.type(command.format(f"pcp-perfevent top -a {archive}"))
