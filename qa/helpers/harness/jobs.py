@@ -38,7 +38,7 @@ def assert_jobs_are_exact(start: Callable[..., Stack], tree: CgroupTree, ways: l
                           count: int) -> None:
     """Busy tasks make the same call all the while: one in a counted cgroup, and one outside."""
     tree.make("neighbour")
-    config = tree.config(events="syscalls:sys_enter_getppid")
+    config = tree.config(events="syscalls:sys_enter_getppid", extra="linger = 3600s")
     client = start(config, wrapper=WITH_TRACEFS).client
     assert client.value(f"{STATUS}.cgroups.method") == "bpf"
     with ExitStack() as running:
