@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Answers pmcd's requests with "Try again", from a second thread, while the agent's own is busy.
- * pmcd takes "not ready" only as the answer to some kinds of request, so that would not do.
+ * "Not ready" would not do: pmcd then does not say which clients leave, and a later client would
+ * have the credentials of the one whose number it takes.
  */
 #pragma once
 

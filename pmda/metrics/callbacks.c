@@ -166,7 +166,7 @@ static int text(int ident, int type, char **buffer, pmdaExt *pmda)
     return (*buffer = agent_help(agent_for(pmda), ident, type)) ? 0 : PM_ERR_TEXT;
 }
 
-/* If pmcd was told to wait, the answer ends the wait, and a later store of 0 gets the result. */
+/* If the answer was "Try again", a later store of 0 gets the result. */
 static int reload_in_time(struct agent *agent)
 {
     struct reply_timer timer;
@@ -174,10 +174,9 @@ static int reload_in_time(struct agent *agent)
 
     reply_timer_start(&timer, agent->dispatch);
     error = agent_read_config(agent);
-    if (!reply_timer_stop(&timer))
-        return error;
-    agent->late_reload_error = error;
-    return PM_ERR_PMDAREADY;
+    if (reply_timer_stop(&timer))
+        agent->late_reload_error = error;
+    return error;
 }
 
 static int take_late_reload_error(struct agent *agent)

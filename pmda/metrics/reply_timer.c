@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "metrics/reply_timer.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -25,8 +26,10 @@ static void *answer_when_late(void *state)
     struct reply_timer *timer = state;
 
     timer->has_answered = wait_until_late(timer);
-    if (timer->has_answered)
-        pmdaSendError(timer->dispatch, PM_ERR_PMDANOTREADY);
+    if (timer->has_answered) {
+        pmdaSendError(timer->dispatch, PM_ERR_AGAIN);
+        busy_serve(timer->dispatch, timer->stop_fd);
+    }
     return NULL;
 }
 
@@ -66,5 +69,20 @@ bool reply_timer_stop(struct reply_timer *timer)
     pthread_join(timer->thread, NULL);
     close(timer->stop_fd);
     busy_catch_up(timer->dispatch);
+    if (timer->has_answered)
+        timer->dispatch->version.any.ext->e_outfd = open("/dev/null", O_WRONLY | O_CLOEXEC);
     return timer->has_answered;
+}
+
+/* libpcp_pmda always replies, so the reply to a request that has had one goes elsewhere. */
+int reply_timer_serve_request(pmdaInterface *dispatch)
+{
+    pmdaExt *pmda = dispatch->version.any.ext;
+    int to_pmcd = pmda->e_outfd, error = __pmdaMainPDU(dispatch);
+
+    if (pmda->e_outfd == to_pmcd)
+        return error;
+    close(pmda->e_outfd);
+    pmda->e_outfd = to_pmcd;
+    return 0;
 }

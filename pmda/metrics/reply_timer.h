@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * pmcd drops an agent that does not answer in 5 s, and the totals go with it. This answers "not
- * ready" shortly before, from a thread of its own, since the agent's may be waiting for a disk.
+ * pmcd drops an agent that does not answer in 5 s, and the totals go with it. This answers "Try
+ * again" shortly before, from a thread of its own, since the agent's may be waiting for a disk.
  */
 #pragma once
 
@@ -21,5 +21,7 @@ struct reply_timer {
 void reply_timer_start(struct reply_timer *timer, pmdaInterface *dispatch);
 /* For work between two requests. Those that come when it is late get "Try again". */
 void reply_timer_start_between(struct reply_timer *timer, pmdaInterface *dispatch);
-/* True if it has said "not ready". pmcd then sends no requests until it gets PM_ERR_PMDAREADY. */
+/* True if it has answered the request that is being served. */
 bool reply_timer_stop(struct reply_timer *timer);
+/* Reads one request from pmcd and serves it. Negative if pmcd has gone. */
+int reply_timer_serve_request(pmdaInterface *dispatch);

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "common/clock.h"
+#include "metrics/reply_timer.h"
 #include "tools/pmdaperfevent/cpu_list_watch.h"
 #include "tools/pmdaperfevent/hotplug.h"
 #include "tools/pmdaperfevent/polling.h"
@@ -184,7 +185,7 @@ void daemon_loop(struct daemon *daemon)
         /* One holder may have followed another since the lock was last tested. */
         if (ready & 1U << PMCD && daemon->lock.paused)
             pause_update(&daemon->agent, daemon->lock.fd);
-        if (ready & 1U << PMCD && __pmdaMainPDU(&daemon->dispatch) < 0)
+        if (ready & 1U << PMCD && reply_timer_serve_request(&daemon->dispatch) < 0)
             return;
     }
 }

@@ -125,6 +125,18 @@ def test_a_reload_that_outlasts_pmcds_patience_keeps_the_agent(new_stack, readab
 
 
 @pytest.mark.once
+def test_no_client_inherits_from_root_who_left_during_a_slow_reload(new_stack):
+    stack = slow_to_reload(new_stack, 5)
+    assert stack.client.names()
+    assert "Try again" in stack.run("pmstore", "-h", stack.host, RELOAD, 1, check=False).stdout
+    wait_until(lambda: not stack.run("pminfo", "-h", stack.host, RELOADS, check=False).returncode,
+               "the reload")
+    for remote in [Client(f"127.0.0.1:{stack.port}") for _ in range(3)]:
+        with pytest.raises(PcpError, match="permission"):
+            remote.store(RELOAD, 0)
+
+
+@pytest.mark.once
 def test_a_slow_reload_by_sighup_keeps_the_agent_and_knows_who_came_meanwhile(new_stack):
     stack = slow_to_reload(new_stack, 6)
     pid, early = stack.agent_pid, stack.client.context
