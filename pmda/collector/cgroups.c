@@ -53,6 +53,7 @@ static void follow_config(struct collector *collector, bool uses_bpf)
     struct cgroup_rows *table = &collector->monitor.cgroups;
     bool is_first = !collector->plan;
 
+    table->leaves_out_cpus = idset_size(&collector->config->cpus) > 0;
     cgroup_rows_configure(table, &collector->config->cgroups,
                           uses_bpf ? DEFAULT_WITH_BPF : DEFAULT_WITH_EVENTS);
     if (is_first && collector->saved_totals.path && table->sections->count)
@@ -176,8 +177,13 @@ static void save(struct collector *collector)
 
 void cgroups_save(struct collector *collector)
 {
+    struct cgroup_row *root = cgroup_rows_at(&collector->monitor.cgroups, "/");
+
     collector_want_all_rows(collector, TARGET_CGROUP);
     collector_read(collector);
+    /* Its work includes idle time, and would soon be so far ahead of cpu.stat as to hide a gap. */
+    if (root)
+        cgroup_rows_compare_usage(&collector->monitor.cgroups, root);
     save(collector);
 }
 

@@ -5,14 +5,14 @@
 #include "machine/sysfs.h"
 
 /* pmproxy connects as PCP's own user, on behalf of anyone who can reach its port. */
-static bool is_proxy(uint64_t pid)
+static bool may_be_proxy(const struct client *client)
 {
     struct pool scratch = {0};
-    const char *command = sysfs_read(&scratch, "/proc/%llu/comm", (unsigned long long)pid);
-    bool is_proxy = command && strcmp(command, "pmproxy") == 0;
+    const char *command = sysfs_read(&scratch, "/proc/%llu/comm", (unsigned long long)client->pid);
+    bool may_be = command ? strcmp(command, "pmproxy") == 0 : !client->is_root;
 
     pool_free(&scratch);
-    return is_proxy;
+    return may_be;
 }
 
 void access_take_attribute(struct client *client, int kind, const char *value, int length)
@@ -33,9 +33,9 @@ void access_take_attribute(struct client *client, int kind, const char *value, i
 
 static bool has_credentials(struct client *client)
 {
-    if (client->pid)
-        client->is_proxy = is_proxy(client->pid);
-    client->pid = 0;
+    if (client->has_uid && !client->is_vetted && (client->is_root || client->uid == geteuid()))
+        client->is_proxy = may_be_proxy(client);
+    client->is_vetted = client->has_uid;
     return client->has_uid && !client->is_proxy;
 }
 
@@ -51,6 +51,8 @@ struct selection access_narrow(struct client *client, const struct indom *indom,
         selection.access = ACCESS_DENIED;
     else if (!client->is_root && client->uid != geteuid())
         selection.access = ACCESS_OWN_ROWS;
+    else if (indom->kind == INDOM_TASKS && client->demand != DEMAND_THREADS)
+        selection.access = ACCESS_NO_THREADS;
     selection.owner = client->uid;
     return selection;
 }

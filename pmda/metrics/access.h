@@ -14,10 +14,12 @@ struct selection access_narrow(struct client *client, const struct indom *indom,
 static inline bool access_allows(struct selection selection, const struct row *row)
 {
     return selection.access == ACCESS_ALL_ROWS ||
-           (selection.access == ACCESS_OWN_ROWS && row->owner == selection.owner);
+           (selection.access == ACCESS_OWN_ROWS && row->owner == selection.owner) ||
+           (selection.access == ACCESS_NO_THREADS &&
+            ((const struct task_row *)row)->task.unit != TASK_THREAD);
 }
 
 static inline bool access_allows_any(struct selection selection)
 {
-    return selection.access == ACCESS_ALL_ROWS || selection.access == ACCESS_OWN_ROWS;
+    return selection.access != ACCESS_NO_ROWS && selection.access != ACCESS_DENIED;
 }

@@ -29,6 +29,7 @@ static inline enum indom_kind indom_kind_of_rows(enum target_kind kind)
 enum row_access {
     ACCESS_ALL_ROWS,
     ACCESS_OWN_ROWS,
+    ACCESS_NO_THREADS, /* they are there for another client */
     ACCESS_NO_ROWS,
     ACCESS_DENIED /* the same, with an error */
 };

@@ -9,7 +9,8 @@ struct client {
     bool known, is_root;
     bool has_uid, is_proxy;
     uint32_t uid;
-    uint64_t pid; /* until it has been looked at */
+    uint64_t pid;
+    bool is_vetted; /* is_proxy is known */
     enum demand demand;
     unsigned pauses_seen; /* the agent's `pauses` when it last fetched perfevent.active */
     struct baselines baselines;

@@ -63,6 +63,20 @@ static inline __attribute__((always_inline)) pmValue *put_totals(pmValue *next,
     return next;
 }
 
+/* Most series have one term. With a copy that no store can change, its tests leave the loop. */
+static pmValue *put_counts(pmValue *next, const struct row_sum *sum, struct selection selection)
+{
+    struct row_term term;
+    struct row_sum of_one = *sum;
+
+    if (sum->terms.count != 1 || !selection.all || selection.access != ACCESS_ALL_ROWS)
+        return put_totals(next, sum, VALUE_COUNT, selection);
+    term = sum->terms.at[0];
+    of_one.terms.at = &term;
+    of_one.terms.count = 1;
+    return put_totals(next, &of_one, VALUE_COUNT, (struct selection){.all = true});
+}
+
 static pmValue *put_numbers(pmValue *next, const struct metric *metric, const double *numbers,
                             struct selection selection)
 {
@@ -89,7 +103,7 @@ void agent_fill_rows(struct agent *agent, const struct metric *metric, struct se
     if (numbers)
         next = put_numbers(first, metric, numbers, selection);
     else if (metric->kind == VALUE_COUNT)
-        next = put_totals(first, sum, VALUE_COUNT, selection);
+        next = put_counts(first, sum, selection);
     else if (metric->kind == VALUE_DUTY_CYCLE)
         next = put_totals(first, sum, VALUE_DUTY_CYCLE, selection);
     else

@@ -224,13 +224,33 @@ static __always_inline void follow(struct cpu_state *state, __u32 cpu,
         enter(state, cpu, SLOT_TASK, id, task);
 }
 
-static __always_inline void check_current(const struct cpu_state *state,
+static __always_inline void enter_task(struct cpu_state *state, __u32 cpu,
+                                       const struct task_struct *task)
+{
+    state->task = address_of(task);
+    enter(state, cpu, SLOT_CGROUP, cgroup_of(task)->kn->id, task);
+    if (counts_tasks())
+        enter(state, cpu, SLOT_TASK, task_id(task), task);
+}
+
+/*
+ * Before a slice ends. Some sandboxes hide the switches away from their own tasks, and the slice
+ * then goes to the task that is running. A thread that has called exec may have another id.
+ */
+static __always_inline void check_current(struct cpu_state *state, __u32 cpu,
                                           const struct task_struct *task)
 {
-    struct cache_entry *entry = counts_tasks() ? entry_at(state->entries[SLOT_TASK]) : NULL;
+    struct cache_entry *entry;
 
+    if (state->task != address_of(task)) {
+        state->skipped_switches++;
+        enter_task(state, cpu, task);
+    }
+    entry = counts_tasks() ? entry_at(state->entries[SLOT_TASK]) : NULL;
     if (entry && entry->id == task_id(task))
         check_task(entry, task);
+    else if (entry)
+        end_task(address_of(task), entry->id);
 }
 
 /* Two CPUs may both wake the agent, which does no harm. */
@@ -306,8 +326,8 @@ __noinline int flush(__u32 cpu, __u32 generation, __u32 action)
     state->is_busy = true;
     barrier();
     if (state->is_active && action != FLUSH_OFFLINE) {
+        check_current(state, cpu, task);
         end_slice(cpu, READ_ALL_TIMES);
-        check_current(state, task);
     }
     empty_cache(state, cpu);
     state->generation = generation;
@@ -322,10 +342,7 @@ __noinline int flush(__u32 cpu, __u32 generation, __u32 action)
             state->since = bpf_ktime_get_ns();
             state->countdown = TIMING_PERIOD;
         }
-        state->task = address_of(task);
-        enter(state, cpu, SLOT_CGROUP, cgroup_of(task)->kn->id, task);
-        if (counts_tasks())
-            enter(state, cpu, SLOT_TASK, task_id(task), task);
+        enter_task(state, cpu, task);
     }
     state->is_active = action == FLUSH_AND_COUNT;
     barrier();
@@ -371,10 +388,8 @@ int on_switch(struct task_struct *const *arguments)
         return 0;
     if (--state->countdown == 0)
         began = bpf_ktime_get_ns();
-    if (state->task != address_of(previous))
-        state->skipped_switches++;
+    check_current(state, cpu, previous);
     state->task = address_of(next);
-    check_current(state, previous);
     /* Timing each read would inflate the time of the whole switch, so another switch does that. */
     follow(state, cpu, next, state->countdown == TIMING_PERIOD / 2 ? TIME_EACH_READ : 0);
     if (began)
@@ -398,6 +413,7 @@ int on_move(void *context)
         return 0;
     state->is_busy = true;
     barrier();
+    check_current(state, cpu, task);
     follow(state, cpu, task, READ_ALL_TIMES);
     barrier();
     state->is_busy = false;

@@ -70,7 +70,7 @@ static void update_statistics(struct monitor *monitor, struct loaded_program *pr
 }
 
 /* The notices are read again after the flush, since it may have spilled to slots that are new. */
-static void drain(struct monitor *monitor, struct loaded_program *program)
+static void drain_once(struct monitor *monitor, struct loaded_program *program)
 {
     unsigned generation;
 
@@ -83,6 +83,13 @@ static void drain(struct monitor *monitor, struct loaded_program *program)
     if (program->tasks.slot_count)
         task_slots_drain(&program->tasks, generation);
     update_statistics(monitor, program);
+}
+
+static void drain(struct monitor *monitor, struct loaded_program *program)
+{
+    drain_once(monitor, program);
+    if (program->cgroups.needs_flush)
+        drain_once(monitor, program);
 }
 
 static bool needs_drain(const struct loaded_program *program)
@@ -268,8 +275,9 @@ static void take_plan(struct monitor *monitor, struct loaded_program *program,
             list_add(&program->pool, &program->columns[kind],
                      rows_column(monitor_rows(monitor, kind), plan_column(plan, &column->key)));
     }
-    kernel_bpf_read_notices(program->bpf, take_notice, program);
+    /* A notice of a death is ignored unless the cgroup has been adopted. */
     cgroup_slots_adopt_rows(&program->cgroups);
+    kernel_bpf_read_notices(program->bpf, take_notice, program);
     program->overhead.allowed_cpus = monitor->attribution.allowed_cpus;
     kernel_bpf_variables(program->bpf)->wake_at_ns = overhead_due_at_spent(&program->overhead);
 }

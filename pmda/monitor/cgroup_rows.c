@@ -251,6 +251,7 @@ struct cgroup_row *cgroup_rows_restore(struct cgroup_rows *table, const char *pa
     struct cgroup_row *row = cgroup_rows_add(table, path, id, 0);
 
     if (row && finished_at) {
+        row->needs_usage = false;
         cgroup_rows_finish(table, row, MIN(finished_at, clock_now()));
         row->expires_at = clock_now() + linger_ns(table, row);
     } else if (row) {
@@ -337,17 +338,22 @@ bool cgroup_rows_scan(struct cgroup_rows *table, bool are_new)
     return table->revision != revision;
 }
 
-void cgroup_rows_stop_watching(struct cgroup_rows *table, struct cgroup_row *row)
+void cgroup_rows_compare_usage(struct cgroup_rows *table, struct cgroup_row *row)
 {
     uint64_t usage_ns;
 
     if (row->is_unwatched || row->stage == CGROUP_FINISHED)
         return;
-    row->is_unwatched = true;
     row->row.changed_in = table->rows.changes;
     if (row->row.is_counted && !row->needs_usage &&
         cgroup_usage(&table->hierarchy, row->row.name, &usage_ns))
         row->work_minus_usage_ns = (int64_t)(row->row.work_ns - usage_ns);
+}
+
+void cgroup_rows_stop_watching(struct cgroup_rows *table, struct cgroup_row *row)
+{
+    cgroup_rows_compare_usage(table, row);
+    row->is_unwatched |= row->stage != CGROUP_FINISHED;
 }
 
 static void read_usage(struct cgroup_rows *table, struct cgroup_row *row)
@@ -361,7 +367,9 @@ static void read_usage(struct cgroup_rows *table, struct cgroup_row *row)
         return;
     }
     lacking_ns = (int64_t)(usage_ns - row->row.work_ns) + row->work_minus_usage_ns;
-    if (lacking_ns > 0) {
+    if (lacking_ns > 0 && table->leaves_out_cpus) {
+        row->row.is_coverage_unknown = true;
+    } else if (lacking_ns > 0) {
         row->row.work_ns += (uint64_t)lacking_ns;
         row->row.lost_ns += (uint64_t)lacking_ns;
     }

@@ -52,8 +52,9 @@ struct cgroup_rows {
     struct cgroup_queue waiting, finished; /* oldest first */
     size_t waiting_count, finished_count;
     row_handle_list needing_usage;
-    uint64_t dropped;  /* finished cgroups whose values no client could get */
-    bool is_unwatched; /* so that new rows are too */
+    uint64_t dropped;     /* finished cgroups whose values no client could get */
+    bool is_unwatched;    /* so that new rows are too */
+    bool leaves_out_cpus; /* cpu.stat cannot, so it says only whether a cgroup has run */
     uint64_t unwatched_read_at;
     unsigned scans;
     uint64_t found_at; /* when the cgroups that this scan adds are taken to have been made */
@@ -93,6 +94,7 @@ struct cgroup_row *cgroup_rows_restore(struct cgroup_rows *table, const char *pa
  * Work that cpu.stat has and a row lacks is taken for lost. For all of these, the work that has
  * been measured must be in the rows.
  */
+void cgroup_rows_compare_usage(struct cgroup_rows *table, struct cgroup_row *row);
 void cgroup_rows_stop_watching(struct cgroup_rows *table, struct cgroup_row *row);
 void cgroup_rows_watch_again(struct cgroup_rows *table, struct cgroup_row *row);
 /* One of those for every row. No interval spans it. */

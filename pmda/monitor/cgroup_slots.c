@@ -127,6 +127,7 @@ static bool find_slot(struct cgroup_slots *slots, struct cgroup_node *node)
 
     if (slot != NO_SLOT)
         own_slot(slots, node, slot);
+    slots->needs_flush |= slot != NO_SLOT;
     return node->slot != NO_SLOT && !node->is_releasing;
 }
 
@@ -261,6 +262,7 @@ void cgroup_slots_begin_drain(struct cgroup_slots *slots)
         recover_missed_notices(slots);
     slots->released_before_drain = slots->released.count;
     slots->removed_before_drain = slots->removed.count;
+    slots->needs_flush = false;
 }
 
 static void add_upwards(struct cgroup_slots *slots, struct cgroup_node *node,
@@ -388,6 +390,7 @@ void cgroup_slots_drain(struct cgroup_slots *slots, unsigned generation, uint64_
         drop_node(slots, slots->removed.at[i]);
     list_drop_first(&slots->removed, slots->removed_before_drain);
     count_admitted(slots);
-    cgroup_rows_read_needed_usage(slots->table);
+    if (!slots->needs_flush)
+        cgroup_rows_read_needed_usage(slots->table);
     rows_settle_idle(&slots->table->rows, now);
 }

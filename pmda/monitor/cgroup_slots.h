@@ -29,8 +29,10 @@ struct cgroup_slots {
     LIST(struct cgroup_node *) removed;
     size_t released_before_drain, removed_before_drain;
     LIST(uint64_t) lacking; /* the ids of cgroups that are admitted, and have no slot */
-    uint64_t unsent;        /* the program's count, when it was last acted on */
-    uint64_t overflows;     /* the caller takes them from here */
+    bool
+        needs_flush; /* a cgroup has got a slot, and a CPU's cache may still say that it has none */
+    uint64_t unsent; /* the program's count, when it was last acted on */
+    uint64_t overflows; /* the caller takes them from here */
 };
 
 void cgroup_slots_init(struct cgroup_slots *slots);

@@ -37,6 +37,7 @@ typedef struct {
 
 struct signal_struct {
     atomic_t live;
+    int nr_threads;
 };
 
 struct cred {
@@ -54,6 +55,7 @@ struct pid {
 };
 
 struct task_struct {
+    unsigned ptrace;
     int exit_state;
     int pid, tgid;
     struct task_struct *group_leader;

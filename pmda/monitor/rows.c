@@ -332,7 +332,7 @@ void rows_finish(struct rows *rows, struct row *row, uint64_t at)
     list_each (column, &rows->columns) {
         struct cell *cell = column_cell(*column, row->slot);
 
-        if (cell->lost_ns && !cell->counter.running_ns)
+        if ((cell->lost_ns || row->is_coverage_unknown) && !cell->counter.running_ns)
             cell->counter.state = TOTAL_NONE;
     }
     if (!row->finished_at) {

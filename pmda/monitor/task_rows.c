@@ -123,7 +123,7 @@ static struct task_row *add_row(struct task_rows *table, const struct task *task
     row->row.owner = task->uid;
     row->row.is_counted = true;
     row->row.work_ns = row->row.lost_ns = task->work_ns;
-    row->row.is_coverage_unknown = !task->is_work_known;
+    row->row.is_coverage_unknown = !task->is_work_known || task->lacks_threads;
     rows_begin(&table->rows, &row->row, MAX(task->started_at, table->selected_at));
     rows_serve(&table->rows, &row->row, true);
     table_put(&table->rows.pool, &table->by_id, &row->task.id, sizeof(task->id), row);
@@ -143,6 +143,13 @@ static void remove_row(struct task_rows *table, struct task_row *row)
     rows_remove(&table->rows, &row->row);
 }
 
+/* The task may get a row again, whose lower totals must not be served under the same id. */
+static void remove_row_for_good(struct task_rows *table, struct task_row *row)
+{
+    row->row.identity = 0;
+    remove_row(table, row);
+}
+
 static bool has_expired(const struct task_rows *table, const struct task_row *row)
 {
     return clock_now() >= row->row.finished_at + table->choice.linger_ns;
@@ -152,7 +159,7 @@ static void finish_row(struct task_rows *table, struct task_row *row, uint64_t a
 {
     if (table->finished_count == FINISHED_MAX) {
         table->dropped += !has_expired(table, TAILQ_FIRST(&table->finished));
-        remove_row(table, TAILQ_FIRST(&table->finished));
+        remove_row_for_good(table, TAILQ_FIRST(&table->finished));
     }
     table_remove(&table->by_id, &row->task.id, sizeof(row->task.id));
     rows_finish(&table->rows, &row->row, at);
@@ -165,7 +172,7 @@ void task_rows_expire(struct task_rows *table)
     for (struct task_row *oldest; (oldest = TAILQ_FIRST(&table->finished));) {
         if (!has_expired(table, oldest))
             break;
-        remove_row(table, oldest);
+        remove_row_for_good(table, oldest);
     }
 }
 
@@ -227,6 +234,7 @@ static struct task_row *running_row(struct task_rows *table, const struct task *
     }
     copy_task(&row->task, task);
     row->row.owner = task->uid;
+    row->row.is_coverage_unknown |= task->lacks_threads;
     if (is_renamed)
         name_row(table, row);
     return row;
@@ -343,6 +351,8 @@ static contender_list find_contenders(struct task_rows *table, struct pool *pool
         if (row->recent_ns && row != table->rest)
             list_add(pool, &contenders, {row->recent_ns, row, NULL});
         row->recent_ns = 0;
+        if (row->is_retired)
+            remove_row_for_good(table, row);
     }
     list_sort(&contenders, busiest_first);
     return contenders;
@@ -365,15 +375,20 @@ static struct task_row *admit(struct task_rows *table, const struct candidate *c
     return row;
 }
 
-/* A row stays for as long as a finished one would, so that a slow client sees it too. */
-static void remove_idle_rows(struct task_rows *table, uint64_t now)
+/*
+ * A row stays for as long as a finished one would, so that a slow client sees it too. It then takes
+ * no more counts, and is served once more with those that it has.
+ */
+static void retire_idle_rows(struct task_rows *table, uint64_t now)
 {
     rows_each (struct task_row, row, &table->rows) {
         bool must_be_busy = table->choice.top || row->task.unit == TASK_COMMAND;
 
         if (must_be_busy && row != table->rest && !row->row.finished_at &&
-            now > row->ranked_at + table->choice.linger_ns)
-            remove_row(table, row);
+            now > row->ranked_at + table->choice.linger_ns) {
+            table_remove(&table->by_id, &row->task.id, sizeof(row->task.id));
+            row->is_retired = true;
+        }
     }
 }
 
@@ -405,7 +420,7 @@ void task_rows_select(struct task_rows *table)
         add_to_row(table, table->rest, table->rest_sums);
     free(table->rest_sums);
     table->rest_sums = NULL;
-    remove_idle_rows(table, now);
+    retire_idle_rows(table, now);
     rows_settle_idle(&table->rows, now);
     table->selected_at = now;
     pool_free(&scratch);

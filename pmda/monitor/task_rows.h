@@ -25,6 +25,7 @@ struct task {
     uint64_t started_at, ended_at; /* on the monotonic clock */
     uint64_t work_ns;              /* that has been credited so far */
     bool is_work_known;            /* it has been counted from its start */
+    bool lacks_threads;            /* some of them may have been counted in the rest */
 };
 
 struct task_row {
@@ -32,6 +33,7 @@ struct task_row {
     struct task task;
     uint64_t recent_ns;         /* its work since the last selection */
     uint64_t ranked_at;         /* when it was last among the busiest */
+    bool is_retired;            /* it goes at the next selection */
     TAILQ_ENTRY(task_row) link; /* among the finished */
 };
 

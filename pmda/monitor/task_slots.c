@@ -99,7 +99,7 @@ static void end_node(struct task_slots *slots, struct task_node *node, uint64_t 
     if (node->task.ended_at)
         return;
     node->task.ended_at = at;
-    /* A thread that calls exec takes its leader's id, which may have ended just before. */
+    /* A process with threads must still be found by those that end after it. */
     if (!node->sums)
         table_remove(&slots->by_id, &node->task.id, sizeof(node->task.id));
     list_add(&slots->pool, &slots->ended, node);
@@ -124,6 +124,8 @@ static struct task_node *take_birth(struct task_slots *slots, const struct notic
     }
     if (notice->slot == NO_SLOT) {
         slots->overflows++;
+        if (node->process)
+            node->process->task.lacks_threads = true;
         return node;
     }
     node->slot = notice->slot;
@@ -136,16 +138,16 @@ void task_slots_take_notice(struct task_slots *slots, const struct notice *notic
 {
     struct task_node *node =
         notice->type == NOTICE_TASK_FOUND ? take_birth(slots, notice) : node_of(slots, notice->id);
+    struct task_node *process = slots->by_thread ? node_of(slots, notice->parent) : NULL;
 
-    if (!node)
-        return;
-    describe(slots, node, &notice->task);
-    if (node->process)
-        describe(slots, node->process, &notice->task);
-    if (notice->type == NOTICE_TASK_ENDED || notice->type == NOTICE_PROCESS_ENDED)
+    if (node)
+        describe(slots, node, &notice->task);
+    if (process)
+        describe(slots, process, &notice->task);
+    if (node && (notice->type == NOTICE_TASK_ENDED || notice->type == NOTICE_PROCESS_ENDED))
         end_node(slots, node, notice->time);
-    if (notice->type == NOTICE_PROCESS_ENDED && node->process)
-        end_node(slots, node->process, notice->time);
+    if (process && notice->type == NOTICE_PROCESS_ENDED)
+        end_node(slots, process, notice->time);
 }
 
 void task_slots_note_gap(struct task_slots *slots)
@@ -185,6 +187,10 @@ void task_slots_begin_drain(struct task_slots *slots)
     uint64_t unsent = kernel_bpf_variables(slots->bpf)->unsent[SLOT_TASK];
 
     if (unsent != slots->unsent) {
+        struct task_node *node;
+
+        TAILQ_FOREACH(node, &slots->nodes, link)
+        node->task.lacks_threads = node->sums != NULL;
         slots->overflows++;
         slots->may_have_missed_ends = true;
         /* Until they were found, the tasks that have started so far may have gone to the rest. */

@@ -18,12 +18,14 @@ static __always_inline __u64 make_task_id(__u64 started_at, __u32 pid, bool is_t
     return pid ? (started_at << 1 | is_thread) << PID_BITS | pid : IDLE_ID;
 }
 
-/* A thread that calls exec takes over its leader's pid and start time, so a process keeps its id.
+/*
+ * A thread that calls exec takes over its leader's pid and start time. So its process keeps its id,
+ * and only its address tells the thread from that leader.
  */
 static __always_inline __u64 task_id(const struct task_struct *task)
 {
     if (settings.by_thread)
-        return make_task_id(task->start_time, task->pid, true);
+        return make_task_id(task->start_time + address_of(task), task->pid, true);
     return make_task_id(task->group_leader->start_time, task->tgid, false);
 }
 
@@ -119,12 +121,28 @@ __noinline int find_task_slot(struct cache_entry *entry, __u64 task, __u32 check
     return 0;
 }
 
-/* Two threads may both be the last of their process, and only the one that deletes it reports. */
+/*
+ * A thread stops being live before it frees the process's memory, which can take long. It leaves
+ * nr_threads when it is done, unless it is the leader or a debugger has yet to wait for it.
+ */
+static __always_inline bool has_process_ended(const struct task_struct *task)
+{
+    int threads = BPF_CORE_READ(task, signal, nr_threads);
+
+    if (BPF_CORE_READ(task, signal, live.counter) || !BPF_CORE_READ(task, exit_state))
+        return false;
+    return !threads || BPF_CORE_READ(task, ptrace) ||
+           (threads == 1 && BPF_CORE_READ(task, group_leader, exit_state));
+}
+
+/* A thread may have been reported as ended before it became the last of its process. */
 __noinline int end_task(__u64 task, __u64 id)
 {
-    bool is_last = !BPF_CORE_READ((const struct task_struct *)task, signal, live.counter);
+    bool is_last = has_process_ended((const struct task_struct *)task);
 
-    if ((is_last || settings.by_thread) && !bpf_map_delete_elem(&known_tasks, &id))
+    if (!is_last && !settings.by_thread)
+        return 0;
+    if (!bpf_map_delete_elem(&known_tasks, &id) || (is_last && settings.by_thread))
         report_task(task, id, is_last ? NOTICE_PROCESS_ENDED : NOTICE_TASK_ENDED, 0);
     return 0;
 }

@@ -36,8 +36,7 @@ def why_no_bpf() -> str | None:
 
 def assert_faults(client: Client, counted: float, taken: int, stray: int = 50,
                   lost: int = 3) -> None:
-    """Some hosts hide a supervisor from perf. The task after it gets the faults of those before,
-    or if it has just been moved, loses its own. `lost` is for tests that move it hundreds of times.
+    """Some hosts hide a supervisor from perf. The task after it gets the supervisor's faults.
 
     Since Linux 6.12 the kernel can also miss the fault that is being counted just as another test
     opens an event, because that reorders the list of the CPU's page-fault events.

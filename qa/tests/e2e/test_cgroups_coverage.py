@@ -2,9 +2,12 @@
 """A cgroup's totals outlast the agent, and say what they have missed. cpu.stat is the truth."""
 
 import json
+import os
 import re
 import signal
+import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -38,6 +41,17 @@ if first:
     os.write(writing, b".")
 while os.read(reading, 1):
     os.write(writing, b".")
+"""
+
+SPIN_THEN_FAULT = f"""
+import mmap, select
+print(flush=True)
+while not select.select([0], [], [], 0)[0]:
+    pass
+memory = mmap.mmap(-1, {PAGES} * mmap.PAGESIZE, mmap.MAP_PRIVATE)
+memory.madvise(mmap.MADV_NOHUGEPAGE)
+for offset in range(0, len(memory), mmap.PAGESIZE):
+    memory[offset] = 1
 """
 
 only_bpf = pytest.mark.parametrize("method", ["bpf"], indirect=True)
@@ -224,3 +238,62 @@ def test_events_are_shed_under_load_and_come_back(tree, method, start):
         before = client.fetch(FAULTS)[unit]
         work.fault(PAGES, CPUS[0])
         assert_faults(client, client.fetch(FAULTS)[unit] - before, PAGES)
+
+
+@only_bpf
+@pytest.mark.once
+def test_a_job_that_ran_while_all_was_shed_has_no_value(tree, method, start):
+    tree.make("a", "b")
+    tree.max_overhead = "0.001%"
+    stack = start(tree.config())
+    stack.spawn([sys.executable, "-c", PINGPONG, tree.root / "a", tree.root / "b"])
+    wait_until(lambda: "page_faults" in stack.client.value(SHED), "the events to be shed")
+    tree.make("job")
+    with Workload(cgroup=tree.root / "job") as work:
+        work.fault(PAGES, CPUS[0])
+    (tree.root / "job").rmdir()
+    after = stack.client.fetch_all([FAULTS, END])
+    assert tree.instance("job") in after[END].keys() - after[FAULTS].keys()
+
+
+@only_bpf
+def test_a_running_cgroup_counts_from_the_moment_that_it_gets_room(tree, method, start):
+    stack = start(tree.config(extra="max_cgroups = 1"))
+    os.sched_setaffinity(stack.agent_pid, {CPUS[-1]})
+    tree.make("a", "b", "c")
+    stack.client.fetch(FAULTS)
+    busy = stack.spawn(["taskset", "-c", CPUS[0], sys.executable, "-c", SPIN_THEN_FAULT],
+                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    busy.stdout.readline()
+    (tree.root / "c/cgroup.procs").write_text(str(busy.pid))
+    for name in "ab":
+        (tree.root / name).rmdir()
+    wait_until(lambda: tree.instance("c") in stack.client.fetch(FAULTS), "its admission")
+    busy.communicate(b"\n")
+    assert stack.client.fetch(FAULTS)[tree.instance("c")] >= PAGES * 0.99
+
+
+@only_bpf
+def test_cgroups_that_are_removed_while_the_program_loads_all_finish(tree, method, start):
+    stack = start("[dynamic]\nsoftware.cpu-clock\n")
+    names = [f"job{number}" for number in range(600)]
+    tree.make(*names)
+
+    def remove():
+        for name in names:
+            (tree.root / name).rmdir()
+            time.sleep(0.001)
+    remover = threading.Thread(target=remove)
+    remover.start()
+    stack.reload(tree.config())
+    remover.join()
+    found = stack.new_client().fetch_all([FAULTS, END])
+    assert found[FAULTS].keys() <= found[END].keys()
+
+
+def test_on_some_cpus_only_unwatched_work_leaves_no_coverage(tree, method, start):
+    tree.make("earlier", "idle")
+    with Workload(cgroup=tree.root / "earlier") as work:
+        work.fault(PAGES, CPUS[-1])
+    stack = start(tree.config() + f"cpus = {CPUS[0]}\n")
+    assert stack.client.fetch(COVERAGE) == {tree.instance("idle"): 1}

@@ -377,3 +377,70 @@ def test_a_client_sees_only_what_its_credentials_allow(start, commands):
         with pytest.raises(PcpError, match="permission"):
             remote.fetch(name)
     assert stack.run("pmstore", "-h", stack.host, DEMAND, 1, user="pcp", check=False).returncode
+
+
+def test_pmproxy_gets_nothing_by_process_though_it_runs_as_pcp(start):
+    stack = start(config(""))
+    stack.root.chmod(0o755)
+    shutil.copy(shutil.which("pminfo"), stack.root / "pmproxy")
+    done = stack.run(stack.root / "pmproxy", "-h", stack.host, "-f", FAULTS, user="pcp", check=False)
+    assert "permission" in done.stdout and "rest" not in done.stdout
+
+
+@pytest.mark.parametrize("threads", ["yes", "no"])
+def test_every_row_ends_after_an_exec_by_a_later_thread(start, commands, threads):
+    stack = start(commands.config(f"threads = {threads}"))
+    asker = stack.new_client()
+    asker.store(DEMAND, 2)
+    code = (f"os.sched_setaffinity(0, [{CPUS[0]}])\n"
+            f"threading.Thread(target=os.execv, args=('{commands.link('true', 'true')}', ['t'])"
+            ").start()\nthreading.Event().wait()")
+    processes = [python(commands.link("x"), code) for _ in range(2)]
+    for process in processes:
+        finish(process)
+
+    def all_have_ended():
+        found = [row for row in rows(stack.client).values() if row["pid"]]
+        return {row["pid"] for row in found} == {each.pid for each in processes} and all(
+            row["end_time"] for row in found)
+    wait_until(all_have_ended, "every row to end")
+
+
+def test_a_client_gets_threads_only_if_it_asked_for_them(start):
+    stack = start(f"[agent]\n{NO_SHEDDING}")
+    for_threads, for_processes = stack.new_client(), stack.new_client()
+    for_threads.store(DEMAND, 2)
+    for_processes.store(DEMAND, 1)
+    wait_until(lambda: for_threads.fetch(f"{STATUS}.task.tid"), "threads")
+    assert for_processes.fetch(f"{STATUS}.task.pid")
+    assert not for_processes.fetch(f"{STATUS}.task.tid")
+
+
+class Toucher:
+    """A process that faults as many pages as it is told to."""
+
+    def __init__(self, link):
+        self.process = python(link, "for line in sys.stdin: touch(int(line)); print(flush=True)",
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        self.touch(1)
+
+    def touch(self, pages):
+        self.process.stdin.write(b"%d\n" % pages)
+        self.process.stdout.readline()
+
+
+def test_an_instance_that_goes_is_served_whole_and_its_id_does_not_return(start, commands):
+    client = start(commands.config("top = 1\nlinger = 1s")).client
+    idle, busy = Toucher(commands.link("idle")), Toucher(commands.link("busy"))
+    idle.touch(10 * PAGES)
+    name = f"{idle.process.pid:06} {commands.prefix}idle"
+    before = client.fetch(FAULTS)[name]
+    time.sleep(1.1)
+    idle.touch(PAGES)
+    busy.touch(20 * PAGES)
+    assert client.fetch(FAULTS)[name] >= before + PAGES
+    idle.touch(PAGES)
+    again = [instance for instance, row in rows(client).items() if row["pid"] == idle.process.pid]
+    assert again == [name.replace(" ", ".1 ")]
+    for each in idle, busy:
+        each.process.communicate()
