@@ -33,7 +33,8 @@ static struct agent *agent_for(const pmdaExt *pmda)
     agent->client = &agent->clients.at[context];
     if (!agent->client->known || context == CONTEXTS_MAX) {
         client_free(agent->client, agent->collector);
-        *agent->client = (struct client){.known = true, .pauses_seen = agent->pauses};
+        *agent->client = (struct client){
+            .known = true, .known_since = clock_now(), .pauses_seen = agent->pauses};
     }
     return agent;
 }
@@ -237,12 +238,22 @@ static int store(pmdaResult *request, pmdaExt *pmda)
     return reloads ? reload_in_time(agent) : take_late_reload_error(agent);
 }
 
+/*
+ * Whenever pmcd starts any agent, pmlogger looks up all its names again and exits if one is gone.
+ * So a client that was there before a reload still finds the names that it removed.
+ */
 static int pmid_of(const char *name, pmID *pmid, pmdaExt *pmda)
 {
     struct agent *agent = agent_for(pmda);
+    int error = catalog_pmid(agent->catalog, name, pmid);
+    const struct metric *removed;
 
     agent->client->has_looked_up_names = true;
-    return catalog_pmid(agent->catalog, name, pmid);
+    if (!error ||
+        !(removed = former_metric_since(&agent->former, name, agent->client->known_since)))
+        return error;
+    *pmid = removed->desc.pmid;
+    return 0;
 }
 
 static int name_of(pmID pmid, char ***names, pmdaExt *pmda)

@@ -13,6 +13,11 @@ struct instance_key {
     int id;
 };
 
+struct former_metric {
+    struct metric metric;
+    uint64_t left_at;
+};
+
 struct former_instance {
     struct instance_key key;
     struct instance instance;
@@ -26,13 +31,18 @@ static void add_metrics(struct former *former, const struct catalog *old,
     struct pool *pool = &former->metric_pool;
 
     list_each (metric, &old->metrics) {
-        struct metric *kept;
+        struct former_metric *kept;
 
-        if (catalog_metric(fresh, metric->desc.pmid) || former_metric(former, metric->desc.pmid))
+        if (catalog_metric(fresh, metric->desc.pmid))
             continue;
-        kept = pool_new(pool, struct metric);
-        *kept = (struct metric){.desc = metric->desc, .name = pool_copy(pool, metric->name)};
-        table_put(pool, &former->metrics, &kept->desc.pmid, sizeof(pmID), kept);
+        if (!(kept = table_get(&former->metrics, &metric->desc.pmid, sizeof(pmID)))) {
+            kept = pool_new(pool, struct former_metric);
+            kept->metric =
+                (struct metric){.desc = metric->desc, .name = pool_copy(pool, metric->name)};
+            table_put(pool, &former->metrics, &kept->metric.desc.pmid, sizeof(pmID), kept);
+        }
+        kept->left_at = clock_now();
+        table_put_text(pool, &former->metrics_by_name, kept->metric.name, kept);
     }
 }
 
@@ -56,7 +66,9 @@ void former_update(struct former *former, const struct catalog *old, const struc
     struct former earlier = *former;
     uint64_t now = clock_now();
 
-    *former = (struct former){.metric_pool = earlier.metric_pool, .metrics = earlier.metrics};
+    *former = (struct former){.metric_pool = earlier.metric_pool,
+                              .metrics = earlier.metrics,
+                              .metrics_by_name = earlier.metrics_by_name};
     add_metrics(former, old, fresh);
     list_each (each, &old->indom_list) {
         const struct indom *indom = *each;
@@ -79,7 +91,17 @@ void former_free(struct former *former)
 
 const struct metric *former_metric(const struct former *former, pmID pmid)
 {
-    return table_get(&former->metrics, &pmid, sizeof(pmid));
+    const struct former_metric *kept = table_get(&former->metrics, &pmid, sizeof(pmid));
+
+    return kept ? &kept->metric : NULL;
+}
+
+const struct metric *former_metric_since(const struct former *former, const char *name,
+                                         uint64_t since)
+{
+    const struct former_metric *kept = table_get_text(&former->metrics_by_name, name);
+
+    return kept && kept->left_at >= since ? &kept->metric : NULL;
 }
 
 const struct instance *former_instance(const struct former *former, pmInDom indom, int id)

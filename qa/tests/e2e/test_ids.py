@@ -89,7 +89,7 @@ def test_the_id_of_a_removed_event_gives_no_values(start):
     stack.reload("[dynamic]\nsoft.ev10\n")
     assert context.pmFetch(old).contents.get_numval(0) <= 0
     with pytest.raises(PcpError):
-        context.pmLookupName(value("soft.ev1"))
+        stack.new_client().context.pmLookupName(value("soft.ev1"))
 
 
 @pytest.mark.parametrize("damage", [

@@ -13,6 +13,7 @@ from harness.client import Client, PcpError
 from harness.host import CPU_NAMES, CPUS, open_counters, open_files, process_status
 from harness.logger import Logger
 from harness.metrics import ACTIVE, STATUS, value, wait_for_rise
+from harness.programs import PCP
 from harness.wait import DEADLINE_SECONDS, wait_until
 
 RELOAD = "perfevent.control.reload"
@@ -208,3 +209,17 @@ def test_a_thousand_reloads_leak_nothing(start):
     *descriptors_later, kilobytes_later = usage_after(1000)
     assert descriptors_later == descriptors
     assert kilobytes_later - kilobytes < 256
+
+
+def test_pmlogger_outlives_a_removed_metric_when_pmcd_starts_another_agent(start):
+    stack = start(OLD)
+    logger = Logger(stack, [metrics.HWCOUNTERS, ACTIVE])
+    logger.wait_for(value("software.page_faults"))
+    stack.reload(NEW)
+    logger.wait_for(CLOCK)
+    with open(stack.root / "etc/pcp/pmcd/pmcd.conf", "a") as conf:
+        print(f"mmv 70 dso mmv_init {PCP['PCP_PMDASADM_DIR']}/mmv/pmda_mmv.so", file=conf)
+    stack.pmcd.send_signal(signal.SIGHUP)
+    wait_until(lambda: "Validating metrics" in logger.log_file.read_text(), "pmlogger to notice")
+    logger.wait_for(CLOCK)
+    assert "software.page_faults" not in metrics.events(stack.client)
