@@ -7,9 +7,19 @@
 
 #include "common/text.h"
 
+static bool has_patterns(const cgroup_section_list *sections)
+{
+    list_each (section, sections)
+        if ((*section)->patterns.count)
+            return true;
+    return false;
+}
+
 const char *collector_cgroup_method(const struct collector *collector)
 {
-    if (!collector->monitor.cgroups.hierarchy.mount_point || !collector->config->cgroups.count)
+    const struct cgroup_rows *table = &collector->monitor.cgroups;
+
+    if (!table->hierarchy.mount_point || !has_patterns(table->sections))
         return "none";
     return collector->monitor.source->name;
 }
@@ -98,9 +108,10 @@ static void report_section(const struct collector *collector, struct problems *p
     const struct cgroup_rows *table = &collector->monitor.cgroups;
     const struct cgroup_section *section = table->sections->at[index];
     const char *mount_point = table->hierarchy.mount_point;
+    bool is_optional = !collector->config->cgroups_without_bpf.at[index]->patterns.count;
 
     if (!mount_point)
-        problem_add(problems, SEVERITY_ERROR, section->origin,
+        problem_add(problems, is_optional ? SEVERITY_NOTE : SEVERITY_ERROR, section->origin,
                     "neither cgroup v2 nor v1's perf_event is mounted; mount one, and reload");
     else if (!has_rows(&table->by_section[index]))
         problem_add(problems, SEVERITY_NOTE, section->origin,
@@ -115,6 +126,23 @@ static void report_section(const struct collector *collector, struct problems *p
         report_omission(collector, problems, section, &collector->plan->omissions[index]);
 }
 
+static void report_skipped_presets(const struct collector *collector, struct problems *problems,
+                                   const struct cgroup_section *section)
+{
+    list_each (pattern, &section->patterns) {
+        if (!pattern->needs_bpf)
+            continue;
+        problem_add(problems,
+                    collector->config->cgroup_method == METHOD_BPF ? SEVERITY_WARNING
+                                                                   : SEVERITY_NOTE,
+                    pattern->origin,
+                    "these presets are not counted, as %s; or take out \"optional\" to count them "
+                    "with events of their own",
+                    collector_cgroup_method_reason(collector));
+        return;
+    }
+}
+
 static void report_method(const struct collector *collector, struct problems *problems,
                           struct origin origin)
 {
@@ -123,7 +151,8 @@ static void report_method(const struct collector *collector, struct problems *pr
 
     if (collector->monitor.cgroups.hierarchy.mount_point && !collector->plan->uses_bpf &&
         config->cgroup_method != METHOD_EVENTS &&
-        collector_has_events_for(collector, TARGET_CGROUP))
+        collector_has_events_for(collector, TARGET_CGROUP) &&
+        has_patterns(&config->cgroups_without_bpf))
         problem_add(problems,
                     config->cgroup_method == METHOD_BPF ? SEVERITY_WARNING : SEVERITY_NOTE, origin,
                     "each cgroup takes its own descriptors and counters, as %s",
@@ -166,6 +195,10 @@ void cgroups_report(const struct collector *collector, struct problems *problems
     for (size_t i = 0; i < sections->count; i++)
         if (sections->at[i]->patterns.count)
             report_section(collector, problems, i);
+    if (sections != &collector->config->cgroups &&
+        collector->config->cgroup_method != METHOD_EVENTS)
+        list_each (section, &collector->config->cgroups)
+            report_skipped_presets(collector, problems, *section);
     /* The BPF program finds such a cgroup when it runs. */
     if (hierarchy->error && !collector->plan->uses_bpf)
         problem_add(problems, SEVERITY_WARNING, sections->at[0]->origin,

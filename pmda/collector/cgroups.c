@@ -46,6 +46,11 @@ static uint64_t choice_id(const cgroup_section_list *sections)
     return id;
 }
 
+static const cgroup_section_list *sections_to_count(const struct config *config, bool uses_bpf)
+{
+    return uses_bpf ? &config->cgroups : &config->cgroups_without_bpf;
+}
+
 /* The BPF program tells of new cgroups, so then no directory is watched. */
 static void follow_config(struct collector *collector, bool uses_bpf)
 {
@@ -54,7 +59,7 @@ static void follow_config(struct collector *collector, bool uses_bpf)
     bool is_first = !collector->plan;
 
     table->leaves_out_cpus = idset_size(&collector->config->cpus) > 0;
-    cgroup_rows_configure(table, &collector->config->cgroups,
+    cgroup_rows_configure(table, sections_to_count(collector->config, uses_bpf),
                           uses_bpf ? DEFAULT_WITH_BPF : DEFAULT_WITH_EVENTS);
     if (is_first && collector->saved_totals.path && table->sections->count)
         saved_totals_load(&collector->saved_totals, table, &collector->row_carryover);
@@ -102,7 +107,7 @@ bool cgroups_prepare(struct collector *collector)
 
     /* Notices that are waiting are older than a scan, and must not be taken for newer. */
     monitor_poll_rows(&collector->monitor);
-    if (!collector->plan || table->sections != &collector->config->cgroups ||
+    if (!collector->plan || table->sections != sections_to_count(collector->config, uses_bpf) ||
         uses_bpf != collector->plan->uses_bpf)
         follow_config(collector, uses_bpf);
     attribution->cpus = (unsigned)MAX(idset_highest(&topology->present) + 1, topology->cpus.count);

@@ -148,6 +148,8 @@ struct collector *collector_new(const struct collector_options *options)
 void collector_read_as_root(struct collector *collector)
 {
     tracefs_take_snapshot(&collector->machine.tracefs);
+    mux_intervals_open(&collector->mux_intervals, &collector->machine);
+    mux_intervals_set(&collector->mux_intervals, collector->config->rotation_ms);
 }
 
 bool collector_may_count(const struct collector *collector)
@@ -211,6 +213,7 @@ void collector_free(struct collector *collector)
     events_free(collector->events);
     config_free(collector->unreadable);
     config_free(collector->config);
+    mux_intervals_close(&collector->mux_intervals);
     machine_free(&collector->machine);
     free(collector);
 }
@@ -230,6 +233,7 @@ int collector_reload(struct collector *collector)
     read_everything(collector);
     collector->config = fresh;
     machine_reload(&collector->machine);
+    mux_intervals_set(&collector->mux_intervals, fresh->rotation_ms);
     collector->machine_changed = false;
     probe_free(&collector->probe);
     collector->monitor.attribution.error = 0;

@@ -65,6 +65,17 @@ layout_summary_list inspect_layouts(const struct collector *collector, struct po
     return summaries;
 }
 
+unsigned inspect_rotation(const struct collector *collector, const layout_summary_list *layouts)
+{
+    list_each (layout, layouts) {
+        const struct pmu *pmu = machine_pmu(&collector->machine, (*layout)->pmu);
+
+        if ((*layout)->duty_cycle < 1 && pmu && pmu_has(pmu, PMU_CORE))
+            return collector->config->rotation_ms ?: pmu->rotation_ms;
+    }
+    return 0;
+}
+
 text_list inspect_attributed(const struct collector *collector, struct pool *pool)
 {
     text_list names = {0};

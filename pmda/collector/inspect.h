@@ -18,6 +18,8 @@ struct layout_summary {
 typedef LIST(struct layout_summary *) layout_summary_list;
 
 layout_summary_list inspect_layouts(const struct collector *collector, struct pool *pool);
+/* The milliseconds between turns, if groups take turns on the cores; otherwise 0. */
+unsigned inspect_rotation(const struct collector *collector, const layout_summary_list *layouts);
 /* The names of the members that BPF attributes to cgroups. */
 text_list inspect_attributed(const struct collector *collector, struct pool *pool);
 

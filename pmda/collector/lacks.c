@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "collector/private.h"
 #include "common/clock.h"
@@ -36,26 +35,36 @@ static int copies_that_fit(struct collector *collector, uint64_t code, struct po
     return result == -EINVAL ? (int)group.count - 1 : -1;
 }
 
-static unsigned most_counters_asked_for(const struct config *config)
+static bool has_spare_use(const bundle_use_list *uses)
 {
-    unsigned most = 0;
+    list_each (use, uses)
+        if (use->is_spare)
+            return true;
+    return false;
+}
 
-    list_each (use, &config->bundles)
-        list_each (variant, &use->variants)
-            most = MAX(most, variant->counters);
-    return most;
+static bool asks_for_spare_counters(const struct config *config)
+{
+    list_each (section, &config->cgroups)
+        if (has_spare_use(&(*section)->bundles))
+            return true;
+    list_each (section, &config->processes.configured)
+        if (has_spare_use(&(*section)->bundles))
+            return true;
+    return has_spare_use(&config->bundles);
 }
 
 bool lacks_probe(struct collector *collector)
 {
     struct machine *machine = &collector->machine;
     const struct pmu *core = machine->cores.at[0];
-    unsigned asked_for = most_counters_asked_for(collector->config);
+    bool wants_spare = asks_for_spare_counters(collector->config);
+    unsigned guessed = machine_free_counters(machine);
     bool is_guest = machine->topology.is_guest;
     struct pool scratch = {0};
     int general;
 
-    if (collector->dry_run || !collector->events->cpus.count || !(is_guest || asked_for))
+    if (collector->dry_run || !collector->events->cpus.count || !(is_guest || wants_spare))
         return false;
     if (!core->present || machine_is_hybrid(machine) || !pmu_has(core, PMU_WATCHDOG))
         return false;
@@ -66,7 +75,7 @@ bool lacks_probe(struct collector *collector)
     machine->refuses_slots = is_guest && pmu_has(core, PMU_SLOTS) &&
                              copies_that_fit(collector, INTEL_SLOTS, &scratch) == 0;
     pool_free(&scratch);
-    return machine->refuses_slots || machine_free_counters(machine) < asked_for;
+    return machine->refuses_slots || (wants_spare && machine_free_counters(machine) != guessed);
 }
 
 static bool has_pmu_with(const struct machine *machine, enum pmu_flag flag)

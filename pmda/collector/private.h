@@ -5,6 +5,7 @@
 #include "collector/carryover.h"
 #include "collector/collector.h"
 #include "collector/dead_events.h"
+#include "collector/mux_interval.h"
 #include "collector/saved_totals.h"
 #include "collector/snapshot.h"
 #include "monitor/probe.h"
@@ -20,6 +21,7 @@ struct collector {
     bool dry_run;
 
     struct machine machine;
+    struct mux_intervals mux_intervals;
     struct config *config;
     struct config *unreadable; /* the last reload's, if that failed */
     struct event_set *events;

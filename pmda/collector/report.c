@@ -31,6 +31,7 @@ void collector_report(const struct collector *collector, struct problems *proble
     problems_merge(problems, &config->problems);
     problems_merge(problems, &collector->events->problems);
     problems_merge(problems, &collector->series->problems);
+    mux_intervals_report(&collector->mux_intervals, config, problems);
     cgroups_report(collector, problems);
     cost_report(collector, problems);
     guests_report(collector->events, file, problems);

@@ -97,7 +97,8 @@ bool bundle_use_add(bundle_use_list *uses, struct bundle_path *bundle_path, stru
     return true;
 }
 
-const char *bundle_why_missing(const struct bundle_path *bundle_path, const char *name,
+/* The name may instead be meant as a word about the bundle `before` it, if there is one. */
+static const char *why_missing(const struct bundle_path *bundle_path, const char *name,
                                const struct bundle *before)
 {
     struct pool *pool = bundle_path->problems->pool;
@@ -114,10 +115,52 @@ const char *bundle_why_missing(const struct bundle_path *bundle_path, const char
         list_each (variant, &before->variants)
             list_add(pool, &variants, (*variant)->name);
         spelling_offer(&spelling, "optional");
+        spelling_offer(&spelling, "spare");
+        list_each (output, &before->outputs)
+            spelling_offer(&spelling, output->name);
         spelling_offer_all(&spelling, &variants);
         cure = pool_printf(pool, "the variants of %s are %.400s", before->name,
                            text_join(pool, &variants, ", ", 20));
     }
     return pool_printf(pool, "unknown bundle%s '%.60s'; %s", before ? " or variant" : "", name,
                        spelling_advice(pool, &spelling, cure));
+}
+
+static bool has_variant(const struct bundle *bundle, const char *name)
+{
+    list_each (variant, &bundle->variants)
+        if (text_alike((*variant)->name, name))
+            return true;
+    return false;
+}
+
+void bundle_uses_parse(bundle_use_list *uses, struct bundle_path *bundle_path, struct origin origin,
+                       const char *text)
+{
+    struct pool *pool = bundle_path->problems->pool;
+    text_list words = text_split(pool, text, "," BLANKS);
+    size_t first = uses->count;
+
+    list_each (word, &words) {
+        struct bundle_use *use = uses->count > first ? list_last(uses) : NULL;
+
+        if (use && text_alike(*word, "optional")) {
+            for (size_t i = first; i < uses->count; i++)
+                uses->at[i].optional = true;
+        } else if (use && has_variant(use->bundle, *word)) {
+            list_add(pool, &use->variants, *word);
+        } else if (bundle_exists(bundle_path, *word)) {
+            if (!bundle_use_add(uses, bundle_path, origin, *word))
+                return;
+        } else if (use && bundle_output(use->bundle, *word)) {
+            list_add(pool, &use->outputs, *word);
+        } else if (use && text_alike(*word, "spare")) {
+            use->is_spare = use->optional = true;
+        } else {
+            problem_add(bundle_path->problems, SEVERITY_ERROR, origin, "%s",
+                        why_missing(bundle_path, *word, use ? use->bundle : NULL));
+            uses->count = first;
+            return;
+        }
+    }
 }

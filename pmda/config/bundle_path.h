@@ -4,19 +4,15 @@
 
 #include "config/bundle.h"
 
-/* "NAME", or "NAME:COUNTERS" */
-struct allowed_variant {
-    const char *name;
-    unsigned counters; /* the general ones that must be free, or 0 */
-};
-
 /* A config line that asks for a bundle. */
 struct bundle_use {
     struct origin origin;
     const struct bundle *bundle;
     /* If any are named, the machine's variant must be one of them. */
-    LIST(struct allowed_variant) variants;
+    text_list variants;
+    text_list outputs; /* if any are named, only those are counted */
     bool optional;
+    bool is_spare;     /* it is counted only if it makes no core event multiplex */
     uint32_t sections; /* a bit for each section of cgroups that asks for it */
 };
 
@@ -39,6 +35,7 @@ const struct bundle *bundle_find(struct bundle_path *bundle_path, const char *na
 /* The bundle must exist. False, with a problem added, if the list is full. */
 bool bundle_use_add(bundle_use_list *uses, struct bundle_path *bundle_path, struct origin origin,
                     const char *name);
-/* The name may instead be meant as a variant of the bundle `before` it, if there is one. */
-const char *bundle_why_missing(const struct bundle_path *bundle_path, const char *name,
-                               const struct bundle *before);
+/* "BUNDLE [VARIANT | OUTPUT | spare]... [optional]", where a further bundle may follow the first.
+ */
+void bundle_uses_parse(bundle_use_list *uses, struct bundle_path *bundle_path, struct origin origin,
+                       const char *text);

@@ -13,6 +13,7 @@ struct cgroup_pattern {
     bool excludes;
     bool
         is_preset; /* A section's presets choose nothing below a cgroup that one of them matches. */
+    bool needs_bpf; /* It is on an optional line of presets. */
     struct origin origin;
 };
 

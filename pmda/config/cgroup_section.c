@@ -82,14 +82,16 @@ static void add_presets(struct cgroup_section *section, struct problems *problem
                         struct origin origin, const char *value)
 {
     text_list names = text_split(problems->pool, value, "," BLANKS);
+    struct cgroup_pattern kind = {.is_preset = true, .origin = origin};
 
+    list_each (name, &names)
+        kind.needs_bpf |= text_alike(*name, "optional");
     list_each (name, &names) {
         const char *patterns = cgroup_preset_patterns(*name);
 
         if (patterns)
-            add_patterns(section, problems, patterns,
-                         (struct cgroup_pattern){.is_preset = true, .origin = origin});
-        else
+            add_patterns(section, problems, patterns, kind);
+        else if (!text_alike(*name, "optional"))
             report_unknown_preset(problems, origin, *name);
     }
 }
@@ -145,6 +147,14 @@ static void add_events(struct cgroup_section *section, struct bundle_path *bundl
     }
 }
 
+static void add_bundles(struct cgroup_section *section, struct bundle_path *bundle_path,
+                        struct origin origin, const char *value)
+{
+    bundle_uses_parse(&section->bundles, bundle_path, origin, value);
+    list_each (use, &section->bundles)
+        use->sections = section->bit;
+}
+
 static void set_limit(struct problems *problems, struct origin origin, const char *value,
                       uint64_t *limit, int most)
 {
@@ -171,6 +181,8 @@ void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bund
         add_presets(section, problems, origin, text_unquote(value));
     else if (text_alike(key, "events"))
         add_events(section, bundle_path, origin, text_unquote(value));
+    else if (text_alike(key, "bundle"))
+        add_bundles(section, bundle_path, origin, text_unquote(value));
     else if (text_alike(key, "metrics"))
         metric_choices_add(&section->metrics, problems, origin, text_unquote(value));
     else if (text_alike(key, "linger"))
@@ -180,9 +192,9 @@ void cgroup_section_set(struct cgroup_section *section, struct bundle_path *bund
     else if (text_alike(key, "max_descriptors"))
         set_limit(problems, origin, text_unquote(value), &section->max_descriptors, INT_MAX);
     else
-        settings_report_unknown(
-            problems, origin, key,
-            "preset, match, exclude, events, metrics, linger, max_cgroups, max_descriptors");
+        settings_report_unknown(problems, origin, key,
+                                "preset, match, exclude, events, bundle, metrics, linger, "
+                                "max_cgroups, max_descriptors");
 }
 
 static bool can_exclude(const struct cgroup_section *section, const struct cgroup_pattern *exclude)
@@ -218,4 +230,23 @@ void cgroup_section_check(const struct cgroup_section *section, struct problems 
     if (!has_events && has_match)
         problem_add(problems, SEVERITY_ERROR, section->origin,
                     "%s names no events; add a line such as events = ipc", section->header);
+}
+
+struct cgroup_section *cgroup_section_without_bpf(struct pool *pool,
+                                                  const struct cgroup_section *section)
+{
+    struct cgroup_section *copy = pool_new(pool, struct cgroup_section);
+    bool has_match = false;
+
+    *copy = *section;
+    memset(&copy->patterns, 0, sizeof(copy->patterns));
+    list_each (pattern, &section->patterns) {
+        if (pattern->needs_bpf)
+            continue;
+        list_add(pool, &copy->patterns, *pattern);
+        has_match |= !pattern->excludes;
+    }
+    if (!has_match)
+        copy->patterns.count = 0;
+    return copy;
 }

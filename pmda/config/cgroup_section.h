@@ -46,3 +46,6 @@ static inline bool cgroup_section_has_events(const struct cgroup_section *sectio
 
 /* Reports a section that can count nothing, and a pattern that can have no effect. */
 void cgroup_section_check(const struct cgroup_section *section, struct problems *problems);
+/* A copy without the optional presets. It has no patterns at all if only excludes would be left. */
+struct cgroup_section *cgroup_section_without_bpf(struct pool *pool,
+                                                  const struct cgroup_section *section);

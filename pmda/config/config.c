@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "config/config.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include "common/spelling.h"
@@ -179,55 +178,6 @@ static void add_derived_term(struct parser *parser, struct entry *entry)
         list_add(pool, &derived->alternatives.at[parser->alternative], entry);
 }
 
-static bool has_variant(const struct bundle *bundle, const char *name)
-{
-    list_each (variant, &bundle->variants)
-        if (text_alike((*variant)->name, name))
-            return true;
-    return false;
-}
-
-/* False if the word is no variant of the bundle. */
-static bool allow_variant(struct pool *pool, struct bundle_use *use, const char *word)
-{
-    const char *colon = strrchr(word, ':');
-    uint64_t counters = 0;
-
-    if (colon && !has_variant(use->bundle, word) && text_to_number(colon + 1, &counters))
-        word = pool_slice(pool, word, (size_t)(colon - word));
-    if (!has_variant(use->bundle, word) || counters > UINT_MAX)
-        return false;
-    list_add(pool, &use->variants, {word, (unsigned)counters});
-    return true;
-}
-
-/* "BUNDLE [VARIANT]... [optional]", where a further bundle may follow the first. */
-static void add_bundles(struct parser *parser, struct origin origin, const char *text)
-{
-    struct config *config = parser->config;
-    text_list words = text_split(&config->pool, text, "," BLANKS);
-    size_t first = config->bundles.count;
-
-    list_each (word, &words) {
-        struct bundle_use *use = config->bundles.count > first ? list_last(&config->bundles) : NULL;
-
-        if (use && text_alike(*word, "optional")) {
-            for (size_t i = first; i < config->bundles.count; i++)
-                config->bundles.at[i].optional = true;
-        } else if (use && allow_variant(&config->pool, use, *word)) {
-            continue;
-        } else if (bundle_exists(&parser->bundle_path, *word)) {
-            if (!bundle_use_add(&config->bundles, &parser->bundle_path, origin, *word))
-                return;
-        } else {
-            problem_add(&config->problems, SEVERITY_ERROR, origin, "%s",
-                        bundle_why_missing(&parser->bundle_path, *word, use ? use->bundle : NULL));
-            config->bundles.count = first;
-            return;
-        }
-    }
-}
-
 static void add_line(struct parser *parser, struct origin origin, char *text)
 {
     struct config *config = parser->config;
@@ -250,7 +200,7 @@ static void add_line(struct parser *parser, struct origin origin, char *text)
     else if (parser->kind == SECTION_METRICS)
         metrics_section_add(&config->metrics, &config->problems, origin, text);
     else if (parser->kind == SECTION_BUNDLES)
-        add_bundles(parser, origin, text);
+        bundle_uses_parse(&config->bundles, &parser->bundle_path, origin, text);
     else if ((entry = entry_parse_or_report(&config->problems, origin, text)))
         add_event(parser,
                   parser->kind == SECTION_STATIC ? &parser->section->entries : &config->dynamic,
@@ -304,8 +254,13 @@ struct config *config_load(const char *path, const text_list *bundle_directories
     config->error = lines_open(&reader, config->path, &config->problems);
     read_file(&parser, &reader);
     config->bundle_names = parser.bundle_path.names;
-    list_each (section, &config->cgroups)
+    list_each (section, &config->cgroups) {
         cgroup_section_check(*section, &config->problems);
+        list_add(pool, &config->cgroups_without_bpf,
+                 config->cgroup_method == METHOD_EVENTS
+                     ? *section
+                     : cgroup_section_without_bpf(pool, *section));
+    }
     process_section_finish(&config->processes, &config->cgroups, &parser.bundle_path,
                            (struct origin){config->path, 0});
     definitions_check(&config->metrics.definitions, &config->problems);

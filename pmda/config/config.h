@@ -61,10 +61,13 @@ struct config {
     const char *tables;     /* the directory of the vendors' event tables, or NULL */
     const char *cpuid;      /* that chooses among them in place of the CPU's own, or NULL */
     enum guests_setting guests;
-    uint64_t window_s; /* the interval of a client that has no earlier fetch */
+    uint64_t window_s;    /* the interval of a client that has no earlier fetch */
+    unsigned rotation_ms; /* 0 leaves the kernel's alone */
+    struct origin rotation_origin;
     bool per[AGGREGATIONS];
     struct origin per_origin;
     cgroup_section_list cgroups;
+    cgroup_section_list cgroups_without_bpf; /* the same, as the events method is to count them */
     struct process_section processes;
     enum cgroup_method cgroup_method;
     double max_overhead; /* the share of the machine that the BPF program may take */

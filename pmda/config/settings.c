@@ -8,6 +8,7 @@
 #include "common/text.h"
 
 enum {
+    ROTATION_MAX_MS = 1000,
     DAY_S = 24 * 60 * 60
 };
 
@@ -137,6 +138,25 @@ static void set_max_overhead(struct config *config, struct origin origin, const 
                     value);
 }
 
+static void set_rotation(struct config *config, struct origin origin, const char *value)
+{
+    uint64_t number;
+    const char *unit = text_scan_number(value, &number);
+
+    if (unit)
+        unit += strspn(unit, BLANKS);
+    if (unit && (text_alike(unit, "ms") || text_alike(unit, "msec")) && number >= 1 &&
+        number <= ROTATION_MAX_MS) {
+        config->rotation_ms = (unsigned)number;
+        config->rotation_origin = origin;
+        return;
+    }
+    problem_add(&config->problems, SEVERITY_ERROR, origin,
+                "'%.60s' is not a usable interval, so the line is ignored; write one such as "
+                "100ms, from 1ms to %dms",
+                value, ROTATION_MAX_MS);
+}
+
 void settings_agent(struct config *config, struct origin origin, const char *key, char *value)
 {
     struct pool *pool = &config->pool;
@@ -160,10 +180,12 @@ void settings_agent(struct config *config, struct origin origin, const char *key
             &config->problems, origin, unquoted, "auto, bpf, events", (int)config->cgroup_method);
     else if (text_alike(key, "max_overhead"))
         set_max_overhead(config, origin, unquoted);
+    else if (text_alike(key, "rotation"))
+        set_rotation(config, origin, unquoted);
     else if (!text_alike(key, "cpus"))
         settings_report_unknown(&config->problems, origin, key,
                                 "cpus, per, window, tables, cpuid, guests, cgroup_method, "
-                                "max_overhead");
+                                "max_overhead, rotation");
     else if (words.count && idset_parse(pool, text_join(pool, &words, ",", SIZE_MAX), &cpus))
         config->cpus = cpus;
     else

@@ -10,6 +10,7 @@
 #include "event/metrics.h"
 #include "event/names.h"
 #include "event/qualified.h"
+#include "event/spare_counters.h"
 #include "event/spellings.h"
 
 /* One bundle that the config asks for. */
@@ -135,17 +136,13 @@ static const char *cure_for_no_variant(const struct binding *binding)
     return "perfevent-bundles(5) says what each needs, and how to add one";
 }
 
-static const char *why_too_few_counters(const struct binding *binding, unsigned needed)
+/* An empty list allows every name. */
+static bool allows(const text_list *names, const char *name)
 {
-    unsigned free_counters = machine_free_counters(binding->resolver->machine);
-    const char *bundle = binding->use->bundle->name;
-
-    if (free_counters >= needed)
-        return NULL;
-    return pool_printf(binding->pool,
-                       "bundle %s: the line allows its variant %.60s only with %u free general "
-                       "counters, and there are %u; add the line \"%s\" to count it in turns",
-                       bundle, binding->variant->name, needed, free_counters, bundle);
+    list_each (each, names)
+        if (text_alike(*each, name))
+            return true;
+    return !names->count;
 }
 
 static const char *why_unusable(const struct binding *binding)
@@ -163,10 +160,7 @@ static const char *why_unusable(const struct binding *binding)
     if (variant->broken)
         return pool_printf(pool, "bundle %s: its variant %.60s has errors; mend %s", bundle,
                            variant->name, variant->origin.file);
-    list_each (allowed, &binding->use->variants)
-        if (text_alike(allowed->name, variant->name))
-            return why_too_few_counters(binding, allowed->counters);
-    if (!binding->use->variants.count)
+    if (allows(&binding->use->variants, variant->name))
         return NULL;
     return pool_printf(pool,
                        "bundle %s: this machine needs its variant %.60s, which the line leaves "
@@ -247,6 +241,39 @@ static const char *resolve_alternatives(const struct binding *binding,
     return first_error;
 }
 
+static const char *why_not_spare(const struct binding *binding)
+{
+    const struct resolver *resolver = binding->resolver;
+    const struct bundle_use *use = binding->use;
+    event_list wanted = {0};
+    const char *cause;
+
+    list_each (output, &use->bundle->outputs) {
+        const struct bundle_definition *definition =
+            bundle_definition(binding->variant, output->name, false);
+        event_list events = {0};
+        operand_list operands = {0};
+
+        if (!allows(&use->outputs, output->name))
+            continue;
+        cause = definition
+                    ? resolve_alternatives(binding, &definition->alternatives, &events, &operands)
+                    : "this machine has no way to count it";
+        /* The outputs that a line names are of use only together. */
+        if (cause && use->outputs.count)
+            return pool_printf(binding->pool, "bundle %s: %s: %s", use->bundle->name, output->name,
+                               cause);
+        for (size_t i = 0; i < events.count && !cause; i++)
+            list_add(binding->pool, &wanted, events.at[i]);
+    }
+    cause = spare_counters_why_too_few(binding->pool, resolver->machine, &resolver->set->events,
+                                       &wanted);
+    if (!cause)
+        return NULL;
+    return pool_printf(binding->pool, "bundle %s: %s; add the line \"%s\" to count it in turns",
+                       use->bundle->name, cause, use->bundle->name);
+}
+
 static struct output output_for(const struct binding *binding, const char *leaf)
 {
     const struct bundle_use *use = binding->use;
@@ -290,6 +317,11 @@ static void add_output(const struct binding *binding, const struct bundle_output
     event_list events = {0};
     const char *error;
 
+    if (!allows(&binding->use->outputs, declared->name)) {
+        output.optional = true;
+        outputs_refuse_quietly(binding->outputs, output, "its line names only other outputs");
+        return;
+    }
     if (!definition) {
         bool has_ratio = definitions_find(&binding->variant->ratios, declared->name);
 
@@ -390,14 +422,34 @@ static void add_outputs(const struct binding *binding)
         resolver->set->weak_groups.count = earlier_groups;
 }
 
+/* Such a use comes after the others, so that a plain line for the same bundle takes precedence. */
+static bool is_partial(const struct bundle_use *use)
+{
+    return use->is_spare || use->outputs.count;
+}
+
+static bundle_use_list in_order(struct pool *pool, const bundle_use_list *uses)
+{
+    bundle_use_list ordered = {0};
+
+    list_each (use, uses)
+        if (!is_partial(use))
+            list_add(pool, &ordered, *use);
+    list_each (use, uses)
+        if (is_partial(use))
+            list_add(pool, &ordered, *use);
+    return ordered;
+}
+
 void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
                      const bundle_use_list *uses, enum target_kind target)
 {
     struct pool *pool = &resolver->set->pool;
     struct table served = {0};
     LIST(struct output) refused = {0};
+    bundle_use_list ordered = in_order(pool, uses);
 
-    list_each (use, uses) {
+    list_each (use, &ordered) {
         struct binding binding = {
             .pool = pool, .resolver = resolver, .outputs = outputs, .use = use, .target = target};
         struct output whole = output_for(&binding, NULL);
@@ -405,7 +457,10 @@ void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
         if (table_get_text(&served, whole.name))
             continue;
         choose_variant(&binding);
-        if ((whole.refusal = why_unusable(&binding)))
+        whole.refusal = why_unusable(&binding);
+        if (!whole.refusal && binding.variant && use->is_spare)
+            whole.refusal = why_not_spare(&binding);
+        if (whole.refusal)
             list_add(pool, &refused, whole);
         else if (binding.variant && table_add_text(pool, &served, whole.name))
             add_outputs(&binding);

@@ -127,6 +127,20 @@ static void add_entries(struct walk *walk, const entry_list *entries, struct req
     }
 }
 
+/* An empty list allows every name. */
+static void merge_names(struct pool *pool, text_list *names, const text_list *more)
+{
+    text_list both = {0};
+
+    if (names->count && more->count) {
+        list_each (name, names)
+            list_add(pool, &both, *name);
+        list_each (name, more)
+            list_add(pool, &both, *name);
+    }
+    *names = both;
+}
+
 /* A bundle that several sections name is counted once, for them all. */
 static void merge_use(struct pool *pool, bundle_use_list *uses, const struct bundle_use *use)
 {
@@ -134,6 +148,9 @@ static void merge_use(struct pool *pool, bundle_use_list *uses, const struct bun
         if (known->bundle == use->bundle) {
             known->sections |= use->sections;
             known->optional &= use->optional;
+            known->is_spare &= use->is_spare;
+            merge_names(pool, &known->variants, &use->variants);
+            merge_names(pool, &known->outputs, &use->outputs);
             return;
         }
     }

@@ -335,7 +335,15 @@ bool machine_has_core_pmu(const struct machine *machine)
 
 unsigned machine_free_counters(const struct machine *machine)
 {
-    return machine->general_counters ? machine->general_counters - machine->has_watchdog : UINT_MAX;
+    if (machine->general_counters)
+        return machine->general_counters - machine->has_watchdog;
+    /* On POWER each event needs a counter of its own choosing, so a number says nothing. */
+    if (!pmu_has(machine->cores.at[0], PMU_WATCHDOG))
+        return 0;
+    /* The fewest that such a CPU has, less the watchdog's. */
+    if (machine_is_hybrid(machine) || pmu_has(machine->cores.at[0], PMU_FIXED_ARM))
+        return 5;
+    return machine_has_slots(machine) ? 7 : 3;
 }
 
 bool machine_has_slots(const struct machine *machine)

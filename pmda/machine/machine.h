@@ -49,7 +49,7 @@ struct pmu *machine_pmu_of_type(struct machine *machine, uint32_t type);
 bool machine_is_hybrid(const struct machine *machine);
 /* False in a virtual machine without a PMU. */
 bool machine_has_core_pmu(const struct machine *machine);
-/* The general counters that the NMI watchdog leaves; UINT_MAX if that is not known. */
+/* The general counters that the NMI watchdog leaves; a safe guess if no probe has told. */
 unsigned machine_free_counters(const struct machine *machine);
 /* Whether some core has Intel's slots counter, which the topdown events need. */
 bool machine_has_slots(const struct machine *machine);

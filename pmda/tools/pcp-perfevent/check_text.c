@@ -73,11 +73,17 @@ static void print_groups(struct pool *pool, const struct collector *collector)
 {
     const struct collector_status status = collector_status(collector);
     layout_summary_list layouts = inspect_layouts(collector, pool);
+    unsigned rotation_ms = inspect_rotation(collector, &layouts);
 
     printf("\nGroups:\n");
     list_each (layout, &layouts)
         if ((*layout)->names.count)
             print_layout(pool, &status, *layout);
+    if (rotation_ms)
+        printf(
+            "\nRotation: groups take turns, so a timer interrupts each of their CPUs every %u ms, "
+            "idle or not;\n  [agent] rotation sets that interval\n",
+            rotation_ms);
     printf("\nDescriptors: %zu for events, %zu needed in all; the limit here is %zu\n",
            status.descriptors_planned, status.descriptors_needed, status.descriptor_limit);
 }

@@ -6,17 +6,19 @@ from collections import Counter
 
 import pytest
 
-from e2e.platforms import PLATFORMS
+from e2e.platforms import PLATFORMS, Facts
 from e2e.scripted import ALL_MACHINES, count, describe, preloading, problems, scripted_stack
 from harness import metrics
-from harness.programs import ROOT
+from harness.default_config import DEFAULT_CONFIG
 from harness.software_machine import MACHINE, needs_two_cpus
 from harness.wait import wait_until
 from oracle.tables import complete, needs_tables
 
-DEFAULT = (ROOT / "config/perfevent.conf").read_text()
-EVERYWHERE = ["os", "ipc", "branch", "memory", "power"]
-TOPDOWN_EVENTS = {"icelake-sp": 7, "sapphire-rapids": 10, "sapphire-rapids-vm": 5}
+EVERYWHERE = ["os", "ipc", "branch", "memory", "power", "frequency"]
+# The scripted kernel does not tell how many counters there are, so these fit on the fewest.
+TOPDOWN_EVENTS = {"icelake-sp": 7, "sapphire-rapids": 10, "alder-lake": 10}
+E_CORE_TOPDOWN_EVENTS = 3
+LLC = ["cache.instructions", "cache.llc_misses"]
 
 
 def assert_no_complaint(stack):
@@ -26,8 +28,13 @@ def assert_no_complaint(stack):
 
 @pytest.mark.parametrize("machine", ALL_MACHINES)
 def test_described_machine(new_stack, machine):
-    facts = PLATFORMS[machine].only(*EVERYWHERE, *["topdown"] * (machine in TOPDOWN_EVENTS))
-    stack = scripted_stack(new_stack, DEFAULT, describe(machine), facts.counts).start()
+    known = PLATFORMS[machine]
+    facts = known.only(*EVERYWHERE, *["topdown"] * (machine in TOPDOWN_EVENTS))
+    # POWER has no spare counters, and topdown takes the last of an E-core's.
+    has_llc = "cache.llc_misses" in known.outputs and not machine.startswith(("power", "alder"))
+    if has_llc:
+        facts += Facts({}, {name: known.outputs[name] for name in LLC})
+    stack = scripted_stack(new_stack, DEFAULT_CONFIG, describe(machine), facts.counts).start()
     facts.check(count(stack))
     assert_no_complaint(stack)
 
@@ -48,18 +55,23 @@ def test_described_machine(new_stack, machine):
             core_events[group.split("/")[1]] += size
     topdown = TOPDOWN_EVENTS.get(machine, 0)
     branch = len(facts.outputs.keys() & {"branch.branches", "branch.misses"})
-    assert core_events == dict.fromkeys(facts.outputs["ipc.cycles"], 2 + branch + topdown)
+    llc = has_llc and machine != "zen4"     # whose last level has a PMU of its own
+    expected = dict.fromkeys(facts.outputs["ipc.cycles"], 2 + branch + topdown + llc)
+    for group in stack.client.fetch("perfevent.group.size"):
+        if group.startswith("cpu_atom/"):
+            expected[group.split("/")[1]] = 2 + branch + E_CORE_TOPDOWN_EVENTS
+    assert core_events == expected
 
 
 @needs_two_cpus
 def test_powervm_has_an_hv_24x7_metric_for_each_chip(start):
-    stack = start(DEFAULT, machine=MACHINE)
+    stack = start(DEFAULT_CONFIG, machine=MACHINE)
     assert [event for event in metrics.events(stack.client) if event.startswith("hv_")] == [
         f"hv_24x7.PM_PB_CYC_chip_{chip}" for chip in range(4)]
 
 
 def test_this_machine_shows_something(start):
-    stack = start(DEFAULT)
+    stack = start(DEFAULT_CONFIG)
     assert_no_complaint(stack)
     wait_until(lambda: stack.client.value("perfevent.bundle.os.total.context_switches") > 0,
                "a context switch")
@@ -67,7 +79,7 @@ def test_this_machine_shows_something(start):
 
 @needs_tables
 def test_the_examples_work_when_uncommented(new_stack):
-    config = re.sub(r"^#(?=\S)(?!hv_24x7|sched:)", "", DEFAULT, flags=re.MULTILINE)
-    assert config.count("\n#") < DEFAULT.count("\n#")
+    config = re.sub(r"^#(?=\S)(?!hv_24x7|sched:)", "", DEFAULT_CONFIG, flags=re.MULTILINE)
+    assert config.count("\n#") < DEFAULT_CONFIG.count("\n#")
     stack = new_stack(config, machine=complete("sapphire-rapids"), software=False)
     stack.run("pcp-perfevent", "check", env=stack.env | preloading())

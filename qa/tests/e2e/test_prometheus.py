@@ -18,15 +18,15 @@ from deploy.proxy import Proxy
 from deploy.recipes import Recipe
 from e2e.scripted import describe, steady_stack
 from harness.cgroups import why_no_bpf
+from harness.default_config import DEFAULT_CONFIG
 from harness.host import CPUS
 from harness.metrics import STATUS
-from harness.programs import BUILD, ROOT, run
+from harness.programs import BUILD, run
 from harness.wait import wait_until
 from harness.workload import Workload
 
 pytestmark = pytest.mark.once
 
-DEFAULT_CONFIG = (ROOT / "config/perfevent.conf").read_text()
 IDLE = {"software.page-faults": 0}
 PAGES = 5000
 POD_INFO = {"kube_pod_info": {"uid": xeon.BIG_POD, "namespace": "shop", "pod": "db-0"}}
@@ -99,8 +99,11 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
             if title.startswith(("Cgroups", "Pods")):
                 assert len(source.series(title)) == 1, title
         query = Recipe("NOISY NEIGHBOUR").examples[1]
-        assert {sample.labels["pod"]: sample.value for sample in prometheus.query(query)
-                } == approx({"db-0": 2 * 3 * xeon.ALL}, rel=0.1)
+        found = {sample.labels.get("pod", sample.labels["uid"]): sample.value
+                 for sample in prometheus.query(query)}
+        # kube_pod_info lacks the other pod's uid, as it does a static pod's.
+        assert found.keys() == {"db-0", xeon.SMALL_POD}
+        assert found["db-0"] == approx(2 * 3 * xeon.ALL, rel=0.1)
 
     def hosts_that_count_nothing_show_no_ratios():
         for host in "vm", "idle", "paused":
@@ -294,6 +297,6 @@ def test_the_recipes_pattern_chooses_pods_of_each_class_and_not_their_containers
             "kubepods.slice/kubepods-burstable.slice/"
             f"kubepods-burstable-pod{xeon.SMALL_POD.replace('-', '_')}.slice"]
     tree.make(*(f"{pod}/cri-containerd-{'1' * 64}.scope" for pod in pods))
-    stack = start(Recipe("NOISY NEIGHBOUR").config.replace("ipc cache", "cs").replace(
-        "/kubepods.slice", tree.instance("kubepods.slice")))
-    assert set(stack.client.fetch("perfevent.cgroup.cs.value")) == set(map(tree.instance, pods))
+    stack = start(Recipe("NOISY NEIGHBOUR").config.replace("ipc cache", "cs"))
+    assert {path for path in stack.client.fetch("perfevent.cgroup.cs.value")
+            if path.startswith(tree.instance(""))} == set(map(tree.instance, pods))

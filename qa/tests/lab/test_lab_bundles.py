@@ -5,14 +5,12 @@ import re
 
 import pytest
 
-from harness.programs import ROOT
+from harness.default_config import DEFAULT_CONFIG
 from lab import rates
 from lab.agent import states
 from lab.hardware import edit_sysfs
 from lab.meter import Meter
 from lab.rates import box_rate, core, iio_config, topdown, weight
-
-DEFAULT_CONFIG = (ROOT / "config/perfevent.conf").read_text()
 
 
 def outputs(**bundles):
@@ -65,7 +63,8 @@ def chips(factor, first_offset):
 
 IPC = {"instructions": core(rates.INSTRUCTIONS), "cycles": core(rates.CYCLES)}
 AMD_IPC = {"instructions": core(rates.INSTRUCTIONS), "cycles": core(rates.AMD_CYCLES)}
-XEON = outputs(ipc=IPC, branch={"misses": core(rates.BRANCH_MISSES)})
+XEON = outputs(ipc=IPC, branch={"misses": core(rates.BRANCH_MISSES)},
+               cache={"llc_misses": core(rates.CACHE_MISSES)})
 XEON_POWER = outputs(power={"package": watts("pkg"), "dram": watts("ram")})
 LEVEL_1 = outputs(topdown={"slots": core(rates.SLOTS),
                            "frontend_bound": less(topdown("fe-bound"), core(rates.DROPPED))})
@@ -97,7 +96,7 @@ def test_default_config_counts_without_multiplexing_or_errors(start, machine):
     assert stack.client.value("perfevent.status.config.warnings") == 0
     # The one exception is Zen 3's fabric, which has more channels than counters.
     assert {name for name, state in states(stack).items()
-            if state not in ("counting", "refused", "dead")} == (
+            if state not in ("counting", "refused", "dead", "offline")} == (
         {"bundle.memory.traffic"} if machine == "zen3" else set())
     times = stack.client.fetch_all(["perfevent.group.enabled", "perfevent.group.running"])
     assert [group for group, enabled in times["perfevent.group.enabled"].items()

@@ -7,6 +7,7 @@ import re
 import pytest
 from pytest import approx
 
+from harness.default_config import DEFAULT_CONFIG
 from harness.programs import ROOT
 from harness.wait import wait_until
 from lab import cgroups, hardware, rates
@@ -16,7 +17,6 @@ from oracle.tables import needs_tables
 
 pytestmark = pytest.mark.machines("sapphire-rapids-vm")
 
-DEFAULT_CONFIG = (ROOT / "config/perfevent.conf").read_text()
 SLOTS, BACKEND, FRONTEND, RETIRING = 0x1a4, 0x2a4, 0x19c, 0x2c2
 
 
@@ -58,7 +58,7 @@ def test_the_default_config_has_topdown_where_the_counters_suffice(start):
     hardware.stop_watchdog()
     stack = start(DEFAULT_CONFIG)
     assert_true_shares(stack)
-    assert set(states(stack).values()) == {"counting", "refused"}
+    assert set(states(stack).values()) - {"offline"} == {"counting", "refused"}
     report = stack.run("pcp-perfevent", "status").stdout
     assert re.fullmatch(r"a VM with 8 general counters\n +no slots counter[^;]*\n"
                         r" +no uncore .*\n +no RAPL .*\n", machine_lines(report))
@@ -83,7 +83,7 @@ def test_an_older_kernel_lists_a_slots_counter_that_is_not_there(start):
 def test_with_too_few_counters_each_tool_names_the_line_and_it_works(start):
     hardware.set_turn_length(1000)
     stack = start(DEFAULT_CONFIG)
-    assert set(states(stack).values()) == {"counting", "refused"}
+    assert set(states(stack).values()) - {"offline"} == {"counting", "refused"}
     report = stack.run("pcp-perfevent", "status", "-h", f"127.0.0.1:{stack.port}").stdout
     check = stack.run("pcp-perfevent", "check", stack.config_file).stdout
     assert machine_lines(report) == machine_lines(check)

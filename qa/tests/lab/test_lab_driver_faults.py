@@ -4,7 +4,7 @@
 import pytest
 from pytest import approx
 
-from harness.programs import ROOT
+from harness.default_config import DEFAULT_CONFIG
 from lab import hardware, rates
 from lab.agent import group_sizes, reason
 from lab.meter import Meter, assert_counts
@@ -35,7 +35,7 @@ def test_only_upi_link_0_is_served_on_sapphire_rapids(start):
 
 @pytest.mark.machines("zen4")
 def test_cgroups_generic_events_take_no_counter_beside_the_default_config(start):
-    stack = start((ROOT / "config/perfevent.conf").read_text()
+    stack = start(DEFAULT_CONFIG
                   + "[dynamic]\nref-cycles\n[cgroups]\nmatch = /*\nevents = cycles instructions\n")
     assert stack.client.value("perfevent.status.cgroups.method") == "bpf"
     assert group_sizes(stack, "cpu/cpu1/") == [5]

@@ -6,8 +6,8 @@ import os
 import pytest
 from pytest import approx
 
+from harness.default_config import DEFAULT_CONFIG
 from harness.metrics import value
-from harness.programs import ROOT
 from harness.wait import wait_until
 from lab import hardware, rates
 from lab.agent import await_state, reason, states
@@ -110,7 +110,7 @@ def test_topdown_slots_follow_a_switch_of_smt(start):
 
 @pytest.mark.machines("alder-lake-no-e-cores")
 def test_a_hybrid_cpu_without_its_efficient_cores_has_one_core_type(start):
-    stack = start((ROOT / "config/perfevent.conf").read_text() + "[dynamic]\ncpu/event=0xc4/\n")
+    stack = start(DEFAULT_CONFIG + "[dynamic]\ncpu/event=0xc4/\n")
     assert_counts(stack, {"cpu.event_0xc4": rates.core(rates.BRANCHES)})
     retiring = {"perfevent.bundle.topdown.retiring": rates.topdown("retiring")}
     Meter(stack, retiring).assert_true_rates()

@@ -66,6 +66,22 @@ def test_groups_are_planned_anew_when_fewer_of_them_run_at_once(start):
     assert group_sizes(stack, "cpu/cpu2/") == [2, 2, 2]
 
 
+@pytest.mark.machines("skylake-sp")
+def test_the_rotation_setting_lasts_as_long_as_its_line_and_the_agent(start):
+    interval = hardware.PMUS / "cpu/perf_event_mux_interval_ms"
+    original = int(interval.read_text())
+    config = raw_config(general(6))
+    stack = start(config + "[agent]\nrotation = 125ms\n")
+    assert int(interval.read_text()) == 125
+    stack.reload(config)
+    assert int(interval.read_text()) == original
+    assert f"their CPUs every {original} ms" in stack.run("pcp-perfevent", "check").stdout
+    stack.reload(config + "[agent]\nrotation = 50ms\n")
+    assert int(interval.read_text()) == 50
+    stack.stop()
+    assert int(interval.read_text()) == original
+
+
 @pytest.mark.machines("zen4")
 def test_a_formulas_terms_see_the_same_load(start):
     """Each turn has another load, so terms in different groups would be far apart."""

@@ -243,6 +243,8 @@ TEST(bad_headers_and_settings_are_named)
         {"[agent]\ncpus 1\n", "error 2: 'cpus 1' is not a setting"},
         {"[agent]\ncpus = all\n", "error 2: 'all' is not a CPU list"},
         {"[bundles]\nipx\n", "error 2: unknown bundle 'ipx'; did you mean 'ipc'?"},
+        {"[agent]\nrotation = 100\n", "error 2: '100' is not a usable interval"},
+        {"[agent]\nrotation = 0ms\n", "error 2: '0ms' is not a usable interval"},
         {"[cgroups]\nevents = cs\n", "error 1: [cgroups] names no cgroups"},
     };
 

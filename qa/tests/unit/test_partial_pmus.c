@@ -7,8 +7,7 @@
 #include "collector/value.h"
 
 #define VM "sapphire-rapids-vm"
-#define DEFAULT_LINES                                                                              \
-    "[bundles]\nipc\natop\nbranch\ntopdown slots slots-level2 general:7 optional\n"
+#define DEFAULT_LINES "[bundles]\nipc\natop\nbranch\ntopdown spare\n"
 
 enum {
     BRANCH_MISSES = 0xc5,
@@ -285,11 +284,35 @@ TEST(the_default_line_counts_topdown_in_a_vm_only_where_nothing_takes_turns)
     }
 }
 
+TEST(a_spare_line_gets_what_the_lines_above_it_leave)
+{
+    fixture_use(VM);
+    simulated.mask = intel_counters;
+    for (unsigned counters = 2; counters <= 8; counters++) {
+        start_vm(counters, false, DEFAULT_LINES "cache instructions llc_misses spare\n");
+        /* The branch bundle takes 2, and topdown 5. */
+        assert_int_equal(fixture_series("bundle.cache.llc_misses") != NULL,
+                         counters != 2 && counters != 7);
+        assert_int_equal(fixture_series("ratio.cache.llc_mpki") != NULL,
+                         counters != 2 && counters != 7);
+        assert_null(fixture_series("bundle.cache.l2_misses"));
+        assert_string_equal(fixture_state("bundle.branch.misses"), "counting");
+        assert_null(strstr(fixture_problems(), "error "));
+    }
+}
+
+TEST(a_plain_line_takes_precedence_over_a_spare_one_or_one_that_names_outputs)
+{
+    fixture_use(VM);
+    start_vm(8, false, "[bundles]\ncache llc_misses\ncache l2_misses spare\ncache\n");
+    assert_true(fixture_rate("bundle.cache.l1d_misses", "cpu0") > 0);
+}
+
 TEST(the_line_that_is_advised_works_and_ends_the_advice)
 {
     fixture_use(VM);
     start_vm(4, true, DEFAULT_LINES);
-    assert_contains(fixture_problems(), "there are 3; add the line \"topdown\"");
+    assert_contains(fixture_problems(), "lines leave 1; add the line \"topdown\"");
     fixture_reload(DEFAULT_LINES "topdown\n");
     assert_true(fixture_rate("bundle.topdown.slots", "cpu0") > 0);
     assert_null(strstr(fixture_problems(), "add "));
@@ -349,6 +372,8 @@ int main(void)
         FIXTURE_TEST(on_bare_metal_only_an_event_that_cannot_stay_at_zero_is_dead),
         FIXTURE_TEST(an_empty_memory_channel_is_zero_and_a_package_that_never_moves_is_dead),
         FIXTURE_TEST(the_default_line_counts_topdown_in_a_vm_only_where_nothing_takes_turns),
+        FIXTURE_TEST(a_spare_line_gets_what_the_lines_above_it_leave),
+        FIXTURE_TEST(a_plain_line_takes_precedence_over_a_spare_one_or_one_that_names_outputs),
         FIXTURE_TEST(the_line_that_is_advised_works_and_ends_the_advice),
         FIXTURE_TEST(a_slots_counter_that_is_listed_but_refused_is_not_used),
         FIXTURE_TEST(no_tables_are_advised_for_metrics_that_need_slots),

@@ -2,6 +2,7 @@
 /* Which cgroups each preset chooses, on the layouts of the managers. */
 #include "unit/fixture.h"
 
+#include "collector/cgroup_report.h"
 #include "machine/cgroup_match.h"
 
 #define ID "c123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -120,6 +121,43 @@ TEST(an_unknown_preset_costs_only_itself)
     assert_contains(fixture_problems(), "'xyzzy'; there are services, users, containers, pods");
 }
 
+/* Whether the running agent would count such a cgroup. */
+static bool counts(const char *path)
+{
+    if (!fixture.collector->monitor.cgroups.hierarchy.mount_point) {
+        print_message("no cgroup hierarchy is mounted\n");
+        skip();
+    }
+    return cgroup_match_path(fixture.collector->monitor.cgroups.sections, path);
+}
+
+TEST(optional_presets_never_fall_back_to_the_events_method)
+{
+    static const char config[] = "[cgroups]\nevents = cs\npreset = jobs optional\n";
+
+    fixture_use("vm");
+    fixture_start(config);
+    assert_false(counts(STEPD "/job_7"));
+    assert_string_equal(collector_cgroup_method(fixture.collector), "none");
+    assert_contains(fixture_problems(), "note 3: these presets are not counted, as the ");
+    assert_null(strstr(fixture_problems(), "its own descriptors"));
+
+    fixture_reload(pool_printf(&fixture.pool, "%spreset = users\n", config));
+    assert_false(counts(STEPD "/job_7"));
+    assert_true(counts(USER));
+    assert_string_equal(collector_cgroup_method(fixture.collector), "events");
+
+    fixture_reload(pool_printf(&fixture.pool, "%s[agent]\ncgroup_method = events\n", config));
+    assert_true(counts(STEPD "/job_7"));
+    assert_null(strstr(fixture_problems(), "not counted"));
+
+    simulated.has_bpf = true;
+    fixture_reload(config);
+    assert_true(counts(STEPD "/job_7"));
+    assert_string_equal(collector_cgroup_method(fixture.collector), "bpf");
+    assert_null(strstr(fixture_problems(), "not counted"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +166,7 @@ int main(void)
         FIXTURE_TEST(match_adds_to_presets_and_exclude_takes_from_them),
         FIXTURE_TEST(another_section_may_look_inside),
         FIXTURE_TEST(an_unknown_preset_costs_only_itself),
+        FIXTURE_TEST(optional_presets_never_fall_back_to_the_events_method),
     };
 
     return cmocka_run_group_tests_name("presets", tests, NULL, NULL);
