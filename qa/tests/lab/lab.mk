@@ -3,7 +3,8 @@
 #
 # make check-lab   the agent on Linux's own PMU drivers, over the hardware of qa/helpers/lab/kernel
 # make soak        the soak test, for SOAK_SECONDS, and then that of the host's cgroups
-# make check-kernels  the tests of cgroups on Debian's newest kernel, or on those of KERNELS='sid trixie'
+# make check-kernels  the tests of cgroups and processes on Debian's newest kernel, or on
+#                  those of KERNELS='sid trixie'
 # make lab-arch    the planner and the reader on the real Arm and POWER drivers
 # qa/helpers/lab/guest.py  any command on one of check-lab's machines
 
@@ -41,9 +42,10 @@ lab-guest: $(LAB_X86)/initrd
 check-lab: all
 	$(LAB_SUITE) $(LAB_TESTS)
 
-# The lab's own kernel runs only the test of exact counts, since check-lab has the rest.
+# The lab's own kernel runs fewer, since check-lab has the rest.
 KERNELS ?= sid
-KERNEL_TESTS ?= $(filter-out %_soak.py,$(wildcard qa/tests/e2e/test_cgroups*.py))
+KERNEL_TESTS ?= $(filter-out %_soak.py,$(wildcard qa/tests/e2e/test_cgroups*.py)) \
+	qa/tests/e2e/test_processes.py
 EXACT_JOBS ?= 2000
 in_small_guest = qa/helpers/lab/guest.py --build $(B) --machine sapphire-rapids-vm $(1) env \
 	PERFEVENT_BUILD=$(B) EXACT_JOBS=$(EXACT_JOBS) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -m pytest -q \
@@ -52,7 +54,7 @@ in_small_guest = qa/helpers/lab/guest.py --build $(B) --machine sapphire-rapids-
 check-kernels:
 	@qa/install-packages $(addprefix qa/,helpers/harness/packages helpers/lab/packages tests/packages)
 	@$(SUBMAKE) -s -j$(JOBS) all
-	@$(call in_small_guest) qa/tests/e2e/test_cgroups_exact.py
+	@$(call in_small_guest) qa/tests/e2e/test_cgroups_exact.py qa/tests/e2e/test_processes.py
 	@for suite in $(KERNELS); do \
 		if $(SUBMAKE) -s $(LAB)/debian-$$suite/kernel; then \
 			$(call in_small_guest,--kernel $$suite) $(KERNEL_TESTS) || exit; \

@@ -4,6 +4,8 @@
 Starting an agent is slow here, so most tests go from one method to the other by a reload.
 """
 
+import os
+
 import pytest
 
 from harness import programs
@@ -72,6 +74,30 @@ def test_cgroups_take_turns_with_system_wide_events(start, busy):
         assert set(states(stack).values()) <= {"counting", "multiplexed"}
         await_sleep(stack.agent_pid)
     assert_counts(stack, raw_rates(general(3)))
+
+
+@pytest.mark.machines("skylake-sp")
+def test_processes_have_their_own_counts_of_multiplexed_events(start, busy):
+    def cpu_seconds(cgroup, cpu):
+        """By the scheduler's account, which includes the process's start, outside the cgroup."""
+        before = os.times()
+        cgroups.work(cgroup, cpu)
+        after = os.times()
+        return (after.children_user + after.children_system
+                - before.children_user - before.children_system)
+
+    client = start(f"{raw_config(general(3))}{AGENT}[processes]\nmatch = sh\n"
+                   f"events = {' '.join(EVENTS)}\n").client
+    ran = {f"/{cgroup.name}": (f"cpu{cpu}", cpu_seconds(cgroup, cpu))
+           for cpu, cgroup in [(1, busy), (3, busy.with_name("lab-idle"))]}
+    instances = {cgroup: instance for instance, cgroup
+                 in client.fetch(f"{STATUS}.process.cgroup").items() if cgroup in ran}
+    for event, config in EVENTS.items():
+        counts = client.fetch(f"perfevent.process.{event}.value")
+        assert {cgroup: counts[instance] for cgroup, instance in instances.items()} == {
+            cgroup: pytest.approx(seconds * rates.core(config)[cpu], rel=0.02)
+            for cgroup, (cpu, seconds) in ran.items()}, event
+    assert 0.1 < client.fetch("perfevent.process.rb7.dutycycle")[instances[BUSY]] < 0.9
 
 
 @pytest.mark.machines("skylake-sp")
