@@ -15,6 +15,7 @@ from bench.default_config import default
 from bench.disturbance import disturbance
 from bench.formulas import formulas
 from bench.jobs import jobs, new_cgroups
+from bench.processes import processes
 from bench.registers import registers
 from bench.report import Report
 from bench.scale import scale, slow
@@ -26,8 +27,8 @@ from harness.programs import BUILD, PCP
 
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
-    costs.start, tables, disturbance, cgroups, switches, registers, new_cgroups, jobs, scale, slow,
-    formulas, summary, archive]}
+    costs.start, tables, disturbance, cgroups, switches, registers, new_cgroups, jobs, processes,
+    scale, slow, formulas, summary, archive]}
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 #                  PERFEVENT_BUILD=DIR measures the agent of another build
 # make bench-lab   the same in the lab's guest. perfevent-performance(7) describes both.
 
-BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client count_values floor pingpong spin)
+BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client count_values floor forks pingpong spin)
 BENCH_AGENT := $(B)/qa/bench/simulated_agent
 BENCH_PERF := $(B)/qa/bench/peer/perf
 BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \

@@ -23,6 +23,7 @@ EVENTS = ["page-faults", "minor-faults", "major-faults", "context-switches"]
 METRICS = [f"perfevent.cgroup.software.{event.replace('-', '_')}.value" for event in EVENTS]
 # Without duty cycles, which a cgroup does not have until one of its tasks has run.
 REQUEST = shuffled([ACTIVE, *METRICS])
+PROCESSES = f"[processes]\nevents = {' '.join(f'software.{event}' for event in EVENTS)}\n"
 PERF_EVENTS = [str(TOOLS / "peer/perf"), "stat"]
 PERF_BPF = [*PERF_EVENTS, "--bpf-counters"]
 PERF_INTERVAL_MS = 200

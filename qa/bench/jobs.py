@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What cgroups that come and go cost the agent, and whether pmlogger gets every one."""
 
-import itertools
+import subprocess
 import time
 from contextlib import ExitStack
-from functools import partial
-from typing import Callable, Iterator, NamedTuple
 
 from bench.cgroup_counting import (EVENTS, METRICS, REQUEST, agent, config, methods,
                                    with_cgroup_tree)
 from bench.clients import Clients
-from bench.measure import interleave, medians, resident_mb
+from bench.measure import resident_mb
 from bench.report import Report
 from harness.cgroups import CgroupTree
 from harness.host import cpu_ns
@@ -21,49 +19,44 @@ from harness.stack import Stack
 
 SIZES = [100, 10_000]
 MAX_CGROUPS = 16_384
-ROUNDS = 7
-NEW, NEW_PER_SECOND = 20, 20
-SETTLE_SECONDS = 0.3
+NEW, NEW_SECONDS = 3000, 10
 JOBS_PER_SECOND, LOG_SECONDS = 100, 60
-
-
-class NewCgroup(NamedTuple):
-    """The agent's CPU time, in microseconds."""
-    at_once: float
-    next_fetch: float
-
-
-def _new_cgroup_cost(clients: Clients, prefixes: Iterator[str]) -> NewCgroup:
-    """The cgroups come one by one, so that the agent cannot share work between them."""
-    time.sleep(SETTLE_SECONDS)
-    usual_fetch = clients.fetch(1)
-    before = cpu_ns(clients.pid)
-    run([jobs_program(), "clone", next(prefixes), NEW, NEW_PER_SECOND])
-    time.sleep(SETTLE_SECONDS)
-    at_once = (cpu_ns(clients.pid) - before) / 1e3
-    return NewCgroup(at_once / NEW, clients.fetch(1).cpu_us - usual_fetch.cpu_us)
 
 
 @with_cgroup_tree
 def new_cgroups(report: Report, tree: CgroupTree) -> None:
+    """The two agents run at once, so that a change in the host's speed affects both."""
     if "bpf" not in methods():
         return
 
-    def trial(size: int) -> Callable[[], NewCgroup]:
+    def start(size: int) -> Clients:
         tree.make(*(f"{size}/counted{number}" for number in range(size)))
         stack = Stack(config(tree, "bpf", MAX_CGROUPS, parent=f"{size}/"))
         running.enter_context(agent(stack, "bpf", len(EVENTS) * size + 1))
-        prefixes = (f"{tree.root}/{size}/counted_new{turn}_" for turn in itertools.count())
-        return partial(_new_cgroup_cost, Clients(stack, REQUEST), prefixes)
+        return Clients(stack, REQUEST)
+
+    def cpu_us(count: int) -> list[float]:
+        """Of a period with so many jobs for each agent, a save of its totals, and a fetch."""
+        before = [cpu_ns(each.pid) for each in agents]
+        jobs = [subprocess.Popen([jobs_program(), "clone", f"{tree.root}/{size}/counted_new",
+                                  str(count), str(NEW // NEW_SECONDS)]) for size in SIZES]
+        time.sleep(NEW_SECONDS)
+        assert not any([each.wait() for each in jobs])
+        for each in agents:
+            each.fetch(1)
+        return [(cpu_ns(each.pid) - earlier) / 1e3 for each, earlier in zip(agents, before)]
 
     with ExitStack() as running:
-        few, many = (NewCgroup(*medians(rounds))
-                     for rounds in interleave(ROUNDS, [trial(size) for size in SIZES]))
-    report.table("Agent CPU for a new cgroup, us, among", [f"{size:,}" for size in SIZES])
-    report.row("from its mkdir to after its rmdir", [few.at_once, many.at_once])
-    report.row(f"added to the next fetch by {NEW} of them", [few.next_fetch, many.next_fetch])
+        agents = [start(size) for size in SIZES]
+        # The first save is of every cgroup.
+        cpu_us(0)
+        quiet, busy = cpu_us(0), cpu_us(NEW)
+    few, many = [(with_jobs - without) / NEW for without, with_jobs in zip(quiet, busy)]
+    report.table("Agent CPU, us, among so many cgroups", [f"{size:,}" for size in SIZES])
+    report.row(f"{NEW_SECONDS} s and a fetch, with no new one", quiet)
+    report.row(f"added by each of {NEW:,} that come and go", [few, many])
     report.at_most(f"a new cgroup among {SIZES[1]:,}, as a multiple of one among {SIZES[0]}",
-                   many.at_once / few.at_once, 1.25)
+                   many / few, 1.25)
 
 
 @with_cgroup_tree

@@ -8,7 +8,7 @@ from itertools import chain
 from statistics import quantiles
 from typing import Callable, ContextManager, Iterator, NamedTuple
 
-from bench.cgroup_counting import (EVENTS, PERF_BPF, agent, config, methods, perf_stat,
+from bench.cgroup_counting import (EVENTS, PERF_BPF, PROCESSES, agent, config, methods, perf_stat,
                                    with_cgroup_tree)
 from bench.measure import TOOLS, interleave, pinned
 from bench.report import Report
@@ -47,12 +47,14 @@ def _pingpong(tree: CgroupTree, one: str, other: str) -> Iterator[Callable[[], l
 
 
 def _ways_of_counting(tree: CgroupTree) -> dict[str, Callable[[], ContextManager[object]]]:
-    def ours(method: str) -> ContextManager[object]:
-        return agent(Stack(config(tree, method)), method, len(EVENTS) * len(NAMES) + 1)
+    def ours(method: str, more: str = "") -> ContextManager[object]:
+        return agent(Stack(config(tree, method) + more), method, len(EVENTS) * len(NAMES) + 1)
 
     ways: dict[str, Callable[[], ContextManager[object]]] = {
         method: partial(ours, method) for method in methods()}
     if "bpf" in ways:
+        ways["processes"] = partial(ours, "bpf", PROCESSES)
+        ways["threads"] = partial(ours, "bpf", f"{PROCESSES}threads = yes\n")
         ways[PERF] = partial(perf_stat, PERF_BPF, tree, NAMES)
     ways[NO_CGROUPS] = partial(Stack, "\n".join(["[dynamic]", *EVENTS, ""]))
     ways[NOTHING] = nullcontext
@@ -95,3 +97,6 @@ def switches(report: Report, tree: CgroupTree) -> None:
         report.at_most("between cgroups, as a share of what perf adds there",
                        added["bpf"].between / perf, 0.5)
         report.at_most("within a cgroup, as a share of the same", added["bpf"].within / perf, 0.25)
+        for name in "processes", "threads":
+            report.at_most(f"any switch, with {name} too, as a share of the same",
+                           max(added[name]) / perf, 0.6)
