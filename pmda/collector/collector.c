@@ -288,6 +288,7 @@ int collector_poll_fd(const struct collector *collector)
 
 void collector_poll(struct collector *collector)
 {
+    collector->row_updates++;
     monitor_poll_rows(&collector->monitor);
 }
 
@@ -362,6 +363,12 @@ void collector_read(struct collector *collector)
     collector->rows_read = collector->monitor.wanted_rows;
     collector->snapshots.read_began = clock_now();
     monitor_read(&collector->monitor, collector->snapshots.read_began + READ_NS);
+}
+
+uint64_t collector_updates(const struct collector *collector)
+{
+    return collector->monitor.batch_serial + collector->row_updates + collector->revision +
+           collector->snapshots.epoch;
 }
 
 void collector_fetched(struct collector *collector)
@@ -441,8 +448,10 @@ uint64_t collector_step(struct collector *collector)
         kernel_finish_close();
     if (!monitor_is_busy(monitor) && series_are_stale(collector))
         rebuild_series(collector);
-    if (clock_now() >= monitor->source->due(monitor))
+    if (clock_now() >= monitor->source->due(monitor)) {
+        collector->row_updates++;
         monitor->source->work(monitor);
+    }
     if (clock_now() >= window_due(collector))
         window_renew(collector);
     if (clock_now() >= cgroups_save_due(collector))

@@ -93,6 +93,8 @@ void collector_want_all_rows(struct collector *collector, enum target_kind kind)
 void collector_want_all(struct collector *collector);
 /* Reads each group that is wanted once. */
 void collector_read(struct collector *collector);
+/* It changes whenever any value, or any row, may have. */
+uint64_t collector_updates(const struct collector *collector);
 /* Starts what is only worth doing while somebody fetches: repairs, retry groups, baselines. */
 void collector_fetched(struct collector *collector);
 

@@ -45,6 +45,7 @@ struct collector {
     unsigned monitor_revision; /* the monitor's, when the series were built */
     size_t descriptor_limit, descriptors_reserved;
     uint64_t report_id, next_report_at; /* see cgroups_report_id() */
+    uint64_t row_updates;               /* those that come without a read */
     uint64_t reloads, regroups;
 
     bool machine_changed, cpus_changed, cgroups_changed, access_changed, limits_changed;

@@ -39,6 +39,11 @@ static bool has_credentials(struct client *client)
     return client->has_uid && !client->is_proxy;
 }
 
+bool access_is_root(struct client *client)
+{
+    return client->is_root && has_credentials(client);
+}
+
 struct selection access_narrow(struct client *client, const struct indom *indom,
                                struct selection selection)
 {

@@ -7,6 +7,8 @@
 
 /* Takes one of the attributes that pmcd passes on when a client connects. */
 void access_take_attribute(struct client *client, int kind, const char *value, int length);
+/* A pmproxy that runs as root is not. */
+bool access_is_root(struct client *client);
 /* Narrows the selection to the rows of the indom that the client may see. */
 struct selection access_narrow(struct client *client, const struct indom *indom,
                                struct selection selection);

@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 
+#include "metrics/access.h"
 #include "metrics/reply_timer.h"
 
 void agent_sync(struct agent *agent)
@@ -56,6 +57,15 @@ void agent_pause(struct agent *agent, bool paused)
     collector_pause(agent->collector, paused);
 }
 
+bool agent_needs_hold(struct agent *agent)
+{
+    if (agent->catalog->has_private_metrics && !access_is_root(agent->client))
+        return true;
+    if (agent->hold.ends_at)
+        collector_poll(agent->collector);
+    return false;
+}
+
 void agent_free(struct agent *agent)
 {
     free(agent->help);
@@ -63,6 +73,7 @@ void agent_free(struct agent *agent)
     pool_free(&agent->reply.pool);
     list_each (client, &agent->clients)
         client_free(client, agent->collector);
+    hold_free(&agent->hold, agent->collector);
     former_free(&agent->former);
     catalog_free(agent->catalog);
     ids_free(&agent->ids);

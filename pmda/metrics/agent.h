@@ -4,6 +4,7 @@
 
 #include "metrics/client.h"
 #include "metrics/former.h"
+#include "metrics/hold.h"
 #include "metrics/pause.h"
 #include "metrics/profile.h"
 #include "metrics/state.h"
@@ -48,6 +49,8 @@ struct agent {
     bool names_changed; /* pmcd is still to be told */
     uint64_t fetches;
     uint64_t baselines_refused; /* for lack of memory */
+    struct hold hold;
+    bool uses_hold; /* in the fetch that is being answered */
     struct profile profile;
     struct reply reply;
     char *help;                    /* the last help text given out */
@@ -69,6 +72,10 @@ int agent_read_config(struct agent *agent);
 void agent_reload(struct agent *agent);
 void agent_pause(struct agent *agent, bool paused);
 void agent_free(struct agent *agent);
+
+/* Call it before anything guarded is shown. If it is false, the rows have been brought up to date.
+ */
+bool agent_needs_hold(struct agent *agent);
 
 /* fetch.c. The result is the agent's, and lasts until the next fetch or agent_sync(). */
 int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **result);

@@ -334,7 +334,7 @@ const struct builtin_metric builtin_metrics[] = {
     ONE_OF_ROWS("cgroup.earlier_runs", INDOM_CGROUPS, TEXT(row_metric_earlier_runs)),
     OF_TASKS("process", INDOM_PROCESSES),
     OF_TASKS("task", INDOM_TASKS),
-    {STATUS "processes.served", STATISTIC(PROCESSES_SERVED)},
+    {STATUS "processes.served", STATISTIC(PROCESSES_SERVED), .needs_rows = true},
     {STATUS "processes.overflows", COUNTER(PROCESS_OVERFLOWS)},
     {STATUS "cgroups.counted", STATISTIC(CGROUPS_COUNTED), .needs_rows = true},
     {STATUS "cgroups.omitted", STATISTIC(CGROUPS_OMITTED), .needs_rows = true},

@@ -110,12 +110,22 @@ static const struct metric *known_metric(const struct agent *agent, pmID pmid)
     return catalog_metric(agent->catalog, pmid) ?: former_metric(&agent->former, pmid);
 }
 
+/* A listing is never refused and never waits, since pmlogger exits if one fails. */
+static void add_visible_rows(struct agent *agent, struct indom *copy, struct pool *pool,
+                             uint64_t since)
+{
+    uint64_t at = agent_needs_hold(agent) ? hold_time(&agent->hold, agent->collector) : NEVER;
+
+    indom_add_rows(copy, pool, access_narrow(agent->client, copy, (struct selection){.all = true}),
+                   MIN(since, at), at);
+}
+
 /*
  * The indom as this client should see it: if it has changed since the client's fetch, with the
  * instances that were in that result. One that is no longer in use is empty. NULL if there never
  * was one.
  */
-static const struct indom *known_indom(const struct agent *agent, struct pool *pool, pmInDom id)
+static const struct indom *known_indom(struct agent *agent, struct pool *pool, pmInDom id)
 {
     const struct indom *current = catalog_indom(agent->catalog, id);
     bool is_late = client_is_late(agent->client, id, current);
@@ -132,9 +142,7 @@ static const struct indom *known_indom(const struct agent *agent, struct pool *p
     for (size_t i = 0; current && i < current->instances.count; i++)
         list_add(pool, &copy->instances, current->instances.at[i]);
     if (copy->rows)
-        indom_add_rows(copy, pool,
-                       access_narrow(agent->client, copy, (struct selection){.all = true}),
-                       is_late ? agent->client->fetched_at : NEVER);
+        add_visible_rows(agent, copy, pool, is_late ? agent->client->fetched_at : NEVER);
     else if (is_late)
         former_add_instances(&agent->former, agent->client->fetched_at, pool, copy);
     return copy;

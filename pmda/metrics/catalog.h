@@ -102,6 +102,7 @@ struct metric_values {
     unsigned count; /* how many instances it has, or for rows how many it has room for */
     uint8_t kind;   /* enum value_kind */
     bool has_rows;
+    bool is_guarded; /* see hold.h */
 };
 
 struct pmid_entry {
@@ -119,7 +120,8 @@ struct catalog {
     struct table indoms;
     LIST(struct indom *) indom_list;
     struct indom *builtin_indoms[INDOM_KINDS];
-    uint64_t signature; /* of the names and descriptors */
+    uint64_t signature;       /* of the names and descriptors */
+    bool has_private_metrics; /* see hold.h */
     const char *online_cpus;
     struct problems problems;
 };

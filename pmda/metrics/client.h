@@ -15,6 +15,7 @@ struct client {
     enum demand demand;
     unsigned pauses_seen; /* the agent's `pauses` when it last fetched perfevent.active */
     struct baselines baselines;
+    uint64_t fetched_guarded_at; /* see hold.h */
 
     /*
      * The rest tells whether a listing of instances is about the last fetch's result. pmlogger may

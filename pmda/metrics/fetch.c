@@ -82,15 +82,17 @@ static inline struct selection selection_of(struct agent *agent, size_t index)
     return profile_selection(&agent->profile, agent->catalog->metrics.at[index].indom);
 }
 
-static void want_metric(struct agent *agent, size_t index)
+static void want_metric(struct agent *agent, size_t index, bool is_all_read)
 {
     const struct metric_values *values = &agent->catalog->values[index];
     struct selection selection = selection_of(agent, index);
 
-    if (values->kind == VALUE_BUILTIN) {
-        want_builtin(agent, &agent->catalog->metrics.at[index], selection);
-    } else if (value_kind_has_interval(values->kind)) {
+    if (value_kind_has_interval(values->kind)) {
         agent->reply.formulas[agent->reply.formula_count++] = (uint32_t)index;
+    } else if (agent->uses_hold && (values->is_guarded || is_all_read)) {
+        return;
+    } else if (values->kind == VALUE_BUILTIN) {
+        want_builtin(agent, &agent->catalog->metrics.at[index], selection);
     } else if (values->has_rows) {
         agent_want_rows(agent, &agent->catalog->metrics.at[index], selection);
     } else if (!selection.all || !collector_want_reads(agent->collector, values->reads)) {
@@ -302,21 +304,53 @@ static uint64_t make_result(const struct catalog *catalog, struct reply *reply, 
     return size;
 }
 
+static bool wants_guarded(const struct agent *agent, size_t distinct)
+{
+    for (size_t i = 0; i < distinct; i++)
+        if (agent->catalog->values[agent->reply.sorted[i]].is_guarded)
+            return true;
+    return false;
+}
+
+/* Reads the counters behind the metrics, as far as the client may have new values. */
+static int read_metrics(struct agent *agent, size_t distinct)
+{
+    struct reply *reply = &agent->reply;
+    uint64_t last = agent->client->fetched_guarded_at;
+    bool is_guarded = agent->catalog->has_private_metrics && wants_guarded(agent, distinct);
+    enum hold_outcome outcome = HOLD_NOT_NEEDED;
+
+    if (is_guarded && agent_needs_hold(agent)) {
+        outcome = hold_use(&agent->hold, agent->collector, last ? clock_now() - last : 0);
+        agent->client->fetched_guarded_at = clock_now();
+    }
+    if (outcome == HOLD_REFUSED)
+        return PM_ERR_AGAIN;
+    agent->uses_hold = outcome != HOLD_NOT_NEEDED;
+    reply->formula_count = 0;
+    for (size_t i = 0; i < distinct; i++)
+        want_metric(agent, reply->sorted[i], outcome == HOLD_RENEWED);
+    if (reply->formula_count)
+        agent_want_formulas(agent, reply->formulas, reply->formula_count);
+    if (is_guarded && outcome == HOLD_NOT_NEEDED)
+        collector_read(agent->collector);
+    else if (outcome != HOLD_RENEWED)
+        hold_read_others(&agent->hold, agent->collector);
+    return 0;
+}
+
 int agent_fetch(struct agent *agent, int count, const pmID *pmids, pmdaResult **result)
 {
     struct reply *reply = &agent->reply;
     size_t distinct;
     bool shows_pauses;
+    int error;
 
     agent->fetches++;
     reserve(reply, (size_t)count);
     distinct = find_metrics(agent->catalog, reply, (size_t)count, pmids);
-    reply->formula_count = 0;
-    for (size_t i = 0; i < distinct; i++)
-        want_metric(agent, reply->sorted[i]);
-    if (reply->formula_count)
-        agent_want_formulas(agent, reply->formulas, reply->formula_count);
-    collector_read(agent->collector);
+    if ((error = read_metrics(agent, distinct)))
+        return error;
     if (reply->formula_count)
         agent_fill_formulas(agent, reply->formulas, reply->formula_count);
     shows_pauses = fill_metrics(agent, distinct);

@@ -43,8 +43,9 @@ static const struct snapshot *start_of(const struct agent *agent, const struct m
     const struct snapshot *own = own_start(agent, metric);
     const struct snapshot *of_scrape = agent->client->baselines.scrape.from;
 
+    /* A client that fetches twice within one hold has had no interval. */
     if (own)
-        return own;
+        return own == end ? NULL : own;
     if (of_scrape && !interval_can_start_at(of_scrape, series))
         return interval_window_start(agent->collector, end, series);
     return of_scrape;
@@ -69,6 +70,8 @@ void agent_want_formulas(struct agent *agent, const uint32_t *indices, size_t co
     if (continues_scrape)
         return;
     baselines_set_scrape(baselines, agent->collector, NULL, NULL);
+    if (agent->uses_hold)
+        return;
     if (lacks_baseline)
         interval_want_all(agent->collector);
     for (size_t i = 0; i < count && !lacks_baseline; i++)
@@ -134,7 +137,7 @@ static void keep_baselines(struct agent *agent, const uint32_t *indices, size_t 
 void agent_fill_formulas(struct agent *agent, const uint32_t *indices, size_t count)
 {
     struct baselines *baselines = &agent->client->baselines;
-    struct snapshot *end = baselines->scrape.to;
+    struct snapshot *end = baselines->scrape.to ?: agent->uses_hold ? agent->hold.snapshot : NULL;
 
     if (end)
         snapshot_hold(end);

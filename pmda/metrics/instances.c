@@ -57,18 +57,19 @@ static void add_row(struct indom *copy, struct pool *pool, const struct row *row
 }
 
 void indom_add_rows(struct indom *copy, struct pool *pool, struct selection selection,
-                    uint64_t since)
+                    uint64_t since, uint64_t until)
 {
     const struct row *removed;
 
     rows_each (const struct row, row, copy->rows)
-        if ((row->is_served || row->hidden_at >= since) && access_allows(selection, row))
+        if ((row->is_served || row->hidden_at >= since) && row->first_served_at <= until &&
+            access_allows(selection, row))
             add_row(copy, pool, row);
     TAILQ_FOREACH_REVERSE(removed, &copy->rows->removed, removed_rows, removed_link)
     {
         if (removed->hidden_at < since)
             break;
-        if (access_allows(selection, removed))
+        if (removed->first_served_at <= until && access_allows(selection, removed))
             add_row(copy, pool, removed);
     }
 }

@@ -5,15 +5,22 @@
 #include <math.h>
 
 #include "collector/row_sum.h"
+#include "metrics/access.h"
+#include "metrics/agent.h"
 
 double row_metric_coverage(struct query query)
 {
     return row_coverage(query.row);
 }
 
+/* Rounded up for a client below root, so that a start is never put before a sample that lacks it.
+ */
 static double date_for(struct query query, double seconds)
 {
-    (void)query;
+    const double steps = (double)SECOND / HOLD_NS;
+
+    if (!access_is_root(query.agent->client))
+        seconds = ceil(seconds * steps) / steps;
     return seconds > 0 ? seconds : NAN;
 }
 

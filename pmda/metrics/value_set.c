@@ -2,6 +2,7 @@
 #include "metrics/value_set.h"
 
 #include "collector/row_sum.h"
+#include "metrics/hold.h"
 
 static bool has_rows(const struct metric *metric)
 {
@@ -40,7 +41,8 @@ static struct metric_values lay_out(const struct metric *metric, size_t count, c
     struct metric_values values = {.set = (pmValueSet *)memory,
                                    .count = (unsigned)count,
                                    .kind = (uint8_t)metric->kind,
-                                   .has_rows = has_rows(metric)};
+                                   .has_rows = has_rows(metric),
+                                   .is_guarded = metric_is_guarded(metric)};
     char *blocks = memory + size_without_blocks(count);
 
     values.set->pmid = metric->desc.pmid;
@@ -96,6 +98,7 @@ void value_sets_make(struct catalog *catalog)
         *values = lay_out(metric, metric_most_values(metric), memory);
         if (value_kind_has_interval(metric->kind))
             values->instance_ids = instance_ids_of(&catalog->pool, metric);
+        catalog->has_private_metrics |= metric_is_private(metric);
         memory += size_of(metric, values->count);
     }
 }

@@ -209,6 +209,7 @@ void rows_serve(struct rows *rows, struct row *row, bool is_served)
     row->is_served = is_served;
     if (is_served) {
         rows->served++;
+        row->first_served_at = row->first_served_at ?: clock_now();
     } else {
         rows->served--;
         row->hidden_at = clock_now();

@@ -62,7 +62,7 @@ struct row {
     uint32_t serial;              /* tells it from the earlier rows of its slot; never 0 */
     section_set earlier_sections; /* those that it had when the series were built */
     /* On the monotonic clock. Its totals were 0 at `began_at`, which is 0 if that is not known. */
-    uint64_t began_at, finished_at, credited_at, hidden_at;
+    uint64_t began_at, finished_at, credited_at, first_served_at, hidden_at;
     double start_time, end_time; /* the first two in seconds since the epoch, or 0 */
     uint64_t work_ns;            /* its CPU time */
     uint64_t lost_ns;            /* the part of that which some total lacks */

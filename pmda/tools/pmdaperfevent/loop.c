@@ -170,7 +170,7 @@ void daemon_loop(struct daemon *daemon)
             cpu_list_watch_read(daemon->cpu_list_fd, collector);
         if (ready & 1U << CGROUPS)
             cgroup_watch_read(&daemon->cgroups, collector);
-        if (ready & (1U << NOTICES | 1U << PMCD))
+        if (ready & 1U << NOTICES || (ready & 1U << PMCD && !hold_is_on(&daemon->agent.hold)))
             collector_poll(collector);
         if (ready & 1U << LOCK)
             lock_watch_read(&daemon->lock);

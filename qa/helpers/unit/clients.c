@@ -13,7 +13,7 @@ struct client *new_client(void)
         agent->clients.room = 1000;
         agent->clients.at = pool_alloc(&agent->pool, agent->clients.room, sizeof(struct client));
     }
-    list_add(&agent->pool, &agent->clients, {.known = true});
+    list_add(&agent->pool, &agent->clients, {.known = true, .is_root = true, .has_uid = true});
     return list_last(&agent->clients);
 }
 

@@ -19,6 +19,7 @@ static struct catalog *serve(const char *config)
     fixture_start(config);
     agent->state.path = pool_printf(&fixture.pool, "%s/ids", fixture.directory);
     agent->client = pool_new(&fixture.pool, struct client);
+    agent->client->is_root = agent->client->has_uid = true;
     state_load(&agent->state, &agent->ids);
     agent_sync(agent);
     fixture_wait(1000);
