@@ -57,16 +57,23 @@ def with_first_intervals(metric: str, rate: str) -> str:
             f" unless resets({counter}[$__range]) > 0 or {rate}")
 
 
+def with_names(query: str) -> str:
+    """Gives each cgroup the label name, which is its path unless a better one is known."""
+    names = f"last_over_time(cgroup:perfevent_name:info{HOST}[$__range] @ end())"
+    return (f"({query}) * on (instname) group_left (name) topk by (instname) (1, {names})"
+            f' or on (instname) label_replace({query}, "name", "$1", "instname", "(.*)")')
+
+
 def prometheus_query(metric: str, described: SectionProxy) -> str:
     bars = described.get("style") == "bars"
     query = promql(metric, "[$__range]" if bars else "[$__rate_interval]")
     if "top" not in described:
         return query
     if bars:
-        return f"topk($top, {with_first_intervals(metric, query)})"
+        return f"topk($top, {with_names(with_first_intervals(metric, query))})"
     # Chosen once for the whole range, since topk() alone chooses anew at each step.
     ranking = promql(described["top"], "[$__range] @ end()")
-    return f"{query} and on (instname) topk($top, {ranking})"
+    return f"({with_names(query)}) and on (instname) topk($top, {ranking})"
 
 
 def live_value(name: str) -> str:
@@ -101,7 +108,8 @@ def targets(kind: str, described: SectionProxy) -> list[Json]:
 
     def settings(legend: str) -> Json:
         if kind == "prometheus":
-            return {"legendFormat": legend.replace("$instance", "{{instname}}"),
+            label = "{{name}}" if "top" in described else "{{instname}}"
+            return {"legendFormat": legend.replace("$instance", label),
                     "instant": style == "bars", "range": style != "bars"}
         return {"legendFormat": legend,
                 "format": "metrics_table" if style == "table" else "time_series",

@@ -82,6 +82,13 @@ groups:
             unless on (job, instance, instname)
               {__name__=~"perfevent_(status_)?cgroup_.+"} offset 5m
 
+      # 1 for each cgroup whose name is known, with that as a label.
+      - record: cgroup:perfevent_name:info
+        expr: |
+          group by (job, instance, instname, name) (
+            perfevent_status_cgroup_coverage
+              * on (job, instance, cgroup_id) group_left (name) perfevent_status_cgroup_named)
+
       - record: cgroup:perfevent_llc_misses:rate5m
         expr: |
           last_over_time(perfevent_cgroup_cache_llc_misses_value[5m]) / 300

@@ -38,15 +38,23 @@ scrape_configs:
       - action: drop
         source_labels: [__name__, cpu]
         regex: perfevent_metric_.+;.+
+      # perfevent-rules.yml finds each cgroup's name through the id that these two share.
+      - source_labels: [__name__, instid]
+        regex: perfevent_status_cgroup_(?:coverage|named);(.+)
+        target_label: cgroup_id
+      - source_labels: [__name__, instname]
+        regex: perfevent_status_cgroup_named;[0-9]+ (.+)
+        target_label: name
       # A cgroup's labels come from its path. It inherits those of the cgroups above it.
       - source_labels: [__name__, instname]
-        regex: perfevent_(?:status_)?cgroup_\w+;(.+)
+        regex: perfevent_(?:status_)?cgroup_\w+;(/.*)
         target_label: cgroup
       - source_labels: [cgroup]
         regex: .*/([^/]+\.(?:service|scope|slice|socket|mount|swap))(?:/.*)?
         target_label: unit
       - source_labels: [cgroup]
-        regex: .*/job_([0-9]+)(?:/.*)?
+        regex: .*/(?:job_([0-9]+)|(s[0-9A-Z]{13}))(?:/.*)?
+        replacement: $1$2
         target_label: job_id
       - source_labels: [cgroup]
         regex: .*[/-]pod([0-9a-f_-]{36}|[0-9a-f]{32})(?:[^0-9a-f_-].*)?

@@ -180,6 +180,11 @@ static void save(struct collector *collector)
     collector->saved_at = clock_now();
 }
 
+void collector_find_names(struct collector *collector)
+{
+    cgroup_rows_find_names(&collector->monitor.cgroups);
+}
+
 void cgroups_save(struct collector *collector)
 {
     struct cgroup_row *root = cgroup_rows_at(&collector->monitor.cgroups, "/");
@@ -190,6 +195,8 @@ void cgroups_save(struct collector *collector)
     if (root)
         cgroup_rows_compare_usage(&collector->monitor.cgroups, root);
     save(collector);
+    /* A job can be named only while it runs, which may be between two fetches. */
+    collector_find_names(collector);
 }
 
 void collector_save(struct collector *collector)

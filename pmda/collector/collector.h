@@ -95,6 +95,8 @@ void collector_want_all(struct collector *collector);
 void collector_read(struct collector *collector);
 /* It changes whenever any value, or any row, may have. */
 uint64_t collector_updates(const struct collector *collector);
+/* After that, for the cgroups' aliases. */
+void collector_find_names(struct collector *collector);
 /* Starts what is only worth doing while somebody fetches: repairs, retry groups, baselines. */
 void collector_fetched(struct collector *collector);
 

@@ -65,6 +65,46 @@ static const char *job_id_in(const char *name)
     return id && *id && !id[strspn(id, DIGITS)] ? id : NULL;
 }
 
+char *cgroup_with_dashes(char *name)
+{
+    for (char *at = name; (at = strstr(at, "\\x2d"));) {
+        const char *rest = at + strlen("\\x2d");
+
+        *at++ = '-';
+        memmove(at, rest, strlen(rest) + 1);
+    }
+    return name;
+}
+
+/* NULL unless the name is the prefix, some digits, and more. Otherwise it returns that more. */
+static const char *after_number(const char *name, const char *prefix)
+{
+    const char *number = text_after(name, prefix) ?: "";
+
+    return strspn(number, DIGITS) ? number + strspn(number, DIGITS) : NULL;
+}
+
+/* "machine-qemu\x2d1\x2dNAME.scope" */
+static const char *vm_in(struct pool *pool, const char *name)
+{
+    const char *vm = text_after(after_number(name, "machine-qemu\\x2d") ?: "", "\\x2d");
+
+    if (!vm || !text_ends(vm, ".scope"))
+        return NULL;
+    return cgroup_with_dashes(pool_slice(pool, vm, strlen(vm) - strlen(".scope")));
+}
+
+/* "user-1000.slice" */
+static const char *uid_in(struct pool *pool, const char *name)
+{
+    const char *rest = after_number(name, "user-");
+
+    if (!rest || strcmp(rest, ".slice") != 0)
+        return NULL;
+    name += strlen("user-");
+    return pool_slice(pool, name, (size_t)(rest - name));
+}
+
 struct cgroup_identity cgroup_identify(struct pool *pool, const char *path)
 {
     struct cgroup_identity identity = {0};
@@ -74,6 +114,8 @@ struct cgroup_identity cgroup_identify(struct pool *pool, const char *path)
         identity.pod_uid = pod_uid_in(pool, name) ?: identity.pod_uid;
         identity.container_id = container_id_in(pool, name) ?: identity.container_id;
         identity.job_id = job_id_in(name) ?: identity.job_id;
+        identity.vm = vm_in(pool, name) ?: identity.vm;
+        identity.uid = uid_in(pool, name) ?: identity.uid;
     }
     return identity;
 }

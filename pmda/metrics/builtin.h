@@ -34,6 +34,7 @@ struct builtin_metric {
     int argument;      /* lets several metrics share a function */
     bool needs_read;   /* of the groups of the events that it describes */
     bool needs_rows;   /* to be up to date in their number, though not in their counts */
+    bool needs_names;  /* of the cgroups */
     bool shows_pauses; /* a client that fetches it has seen the pauses so far */
     bool has_stock_id;
     unsigned stock_id; /* the cluster and item that it has in stock */

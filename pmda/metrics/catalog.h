@@ -18,6 +18,7 @@ enum indom_kind {
     INDOM_GROUPS,
     INDOM_EVENTS,
     INDOM_PROBLEMS,
+    INDOM_NAMES, /* the cgroups that have an alias, under the same ids */
     INDOM_KINDS
 };
 

@@ -199,6 +199,8 @@ static void fill_builtin(struct agent *agent, const struct metric *metric,
 
     selection = access_narrow(agent->client, metric->indom, selection);
     values->text_size = 0;
+    if (builtin->needs_names)
+        collector_find_names(agent->collector);
     for (size_t i = 0; i < (rows ? rows->count : values->count); i++) {
         struct query query = {agent, i, builtin->argument, rows ? rows->at[i] : NULL, &scratch};
         int instance = NO_INSTANCE;

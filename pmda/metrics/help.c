@@ -102,8 +102,9 @@ static const char *describe_metric(struct pool *pool, const struct collector *co
 
 char *agent_help(struct agent *agent, int ident, int type)
 {
-    static const char *const topics[INDOM_KINDS] = {
-        "", "cpus", "units", "cgroups", "processes", "tasks", "groups", "events", "problems"};
+    static const char *const topics[INDOM_KINDS] = {"",          "cpus",  "units",  "cgroups",
+                                                    "processes", "tasks", "groups", "events",
+                                                    "problems",  "names"};
     const struct metric *metric =
         type & PM_TEXT_PMID ? catalog_metric(agent->catalog, (pmID)ident) : NULL;
     const struct indom *indom =

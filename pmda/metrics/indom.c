@@ -191,6 +191,7 @@ void indoms_make_builtin(struct indom_builder *builder, const struct collector *
 {
     struct catalog *catalog = builder->catalog;
     struct series_set *set = collector_series(collector);
+    struct indom *names;
 
     make_builtin(builder, INDOM_GROUPS, "groups");
     make_builtin(builder, INDOM_EVENTS, "events");
@@ -202,6 +203,9 @@ void indoms_make_builtin(struct indom_builder *builder, const struct collector *
         indom->target = target;
         indom->rows = collector_rows(collector, target);
     }
+    names = make_builtin(builder, INDOM_NAMES, "cgroup names");
+    names->target = TARGET_CGROUP;
+    names->rows = collector_rows(collector, TARGET_CGROUP);
     add_instances(builder, catalog->builtin_indoms[INDOM_GROUPS], &set->group_enabled);
     add_instances(builder, catalog->builtin_indoms[INDOM_GROUPS], &set->group_running);
     list_each (series, &set->outputs)

@@ -52,8 +52,11 @@ static void add_row(struct indom *copy, struct pool *pool, const struct row *row
 {
     struct instance *instance = pool_new(pool, struct instance);
 
-    *instance = (struct instance){row->instance_id, row->name, NO_CPU, copy->instances.count};
-    list_add(pool, &copy->instances, instance);
+    *instance =
+        (struct instance){row->instance_id, copy->kind == INDOM_NAMES ? row->alias : row->name,
+                          NO_CPU, copy->instances.count};
+    if (instance->name)
+        list_add(pool, &copy->instances, instance);
 }
 
 void indom_add_rows(struct indom *copy, struct pool *pool, struct selection selection,

@@ -48,6 +48,16 @@ const char *row_metric_earlier_runs(struct query query)
         earlier->totals);
 }
 
+const char *row_metric_name(struct query query)
+{
+    return query.row->alias ? strchr(query.row->alias, ' ') + 1 : NULL;
+}
+
+uint64_t row_metric_named(struct query query)
+{
+    return query.row->alias ? 1 : NO_NUMBER;
+}
+
 static const struct task *task_of(struct query query)
 {
     return &((const struct task_row *)query.row)->task;

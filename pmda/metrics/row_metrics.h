@@ -9,7 +9,9 @@ double row_metric_coverage(struct query query);
 double row_metric_start_time(struct query query);
 double row_metric_end_time(struct query query);
 
-/* For a cgroup. NULL is no value. */
+/* These are for a cgroup. NO_NUMBER and NULL are no value. */
+const char *row_metric_name(struct query query);
+uint64_t row_metric_named(struct query query);
 const char *row_metric_earlier_runs(struct query query);
 
 /* These are for a process or a thread. NO_NUMBER and NULL are no value. */

@@ -26,6 +26,7 @@ void rows_init(struct rows *rows)
 static void free_row(struct row *row)
 {
     free(row->name);
+    free(row->alias);
     free(row->earlier ? row->earlier->totals : NULL);
     free(row->earlier);
     free(row);

@@ -69,6 +69,7 @@ struct row {
     uint64_t changed_in;         /* the table's `changes` when it last changed */
     uint64_t identity;           /* a later row with the same one may have its instance id */
     char *name;
+    char *alias;                  /* its instance in perfevent.status.cgroup.named, or NULL */
     struct earlier_runs *earlier; /* NULL if there were none */
     TAILQ_ENTRY(row) removed_link;
 };

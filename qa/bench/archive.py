@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bench.measure import cpu_and_memory
 from bench.report import Report
-from harness.cgroups import CgroupTree, usable_mount
+from harness.cgroups import WITH_OWN_LOGS, CgroupTree, usable_mount
 from harness.programs import BUILD, PCP, ROOT, Command
 from harness.stack import Stack
 
@@ -25,10 +25,11 @@ DISTROS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "perf
 
 
 class Containers:
-    """Each is in a pod of its own, is named as by Kubernetes with systemd, and has run."""
+    """Each is in a pod of its own, is named and logged as by Kubernetes with systemd, and has run.
+    """
 
-    def __init__(self, tree: CgroupTree, running: ExitStack) -> None:
-        self._tree, self._made = tree, 0
+    def __init__(self, tree: CgroupTree, running: ExitStack, logs: Path) -> None:
+        self._tree, self._made, self._logs = tree, 0, logs
         self._paths: deque[Path] = deque()
         self._task = running.enter_context(subprocess.Popen(
             ["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0))
@@ -41,6 +42,9 @@ class Containers:
             "kubepods-burstable.slice", f"kubepods-burstable-pod{uid}.slice",
             f"cri-containerd-{digest}.scope")
         path.mkdir(parents=True)
+        pod = f"checkout-7d9f8b6c5d-{self._made:05}"
+        (self._logs / f"{pod}_production_server-{digest}.log").symlink_to(
+            f"/var/log/pods/production_{pod}_{uid.replace('_', '-')}/server/0.log")
         (path / "cgroup.procs").write_text(str(self._task.pid))
         assert self._task.stdin and self._task.stdout
         self._task.stdin.write(b".")
@@ -70,8 +74,10 @@ def _log_a_day(stack: Stack, containers: Containers, loggers: dict[str, Command]
     (stack.root / "var/config/pmlogconf").mkdir()
     (stack.root / "var/config/pmlogconf/perfevent").symlink_to(ROOT / "config/pmlogconf")
     stack.run("pmlogconf", "-c", "-h", stack.host, "logger.conf")
+    # Only root, which is known as such on the socket, gets new values this often.
     processes = [stack.spawn(
-        [*enter, "env", "PMLOGGER_LOCAL=1", "pmlogger", "-h", f"127.0.0.1:{stack.port}",
+        [*enter, "env", "PMLOGGER_LOCAL=1", "pmlogger",
+         "-h", "unix:/src/run/pmcd.socket" if enter else stack.host,
          "-c", "logger.conf", "-t", SAMPLE_SECONDS, "-s", SAMPLES, "-l", f"{version}.log",
          f"day-{version}"], env=stack.env | {"SOURCE": str(stack.root)})
         for version, enter in loggers.items()]
@@ -91,12 +97,14 @@ def archive(report: Report) -> None:
     with ExitStack() as running:
         tree = CgroupTree(mount)
         running.callback(tree.remove)
-        containers = Containers(tree, running)
+        stack = Stack(tree.config("**/cri-containerd-*.scope",
+                                  extra=f"max_cgroups = {2 * CONTAINERS}\nlinger = 1"),
+                      wrapper=WITH_OWN_LOGS)
+        (stack.root / "logs/containers").mkdir(parents=True)
+        containers = Containers(tree, running, stack.root / "logs/containers")
         for _ in range(CONTAINERS):
             containers.add()
-        stack = running.enter_context(Stack(tree.config(
-            "**/cri-containerd-*.scope",
-            extra=f"max_cgroups = {2 * CONTAINERS}\nlinger = 1")))
+        running.enter_context(stack)
         _log_a_day(stack, containers, loggers)
         days = [stack.root / f"day-{version}" for version in loggers]
         values, metadata = ([Path(f"{day}.{suffix}").stat().st_size / 1e6 for day in days]

@@ -13,9 +13,25 @@ enum {
     OUTPUT_BUFFER_SIZE = 1 << 20
 };
 
+/* The ids of the cgroups whose names match. The fetch has the agent look for new names. */
+static struct table ids_by_name(struct pool *pool, const struct job_id *id)
+{
+    struct table ids = {0};
+    instance_list instances = {0};
+    pmDesc desc;
+
+    if (client_text(pool, STATUS "cgroup.named") && client_describe(STATUS "cgroup.named", &desc))
+        instances = client_instances(pool, desc.indom);
+    list_each (instance, &instances)
+        if (job_id_matches_name(id, instance->name))
+            table_add(pool, &ids, &instance->id, sizeof(instance->id));
+    return ids;
+}
+
 /* A fetch then brings only those, though thousands of finished cgroups may be lingering. */
 static text_list select_paths(struct pool *pool, const struct job_id *id)
 {
+    const struct table named = ids_by_name(pool, id);
     text_list paths = {0};
     int *ids, count;
     char **names;
@@ -27,7 +43,7 @@ static text_list select_paths(struct pool *pool, const struct job_id *id)
         return paths;
     pmDelProfile(desc.indom, 0, NULL);
     for (int i = 0; i < count; i++) {
-        if (job_id_matches(id, names[i])) {
+        if (job_id_matches(id, names[i]) || table_get(&named, &ids[i], sizeof(ids[i]))) {
             list_add(pool, &paths, pool_copy(pool, names[i]));
             pmAddProfile(desc.indom, 1, &ids[i]);
         }
@@ -75,11 +91,38 @@ static bool is_exhausted(const struct runs *runs, const struct job_archive *arch
     return true;
 }
 
-static void read_archive(struct runs *runs, const struct job_archive *archive,
-                         struct time_span span, struct time_span window)
+static void add_path(struct pool *pool, text_list *paths, const char *path)
+{
+    list_each (known, paths)
+        if (strcmp(*known, path) == 0)
+            return;
+    list_add(pool, paths, pool_copy(pool, path));
+}
+
+/* The search gives the second in which a name came, and a short job may have gone by its end. */
+static void add_named_paths(struct pool *pool, struct job_archive *archive)
+{
+    pmDesc desc;
+    char *path;
+
+    if (!archive->named.count || !client_describe(STATUS "cgroup.start_time", &desc))
+        return;
+    list_each (named, &archive->named) {
+        archive_seek(PM_MODE_FORW, named->time + (int64_t)SECOND);
+        if (pmNameInDom(desc.indom, named->id, &path) >= 0 ||
+            pmNameInDomArchive(desc.indom, named->id, &path) >= 0) {
+            add_path(pool, &archive->paths, path);
+            free(path);
+        }
+    }
+}
+
+static void read_archive(struct runs *runs, struct job_archive *archive, struct time_span span,
+                         struct time_span window)
 {
     bool goes_on = true;
 
+    add_named_paths(runs->sums.pool, archive);
     /* libpcp shows only the labels that were logged before its current time. */
     archive_seek(PM_MODE_BACK, MIN(span.end, archive->listed.end + SPREAD_MAX));
     runs_begin_source(runs, &archive->paths);

@@ -41,6 +41,7 @@ struct job_id job_id_parse(struct pool *pool, const char *text)
     }
     if (is_number(id.text))
         list_add(pool, &id.substrings, pool_printf(pool, "/job_%s", id.text));
+    list_add(pool, &id.substrings, pool_printf(pool, " %s", id.text));
     list_add(pool, &id.substrings, *id.text == '/' ? id.text : pool_printf(pool, "/%s", id.text));
     if ((hash = hash_prefix(id.text)))
         list_add(pool, &id.substrings, pool_printf(pool, "%.*s", UID_FIRST_GROUP, hash));
@@ -54,6 +55,20 @@ static bool names_directory(const char *text, const char *directory)
 
     return strncmp(directory, text, length) == 0 &&
            (!*type || strcmp(type, ".service") == 0 || strcmp(type, ".scope") == 0);
+}
+
+/* A job goes by its number and not by its owner, and any other by the end of its name. */
+bool job_id_matches_name(const struct job_id *id, const char *instance)
+{
+    const char *name = text_after(instance + strspn(instance, DIGITS), " ");
+    const char *number = text_after(name ?: "", "job ");
+    size_t length = strlen(id->text);
+
+    if (!name || name == instance + 1 || *id->text == '/')
+        return false;
+    if (number)
+        return strncmp(number, id->text, length) == 0 && (!number[length] || number[length] == ' ');
+    return text_ends(name, id->text) && strchr(" /", *(name + strlen(name) - length - 1));
 }
 
 bool job_id_matches(const struct job_id *id, const char *path)

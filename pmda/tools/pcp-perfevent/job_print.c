@@ -149,6 +149,8 @@ static void print_run(const struct job_report *report, const struct run *run)
     int name_width = 0, number_width = 0;
 
     printf("Cgroup: %s on %s\n", text_sanitize(pool_copy(pool, run->path)), report->host);
+    if (run->name)
+        printf("Name:   %s\n", text_sanitize(pool_copy(pool, run->name)));
     print_times(report, run);
     printf("Whole:  %s%s%s\n", answers[verdict.wholeness], verdict.reason ? ": " : "",
            text_sanitize(pool_copy(pool, verdict.reason ?: "")));
@@ -211,6 +213,7 @@ void job_print_json(const struct job_report *report)
         json_object *object = json_append_object(array);
 
         json_put_text(object, "cgroup", run->path);
+        json_put_text(object, "name", run->name);
         json_put_real(object, "start", run->start);
         json_put_real(object, "end", run->end);
         json_put_real(object, "first_sample", (double)run->sampled.start / SECOND);

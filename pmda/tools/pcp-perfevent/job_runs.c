@@ -34,6 +34,7 @@ void runs_begin_source(struct runs *runs, const text_list *paths)
     runs->end = samples_watch(samples, STATUS "cgroup.end_time");
     runs->coverage = samples_watch(samples, STATUS "cgroup.coverage");
     runs->earlier = samples_watch(samples, STATUS "cgroup.earlier_runs");
+    runs->named = samples_watch(samples, STATUS "cgroup.named");
     runs->duty_cycles.count = 0;
     list_each (metric, &runs->sums.metrics)
         list_add(runs->sums.pool, &runs->duty_cycles,
@@ -164,7 +165,8 @@ static struct run *add_run(const struct sighting *sighting)
     struct pool *pool = sighting->runs->sums.pool;
     struct run *run = pool_new(pool, struct run);
 
-    *run = (struct run){sighting->path, NAN, NAN, NAN, .sampled = {sighting->time, sighting->time}};
+    *run = (struct run){
+        sighting->path, NULL, NAN, NAN, NAN, .sampled = {sighting->time, sighting->time}};
     list_add(pool, &sighting->runs->all, run);
     table_put_text(pool, &sighting->runs->latest, run->path, run);
     return run;
@@ -289,6 +291,20 @@ static void update(const struct sighting *sighting, struct run *run)
     evaluate_formulas(runs, run);
 }
 
+/* NULL if it has none yet. The two instance domains share their ids. */
+static const char *name_of(const struct runs *runs, const char *path)
+{
+    int id = runs->named && runs->start ? pmLookupInDom(runs->start->desc.indom, path) : -1;
+    const char *name;
+    char *instance;
+
+    if (id < 0 || pmNameInDom(runs->named->desc.indom, id, &instance) < 0)
+        return NULL;
+    name = pool_copy(runs->sums.pool, text_after(strchr(instance, ' ') ?: "", " ") ?: "");
+    free(instance);
+    return name;
+}
+
 static void take_sighting(const struct sighting *sighting)
 {
     struct runs *runs = sighting->runs;
@@ -316,6 +332,7 @@ static void take_sighting(const struct sighting *sighting)
         run = add_run(sighting);
     }
     update(sighting, run);
+    run->name = run->name ?: name_of(runs, run->path);
 }
 
 static void end_sampling(struct runs *runs)

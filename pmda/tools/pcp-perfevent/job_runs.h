@@ -15,7 +15,7 @@ struct run_value {
 };
 
 struct run {
-    const char *path;
+    const char *path, *name;     /* the name may be NULL */
     double start, end, coverage; /* NAN if they are not known */
     struct time_span sampled;
     unsigned earlier_runs; /* that the agent's counters include */
@@ -34,7 +34,7 @@ struct runs {
 
     /* These last as long as the context. The metrics may be NULL. */
     const text_list *paths;
-    const struct logged *start, *end, *coverage, *earlier;
+    const struct logged *start, *end, *coverage, *earlier, *named;
     LIST(const struct logged *) duty_cycles; /* in step with the sums' metrics */
     struct table earlier_by_path;            /* the texts of this sampling */
 };

@@ -16,6 +16,7 @@ enum {
     TYPE_INDOM_V2 = 2,
     TYPE_INDOM = 5,
     TYPE_INDOM_DELTA = 6,
+    PROC_DOMAIN = 3,
     RECORD_SIZE_MAX = 1 << 28,
     WORD = sizeof(uint32_t)
 };
@@ -29,15 +30,18 @@ struct search {
     struct pool *pool;
     const struct job_id *id;
     struct job_archive found;
-    struct table paths;
+    struct table instances;
 };
 
-static void note_path(struct search *search, const char *path, int64_t time)
+static void note_instance(struct search *search, const char *instance, int64_t time)
 {
     struct job_archive *found = &search->found;
+    bool is_new = table_add_text(search->pool, &search->instances, instance);
 
-    if (table_add_text(search->pool, &search->paths, path))
-        list_add(search->pool, &found->paths, pool_copy(search->pool, path));
+    if (is_new && *instance == '/')
+        list_add(search->pool, &found->paths, pool_copy(search->pool, instance));
+    else if (is_new)
+        list_add(search->pool, &found->named, {(int)strtol(instance, NULL, 10), time});
     found->listed.start = MIN(found->listed.start, time);
     found->listed.end = MAX(found->listed.end, time);
 }
@@ -52,8 +56,8 @@ static void search_names(struct search *search, const char *names, const char *e
             const char *before = memrchr(names, '\0', (size_t)(at - names));
             const char *name = before ? before + 1 : names;
 
-            if (job_id_matches(search->id, name))
-                note_path(search, name, time);
+            if (job_id_matches(search->id, name) || job_id_matches_name(search->id, name))
+                note_instance(search, name, time);
         }
     }
 }
@@ -72,7 +76,8 @@ static void search_record(struct search *search, const uint32_t *words, size_t s
     /* The order of a 64-bit time's halves depends on the writer, and the upper one is 0. */
     seconds = ntohl(type == TYPE_INDOM_V2 ? words[1] : words[1] | words[2]);
     names_at = (count_at + 1 + 2 * (uint64_t)ntohl(words[count_at])) * WORD;
-    if (names_at < size)
+    /* The proc agent's instances look like the names of cgroups. */
+    if (names_at < size && pmInDom_domain(ntohl(words[count_at - 1])) != PROC_DOMAIN)
         search_names(search, (const char *)words + names_at, (const char *)words + size,
                      seconds * (int64_t)SECOND);
 }
@@ -183,7 +188,7 @@ job_archive_list job_search(struct pool *pool, const char *set, const struct job
             if (member->is_named)
                 exit(EXIT_FAILURE);
         }
-        if (search.found.paths.count)
+        if (search.instances.count)
             list_add(pool, &archives, search.found);
     }
     list_sort(&archives, by_first_listing);

@@ -8,9 +8,16 @@
 #include "tools/pcp-perfevent/client.h"
 #include "tools/pcp-perfevent/job_id.h"
 
+/* A cgroup that was found by its name, whose path is for libpcp to give. */
+struct named_cgroup {
+    int id;
+    int64_t time;
+};
+
 struct job_archive {
     const char *name;
     text_list paths;
+    LIST(struct named_cgroup) named;
     struct time_span listed; /* the first and last times at which an instance domain names one */
 };
 

@@ -64,7 +64,7 @@ static bool print_sample(const struct listing *listing, size_t most_rows)
         width = window.ws_col ?: USUAL_WIDTH;
         height = window.ws_row ?: USUAL_HEIGHT;
         /* The cursor needs the last line, or the title would scroll away. */
-        rows = MIN(rows, height - MIN(height, (size_t)HEADING_LINES + 1));
+        rows = MIN(rows, height - MIN(height, HEADING_LINES + ranking.sums.count + 1));
     }
     page = page_lay_out(&scratch, &ranking, 0, rows, width);
     list_each (line, &page.lines)

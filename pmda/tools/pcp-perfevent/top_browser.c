@@ -89,7 +89,7 @@ static enum look look_of(const struct browser *browser, size_t row)
 static void draw(struct browser *browser)
 {
     struct pool *pool = &browser->pool;
-    size_t height, width, above_help, rows;
+    size_t height, width, above_help, rows, sums;
     text_list notes;
     struct page page;
 
@@ -99,7 +99,9 @@ static void draw(struct browser *browser)
     notes = page_wrap(pool, &browser->ranking.notes, width);
     above_help = height - MIN(height, (size_t)HEADING_LINES + 1);
     notes.count = MIN(notes.count, above_help);
-    browser->page_rows = above_help - notes.count;
+    /* The sums give way if no row would be left. */
+    sums = above_help > notes.count + browser->ranking.sums.count ? browser->ranking.sums.count : 0;
+    browser->page_rows = above_help - notes.count - sums;
     scroll_to_selection(browser);
     rows = MIN(row_count(browser) - browser->first_row, browser->page_rows);
     page = page_lay_out(pool, &browser->ranking, browser->first_row, rows, width);
@@ -109,8 +111,10 @@ static void draw(struct browser *browser)
     for (size_t i = 0; i < rows; i++)
         screen_put(HEADING_LINES + i, page.lines.at[HEADING_LINES + i],
                    look_of(browser, browser->first_row + i));
+    for (size_t i = HEADING_LINES + rows; i < HEADING_LINES + rows + sums; i++)
+        screen_put(i, page.lines.at[i], LOOK_BOLD);
     for (size_t i = 0; i < notes.count; i++)
-        screen_put(HEADING_LINES + browser->page_rows + i, notes.at[i], LOOK_BOLD);
+        screen_put(HEADING_LINES + browser->page_rows + sums + i, notes.at[i], LOOK_BOLD);
     if (height > HEADING_LINES)
         screen_put(height - 1, help_line(browser, width), LOOK_REVERSED);
 }

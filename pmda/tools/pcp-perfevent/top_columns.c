@@ -159,8 +159,7 @@ static bool is_modifiers(const char *rest)
     return rest && (!*rest || (*rest == '_' && !rest[strspn(rest, "_ukhIGHDe")]));
 }
 
-/* As in the stock agent, these are served as counts, though they are nanoseconds. */
-static bool is_clock(const struct column *column)
+bool column_is_clock(const struct column *column)
 {
     const char *name = last_part(column);
     const char *clock = strcasestr(name, "cpu_clock") ?: strcasestr(name, "task_clock");
@@ -175,7 +174,7 @@ static void add_if_new(struct pool *pool, match_list *chosen, const struct colum
         return;
     list_each (other, chosen)
         if (text_alike(last_part(*other), last_part(column)) ||
-            (is_clock(*other) && is_clock(column)))
+            (column_is_clock(*other) && column_is_clock(column)))
             return;
     list_add(pool, chosen, column);
 }
@@ -233,7 +232,7 @@ static void find_unit(struct pool *pool, struct column *column)
     if (column->desc.sem != PM_SEM_COUNTER) {
         column->unit = client_label(pool, column->desc.pmid, "units")
                            ?: pool_copy(pool, pmUnitsStr_r(units, text, sizeof(text)));
-    } else if (units->dimTime || is_clock(column)) {
+    } else if (units->dimTime || column_is_clock(column)) {
         column->unit = "%CPU";
         column->factor = 100.0 / SECOND;
     } else {

@@ -15,12 +15,17 @@ struct column {
     const char *heading, *unit; /* sanitized */
     double factor;              /* from a reading to that unit */
     const struct watched *watched, *fallback;
+    LIST(const struct watched *) of_host; /* the metrics whose sum is the host's value */
+    double host_factor;
 };
 
 typedef LIST(struct column) column_list;
 
 /* All that the current context has in perfevent.cgroup, perfevent.process or perfevent.task. */
 column_list columns_find(struct pool *pool, const char *subtree);
+/* As in the stock agent, cpu-clock and task-clock are served as counts, though they are
+ * nanoseconds. */
+bool column_is_clock(const struct column *column);
 /* Whether the word names exactly one of them. */
 bool columns_have(struct pool *pool, const column_list *all, const char *word);
 /* Those that the words name, or some useful ones. Exits, with the choices, if a word is no good. */

@@ -226,10 +226,12 @@ struct page page_lay_out(struct pool *pool, const struct ranking *ranking, size_
         pool, &page.lines,
         line_of(&layout, cells,
                 (struct tail){"pid", "tid", "user", are_cgroups ? "cgroup" : "command", "cgroup"}));
-    for (size_t row = 0; row < rows; row++) {
+    for (size_t n = 0; n < rows + ranking->sums.count; n++) {
+        const struct row *row = n < rows ? &layout.rows[n] : &ranking->sums.at[n - rows];
+
         for (size_t i = 0; i < columns->count; i++)
-            cells[i] = format_value(pool, layout.rows[row].values[i]);
-        list_add(pool, &page.lines, line_of(&layout, cells, tail_of(&layout, &layout.rows[row])));
+            cells[i] = format_value(pool, row->values[i]);
+        list_add(pool, &page.lines, line_of(&layout, cells, tail_of(&layout, row)));
     }
     list_each (line, &page.lines)
         *line = pool_slice(pool, *line, (size_t)width_bytes_within(*line, width));

@@ -10,7 +10,7 @@ enum {
 };
 
 struct page {
-    text_list lines;              /* HEADING_LINES, and then one for each row */
+    text_list lines;              /* HEADING_LINES, and then one for each row and each sum */
     size_t sort_from, sort_width; /* where the column is that decides the order */
 };
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "metrics/builtin.h"
+#include "tools/pcp-perfevent/top_host.h"
 
 #define ADD_A_SECTION "add a [processes] section to the agent's config"
 
@@ -56,8 +57,12 @@ static void watch_facts(struct listing *listing, const char *subtree)
     listing->coverage = listing->sampler.coverage = watch_status(listing, subtree, "coverage");
     listing->sampler.start_time = watch_status(listing, subtree, "start_time");
     listing->end_time = watch_status(listing, subtree, "end_time");
-    if (listing->scope.kind == ROWS_CGROUPS)
+    listing->container_names = sampler_watch(&listing->sampler, "containers.name", WATCH_COMPANION);
+    if (listing->scope.kind == ROWS_CGROUPS) {
+        listing->named = watch_status(listing, subtree, "named");
+        host_watch(listing);
         return;
+    }
     listing->command = watch_status(listing, subtree, "command");
     listing->uid = watch_status(listing, subtree, "uid");
     listing->cgroup = watch_status(listing, subtree, "cgroup");

@@ -27,7 +27,7 @@ struct listing {
     bool lowest_first;
 
     /* Each is NULL if the source lacks it. */
-    const struct watched *paused, *shed;
+    const struct watched *paused, *shed, *named, *container_names;
     const struct watched *coverage, *end_time, *command, *uid, *cgroup, *pid, *tid;
 };
 

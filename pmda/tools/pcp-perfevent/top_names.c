@@ -14,30 +14,19 @@ enum {
 
 /* Each is tried if the one before it does not tell two cgroups apart. */
 enum form {
+    FORM_KNOWN,
     FORM_SHORT,
     FORM_WHOLE,
     FORM_NUMBERED
 };
 
 struct naming {
-    const char *path, *name;
+    const char *path, *known, *name;
     text_list parts; /* each cut short */
     size_t first;    /* of those in the name */
     enum form form;
     bool is_shared;
 };
-
-/* systemd writes a dash within a name as \x2d. */
-static const char *with_dashes(char *part)
-{
-    for (char *at = part; (at = strstr(at, "\\x2d"));) {
-        const char *rest = at + strlen("\\x2d");
-
-        *at++ = '-';
-        memmove(at, rest, strlen(rest) + 1);
-    }
-    return part;
-}
 
 static const char *short_part(struct pool *pool, char *part, const struct cgroup_identity *identity)
 {
@@ -45,7 +34,7 @@ static const char *short_part(struct pool *pool, char *part, const struct cgroup
         return pool_printf(pool, "pod%.*s", POD_UID_SHOWN, identity->pod_uid);
     if (identity->container_id)
         return pool_slice(pool, identity->container_id, CONTAINER_ID_SHOWN);
-    return with_dashes(part);
+    return identity->vm ? pool_printf(pool, "vm %s", identity->vm) : cgroup_with_dashes(part);
 }
 
 /* A name begins at the pod or job, or else the container, or else the last unit. */
@@ -72,24 +61,31 @@ static void shorten(struct pool *pool, struct naming *naming)
         list_add(pool, &naming->parts, short_part(pool, part, &identity));
     }
     if (naming->parts.count)
-        naming->form = FORM_SHORT;
+        naming->form = naming->known ? FORM_KNOWN : FORM_SHORT;
 }
 
 static const char *name_of(struct pool *pool, const struct naming *naming, size_t number)
 {
+    const char *short_name;
+
+    if (naming->form == FORM_KNOWN)
+        return naming->known;
     if (naming->form == FORM_WHOLE)
         return naming->path;
     if (naming->form == FORM_NUMBERED)
         return pool_printf(pool, "%s #%zu", naming->path, number);
-    return text_join(pool,
-                     &(text_list){.at = naming->parts.at + naming->first,
-                                  .count = naming->parts.count - naming->first},
-                     "/", SIZE_MAX);
+    short_name = text_join(pool,
+                           &(text_list){.at = naming->parts.at + naming->first,
+                                        .count = naming->parts.count - naming->first},
+                           "/", SIZE_MAX);
+    return naming->known ? pool_printf(pool, "%s (%s)", naming->known, short_name) : short_name;
 }
 
 static void lengthen(struct naming *naming)
 {
-    if (naming->form == FORM_SHORT && naming->first)
+    if (naming->form == FORM_KNOWN)
+        naming->form = FORM_SHORT;
+    else if (naming->form == FORM_SHORT && naming->first)
         naming->first--;
     else
         naming->form = naming->form == FORM_SHORT ? FORM_WHOLE : FORM_NUMBERED;
@@ -124,13 +120,15 @@ static bool try_names(struct pool *pool, struct naming *namings, size_t count)
     return are_distinct;
 }
 
-text_list cgroup_names(struct pool *pool, const text_list *paths, bool whole)
+text_list cgroup_names(struct pool *pool, const text_list *paths, const text_list *known,
+                       bool whole)
 {
     struct naming *namings = pool_alloc(pool, paths->count, sizeof(*namings));
     text_list names = {0};
 
     for (size_t i = 0; i < paths->count; i++) {
-        namings[i] = (struct naming){.path = paths->at[i], .form = FORM_WHOLE};
+        namings[i] =
+            (struct naming){.path = paths->at[i], .known = known->at[i], .form = FORM_WHOLE};
         if (!whole)
             shorten(pool, &namings[i]);
     }

@@ -6,5 +6,9 @@
 
 #include "common/pool.h"
 
-/* A different name for each of the sanitized paths, in their order, even if two are equal. */
-text_list cgroup_names(struct pool *pool, const text_list *paths, bool whole);
+/*
+ * A different name for each of the sanitized paths, in their order, even if two are equal. `known`
+ * has what people call each, or NULL.
+ */
+text_list cgroup_names(struct pool *pool, const text_list *paths, const text_list *known,
+                       bool whole);

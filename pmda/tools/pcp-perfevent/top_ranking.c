@@ -4,7 +4,9 @@
 #include <math.h>
 
 #include "common/text.h"
+#include "machine/cgroup_identity.h"
 #include "tools/pcp-perfevent/row_interval.h"
+#include "tools/pcp-perfevent/top_host.h"
 #include "tools/pcp-perfevent/top_names.h"
 
 /* What is missing comes last in either direction. */
@@ -125,13 +127,29 @@ static bool is_in_scope(const struct listing *listing, const struct table *pids,
     return row->tid && (!listing->is_on_demand || table_get(pids, &row->pid, sizeof(int)));
 }
 
+/* The agent's name for it, or else that of PCP's root agent. NULL if neither has one. */
+static const char *known_name(struct pool *pool, const struct listing *listing,
+                              const struct row *row)
+{
+    const struct reading *named = watched_reading_by_id(listing->named, row->id), *container;
+    const char *id;
+
+    if (named)
+        return text_after(strchr(named->instance, ' ') ?: "", " ");
+    id = listing->container_names
+             ? cgroup_identify(pool, strrchr(row->path, '/') ?: "").container_id
+             : NULL;
+    container = id ? watched_reading(listing->container_names, id) : NULL;
+    return container ? text_of(listing->container_names, container->id) : NULL;
+}
+
 static void name_cgroups(struct pool *pool, struct ranking *ranking)
 {
     const struct listing *listing = ranking->listing;
     bool are_cgroups = listing->scope.kind == ROWS_CGROUPS;
     size_t *places = pool_alloc(pool, ranking->rows.count, sizeof(*places));
     struct table first_places = {0};
-    text_list paths = {0}, names;
+    text_list paths = {0}, known_names = {0}, names;
 
     /* Processes share a cgroup, whereas two cgroups whose paths look the same are still two. */
     for (size_t i = 0; i < ranking->rows.count; i++) {
@@ -141,10 +159,11 @@ static void name_cgroups(struct pool *pool, struct ranking *ranking)
         places[i] = known ? *known : paths.count;
         if (path && !known) {
             list_add(pool, &paths, path);
+            list_add(pool, &known_names, known_name(pool, listing, &ranking->rows.at[i]));
             table_put_text(pool, &first_places, path, &places[i]);
         }
     }
-    names = cgroup_names(pool, &paths, listing->invocation.whole_paths);
+    names = cgroup_names(pool, &paths, &known_names, listing->invocation.whole_paths);
     for (size_t i = 0; i < ranking->rows.count; i++) {
         struct row *row = &ranking->rows.at[i];
 
@@ -232,6 +251,10 @@ struct ranking ranking_make(struct pool *pool, const struct listing *listing)
     name_cgroups(pool, &ranking);
     if (ranking.rows.count)
         qsort_r(ranking.rows.at, ranking.rows.count, sizeof(struct row), by_values, &ranking);
+    /* A pause would lower the host's counts too, and shed work would pass for the rest. */
+    if (listing->scope.kind == ROWS_CGROUPS && !was_paused(listing) &&
+        !text_of(listing->shed, (int)PM_IN_NULL))
+        host_add_rows(pool, &ranking);
     if (listing->sampler.taken)
         add_notes(pool, &ranking);
     return ranking;

@@ -22,7 +22,7 @@ struct row {
 
 struct ranking {
     const struct listing *listing;
-    LIST(struct row) rows;
+    LIST(struct row) rows, sums; /* the sums are not ranked, and come last */
     bool has_values;
     text_list notes; /* why it has no values, and what is not being counted */
 };

@@ -4,6 +4,7 @@
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -52,6 +53,17 @@ static void release_messages(void)
     real_stderr = -1;
 }
 
+/* A signal that is handled during a fetch makes libpcp drop its connection. */
+static void mask_terminal_signals(int how)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGWINCH);
+    sigaddset(&signals, SIGTSTP);
+    sigprocmask(how, &signals, NULL);
+}
+
 /* ncurses itself restores the terminal at SIGINT, SIGTERM and SIGTSTP. */
 bool screen_open(void)
 {
@@ -64,6 +76,7 @@ bool screen_open(void)
     keypad(stdscr, true);
     set_escdelay(ESCAPE_DELAY_MS);
     curs_set(0);
+    mask_terminal_signals(SIG_BLOCK);
     return true;
 }
 
@@ -143,7 +156,9 @@ enum key screen_await_key(uint64_t until)
     int code;
 
     timeout((int)MIN(left / MILLISECOND + 1, (uint64_t)INT_MAX));
+    mask_terminal_signals(SIG_UNBLOCK);
     code = getch();
+    mask_terminal_signals(SIG_BLOCK);
     /* The terminal has hung up, and SIGHUP is ignored. */
     if (code == ERR && !isatty(STDIN_FILENO))
         return QUIT;

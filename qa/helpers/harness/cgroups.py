@@ -11,6 +11,9 @@ from pathlib import Path
 from harness.client import Client
 from harness.programs import BUILD, run
 
+# A Stack's wrapper, under which the agent's /var/log is the stack's `logs`.
+WITH_OWN_LOGS = ["unshare", "--mount", "sh", "-ec", 'mount --bind logs /var/log; exec "$@"', "sh"]
+
 
 def usable_mount() -> str | None:
     """Where cgroups that can have counters may be made."""

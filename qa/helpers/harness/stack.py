@@ -55,6 +55,7 @@ class Stack:
     machine: str | Path | None = None     # a described machine in place of /sys
     software: bool = True                 # whether the software PMU serves that machine's PMUs
     linux: bool = False                   # also run PCP's linux agent
+    root_agent: bool = False              # and its root agent, which knows of containers
     env: dict[str, str] = field(default_factory=dict)
     options: Command = field(default_factory=list)
     wrapper: Command = field(default_factory=list)      # strace, prlimit; runs in self.root
@@ -212,10 +213,13 @@ class Stack:
         (self.root / "var/pmns/root_perfevent").write_text(
             "root {\n perfevent\n}\n" + own.read_text().replace("PERFEVENT:", f"{DOMAIN}:") + "\n")
         namespaces = [self.root / "var/pmns/root_perfevent"]
-        for name in ["pmcd", "linux"] if self.linux else ["pmcd"]:
+        for name in ["pmcd", *["linux"] * self.linux, *["root"] * self.root_agent]:
             namespaces.append(Path(PCP["PCP_VAR_DIR"]) / f"pmns/root_{name}")
             if not (link := self.root / "var/pmdas" / name).exists():
                 link.symlink_to(pmdas / name)
+        if self.root_agent:
+            agents.append(f"root 1 pipe binary {pmdas}/root/pmdaroot -l log/root.log "
+                          f"-s {self.root}/run/root.socket")
         if self.linux:
             agents.append(f"linux 60 pipe binary {pmdas}/linux/pmdalinux -l log/linux.log")
         (self.root / "etc/pcp/pmcd/pmcd.conf").write_text("\n".join(agents) + "\n")

@@ -308,7 +308,7 @@ def test_cgroups_have_short_and_distinct_names(write):
         "/system.slice/udev.service/udev": "udev.service/udev",
         "/system.slice/dbus.service": "system.slice/dbus.service",
         "/user.slice/user@1000.service/dbus.service": "user@1000.service/dbus.service",
-        r"/machine.slice/machine-qemu\x2d1\x2dweb.scope": "machine-qemu-1-web.scope",
+        r"/machine.slice/machine-qemu\x2d1\x2dweb.scope": "vm web",
         f"/system.slice/docker-{'12' * 32}.scope": "121212121212",
         pod: "pod0a1b2c3d",
         f"{pod}/cri-containerd-{'ef' * 32}.scope": "pod0a1b2c3d/efefefefefef",

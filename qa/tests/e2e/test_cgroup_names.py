@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The names of pods, containers, VMs, users and jobs; and top's rows for the host and the rest."""
+
+import json
+import pwd
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from deploy.grafana import Scraped
+from deploy.prometheus import Prometheus
+from deploy.proxy import Proxy
+from e2e import top
+from harness import programs
+from harness.cgroups import WITH_OWN_LOGS
+from harness.job_report import runs_of
+from harness.logger import Logger
+from harness.wait import wait_until
+
+NAME = "perfevent.status.cgroups.name"
+UID, STATIC_UID, CONTAINER = "39556ef3-0a1b-4c2d-8e3f-0123456789ab", "c0ffee" * 5 + "00", "1d" * 32
+POD = f"kubepods-pod{UID.replace('-', '_')}.slice"
+SLUID = "sEKNKTV3WPV500"
+NOBODY = pwd.getpwnam("nobody")
+bpf_only = pytest.mark.parametrize("method", ["bpf"], indirect=True)
+
+
+def with_own_logs(new_stack, config):
+    stack = new_stack(config, wrapper=WITH_OWN_LOGS)
+    for directory in "pods", "containers":
+        (stack.root / "logs" / directory).mkdir(parents=True)
+    return stack
+
+
+def join(running, cgroup, title="sleep", **options):
+    cgroup.mkdir(parents=True)
+    process = subprocess.Popen([title, "600"], executable="sleep", **options)
+    running.callback(programs.stop, process)
+    (cgroup / "cgroup.procs").write_text(str(process.pid))
+
+
+def shown(report):
+    return {line.split(maxsplit=1)[1] for line in report.splitlines()[4:]}
+
+
+def test_names_are_found_and_outlast_their_cgroups_in_an_archive(tree, method, new_stack):
+    expected = {POD: "shop/web-0", f"{POD}/cri-containerd-{CONTAINER}.scope": "shop/web-0/nginx",
+                f"pod{STATIC_UID}": "kube-system/etcd-n1",
+                r"machine-qemu\x2d3\x2ddb\x2d1.scope": "vm db-1",
+                f"user-{NOBODY.pw_uid}.slice": "user nobody"}
+    tree.make(*expected, "cron.service", "user-4000123.slice")
+    stack = with_own_logs(new_stack, tree.config("**", extra="exclude = /**/step_*/**")).start()
+    logger = Logger(stack, ["perfevent.cgroup", "perfevent.status.cgroup"], version=3)
+    logger.wait_for("perfevent.status.cgroup.named", 1)
+
+    # The kubelet makes these after the cgroups.
+    (stack.root / f"logs/pods/kube-system_etcd-n1_{STATIC_UID}").mkdir()
+    (stack.root / f"logs/containers/web-0_shop_nginx-{CONTAINER}.log").symlink_to(
+        f"/var/log/pods/shop_web-0_{UID}/nginx/0.log")
+    with ExitStack() as running:
+        for job, number in ("job_41", 41), (SLUID, 42):
+            join(running, tree.root / job / "step_extern/user/task_0")
+            join(running, tree.root / job / "step_batch/slurm", f"slurmstepd: [{number}.batch]")
+            join(running, tree.root / job / "step_batch/user/task_0", user=NOBODY.pw_uid)
+            expected[job] = f"job {number} nobody"
+        wanted = {tree.instance(path): name for path, name in expected.items()}
+        wait_until(lambda: stack.client.fetch(NAME) == wanted, "the names")
+        names = {*expected.values(), "cron.service", "user-4000123.slice"}
+        assert names <= shown(stack.run("pcp-perfevent", "top", "-h", stack.host, "-t", "0.05",
+                                        "page_faults").stdout)
+        job, = runs_of("-h", stack.host, "42")
+        assert (job["cgroup"], job["name"]) == (tree.instance(SLUID), "job 42 nobody")
+    logger.wait_for("perfevent.status.cgroup.named")
+    logger.stop()
+    stack.stop()
+
+    assert names <= shown(top.top(logger.archive, "page_faults").stdout)
+    assert tree.instance(POD) in shown(top.top(logger.archive, "-w", "page_faults").stdout)
+    for word, path in {"42": SLUID, "41": "job_41", "shop/web-0": POD, "web-0": POD}.items():
+        assert [(each["cgroup"], each["name"]) for each in runs_of("-a", logger.archive, word)] == [
+            (tree.instance(path), expected[path])]
+
+
+@bpf_only
+def test_dockers_containers_get_the_names_that_pcp_has(tree, method, new_stack):
+    tree.make(f"docker-{CONTAINER}.scope", f"docker-{'2e' * 32}.scope")
+    stack = new_stack(tree.config(), root_agent=True)
+    stack.env["PCP_DOCKER_DIR"] = str(stack.root / "docker")
+    (directory := stack.root / "docker/containers" / CONTAINER).mkdir(parents=True)
+    (directory / "config.v2.json").write_text(json.dumps(
+        {"Name": "/postgres", "State": {"Pid": 1, "Running": True}}))
+    logger = Logger(stack.start(), ["perfevent.cgroup", "containers.name"])
+    logger.wait_for("containers.name")
+    logger.stop()
+    live = stack.run("pcp-perfevent", "top", "-h", stack.host, "-t", "0.05", "page_faults")
+    for report in live, top.top(logger.archive, "page_faults"):
+        assert shown(report.stdout) == {"postgres", "2e2e2e2e2e2e"}
+
+
+@pytest.mark.once
+@bpf_only
+def test_the_dashboard_for_prometheus_shows_names_where_there_are_any(tree, method, start):
+    """Page faults stand in for cycles, which this machine may be unable to count."""
+    tree.make("user-0.slice", SLUID)
+    stack = start(tree.config(events="software.page-faults"))
+    prometheus = Prometheus(Proxy(stack), {"node": stack.host}, {},
+                            {"ipc_cycles": "software_page_faults"})
+    for title in "Cgroups: Top $top by cycles", "Cgroups: Cycles":
+        wait_until(lambda: Scraped(prometheus, host="node").series(title).keys() == {
+            "user root", tree.instance(SLUID)}, title)
+    assert prometheus.query(f'perfevent_status_cgroup_coverage{{job_id="{SLUID}"}}')
+
+
+def hosts_sample(step, **more):
+    counts = {"/a": 100, "/a/inner": 60, "/b": 30, "/": 200}
+    return {"cgroup.ipc.cycles.value": {path: step * top.STEP * n for path, n in counts.items()},
+            "cgroup.faults.value": {"/a/inner": step * top.STEP},
+            "cgroup.ratio.ipc.ipc": dict.fromkeys(counts, 2),
+            "bundle.ipc.total.cycles": step * top.STEP * 200, "ratio.ipc.total.ipc": 1.5,
+            "hwcounters.faults.value": {"cpu0": step * top.STEP * 3, "cpu1": step * top.STEP * 4}
+            } | more
+
+
+def test_the_rest_is_the_host_less_the_outermost_cgroups(tmp_path):
+    archive = top.write_archive(tmp_path / "a", hosts_sample(0), hosts_sample(1))
+    report = top.top(archive, "-n", "1", "cycles", "ipc", "faults").stdout
+    assert "1 of 4 cgroups" in report
+    assert top.table(report)[1:] == [["70.00", "-", "6.00", "(rest)"],
+                                     ["200", "1.50", "7.00", "(host)"]]
+
+
+def test_the_rest_is_unknown_if_a_cgroup_is_partial(tmp_path):
+    archive = top.write_archive(tmp_path / "a", *(
+        hosts_sample(step, **{"status.cgroup.coverage": {"/b": 1 - step / 2}}) for step in range(2)))
+    assert top.table(top.top(archive, "cycles").stdout)[-2:] == [["-", "(rest)"], ["200", "(host)"]]
+
+
+@bpf_only
+def test_a_hog_outside_the_cgroups_shows_in_the_rest(tree, method, start):
+    tree.make("quiet")
+    stack = start(tree.config(), linux=True)
+    with ExitStack() as running:
+        running.callback(programs.stop, subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+        rows = top.rows(stack.run("pcp-perfevent", "top", "-h", stack.host, "cpu_clock").stdout)
+    assert rows["(rest)"] == rows["(host)"] and float(rows["(rest)"][0]) > 80
