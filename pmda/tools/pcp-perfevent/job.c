@@ -139,19 +139,25 @@ static void read_archive(struct runs *runs, struct job_archive *archive, struct 
     runs_end_source(runs);
 }
 
-/* A time such as -1day counts back from the end of the last archive that has the job. */
+/*
+ * A time such as -1day counts back from the end of the last archive that has the job. Opening one
+ * that is compressed takes a while, so it is done only if some option needs it.
+ */
 static struct time_span window_of(struct invocation *invocation, const job_archive_list *archives)
 {
-    struct time_span whole, window;
-    int context = client_open_archive(list_last(archives)->name, &whole);
+    const pmOptions *options = invocation->pcp;
+    struct time_span whole = {archives->at[0].listed.start, INT32_MAX * SECOND}, span, window;
+    int context = -1;
 
-    if (context < 0)
-        exit(EXIT_FAILURE);
-    whole.start = MIN(whole.start, archives->at[0].listed.start);
+    if (options->start_optarg || options->origin_optarg || options->finish_optarg ||
+        options->tzflag) {
+        if ((context = client_open_archive(list_last(archives)->name, &span)) < 0)
+            exit(EXIT_FAILURE);
+        whole = (struct time_span){MIN(whole.start, span.start), span.end};
+    }
     window = client_window(invocation, whole);
     pmDestroyContext(context);
-    return (struct time_span){window.start,
-                              invocation->pcp->finish_optarg ? window.end : INT64_MAX};
+    return (struct time_span){window.start, options->finish_optarg ? window.end : INT64_MAX};
 }
 
 static void read_archives(struct invocation *invocation, const struct job_id *id, struct runs *runs,

@@ -17,6 +17,10 @@ enum {
     TYPE_INDOM = 5,
     TYPE_INDOM_DELTA = 6,
     PROC_DOMAIN = 3,
+    /* So many files are unpacked side by side, each into a pipe that can take all of a usual one.
+     */
+    OPEN_FILES = 8,
+    PIPE_SIZE = 1 << 20,
     RECORD_SIZE_MAX = 1 << 28,
     WORD = sizeof(uint32_t)
 };
@@ -25,6 +29,11 @@ static const struct {
     const char *suffix, *program;
 } packers[] = {{"", NULL},     {".xz", "xz"},  {".zst", "zstd"},  {".lzma", "xz"}, {".gz", "gzip"},
                {".z", "gzip"}, {".Z", "gzip"}, {".bz2", "bzip2"}, {".bz", "bzip2"}};
+
+struct meta_file {
+    int fd;         /* -1 if it could not be opened */
+    pid_t unpacker; /* 0 if it needs none */
+};
 
 struct search {
     struct pool *pool;
@@ -113,6 +122,7 @@ static int unpack(const char *program, int file, pid_t *child)
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         err(EXIT_FAILURE, "cannot make a pipe");
+    fcntl(ends[1], F_SETPIPE_SZ, PIPE_SIZE);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, file, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
@@ -126,44 +136,51 @@ static int unpack(const char *program, int file, pid_t *child)
     return ends[0];
 }
 
-static bool search_file(struct search *search, int file, const char *program)
+static struct meta_file open_base(const char *base)
 {
-    pid_t child = 0;
-    FILE *stream = memory_checked(fdopen(program ? unpack(program, file, &child) : file, "r"));
-    bool is_read = search_stream(search, stream);
+    struct meta_file meta = {.fd = -1};
 
-    fclose(stream);
-    if (child)
-        waitpid(child, NULL, 0);
-    return is_read;
-}
+    for (size_t i = 0; i < COUNT_OF(packers) && meta.fd < 0; i++) {
+        char path[PATH_MAX];
 
-static bool search_base(struct search *search, const char *base)
-{
-    for (size_t i = 0; i < COUNT_OF(packers); i++) {
-        int file = open(pool_printf(search->pool, "%s.meta%s", base, packers[i].suffix),
-                        O_RDONLY | O_CLOEXEC);
-
-        if (file >= 0)
-            return search_file(search, file, packers[i].program);
+        snprintf(path, sizeof(path), "%s.meta%s", base, packers[i].suffix);
+        meta.fd = open(path, O_RDONLY | O_CLOEXEC);
+        if (meta.fd >= 0 && packers[i].program)
+            meta.fd = unpack(packers[i].program, meta.fd, &meta.unpacker);
     }
-    return false;
+    return meta;
 }
 
 /* An archive may be named by any of its files, such as 20261224.0.xz. */
-static bool search_archive(struct search *search, const struct archive_member *member)
+static struct meta_file open_meta(struct pool *pool, const struct archive_member *member)
 {
-    char *base = pool_copy(search->pool, member->name);
+    char *base = pool_copy(pool, member->name);
+    struct meta_file meta = open_base(base);
 
-    for (int suffixes = 0; !search_base(search, base); suffixes++) {
+    if (!member->is_named || access(member->name, F_OK) < 0)
+        return meta;
+    for (int suffixes = 0; suffixes < 2 && meta.fd < 0; suffixes++) {
         char *dot = strrchr(base, '.');
 
-        if (!member->is_named || suffixes == 2 || !dot || strchr(dot, '/') ||
-            access(member->name, F_OK) < 0)
-            return false;
+        if (!dot || strchr(dot, '/'))
+            break;
         *dot = '\0';
+        meta = open_base(base);
     }
-    return true;
+    return meta;
+}
+
+/* It closes the file. */
+static bool search_file(struct search *search, struct meta_file meta)
+{
+    FILE *stream = meta.fd < 0 ? NULL : memory_checked(fdopen(meta.fd, "r"));
+    bool is_read = stream && search_stream(search, stream);
+
+    if (stream)
+        fclose(stream);
+    if (meta.unpacker)
+        waitpid(meta.unpacker, NULL, 0);
+    return is_read;
 }
 
 static int by_first_listing(const void *a, const void *b)
@@ -176,14 +193,19 @@ static int by_first_listing(const void *a, const void *b)
 job_archive_list job_search(struct pool *pool, const char *set, const struct job_id *id)
 {
     const archive_member_list members = archive_set_members(pool, set);
+    struct meta_file *files = pool_alloc(pool, members.count, sizeof(*files));
     job_archive_list archives = {0};
+    size_t opened = 0;
 
     if (!members.count)
         errx(EXIT_FAILURE, "%s holds no archive; name pmlogger's directory for one host", set);
-    list_each (member, &members) {
+    for (size_t i = 0; i < members.count; i++) {
+        const struct archive_member *member = &members.at[i];
         struct search search = {pool, id, .found = {member->name, .listed = {INT64_MAX, 0}}};
 
-        if (!search_archive(&search, member)) {
+        for (; opened < MIN(i + OPEN_FILES, members.count); opened++)
+            files[opened] = open_meta(pool, &members.at[opened]);
+        if (!search_file(&search, files[i])) {
             warnx("cannot read the archive %s; name one that pmlogger wrote", member->name);
             if (member->is_named)
                 exit(EXIT_FAILURE);

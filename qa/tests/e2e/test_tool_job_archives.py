@@ -46,6 +46,7 @@ def test_a_job_across_two_days_among_compressed_and_overlapping_archives(tmp_pat
     assert brief(runs_of("-a", tmp_path / "b.0.xz", "42")) == [(30, 95, None, False)]
     assert brief(runs_of("-a", tmp_path, "-T", "+12", "42")) == [(30, 95, None, False)]
     assert "Start:  2001-09-09 01:48:15\n" in run_job("-a", tmp_path, "42").stdout
+    assert "Start:  2001-09-09 03:48:15\n" in run_job("-a", tmp_path, "-Z", "EET-2", "42").stdout
 
 
 def test_only_the_archives_that_name_the_job_are_opened(tmp_path):
