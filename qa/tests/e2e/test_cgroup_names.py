@@ -132,7 +132,8 @@ def test_the_rest_is_the_host_less_the_outermost_cgroups(tmp_path):
 
 def test_the_rest_is_unknown_if_a_cgroup_is_partial(tmp_path):
     archive = top.write_archive(tmp_path / "a", *(
-        hosts_sample(step, **{"status.cgroup.coverage": {"/b": 1 - step / 2}}) for step in range(2)))
+        hosts_sample(step, **{"status.cgroup.coverage": {"/b": 1 - step / 2}})
+        for step in range(2)))
     assert top.table(top.top(archive, "cycles").stdout)[-2:] == [["-", "(rest)"], ["200", "(host)"]]
 
 
