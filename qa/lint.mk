@@ -20,9 +20,11 @@ lint-tidy: $(TIDY)
 TIDY_NODES ?= 30000
 
 tidy/%:
-	clang-tidy --quiet $* -- $(CPPFLAGS) -Iqa/helpers $(CFLAGS) -fno-caret-diagnostics \
+	clang-tidy --quiet $(TIDY_OPTIONS) $* -- $(CPPFLAGS) -Iqa/helpers $(CFLAGS) -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
+# The analyzer does not believe that libbpf frees what the generated skeleton hands to it.
+tidy/pmda/monitor/bpf.c: TIDY_OPTIONS = --checks=-clang-analyzer-unix.Malloc
 tidy/pmda/monitor/bpf.c: $(SKELETON)
 
 tidy/%.bpf.c:

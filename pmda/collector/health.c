@@ -221,8 +221,7 @@ void health_explain(const struct collector *collector, const struct series *seri
         [STATE_MULTIPLEXED] = "it takes turns, so it is an estimate; count fewer events at once",
         [STATE_PAUSED] = "perfalloc holds the counters; counting goes on when it ends",
         [STATE_OFFLINE] = "the CPUs that it needs are offline; it counts when they return",
-        [STATE_SHED] = "reading it at each switch takes more than [agent] max_overhead allows; "
-                       "it comes back when the load has passed",
+        [STATE_SHED] = "reading it exceeds [agent] max_overhead; it returns when the load falls",
         [STATE_OPENING] = "it has not run for long enough yet; fetch again",
     };
     struct health health = health_of(collector, series);

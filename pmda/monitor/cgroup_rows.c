@@ -15,7 +15,7 @@
 #define NAMING_NS (50 * MILLISECOND)
 
 #define each_section(index, set)                                                                   \
-    for (unsigned index = 0; (index) < CGROUP_SECTIONS_MAX && (set) >> (index); (index)++)         \
+    for (unsigned(index) = 0; (index) < CGROUP_SECTIONS_MAX && (set) >> (index); (index)++)        \
         if ((set) >> (index)&1)
 
 void cgroup_rows_init(struct cgroup_rows *table)

@@ -355,8 +355,8 @@ def test_a_client_sees_only_what_its_credentials_allow(start, commands):
     rename = "open('/proc/self/comm', 'w').write(sys.argv[1]); "
     owners = {}
     for uid in 0, nobody:
-        process = subprocess.Popen([sys.executable, "-c", f"import os, sys; {rename}os.setuid({uid})",
-                                    commands.prefix + "\033[2J\n"])
+        code = f"import os, sys; {rename}os.setuid({uid})"
+        process = subprocess.Popen([sys.executable, "-c", code, commands.prefix + "\033[2J\n"])
         finish(process)
         owners[ended(stack.client, process.pid)[0]["uid"]] = process.pid
 
@@ -382,8 +382,8 @@ def test_a_client_sees_only_what_its_credentials_allow(start, commands):
 def test_pmproxy_gets_nothing_by_process_though_it_runs_as_pcp(start):
     stack = start(config(""))
     stack.root.chmod(0o755)
-    shutil.copy(shutil.which("pminfo"), stack.root / "pmproxy")
-    done = stack.run(stack.root / "pmproxy", "-h", stack.host, "-f", FAULTS, user="pcp", check=False)
+    proxy = shutil.copy(shutil.which("pminfo"), stack.root / "pmproxy")
+    done = stack.run(proxy, "-h", stack.host, "-f", FAULTS, user="pcp", check=False)
     assert "permission" in done.stdout and "rest" not in done.stdout
 
 
