@@ -60,11 +60,12 @@ static enum hold_outcome renew(struct hold *hold, struct collector *collector)
     return HOLD_RENEWED;
 }
 
-static bool take_time_to_wait(struct hold *hold, uint64_t now, uint64_t wait_ns)
+static bool take_time_to_wait(struct hold *hold, uint64_t now, uint64_t wait_ns, bool is_slow)
 {
     uint64_t paid_at = MAX(hold->waits_paid_at, now) + WAIT_SHARE * wait_ns;
 
-    if (paid_at > now + WAIT_BURST_NS)
+    /* Clients that fetch often must leave some for a logger. */
+    if (paid_at > now + (is_slow ? WAIT_BURST_NS : WAIT_BURST_NS / 2))
         return false;
     hold->waits_paid_at = paid_at;
     return true;
@@ -76,14 +77,15 @@ enum hold_outcome hold_use(struct hold *hold, struct collector *collector, uint6
     /* A logger or a dashboard is, and a client that fetches as fast as it can is not. */
     bool is_patient = 2 * wait_ns <= interval_ns;
     bool is_too_old = HOLD_NS - wait_ns > interval_ns / AGE_SHARE;
+    bool is_slow = interval_ns >= 2 * HOLD_NS;
 
     if (!wait_ns)
         return renew(hold, collector);
     /* Root or a timer has read them since. */
     if (hold->updates != collector_updates(collector)) {
-        if (!take_time_to_wait(hold, now, wait_ns) && interval_ns < 2 * HOLD_NS)
+        if (!take_time_to_wait(hold, now, wait_ns, is_slow) && !is_slow)
             return HOLD_REFUSED;
-    } else if (!is_patient || !is_too_old || !take_time_to_wait(hold, now, wait_ns)) {
+    } else if (!is_patient || !is_too_old || !take_time_to_wait(hold, now, wait_ns, is_slow)) {
         return HOLD_KEPT;
     }
     while (hold_is_on(hold))
