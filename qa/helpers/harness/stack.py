@@ -20,6 +20,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Iterator
 
+import cpmapi
+
 from harness import programs
 from harness.client import Client, PcpError
 from harness.machine import tree_environment, write_tree
@@ -164,7 +166,7 @@ class Stack:
             self.write_config(config)
         before = self._reloads()
         self.signal_agent(signal.SIGHUP)
-        wait_until(lambda: self._reloads() > before, "the reload")
+        wait_until(lambda: self._has_reloaded_since(before), "the reload")
 
     @cached_property
     def client(self) -> Client:
@@ -198,6 +200,15 @@ class Stack:
 
     def _reloads(self) -> int:
         return int(self.client.value("perfevent.status.reloads"))
+
+    def _has_reloaded_since(self, reloads: int) -> bool:
+        try:
+            return self._reloads() > reloads
+        except PcpError as error:
+            # The agent gives this answer during a reload that takes long, as under emulation.
+            if error.args[0] != cpmapi.PM_ERR_AGAIN:
+                raise
+            return False
 
     def _write_launcher(self) -> None:
         agent = self.program or (STOCK if self.stock else BUILD) / "pmdaperfevent"
