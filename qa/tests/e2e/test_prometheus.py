@@ -126,7 +126,10 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
         assert [(sample.value, sample.labels["units"], sample.labels["level"],
                  sample.labels["parent"]) for sample in prometheus.query(
                      "perfevent_metric_total_missed")] == [(approx(5), "%", "2", "bad_speculation")]
-        about, = prometheus.get("metadata")["perfevent_metric_total_missed"]
+        # Prometheus forgets these when keep_up() reloads it.
+        metadata = prometheus.get("metadata")
+        assert "perfevent_metric_total_missed" in metadata
+        about, = metadata["perfevent_metric_total_missed"]
         assert (about["type"], about["help"]) == (
             "gauge", "Share of branches that were mispredicted")
         assert {sample.labels["__name__"].removeprefix("perfevent_")

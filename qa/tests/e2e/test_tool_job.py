@@ -173,6 +173,7 @@ def test_nothing_fails_an_epilog(words):
     assert run([BUILD / "pcp-perfevent", "job", *words], env={}, check=False).returncode
 
 
+@pytest.mark.once
 def test_an_epilog_does_not_wait_for_a_pmcd_that_hangs(start):
     stack = start("[dynamic]\ncpu-clock\n")
     stack.pmcd.send_signal(signal.SIGSTOP)
