@@ -54,8 +54,8 @@ static inline bool row_term_has_count(const struct row_term *term, const struct 
 }
 
 /* As if the row had these sections. */
-static inline struct row_total row_sum_total(const struct row_sum *sum, const struct row *row,
-                                             section_set sections)
+static inline __attribute__((always_inline)) struct row_total
+row_sum_total(const struct row_sum *sum, const struct row *row, section_set sections)
 {
     const struct carried_total *carried = row_sum_carried(sum, row->slot);
     struct row_total total = {false,
