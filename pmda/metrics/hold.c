@@ -19,6 +19,10 @@ static bool has_energy(const struct output *output)
     list_each (operand, &output->operands)
         if (operand->evsel && text_after(operand->evsel->pmu->name, RAPL_PMU_NAME))
             return true;
+    list_each (sum, &output->sums)
+        list_each (term, &sum->terms)
+            if (term->output && has_energy(term->output))
+                return true;
     return false;
 }
 

@@ -130,14 +130,20 @@ def test_a_dashboard_gets_new_values_beside_a_client_that_never_rests(tree, meth
         assert dashboard.fetch(CLOCK)[busy] > held
 
 
-def test_energy_is_held_too(new_stack):
-    stack = steady_stack(new_stack, "[dynamic]\npower/energy-pkg/\n[bundles]\npower\n",
-                         describe("skylake-sp"), {"power/energy-pkg/": 10**9}).start()
-    names = [name for name in stack.client.names() if name.endswith(("pkg.value", "total.package"))]
-    assert len(names) == 2
+@pytest.mark.parametrize("config, name", [
+    ("[dynamic]\npower/energy-pkg/\n", "pkg.value"),
+    ("[bundles]\npower\n[agent]\nper = socket\n", "by.socket.bundle.power.package"),
+    ("[dynamic]\npower.energy-pkg\n[joules:derived]\npower.energy-pkg 2\n", "joules.value"),
+    ("[metrics]\nwatts = power@energy\\-pkg@ / duration_time\n", "total.watts")],
+    ids=["event", "bundle", "derived", "formula"])
+def test_energy_is_held_too(new_stack, config, name):
+    stack = steady_stack(new_stack, config, describe("skylake-sp"),
+                         {"power/energy-pkg/": 10**9}).start()
+    metric = min((each for each in stack.client.names() if each.endswith(name)), key=len)
 
     def look(client):
-        return str(client.fetch_all(names))
-    seen, most = watch(look, [stranger(stack) for _ in range(3)])
+        return tuple(client.fetch(metric).values()) or None
+    clients = [stranger(stack) for _ in range(3 if "watts" not in name else 1)]
+    seen, most = watch(look, clients, seconds=0.3)
     assert len(seen) <= most
     assert look(stack.client) != look(stack.client)
