@@ -205,6 +205,7 @@ def test_the_bundle_serves_where_the_metrics_lack_level_1(agent):
         "Level 3, under tma_memory_bound:", "tma_store_bound 1.0%"]
 
 
+@needs_tables
 def test_the_bundle_alone_and_an_archive_of_its_values_alone(agent):
     stack = agent("sapphire-rapids", "[bundles]\ntopdown\n", SLOTS, logged=["ratio"])
     assert "The deepest node over its threshold is memory_bound (40.0%)" in live(stack).stdout
