@@ -39,6 +39,18 @@ def _dashboard_names(stack: Stack) -> list[str]:
             *(name for name in stack.client.names(HWCOUNTERS) if name.endswith(".value"))]
 
 
+def _archive_mb_a_day(stack: Stack) -> float:
+    """At a sample a minute. The hourly texts are in the first records of each archive."""
+    def size(records: int) -> int:
+        stack.run("pmlogger", "-h", stack.host, "-c", "logger.conf", "-t", "0.1", "-s", records,
+                  "-l", "log/size.log", f"size-{records}")
+        return (stack.root / f"size-{records}.0").stat().st_size
+
+    short, long = size(4), size(24)
+    sample = (long - short) / 20
+    return (24 * 60 * sample + 24 * (short - 3 * sample)) / 1e6
+
+
 def default(report: Report) -> None:
     config = (ROOT / "config/perfevent.conf").read_text()
     # The last column shows what perfevent.status and perfevent.group add to the fetch section's.
@@ -48,6 +60,7 @@ def default(report: Report) -> None:
         stacks = [running.enter_context(make()) for make in makers.values()]
         logged = [pmlogconf_request(stack) for stack in stacks]
         second = [served(stack, _dashboard_names(stack)) for stack in stacks]
+        archives = [_archive_mb_a_day(stack) for stack in stacks]
         counters = [stack.client.value(ACTIVE) for stack in stacks]
         sites = [running.enter_context(with_pmlogger(*each))
                  for each in zip(stacks, logged, second)]
@@ -64,4 +77,5 @@ def default(report: Report) -> None:
     report.row("reads of counters per fetch", reads)
     report.row("agent CPU per fetch, back to back, us", (cost.cpu_us for cost in warm))
     report.row("agent CPU per fetch, 100 ms apart, us", (cost.cpu_us for cost in cold))
+    report.row("archive, MB a day", archives)
     report.row("resident memory, MB", memory)
