@@ -27,14 +27,18 @@ class Recipe:
         self._commands = re.findall(r"^\$ (.*(?:\n    .*)*)", "".join(self.examples), re.MULTILINE)
         self._assignments = ""
 
-    def run_next(self, stack: Stack, **variables: str) -> str:
-        """Runs the next command, after any assignments before it, and returns what it prints."""
+    def next_script(self) -> str:
+        """The next command, after any assignments before it."""
         while re.match(r"\w+=", command := self._commands.pop(0)):
             self._assignments += f"{command}\n"
-        script = self._assignments + command
+        script: str = self._assignments + command
         for old, new in self.changes.items():
             script = script.replace(old, new)
-        done = stack.run("bash", "-c", _PRELUDE + script, env=stack.env | variables)
+        return script
+
+    def run_next(self, stack: Stack, **variables: str) -> str:
+        """Runs the next command, and returns what it prints."""
+        done = stack.run("bash", "-c", _PRELUDE + self.next_script(), env=stack.env | variables)
         assert not done.stderr
         return done.stdout
 

@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# make check-managers    our Debian package in a guest with systemd, Slurm, Podman, a kubelet and
+#                        Prometheus. It needs root.
+#
+# MANAGERS_TESTS chooses tests, as in MANAGERS_TESTS='qa/managers/test_slurm.py'.
+
+MANAGERS_TESTS ?= qa/managers
+
+.PHONY: check-managers
+
+check-managers:
+	@qa/install-packages qa/managers/host-packages qa/tests/packages qa/helpers/harness/packages
+	PERFEVENT_BUILD=$(B) $(PYTHON) -m pytest -v --durations=0 --durations-min=10 $(MANAGERS_TESTS)

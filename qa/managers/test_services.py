@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""systemd's services and users, with the default config and with the manual's first recipe."""
+
+import re
+
+from deploy.recipes import Recipe
+from managers.node import CPU_TIME
+
+
+def test_a_service_and_a_user_are_in_the_archive(node):
+    service = node.start_service("report@1", "--slice=system-report.slice")
+    node.start_service("session", "-p PAMName=login", "-p User=alice")
+    user = "/user.slice/user-1000.slice"
+    truths = {cgroup: node.truth(cgroup) for cgroup in (service, user)}
+    node.served_usage(user).assert_near(truths[user])
+    assert [path for path in node.served(CPU_TIME) if path.startswith("/user.slice")] == [user]
+    node.run("systemctl stop report@1")
+    node.wait_for_sample()
+    for cgroup, truth in truths.items():
+        node.logged_usage(cgroup).assert_near(truth)
+
+
+def test_why_the_host_was_slow(node):
+    recipe = Recipe("SLOW")
+    node.use_software_bundles()
+    node.configure(recipe.config)
+    for _ in range(2):
+        node.wait_for_sample()
+    began = node.run("date '+%F %T'").strip()
+    node.run("systemd-run -u backup sh -c 'while :; do dd if=/dev/zero bs=50M count=1; done "
+             ">/dev/null 2>&1'")
+    node.wait_for_sample()
+    during = node.run("sleep 2; date '+%F %T'").strip()
+    node.wait_for_sample()
+    node.run("systemctl stop backup")
+    recipe.changes |= {"2026-12-24 14:00": began, "2026-12-24 14:05": during,
+                       "2026-12-24 14:10": node.run("date '+%F %T'").strip()}
+
+    assert re.search(r" 2\.000 ", node.follow(recipe))
+    assert re.search(r"backend_bound +60\.0%", node.follow(recipe))
+    assert re.search(r"\S+\.service", node.follow(recipe))[0] == "backup.service"
+    assert re.search(r"\nratio.ipc.total.ipc +2", node.follow(recipe))
+    assert recipe.is_done
