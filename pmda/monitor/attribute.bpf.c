@@ -212,7 +212,8 @@ static __always_inline void follow(struct cpu_state *state, __u32 cpu,
     bool is_other_task = counts_tasks() && id != state->ids[SLOT_TASK];
     bool is_other_cgroup = cgroup != state->ids[SLOT_CGROUP];
 
-    if (is_other_task || (is_other_cgroup && !shares_slot(state, cpu, cgroup))) {
+    if (is_other_task || (is_other_cgroup && !shares_slot(state, cpu, cgroup)) ||
+        (state->hidden_process && task->tgid == state->hidden_process)) {
         if (options)
             end_slice(cpu, options);
         else
@@ -240,10 +241,12 @@ static __always_inline void enter_task(struct cpu_state *state, __u32 cpu,
 static __always_inline void check_current(struct cpu_state *state, __u32 cpu,
                                           const struct task_struct *task)
 {
+    const struct task_struct *expected = (const void *)state->task;
     struct cache_entry *entry;
 
     if (state->task != address_of(task)) {
         state->skipped_switches++;
+        state->hidden_process = BPF_CORE_READ(expected, tgid);
         enter_task(state, cpu, task);
     }
     entry = counts_tasks() ? entry_at(state->entries[SLOT_TASK]) : NULL;

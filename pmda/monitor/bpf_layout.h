@@ -94,8 +94,8 @@ struct cpu_state {
     __u64 ids[SLOT_KINDS]; /* whom the slice is for */
     __u32 entries[SLOT_KINDS]; /* and their places in the cache */
     __u32 cgroup_slot;
-    __u32 usual_ns; /* what a switch takes */
-    __u32 unused;
+    __u32 usual_ns;       /* what a switch takes */
+    __s32 hidden_process; /* a switch to it ends a slice, since the one away from it was not seen */
     __u64 slices, skipped_switches;
     __u64 used[SLOT_KINDS * CACHE_ENTRIES / 64]; /* a bit for each entry of the CPU's cache */
     struct cpu_column columns[];

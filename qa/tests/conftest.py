@@ -19,6 +19,11 @@ os.umask(0o022)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Workers get tests in batches that shrink towards the end, so the slowest go there."""
+    items.sort(key=lambda item: item.path.parent.name == "packaging")
+
+
 @pytest.fixture
 def new_stack() -> Iterator[Callable[..., Stack]]:
     """Makes a Stack that is not yet started, and closes it after the test."""

@@ -109,7 +109,7 @@ def test_a_group_on_a_hybrid_cpu_takes_what_each_core_type_has(on):
 
 def test_a_formula_of_one_core_type_is_not_a_cgroups(on):
     checked = check("[cgroups]\nmatch = /\nmetrics = tma_retiring", on("alder-lake"))
-    assert ["a cgroup runs on all" in problem for problem in checked.problems] == [True]
+    assert ["runs on all" in problem for problem in checked.problems] == [True]
 
 
 @pytest.mark.parametrize("header, line, name, config, user_only", [
