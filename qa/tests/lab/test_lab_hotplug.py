@@ -12,7 +12,7 @@ from lab.agent import general, raw_config, raw_rates
 from lab.hardware import set_online
 from lab.meter import Meter, assert_counts, value, values
 
-CAP_SYS_ADMIN, CAP_PERFMON = 21, 38
+CAP_SYS_ADMIN, CAP_PERFMON, CAP_BPF = 21, 38, 39
 
 
 @pytest.mark.machines("skylake-sp")
@@ -92,9 +92,10 @@ def test_a_migrated_uncore_event_keeps_its_instance(start):
     assert hardware.tally("held") == [2, 0, 0, 2]
 
 
-@pytest.mark.parametrize("paranoid, user, capability",
-                         [(2, "nobody", CAP_PERFMON), (3, "pcp", CAP_SYS_ADMIN)])
-def test_reopening_as_an_ordinary_user(start, paranoid, user, capability):
+@pytest.mark.parametrize("paranoid, user, capabilities",
+                         [(2, "nobody", 1 << CAP_PERFMON | 1 << CAP_BPF),
+                          (3, "pcp", 1 << CAP_SYS_ADMIN)], ids=["perfmon", "sys_admin"])
+def test_reopening_as_an_ordinary_user(start, paranoid, user, capabilities):
     hardware.PARANOID.write_text(str(paranoid))
     stack = start("[dynamic]\ncycles\n", options=["-U", user])
     set_online(3, False)
@@ -103,4 +104,4 @@ def test_reopening_as_an_ordinary_user(start, paranoid, user, capability):
     status = dict(line.split(":") for line in
                   Path(f"/proc/{stack.agent_pid}/status").read_text().splitlines())
     assert set(status["Uid"].split()) == {str(getpwnam(user).pw_uid)}
-    assert int(status["CapEff"], 16) == int(status["CapPrm"], 16) == 1 << capability
+    assert int(status["CapEff"], 16) == int(status["CapPrm"], 16) == capabilities
