@@ -16,6 +16,7 @@ struct invocation {
     const pmOptions *pcp; /* for the time window and zone */
     const char *host;
     const char *archive, *cpu, *level, *rows, *by, *cgroup, *pid, *output; /* NULL if not given */
+    const char *html, *baseline, *baseline_start, *baseline_finish;        /* likewise */
     int samples;                                                           /* 0 if not given */
     int64_t interval; /* likewise, in nanoseconds */
     bool verbose, dry_run, old_names, lowest_first, whole_paths, json, csv, processes, threads;

@@ -64,6 +64,9 @@ def test_every_option_and_command_is_accepted(release, tmp_path, program, parse,
         return done.returncode, bool(done.stderr.replace(usage(build), ""))
 
     listed = parse(usage(release))
+    if parse is commands:
+        listed += [[*words, *option] for words in listed if len(words) == 1
+                   for option in options(ask(release, words).stdout)]
     assert example in listed
     for words in listed + UNLISTED[program]:
         status, complained = outcome(release, words)
