@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What archives say of a machine, as arrays with a value for each interval between two samples. */
+#pragma once
+
+#include <math.h>
+
+#include "common/table.h"
+#include "tools/pcp-perfevent/client.h"
+
+enum measure {
+    MEASURE_BUSY,  /* in CPUs */
+    MEASURE_STEAL, /* the CPUs' time that the hypervisor gave to others, in percent */
+    MEASURE_INSTRUCTIONS,
+    MEASURE_CYCLES,
+    MEASURE_IPC,
+    MEASURE_RELATIVE_CPI, /* of each cgroup to its own median, averaged; the mix has no effect */
+    MEASURE_GHZ,
+    MEASURE_LLC_MPKI,
+    MEASURE_RETIRING,
+    MEASURE_BAD_SPECULATION,
+    MEASURE_FRONTEND_BOUND,
+    MEASURE_BACKEND_BOUND,
+    MEASURE_MEMORY_BOUND, /* a part of backend_bound */
+    MEASURE_MEMORY,
+    MEASURE_POWER,
+    MEASURE_IMBALANCE,     /* the share of the memory traffic that the busiest chip has */
+    MEASURE_CPU_IMBALANCE, /* the share of the cycles that the busiest NUMA node has */
+    MEASURE_CONTEXT_SWITCHES,
+    MEASURE_PAGE_FAULTS,
+    MEASURE_MAJOR_FAULTS,
+    MEASURES
+};
+
+struct measure_info {
+    const char *key, *label, *unit;
+    enum measure weight; /* a ratio's divisor, by which its means are weighted; else MEASURES */
+};
+
+extern const struct measure_info measures[MEASURES];
+
+struct series {
+    size_t first; /* the interval of its first value */
+    LIST(float) values;
+    /* For each interval, its value outside those: 0 if the like rows were measured. May be NULL. */
+    const float *outside;
+};
+
+/* NAN if it was not measured. */
+static inline double series_at(const struct series *series, size_t interval)
+{
+    if (interval - series->first < series->values.count)
+        return series->values.at[interval - series->first];
+    return series->outside ? series->outside[interval] : NAN;
+}
+
+enum row_measure {
+    ROW_BUSY,   /* in CPUs */
+    ROW_CYCLES, /* a second, as are the next two */
+    ROW_INSTRUCTIONS,
+    ROW_LLC_MISSES,
+    ROW_MEMORY, /* GB/s */
+    ROW_POWER,  /* W */
+    ROW_MEASURES
+};
+
+struct history_row {
+    const char *instance; /* not sanitized */
+    const char *name;     /* short and sanitized */
+    struct series series[ROW_MEASURES];
+    const struct history_row *parent; /* the nearest cgroup above it that was logged, or NULL */
+    bool has_children;
+};
+
+enum row_kind {
+    ROWS_CPUS,
+    ROWS_CHIPS, /* or sockets; only these have memory and power */
+    ROWS_NODES,
+    ROWS_CGROUPS, /* without the root */
+    ROWS_PROCESSES,
+    ROW_KINDS
+};
+
+struct history_rows {
+    LIST(struct history_row *) list; /* in the natural order of their instances */
+    struct table by_instance;
+};
+
+struct gap {
+    struct time_span span;
+    const char *reason;
+};
+
+struct history {
+    const char *host;
+    struct time_span span;
+    int64_t interval;                 /* the median length of the intervals */
+    double cpus;                      /* how many the machine has */
+    LIST(struct time_span) intervals; /* in order; those that were not measured are left out */
+    struct series machine[MEASURES];  /* one that was never measured has no values */
+    struct history_rows rows[ROW_KINDS];
+    LIST(struct gap) gaps;
+};
+
+/* Reads what -a, -S and -T ask for into the invocation's pool. Exits if that is unusable. */
+struct history history_read(struct invocation *invocation);
+
+/* The intervals from `first` up to but not including `end`. */
+struct range {
+    size_t first, end;
+};
+
+struct moments {
+    double mean, deviation; /* NAN if nothing was measured */
+    size_t count;           /* of the intervals with a value */
+};
+
+/* Over some ranges, weighted by time and, unless that is NULL, by another series. */
+struct moments history_moments(const struct history *history, const struct series *series,
+                               const struct series *weight, const struct range *ranges,
+                               size_t range_count);
+/* The same for one of the machine's measures, with its own weight. */
+struct moments history_machine_moments(const struct history *history, enum measure measure,
+                                       const struct range *ranges, size_t range_count);
