@@ -38,7 +38,7 @@ struct measure_info {
 
 extern const struct measure_info measures[MEASURES];
 
-struct series {
+struct timeline {
     size_t first; /* the interval of its first value */
     LIST(float) values;
     /* For each interval, its value outside those: 0 if the like rows were measured. May be NULL. */
@@ -46,11 +46,11 @@ struct series {
 };
 
 /* NAN if it was not measured. */
-static inline double series_at(const struct series *series, size_t interval)
+static inline double timeline_at(const struct timeline *timeline, size_t interval)
 {
-    if (interval - series->first < series->values.count)
-        return series->values.at[interval - series->first];
-    return series->outside ? series->outside[interval] : NAN;
+    if (interval - timeline->first < timeline->values.count)
+        return timeline->values.at[interval - timeline->first];
+    return timeline->outside ? timeline->outside[interval] : NAN;
 }
 
 enum row_measure {
@@ -66,18 +66,18 @@ enum row_measure {
 struct history_row {
     const char *instance; /* not sanitized */
     const char *name;     /* short and sanitized */
-    struct series series[ROW_MEASURES];
+    struct timeline timelines[ROW_MEASURES];
     const struct history_row *parent; /* the nearest cgroup above it that was logged, or NULL */
     bool has_children;
 };
 
-enum row_kind {
-    ROWS_CPUS,
-    ROWS_CHIPS, /* or sockets; only these have memory and power */
-    ROWS_NODES,
-    ROWS_CGROUPS, /* without the root */
-    ROWS_PROCESSES,
-    ROW_KINDS
+enum history_kind {
+    HISTORY_CPUS,
+    HISTORY_CHIPS, /* or sockets; only these have memory and power */
+    HISTORY_NODES,
+    HISTORY_CGROUPS, /* without the root */
+    HISTORY_PROCESSES,
+    HISTORY_KINDS
 };
 
 struct history_rows {
@@ -93,11 +93,11 @@ struct gap {
 struct history {
     const char *host;
     struct time_span span;
-    int64_t interval;                 /* the median length of the intervals */
-    double cpus;                      /* how many the machine has */
-    LIST(struct time_span) intervals; /* in order; those that were not measured are left out */
-    struct series machine[MEASURES];  /* one that was never measured has no values */
-    struct history_rows rows[ROW_KINDS];
+    int64_t interval;                  /* the median length of the intervals */
+    double cpus;                       /* how many the machine has */
+    LIST(struct time_span) intervals;  /* in order; those that were not measured are left out */
+    struct timeline machine[MEASURES]; /* one that was never measured has no values */
+    struct history_rows rows[HISTORY_KINDS];
     LIST(struct gap) gaps;
 };
 
@@ -114,9 +114,9 @@ struct moments {
     size_t count;           /* of the intervals with a value */
 };
 
-/* Over some ranges, weighted by time and, unless that is NULL, by another series. */
-struct moments history_moments(const struct history *history, const struct series *series,
-                               const struct series *weight, const struct range *ranges,
+/* Over some ranges, weighted by time and, unless that is NULL, by another timeline. */
+struct moments history_moments(const struct history *history, const struct timeline *timeline,
+                               const struct timeline *weight, const struct range *ranges,
                                size_t range_count);
 /* The same for one of the machine's measures, with its own weight. */
 struct moments history_machine_moments(const struct history *history, enum measure measure,
