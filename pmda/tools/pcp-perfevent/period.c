@@ -12,6 +12,7 @@
 #include "tools/pcp-perfevent/archive.h"
 #include "tools/pcp-perfevent/archive_set.h"
 #include "tools/pcp-perfevent/period_sums.h"
+#include "tools/pcp-perfevent/progress.h"
 
 #define ENDS_TOO_SOON "-T is not after the start; give a later time, such as +10min"
 
@@ -87,6 +88,7 @@ static void take_record(struct sums *sums, pmResult *record)
 
 static void read_archives(struct invocation *invocation, struct period *period, struct sums *sums)
 {
+    struct progress progress = progress_begin("Reading the archives");
     archive_list archives = find_archives(invocation, period);
 
     list_each (archive, &archives) {
@@ -107,6 +109,8 @@ static void read_archives(struct invocation *invocation, struct period *period, 
             if (!record)
                 break;
             time = pcp_time_to_ns(record->timestamp);
+            progress_show(&progress, (double)(time - period->span.start) /
+                                         (double)(period->span.end - period->span.start));
             if (time >= period->span.start && time <= period->span.end)
                 take_record(sums, record);
             else
@@ -115,6 +119,7 @@ static void read_archives(struct invocation *invocation, struct period *period, 
         sums_add_sampling(sums);
         pmDestroyContext(context);
     }
+    progress_end(&progress);
 }
 
 /* Holds Ctrl-C back for sleep_until(), unless it is ignored, as it is by a background job. */
@@ -191,10 +196,12 @@ static int by_names(const void *a, const void *b)
     return strcmp(left->metric, right->metric) ?: strverscmp(left->instance, right->instance);
 }
 
-struct period period_read(struct invocation *invocation, period_filter *wants, void *state)
+struct period period_observe(struct invocation *invocation, period_filter *wants,
+                             const struct period_observer *observer, void *state)
 {
     struct period period = {0};
-    struct sums sums = {&invocation->pool, wants, state, .samples.names_pool = &invocation->pool};
+    struct sums sums = {&invocation->pool, wants, state, .samples.names_pool = &invocation->pool,
+                        .observer = observer};
 
     if (invocation->archive)
         read_archives(invocation, &period, &sums);
@@ -203,4 +210,9 @@ struct period period_read(struct invocation *invocation, period_filter *wants, v
     sums_finish(&sums, &period);
     list_sort(&period.values, by_names);
     return period;
+}
+
+struct period period_read(struct invocation *invocation, period_filter *wants, void *state)
+{
+    return period_observe(invocation, wants, NULL, state);
 }

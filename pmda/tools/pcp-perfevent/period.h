@@ -41,3 +41,15 @@ typedef bool period_filter(void *state, const char *metric);
 
 /* The result is in the invocation's pool. Exits if the source or an option is unusable. */
 struct period period_read(struct invocation *invocation, period_filter *wants, void *state);
+
+struct sums;
+
+/* For a caller that wants each interval. Both get the filter's state through the sums. */
+struct period_observer {
+    void (*begin_source)(struct sums *sums);
+    /* `was_paused` says that the interval before this one turned out to have a pause in it. */
+    void (*end_sampling)(struct sums *sums, bool was_paused);
+};
+
+struct period period_observe(struct invocation *invocation, period_filter *wants,
+                             const struct period_observer *observer, void *state);

@@ -333,4 +333,6 @@ void sums_begin_source(struct sums *sums)
         if (client_describe(*name, &desc) && desc.sem == PM_SEM_COUNTER)
             add_bundle_of(sums, *name, desc.pmid, &bundles_done);
     pool_free(&scratch);
+    if (sums->observer)
+        sums->observer->begin_source(sums);
 }

@@ -238,6 +238,8 @@ void sums_add_sampling(struct sums *sums)
                             new_seconds(sums, metric, own), metric->method_of_samples);
         metric->is_listed |= own || metric->parts.count;
     }
+    if (sums->observer)
+        sums->observer->end_sampling(sums, began_earlier);
     samples->sampling++;
     samples->sampling_time = 0;
 }
@@ -260,6 +262,17 @@ static struct period_value value_of(const struct summed_metric *metric, struct s
         value.seconds = sum->weighted_seconds;
     }
     value.method = sum->method;
+    return value;
+}
+
+struct period_value sums_take(struct sums *sums, struct summed_metric *metric)
+{
+    struct sum *sum = sum_at(sums, metric, samples_slot(&sums->samples, ""));
+    struct period_value value = value_of(metric, sum, "");
+
+    if (sum->part)
+        memset(sum->totals, 0, (COUNTS + sum->part->program.inputs.count) * sizeof(double));
+    *sum = (struct sum){sum->part, sum->totals, .last = sum->last};
     return value;
 }
 

@@ -40,6 +40,7 @@ struct sums {
     period_filter *wants;
     void *state;
     struct samples samples;
+    const struct period_observer *observer; /* may be NULL */
 
     LIST(struct summed_metric *) metrics;
     struct table by_name;
@@ -52,4 +53,6 @@ struct sums {
 void sums_begin_source(struct sums *sums);
 /* Ends the sampling that has been read. */
 void sums_add_sampling(struct sums *sums);
+/* What has been added up for a metric without instances, which then begins again. */
+struct period_value sums_take(struct sums *sums, struct summed_metric *metric);
 void sums_finish(struct sums *sums, struct period *period);
