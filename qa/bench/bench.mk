@@ -10,7 +10,7 @@ BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \
 	PYTHONPATH=qa/helpers:qa $(PYTHON) -m bench
 # The benchmark shares the tests' helpers, and measures the vendors' tables from Linux's source.
 BENCH_PACKAGES := qa/helpers/harness/packages qa/helpers/oracle/packages qa/tests/packages \
-	qa/helpers/lab/packages qa/bench/packages
+	qa/helpers/lab/packages qa/helpers/incidents/packages qa/bench/packages
 
 .PHONY: bench bench-lab bench-programs
 
@@ -29,6 +29,8 @@ $(BENCH_PERF): qa/helpers/oracle/build-perf $(LAB_LINUX)
 	$< $(LAB_LINUX) $(@D) bpf
 
 bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT) $(BENCH_PERF)
+# The seeded archives of qa/helpers/incidents take their metadata from this agent.
+check-e2e recorded-tests: $(BENCH_AGENT)
 
 bench:
 	@qa/install-packages $(BENCH_PACKAGES)

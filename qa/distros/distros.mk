@@ -5,7 +5,7 @@
 
 SUITES ?= trixie sid
 DISTRO_LISTS := qa/tests/packages qa/tests/packaging/packages qa/distros/guest-packages \
-	$(foreach helper,harness deploy releases,qa/helpers/$(helper)/packages)
+	$(foreach helper,harness deploy incidents releases,qa/helpers/$(helper)/packages)
 
 .PHONY: check-distros check-distro
 
