@@ -4,15 +4,25 @@
 #include "common/text.h"
 #include "machine/sysfs.h"
 
-/* pmproxy connects as PCP's own user, on behalf of anyone who can reach its port. */
-static bool may_be_proxy(const struct client *client)
+static bool may_run(const struct client *client, const char *program, bool if_unknown)
 {
     struct pool scratch = {0};
     const char *command = sysfs_read(&scratch, "/proc/%llu/comm", (unsigned long long)client->pid);
-    bool may_be = command ? strcmp(command, "pmproxy") == 0 : !client->is_root;
+    bool may = command ? strcmp(command, program) == 0 : if_unknown;
 
     pool_free(&scratch);
-    return may_be;
+    return may;
+}
+
+/* pmproxy connects as PCP's own user, on behalf of anyone who can reach its port. */
+static bool may_be_proxy(const struct client *client)
+{
+    return may_run(client, "pmproxy", !client->is_root);
+}
+
+bool access_may_be_logger(const struct client *client)
+{
+    return may_run(client, "pmlogger", true);
 }
 
 void access_take_attribute(struct client *client, int kind, const char *value, int length)

@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include "metrics/access.h"
+#include "metrics/removed.h"
 #include "metrics/reply_timer.h"
 
 void agent_sync(struct agent *agent)
@@ -16,6 +17,7 @@ void agent_sync(struct agent *agent)
     agent->revision = collector_revision(agent->collector);
     agent->catalog = catalog_build(
         agent->collector, (struct numbering){agent->pcp_domain, &agent->ids, old, &agent->former});
+    removed_prepare(&agent->ids, agent->catalog);
     /* Saved before any client can learn of them. */
     state_save(&agent->state, &agent->ids,
                agent->log.reloads != collector_status(agent->collector).reloads);

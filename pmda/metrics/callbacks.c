@@ -11,6 +11,7 @@
 #include "metrics/builtin.h"
 #include "metrics/formula.h"
 #include "metrics/instances.h"
+#include "metrics/removed.h"
 #include "metrics/reply_timer.h"
 
 enum {
@@ -33,8 +34,7 @@ static struct agent *agent_for(const pmdaExt *pmda)
     agent->client = &agent->clients.at[context];
     if (!agent->client->known || context == CONTEXTS_MAX) {
         client_free(agent->client, agent->collector);
-        *agent->client = (struct client){
-            .known = true, .known_since = clock_now(), .pauses_seen = agent->pauses};
+        *agent->client = (struct client){.known = true, .pauses_seen = agent->pauses};
     }
     return agent;
 }
@@ -105,11 +105,6 @@ static void after_fetch(pmdaResult *result)
     collector_fetched(the_agent->collector);
 }
 
-static const struct metric *known_metric(const struct agent *agent, pmID pmid)
-{
-    return catalog_metric(agent->catalog, pmid) ?: former_metric(&agent->former, pmid);
-}
-
 /* A listing is never refused and never waits, since pmlogger exits if one fails. */
 static void add_visible_rows(struct agent *agent, struct indom *copy, struct pool *pool,
                              uint64_t since)
@@ -134,7 +129,7 @@ static const struct indom *known_indom(struct agent *agent, struct pool *pool, p
     if (current && !is_late && !current->rows)
         return current;
     if (!current && ((int)pmInDom_domain(id) != agent->pcp_domain ||
-                     !ids_has_indom(&agent->ids, pmInDom_serial(id))))
+                     !ids_name(&agent->ids, ID_INDOM, pmInDom_serial(id))))
         return NULL;
     copy = pool_new(pool, struct indom);
     *copy = current ? *current : (struct indom){.id = id};
@@ -150,11 +145,13 @@ static const struct indom *known_indom(struct agent *agent, struct pool *pool, p
 
 static int describe(pmID pmid, pmDesc *desc, pmdaExt *pmda)
 {
-    const struct metric *metric = known_metric(agent_for(pmda), pmid);
+    const struct agent *agent = agent_for(pmda);
+    const struct metric *metric = catalog_metric(agent->catalog, pmid);
 
-    if (metric)
-        *desc = metric->desc;
-    return metric ? 0 : PM_ERR_PMID;
+    if (!metric)
+        return removed_descriptor(&agent->ids, pmid, desc) ? 0 : PM_ERR_PMID;
+    *desc = metric->desc;
+    return 0;
 }
 
 static int instances(pmInDom ident, int id, char *name, pmInResult **result, pmdaExt *pmda)
@@ -246,27 +243,26 @@ static int store(pmdaResult *request, pmdaExt *pmda)
     return reloads ? reload_in_time(agent) : take_late_reload_error(agent);
 }
 
-/*
- * Whenever pmcd starts any agent, pmlogger looks up all its names again and exits if one is gone.
- * So a client that was there before a reload still finds the names that it removed.
- */
+/* To other clients than pmlogger, a removed metric's name is unknown. */
 static int pmid_of(const char *name, pmID *pmid, pmdaExt *pmda)
 {
     struct agent *agent = agent_for(pmda);
     int error = catalog_pmid(agent->catalog, name, pmid);
-    const struct metric *removed;
+    pmID removed = error ? removed_pmid(&agent->ids, agent->pcp_domain, name) : PM_ID_NULL;
 
     agent->client->has_looked_up_names = true;
-    if (!error ||
-        !(removed = former_metric_since(&agent->former, name, agent->client->known_since)))
+    if (removed == PM_ID_NULL || !access_may_be_logger(agent->client))
         return error;
-    *pmid = removed->desc.pmid;
+    *pmid = removed;
     return 0;
 }
 
 static int name_of(pmID pmid, char ***names, pmdaExt *pmda)
 {
-    return metric_names(known_metric(agent_for(pmda), pmid), names);
+    const struct agent *agent = agent_for(pmda);
+    const struct metric *metric = catalog_metric(agent->catalog, pmid);
+
+    return metric_names(metric ? metric->name : removed_name(&agent->ids, pmid), names);
 }
 
 static int children(const char *name, int traverse, char ***names, int **kinds, pmdaExt *pmda)

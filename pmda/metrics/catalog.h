@@ -172,6 +172,6 @@ const struct instance *catalog_instance(const struct catalog *catalog, pmInDom i
 
 /* names.c: what pmdaTreePMID(), pmdaTreeName() and pmdaTreeChildren() would give. */
 int catalog_pmid(const struct catalog *catalog, const char *name, pmID *pmid);
-int metric_names(const struct metric *metric, char ***names);
+int metric_names(const char *name, char ***names);
 int catalog_children(const struct catalog *catalog, const char *name, bool traverse, char ***names,
                      int **kinds);

@@ -7,7 +7,6 @@
 
 struct client {
     bool known, is_root;
-    uint64_t known_since;
     bool has_uid, is_proxy;
     uint32_t uid;
     uint64_t pid;

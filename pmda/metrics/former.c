@@ -13,38 +13,12 @@ struct instance_key {
     int id;
 };
 
-struct former_metric {
-    struct metric metric;
-    uint64_t left_at;
-};
-
 struct former_instance {
     struct instance_key key;
     struct instance instance;
     enum indom_kind kind;
     uint64_t left_at;
 };
-
-static void add_metrics(struct former *former, const struct catalog *old,
-                        const struct catalog *fresh)
-{
-    struct pool *pool = &former->metric_pool;
-
-    list_each (metric, &old->metrics) {
-        struct former_metric *kept;
-
-        if (catalog_metric(fresh, metric->desc.pmid))
-            continue;
-        if (!(kept = table_get(&former->metrics, &metric->desc.pmid, sizeof(pmID)))) {
-            kept = pool_new(pool, struct former_metric);
-            kept->metric =
-                (struct metric){.desc = metric->desc, .name = pool_copy(pool, metric->name)};
-            table_put(pool, &former->metrics, &kept->metric.desc.pmid, sizeof(pmID), kept);
-        }
-        kept->left_at = clock_now();
-        table_put_text(pool, &former->metrics_by_name, kept->metric.name, kept);
-    }
-}
 
 static void keep_if_gone(struct former *former, const struct catalog *fresh,
                          struct former_instance entry)
@@ -66,10 +40,7 @@ void former_update(struct former *former, const struct catalog *old, const struc
     struct former earlier = *former;
     uint64_t now = clock_now();
 
-    *former = (struct former){.metric_pool = earlier.metric_pool,
-                              .metrics = earlier.metrics,
-                              .metrics_by_name = earlier.metrics_by_name};
-    add_metrics(former, old, fresh);
+    *former = (struct former){0};
     list_each (each, &old->indom_list) {
         const struct indom *indom = *each;
 
@@ -85,23 +56,7 @@ void former_update(struct former *former, const struct catalog *old, const struc
 
 void former_free(struct former *former)
 {
-    pool_free(&former->metric_pool);
     pool_free(&former->instance_pool);
-}
-
-const struct metric *former_metric(const struct former *former, pmID pmid)
-{
-    const struct former_metric *kept = table_get(&former->metrics, &pmid, sizeof(pmid));
-
-    return kept ? &kept->metric : NULL;
-}
-
-const struct metric *former_metric_since(const struct former *former, const char *name,
-                                         uint64_t since)
-{
-    const struct former_metric *kept = table_get_text(&former->metrics_by_name, name);
-
-    return kept && kept->left_at >= since ? &kept->metric : NULL;
 }
 
 const struct instance *former_instance(const struct former *former, pmInDom indom, int id)

@@ -17,7 +17,7 @@ enum {
 /* Stock uses items 0 and 1 of every cluster. Avoiding them keeps its archives from clashing. */
 static bool is_valid(enum id_kind kind, uint32_t number)
 {
-    if (kind == ID_METRIC)
+    if (kind == ID_METRIC || kind == ID_DESCRIPTOR)
         return number < NUMBERS && number / ITEMS > 1 && number % ITEMS > 1;
     return number >= FIRST_SERIAL && number < SERIALS_END;
 }
@@ -34,18 +34,25 @@ uint32_t ids_find(const struct ids *ids, enum id_kind kind, const char *name)
     return record ? record->number : 0;
 }
 
+const char *ids_name(const struct ids *ids, enum id_kind kind, uint32_t number)
+{
+    const struct id_record *record = table_get(&ids->by_number[kind], &number, sizeof(number));
+
+    return record ? record->name : NULL;
+}
+
 bool ids_record(struct ids *ids, enum id_kind kind, const char *name, uint32_t number)
 {
     struct pool *pool = &ids->pool;
     struct id_record *record;
 
     if (!is_valid(kind, number) || ids->records.count >= RECORDS_MAX || ids_find(ids, kind, name) ||
-        table_get(&ids->by_number[kind], &number, sizeof(number)))
+        ids_name(ids, kind, number))
         return false;
     record = pool_new(pool, struct id_record);
     *record = (struct id_record){kind, number, pool_copy(pool, name)};
     table_put_text(pool, &ids->by_name[kind], record->name, record);
-    if (kind == ID_METRIC || kind == ID_INDOM)
+    if (kind != ID_MEMBER && kind != ID_PIN)
         table_put(pool, &ids->by_number[kind], &record->number, sizeof(number), record);
     for (const char *dot = record->name; kind == ID_METRIC && (dot = strchr(dot, '.')); dot++)
         table_put(pool, &ids->subtrees, record->name, (size_t)(dot - record->name), record);
@@ -63,11 +70,6 @@ uint32_t ids_assign(struct ids *ids, enum id_kind kind, const char *name)
     while (!ids_record(ids, kind, name, number))
         number = (number + 1) % NUMBERS;
     return number;
-}
-
-bool ids_has_indom(const struct ids *ids, uint32_t serial)
-{
-    return table_get(&ids->by_number[ID_INDOM], &serial, sizeof(serial)) != NULL;
 }
 
 bool ids_name_clashes(const struct ids *ids, const char *metric)

@@ -72,11 +72,11 @@ static char **pack_names(const struct piece *pieces, size_t count)
     return names;
 }
 
-int metric_names(const struct metric *metric, char ***names)
+int metric_names(const char *name, char ***names)
 {
-    if (!metric)
+    if (!name)
         return PM_ERR_PMID;
-    *names = pack_names(&(struct piece){metric->name, strlen(metric->name), true}, 1);
+    *names = pack_names(&(struct piece){name, strlen(name), true}, 1);
     return 1;
 }
 

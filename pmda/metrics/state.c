@@ -22,7 +22,7 @@ enum {
     STATE_SIZE_MAX = 256 << 20
 };
 
-static const char *const kinds[ID_KINDS] = {"metric", "domain", "member", "pin"};
+static const char *const kinds[ID_KINDS] = {"metric", "domain", "member", "pin", "descriptor"};
 
 static uint64_t add_to_checksum(uint64_t checksum, const struct id_record *record)
 {

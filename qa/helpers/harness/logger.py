@@ -11,14 +11,15 @@ class Logger:
     """Starts recording at once. The archive is self.archive, under the stack's root."""
 
     def __init__(self, stack: Stack, metrics: list[str], name: str = "archive",
-                 interval: str = "50 msec", version: int | None = None) -> None:
+                 interval: str = "50 msec", version: int | None = None,
+                 host: str | None = None) -> None:
         self.archive = stack.root / "log/pmlogger" / name
         self.log_file = self.archive.with_suffix(".log")
         config = self.archive.with_suffix(".config")
         config.write_text(f"log mandatory on {interval} {{ {' '.join(metrics)} }}\n")
         self.process = stack.spawn(
-            ["pmlogger", *(["-V", version] if version else []), "-h", stack.host, "-c", config,
-             "-l", self.log_file, self.archive])
+            ["pmlogger", *(["-V", version] if version else []), "-h", host or stack.host,
+             "-c", config, "-l", self.log_file, self.archive])
 
     def samples(self, metric: str) -> list[Values]:
         """The samples of a metric that have values, as far as they have been written."""

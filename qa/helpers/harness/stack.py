@@ -147,6 +147,13 @@ class Stack:
         with self.agent_down(how):
             pass
 
+    def restart_pmcd(self) -> None:
+        """The stack's other programs keep running."""
+        vars(self).pop("client", None)
+        programs.stop(self.pmcd)
+        self._await_agent_exit()
+        self.start()
+
     @contextmanager
     def agent_down(self, how: signal.Signals = signal.SIGTERM) -> Iterator[None]:
         self.signal_agent(how)

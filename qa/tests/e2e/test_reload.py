@@ -223,3 +223,21 @@ def test_pmlogger_outlives_a_removed_metric_when_pmcd_starts_another_agent(start
     wait_until(lambda: "Validating metrics" in logger.log_file.read_text(), "pmlogger to notice")
     logger.wait_for(CLOCK)
     assert "software.page_faults" not in metrics.events(stack.client)
+
+
+@pytest.mark.parametrize("over_tcp", [False, True], ids=["local", "remote"])
+def test_pmlogger_outlives_removed_metrics_when_the_agent_and_pmcd_restart(start, over_tcp):
+    stack = start(OLD + "[bundles]\nos\n[metrics]\nrate = page\\-faults / duration_time\n")
+    names = [metrics.HWCOUNTERS, "perfevent.bundle", "perfevent.ratio", "perfevent.metric",
+             "perfevent.formula", ACTIVE]
+    stack.env["PMCD_RECONNECT_TIMEOUT"] = "1"
+    logger = Logger(stack, names, host=f"127.0.0.1:{stack.port}" if over_tcp else None)
+    logger.wait_for(value("software.page_faults"))
+    stack.reload(NEW)
+    for count, restart in enumerate([stack.restart_agent, stack.restart_pmcd], 1):
+        restart()
+        wait_until(lambda: logger.log_file.read_text().count("Validating metrics") >= count,
+                   "pmlogger to notice")
+        logger.wait_for(CLOCK)
+    assert "Unknown metric name" in stack.run(
+        "pmval", "-s1", value("software.page_faults"), check=False).stderr
