@@ -15,6 +15,11 @@ const char *path_of_lock(struct pool *pool)
     return pool_printf(pool, "%s/perfevent/perflock", pmGetConfig("PCP_PMDAS_DIR"));
 }
 
+const char *path_of_pause_rule(struct pool *pool)
+{
+    return pool_printf(pool, "%s/config/perfevent-ng/pause-rule", pmGetConfig("PCP_VAR_DIR"));
+}
+
 const char *path_of_state(struct pool *pool)
 {
     return pool_printf(pool, "%s/config/pmda/perfevent.ids", pmGetConfig("PCP_VAR_DIR"));

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,8 +11,11 @@
 
 #include "common/clock.h"
 #include "common/perflock.h"
+#include "machine/sysfs.h"
+#include "metrics/paths.h"
 #include "tools/pmdaperfevent/notify.h"
 
+#define PAUSE_GROUP "perfalloc"
 #define FAST_POLL_NS (20 * MILLISECOND)
 #define SLOW_POLL_NS (100 * MILLISECOND)
 /* perfalloc waits for the agent, so this cannot be left to the next fetch. */
@@ -19,9 +23,24 @@
 /* inotify events can be merged or lost, so after each the lock is polled for this long anyway. */
 #define FAST_POLL_PERIOD_NS (200 * MILLISECOND)
 
+/* As the script pause-rule makes it. Nobody may open it before its group is set. */
+static void create_if_missing(const char *path, struct pool *pool)
+{
+    const char *rule = sysfs_read(pool, "%s", path_of_pause_rule(pool));
+    bool is_restricted = rule && strcmp(rule, "restrict") == 0;
+    int fd = open(path, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_restricted ? 0600 : 0644);
+    const struct group *group;
+
+    if (fd < 0)
+        return;
+    if (is_restricted && (group = getgrnam(PAUSE_GROUP)) && fchown(fd, -1, group->gr_gid) == 0)
+        fchmod(fd, 0640);
+    close(fd);
+}
+
 static int attach(struct lock_watch *watch)
 {
-    int fd = open(watch->path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0644);
+    int fd = open(watch->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
     if (fd < 0)
         return errno;
@@ -73,8 +92,9 @@ void lock_watch_open(struct lock_watch *watch, const char *path, struct problems
                                  .fd = -1,
                                  .counting = true};
     mkdir(directory, 0755);
-    error = attach(watch);
+    create_if_missing(path, problems->pool);
     umask(mask);
+    error = attach(watch);
     if (error)
         problem_add(problems, SEVERITY_WARNING, (struct origin){path, 0},
                     "cannot open the lock file (%s), so perfalloc cannot pause the agent; make it "

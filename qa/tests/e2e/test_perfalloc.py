@@ -208,6 +208,18 @@ def test_a_job_still_runs_when_the_agent_is_down(start):
     assert stack.run(OURS, "echo", "ran").stdout == "ran\n"
 
 
+@pytest.mark.parametrize("rule, others_may", [("restrict", False), ("stock", True)])
+def test_a_deleted_lock_file_is_made_again_with_installs_rule(new_stack, rule, others_may):
+    stack = new_stack(CONFIG)
+    (record := stack.root / "var/config/perfevent-ng").mkdir()
+    (record / "pause-rule").write_text(f"{rule}\n")
+    stack.lock_file.unlink(missing_ok=True)
+    stack.start()
+    copy = shutil.copy(OURS, stack.root)
+    assert (stack.run(copy, "true", user="nobody", check=False).returncode == 0) == others_may
+    assert stack.run(copy, "pmprobe", "-v", ACTIVE).stdout == f"{ACTIVE} 1 0\n"
+
+
 def test_a_missing_lock_file_is_named(tmp_path):
     done = programs.run([OURS, "-f", tmp_path / "none", "echo", "ran"], check=False)
     assert done.returncode != 0 and done.stdout == "" and str(tmp_path / "none") in done.stderr

@@ -99,6 +99,9 @@ def test_only_root_and_one_group_may_pause_until_the_site_says_otherwise(box):
     assert box.output(f"{as_nobody} --groups=perfalloc {COPY}/perfalloc "
                       "pmprobe -v perfevent.status.paused").split()[-1] == "1"
 
+    box.run(f"rm {STOCK_DIR}/perflock && {INSTALL}")
+    assert not box.may_pause("nobody") and box.may_pause("nobody", "perfalloc")
+
     box.run(f"chgrp users {STOCK_DIR}/perflock && {INSTALL}")
     assert box.may_pause("nobody", "users") and not box.may_pause("nobody", "perfalloc")
     box.run(REMOVE)
