@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""No client below root sees energy or a cgroup at a finer grain than 100 ms."""
+"""No client below root sees energy, a cgroup or a process at a finer grain than 100 ms."""
 
+import shutil
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -11,6 +13,7 @@ from e2e.scripted import describe, steady_stack
 from harness import programs
 from harness.client import Client, PcpError
 from harness.job_report import runs_of
+from harness.jobs import NO_SHEDDING
 from harness.wait import wait_until
 
 HOLD = 0.1
@@ -128,6 +131,34 @@ def test_a_dashboard_gets_new_values_beside_a_client_that_never_rests(tree, meth
         held = pest.fetch(CLOCK)[busy]
         time.sleep(0.02)
         assert dashboard.fetch(CLOCK)[busy] > held
+
+
+# Processes are shown only to clients with credentials, so these are programs that run as a user.
+WATCH_PROCESS = """
+import sys, time
+from harness.client import Client
+host, metric, pid = sys.argv[1:]
+clients, seen, began = [Client(host) for _ in range(5)], set(), time.monotonic()
+while time.monotonic() < began + 0.6 or len(seen) < 3:
+    clients.append(clients.pop(0))
+    seen |= {value for name, value in clients[0].fetch(metric).items() if name.startswith(pid)}
+print(len(seen), time.monotonic() - began)
+"""
+
+
+@bpf_only
+@pytest.mark.parametrize("user", ["nobody", "pcp"])
+def test_a_process_is_held_for_its_owner_and_for_pcps_user(tree, method, start, user):
+    stack = start(f"[processes]\nevents = software.cpu-clock\n[agent]\n{NO_SHEDDING}")
+    stack.root.chmod(0o755)
+    shutil.copytree(programs.ROOT / "qa/helpers/harness", stack.root / "harness")
+    metric = "perfevent.process.software.cpu_clock.value"
+    busy = stack.spawn(["sh", "-c", "while :; do :; done"], user="nobody")
+    name = f"{busy.pid:06} sh"
+    wait_until(lambda: name in stack.client.fetch(metric), "the process to be counted")
+    seen, seconds = stack.run(sys.executable, "-c", WATCH_PROCESS, stack.host, metric, name,
+                              user=user).stdout.split()
+    assert int(seen) <= float(seconds) / HOLD + 2
 
 
 @pytest.mark.parametrize("config, name", [
