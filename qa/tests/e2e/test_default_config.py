@@ -30,8 +30,8 @@ def assert_no_complaint(stack):
 def test_described_machine(new_stack, machine):
     known = PLATFORMS[machine]
     facts = known.only(*EVERYWHERE, *["topdown"] * (machine in TOPDOWN_EVENTS))
-    # POWER has no spare counters, and topdown takes the last of an E-core's.
-    has_llc = "cache.llc_misses" in known.outputs and not machine.startswith(("power", "alder"))
+    # Power10's branch misses need the same counter, and topdown takes the last of an E-core's.
+    has_llc = "cache.llc_misses" in known.outputs and not machine.startswith(("power10", "alder"))
     if has_llc:
         facts += Facts({}, {name: known.outputs[name] for name in LLC})
     stack = scripted_stack(new_stack, DEFAULT_CONFIG, describe(machine), facts.counts).start()
