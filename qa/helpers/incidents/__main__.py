@@ -6,8 +6,9 @@ import json
 from pathlib import Path
 
 from incidents.generate import generate
-from incidents.scenario import DISRUPTIONS, KINDS, Options
+from incidents.scenario import DISRUPTIONS, Options
 from incidents.template import MODELS, Machine
+from incidents.truth import KINDS
 
 
 def main() -> None:

@@ -11,8 +11,9 @@ from incidents import archive_format
 from incidents.archive_format import INDOM, Archive, Array, Column, pack_records
 from incidents.hardware import Hardware
 from incidents.samples import Samples
-from incidents.scenario import DAY, HOUR, MONDAY, ROTATION, UTC_OFFSET, ZONE, Options, Scenario
+from incidents.scenario import MONDAY, ROTATION, Options, Scenario
 from incidents.template import Template, record_template
+from incidents.truth import DAY, HOUR, UTC_OFFSET, ZONE
 
 CHUNK_SAMPLES, CHUNK_SECONDS = 240, 6 * HOUR
 # pmlogger fetches each group of metrics on its own, one after the other.

@@ -9,16 +9,11 @@ import numpy as np
 
 from incidents.archive_format import Array
 from incidents.template import Machine
+from incidents.truth import BUSIER, DAY, HOUR, KINDS, MINUTE
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
-ZONE, UTC_OFFSET = "CET-1", HOUR
-MONDAY = 1793574000       # 2026-11-02 00:00 in that zone
+MONDAY = 1793574000       # 2026-11-02 00:00 in the archives' zone
 ROTATION = 10 * MINUTE    # when pmlogger_daily begins a day's archive
 LINGER = 2 * MINUTE
-BUSIER, SLOWER, BOTH = ["busier"], ["slower"], ["slower", "busier and slower"]
-# What a report may call each type. A neighbour adds a little work of its own.
-KINDS = {"hog": BUSIER, "job": BUSIER, "surge": BUSIER, "neighbour": BOTH, "socket": BOTH,
-         "regression": SLOWER, "throttle": SLOWER}
 DISRUPTIONS = {"restart": (0, 0), "pause": (5 * MINUTE, 40 * MINUTE), "gap": (10 * MINUTE, HOUR)}
 SERVICES = ["postgresql", "nginx", "shop/web-0", "redis-server", "shop/checkout-7d9f8b6c5d-x2k4q",
             "search/indexer-1", "kafka", "memcached", "shop/web-1", "containerd", "rsyslog",
@@ -202,7 +197,6 @@ class Scenario:
     def _types(self) -> list[str]:
         if self.machine.model == "vm":
             return [kind for kind in KINDS if KINDS[kind] == BUSIER]
-        # Without the frequency bundle, cycles and CPU time still show the clock rate.
         return [kind for kind in KINDS if kind != "socket" or self.machine.sockets > 1]
 
     def _add_incident(self, kind: str) -> dict[str, Any]:

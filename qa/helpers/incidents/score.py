@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.programs import BUILD, run
-from incidents.scenario import DAY, UTC_OFFSET
+from incidents.truth import DAY, UTC_OFFSET
 
 Json = dict[str, Any]
 

@@ -16,6 +16,7 @@ from harness.machine import MACHINES
 from harness.programs import BUILD, ROOT
 from harness.stack import Stack
 from incidents.archive_format import DESC, INDOM, Desc, parse_desc, parse_indom, read_metadata
+from incidents.staged import shipped_config
 
 MODELS = {"xeon": "sapphire-rapids", "power": "power10", "vm": "vm"}
 PROCESSES = "[processes]\nevents = cpu-clock\nbundle = ipc optional\n"
@@ -41,8 +42,7 @@ class Machine(NamedTuple):
         return "\n".join([re.sub(r"(?m)^cpus .*", "", text), cpus, changes[self.model], ""])
 
     def config(self, tree: CgroupTree) -> str:
-        text = (ROOT / "config/perfevent.conf").read_text()
-        text = re.sub(r"(?m)^preset = .*", f"match = {tree.instance('*')}", text)
+        text = shipped_config(tree)
         if not self.uncore:
             text = re.sub(r"(?m)^(memory|power) .*", "", text)
         return text + PROCESSES * self.processes

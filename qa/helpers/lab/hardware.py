@@ -6,6 +6,9 @@ set_parameter() takes these, and each test starts with them reset:
 load            percent of the rates in rates.py at which everything counts, energy included. With
                 8640000, a second holds a day's counts. To make a day pass, see pass_time().
 stall           percent of retiring slots that are back-end bound instead, from Ice Lake on
+halted          a bit for each CPU whose core counts nothing
+speed, ipc      the cores' clock rate and IPC, in percent
+traffic         percent of their rates at which the first socket's boxes count, on a Xeon
 guest_percent   on AMD, how much of the work is done in virtual machines; not reset
 watts           what the first package or die draws at a load of 100
 platform_watts  the same for energy-psys, which is dead at 0
@@ -42,7 +45,8 @@ _WATCHDOG = Path("/proc/sys/kernel/nmi_watchdog")
 PARAMETERS = Path("/sys/module/lab/parameters")
 _CONTROLS = {"load": 100, "swing": 0, "stall": 0, "watts": 93, "platform_watts": 0, "failing": 0,
              "dropped": -1, "call_us": 0, "privileged": 1, "head_start": HEAD_START,
-             "read_us": 0, "stale_cgroup_clock": 0, "opens": 0, "reads": 0, "calls": 0}
+             "read_us": 0, "stale_cgroup_clock": 0, "opens": 0, "reads": 0, "calls": 0,
+             "halted": 0, "speed": 100, "ipc": 100, "traffic": 100}
 _UNTIL_RESET = ExitStack()
 
 SOFTWARE, RAW = 1, 4

@@ -55,6 +55,10 @@ const struct xeon *this_xeon(void)
     }
 }
 
+/* What the first socket's boxes count, as a percentage of the usual. */
+static unsigned traffic = 100;
+module_param(traffic, uint, 0644);
+
 static void box_advance(struct box *box, unsigned socket, unsigned number)
 {
     bool old = !this_xeon()->discovery;
@@ -67,6 +71,8 @@ static void box_advance(struct box *box, unsigned socket, unsigned number)
     for (int i = 0; i < BOX_COUNTERS && !frozen; i++) {
         unsigned rate = rate_of_box(box->select[i] & ~OLD_ENABLE, socket, number);
 
+        if (!socket)
+            rate = rate * traffic / 100;
         if (old ? box->select[i] & OLD_ENABLE : box->select[i])
             box->counter[i] = (box->counter[i] + rate_count(rate, box->since, work)) & COUNTER_MASK;
     }

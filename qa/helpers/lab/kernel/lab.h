@@ -33,10 +33,16 @@ enum {
     WEIGHT_REF_CYCLES = 80,
     WEIGHT_SLOTS = 600
 };
+enum {
+    EVENT_CYCLES = 0x003c,
+    EVENT_INSTRUCTIONS = 0x00c0,
+    EVENT_REF_CYCLES = 0x0300
+};
 unsigned rate_weight(u64 config, u64 config1);
 unsigned rate_of(unsigned weight, unsigned place);
 unsigned rate_of_box(u64 config, unsigned socket, unsigned box);
 unsigned rate_of_select(u64 select, u64 config1);
+unsigned rate_on_this_cpu(unsigned rate, u64 config);
 u64 rate_count(unsigned rate, u64 from, u64 to);
 
 /* registers.c holds the lock around each of these. False means that there is no such register. */

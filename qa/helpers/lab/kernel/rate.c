@@ -59,6 +59,27 @@ static bool is_filtered(u64 config)
     return false;
 }
 
+/* A bit for each CPU that sleeps, and the others' clock rate and IPC as percentages of the usual.
+ */
+static unsigned long halted;
+static unsigned speed = 100, ipc = 100;
+module_param(halted, ulong, 0644);
+module_param(speed, uint, 0644);
+module_param(ipc, uint, 0644);
+
+unsigned rate_on_this_cpu(unsigned rate, u64 config)
+{
+    unsigned cpu = smp_processor_id();
+
+    if (cpu < BITS_PER_LONG && halted & BIT(cpu))
+        return 0;
+    if (config == EVENT_REF_CYCLES)
+        return rate;
+    if (config == EVENT_INSTRUCTIONS)
+        rate = rate * ipc / 100;
+    return rate * speed / 100;
+}
+
 /* 10 to 92. The modulus is prime, so one wrong bit always changes the weight. */
 unsigned rate_weight(u64 config, u64 config1)
 {
@@ -93,7 +114,7 @@ unsigned rate_of_select(u64 select, u64 config1)
     /* Both threads see the core's count. */
     if (select & ARCH_PERFMON_EVENTSEL_ANY)
         cpu = cpumask_first(topology_sibling_cpumask(cpu));
-    return rate_of(weight, cpu) / 4 * quarters;
+    return rate_on_this_cpu(rate_of(weight, cpu) / 4 * quarters, config);
 }
 
 static u64 count_at(unsigned rate, u64 work)

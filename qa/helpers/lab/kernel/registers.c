@@ -11,6 +11,25 @@ static DEFINE_PER_CPU(bool, overflowed);
 static unsigned read_us;
 module_param(read_us, uint, 0644);
 
+struct core_clocks {
+    u64 since, aperf, mperf;
+};
+static DEFINE_PER_CPU(struct core_clocks, core_clocks);
+
+static const struct core_clocks *core_clocks_advance(void)
+{
+    struct core_clocks *clocks = this_cpu_ptr(&core_clocks);
+    unsigned cpu = smp_processor_id();
+    unsigned actual = rate_on_this_cpu(rate_of(WEIGHT_CYCLES, cpu), EVENT_CYCLES);
+    unsigned nominal = rate_on_this_cpu(rate_of(WEIGHT_REF_CYCLES, cpu), EVENT_REF_CYCLES);
+    u64 work = clock_work();
+
+    clocks->aperf += rate_count(actual, clocks->since, work);
+    clocks->mperf += rate_count(nominal, clocks->since, work);
+    clocks->since = work;
+    return clocks;
+}
+
 /* Counters that always run and cannot be written: those of the msr and cstate drivers. */
 static bool free_running_read(u32 msr, u64 *value)
 {
@@ -18,11 +37,11 @@ static bool free_running_read(u32 msr, u64 *value)
 
     switch (msr) {
     case MSR_IA32_APERF:
-        rate = rate_of(WEIGHT_CYCLES, cpu);
-        break;
+        *value = core_clocks_advance()->aperf;
+        return true;
     case MSR_IA32_MPERF:
-        rate = rate_of(WEIGHT_REF_CYCLES, cpu);
-        break;
+        *value = core_clocks_advance()->mperf;
+        return true;
     case MSR_SMI_COUNT:
         rate = 0;
         break;
@@ -136,6 +155,7 @@ void core_counters_collect(void)
     unsigned index;
 
     lab_rdpmc(0);
+    core_clocks_advance();
     if (!this_cpu_xchg(overflowed, false))
         return;
     for_each_set_bit(index, cpuc->active_mask, X86_PMC_IDX_MAX) cpuc->events[index]->pmu->read(
