@@ -188,8 +188,10 @@ class Samples:
             return self._total(name, np.sign(logged))
         if name.startswith(("ratio.", "formula.")) and name != "ratio.active":
             return np.where(self.has_interval[:, None], self._formula(name, logged), np.nan)
+        if name == "active":
+            return np.where(self.counting[:, None] < 1, 0, logged)
         in_a_pause: dict[str, Any] = {
-            "active": 0, "status.paused": 1, "status.events.counting": 0,
+            "status.paused": 1, "status.events.counting": 0,
             "status.pause.duration": self.pause_seconds[:, None],
             "status.event.code": np.where(logged == 0, PAUSED_CODE, logged)}
         cgroups = self.rows["cgroup"].alive.sum(axis=1, keepdims=True)
