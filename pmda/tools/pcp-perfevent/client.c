@@ -4,6 +4,7 @@
 #include <err.h>
 #include <math.h>
 
+#include "common/clock.h"
 #include "common/text.h"
 #include "tools/pcp-perfevent/archive_set.h"
 
@@ -260,12 +261,31 @@ const struct named_instance *instances_find(const instance_list *instances, int 
                    sizeof(*instances->at), by_id);
 }
 
-const char *client_format_time(struct pool *pool, int64_t time)
+int64_t client_utc_offset(int64_t time)
+{
+    time_t seconds = pcp_time_from_ns(time).tv_sec;
+    struct tm local;
+
+    return (timegm(pmLocaltime(&seconds, &local)) - seconds) * (int64_t)SECOND;
+}
+
+static const char *format_time(struct pool *pool, bool is_zone, int64_t time)
 {
     time_t seconds = pcp_time_from_ns(time).tv_sec;
     struct tm local;
     char text[64];
 
-    return pool_slice(pool, text,
-                      strftime(text, sizeof(text), "%F %T", pmLocaltime(&seconds, &local)));
+    return pool_slice(
+        pool, text,
+        strftime(text, sizeof(text), is_zone ? "%Z" : "%F %T", pmLocaltime(&seconds, &local)));
+}
+
+const char *client_zone_name(struct pool *pool, int64_t time)
+{
+    return format_time(pool, true, time);
+}
+
+const char *client_format_time(struct pool *pool, int64_t time)
+{
+    return format_time(pool, false, time);
 }

@@ -20,6 +20,10 @@ int client_open_archive(const char *name, struct time_span *span);
 const char *client_host(struct pool *pool);
 /* Chooses the time zone, and gives the part of `whole` that -S and -T ask for. */
 struct time_span client_window(const struct invocation *invocation, struct time_span whole);
+/* How far that zone's clocks are ahead of UTC at that time. */
+int64_t client_utc_offset(int64_t time);
+/* As CET. */
+const char *client_zone_name(struct pool *pool, int64_t time);
 /* The date and time in that zone. */
 const char *client_format_time(struct pool *pool, int64_t time);
 

@@ -27,6 +27,7 @@ struct invocation {
 int command_list(struct invocation *invocation);
 int command_check(struct invocation *invocation);
 int command_status(struct invocation *invocation);
+int command_report(struct invocation *invocation);
 int command_summary(struct invocation *invocation);
 int command_job(struct invocation *invocation);
 int command_top(struct invocation *invocation);

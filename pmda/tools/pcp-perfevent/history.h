@@ -7,7 +7,7 @@
 #include "common/table.h"
 #include "tools/pcp-perfevent/client.h"
 
-enum measure {
+enum history_measure {
     MEASURE_BUSY,  /* in CPUs */
     MEASURE_STEAL, /* the CPUs' time that the hypervisor gave to others, in percent */
     MEASURE_INSTRUCTIONS,
@@ -33,7 +33,8 @@ enum measure {
 
 struct measure_info {
     const char *key, *label, *unit;
-    enum measure weight; /* a ratio's divisor, by which its means are weighted; else MEASURES */
+    enum history_measure
+        weight; /* a ratio's divisor, by which its means are weighted; else MEASURES */
 };
 
 extern const struct measure_info measures[MEASURES];
@@ -83,6 +84,7 @@ enum history_kind {
 struct history_rows {
     LIST(struct history_row *) list; /* in the natural order of their instances */
     struct table by_instance;
+    const float *outside[ROW_MEASURES]; /* as in the rows' timelines, for a row that is not here */
 };
 
 struct gap {
@@ -99,15 +101,26 @@ struct history {
     struct timeline machine[MEASURES]; /* one that was never measured has no values */
     struct history_rows rows[HISTORY_KINDS];
     LIST(struct gap) gaps;
+    bool was_multiplexed; /* some event was, at some time */
 };
 
 /* Reads what -a, -S and -T ask for into the invocation's pool. Exits if that is unusable. */
 struct history history_read(struct invocation *invocation);
 
+/* The first interval that ends after that time; their number if there is none. */
+size_t history_interval_at(const struct history *history, int64_t time);
+
 /* The intervals from `first` up to but not including `end`. */
 struct range {
     size_t first, end;
 };
+
+/* It must not be empty. */
+static inline struct time_span history_span(const struct history *history, struct range range)
+{
+    return (struct time_span){history->intervals.at[range.first].start,
+                              history->intervals.at[range.end - 1].end};
+}
 
 struct moments {
     double mean, deviation; /* NAN if nothing was measured */
@@ -119,5 +132,5 @@ struct moments history_moments(const struct history *history, const struct timel
                                const struct timeline *weight, const struct range *ranges,
                                size_t range_count);
 /* The same for one of the machine's measures, with its own weight. */
-struct moments history_machine_moments(const struct history *history, enum measure measure,
+struct moments history_machine_moments(const struct history *history, enum history_measure measure,
                                        const struct range *ranges, size_t range_count);

@@ -18,6 +18,7 @@ static const struct command {
      "this machine's bundles, metrics and events, ready to paste"},
     {"check", " [FILE]", 0, 1, command_check, "try a config file, and show its metrics and groups"},
     {"status", "", 0, 0, command_status, "whether all is well, and why anything is not counted"},
+    {"report", "", 0, 0, command_report, "when an archive's machine slowed, why, and who did it"},
     {"summary", " [METRIC...]", 0, INT_MAX, command_summary,
      "the ratios, rates and metrics of a period"},
     {"job", " [ID]", 0, 1, command_job, "the totals of one job, unit, container or pod"},

@@ -52,8 +52,8 @@ const struct logged *samples_watch(struct samples *samples, const char *name)
     return metric;
 }
 
-static const struct logged *watch_first(struct samples *samples, const text_list *names,
-                                        const char *pattern)
+const struct logged *samples_watch_first(struct samples *samples, const text_list *names,
+                                         const char *pattern)
 {
     list_each (name, names)
         if (fnmatch(pattern, *name, FNM_EXTMATCH) == 0)
@@ -83,9 +83,9 @@ void samples_begin_source(struct samples *samples, const text_list *names)
     samples_free(samples);
     samples_mark(samples);
     samples->active = samples_watch(samples, ROOT ".active");
-    samples->interval = watch_first(samples, names, ROOT ".formula.interval.*");
+    samples->interval = samples_watch_first(samples, names, ROOT ".formula.interval.*");
     if (!samples->active)
-        samples->never_still = watch_first(samples, names, NEVER_STILL);
+        samples->never_still = samples_watch_first(samples, names, NEVER_STILL);
     /* It falls at a restart, though the events' counts may have passed their old values. */
     samples_watch(samples, STATUS "fetches");
     samples->reloads = samples_watch(samples, STATUS "reloads");

@@ -65,6 +65,9 @@ struct samples {
 void samples_begin_source(struct samples *samples, const text_list *names);
 /* NULL if the context has no such metric. */
 const struct logged *samples_watch(struct samples *samples, const char *name);
+/* The same for the first of the names that a shell pattern matches. */
+const struct logged *samples_watch_first(struct samples *samples, const text_list *names,
+                                         const char *pattern);
 uint32_t samples_slot(struct samples *samples, const char *instance);
 
 /* Whether the record is not a part of the sampling that is being read. */

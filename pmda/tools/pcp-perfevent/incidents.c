@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Merges the excursions of all signals, since one incident moves several. */
+#include "tools/pcp-perfevent/incidents.h"
+
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "tools/pcp-perfevent/excursions.h"
+#include "tools/pcp-perfevent/recurrence.h"
+#include "tools/pcp-perfevent/signals.h"
+
+#define MINUTES(count) ((int64_t)SECOND * 60 * (count))
+/* In this time the day's cycle can move the load as much as an incident would. */
+#define LONG_GAP MINUTES(15)
+#define LOAD_WINDOW MINUTES(10)
+#define RATIO_WINDOW MINUTES(40)
+
+enum {
+    WIDEST_MIN = 8,
+    SAME_STEP = 2, /* intervals, by which two signals may differ on where a step is */
+    COMPARED = 20  /* intervals on each side of a step */
+};
+
+/* In the history's intervals. */
+struct candidate {
+    struct excursion excursion;
+    const struct signal *signal;
+};
+
+typedef LIST(struct candidate) candidate_list;
+
+static void add_candidates(struct pool *pool, const struct history *history,
+                           const struct signal *signal, candidate_list *candidates)
+{
+    struct pool scratch = {0};
+    size_t count = history->intervals.count;
+    size_t *places = pool_alloc(&scratch, count, sizeof(*places));
+    float *values = pool_alloc(&scratch, count, sizeof(*values));
+    bool *follows_gap = pool_alloc(&scratch, count, sizeof(*follows_gap));
+    int64_t window = signal->is_load ? LOAD_WINDOW : RATIO_WINDOW, earlier_end = INT64_MAX;
+    struct sequence sequence = {values, follows_gap, 0, signal->least,
+                                (size_t)MAX(window / history->interval, WIDEST_MIN)};
+    excursion_list excursions;
+
+    for (size_t i = 0; i < count; i++) {
+        struct time_span interval = history->intervals.at[i];
+
+        values[sequence.count] = (float)timeline_at(&signal->timeline, i);
+        if (!isfinite(values[sequence.count]))
+            continue;
+        follows_gap[sequence.count] =
+            !signal->spans_gaps &&
+            interval.start - earlier_end > MAX(LONG_GAP, 3 * history->interval);
+        places[sequence.count++] = i;
+        earlier_end = interval.end;
+    }
+    excursions = find_excursions(&scratch, &sequence, signal->worse);
+    list_each (excursion, &excursions) {
+        excursion->first = places[excursion->first];
+        excursion->end = places[excursion->end - 1] + 1;
+        list_add(pool, candidates, {*excursion, signal});
+    }
+    pool_free(&scratch);
+}
+
+/* One that was seen both to begin and to end says best how long an incident was. */
+static double rank_of(const struct excursion *excursion)
+{
+    return excursion->score * (excursion->steps_in && excursion->steps_out ? 2 : 1);
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    const struct excursion *left = a, *right = b;
+
+    return THREE_WAY(rank_of(right), rank_of(left)) ?: THREE_WAY(left->first, right->first);
+}
+
+static bool is_same_step(size_t a, size_t b, size_t width)
+{
+    return MAX(a, b) - MIN(a, b) <= MAX(SAME_STEP, width / 2);
+}
+
+static bool is_at_step_of(size_t place, size_t width, const struct excursion *other)
+{
+    return (other->steps_in && is_same_step(place, other->first, width)) ||
+           (other->steps_out && is_same_step(place, other->end, width));
+}
+
+static bool is_same_incident(const struct excursion *a, const struct excursion *b)
+{
+    size_t width = MAX(a->width, b->width);
+    size_t first = MAX(a->first, b->first), end = MIN(a->end, b->end);
+
+    if (end <= first)
+        return false;
+    return 2 * (end - first) >= MAX(a->end, b->end) - MIN(a->first, b->first) ||
+           (a->steps_in && b->steps_in && is_same_step(a->first, b->first, width)) ||
+           (a->steps_out && b->steps_out && is_same_step(a->end, b->end, width));
+}
+
+/* A signal that missed one step of an incident pairs the other wrongly, but has no new step. */
+static bool is_known(const struct excursion *excursion, const candidate_list *chosen)
+{
+    bool is_start_new = excursion->steps_in, is_end_new = excursion->steps_out;
+
+    list_each (other, chosen) {
+        if (is_same_incident(excursion, &other->excursion))
+            return true;
+        is_start_new &= !is_at_step_of(excursion->first, excursion->width, &other->excursion);
+        is_end_new &= !is_at_step_of(excursion->end, excursion->width, &other->excursion);
+    }
+    return !is_start_new && !is_end_new;
+}
+
+/* The `length` intervals that end at a step, or begin at it, but none beyond another step. */
+static struct range beside(const struct candidate *own, const candidate_list *chosen, size_t step,
+                           ptrdiff_t length, size_t count)
+{
+    struct range range = {length < 0 ? MAX(step, (size_t)-length) - (size_t)-length : step,
+                          length < 0 ? step : MIN(step + (size_t)length, count)};
+
+    list_each (other, chosen) {
+        const size_t steps[] = {other->excursion.first, other->excursion.end};
+
+        for (size_t i = 0; i < COUNT_OF(steps) && other != own; i++) {
+            if (steps[i] <= range.first || steps[i] >= range.end || is_same_step(steps[i], step, 0))
+                continue;
+            if (length < 0)
+                range.first = steps[i];
+            else
+                range.end = steps[i];
+        }
+    }
+    return range;
+}
+
+static void select_range(struct selection *selection, struct range range)
+{
+    if (range.end > range.first)
+        selection->ranges[selection->count++] = range;
+}
+
+/*
+ * Only the intervals near its steps are compared, since over hours the day's cycle would pass for a
+ * part of the incident. The one just outside a step may have a little of the incident in it.
+ */
+static struct incident incident_of(const struct history *history, const struct candidate *own,
+                                   const candidate_list *chosen)
+{
+    const struct excursion *excursion = &own->excursion;
+    size_t first = excursion->first, end = excursion->end, count = history->intervals.count;
+    ptrdiff_t length = (ptrdiff_t)MAX(COMPARED, 2 * excursion->width);
+    struct incident incident = {
+        {first, end}, {.history = history}, {.history = history}, .score = excursion->score};
+
+    if (excursion->steps_in)
+        select_range(&incident.usual, beside(own, chosen, first - 1, -length, count));
+    if (excursion->steps_out)
+        select_range(&incident.usual, beside(own, chosen, end + 1, length, count));
+    if (end - first <= 3 * (size_t)length) {
+        select_range(&incident.during, incident.range);
+        return incident;
+    }
+    if (excursion->steps_in)
+        select_range(&incident.during, beside(own, chosen, first, length, count));
+    if (excursion->steps_out)
+        select_range(&incident.during, beside(own, chosen, end, -length, count));
+    return incident;
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const struct range *left = a, *right = b;
+
+    return THREE_WAY(left->first, right->first) ?: THREE_WAY(right->end, left->end);
+}
+
+incident_list find_incidents(struct pool *pool, const struct history *history)
+{
+    signal_list signals = signals_of(pool, history);
+    candidate_list candidates = {0}, chosen = {0};
+    incident_list incidents = {0};
+
+    list_each (signal, &signals)
+        add_candidates(pool, history, signal, &candidates);
+    list_sort(&candidates, by_rank);
+    list_each (candidate, &candidates)
+        if (!is_known(&candidate->excursion, &chosen))
+            list_add(pool, &chosen, *candidate);
+    list_each (candidate, &chosen) {
+        struct incident incident = incident_of(history, candidate, &chosen), *listed;
+
+        incident.days = recurrence_days(&incident, candidate->signal, &signals.at[0]);
+        if (!(listed = recurrence_find(&incident, &incidents))) {
+            list_add(pool, &incidents, incident);
+            listed = list_last(&incidents);
+        }
+        list_add(pool, &listed->times, history_span(history, incident.range));
+    }
+    list_sort(&incidents, by_start);
+    return incidents;
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The periods in which a machine behaved differently. */
+#pragma once
+
+#include "tools/pcp-perfevent/history.h"
+
+/* The intervals whose means stand for a period, or for what was usual around it. */
+struct selection {
+    const struct history *history;
+    struct range ranges[2];
+    size_t count;
+};
+
+struct incident {
+    struct range range;
+    struct selection usual, during;
+    double score; /* how far it stands out from the noise */
+    int days;     /* on how many it came at this time of day; 0 unless that is most of them */
+    LIST(struct time_span) times; /* its own, and those of the other days on which it stood out */
+};
+
+typedef LIST(struct incident) incident_list;
+
+/* In order. Of those that recur, only one day's is listed. */
+incident_list find_incidents(struct pool *pool, const struct history *history);

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "tools/pcp-perfevent/recurrence.h"
+
+#include <sys/param.h>
+
+#include "common/clock.h"
+
+#define DAY ((int64_t)SECOND * 24 * 3600)
+/* Timers are often given a random delay. */
+#define LEEWAY ((int64_t)SECOND * 15 * 60)
+
+enum {
+    DAYS_EACH_WAY = 7,
+    SHIFTS = 32 /* the most that are tried within the leeway, on each side */
+};
+
+/* The same time on the clock, which a change to summer time moves. */
+static int64_t days_later(int64_t time, int days)
+{
+    int64_t later = time + days * DAY;
+
+    return later + client_utc_offset(time) - client_utc_offset(later);
+}
+
+static double mean_when_shifted(const struct selection *selection, const struct timeline *timeline,
+                                int64_t shift)
+{
+    const struct history *history = selection->history;
+    struct range ranges[COUNT_OF(selection->ranges)];
+
+    for (size_t i = 0; i < selection->count; i++) {
+        struct time_span span = history_span(history, selection->ranges[i]);
+        int64_t to_middle = shift + history->interval / 2;
+
+        ranges[i] = (struct range){history_interval_at(history, span.start + to_middle),
+                                   history_interval_at(history, span.end + to_middle)};
+    }
+    return history_moments(history, timeline, NULL, ranges, selection->count).mean;
+}
+
+static double step_when_shifted(const struct incident *incident, const struct timeline *timeline,
+                                int64_t shift)
+{
+    return mean_when_shifted(&incident->during, timeline, shift) -
+           mean_when_shifted(&incident->usual, timeline, shift);
+}
+
+/* The largest step at about that time, as a share of the incident's. NAN if nothing was logged. */
+static double share_on_day(const struct incident *incident, const struct timeline *timeline,
+                           int day)
+{
+    const struct history *history = incident->during.history;
+    int64_t start = history->intervals.at[incident->range.first].start;
+    int64_t shift = days_later(start, day) - start;
+    int64_t stride = MAX(history->interval, LEEWAY / SHIFTS);
+    double own = step_when_shifted(incident, timeline, 0), most = NAN;
+
+    for (int64_t delay = -LEEWAY / stride * stride; delay <= LEEWAY; delay += stride)
+        most = fmax(most, step_when_shifted(incident, timeline, shift + delay) / own);
+    return most;
+}
+
+static int days_of(const struct incident *incident, const struct timeline *timeline)
+{
+    int logged = 0, alike = 0;
+
+    for (int day = -DAYS_EACH_WAY; day <= DAYS_EACH_WAY; day++) {
+        double share = day ? share_on_day(incident, timeline, day) : NAN;
+
+        logged += !isnan(share);
+        alike += share >= 0.5;
+    }
+    return alike && 2 * alike >= logged ? alike + 1 : 0;
+}
+
+int recurrence_days(const struct incident *incident, const struct signal *signal,
+                    const struct signal *load)
+{
+    int days = days_of(incident, &signal->timeline);
+    bool is_load_clear =
+        fabs(step_when_shifted(incident, &load->timeline, 0)) >
+        least_change_between(load->least, mean_when_shifted(&incident->usual, &load->timeline, 0),
+                             INFINITY);
+
+    return !days && signal->row && signal->is_load && is_load_clear
+               ? days_of(incident, &load->timeline)
+               : days;
+}
+
+static int64_t time_of_day(const struct incident *incident)
+{
+    int64_t start = incident->during.history->intervals.at[incident->range.first].start;
+
+    return (start + client_utc_offset(start)) % DAY;
+}
+
+struct incident *recurrence_find(const struct incident *incident, const incident_list *incidents)
+{
+    list_each (other, incidents) {
+        int64_t apart;
+
+        if (!incident->days || !other->days)
+            continue;
+        apart = llabs(time_of_day(incident) - time_of_day(other));
+        if (MIN(apart, DAY - apart) <= 2 * LEEWAY)
+            return other;
+    }
+    return NULL;
+}

@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* `report`: finds or compares periods, and builds the JSON that the text and the page are made of.
+ */
+#include <err.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "tools/pcp-perfevent/report_print.h"
+#include "tools/pcp-perfevent/report_text.h"
+
+enum {
+    SEARCHED_MIN = 8, /* intervals */
+    GAPS_NAMED = 3
+};
+
+static void put_span(json_object *object, struct time_span span)
+{
+    json_put_real(object, "start", (double)span.start / SECOND);
+    json_put_real(object, "end", (double)span.end / SECOND);
+}
+
+static void put_shift(json_object *object, const struct shift *shift)
+{
+    json_put_text(object, "key", shift->measure->key);
+    json_put_text(object, "label", shift->measure->label);
+    json_put_text(object, "unit", shift->measure->unit);
+    json_put_real(object, "usual", shift->usual);
+    json_put_real(object, "value", shift->value);
+}
+
+static void append_rows(json_object *array, const row_shift_list *rows, enum history_kind kind)
+{
+    list_each (row, rows) {
+        json_object *object = json_append_object(array);
+        struct shift shift = row->shift;
+
+        /* It was not among the busiest, which is not to say that it did nothing. */
+        if (kind == HISTORY_PROCESSES && shift.usual == 0)
+            shift.usual = NAN;
+        json_put_text(object, "type", kind == HISTORY_CGROUPS ? "cgroup" : "process");
+        json_put_text(object, "instance", row->row->instance);
+        json_put_text(object, "name", row->row->name);
+        put_shift(object, &shift);
+    }
+}
+
+/* `remark` may be NULL. */
+static void put_contrast(struct pool *pool, json_object *finding, const struct contrast *contrast,
+                         const char *when, const char *remark)
+{
+    text_list sentences = text_of_contrast(pool, contrast);
+    json_object *moved, *grew;
+
+    if (remark)
+        list_add(pool, &sentences, remark);
+    json_put_text(finding, "kind", contrast_kind(contrast));
+    json_put_text(finding, "title", pool_printf(pool, "%s: %s", when, contrast_kind(contrast)));
+    json_put_texts(finding, "text", &sentences);
+    json_put_real(finding, "relative_cpi", contrast->relative_cpi);
+    moved = json_put_array(finding, "moved");
+    for (enum history_measure measure = 0; measure < MEASURES; measure++)
+        if (contrast->machine[measure].measure)
+            put_shift(json_append_object(moved), &contrast->machine[measure]);
+    grew = json_put_array(finding, "grew");
+    append_rows(grew, &contrast->grew, HISTORY_CGROUPS);
+    append_rows(grew, &contrast->processes, HISTORY_PROCESSES);
+    append_rows(json_put_array(finding, "shrank"), &contrast->shrank, HISTORY_CGROUPS);
+    append_rows(json_put_array(finding, "suffered"), &contrast->suffered, HISTORY_CGROUPS);
+}
+
+static const char *time_of_incident(struct pool *pool, const struct history *history,
+                                    const struct incident *incident)
+{
+    struct time_span span = history_span(history, incident->range);
+    bool is_cut_short =
+        incident->range.first == 0 || incident->range.end == history->intervals.count;
+
+    if (incident->days)
+        return pool_printf(pool, "On %d days at about %s", incident->days,
+                           text_of_hours(pool, history, span));
+    return pool_printf(pool, "%s (%s%s)", text_of_span(pool, history, span),
+                       is_cut_short ? "at least " : "",
+                       text_of_duration(pool, span.end - span.start));
+}
+
+static const char *remark_on(struct pool *pool, const struct history *history,
+                             const struct incident *incident)
+{
+    const struct selection *during = &incident->during;
+    struct time_span first = history_span(history, during->ranges[0]);
+    bool has_start = during->ranges[0].first == incident->range.first;
+    bool has_end = during->ranges[during->count - 1].end == incident->range.end;
+
+    if (during->count == 1 && has_start && has_end)
+        return NULL;
+    return pool_printf(pool, "The figures are of its %s %s.",
+                       !has_end    ? "first"
+                       : has_start ? "first and last"
+                                   : "last",
+                       text_of_duration(pool, first.end - first.start));
+}
+
+static void put_incidents(struct pool *pool, json_object *report, const struct history *history)
+{
+    json_object *findings = json_put_array(report, "findings");
+    json_object *recurring = json_put_array(report, "recurring");
+    incident_list incidents = {0};
+
+    if (history->intervals.count >= SEARCHED_MIN)
+        incidents = find_incidents(pool, history);
+    list_each (incident, &incidents) {
+        struct contrast contrast = contrast_of(pool, &incident->usual, &incident->during);
+        json_object *finding, *times;
+
+        if (!contrast_kind(&contrast))
+            continue;
+        finding = json_append_object(incident->days ? recurring : findings);
+        put_span(finding, history_span(history, incident->range));
+        json_put_flag(finding, "ongoing", incident->range.end == history->intervals.count);
+        put_contrast(pool, finding, &contrast, time_of_incident(pool, history, incident),
+                     remark_on(pool, history, incident));
+        if (!incident->days)
+            continue;
+        json_put_count(finding, "days", (uint64_t)incident->days);
+        times = json_put_array(finding, "times");
+        list_each (time, &incident->times)
+            put_span(json_append_object(times), *time);
+    }
+}
+
+static const char *host_and_time(struct pool *pool, const struct history *history)
+{
+    return pool_printf(pool, "%s from %s", history->host,
+                       text_of_span(pool, history, history->span));
+}
+
+static void put_comparison(struct pool *pool, json_object *report, const struct history *history,
+                           const struct history *baseline)
+{
+    const struct selection usual = {baseline, {{0, baseline->intervals.count}}, 1};
+    const struct selection period = {history, {{0, history->intervals.count}}, 1};
+    struct contrast contrast = contrast_of(pool, &usual, &period);
+    json_object *findings = json_put_array(report, "findings"), *finding;
+    bool is_same_host = strcmp(history->host, baseline->host) == 0;
+    const char *remark = history->cpus == baseline->cpus
+                             ? NULL
+                             : pool_printf(pool, "There were %.0f CPUs, against %.0f.",
+                                           history->cpus, baseline->cpus);
+
+    json_put_array(report, "recurring");
+    if (!contrast_kind(&contrast))
+        return;
+    finding = json_append_object(findings);
+    put_span(finding, history->span);
+    json_put_flag(finding, "ongoing", false);
+    put_contrast(pool, finding, &contrast,
+                 is_same_host ? "Against the baseline"
+                              : pool_printf(pool, "%s against %s", history->host, baseline->host),
+                 remark);
+}
+
+static void add_omissions(struct pool *pool, const struct history *history, const char *prefix,
+                          text_list *all)
+{
+    text_list sentences = text_of_omissions(pool, history);
+
+    for (size_t i = 0; i < history->gaps.count && i < GAPS_NAMED; i++)
+        list_add(pool, &sentences,
+                 pool_printf(pool, "From %s, %s.",
+                             text_of_span(pool, history, history->gaps.at[i].span),
+                             history->gaps.at[i].reason));
+    if (history->gaps.count > GAPS_NAMED)
+        list_add(pool, &sentences,
+                 pool_printf(pool, "--json lists %s.",
+                             text_count(pool, history->gaps.count - GAPS_NAMED, "more gap")));
+    list_each (sentence, &sentences) {
+        bool is_said = false;
+
+        list_each (said, all)
+            is_said |= strcmp(*said, *sentence) == 0;
+        if (!is_said)
+            list_add(pool, all, pool_printf(pool, "%s%s", prefix, *sentence));
+    }
+}
+
+static void put_omissions(struct pool *pool, json_object *report, const struct history *history,
+                          const struct history *baseline)
+{
+    json_object *gaps = json_put_array(report, "gaps");
+    text_list sentences = {0};
+
+    list_each (gap, &history->gaps) {
+        json_object *object = json_append_object(gaps);
+
+        put_span(object, gap->span);
+        json_put_text(object, "reason", gap->reason);
+    }
+    add_omissions(pool, history, "", &sentences);
+    if (baseline)
+        add_omissions(pool, baseline, "The baseline: ", &sentences);
+    json_put_texts(report, "not_measured", &sentences);
+}
+
+static void put_overview(struct pool *pool, json_object *report, const struct history *history,
+                         const struct history *baseline)
+{
+    size_t count = json_object_array_length(json_object_object_get(report, "findings"));
+    text_list sentences = {0};
+
+    list_add(pool, &sentences,
+             pool_printf(pool, "%s, sampled every %s.", host_and_time(pool, history),
+                         text_of_duration(pool, history->interval)));
+    if (baseline)
+        list_add(pool, &sentences,
+                 pool_printf(pool, "The baseline is %s.%s", host_and_time(pool, baseline),
+                             count ? "" : " Nothing that was measured differs by much."));
+    else if (history->intervals.count < SEARCHED_MIN)
+        list_add(pool, &sentences,
+                 "That is too few samples to find a change in; `pcp perfevent summary` gives their "
+                 "values.");
+    else
+        list_add(pool, &sentences,
+                 count ? pool_printf(pool, "%s.", text_count(pool, count, "finding"))
+                       : "Nothing unusual was found.");
+    json_put_texts(report, "text", &sentences);
+}
+
+/* `baseline` may be NULL. */
+static json_object *make_report(struct pool *pool, const struct history *history,
+                                const struct history *baseline)
+{
+    json_object *report = json_object_new_object();
+
+    json_put_text(report, "host", history->host);
+    put_span(report, history->span);
+    json_put_real(report, "interval", round((double)history->interval / MILLISECOND) / 1000);
+    json_put_text(report, "timezone", client_zone_name(pool, history->span.start));
+    json_put_real(report, "utc_offset", (double)client_utc_offset(history->span.start) / SECOND);
+    if (baseline) {
+        json_object *object = json_put_object(report, "baseline");
+
+        json_put_text(object, "host", baseline->host);
+        put_span(object, baseline->span);
+        put_comparison(pool, report, history, baseline);
+    } else {
+        json_put_text(report, "baseline", NULL);
+        put_incidents(pool, report, history);
+    }
+    put_overview(pool, report, history, baseline);
+    put_omissions(pool, report, history, baseline);
+    return report;
+}
+
+static struct history read_measured(struct invocation *invocation)
+{
+    struct history history = history_read(invocation);
+
+    if (!history.intervals.count)
+        errx(EXIT_FAILURE, "%s has nothing that was measured from %s; a rate takes two samples",
+             invocation->archive, text_of_span(&invocation->pool, &history, history.span));
+    return history;
+}
+
+/* Another host's archive is read for the same times, unless the baseline has its own. */
+static struct history read_baseline(struct invocation *invocation)
+{
+    const pmOptions *options = invocation->pcp;
+    const char *archive = invocation->archive;
+    pmOptions other = *options;
+    struct history baseline;
+
+    if (invocation->baseline_start || invocation->baseline_finish) {
+        other.start_optarg = (char *)invocation->baseline_start;
+        other.finish_optarg = (char *)invocation->baseline_finish;
+    }
+    invocation->pcp = &other;
+    invocation->archive = invocation->baseline ?: archive;
+    baseline = read_measured(invocation);
+    invocation->pcp = options;
+    invocation->archive = archive;
+    return baseline;
+}
+
+int command_report(struct invocation *invocation)
+{
+    bool compares =
+        invocation->baseline || invocation->baseline_start || invocation->baseline_finish;
+    struct history history, baseline;
+    json_object *report;
+
+    if (!invocation->archive)
+        errx(EXIT_USAGE, "report reads archives; give -a, as in -a %s/HOST",
+             pmGetConfig("PCP_ARCHIVE_DIR"));
+    if (compares)
+        baseline = read_baseline(invocation);
+    history = read_measured(invocation);
+    report = make_report(&invocation->pool, &history, compares ? &baseline : NULL);
+    if (invocation->json) {
+        json_print(report);
+        return EXIT_SUCCESS;
+    }
+    report_print(report);
+    json_object_put(report);
+    return EXIT_SUCCESS;
+}
