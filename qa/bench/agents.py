@@ -78,7 +78,8 @@ def site_requests(agent: str, events: int) -> tuple[Request, Request]:
 
 def served(stack: Stack, names: list[str]) -> Request:
     """These metrics, with as many values as our agent has once every event counts."""
-    wait_until(lambda: set(states(stack.client).values()) - {"refused"} == {"counting"},
+    # The events of cgroups are offline where no preset matches any.
+    wait_until(lambda: set(states(stack.client).values()) - {"refused", "offline"} == {"counting"},
                "every event to count")
     return Request(names, sum(map(len, stack.client.fetch_all(names).values())))
 
