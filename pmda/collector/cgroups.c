@@ -8,6 +8,7 @@
 #include "common/hash.h"
 #include "common/text.h"
 #include "machine/cgroup_match.h"
+#include "monitor/cgroup_naming.h"
 
 /* What a crash can lose. With the events method a save reads every cgroup's groups. */
 #define SAVE_WITH_BPF_NS (10 * SECOND)
@@ -182,7 +183,7 @@ static void save(struct collector *collector)
 
 void collector_find_names(struct collector *collector)
 {
-    cgroup_rows_find_names(&collector->monitor.cgroups);
+    cgroup_rows_find_names(&collector->monitor.cgroups, collector->options.container_names);
 }
 
 void cgroups_save(struct collector *collector)
@@ -194,9 +195,9 @@ void cgroups_save(struct collector *collector)
     /* Its work includes idle time, and would soon be so far ahead of cpu.stat as to hide a gap. */
     if (root)
         cgroup_rows_compare_usage(&collector->monitor.cgroups, root);
-    save(collector);
-    /* A job can be named only while it runs, which may be between two fetches. */
+    /* What a name is taken from may be gone by the next fetch. */
     collector_find_names(collector);
+    save(collector);
 }
 
 void collector_save(struct collector *collector)

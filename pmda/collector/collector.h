@@ -9,6 +9,7 @@
 #pragma once
 
 #include "collector/series.h"
+#include "machine/cgroup_names.h"
 #include "machine/cgroups.h"
 
 struct collector;
@@ -20,6 +21,7 @@ struct collector_options {
     const char *totals_path;        /* where the cgroups' totals are saved, or NULL */
     cgroups_watcher *watch_cgroups; /* may be NULL; a NULL directory ends a scan */
     void *watch_state;
+    container_lookup *container_names; /* may be NULL */
 };
 
 enum collector_mode {

@@ -24,32 +24,38 @@ static void write_total(FILE *stream, const struct row_carryover *carryover,
         fprintf(stream, " %s=%.17g", carried->name, fmax(total.amount.real, kept->highest));
 }
 
-static void note(const struct rows *rows, struct row *row, bool adds_run)
+static void take_totals(const struct rows *rows, const struct row *row, struct earlier_run *run)
 {
     const struct row_carryover *carryover = rows->earlier_runs_state;
-    struct earlier_runs *earlier = row->earlier ?: memory_checked(calloc(1, sizeof(*earlier)));
+    const struct earlier_run *before = run > row->earlier->at ? run - 1 : &(struct earlier_run){0};
     FILE *stream;
     size_t size;
 
-    row->earlier = earlier;
-    if (adds_run) {
-        earlier->count++;
-        earlier->work_before_last_ns = earlier->work_ns;
-        earlier->lost_before_last_ns = earlier->lost_ns;
-        earlier->start_time = row->start_time;
-        earlier->end_time = row->end_time;
-    }
-    earlier->work_ns = row->work_ns;
-    earlier->lost_ns = row->lost_ns;
-    earlier->coverage =
-        row_coverage_since(row, earlier->work_before_last_ns, earlier->lost_before_last_ns);
-    free(earlier->totals);
-    stream = memory_checked(open_memstream(&earlier->totals, &size));
+    run->work_ns = row->work_ns;
+    run->lost_ns = row->lost_ns;
+    run->coverage = row_coverage_since(row, before->work_ns, before->lost_ns);
+    free(run->totals);
+    stream = memory_checked(open_memstream(&run->totals, &size));
     list_each (carried, &carryover->series)
         if ((*carried)->rows == rows)
             write_total(stream, carryover, *carried, row);
     fclose(stream);
-    memory_checked(earlier->totals);
+    memory_checked(run->totals);
+}
+
+static void note(const struct rows *rows, struct row *row, uint64_t cgroup_id)
+{
+    struct earlier_run *run = row_earlier_run(row, cgroup_id);
+
+    if (!run) {
+        uint64_t number = row->earlier ? list_last(row->earlier)->number + 1 : 1;
+
+        run = row_add_earlier_run(row);
+        *run = (struct earlier_run){cgroup_id, number, .start_time = row->start_time,
+                                    .end_time = row->end_time};
+    }
+    for (; run <= list_last(row->earlier); run++)
+        take_totals(rows, row, run);
 }
 
 void earlier_runs_follow(struct rows *rows, const struct row_carryover *carryover)

@@ -148,8 +148,8 @@ static const char *step_text(struct writer *writer, const struct step *step, con
         return input_text(writer, writer->part->source->program.inputs.at[of[0]]);
     case EXPR_DURATION:
         return "duration_time";
-    case EXPR_CPU_TIME: /* a cgroup's is not served */
-        return fail(writer);
+    case EXPR_CPU_TIME: /* of a cgroup or process */
+        return "#cpu_time";
     case EXPR_LITERAL:
     case EXPR_AGGR_NR:
         return size_text(writer, step);

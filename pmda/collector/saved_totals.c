@@ -75,7 +75,6 @@ static void write_row(FILE *stream, const struct cgroup_rows *table,
                                      [LOST] = row->row.lost_ns,
                                      [WORK_MINUS_USAGE] = (uint64_t)row->work_minus_usage_ns,
                                      [COVERAGE_IS_UNKNOWN] = row->row.is_coverage_unknown};
-    const struct earlier_runs *earlier = row->row.earlier;
 
     fputs("row", stream);
     for (size_t i = 0; i < FIELDS; i++)
@@ -84,10 +83,13 @@ static void write_row(FILE *stream, const struct cgroup_rows *table,
         if (is_saved(*carried, table))
             write_total(stream, (*carried)->series, &row->row);
     fprintf(stream, " %s\n", row->row.name);
-    if (earlier)
-        fprintf(stream, "earlier %" PRIu64 " %" PRIu64 " %" PRIu64 " %.3f %.3f %g%s\n",
-                earlier->count, earlier->work_ns, earlier->lost_ns, earlier->start_time,
-                earlier->end_time, earlier->coverage, earlier->totals);
+    if (row->row.alias)
+        fprintf(stream, "name %s\n", row_known_name(&row->row));
+    if (row->row.earlier)
+        list_each (run, row->row.earlier)
+            fprintf(stream, "earlier %" PRIu64 " %" PRIu64 " %" PRIu64 " %.3f %.3f %g%s\n",
+                    run->number, run->work_ns, run->lost_ns, run->start_time, run->end_time,
+                    run->coverage, run->totals);
 }
 
 static void write_header(FILE *stream, const struct cgroup_rows *table,
@@ -173,7 +175,8 @@ struct saved_row {
     const char *path;
     uint64_t fields[FIELDS];
     struct carried_total *totals;
-    char *earlier; /* the rest of the line that followed, or NULL */
+    char *name;           /* or NULL */
+    LIST(char *) earlier; /* the rest of each such line */
     bool is_gone;
 };
 
@@ -246,7 +249,9 @@ static void read_lines(struct loader *loader, char *rest)
         else if (strcmp(kind, "row") == 0)
             read_row(loader, line);
         else if (strcmp(kind, "earlier") == 0 && loader->last)
-            loader->last->earlier = line;
+            list_add(&loader->pool, &loader->last->earlier, line);
+        else if (strcmp(kind, "name") == 0 && loader->last)
+            loader->last->name = line;
         else if (line && strcmp(kind, "gone") == 0 &&
                  (row = table_get_text(&loader->by_path, line)))
             row->is_gone = true;
@@ -263,11 +268,11 @@ static int by_end(const void *a, const void *b)
                ?: THREE_WAY(left[ID], right[ID]);
 }
 
-static void restore_earlier_runs(struct row *row, char *line)
+static void restore_earlier_run(struct row *row, char *line)
 {
-    struct earlier_runs earlier = {0};
+    struct earlier_run earlier = {0};
 
-    if (!take_number(&line, &earlier.count) || !take_number(&line, &earlier.work_ns) ||
+    if (!take_number(&line, &earlier.number) || !take_number(&line, &earlier.work_ns) ||
         !take_number(&line, &earlier.lost_ns) || !line || earlier.work_ns > row->work_ns ||
         earlier.lost_ns > row->lost_ns)
         return;
@@ -275,8 +280,7 @@ static void restore_earlier_runs(struct row *row, char *line)
     earlier.end_time = strtod(line, &line);
     earlier.coverage = strtod(line, &line);
     earlier.totals = memory_checked(strdup(line));
-    row->earlier = memory_checked(malloc(sizeof(earlier)));
-    *row->earlier = earlier;
+    *row_add_earlier_run(row) = earlier;
 }
 
 static void restore(struct cgroup_rows *table, struct carried_series *const *series, size_t count,
@@ -294,7 +298,10 @@ static void restore(struct cgroup_rows *table, struct carried_series *const *ser
     row->row.lost_ns = fields[LOST];
     row->row.is_coverage_unknown = fields[COVERAGE_IS_UNKNOWN];
     row->work_minus_usage_ns = (int64_t)fields[WORK_MINUS_USAGE];
-    restore_earlier_runs(&row->row, saved->earlier);
+    list_each (line, &saved->earlier)
+        restore_earlier_run(&row->row, *line);
+    if (saved->name)
+        row_set_known_name(&row->row, text_sanitize(saved->name));
     for (size_t i = 0; i < count; i++)
         ((struct carried_total *)series[i]->totals.at)[row->row.slot] = saved->totals[i];
 }

@@ -124,56 +124,53 @@ static const char *number_of_job(struct pool *pool, const char *step)
 
 /* A task is root's until it has been set up, and the extern step's always is, so root is left out.
  */
-static const char *job_name(struct pool *pool, const char *directory, const char *id)
+static const char *job_name(struct pool *pool, const struct unnamed_cgroup *job, const char *id)
 {
+    const char *directory = pool_printf(pool, "%s%s", job->mount_point, job->path);
     const sysfs_listing steps = sysfs_list(pool, "%s", directory);
     const char *number = id[strspn(id, DIGITS)] ? NULL : id;
-    bool has_only_roots_tasks = false;
+    unsigned long owner = job->job_owner;
+    bool has_roots_task = false;
 
     list_each (each, &steps) {
         const char *step = pool_printf(pool, "%s/%s", directory, each->name);
-        long owner = text_after(each->name, "step_") ? owner_of_step(pool, step) : -1;
+        long uid;
 
-        if (owner < 0 || !(number = number ?: number_of_job(pool, step)))
+        if (!text_after(each->name, "step_"))
             continue;
-        if (owner > 0)
-            return pool_printf(pool, "job %s %s", number,
-                               user_name(pool, (unsigned long)owner)
-                                   ?: pool_printf(pool, "%ld", owner));
-        has_only_roots_tasks |= strcmp(each->name, "step_extern") != 0;
+        number = number ?: number_of_job(pool, step);
+        uid = owner ? -1 : owner_of_step(pool, step);
+        if (uid > 0)
+            owner = (unsigned long)uid;
+        has_roots_task |= uid == 0 && strcmp(each->name, "step_extern") != 0;
     }
-    return has_only_roots_tasks ? pool_printf(pool, "job %s", number) : NULL;
+    if (owner && (number || job->has_ended))
+        return pool_printf(pool, "job %s %s", number ?: id,
+                           user_name(pool, owner) ?: pool_printf(pool, "%lu", owner));
+    if (number && (has_roots_task || job->has_ended))
+        return pool_printf(pool, "job %s", number);
+    return NULL;
 }
 
-static struct cgroup_identity identify_last_part(struct pool *pool, const char *path)
-{
-    return cgroup_identify(pool, strrchr(path, '/') ?: path);
-}
-
-bool cgroup_may_have_name(const char *path)
-{
-    struct pool scratch = {0};
-    struct cgroup_identity own = identify_last_part(&scratch, path);
-    bool may = own.pod_uid || own.job_id || own.vm || own.uid ||
-               (own.container_id && cgroup_identify(&scratch, path).pod_uid);
-
-    pool_free(&scratch);
-    return may;
-}
-
-const char *cgroup_name(struct cgroup_namer *namer, const char *mount_point, const char *path)
+struct cgroup_name cgroup_name(struct cgroup_namer *namer, const struct unnamed_cgroup *cgroup)
 {
     struct pool *pool = &namer->pool;
-    struct cgroup_identity own = identify_last_part(pool, path);
-    const char *name = NULL;
+    struct cgroup_identity own = cgroup_identify(pool, strrchr(cgroup->path, '/') ?: "");
+    struct cgroup_name name = {.may_come = !cgroup->has_ended};
 
-    if (own.container_id || own.pod_uid)
-        name = kubernetes_name(namer, own.container_id ?: own.pod_uid);
+    if (own.pod_uid || (own.container_id && cgroup_identify(pool, cgroup->path).pod_uid))
+        name.text = kubernetes_name(namer, own.container_id ?: own.pod_uid);
+    else if (own.container_id && namer->containers)
+        name = namer->containers(own.container_id, cgroup->seen_at);
     else if (own.job_id)
-        name = job_name(pool, pool_printf(pool, "%s%s", mount_point, path), own.job_id);
+        name.text = job_name(pool, cgroup, own.job_id);
     else if (own.vm)
-        name = pool_printf(pool, "vm %s", own.vm);
-    else if (own.uid && (name = user_name(pool, strtoul(own.uid, NULL, 10))))
-        name = pool_printf(pool, "user %s", name);
-    return name ? text_sanitize(pool_copy(pool, name)) : NULL;
+        name.text = pool_printf(pool, "vm %s", own.vm);
+    else if (!own.uid)
+        name.may_come = false;
+    else if ((name.text = user_name(pool, strtoul(own.uid, NULL, 10))))
+        name.text = pool_printf(pool, "user %s", name.text);
+    if (name.text)
+        name.text = text_sanitize(pool_copy(pool, name.text));
+    return name;
 }

@@ -331,6 +331,7 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "descriptors.needed", STATISTIC(DESCRIPTORS_NEEDED)},
     {STATUS "descriptors.limit", STATISTIC(DESCRIPTOR_LIMIT)},
     OF_ROWS("cgroup", INDOM_CGROUPS),
+    ONE_OF_ROWS("cgroup.cpu_time", INDOM_CGROUPS, TIME, .number = row_metric_cpu_time),
     ONE_OF_ROWS("cgroup.earlier_runs", INDOM_CGROUPS, TEXT(row_metric_earlier_runs)),
     ONE_OF_ROWS("cgroup.named", INDOM_NAMES, LEVEL(row_metric_named), .needs_names = true),
     ONE_OF_ROWS("cgroups.name", INDOM_CGROUPS, TEXT(row_metric_name), .needs_names = true),

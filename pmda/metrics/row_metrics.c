@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "collector/row_sum.h"
+#include "common/text.h"
 #include "metrics/access.h"
 #include "metrics/agent.h"
 
@@ -34,23 +35,34 @@ double row_metric_end_time(struct query query)
     return date_for(query, query.row->end_time);
 }
 
+uint64_t row_metric_cpu_time(struct query query)
+{
+    return query.row->work_ns;
+}
+
 const char *row_metric_earlier_runs(struct query query)
 {
     const struct earlier_runs *earlier = query.row->earlier;
+    text_list texts = {0};
 
     if (!earlier)
         return NULL;
+    list_each (run, earlier)
+        list_add(query.scratch, &texts,
+                 pool_printf(query.scratch,
+                             "runs=%" PRIu64 " start_time=%.3f end_time=%.3f coverage=%g "
+                             "cpu_time=%" PRIu64 "%s",
+                             run->number, date_for(query, run->start_time),
+                             date_for(query, run->end_time), run->coverage, run->work_ns,
+                             run->totals));
     return pool_printf(
-        query.scratch,
-        "runs=%" PRIu64 " start_time=%.3f end_time=%.3f coverage=%g coverage_since=%g%s",
-        earlier->count, date_for(query, earlier->start_time), date_for(query, earlier->end_time),
-        earlier->coverage, row_coverage_since(query.row, earlier->work_ns, earlier->lost_ns),
-        earlier->totals);
+        query.scratch, "%s coverage_since=%g", text_join(query.scratch, &texts, ";", SIZE_MAX),
+        row_coverage_since(query.row, list_last(earlier)->work_ns, list_last(earlier)->lost_ns));
 }
 
 const char *row_metric_name(struct query query)
 {
-    return query.row->alias ? strchr(query.row->alias, ' ') + 1 : NULL;
+    return row_known_name(query.row);
 }
 
 uint64_t row_metric_named(struct query query)

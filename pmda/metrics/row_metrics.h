@@ -12,6 +12,7 @@ double row_metric_end_time(struct query query);
 /* These are for a cgroup. NO_NUMBER and NULL are no value. */
 const char *row_metric_name(struct query query);
 uint64_t row_metric_named(struct query query);
+uint64_t row_metric_cpu_time(struct query query);
 const char *row_metric_earlier_runs(struct query query);
 
 /* These are for a process or a thread. NO_NUMBER and NULL are no value. */

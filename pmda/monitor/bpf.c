@@ -184,7 +184,8 @@ static int start(struct bpf *bpf)
     }
     /* Deaths first, so that none is missed of a cgroup whose birth was seen. */
     return error ?: attach(skeleton->progs.on_rmdir, &skeleton->links.on_rmdir)
-               ?: attach(skeleton->progs.on_mkdir, &skeleton->links.on_mkdir);
+               ?: attach(skeleton->progs.on_mkdir, &skeleton->links.on_mkdir)
+ ?: attach(skeleton->progs.on_exec, &skeleton->links.on_exec);
 }
 
 int kernel_bpf_load(const struct bpf_request *request, const struct bpf *replaced,

@@ -13,7 +13,7 @@
 
 enum {
     /* For the maps, the programs and their links, of a program and of the one that replaces it. */
-    BPF_DESCRIPTORS = 56
+    BPF_DESCRIPTORS = 60
 };
 
 /* The cgroups' slots come first, and the tasks' last one is the settings' `rest_slot`. */

@@ -120,13 +120,14 @@ struct cache_entry {
 /* A cgroup or task that the agent has been told of. */
 struct known {
     __u32 slot; /* a cgroup with NO_SLOT is counted in the nearest one above it that has a slot */
-    __u32 checksum;
+    __u32 checksum; /* a task's; for a cgroup, 1 after the first exec in it if it is Slurm's */
 };
 
 enum notice_type {
     NOTICE_CGROUP_MADE,
     NOTICE_CGROUP_FOUND, /* it was made before the program was loaded, or while there was no room */
     NOTICE_CGROUP_REMOVED,
+    NOTICE_JOB_STARTED, /* in the cgroup of one of its tasks, as the user in `job_owner` */
     NOTICE_TASK_FOUND,
     NOTICE_TASK_CHANGED, /* its command, user or cgroup */
     NOTICE_TASK_ENDED,
@@ -142,6 +143,7 @@ struct notice {
     __u64 time;   /* on the monotonic clock */
     union {
         char name[CGROUP_NAME_SIZE];
+        __u32 job_owner;
         struct task_notice {
             __u64 cgroup;
             __u64 started_at, process_started_at;

@@ -8,11 +8,8 @@
 
 #include "common/hash.h"
 #include "machine/cgroup_match.h"
-#include "machine/cgroup_names.h"
 
 #define UNWATCHED_READ_GAP_NS SECOND
-#define NAMING_GAP_NS SECOND
-#define NAMING_NS (50 * MILLISECOND)
 
 #define each_section(index, set)                                                                   \
     for (unsigned(index) = 0; (index) < CGROUP_SECTIONS_MAX && (set) >> (index); (index)++)        \
@@ -195,13 +192,14 @@ struct cgroup_row *cgroup_rows_add(struct cgroup_rows *table, const char *path, 
     else if (!(row = add_row(table, path)))
         return NULL;
     if (id != row->id && row->row.finished_at && table->rows.note_earlier_runs)
-        table->rows.note_earlier_runs(&table->rows, &row->row, true);
+        table->rows.note_earlier_runs(&table->rows, &row->row, row->id);
     if (id != row->id)
         row->work_minus_usage_ns = (int64_t)row->row.work_ns;
     row->id = id;
     row->row.is_counted = true;
     row->is_unwatched = table->is_unwatched;
     row->is_unconfirmed = row->is_nameless = false;
+    row->added_at = clock_now();
     rows_begin(&table->rows, &row->row, born_at);
     if (!born_at)
         need_usage(table, row);
@@ -408,35 +406,6 @@ void cgroup_rows_watch_all(struct cgroup_rows *table, bool is_watched)
     }
     table->is_unwatched = !is_watched;
     table->rows.epoch++;
-}
-
-static void find_name(const struct cgroup_rows *table, struct cgroup_namer *namer,
-                      struct cgroup_row *row)
-{
-    bool may_have_name = cgroup_may_have_name(row->row.name);
-    const char *name =
-        may_have_name ? cgroup_name(namer, table->hierarchy.mount_point, row->row.name) : NULL;
-
-    row->is_nameless = !may_have_name || row->stage == CGROUP_FINISHED;
-    if (name)
-        row->row.alias =
-            memory_checked(strdup(pool_printf(&namer->pool, "%d %s", row->row.instance_id, name)));
-}
-
-void cgroup_rows_find_names(struct cgroup_rows *table)
-{
-    uint64_t began = clock_now();
-    struct cgroup_namer namer = {0};
-
-    if (!table->hierarchy.mount_point ||
-        (table->named_at && began < table->named_at + NAMING_GAP_NS))
-        return;
-    rows_each (struct cgroup_row, row, &table->rows)
-        if (row->row.is_served && !row->row.alias && !row->is_nameless &&
-            clock_now() < began + NAMING_NS)
-            find_name(table, &namer, row);
-    pool_free(&namer.pool);
-    table->named_at = began;
 }
 
 void cgroup_rows_read_unwatched_usage(struct cgroup_rows *table)

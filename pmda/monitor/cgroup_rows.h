@@ -29,7 +29,8 @@ struct cgroup_row {
     bool is_unconfirmed;         /* it was running before a restart, and has not been seen since */
     bool is_nameless;            /* no later search could find its name */
     int64_t work_minus_usage_ns; /* when work_ns was last whole */
-    uint64_t expires_at;
+    uint32_t job_owner;          /* 0 unless the BPF program has told of one */
+    uint64_t added_at, next_naming_at, expires_at;
     unsigned found_in;            /* the last scan that found it */
     TAILQ_ENTRY(cgroup_row) link; /* among the waiting or the finished */
 };
@@ -56,7 +57,7 @@ struct cgroup_rows {
     uint64_t dropped;     /* finished cgroups whose values no client could get */
     bool is_unwatched;    /* so that new rows are too */
     bool leaves_out_cpus; /* cpu.stat cannot, so it says only whether a cgroup has run */
-    uint64_t unwatched_read_at, named_at;
+    uint64_t unwatched_read_at;
     unsigned scans;
     uint64_t found_at; /* when the cgroups that this scan adds are taken to have been made */
     unsigned revision; /* changes when a cgroup is admitted or finishes */
@@ -104,9 +105,6 @@ void cgroup_rows_watch_all(struct cgroup_rows *table, bool is_watched);
 void cgroup_rows_read_needed_usage(struct cgroup_rows *table);
 /* For those that are not watched, and only so often, so that their coverage falls meanwhile. */
 void cgroup_rows_read_unwatched_usage(struct cgroup_rows *table);
-
-/* Looks for the names that are still unknown, but only so often. A name never changes. */
-void cgroup_rows_find_names(struct cgroup_rows *table);
 
 static inline struct cgroup_row *cgroup_rows_at(const struct cgroup_rows *table, const char *path)
 {

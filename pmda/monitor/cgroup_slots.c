@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "monitor/cgroup_naming.h"
 #include "monitor/slot_sums.h"
 
 enum {
@@ -223,10 +224,20 @@ static void take_death(struct cgroup_slots *slots, struct cgroup_node *node, uin
     list_add(&slots->pool, &slots->removed, node);
 }
 
+static void take_job_start(struct cgroup_slots *slots, const struct notice *notice)
+{
+    const char *path = cgroup_slots_path(slots, notice->id);
+
+    if (path)
+        cgroup_rows_name_job(slots->table, path, notice->job_owner);
+}
+
 void cgroup_slots_take_notice(struct cgroup_slots *slots, const struct notice *notice)
 {
     if (notice->type == NOTICE_CGROUP_REMOVED)
         take_death(slots, node_of(slots, notice->id), notice->time);
+    else if (notice->type == NOTICE_JOB_STARTED)
+        take_job_start(slots, notice);
     else
         take_birth(slots, notice);
 }
@@ -308,23 +319,35 @@ static void credit_row(struct cgroup_slots *slots, const struct cgroup_node *nod
     struct row *row = rows_find(&table->rows, node->row);
 
     if (row && row->is_counted) {
-        bool is_of_earlier_run =
-            !current_row(slots, node) && row->earlier && row->earlier->work_ns == row->work_ns;
+        const struct earlier_run *run = row_earlier_run(row, node->id);
+        bool is_of_earlier_run = run && run->work_ns == row->work_ns;
 
         rows_credit(&table->rows, row, node->sums->ran_ns, slots->columns, node->sums->sums, now);
-        if (is_of_earlier_run && table->rows.note_earlier_runs)
-            table->rows.note_earlier_runs(&table->rows, row, false);
+        if (is_of_earlier_run)
+            table->rows.note_earlier_runs(&table->rows, row, node->id);
     }
     slot_clear(node->sums, slots->columns->count);
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return THREE_WAY((*(struct cgroup_node *const *)a)->id, (*(struct cgroup_node *const *)b)->id);
 }
 
 /* All that is below a cgroup is summed first, since one ratio of sums scales better than many. */
 static void credit_rows(struct cgroup_slots *slots, uint64_t now)
 {
-    /* The cgroups whose paths have been taken come first, so that the runs can be told apart. */
+    LIST(struct cgroup_node *) replaced = {0};
+    struct pool scratch = {0};
+
+    /* The cgroups of one path go in their order, so that the runs can be told apart. */
     list_each (node, &slots->touched)
         if (!current_row(slots, *node))
-            credit_row(slots, *node, now);
+            list_add(&scratch, &replaced, *node);
+    list_sort(&replaced, by_id);
+    list_each (node, &replaced)
+        credit_row(slots, *node, now);
+    pool_free(&scratch);
     list_each (node, &slots->touched)
         if (current_row(slots, *node))
             credit_row(slots, *node, now);

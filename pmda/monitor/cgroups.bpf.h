@@ -129,3 +129,35 @@ int on_rmdir(struct cgroup *const *arguments)
         remove_cgroup(address_of(arguments[0]));
     return 0;
 }
+
+/*
+ * Slurm starts each task in a cgroup task_N, as the job's owner. Only the first exec there counts,
+ * since a job of root's may go on to run programs as others. The agent is woken, because the job's
+ * number may be only in the title of its slurmstepd.
+ */
+SEC("tp_btf/sched_process_exec")
+int on_exec(struct task_struct *const *arguments)
+{
+    const struct task_struct *task = arguments[0];
+    __u64 cgroup = address_of(cgroup_of(task)), id = cgroup_id(cgroup);
+    __u32 owner = task->real_cred->uid.val;
+    char name[sizeof("task_")] = "";
+    struct notice *notice;
+    struct known *known;
+
+    bpf_probe_read_kernel_str(name, sizeof(name),
+                              BPF_CORE_READ((const struct cgroup *)cgroup, kn, name));
+    for (unsigned i = 0; i < sizeof(name); i++)
+        if (name[i] != "task_"[i])
+            return 0;
+    known = bpf_map_lookup_elem(&known_cgroups, &id);
+    if (!known || known->checksum)
+        return 0;
+    known->checksum = 1;
+    notice = owner ? begin_notice(SLOT_CGROUP, NOTICE_JOB_STARTED, id, sizeof(*notice)) : NULL;
+    if (notice) {
+        notice->job_owner = owner;
+        bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);
+    }
+    return 0;
+}

@@ -41,7 +41,7 @@ struct signal_struct {
 };
 
 struct cred {
-    kuid_t euid;
+    kuid_t uid, euid;
 };
 
 struct upid {

@@ -27,7 +27,9 @@ static void free_row(struct row *row)
 {
     free(row->name);
     free(row->alias);
-    free(row->earlier ? row->earlier->totals : NULL);
+    if (row->earlier)
+        list_each (run, row->earlier)
+            free(run->totals);
     free(row->earlier);
     free(row);
 }
@@ -181,6 +183,20 @@ void row_rename(struct row *row, const char *name)
 {
     free(row->name);
     row->name = memory_checked(strdup(name));
+}
+
+const char *row_known_name(const struct row *row)
+{
+    return row->alias ? strchr(row->alias, ' ') + 1 : NULL;
+}
+
+void row_set_known_name(struct row *row, const char *name)
+{
+    struct pool scratch = {0};
+
+    assert(!row->alias);
+    row->alias = memory_checked(strdup(pool_printf(&scratch, "%d %s", row->instance_id, name)));
+    pool_free(&scratch);
 }
 
 struct row *rows_add(struct rows *rows, size_t size, const char *name, uint64_t identity,
@@ -354,6 +370,28 @@ void rows_begin(struct rows *rows, struct row *row, uint64_t at)
     row->start_time = at ? seconds_since_epoch(at) : 0;
     row->end_time = 0;
     row->changed_in = rows->changes;
+}
+
+struct earlier_run *row_add_earlier_run(struct row *row)
+{
+    struct earlier_runs *runs = row->earlier ?: memory_checked(calloc(1, sizeof(*runs)));
+
+    row->earlier = runs;
+    if (runs->count == EARLIER_RUNS_MAX) {
+        free(runs->at[0].totals);
+        list_drop_first(runs, 1);
+    }
+    runs->at[runs->count++] = (struct earlier_run){0};
+    return list_last(runs);
+}
+
+struct earlier_run *row_earlier_run(const struct row *row, uint64_t cgroup_id)
+{
+    if (row->earlier)
+        list_each (run, row->earlier)
+            if (run->cgroup_id >= cgroup_id)
+                return run;
+    return NULL;
 }
 
 double row_coverage_since(const struct row *row, uint64_t work_ns, uint64_t lost_ns)

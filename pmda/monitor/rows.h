@@ -42,12 +42,24 @@ typedef LIST(struct column *) column_list;
 
 #define NO_OWNER UINT32_MAX
 
-/* What a row's totals hold of the earlier cgroups of its path. */
-struct earlier_runs {
-    uint64_t count, work_ns, lost_ns;
-    uint64_t work_before_last_ns, lost_before_last_ns;
-    double start_time, end_time, coverage; /* of the last of them, as its row had them */
+enum {
+    /* Every sample of an archive repeats them. Slurm requeues a job five times by default. */
+    EARLIER_RUNS_MAX = 7
+};
+
+/* An earlier cgroup of a row's path. Its totals include those of the cgroups before it. */
+struct earlier_run {
+    uint64_t cgroup_id; /* 0 after a restart */
+    uint64_t number;    /* from 1 */
+    uint64_t work_ns, lost_ns;
+    double start_time, end_time, coverage; /* its own */
     char *totals;                          /* " NAME=TOTAL" for each series that had a value */
+};
+
+/* The latest ones, oldest first. There is at least one. */
+struct earlier_runs {
+    size_t count;
+    struct earlier_run at[EARLIER_RUNS_MAX];
 };
 
 struct row {
@@ -93,9 +105,8 @@ struct rows {
     column_list columns, retired_columns;
     LIST(struct row_array *) arrays;
     row_handle_list with_missed_time;
-    /* Is told that all of a row's totals are from earlier runs: one more, or the same. May be NULL.
-     */
-    void (*note_earlier_runs)(const struct rows *rows, struct row *row, bool adds_run);
+    /* Is told that all of a row's totals are from this cgroup or earlier ones. May be NULL. */
+    void (*note_earlier_runs)(const struct rows *rows, struct row *row, uint64_t cgroup_id);
     const void *earlier_runs_state;
     /* Removed rows keep their names and ids for a while, oldest first. */
     TAILQ_HEAD(removed_rows, row) removed;
@@ -124,6 +135,9 @@ struct column *rows_column(const struct rows *rows, const struct member *member)
 struct row *rows_add(struct rows *rows, size_t size, const char *name, uint64_t identity,
                      int wanted_id, int id_step);
 void row_rename(struct row *row, const char *name);
+/* What people call it, which its alias holds; NULL if that is not known. It is set only once. */
+const char *row_known_name(const struct row *row);
+void row_set_known_name(struct row *row, const char *name);
 void rows_serve(struct rows *rows, struct row *row, bool is_served);
 void rows_remove(struct rows *rows, struct row *row);
 
@@ -136,6 +150,11 @@ void rows_settle_idle(struct rows *rows, uint64_t now);
 void rows_finish(struct rows *rows, struct row *row, uint64_t at);
 /* `at` is 0 if it is not known. A finished row runs again, and its totals go on. */
 void rows_begin(struct rows *rows, struct row *row, uint64_t at);
+
+/* The new last one is zeroed. The oldest may have to make room. */
+struct earlier_run *row_add_earlier_run(struct row *row);
+/* The first whose totals include the cgroup's, or NULL. */
+struct earlier_run *row_earlier_run(const struct row *row, uint64_t cgroup_id);
 
 /* The share of its work that its totals include, or NAN. */
 double row_coverage(const struct row *row);

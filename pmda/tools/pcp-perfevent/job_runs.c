@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/pcp-perfevent/job_runs.h"
 
+#include <sys/param.h>
+
 #include "common/clock.h"
 #include "common/text.h"
 #include "event/program.h"
+#include "event/steps.h"
 #include "metrics/builtin.h"
 
 static bool is_of_cgroups(void *state, const char *metric)
@@ -33,6 +36,7 @@ void runs_begin_source(struct runs *runs, const text_list *paths)
     runs->start = samples_watch(samples, STATUS "cgroup.start_time");
     runs->end = samples_watch(samples, STATUS "cgroup.end_time");
     runs->coverage = samples_watch(samples, STATUS "cgroup.coverage");
+    runs->cpu_time = samples_watch(samples, STATUS "cgroup.cpu_time");
     runs->earlier = samples_watch(samples, STATUS "cgroup.earlier_runs");
     runs->named = samples_watch(samples, STATUS "cgroup.named");
     runs->duty_cycles.count = 0;
@@ -48,7 +52,8 @@ struct sighting {
     uint32_t slot;
     int64_t time;
     bool has_status;
-    const char *earlier; /* its value of perfevent.status.cgroup.earlier_runs, or empty */
+    text_list earlier_runs; /* as in perfevent.status.cgroup.earlier_runs */
+    const char *earlier;    /* the one of those that the totals are taken from, or empty */
 };
 
 static bool is_sampled(const struct runs *runs, const struct logged *metric)
@@ -80,10 +85,11 @@ static double value_of(const struct sighting *sighting, const struct logged *met
 static double find_number(const struct sighting *sighting, const char *key, size_t length,
                           double otherwise)
 {
-    for (const char *word = sighting->earlier; word;
-         word = text_after(strchr(word, ' ') ?: "", " "))
+    for (const char *word = sighting->earlier; *word; word += strcspn(word, " ")) {
+        word += strspn(word, " ");
         if (strncmp(word, key, length) == 0 && word[length] == '=')
             return strtod(word + length + 1, NULL);
+    }
     return otherwise;
 }
 
@@ -128,6 +134,7 @@ static struct run_value evaluate(struct runs *runs, struct run *run, const struc
         memory_checked(calloc(program->inputs.count + program->steps.count, sizeof(double)));
     struct run_value result = {.time = input_of(runs, run, program->inputs.at[0]->name)->time};
     double end = isnan(run->end) ? (double)result.time / SECOND : run->end;
+    struct program_terms terms = {counts, .seconds = NAN, .cpu_seconds = NAN};
 
     for (size_t i = 0; i < program->inputs.count; i++) {
         const struct run_value *input = input_of(runs, run, program->inputs.at[i]->name);
@@ -136,26 +143,38 @@ static struct run_value evaluate(struct runs *runs, struct run *run, const struc
         result.is_estimate |= input->is_estimate;
     }
     /* A part of the work over the whole of the time would be no rate. */
-    result.value =
-        part->scale *
-        program_run(program,
-                    &(struct program_terms){counts, .cpu_seconds = NAN,
-                                            .seconds = run->coverage == 1 ? end - run->start : NAN},
-                    counts + program->inputs.count);
+    if (run->coverage == 1)
+        terms.seconds = end - run->start;
+    if (run->coverage == 1 && run->cpu_time.time == result.time)
+        terms.cpu_seconds = run->cpu_time.value / SECOND;
+    result.value = part->scale * program_run(program, &terms, counts + program->inputs.count);
     free(counts);
     return result;
+}
+
+/* NULL if the totals cannot give it. The sums leave a cgroup's #cpu_time to us. */
+static const struct period_part *formula_of(const struct runs *runs,
+                                            const struct summed_metric *metric)
+{
+    const struct period_part *part = metric->formula.parts.at;
+
+    if (metric->is_counter || metric->formula.parts.count != 1)
+        return NULL;
+    if (metric->parts.count || (runs->cpu_time && program_has_step(&part->program, EXPR_CPU_TIME)))
+        return part;
+    return NULL;
 }
 
 /* Now and not at the end, since a later archive may have other formulas under the same names. */
 static void evaluate_formulas(struct runs *runs, struct run *run)
 {
     for (size_t i = 0; i < runs->sums.metrics.count; i++) {
-        const struct summed_metric *metric = runs->sums.metrics.at[i];
+        const struct period_part *formula = formula_of(runs, runs->sums.metrics.at[i]);
         struct run_value result;
 
-        if (metric->is_counter || metric->parts.count != 1)
+        if (!formula)
             continue;
-        result = evaluate(runs, run, metric->parts.at[0].source);
+        result = evaluate(runs, run, formula);
         *value_at(runs, run, i) = result;
     }
 }
@@ -199,10 +218,28 @@ static bool continues(const struct sighting *sighting, const struct run *run)
     return !has_fallen(sighting, run);
 }
 
+static struct sighting at_end_of(const struct sighting *sighting, const char *earlier_run)
+{
+    struct sighting then = *sighting;
+
+    then.earlier = earlier_run;
+    return then;
+}
+
 /* Whether the agent's counters of this sighting went on from those of the run. */
 static bool follows(const struct sighting *sighting, const struct run *run, unsigned earlier_runs)
 {
-    if (!run || earlier_runs <= run->earlier_runs || run->was_missing)
+    if (!run || earlier_runs <= run->earlier_runs)
+        return false;
+    /* This holds even if a crash has left the totals a little lower. */
+    list_each (earlier, &sighting->earlier_runs) {
+        const struct sighting then = at_end_of(sighting, *earlier);
+
+        if (earlier_number(&then, "runs", 0) == run->earlier_runs + 1 &&
+            earlier_number(&then, "start_time", NAN) == run->start)
+            return true;
+    }
+    if (run->was_missing)
         return false;
     for (size_t i = 0; i < run->values.count; i++)
         if (sampled_counter(sighting->runs, i) &&
@@ -224,6 +261,9 @@ static void complete(const struct sighting *sighting, struct run *run)
             value->time = sighting->time;
         }
     }
+    run->cpu_time.value = earlier_number(sighting, "cpu_time", NAN) - run->cpu_time.earlier;
+    run->cpu_time.time = sighting->time;
+    run->earlier_runs = (unsigned)earlier_number(sighting, "runs", 1) - 1;
     run->sampled.end = sighting->time;
     run->end = earlier_number(sighting, "end_time", NAN);
     run->coverage = run->merged ? NAN : earlier_number(sighting, "coverage", NAN);
@@ -231,22 +271,17 @@ static void complete(const struct sighting *sighting, struct run *run)
     evaluate_formulas(runs, run);
 }
 
-/* The runs before this sighting's may have ended, or come and gone, since the last sample. */
-static void settle_earlier_runs(const struct sighting *sighting, struct run *last)
+/* Returns the run that ends with the sighting's earlier totals. `last` is the one before, or NULL.
+ */
+static struct run *settle_run(const struct sighting *sighting, struct run *last)
 {
-    unsigned earlier_runs = (unsigned)earlier_number(sighting, "runs", 0), unseen = earlier_runs;
-    struct run *run;
+    unsigned number = (unsigned)earlier_number(sighting, "runs", 0);
+    unsigned unseen = last ? number - last->earlier_runs - 1 : number;
+    struct run *run = last;
 
-    if (!earlier_runs)
-        return;
-    if (follows(sighting, last, earlier_runs))
-        unseen = earlier_runs - last->earlier_runs - 1;
-    else
-        last = NULL;
     /* Where the last one's end was not sampled, its rest cannot be told from the unseen ones. */
     if (last && (!unseen || isnan(last->end))) {
-        last->merged = unseen ? unseen + 1 : 0;
-        complete(sighting, last);
+        run->merged = unseen ? unseen + 1 : 0;
     } else {
         run = add_run(sighting);
         run->merged = unseen > 1 ? unseen : 0;
@@ -254,7 +289,23 @@ static void settle_earlier_runs(const struct sighting *sighting, struct run *las
         for (size_t i = 0; last && i < last->values.count; i++)
             value_at(sighting->runs, run, i)->earlier =
                 last->values.at[i].earlier + last->values.at[i].value;
-        complete(sighting, run);
+        if (last)
+            run->cpu_time.earlier = last->cpu_time.earlier + last->cpu_time.value;
+    }
+    complete(sighting, run);
+    return run;
+}
+
+/* The runs before this sighting's may have ended, or come and gone, since the last sample. */
+static void settle_earlier_runs(const struct sighting *sighting, struct run *last)
+{
+    if (!follows(sighting, last, (unsigned)earlier_number(sighting, "runs", 0)))
+        last = NULL;
+    list_each (earlier, &sighting->earlier_runs) {
+        const struct sighting then = at_end_of(sighting, *earlier);
+
+        if (earlier_number(&then, "runs", 0) > (last ? last->earlier_runs : 0))
+            last = settle_run(&then, last);
     }
 }
 
@@ -284,6 +335,9 @@ static void update(const struct sighting *sighting, struct run *run)
         run->coverage = *sighting->earlier ? earlier_number(sighting, "coverage_since", NAN)
                                            : value_of(sighting, runs->coverage);
         run->earlier_runs = (unsigned)earlier_number(sighting, "runs", 0);
+        run->cpu_time.earlier = *sighting->earlier ? earlier_number(sighting, "cpu_time", NAN) : 0;
+        run->cpu_time.value = value_of(sighting, runs->cpu_time) - run->cpu_time.earlier;
+        run->cpu_time.time = sighting->time;
         run->has_status = true;
     }
     run->sampled.end = sighting->time;
@@ -303,6 +357,23 @@ static const char *name_of(const struct runs *runs, const char *path)
     name = pool_copy(runs->sums.pool, text_after(strchr(instance, ' ') ?: "", " ") ?: "");
     free(instance);
     return name;
+}
+
+/* The agent keeps one name for as long as a path's totals go on. */
+static void name_earlier_runs(struct runs *runs, const struct run *named)
+{
+    unsigned left = named->earlier_runs;
+
+    for (size_t i = runs->all.count; left && i-- > 0;) {
+        struct run *run = runs->all.at[i];
+
+        if (run == named || strcmp(run->path, named->path) != 0)
+            continue;
+        if (run->name)
+            break;
+        run->name = named->name;
+        left -= MIN(left, run->merged ?: 1);
+    }
 }
 
 static void take_sighting(const struct sighting *sighting)
@@ -332,18 +403,25 @@ static void take_sighting(const struct sighting *sighting)
         run = add_run(sighting);
     }
     update(sighting, run);
-    run->name = run->name ?: name_of(runs, run->path);
+    if (!run->name && (run->name = name_of(runs, run->path)))
+        name_earlier_runs(runs, run);
 }
 
 static void end_sampling(struct runs *runs)
 {
     struct samples *samples = &runs->sums.samples;
+    struct pool scratch = {0};
 
     samples_find_pause(samples);
-    list_each (path, runs->paths)
+    list_each (path, runs->paths) {
+        const text_list earlier =
+            text_split(&scratch, table_get_text(&runs->earlier_by_path, *path) ?: "", ";");
+
         take_sighting(&(struct sighting){runs, *path, samples_slot(samples, *path),
                                          samples->sampling_time, is_sampled(runs, runs->start),
-                                         table_get_text(&runs->earlier_by_path, *path) ?: ""});
+                                         earlier, earlier.count ? *list_last(&earlier) : ""});
+    }
+    pool_free(&scratch);
     runs->earlier_by_path = (struct table){0};
     samples->sampling++;
     samples->sampling_time = 0;

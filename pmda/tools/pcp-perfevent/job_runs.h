@@ -22,6 +22,7 @@ struct run {
     unsigned merged;       /* how many runs these are, if they cannot be told apart; else 0 */
     bool has_status;       /* perfevent.status.cgroup was sampled with it */
     bool was_missing;      /* from a sample since its last one */
+    struct run_value cpu_time;
     LIST(struct run_value) values; /* in step with the first of the sums' metrics */
 };
 
@@ -34,7 +35,7 @@ struct runs {
 
     /* These last as long as the context. The metrics may be NULL. */
     const text_list *paths;
-    const struct logged *start, *end, *coverage, *earlier, *named;
+    const struct logged *start, *end, *coverage, *cpu_time, *earlier, *named;
     LIST(const struct logged *) duty_cycles; /* in step with the sums' metrics */
     struct table earlier_by_path;            /* the texts of this sampling */
 };

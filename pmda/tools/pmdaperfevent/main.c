@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "metrics/debug.h"
 #include "metrics/paths.h"
+#include "tools/pmdaperfevent/container_names.h"
 #include "tools/pmdaperfevent/cpu_list_watch.h"
 #include "tools/pmdaperfevent/hotplug.h"
 #include "tools/pmdaperfevent/loop.h"
@@ -73,7 +74,8 @@ int main(int argc, char **argv)
     struct daemon daemon = {.signal_fd = catch_signals()};
     struct agent *agent = &daemon.agent;
     struct collector_options options = {.watch_cgroups = cgroup_watch_add,
-                                        .watch_state = &daemon.cgroups};
+                                        .watch_state = &daemon.cgroups,
+                                        .container_names = container_name};
     const char *user;
     uint64_t deadline;
 

@@ -2,6 +2,7 @@
 """The names of pods, containers, VMs, users and jobs; and top's rows for the host and the rest."""
 
 import json
+import os
 import pwd
 import subprocess
 from contextlib import ExitStack
@@ -90,12 +91,49 @@ def test_dockers_containers_get_the_names_that_pcp_has(tree, method, new_stack):
     (directory := stack.root / "docker/containers" / CONTAINER).mkdir(parents=True)
     (directory / "config.v2.json").write_text(json.dumps(
         {"Name": "/postgres", "State": {"Pid": 1, "Running": True}}))
-    logger = Logger(stack.start(), ["perfevent.cgroup", "containers.name"])
-    logger.wait_for("containers.name")
-    logger.stop()
+    stack.start()
+    # It is the same for an archive that lacks the agent's names.
+    loggers = [Logger(stack, ["perfevent.cgroup", names], name=names.replace(".", "-"))
+               for names in ("containers.name", "perfevent.status.cgroup")]
+    container = tree.instance(f"docker-{CONTAINER}.scope")
+    assert wait_until(lambda: stack.client.fetch(NAME), "a name") == {container: "postgres"}
+    loggers[0].wait_for("containers.name")
+    loggers[1].wait_for("perfevent.status.cgroup.named")
+    for logger in loggers:
+        logger.stop()
     live = stack.run("pcp-perfevent", "top", "-h", stack.host, "-t", "0.05", "page_faults")
-    for report in live, top.top(logger.archive, "page_faults"):
+    for report in live, *(top.top(logger.archive, "page_faults") for logger in loggers):
         assert shown(report.stdout) == {"postgres", "2e2e2e2e2e2e"}
+    for source in ("-h", stack.host), ("-a", loggers[1].archive):
+        assert [(each["cgroup"], each["name"]) for each in runs_of(*source, "postgres")] == [
+            (container, "postgres")]
+
+
+def brief_job(cgroup, user, *command):
+    """As Slurm does, a process of root's joins a task's cgroup, and becomes the owner's there."""
+    (task := cgroup / "step_0/user/task_0").mkdir(parents=True)
+
+    def enter():
+        (task / "cgroup.procs").write_text("0")
+        os.setuid(user)
+
+    subprocess.run(command, preexec_fn=enter, check=True)
+    for directory in task, *task.parents[:3]:
+        directory.rmdir()
+
+
+@bpf_only
+def test_a_job_that_nothing_saw_running_has_its_name(tree, method, start):
+    stack = start(tree.config())
+    with stack.agent_stopped():
+        brief_job(tree.root / "job_1", NOBODY.pw_uid, "true")
+        brief_job(tree.root / SLUID, NOBODY.pw_uid, "true")
+        brief_job(tree.root / "job_2", 0, "setpriv", "--reuid", str(NOBODY.pw_uid), "true")
+    names = {tree.instance("job_1"): "job 1 nobody", tree.instance("job_2"): "job 2",
+             tree.instance(SLUID): f"job {SLUID} nobody"}
+    wait_until(lambda: stack.client.fetch(NAME) == names, "the names")
+    stack.restart_agent()
+    assert stack.client.fetch(NAME) == names
 
 
 @pytest.mark.once

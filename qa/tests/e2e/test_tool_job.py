@@ -16,8 +16,10 @@ from harness.wait import wait_until
 
 CALLS = "syscalls_sys_enter_getppid"
 EVENTS = "syscalls:sys_enter_getppid cpu-clock"
-FORMULA = ("metrics = calls_per_us\n[metrics]\n"
-           "calls_per_us = 1000 * syscalls:sys_enter_getppid / cpu\\-clock")
+FORMULA = ("metrics = calls_per_us calls_per_s\n[metrics]\n"
+           "calls_per_us = 1000 * syscalls:sys_enter_getppid / cpu\\-clock\n"
+           "calls_per_s = syscalls:sys_enter_getppid / #cpu_time")
+RUNS_APART = 8
 bpf_only = pytest.mark.parametrize("method", ["bpf"], indirect=True)
 
 
@@ -88,38 +90,43 @@ def test_a_job_that_ran_before_it_was_counted_is_not_whole(tree, method, start):
 def test_a_requeued_jobs_runs_are_apart_live_in_the_archive_and_after_a_restart(tree, stack):
     job, logger = tree.root / "job_7", Logger(stack, ["perfevent"])
     log_more(logger)
-    for number, calls in enumerate([300, 500], 1):
+    for number, calls in enumerate([300, 500, 20], 1):
         job.mkdir()
         wait_until(lambda: stack.client.value("perfevent.status.cgroups.counted"), "the job")
         log_more(logger)
         work(job, calls)
         job.rmdir()
         wait_until(lambda: stack.client.fetch("perfevent.status.cgroup.end_time"), "its end")
-        assert calls_of(live(stack, "7")) == [(300, True), (500, True)][:number]
+        assert calls_of(live(stack, "7")) == [(300, True), (500, True), (20, True)][:number]
     log_more(logger)
     logger.stop()
-    first, second = runs = runs_of("-a", logger.archive.parent, "7")
-    assert calls_of(runs) == [(300, True), (500, True)]
+    first, second, _ = runs = runs_of("-a", logger.archive.parent, "7")
+    assert calls_of(runs) == [(300, True), (500, True), (20, True)]
     assert first["start"] < first["end"] <= second["start"] < second["end"]
 
     stack.restart_agent()
-    kept = ["start", "end", "totals", "ratios", "whole"]
+    kept = ["name", "start", "end", "totals", "ratios", "whole"]
     assert [[each[key] for key in kept] for each in live(stack, "7")] == [
         [each[key] for key in kept] for each in runs]
 
 
 @bpf_only
-def test_runs_between_two_requests_are_apart_as_far_as_they_can_be(tree, stack):
+def test_runs_between_two_requests_are_apart_up_to_the_limit(tree, stack):
+    counts = [10 + 100 * number for number in range(RUNS_APART + 2)]
     with stack.agent_stopped():
-        spans = [whole_job(tree.root / "job_1", calls) for calls in (10, 200)]
-        for calls in 10, 200, 3000:
+        spans = [whole_job(tree.root / "job_1", calls) for calls in counts[:RUNS_APART]]
+        for calls in counts:
             whole_job(tree.root / "job_2", calls)
     runs = live(stack, "1")
-    assert calls_of(runs) == [(10, True), (200, True)]
+    assert calls_of(runs) == [(calls, True) for calls in counts[:RUNS_APART]]
+    assert {each["name"] for each in runs} == {"job 1"}
     for each, (before, after) in zip(runs, spans):
         assert before - 0.002 <= each["start"] <= each["end"] <= after + 0.002
+        assert each["ratios"]["metric.calls_per_s"] == pytest.approx(
+            1e6 * each["ratios"]["metric.calls_per_us"], rel=0.2)
     runs = live(stack, "2")
-    assert calls_of(runs) == [(210, None), (3000, True)] and "2 runs together" in runs[0]["reason"]
+    assert calls_of(runs) == [(sum(counts[:3]), None), *((calls, True) for calls in counts[3:])]
+    assert "3 runs together" in runs[0]["reason"]
 
 
 @bpf_only
@@ -133,9 +140,10 @@ def test_a_service_that_restarts_between_two_samples_loses_no_work(tree, stack):
         work(service, 60)
         service.rmdir()
         whole_job(service, 700)
+        whole_job(service, 8)
     log_more(logger)
     logger.stop()
-    assert calls_of(runs_of("-a", logger.archive, "db")) == [(65, True), (700, True)]
+    assert calls_of(runs_of("-a", logger.archive, "db")) == [(65, True), (700, True), (8, True)]
 
 
 @bpf_only

@@ -14,7 +14,7 @@ POD = f"/kubepods.slice/kubepods-pod{UID.replace('-', '_')}.slice"
 
 def sample(cycles, path=JOB, **status):
     """Twice as many instructions. Without a status it is as a release would have logged it."""
-    status = {key: START + value if key.endswith("time") else value
+    status = {key: START + value if key in ("start_time", "end_time") else value
               for key, value in status.items()}
     values = {} if cycles is None else {"cgroup.ipc.cycles.value": cycles,
                                         "cgroup.ipc.instructions.value": 2 * cycles}
@@ -80,6 +80,16 @@ def test_a_pause_and_a_crash_do_not_begin_another_run(tmp_path):
     assert "has no last value" in runs_of("-a", write_archive(tmp_path / "b", [
         (10, sample(100, start_time=5, coverage=1)),
         (20, sample(None, start_time=5, end_time=15, coverage=1))]), "42")[0]["reason"]
+
+
+def test_the_clock_speed_is_over_the_jobs_cpu_time_if_the_cycles_cover_all_of_that(tmp_path):
+    def ratios(coverage):
+        archive = write_archive(tmp_path / f"covered-{100 * coverage:.0f}", [
+            (10, sample(6e9, start_time=5, coverage=coverage, cpu_time=2e9))])
+        return runs_of("-a", archive, "42")[0]["ratios"]
+
+    assert ratios(1) == {"ipc.ipc": 2, "ipc.ghz": 3}
+    assert ratios(0.5) == {"ipc.ipc": 2, "ipc.ghz": None}
 
 
 def test_without_the_status_a_fall_or_an_absence_begins_a_run_and_none_is_called_whole(tmp_path):
