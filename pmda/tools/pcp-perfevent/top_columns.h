@@ -17,6 +17,7 @@ struct column {
     const struct watched *watched, *fallback;
     LIST(const struct watched *) of_host; /* the metrics whose sum is the host's value */
     double host_factor;
+    const struct rest_formula *of_rest; /* NULL unless counters give a formula's value for it */
 };
 
 typedef LIST(struct column) column_list;

@@ -3,9 +3,23 @@
 
 #include <math.h>
 
+#include "collector/program_text.h"
 #include "common/clock.h"
 #include "common/text.h"
+#include "event/program.h"
 #include "metrics/builtin.h"
+#include "tools/pcp-perfevent/period_formula.h"
+
+/* A smaller share of the host's count could be mostly the time between its read and the cgroups'.
+ */
+#define REST_SHARE_MIN 0.02
+
+struct rest_formula {
+    struct period_formula formula;
+    column_list inputs;                       /* in step with the program's */
+    LIST(const struct watched *) duty_cycles; /* likewise; each may be NULL */
+    const struct watched *checksums;          /* may be NULL */
+};
 
 static bool watch(struct listing *listing, struct column *column, const char *metric)
 {
@@ -53,10 +67,53 @@ static void watch_column(struct listing *listing, struct column *column)
         watch(listing, column, pool_printf(pool, ROOT ".hwcounters.%s.value", column->key));
 }
 
+/* False if the host lacks it. The kernel's CPU time is too coarse to divide by. */
+static bool watch_input(struct listing *listing, struct rest_formula *rest, const char *metric)
+{
+    struct pool *pool = &listing->invocation.pool;
+    const char *stem = pool_slice(pool, metric, (size_t)(strrchr(metric, '.') - metric));
+    const char *event = text_after(stem, ROOT ".formula.cgroup.event.");
+    struct column input = {.key = event ?: text_after(stem, ROOT ".cgroup."), .factor = 1};
+
+    if (!input.key || column_is_clock(&input) ||
+        !(input.watched = sampler_watch(&listing->sampler, metric, WATCH_COMPANION)))
+        return false;
+    input.desc = input.watched->desc;
+    input.host_factor = 1;
+    if (!event || !watch(listing, &input, pool_printf(pool, ROOT ".formula.event.%s.value", event)))
+        watch_column(listing, &input);
+    list_add(pool, &rest->inputs, input);
+    list_add(
+        pool, &rest->duty_cycles,
+        sampler_watch(&listing->sampler, pool_printf(pool, "%s.dutycycle", stem), WATCH_COMPANION));
+    return input.of_host.count;
+}
+
+static void watch_formula(struct listing *listing, struct column *column)
+{
+    struct pool *pool = &listing->invocation.pool;
+    const char *lines = strstr(client_help(pool, column->desc.pmid), PROGRAM_HEADING);
+    struct rest_formula *rest = pool_new(pool, struct rest_formula);
+
+    if (!lines)
+        return;
+    rest->formula = period_formula_parse(pool, lines + strlen(PROGRAM_HEADING));
+    if (rest->formula.parts.count != 1)
+        return;
+    list_each (input, &rest->formula.parts.at->program.inputs)
+        if (!watch_input(listing, rest, (*input)->name))
+            return;
+    rest->checksums = sampler_watch(&listing->sampler, STATUS "event.checksum", WATCH_COMPANION);
+    column->of_rest = rest;
+}
+
 void host_watch(struct listing *listing)
 {
-    list_each (column, &listing->columns)
+    list_each (column, &listing->columns) {
         watch_column(listing, column);
+        if (column->desc.sem != PM_SEM_COUNTER)
+            watch_formula(listing, column);
+    }
 }
 
 /* NAN unless every CPU has a value. A formula by core type has no one value. */
@@ -84,26 +141,112 @@ static bool is_below_another(const struct table *paths, const char *path)
     return false;
 }
 
-/* A cgroup whose section lacks the event belongs to the rest. NAN if some cgroup's rate is unknown.
- */
-static double sum_of_cgroups(struct pool *pool, const struct ranking *ranking, size_t index)
+static bool has_counts(const struct row *row, const struct column *counters, size_t count)
 {
-    const struct watched *metric = ranking->listing->columns.at[index].watched;
-    struct table paths = {0};
-    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct reading *reading = watched_reading_by_id(counters[i].watched, row->id);
 
-    list_each (row, &ranking->rows) {
-        const struct reading *reading = watched_reading_by_id(metric, row->id);
-
-        if (row->is_partial)
-            return NAN;
-        if (reading && !isnan(reading->count) && strcmp(row->path, "/") != 0)
-            table_put_text(pool, &paths, row->path, row);
+        if (!reading || isnan(reading->count))
+            return false;
     }
+    return true;
+}
+
+typedef LIST(int) id_list;
+
+/* The outermost cgroups that have all these counters. Any other belongs to the rest. */
+static id_list cgroups_to_subtract(struct pool *pool, const struct ranking *ranking,
+                                   const struct column *counters, size_t count)
+{
+    struct table paths = {0};
+    id_list ids = {0};
+
+    list_each (row, &ranking->rows)
+        if (has_counts(row, counters, count) && strcmp(row->path, "/") != 0)
+            table_put_text(pool, &paths, row->path, row);
     list_each (row, &ranking->rows)
         if (table_get_text(&paths, row->path) && !is_below_another(&paths, row->path))
-            sum += row->values[index];
-    return sum;
+            list_add(pool, &ids, row->id);
+    return ids;
+}
+
+/* NAN if some cgroup's rate is unknown. */
+static double host_less(const struct column *counter, const id_list *cgroups)
+{
+    double rest = host_value(counter);
+
+    list_each (id, cgroups) {
+        const struct reading *reading = watched_reading_by_id(counter->watched, *id);
+
+        rest -= reading ? counter->factor * reading->value : NAN;
+    }
+    return rest;
+}
+
+static double rest_of_counter(struct pool *pool, const struct ranking *ranking,
+                              const struct column *column)
+{
+    const id_list cgroups = cgroups_to_subtract(pool, ranking, column, 1);
+    double rest = host_less(column, &cgroups);
+
+    /* The two are not read at quite the same moment, and the kernel's CPU time is coarse. */
+    return rest < 0 ? 0 : rest;
+}
+
+/* The errors of estimates do not cancel out in a difference. */
+static bool is_multiplexed(const struct watched *duty_cycle, const id_list *cgroups)
+{
+    list_each (id, cgroups) {
+        const struct reading *reading = watched_reading_by_id(duty_cycle, *id);
+
+        if (reading && reading->value < 0.999)
+            return true;
+    }
+    return false;
+}
+
+/* A reload may have changed the formula since its help text was read or logged. */
+static bool is_outdated(const struct rest_formula *rest)
+{
+    const double *checksum = watched_value(rest->checksums, rest->formula.event);
+
+    return checksum && *checksum != rest->formula.checksum;
+}
+
+static double rest_of_formula(struct pool *pool, const struct ranking *ranking,
+                              const struct rest_formula *rest)
+{
+    const struct sampler *sampler = &ranking->listing->sampler;
+    const struct period_part *part = rest->formula.parts.at;
+    const id_list cgroups = cgroups_to_subtract(pool, ranking, rest->inputs.at, rest->inputs.count);
+    double seconds = (double)(sampler->time - sampler->earlier_time) / SECOND;
+    double *counts = pool_alloc(pool, rest->inputs.count, sizeof(double));
+
+    if (is_outdated(rest))
+        return NAN;
+    for (size_t i = 0; i < rest->inputs.count; i++) {
+        double rate = host_less(&rest->inputs.at[i], &cgroups);
+
+        if (!(rate >= REST_SHARE_MIN * host_value(&rest->inputs.at[i])) ||
+            is_multiplexed(rest->duty_cycles.at[i], &cgroups))
+            return NAN;
+        counts[i] = rate * seconds;
+    }
+    return part->scale *
+           program_run(&part->program,
+                       &(struct program_terms){counts, .seconds = seconds, .cpu_seconds = NAN},
+                       pool_alloc(pool, part->program.steps.count, sizeof(double)));
+}
+
+static double rest_value(struct pool *pool, const struct ranking *ranking,
+                         const struct column *column)
+{
+    list_each (row, &ranking->rows)
+        if (row->is_partial)
+            return NAN;
+    if (column->desc.sem == PM_SEM_COUNTER)
+        return rest_of_counter(pool, ranking, column);
+    return column->of_rest ? column->factor * rest_of_formula(pool, ranking, column->of_rest) : NAN;
 }
 
 void host_add_rows(struct pool *pool, struct ranking *ranking)
@@ -116,13 +259,8 @@ void host_add_rows(struct pool *pool, struct ranking *ranking)
     bool has_value = false;
 
     for (size_t i = 0; i < columns->count; i++) {
-        bool adds_up = columns->at[i].desc.sem == PM_SEM_COUNTER;
-
         host.values[i] = host_value(&columns->at[i]);
-        rest.values[i] = adds_up ? host.values[i] - sum_of_cgroups(pool, ranking, i) : NAN;
-        /* The two are not read at quite the same moment, and the kernel's CPU time is coarse. */
-        if (rest.values[i] < 0)
-            rest.values[i] = 0;
+        rest.values[i] = rest_value(pool, ranking, &columns->at[i]);
         has_value |= !isnan(host.values[i]);
     }
     rest.uid = host.uid = NO_UID;

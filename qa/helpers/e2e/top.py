@@ -43,12 +43,13 @@ def top(archive: Path, *options: Any, status: int = 0) -> "subprocess.CompletedP
     return done
 
 
-def write_archive(path: Path, *samples: Sample | None) -> Path:
+def write_archive(path: Path, *samples: Sample | None,
+                  helps: dict[str, str] | None = None) -> Path:
     """The samples are STEP seconds apart."""
     return summary.write_archive(path, [
         (STEP * index, sample and {name: values if isinstance(values, dict) else {None: values}
                                    for name, values in sample.items()})
-        for index, sample in enumerate(samples)])
+        for index, sample in enumerate(samples)], helps)
 
 
 # An instance's command, uid, cgroup, pid and tid, and what it counts in a second.

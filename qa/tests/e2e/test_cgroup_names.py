@@ -168,6 +168,38 @@ def test_the_rest_is_the_host_less_the_outermost_cgroups(tmp_path):
                                      ["200", "1.50", "7.00", "(host)"]]
 
 
+IPC_HELP = """Instructions per cycle
+
+Compiled for pcp perfevent summary, over the increases of counters:
+value = (cgroup.ipc.instructions.value / cgroup.ipc.cycles.value)
+checksum cgroup.ratio.ipc.ipc = 7"""
+
+
+@pytest.mark.parametrize("of_host, more, ipc", [
+    (295, {}, "0.50"),
+    (262, {}, "-"),     # too little is left
+    (295, {"cgroup.ipc.cycles.dutycycle": {"/b": 0.5}}, "-"),
+    (295, {"status.event.checksum": {"cgroup.ratio.ipc.ipc": 8}}, "-")])
+def test_the_rests_ratio_is_that_of_its_counts_if_those_are_exact(tmp_path, of_host, more, ipc):
+    def sample(step):
+        values = hosts_sample(step, **more)
+        return values | {"bundle.ipc.total.instructions": step * top.STEP * of_host,
+                         "cgroup.ipc.instructions.value": {
+                             path: 2 * n for path, n in values["cgroup.ipc.cycles.value"].items()}}
+
+    archive = top.write_archive(tmp_path / "a", sample(0), sample(1),
+                                helps={"cgroup.ratio.ipc.ipc": IPC_HELP})
+    assert top.table(top.top(archive, "ipc").stdout)[-2:] == [[ipc, "(rest)"], ["1.50", "(host)"]]
+
+
+@bpf_only
+def test_the_rest_has_the_users_formulas_too(tree, method, start):
+    tree.make("quiet")
+    stack = start(tree.config(extra="metrics = mix\n[metrics]\nmix = 50 * cs / (cs + faults)"))
+    rows = top.rows(stack.run("pcp-perfevent", "top", "-h", stack.host, "-t", "0.1", "mix").stdout)
+    assert top.number(*rows["(rest)"]) == pytest.approx(top.number(*rows["(host)"]), rel=0.05)
+
+
 def test_the_rest_is_unknown_if_a_cgroup_is_partial(tmp_path):
     archive = top.write_archive(tmp_path / "a", *(
         hosts_sample(step, **{"status.cgroup.coverage": {"/b": 1 - step / 2}})
