@@ -4,7 +4,6 @@
 #include "tools/pcp-perfevent/contrast_rows.h"
 #include "tools/pcp-perfevent/signals.h"
 
-#define SLOWER_CPI 1.04
 /* A CPU's turbo speed falls a little whenever more of its cores are busy. */
 #define TURBO_RANGE 1.12
 
@@ -93,11 +92,11 @@ static int load_of(const struct history *history, const struct contrast *contras
     return (work - usual >= least) - (usual - work >= least);
 }
 
-static int speed_of(struct contrast *contrast)
+static int speed_of(struct contrast *contrast, double cpi_noise)
 {
     const struct shift *machine = contrast->machine;
     int clock = direction_of(factor_of(&machine[MEASURE_GHZ]), contrast->load ? TURBO_RANGE : 1.01);
-    int cpi = direction_of(contrast->relative_cpi, SLOWER_CPI);
+    int cpi = direction_of(contrast->relative_cpi, fmax(SLOWER_CPI, 1 + cpi_noise));
 
     if (isnan(contrast->relative_cpi)) {
         cpi = -direction_of(factor_of(&machine[MEASURE_IPC]), SLOWER_CPI);
@@ -120,7 +119,8 @@ struct contrast contrast_of(struct pool *pool, const struct selection *usual,
 
     find_shifts(usual, period, &contrast);
     contrast.load = load_of(period->history, &contrast, added);
-    contrast.speed = speed_of(&contrast);
+    contrast.speed = speed_of(&contrast, contrast_deviations(usual, period) *
+                                             moments_of(usual, MEASURE_RELATIVE_CPI).deviation);
     contrast.has_cgroups = period->history->rows[HISTORY_CGROUPS].list.count > 0;
     /* A slower machine gets less done, which does not make it a quieter one. */
     if (contrast.speed == contrast.load && (contrast.speed < 0 || !contrast.grew.count))

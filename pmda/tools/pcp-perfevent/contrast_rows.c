@@ -35,7 +35,8 @@ struct comparison {
     LIST(struct pair) pairs;
     enum row_measure load;
     double deviations;
-    double least_load; /* that is worth naming a row for */
+    bool misses_matter; /* they do if the neighbours slowed */
+    double least_load;  /* that is worth naming a row for */
 };
 
 double contrast_deviations(const struct selection *usual, const struct selection *period)
@@ -217,7 +218,8 @@ static row_shift_list find_growth(const struct comparison *comparison, double *w
 
         if (misses > 0) {
             shift.misses = shift_of(pair, ROW_LLC_MISSES, &row_misses);
-            shift.score += misses / (usual_misses + misses);
+            if (comparison->misses_matter || added == 0)
+                shift.score += misses / (usual_misses + misses);
         }
         if (added == 0 && misses > 0)
             shift.shift = shift.misses;
@@ -305,6 +307,8 @@ double contrast_rows(struct pool *pool, const struct selection *usual,
     double work, unused, cycles;
 
     cgroups.pool = reverse.pool = processes.pool = pool;
+    contrast->relative_cpi = relative_cpi(&cgroups, NULL, &cycles);
+    cgroups.misses_matter = processes.misses_matter = contrast->relative_cpi >= SLOWER_CPI;
     contrast->grew = find_growth(&cgroups, &work);
     contrast->processes = find_growth(&processes, &unused);
     contrast->shrank = find_growth(&reverse, &unused);
@@ -313,7 +317,6 @@ double contrast_rows(struct pool *pool, const struct selection *usual,
         swap_sides(&shift->misses);
     }
     work /= load_of_a_cpu(cgroups.load);
-    contrast->relative_cpi = relative_cpi(&cgroups, NULL, &cycles);
     /* Cgroups with little of the machine's work say little of the machine. */
     if (cycles < all_cycles / 5)
         contrast->relative_cpi = NAN;

@@ -4,6 +4,9 @@
 
 #include "tools/pcp-perfevent/contrast.h"
 
+/* The same work is slower if it takes this many times the cycles. */
+#define SLOWER_CPI 1.05
+
 /* A change in one period is taken for noise unless it is this many of the usual deviations. */
 double contrast_deviations(const struct selection *usual, const struct selection *period);
 

@@ -17,6 +17,7 @@
 
 enum {
     WIDEST_MIN = 8,
+    BRIEF = 5,     /* intervals */
     SAME_STEP = 2, /* intervals, by which two signals may differ on where a step is */
     COMPARED = 20  /* intervals on each side of a step */
 };
@@ -169,6 +170,21 @@ static struct incident incident_of(const struct history *history, const struct c
     return incident;
 }
 
+/* A step was judged by a few values. This judges the whole, and asks more of a brief one. */
+static bool is_large_enough(const struct incident *incident, const struct signal *signal)
+{
+    const struct selection *usual = &incident->usual, *during = &incident->during;
+    double before =
+        history_moments(usual->history, &signal->timeline, NULL, usual->ranges, usual->count).mean;
+    double value =
+        history_moments(during->history, &signal->timeline, NULL, during->ranges, during->count)
+            .mean;
+    bool is_brief = incident->range.end - incident->range.first <= BRIEF;
+
+    return fabs(value - before) >=
+           (is_brief ? 1.5 : 0.75) * least_change_between(signal->least, before, value);
+}
+
 static int by_start(const void *a, const void *b)
 {
     const struct range *left = a, *right = b;
@@ -185,9 +201,15 @@ incident_list find_incidents(struct pool *pool, const struct history *history)
     list_each (signal, &signals)
         add_candidates(pool, history, signal, &candidates);
     list_sort(&candidates, by_rank);
-    list_each (candidate, &candidates)
-        if (!is_known(&candidate->excursion, &chosen))
+    list_each (candidate, &candidates) {
+        struct incident incident;
+
+        if (is_known(&candidate->excursion, &chosen))
+            continue;
+        incident = incident_of(history, candidate, &chosen);
+        if (is_large_enough(&incident, candidate->signal))
             list_add(pool, &chosen, *candidate);
+    }
     list_each (candidate, &chosen) {
         struct incident incident = incident_of(history, candidate, &chosen), *listed;
 

@@ -22,27 +22,35 @@ static int64_t days_later(int64_t time, int days)
     return later + client_utc_offset(time) - client_utc_offset(later);
 }
 
-static double mean_when_shifted(const struct selection *selection, const struct timeline *timeline,
-                                int64_t shift)
+static double mean_when_shifted(const struct history *history, const struct timeline *timeline,
+                                struct range range, int64_t shift)
 {
-    const struct history *history = selection->history;
-    struct range ranges[COUNT_OF(selection->ranges)];
+    struct time_span span = history_span(history, range);
+    int64_t to_middle = shift + history->interval / 2;
 
-    for (size_t i = 0; i < selection->count; i++) {
-        struct time_span span = history_span(history, selection->ranges[i]);
-        int64_t to_middle = shift + history->interval / 2;
-
-        ranges[i] = (struct range){history_interval_at(history, span.start + to_middle),
-                                   history_interval_at(history, span.end + to_middle)};
-    }
-    return history_moments(history, timeline, NULL, ranges, selection->count).mean;
+    range = (struct range){history_interval_at(history, span.start + to_middle),
+                           history_interval_at(history, span.end + to_middle)};
+    return history_moments(history, timeline, NULL, &range, 1).mean;
 }
 
+/* The lesser of its steps from the time before it and from the time after it. */
 static double step_when_shifted(const struct incident *incident, const struct timeline *timeline,
                                 int64_t shift)
 {
-    return mean_when_shifted(&incident->during, timeline, shift) -
-           mean_when_shifted(&incident->usual, timeline, shift);
+    const struct selection *usual = &incident->usual, *during = &incident->during;
+    double least = INFINITY;
+
+    for (size_t i = 0; i < usual->count; i++) {
+        struct range inside = during->ranges[MIN(i, during->count - 1)];
+        double step = mean_when_shifted(during->history, timeline, inside, shift) -
+                      mean_when_shifted(usual->history, timeline, usual->ranges[i], shift);
+
+        if (i && step * least <= 0)
+            return 0;
+        if (!(fabs(step) >= fabs(least)))
+            least = step;
+    }
+    return least;
 }
 
 /* The largest step at about that time, as a share of the incident's. NAN if nothing was logged. */
@@ -70,21 +78,18 @@ static int days_of(const struct incident *incident, const struct timeline *timel
         logged += !isnan(share);
         alike += share >= 0.5;
     }
-    return alike && 2 * alike >= logged ? alike + 1 : 0;
+    return 2 * alike > logged ? alike + 1 : 0;
 }
 
 int recurrence_days(const struct incident *incident, const struct signal *signal,
                     const struct signal *load)
 {
     int days = days_of(incident, &signal->timeline);
-    bool is_load_clear =
-        fabs(step_when_shifted(incident, &load->timeline, 0)) >
-        least_change_between(load->least, mean_when_shifted(&incident->usual, &load->timeline, 0),
-                             INFINITY);
+    bool moves_load = fabs(step_when_shifted(incident, &load->timeline, 0)) > load->least.amount;
 
-    return !days && signal->row && signal->is_load && is_load_clear
-               ? days_of(incident, &load->timeline)
-               : days;
+    if (!days && signal->row && signal->is_load && moves_load)
+        return days_of(incident, &load->timeline);
+    return days;
 }
 
 static int64_t time_of_day(const struct incident *incident)

@@ -163,16 +163,20 @@ static void add_omissions(struct pool *pool, const struct history *history, cons
                           text_list *all)
 {
     text_list sentences = text_of_omissions(pool, history);
+    size_t gaps = 0;
 
-    for (size_t i = 0; i < history->gaps.count && i < GAPS_NAMED; i++)
-        list_add(pool, &sentences,
-                 pool_printf(pool, "From %s, %s.",
-                             text_of_span(pool, history, history->gaps.at[i].span),
-                             history->gaps.at[i].reason));
-    if (history->gaps.count > GAPS_NAMED)
-        list_add(pool, &sentences,
-                 pool_printf(pool, "--json lists %s.",
-                             text_count(pool, history->gaps.count - GAPS_NAMED, "more gap")));
+    list_each (gap, &history->gaps) {
+        /* One interval is lost whenever pmlogger begins a new archive. */
+        if (gap->span.end - gap->span.start < 2 * history->interval || gaps++ >= GAPS_NAMED)
+            continue;
+        list_add(
+            pool, &sentences,
+            pool_printf(pool, "From %s, %s.", text_of_span(pool, history, gap->span), gap->reason));
+    }
+    if (gaps > GAPS_NAMED)
+        list_add(
+            pool, &sentences,
+            pool_printf(pool, "--json lists %s.", text_count(pool, gaps - GAPS_NAMED, "more gap")));
     list_each (sentence, &sentences) {
         bool is_said = false;
 

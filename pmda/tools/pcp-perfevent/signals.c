@@ -27,7 +27,7 @@ static const struct {
                      [MEASURE_STEAL] = {LOAD, 1, {5, 0.25}},
                      [MEASURE_INSTRUCTIONS] = {ONLY_SHOWN, 1, {0, 0.2}},
                      [MEASURE_CYCLES] = {LOAD, 1, {0, 0.15}},
-                     [MEASURE_IPC] = {RATIO, -1, {0, 0.12}},
+                     [MEASURE_IPC] = {RATIO, -1, {0, 0.15}},
                      [MEASURE_RELATIVE_CPI] = {RATIO, 1, {0, 0.06}},
                      [MEASURE_GHZ] = {RATIO, -1, {0, 0.07}},
                      [MEASURE_LLC_MPKI] = {RATIO, 1, {1, 0.5}},
