@@ -196,8 +196,9 @@ def test_the_rests_ratio_is_that_of_its_counts_if_those_are_exact(tmp_path, of_h
 def test_the_rest_has_the_users_formulas_too(tree, method, start):
     tree.make("quiet")
     stack = start(tree.config(extra="metrics = mix\n[metrics]\nmix = 50 * cs / (cs + faults)"))
-    rows = top.rows(stack.run("pcp-perfevent", "top", "-h", stack.host, "-t", "0.1", "mix").stdout)
-    assert top.number(*rows["(rest)"]) == pytest.approx(top.number(*rows["(host)"]), rel=0.05)
+    rows = top.rows(stack.run("pcp-perfevent", "top", "-h", stack.host, "-t", "0.1", "page_faults",
+                              "mix").stdout)
+    assert top.number(rows["(rest)"][1]) == pytest.approx(top.number(rows["(host)"][1]), rel=0.05)
 
 
 def test_the_rest_is_unknown_if_a_cgroup_is_partial(tmp_path):
