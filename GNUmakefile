@@ -42,6 +42,7 @@ $(B)/pmda/%.o: pmda/%.c GNUmakefile
 $(B)/pmda/collector/evaluate.o: override CFLAGS += -fno-trapping-math -ftree-vectorize
 $(B)/pmda/metrics/help.o: pmda/help
 $(B)/pmda/machine/corrections.o: config/corrections.conf
+$(B)/pmda/tools/pcp-perfevent/report_html.o: $(wildcard pmda/tools/pcp-perfevent/page/*)
 
 $(B)/pmda/monitor/bpf.o: $(SKELETON)
 

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "tools/pcp-perfevent/report_html.h"
 #include "tools/pcp-perfevent/report_print.h"
 #include "tools/pcp-perfevent/report_text.h"
 
@@ -290,6 +291,7 @@ int command_report(struct invocation *invocation)
     bool compares =
         invocation->baseline || invocation->baseline_start || invocation->baseline_finish;
     struct history history, baseline;
+    int status = EXIT_SUCCESS;
     json_object *report;
 
     if (!invocation->archive)
@@ -299,11 +301,14 @@ int command_report(struct invocation *invocation)
         baseline = read_baseline(invocation);
     history = read_measured(invocation);
     report = make_report(&invocation->pool, &history, compares ? &baseline : NULL);
+    if (invocation->html &&
+        !report_html_write(invocation->html, &history, compares ? &baseline : NULL, report))
+        status = EXIT_FAILURE;
     if (invocation->json) {
         json_print(report);
-        return EXIT_SUCCESS;
+        return status;
     }
     report_print(report);
     json_object_put(report);
-    return EXIT_SUCCESS;
+    return status;
 }
