@@ -26,7 +26,7 @@ _pcp_perfevent() {
 	if ((COMP_CWORD < first)); then
 		words=$(compgen -G "$(sed -n s/^PCP_BINADM_DIR=//p /etc/pcp.conf)/pcp-*" | sed "s,.*/pcp-,,")
 	elif ((COMP_CWORD == first)); then
-		words="list check status summary job top topdown reload rewrite compare"
+		words="list check status report summary job top topdown reload rewrite compare"
 	elif [[ ${COMP_WORDS[first]} == check && $word == -* ]]; then
 		words="-C -D -n -v --json"
 	elif [[ ${COMP_WORDS[first]} == status && $word == -* ]]; then
@@ -37,6 +37,8 @@ _pcp_perfevent() {
 		words="-a -b -h -S -T -t --csv --json"
 	elif [[ ${COMP_WORDS[first]} == summary && ${COMP_WORDS[COMP_CWORD - 1]} == -b ]]; then
 		words="instance cgroup process core die socket node l3 core_type"
+	elif [[ ${COMP_WORDS[first]} == report && $word == -* ]]; then
+		words="-a -S -T --baseline --baseline-start --baseline-finish --html --json"
 	elif [[ ${COMP_WORDS[first]} == job && $word == -* ]]; then
 		words="-a -h -o -S -T --epilog --json"
 	elif [[ ${COMP_WORDS[first]} == topdown && $word == -* ]]; then

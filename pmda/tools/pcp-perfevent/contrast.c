@@ -4,19 +4,14 @@
 #include "tools/pcp-perfevent/contrast_rows.h"
 #include "tools/pcp-perfevent/signals.h"
 
+#define DIFFERENT "different"
 /* A CPU's turbo speed falls a little whenever more of its cores are busy. */
 #define TURBO_RANGE 1.12
 
-static struct moments moments_of(const struct selection *selection, enum history_measure measure)
-{
-    return history_machine_moments(selection->history, measure, selection->ranges,
-                                   selection->count);
-}
-
 static bool was_idle(const struct selection *selection)
 {
-    return is_idle(selection->history, moments_of(selection, MEASURE_BUSY).mean,
-                   moments_of(selection, MEASURE_CYCLES).mean);
+    return is_idle(selection->history, selection_moments(selection, MEASURE_BUSY).mean,
+                   selection_moments(selection, MEASURE_CYCLES).mean);
 }
 
 /* Half the change that would make an incident is worth a mention within one. */
@@ -27,8 +22,8 @@ static void find_shifts(const struct selection *usual, const struct selection *p
     double deviations = contrast_deviations(usual, period) / 2;
 
     for (enum history_measure measure = 0; measure < MEASURES; measure++) {
-        struct moments before = moments_of(usual, measure);
-        double value = moments_of(period, measure).mean;
+        struct moments before = selection_moments(usual, measure);
+        double value = selection_moments(period, measure).mean;
         double least =
             least_change_between(least_change_of(period->history, measure), before.mean, value);
         bool moved = fabs(value - before.mean) > fmax(least / 2, deviations * before.deviation);
@@ -119,10 +114,12 @@ struct contrast contrast_of(struct pool *pool, const struct selection *usual,
 
     find_shifts(usual, period, &contrast);
     contrast.load = load_of(period->history, &contrast, added);
-    contrast.speed = speed_of(&contrast, contrast_deviations(usual, period) *
-                                             moments_of(usual, MEASURE_RELATIVE_CPI).deviation);
+    contrast.speed =
+        speed_of(&contrast, contrast_deviations(usual, period) *
+                                selection_moments(usual, MEASURE_RELATIVE_CPI).deviation);
+    contrast.is_between_hosts = strcmp(usual->history->host, period->history->host) != 0;
     contrast.has_cgroups = period->history->rows[HISTORY_CGROUPS].list.count > 0;
-    /* A slower machine gets less done, which does not make it a quieter one. */
+    /* A faster machine gets more done, which does not make it a busier one. */
     if (contrast.speed == contrast.load && (contrast.speed < 0 || !contrast.grew.count))
         contrast.load = 0;
     /* Cycles say nothing that CPU time and clock speed do not. */
@@ -131,16 +128,28 @@ struct contrast contrast_of(struct pool *pool, const struct selection *usual,
     return contrast;
 }
 
+/* As when a pod is deployed again, or one job follows another. */
+static bool is_replacement(const struct contrast *contrast)
+{
+    const struct shift *came = &contrast->grew.at[0].shift, *went = &contrast->shrank.at[0].shift;
+
+    return came->usual < came->value / 10 && went->value < went->usual / 10;
+}
+
 const char *contrast_kind(const struct contrast *contrast)
 {
-    if (contrast->speed < 0)
-        return contrast->load > 0 ? "busier and slower" : "slower";
-    if (contrast->load)
-        return contrast->load > 0 ? "busier" : "quieter";
-    if (contrast->speed)
-        return "faster";
+    static const char *const by_load_and_speed[3][3] = {
+        {"slower", "quieter", "quieter and faster"},
+        {"slower", NULL, "faster"},
+        {"busier and slower", "busier", "busier and faster"}};
+
+    if (contrast->load || contrast->speed)
+        return by_load_and_speed[contrast->load + 1][contrast->speed + 1];
     for (enum history_measure measure = 0; measure < MEASURES; measure++)
         if (contrast->machine[measure].measure)
-            return "different";
+            return DIFFERENT;
+    /* On a full machine, what one cgroup gains the others lose. */
+    if (contrast->grew.count && contrast->shrank.count && !is_replacement(contrast))
+        return DIFFERENT;
     return NULL;
 }

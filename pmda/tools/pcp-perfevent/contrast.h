@@ -4,6 +4,9 @@
 
 #include "tools/pcp-perfevent/incidents.h"
 
+/* The same work is slower if it takes this many times the cycles. */
+#define SLOWER_CPI 1.05
+
 struct shift {
     const struct measure_info *measure;
     double usual, value;
@@ -22,7 +25,7 @@ typedef LIST(struct row_shift) row_shift_list;
 struct contrast {
     int load;  /* 1 for more work, -1 for less */
     int speed; /* -1 if the same work took longer, 1 if it took less time */
-    bool has_cgroups;
+    bool has_cgroups, is_between_hosts;
     bool mix_is_unknown; /* IPC fell as work was added, with no cgroups to tell whose IPC it was */
     double relative_cpi; /* of the cgroups' usual work; NAN if it is not known */
     struct shift machine[MEASURES]; /* the measure is NULL for each that did not move */

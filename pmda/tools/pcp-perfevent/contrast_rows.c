@@ -45,11 +45,18 @@ double contrast_deviations(const struct selection *usual, const struct selection
     return usual->history == period->history ? 3 : 0;
 }
 
+/* NULL if there is none. On another host, a pod of the same name has another path. */
+static const struct history_row *counterpart(const struct history_rows *rows,
+                                             const struct history_row *row)
+{
+    return table_get_text(&rows->by_instance, row->instance)
+               ?: table_get_text(&rows->by_name, row->name);
+}
+
 static void measure_row(const struct selection *selection, enum history_kind kind,
-                        const char *instance, struct moments *moments)
+                        const struct history_row *row, struct moments *moments)
 {
     const struct history_rows *rows = &selection->history->rows[kind];
-    const struct history_row *row = table_get_text(&rows->by_instance, instance);
 
     for (enum row_measure measure = 0; measure <= ROW_LLC_MISSES; measure++) {
         const struct timeline absent = {.outside = rows->outside[measure]};
@@ -61,11 +68,8 @@ static void measure_row(const struct selection *selection, enum history_kind kin
 }
 
 /* Both are taken over the same intervals, as one of the two may have been shed in some. */
-static double ipc_of(const struct selection *selection, enum history_kind kind,
-                     const char *instance)
+static double ipc_of(const struct selection *selection, const struct history_row *row)
 {
-    const struct history_row *row =
-        table_get_text(&selection->history->rows[kind].by_instance, instance);
     double instructions = 0, cycles = 0;
 
     for (size_t range = 0; row && range < selection->count; range++) {
@@ -104,14 +108,15 @@ static struct comparison compare(struct pool *pool, const struct selection *usua
     comparison.least_load =
         least_change_of(period->history, MEASURE_BUSY).amount / 4 * load_of_a_cpu(comparison.load);
     list_each (row, &rows->list) {
+        const struct history_row *usual_row = counterpart(&usual->history->rows[kind], *row);
         struct pair pair = {.row = *row};
 
         if (!lives_in(&(*row)->timelines[comparison.load], period))
             continue;
-        measure_row(usual, kind, (*row)->instance, pair.usual);
-        measure_row(period, kind, (*row)->instance, pair.now);
-        pair.usual_ipc = ipc_of(usual, kind, (*row)->instance);
-        pair.ipc = ipc_of(period, kind, (*row)->instance);
+        measure_row(usual, kind, usual_row, pair.usual);
+        measure_row(period, kind, *row, pair.now);
+        pair.usual_ipc = ipc_of(usual, usual_row);
+        pair.ipc = ipc_of(period, *row);
         pair.slowdown = pair.usual_ipc / pair.ipc;
         if (!isnan(pair.slowdown) && !(*row)->has_children)
             pair.weight = fmin(pair.usual[ROW_CYCLES].mean, pair.now[ROW_CYCLES].mean);
@@ -302,31 +307,28 @@ double contrast_rows(struct pool *pool, const struct selection *usual,
     struct comparison cgroups = compare(&scratch, usual, period, HISTORY_CGROUPS);
     struct comparison reverse = compare(&scratch, period, usual, HISTORY_CGROUPS);
     struct comparison processes = compare(&scratch, usual, period, HISTORY_PROCESSES);
-    double all_cycles =
-        history_machine_moments(usual->history, MEASURE_CYCLES, usual->ranges, usual->count).mean;
-    double work, unused, cycles;
+    double all_cycles = fmin(selection_moments(usual, MEASURE_CYCLES).mean,
+                             selection_moments(period, MEASURE_CYCLES).mean);
+    double work, work_gone, unused, cycles;
 
     cgroups.pool = reverse.pool = processes.pool = pool;
     contrast->relative_cpi = relative_cpi(&cgroups, NULL, &cycles);
     cgroups.misses_matter = processes.misses_matter = contrast->relative_cpi >= SLOWER_CPI;
     contrast->grew = find_growth(&cgroups, &work);
     contrast->processes = find_growth(&processes, &unused);
-    contrast->shrank = find_growth(&reverse, &unused);
+    contrast->shrank = find_growth(&reverse, &work_gone);
     list_each (shift, &contrast->shrank) {
         swap_sides(&shift->shift);
         swap_sides(&shift->misses);
     }
-    work /= load_of_a_cpu(cgroups.load);
-    /* Cgroups with little of the machine's work say little of the machine. */
-    if (cycles < all_cycles / 5)
+    /* Cgroups with a minor part of the machine's work say little of the machine. */
+    if (cycles < all_cycles / 2)
         contrast->relative_cpi = NAN;
-    if (!is_idle(
-            usual->history,
-            history_machine_moments(usual->history, MEASURE_BUSY, usual->ranges, usual->count).mean,
-            cycles)) {
+    if (!is_idle(usual->history, selection_moments(usual, MEASURE_BUSY).mean, cycles)) {
         contrast->suffered = find_suffering(&cgroups, cycles);
-        blame_lone_sufferer(&cgroups, contrast, work * load_of_a_cpu(ROW_CYCLES));
+        blame_lone_sufferer(&cgroups, contrast,
+                            work / load_of_a_cpu(cgroups.load) * load_of_a_cpu(ROW_CYCLES));
     }
     pool_free(&scratch);
-    return work;
+    return (work - work_gone) / load_of_a_cpu(cgroups.load);
 }

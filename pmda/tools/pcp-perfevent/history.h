@@ -83,9 +83,14 @@ enum history_kind {
 
 struct history_rows {
     LIST(struct history_row *) list; /* in the natural order of their instances */
-    struct table by_instance;
+    struct table by_instance, by_name;
     const float *outside[ROW_MEASURES]; /* as in the rows' timelines, for a row that is not here */
 };
+
+static inline bool spans_overlap(struct time_span a, struct time_span b)
+{
+    return a.start < b.end && b.start < a.end;
+}
 
 struct gap {
     struct time_span span;
@@ -94,7 +99,7 @@ struct gap {
 
 struct history {
     const char *host;
-    struct time_span span;
+    struct time_span span, asked;      /* with and without the margin */
     int64_t interval;                  /* the median length of the intervals */
     double cpus;                       /* how many the machine has */
     LIST(struct time_span) intervals;  /* in order; those that were not measured are left out */
@@ -104,8 +109,11 @@ struct history {
     bool was_multiplexed; /* some event was, at some time */
 };
 
-/* Reads what -a, -S and -T ask for into the invocation's pool. Exits if that is unusable. */
-struct history history_read(struct invocation *invocation);
+/*
+ * Reads into the invocation's pool what -a, -S and -T ask for, and up to `margin` nanoseconds on
+ * each side. Exits if that is unusable.
+ */
+struct history history_read(struct invocation *invocation, int64_t margin);
 
 /* The first interval that ends after that time; their number if there is none. */
 size_t history_interval_at(const struct history *history, int64_t time);

@@ -309,12 +309,13 @@ static void end_sampling(struct sums *sums, bool was_paused)
     reader->recording->instances = sums->samples.names;
 }
 
-void recording_read(struct invocation *invocation, struct recording *recording)
+void recording_read(struct invocation *invocation, int64_t margin, struct recording *recording)
 {
-    static const struct period_observer observer = {begin_source, end_sampling};
+    const struct period_observer observer = {margin, begin_source, end_sampling};
     struct period period =
         period_observe(invocation, is_wanted, &observer, &(struct reader){.recording = recording});
 
     recording->host = period.host;
     recording->span = period.span;
+    recording->asked = period.asked;
 }

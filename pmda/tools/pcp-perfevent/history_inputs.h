@@ -13,7 +13,7 @@ enum {
 
 struct recording {
     const char *host;
-    struct time_span span;
+    struct time_span span, asked;
     struct track machine[MACHINE_INPUTS]; /* each has only slot 0 */
     struct track rows[HISTORY_KINDS][ROW_MEASURES];
     text_list instances;      /* by slot */
@@ -26,5 +26,5 @@ struct recording {
     bool ipc_is_unsound; /* instructions and cycles were not counted on the same CPUs */
 };
 
-/* Reads what -a, -S and -T ask for. Exits if that is unusable. */
-void recording_read(struct invocation *invocation, struct recording *recording);
+/* As history_read(). */
+void recording_read(struct invocation *invocation, int64_t margin, struct recording *recording);

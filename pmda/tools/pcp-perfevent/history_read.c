@@ -150,8 +150,10 @@ static void name_cgroups(struct pool *pool, const struct recording *recording,
         list_add(pool, &known, name ? text_sanitize(pool_copy(pool, name)) : NULL);
     }
     names = cgroup_names(pool, &paths, &known, false);
-    for (size_t i = 0; i < names.count; i++)
+    for (size_t i = 0; i < names.count; i++) {
         cgroups->list.at[i]->name = names.at[i];
+        table_put_text(pool, &cgroups->by_name, names.at[i], cgroups->list.at[i]);
+    }
 }
 
 /* "001234.1 cc1" is a process, and "sum3fa2c1 cc1" the sum of short ones. */
@@ -192,19 +194,20 @@ static void add_machine(struct pool *pool, struct recording *recording, struct h
         history->machine[MEASURE_INSTRUCTIONS] = (struct timeline){0};
 }
 
-struct history history_read(struct invocation *invocation)
+struct history history_read(struct invocation *invocation, int64_t margin)
 {
     struct pool *pool = &invocation->pool;
     struct recording recording = {0};
     struct history history;
 
-    recording_read(invocation, &recording);
+    recording_read(invocation, margin, &recording);
     if (!recording.has_agent)
         errx(EXIT_FAILURE,
              "%s has no perfevent metrics; `pcp perfevent status` says whether they are logged",
              invocation->archive);
     history = (struct history){.host = recording.host,
                                .span = recording.span,
+                               .asked = recording.asked,
                                .was_multiplexed = recording.was_multiplexed};
     find_intervals(pool, &recording, &history);
     find_gaps(pool, &recording, &history);

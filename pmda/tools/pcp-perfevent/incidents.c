@@ -12,6 +12,8 @@
 #define MINUTES(count) ((int64_t)SECOND * 60 * (count))
 /* In this time the day's cycle can move the load as much as an incident would. */
 #define LONG_GAP MINUTES(15)
+/* For so long, what was usual on one side of an incident can stand for the whole of it. */
+#define DRIFT_TIME MINUTES(60)
 #define LOAD_WINDOW MINUTES(10)
 #define RATIO_WINDOW MINUTES(40)
 
@@ -143,8 +145,8 @@ static void select_range(struct selection *selection, struct range range)
 }
 
 /*
- * Only the intervals near its steps are compared, since over hours the day's cycle would pass for a
- * part of the incident. The one just outside a step may have a little of the incident in it.
+ * Of a long incident only the intervals near its steps are compared, since the day's cycle would
+ * pass for a part of it. The interval just outside a step may have a little of the incident in it.
  */
 static struct incident incident_of(const struct history *history, const struct candidate *own,
                                    const candidate_list *chosen)
@@ -154,12 +156,14 @@ static struct incident incident_of(const struct history *history, const struct c
     ptrdiff_t length = (ptrdiff_t)MAX(COMPARED, 2 * excursion->width);
     struct incident incident = {
         {first, end}, {.history = history}, {.history = history}, .score = excursion->score};
+    struct time_span span = history_span(history, incident.range);
 
     if (excursion->steps_in)
         select_range(&incident.usual, beside(own, chosen, first - 1, -length, count));
     if (excursion->steps_out)
         select_range(&incident.usual, beside(own, chosen, end + 1, length, count));
-    if (end - first <= 3 * (size_t)length) {
+    if (end - first <= 3 * (size_t)length ||
+        span.end - span.start <= (int64_t)incident.usual.count * DRIFT_TIME) {
         select_range(&incident.during, incident.range);
         return incident;
     }
@@ -170,7 +174,7 @@ static struct incident incident_of(const struct history *history, const struct c
     return incident;
 }
 
-/* A step was judged by a few values. This judges the whole, and asks more of a brief one. */
+/* This judges the whole period, and asks more of one that is brief, or a change for the better. */
 static bool is_large_enough(const struct incident *incident, const struct signal *signal)
 {
     const struct selection *usual = &incident->usual, *during = &incident->during;
@@ -179,10 +183,11 @@ static bool is_large_enough(const struct incident *incident, const struct signal
     double value =
         history_moments(during->history, &signal->timeline, NULL, during->ranges, during->count)
             .mean;
-    bool is_brief = incident->range.end - incident->range.first <= BRIEF;
+    double least = least_change_between(signal->least, before, value);
+    bool is_doubtful = incident->range.end - incident->range.first <= BRIEF ||
+                       (value - before) * signal->worse < 0;
 
-    return fabs(value - before) >=
-           (is_brief ? 1.5 : 0.75) * least_change_between(signal->least, before, value);
+    return fabs(value - before) >= (is_doubtful ? 1.5 : 0.75) * least;
 }
 
 static int by_start(const void *a, const void *b)

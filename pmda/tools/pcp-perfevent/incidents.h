@@ -11,6 +11,13 @@ struct selection {
     size_t count;
 };
 
+static inline struct moments selection_moments(const struct selection *selection,
+                                               enum history_measure measure)
+{
+    return history_machine_moments(selection->history, measure, selection->ranges,
+                                   selection->count);
+}
+
 struct incident {
     struct range range;
     struct selection usual, during;

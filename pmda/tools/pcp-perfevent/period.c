@@ -34,7 +34,8 @@ static int by_start(const void *a, const void *b)
  * Each gets a context of its own. In a shared one they would need equal ids, one's help text would
  * hide another's, and libpcp would keep all their instance domains in memory.
  */
-static archive_list find_archives(struct invocation *invocation, struct period *period)
+static archive_list find_archives(struct invocation *invocation, struct period *period,
+                                  int64_t margin)
 {
     struct pool *pool = &invocation->pool;
     const archive_member_list members = archive_set_members(pool, invocation->archive);
@@ -74,6 +75,10 @@ static archive_list find_archives(struct invocation *invocation, struct period *
              client_format_time(pool, whole.start), client_format_time(pool, whole.end));
     if (period->span.end <= period->span.start)
         errx(EXIT_USAGE, ENDS_TOO_SOON);
+    period->asked = period->span;
+    if (margin)
+        period->span = (struct time_span){MAX(period->span.start - margin, whole.start),
+                                          MIN(period->span.end + margin, whole.end)};
     list_sort(&archives, by_start);
     return archives;
 }
@@ -89,7 +94,8 @@ static void take_record(struct sums *sums, pmResult *record)
 static void read_archives(struct invocation *invocation, struct period *period, struct sums *sums)
 {
     struct progress progress = progress_begin("Reading the archives");
-    archive_list archives = find_archives(invocation, period);
+    archive_list archives =
+        find_archives(invocation, period, sums->observer ? sums->observer->margin : 0);
 
     list_each (archive, &archives) {
         int context;

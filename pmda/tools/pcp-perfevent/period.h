@@ -29,6 +29,7 @@ struct period_value {
 struct period {
     const char *host;
     struct time_span span;
+    struct time_span asked;           /* the span without an observer's margin */
     LIST(struct period_value) values; /* by metric, and then by instance */
     bool may_hide_pauses;             /* an archive lacks the metrics that show them */
 };
@@ -46,6 +47,7 @@ struct sums;
 
 /* For a caller that wants each interval. Both get the filter's state through the sums. */
 struct period_observer {
+    int64_t margin; /* so much more is read on each side of the period, where there is more */
     void (*begin_source)(struct sums *sums);
     /* `was_paused` says that the interval before this one turned out to have a pause in it. */
     void (*end_sampling)(struct sums *sums, bool was_paused);

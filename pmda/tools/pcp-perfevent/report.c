@@ -6,13 +6,17 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "tools/pcp-perfevent/report_html.h"
+#include "tools/pcp-perfevent/report_omissions.h"
 #include "tools/pcp-perfevent/report_print.h"
 #include "tools/pcp-perfevent/report_text.h"
+#include "tools/pcp-perfevent/report_time.h"
 
 enum {
-    SEARCHED_MIN = 8, /* intervals */
-    GAPS_NAMED = 3
+    SEARCHED_MIN = 8 /* intervals */
 };
+
+/* What was usual is outside the period that the user asks about. */
+#define CONTEXT_TIME ((int64_t)SECOND * 6 * 3600)
 
 static void put_span(json_object *object, struct time_span span)
 {
@@ -50,12 +54,17 @@ static void put_contrast(struct pool *pool, json_object *finding, const struct c
                          const char *when, const char *remark)
 {
     text_list sentences = text_of_contrast(pool, contrast);
+    bool is_trouble = contrast->load > 0 || contrast->speed < 0;
+    const char *culprit = is_trouble && contrast->grew.count && !contrast->is_between_hosts
+                              ? pool_printf(pool, ", by %s", contrast->grew.at[0].row->name)
+                              : "";
     json_object *moved, *grew;
 
     if (remark)
         list_add(pool, &sentences, remark);
     json_put_text(finding, "kind", contrast_kind(contrast));
-    json_put_text(finding, "title", pool_printf(pool, "%s: %s", when, contrast_kind(contrast)));
+    json_put_text(finding, "title",
+                  pool_printf(pool, "%s: %s%s", when, contrast_kind(contrast), culprit));
     json_put_texts(finding, "text", &sentences);
     json_put_real(finding, "relative_cpi", contrast->relative_cpi);
     moved = json_put_array(finding, "moved");
@@ -110,9 +119,12 @@ static void put_incidents(struct pool *pool, json_object *report, const struct h
     if (history->intervals.count >= SEARCHED_MIN)
         incidents = find_incidents(pool, history);
     list_each (incident, &incidents) {
-        struct contrast contrast = contrast_of(pool, &incident->usual, &incident->during);
+        struct contrast contrast;
         json_object *finding, *times;
 
+        if (!spans_overlap(history_span(history, incident->range), history->asked))
+            continue;
+        contrast = contrast_of(pool, &incident->usual, &incident->during);
         if (!contrast_kind(&contrast))
             continue;
         finding = json_append_object(incident->days ? recurring : findings);
@@ -131,8 +143,9 @@ static void put_incidents(struct pool *pool, json_object *report, const struct h
 
 static const char *host_and_time(struct pool *pool, const struct history *history)
 {
-    return pool_printf(pool, "%s from %s", history->host,
-                       text_of_span(pool, history, history->span));
+    return pool_printf(pool, "%s from %s %s", history->host,
+                       text_of_span(pool, history, history->asked),
+                       client_zone_name(pool, history->asked.start));
 }
 
 static void put_comparison(struct pool *pool, json_object *report, const struct history *history,
@@ -142,11 +155,6 @@ static void put_comparison(struct pool *pool, json_object *report, const struct 
     const struct selection period = {history, {{0, history->intervals.count}}, 1};
     struct contrast contrast = contrast_of(pool, &usual, &period);
     json_object *findings = json_put_array(report, "findings"), *finding;
-    bool is_same_host = strcmp(history->host, baseline->host) == 0;
-    const char *remark = history->cpus == baseline->cpus
-                             ? NULL
-                             : pool_printf(pool, "There were %.0f CPUs, against %.0f.",
-                                           history->cpus, baseline->cpus);
 
     json_put_array(report, "recurring");
     if (!contrast_kind(&contrast))
@@ -155,44 +163,17 @@ static void put_comparison(struct pool *pool, json_object *report, const struct 
     put_span(finding, history->span);
     json_put_flag(finding, "ongoing", false);
     put_contrast(pool, finding, &contrast,
-                 is_same_host ? "Against the baseline"
-                              : pool_printf(pool, "%s against %s", history->host, baseline->host),
-                 remark);
-}
-
-static void add_omissions(struct pool *pool, const struct history *history, const char *prefix,
-                          text_list *all)
-{
-    text_list sentences = text_of_omissions(pool, history);
-    size_t gaps = 0;
-
-    list_each (gap, &history->gaps) {
-        /* One interval is lost whenever pmlogger begins a new archive. */
-        if (gap->span.end - gap->span.start < 2 * history->interval || gaps++ >= GAPS_NAMED)
-            continue;
-        list_add(
-            pool, &sentences,
-            pool_printf(pool, "From %s, %s.", text_of_span(pool, history, gap->span), gap->reason));
-    }
-    if (gaps > GAPS_NAMED)
-        list_add(
-            pool, &sentences,
-            pool_printf(pool, "--json lists %s.", text_count(pool, gaps - GAPS_NAMED, "more gap")));
-    list_each (sentence, &sentences) {
-        bool is_said = false;
-
-        list_each (said, all)
-            is_said |= strcmp(*said, *sentence) == 0;
-        if (!is_said)
-            list_add(pool, all, pool_printf(pool, "%s%s", prefix, *sentence));
-    }
+                 contrast.is_between_hosts
+                     ? pool_printf(pool, "%s against %s", history->host, baseline->host)
+                     : "Against the baseline",
+                 NULL);
 }
 
 static void put_omissions(struct pool *pool, json_object *report, const struct history *history,
                           const struct history *baseline)
 {
     json_object *gaps = json_put_array(report, "gaps");
-    text_list sentences = {0};
+    text_list sentences = text_of_omissions(pool, history, baseline);
 
     list_each (gap, &history->gaps) {
         json_object *object = json_append_object(gaps);
@@ -200,33 +181,49 @@ static void put_omissions(struct pool *pool, json_object *report, const struct h
         put_span(object, gap->span);
         json_put_text(object, "reason", gap->reason);
     }
-    add_omissions(pool, history, "", &sentences);
-    if (baseline)
-        add_omissions(pool, baseline, "The baseline: ", &sentences);
     json_put_texts(report, "not_measured", &sentences);
+}
+
+static const char *outcome(struct pool *pool, const struct history *history, bool compares,
+                           size_t findings)
+{
+    size_t first = history_interval_at(history, history->asked.start);
+
+    if (compares)
+        return findings ? NULL : "Nothing that was measured differs by much.";
+    if (history->intervals.count < SEARCHED_MIN)
+        return "That is too few samples to find a change in; `pcp perfevent summary` gives their "
+               "values.";
+    if (findings)
+        return pool_printf(pool, "%s.", text_count(pool, findings, "finding"));
+    if (first == history->intervals.count ||
+        !spans_overlap(history->intervals.at[first], history->asked))
+        return "Nothing was measured in it.";
+    if (history->asked.start > history->span.start || history->asked.end < history->span.end)
+        return pool_printf(pool, "Nothing in it differs from the rest of %s.",
+                           text_of_span(pool, history, history->span));
+    return "Nothing unusual was found.";
 }
 
 static void put_overview(struct pool *pool, json_object *report, const struct history *history,
                          const struct history *baseline)
 {
-    size_t count = json_object_array_length(json_object_object_get(report, "findings"));
+    size_t findings = json_object_array_length(json_object_object_get(report, "findings"));
+    const char *last = outcome(pool, history, baseline != NULL, findings);
     text_list sentences = {0};
 
     list_add(pool, &sentences,
              pool_printf(pool, "%s, sampled every %s.", host_and_time(pool, history),
-                         text_of_duration(pool, history->interval)));
+                         text_of_sampling(pool, history)));
     if (baseline)
         list_add(pool, &sentences,
-                 pool_printf(pool, "The baseline is %s.%s", host_and_time(pool, baseline),
-                             count ? "" : " Nothing that was measured differs by much."));
-    else if (history->intervals.count < SEARCHED_MIN)
+                 pool_printf(pool, "The baseline is %s.", host_and_time(pool, baseline)));
+    if (baseline && baseline->cpus != history->cpus)
         list_add(pool, &sentences,
-                 "That is too few samples to find a change in; `pcp perfevent summary` gives their "
-                 "values.");
-    else
-        list_add(pool, &sentences,
-                 count ? pool_printf(pool, "%s.", text_count(pool, count, "finding"))
-                       : "Nothing unusual was found.");
+                 pool_printf(pool, "%s has %.0f CPUs, and the baseline %.0f.", history->host,
+                             history->cpus, baseline->cpus));
+    if (last)
+        list_add(pool, &sentences, last);
     json_put_texts(report, "text", &sentences);
 }
 
@@ -256,12 +253,12 @@ static json_object *make_report(struct pool *pool, const struct history *history
     return report;
 }
 
-static struct history read_measured(struct invocation *invocation)
+static struct history read_measured(struct invocation *invocation, int64_t margin)
 {
-    struct history history = history_read(invocation);
+    struct history history = history_read(invocation, margin);
 
     if (!history.intervals.count)
-        errx(EXIT_FAILURE, "%s has nothing that was measured from %s; a rate takes two samples",
+        errx(EXIT_FAILURE, "%s has no two samples from %s between which the agent was counting",
              invocation->archive, text_of_span(&invocation->pool, &history, history.span));
     return history;
 }
@@ -280,7 +277,7 @@ static struct history read_baseline(struct invocation *invocation)
     }
     invocation->pcp = &other;
     invocation->archive = invocation->baseline ?: archive;
-    baseline = read_measured(invocation);
+    baseline = read_measured(invocation, 0);
     invocation->pcp = options;
     invocation->archive = archive;
     return baseline;
@@ -299,7 +296,10 @@ int command_report(struct invocation *invocation)
              pmGetConfig("PCP_ARCHIVE_DIR"));
     if (compares)
         baseline = read_baseline(invocation);
-    history = read_measured(invocation);
+    history = read_measured(invocation, compares ? 0 : CONTEXT_TIME);
+    if (compares && !invocation->baseline && spans_overlap(history.span, baseline.span))
+        errx(EXIT_USAGE, "the baseline overlaps the period; give -S, -T, --baseline-start and "
+                         "--baseline-finish");
     report = make_report(&invocation->pool, &history, compares ? &baseline : NULL);
     if (invocation->html &&
         !report_html_write(invocation->html, &history, compares ? &baseline : NULL, report))

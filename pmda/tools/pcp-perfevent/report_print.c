@@ -36,14 +36,23 @@ static const char *text_at(json_object *object, const char *key)
     return json_object_get_string(json_object_object_get(object, key));
 }
 
-static void print_paragraph(json_object *sentences, int indent)
+static void print_paragraph(json_object *sentences)
 {
-    struct paragraph paragraph = {indent, 0};
+    struct paragraph paragraph = {.indent = 2};
 
     for (size_t i = 0; i < json_object_array_length(sentences); i++)
         add_words(&paragraph, json_object_get_string(json_object_array_get_idx(sentences, i)));
     if (paragraph.column)
         putchar('\n');
+}
+
+static void print_lines(json_object *sentences)
+{
+    for (size_t i = 0; i < json_object_array_length(sentences); i++) {
+        add_words(&(struct paragraph){0},
+                  json_object_get_string(json_object_array_get_idx(sentences, i)));
+        putchar('\n');
+    }
 }
 
 static void print_findings(json_object *findings)
@@ -52,7 +61,7 @@ static void print_findings(json_object *findings)
         json_object *finding = json_object_array_get_idx(findings, i);
 
         printf("\n%s\n", text_at(finding, "title"));
-        print_paragraph(json_object_object_get(finding, "text"), 2);
+        print_paragraph(json_object_object_get(finding, "text"));
     }
 }
 
@@ -60,10 +69,10 @@ void report_print(json_object *report)
 {
     json_object *omissions = json_object_object_get(report, "not_measured");
 
-    print_paragraph(json_object_object_get(report, "text"), 0);
+    print_lines(json_object_object_get(report, "text"));
     print_findings(json_object_object_get(report, "findings"));
     print_findings(json_object_object_get(report, "recurring"));
     if (json_object_array_length(omissions))
         putchar('\n');
-    print_paragraph(omissions, 0);
+    print_lines(omissions);
 }

@@ -1,55 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/pcp-perfevent/report_text.h"
 
-#include "common/clock.h"
-#include "common/text.h"
+#include <ctype.h>
 
-#define DATE_LENGTH strlen("2026-12-24")
-#define MINUTE ((int64_t)SECOND * 60)
+#include "common/text.h"
 
 enum {
     NAMED = 3 /* cgroups or processes in a sentence */
 };
 
-static const char *date_and_time(struct pool *pool, const struct history *history, int64_t time)
-{
-    const char *whole;
+struct writer {
+    struct pool *pool;
+    const struct contrast *contrast;
+    text_list sentences;
+};
 
-    if (history->interval < MINUTE - MINUTE / 10 && history->interval)
-        return client_format_time(pool, time + (int64_t)SECOND / 2);
-    whole = client_format_time(pool, time + MINUTE / 2);
-    return pool_slice(pool, whole, strlen(whole) - strlen(":00"));
+static PRINTF_LIKE(2) char *say(struct writer *writer, const char *format, ...)
+{
+    va_list arguments;
+    char *sentence;
+
+    va_start(arguments, format);
+    sentence = pool_vprintf(writer->pool, format, arguments);
+    va_end(arguments);
+    list_add(writer->pool, &writer->sentences, sentence);
+    return sentence;
 }
 
-const char *text_of_span(struct pool *pool, const struct history *history, struct time_span span)
-{
-    const char *start = date_and_time(pool, history, span.start);
-    const char *end = date_and_time(pool, history, span.end);
-
-    return pool_printf(pool, "%s to %s", start,
-                       strncmp(start, end, DATE_LENGTH) == 0 ? end + DATE_LENGTH + 1 : end);
-}
-
-const char *text_of_hours(struct pool *pool, const struct history *history, struct time_span span)
-{
-    return pool_printf(pool, "%s to %s", date_and_time(pool, history, span.start) + DATE_LENGTH + 1,
-                       date_and_time(pool, history, span.end) + DATE_LENGTH + 1);
-}
-
-const char *text_of_duration(struct pool *pool, int64_t duration)
-{
-    double seconds = (double)duration / SECOND;
-
-    if (seconds < 99.5)
-        return pool_printf(pool, "%.2g s", seconds < 10 ? seconds : round(seconds));
-    if (seconds < 2 * 3600)
-        return pool_printf(pool, "%.0f min", seconds / 60);
-    if (seconds < 3 * 24 * 3600)
-        return pool_printf(pool, "%.1f hours", seconds / 3600);
-    return pool_printf(pool, "%.1f days", seconds / 3600 / 24);
-}
-
-/* "a", "a and b", or "a, b, and c", since the parts have figures with words between them. */
+/* "a", "a and b", or "a, b, and c". */
 static const char *enumerate(struct pool *pool, const text_list *parts)
 {
     text_list others = {parts->at, parts->count - 1, 0};
@@ -57,7 +35,7 @@ static const char *enumerate(struct pool *pool, const text_list *parts)
     if (!others.count)
         return parts->at[0];
     return pool_printf(pool, "%s%s and %s", text_join(pool, &others, ", ", SIZE_MAX),
-                       others.count > 1 ? "," : "", *list_last(parts));
+                       others.count > 1 || strchr(others.at[0], ',') ? "," : "", *list_last(parts));
 }
 
 /* With about three digits, and without its unit unless that is a sign. */
@@ -74,217 +52,221 @@ static const char *figure(struct pool *pool, const struct measure_info *measure,
     return pool_printf(pool, "%.*f%.*s", value == 0 ? 0 : decimals, value, *prefix != ' ', prefix);
 }
 
-static const char *unit_after(struct pool *pool, const struct measure_info *measure)
+static const char *with_unit(struct pool *pool, const struct measure_info *measure, double value)
 {
+    const char *number = figure(pool, measure, value);
+
     if (strcmp(measure->unit, "/s") == 0)
-        return " a second";
-    return *measure->unit && *measure->unit != '%' ? pool_printf(pool, " %s", measure->unit) : "";
+        return pool_printf(pool, "%s a second", number);
+    if (!*measure->unit || strcmp(measure->unit, "%") == 0)
+        return number;
+    return pool_printf(pool, "%s %s", number, measure->unit);
 }
 
-static const char *from_to(struct pool *pool, const struct shift *shift)
+/* "1.20 to 0.80", or between two hosts "0.80, against 1.20". */
+static const char *both_figures(const struct writer *writer, const struct shift *shift)
 {
-    return pool_printf(pool, "from %s to %s%s", figure(pool, shift->measure, shift->usual),
-                       figure(pool, shift->measure, shift->value),
-                       unit_after(pool, shift->measure));
+    const char *usual = figure(writer->pool, shift->measure, shift->usual);
+    const char *value = with_unit(writer->pool, shift->measure, shift->value);
+
+    if (writer->contrast->is_between_hosts)
+        return pool_printf(writer->pool, "%s, against %s", value, usual);
+    return pool_printf(writer->pool, "%s to %s", usual, value);
 }
 
-static const char *moved(struct pool *pool, const char *label, const struct shift *shift)
+/* Between two hosts nothing rose or fell, so `steady` is the verb. */
+static const char *clause(const struct writer *writer, const char *subject,
+                          const struct shift *shift, const char *up, const char *down,
+                          const char *steady)
 {
-    return pool_printf(pool, "%s %s %s", label, shift->value > shift->usual ? "rose" : "fell",
-                       from_to(pool, shift));
+    if (writer->contrast->is_between_hosts)
+        return pool_printf(writer->pool, "%s %s %s", subject, steady, both_figures(writer, shift));
+    return pool_printf(writer->pool, "%s %s from %s", subject,
+                       shift->value > shift->usual ? up : down, both_figures(writer, shift));
 }
 
-static void add_verdict(struct pool *pool, const struct contrast *contrast, text_list *sentences)
+static const char *moved(const struct writer *writer, const char *subject,
+                         const struct shift *shift)
+{
+    return clause(writer, subject, shift, "rose", "fell", text_ends(subject, "s") ? "were" : "was");
+}
+
+static bool is_clock_in_verdict(const struct contrast *contrast)
 {
     const struct shift *ghz = &contrast->machine[MEASURE_GHZ];
+
+    return ghz->measure && (ghz->value - ghz->usual) * contrast->speed > 0;
+}
+
+static void say_verdict(struct writer *writer)
+{
+    const struct contrast *contrast = writer->contrast;
+    const struct shift *steal = &contrast->machine[MEASURE_STEAL],
+                       *ipc = &contrast->machine[MEASURE_IPC];
     double cpi = contrast->relative_cpi;
 
-    if (contrast->speed < 0 && contrast->machine[MEASURE_STEAL].measure)
-        list_add(pool, sentences, "The hypervisor gave the CPUs to other guests.");
-    if (contrast->speed && ghz->measure)
-        list_add(pool, sentences,
-                 pool_printf(pool, "The clock ran %.0f%% %s.",
-                             100 * fabs(ghz->value / ghz->usual - 1),
-                             ghz->value < ghz->usual ? "slower" : "faster"));
-    if (contrast->speed && fabs(cpi - 1) >= 0.025)
-        list_add(pool, sentences,
-                 pool_printf(pool, "The same work took %.0f%% %s cycles.", 100 * fabs(cpi - 1),
-                             cpi > 1 ? "more" : "fewer"));
-    if (contrast->load > 0 && !contrast->speed && !isnan(cpi))
-        list_add(pool, sentences, "There was more work, and the usual work ran no slower.");
+    if (steal->measure && steal->value > steal->usual)
+        say(writer, "The hypervisor gave the CPUs to other guests.");
+    if (is_clock_in_verdict(contrast))
+        say(writer, "%s.", moved(writer, "The clock speed", &contrast->machine[MEASURE_GHZ]));
+    if ((1 - cpi) * contrast->speed >= 0.025)
+        say(writer, "The same work took %.0f%% %s cycles.", 100 * fabs(cpi - 1),
+            cpi > 1 ? "more" : "fewer");
+    if (contrast->load > 0 && !contrast->speed && cpi < SLOWER_CPI)
+        say(writer, "There was more work, and the usual work ran no slower%s.",
+            ipc->measure && ipc->value < ipc->usual ? ": the new work has a lower IPC" : "");
 }
 
-static void add_sentence(struct pool *pool, text_list *sentences, const text_list *clauses,
-                         bool may_capitalize)
+static const char *growth_of(const struct writer *writer, const struct row_shift *row)
 {
-    char *sentence;
+    const struct shift *shift = &row->shift;
 
-    if (!clauses->count)
-        return;
-    sentence = pool_printf(pool, "%s.", enumerate(pool, clauses));
-    if (may_capitalize && *sentence >= 'a' && *sentence <= 'z')
-        *sentence -= 'a' - 'A';
-    list_add(pool, sentences, sentence);
+    if (shift->measure == &measures[MEASURE_BUSY])
+        return clause(writer, row->row->name, shift, "grew", "shrank", "used");
+    return moved(
+        writer, pool_printf(writer->pool, "%s's %s", row->row->name, shift->measure->label), shift);
 }
 
-static const char *label_of(struct pool *pool, const struct contrast *contrast,
-                            enum history_measure measure)
+static void say_growth(struct writer *writer, const row_shift_list *rows, size_t first)
 {
-    const struct shift *shift = &contrast->machine[measure];
-    const struct history_row *busiest = measure == MEASURE_IMBALANCE       ? contrast->busiest_chip
-                                        : measure == MEASURE_CPU_IMBALANCE ? contrast->busiest_node
-                                                                           : NULL;
-
-    if (!busiest || shift->value < shift->usual)
-        return shift->measure->label;
-    return pool_printf(pool, "%s, now %s's,", shift->measure->label, busiest->name);
-}
-
-static text_list clauses_of(struct pool *pool, const struct contrast *contrast,
-                            enum history_measure first, enum history_measure last)
-{
+    const struct contrast *contrast = writer->contrast;
     text_list clauses = {0};
 
-    for (enum history_measure measure = first; measure <= last; measure++)
-        if (contrast->machine[measure].measure)
+    for (size_t i = first; i < rows->count && i < NAMED; i++) {
+        const struct row_shift *row = &rows->at[i];
+        bool has_misses = row->misses.measure && row->misses.measure != row->shift.measure;
+
+        if (i == 0 && has_misses && contrast->speed)
+            say(writer, "%s, and %s.", growth_of(writer, row),
+                moved(writer, "its last-level misses", &row->misses));
+        else
+            list_add(writer->pool, &clauses, growth_of(writer, row));
+    }
+    if (clauses.count)
+        say(writer, "%s.", enumerate(writer->pool, &clauses));
+}
+
+/* A process is logged only while it is among the busiest, so 0 need not mean that it did nothing.
+ */
+static void say_processes(struct writer *writer)
+{
+    const row_shift_list *rows = &writer->contrast->processes;
+    struct pool *pool = writer->pool;
+    text_list clauses = {0};
+
+    for (size_t i = 0; i < rows->count && i < NAMED; i++) {
+        const struct row_shift *row = &rows->at[i];
+        const struct measure_info *measure = row->shift.measure;
+        const char *amount = with_unit(pool, measure, row->shift.value);
+
+        if (row->shift.usual > 0)
+            list_add(pool, &clauses, growth_of(writer, row));
+        else if (measure == &measures[MEASURE_BUSY])
+            list_add(pool, &clauses, pool_printf(pool, "%s used %s", row->row->name, amount));
+        else
             list_add(pool, &clauses,
-                     moved(pool, label_of(pool, contrast, measure), &contrast->machine[measure]));
-    return clauses;
+                     pool_printf(pool, "%s's %s were %s", row->row->name, measure->label, amount));
+    }
+    if (clauses.count)
+        say(writer, "Of the processes, %s.", enumerate(pool, &clauses));
+}
+
+static void say_suffering(struct writer *writer)
+{
+    const row_shift_list *rows = &writer->contrast->suffered;
+    text_list parts = {0};
+
+    for (size_t i = 0; i < rows->count && i < NAMED; i++)
+        list_add(writer->pool, &parts,
+                 pool_printf(writer->pool, "%s (%s)", rows->at[i].row->name,
+                             both_figures(writer, &rows->at[i].shift)));
+    if (parts.count)
+        say(writer, "IPC suffered most in %s.", enumerate(writer->pool, &parts));
+}
+
+static void say_who(struct writer *writer)
+{
+    const struct contrast *contrast = writer->contrast;
+    const struct history_row *alone = contrast->slowed_alone;
+
+    if (alone)
+        say(writer, "%s, while its neighbours' held, so the cause is likely its own.",
+            moved(writer, pool_printf(writer->pool, "The IPC of %s", alone->name),
+                  &contrast->suffered.at[0].shift));
+    say_growth(writer, &contrast->grew, alone ? 1 : 0);
+    if (contrast->has_cgroups && !contrast->grew.count && contrast->load > 0)
+        say(writer, "No one cgroup that is counted accounts for it.");
+    else if (contrast->has_cgroups && !contrast->grew.count && contrast->speed < 0)
+        say(writer, "No cgroup that is counted did more work.");
+    say_processes(writer);
+    if (contrast->speed >= 0 && (contrast->load <= 0 || contrast->is_between_hosts))
+        say_growth(writer, &contrast->shrank, 0);
+    if (!alone && contrast->speed <= 0)
+        say_suffering(writer);
+}
+
+static void say_measures(struct writer *writer, enum history_measure first,
+                         enum history_measure last)
+{
+    text_list clauses = {0};
+    char *sentence;
+
+    for (enum history_measure measure = first; measure <= last; measure++) {
+        const struct shift *shift = &writer->contrast->machine[measure];
+
+        if (shift->measure && !(measure == MEASURE_GHZ && is_clock_in_verdict(writer->contrast)))
+            list_add(writer->pool, &clauses, moved(writer, shift->measure->label, shift));
+    }
+    if (!clauses.count)
+        return;
+    sentence = say(writer, "%s.", enumerate(writer->pool, &clauses));
+    *sentence = (char)toupper((unsigned char)*sentence);
 }
 
 /* The shares add up to the whole, so those that fell only make room for those that rose. */
-static void add_topdown(struct pool *pool, const struct contrast *contrast, text_list *sentences)
+static void say_topdown(struct writer *writer)
 {
     text_list clauses = {0};
 
     for (enum history_measure measure = MEASURE_RETIRING; measure <= MEASURE_MEMORY_BOUND;
          measure++) {
-        const struct shift *shift = &contrast->machine[measure];
+        const struct shift *shift = &writer->contrast->machine[measure];
 
         if (shift->measure && shift->value > shift->usual)
-            list_add(pool, &clauses, moved(pool, shift->measure->label, shift));
+            list_add(writer->pool, &clauses, moved(writer, shift->measure->label, shift));
     }
     if (clauses.count)
-        list_add(pool, sentences, pool_printf(pool, "In topdown, %s.", enumerate(pool, &clauses)));
+        say(writer, "In topdown, %s.", enumerate(writer->pool, &clauses));
 }
 
-static void add_machine(struct pool *pool, const struct contrast *contrast, text_list *sentences)
+static void say_imbalance(struct writer *writer, enum history_measure measure,
+                          const struct history_row *busiest, const char *what)
 {
-    static const enum history_measure groups[][2] = {
-        {MEASURE_BUSY, MEASURE_CYCLES},
-        {MEASURE_IPC, MEASURE_LLC_MPKI},
-        {MEASURE_MEMORY, MEASURE_POWER},
-        {MEASURE_IMBALANCE, MEASURE_CPU_IMBALANCE},
-        {MEASURE_CONTEXT_SWITCHES, MEASURE_MAJOR_FAULTS}};
+    const struct shift *shift = &writer->contrast->machine[measure];
 
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        text_list clauses = clauses_of(pool, contrast, groups[i][0], groups[i][1]);
-
-        add_sentence(pool, sentences, &clauses, true);
-        if (groups[i][0] == MEASURE_IPC)
-            add_topdown(pool, contrast, sentences);
-    }
-    if (contrast->mix_is_unknown)
-        list_add(pool, sentences,
-                 "Without IPC by cgroup, it is not known whether the usual work ran slower, or the "
-                 "new work has a lower IPC.");
-}
-
-static const char *growth_of(struct pool *pool, const struct row_shift *row, bool is_first)
-{
-    const struct shift *shift = &row->shift;
-    const char *misses =
-        row->misses.measure ? moved(pool, "its last-level misses", &row->misses) : NULL;
-    const char *what = strcmp(shift->measure->key, "cycles") == 0 ? " in cycles" : "";
-
-    if (shift->measure == row->misses.measure)
-        return moved(pool, pool_printf(pool, "%s's last-level misses", row->row->name), shift);
-    return pool_printf(pool, "%s %s%s %s%s%s", row->row->name,
-                       shift->value > shift->usual ? "grew" : "shrank", what, from_to(pool, shift),
-                       misses && is_first ? ", and " : "", misses && is_first ? misses : "");
-}
-
-static void add_growth(struct pool *pool, const row_shift_list *rows, size_t first,
-                       text_list *sentences)
-{
-    text_list clauses = {0};
-
-    for (size_t i = first; i < rows->count && i < NAMED; i++) {
-        list_add(pool, &clauses, growth_of(pool, &rows->at[i], i == 0));
-        if (i == 0 && rows->at[i].misses.measure) {
-            add_sentence(pool, sentences, &clauses, false);
-            clauses.count = 0;
-        }
-    }
-    add_sentence(pool, sentences, &clauses, false);
-}
-
-/* A process is logged only while it is among the busiest, so 0 need not mean that it did nothing.
- */
-static void add_processes(struct pool *pool, const row_shift_list *rows, text_list *sentences)
-{
-    text_list clauses = {0};
-
-    for (size_t i = 0; i < rows->count && i < NAMED; i++) {
-        const struct shift *shift = &rows->at[i].shift;
-
-        list_add(pool, &clauses,
-                 shift->usual > 0
-                     ? growth_of(pool, &rows->at[i], false)
-                     : pool_printf(pool, "%s joined the busiest, with %s%s%s",
-                                   rows->at[i].row->name,
-                                   figure(pool, shift->measure, shift->value),
-                                   *shift->measure->unit == '/'
-                                       ? pool_printf(pool, " %s", shift->measure->label)
-                                       : "",
-                                   unit_after(pool, shift->measure)));
-    }
-    if (clauses.count)
-        list_add(pool, sentences,
-                 pool_printf(pool, "Of the processes, %s.", enumerate(pool, &clauses)));
-}
-
-static void add_suffering(struct pool *pool, const struct contrast *contrast, text_list *sentences)
-{
-    const row_shift_list *rows = &contrast->suffered;
-    text_list parts = {0};
-
-    if (contrast->slowed_alone) {
-        list_add(
-            pool, sentences,
-            pool_printf(
-                pool,
-                "The IPC of %s fell %s while its neighbours' held, so the cause is likely its own.",
-                contrast->slowed_alone->name, from_to(pool, &rows->at[0].shift)));
-        return;
-    }
-    for (size_t i = 0; i < rows->count && i < NAMED; i++)
-        list_add(pool, &parts,
-                 pool_printf(pool, "%s (%s)", rows->at[i].row->name,
-                             text_after(from_to(pool, &rows->at[i].shift), "from ")));
-    if (parts.count)
-        list_add(pool, sentences,
-                 pool_printf(pool, "IPC suffered most in %s.", enumerate(pool, &parts)));
+    if (shift->measure && busiest)
+        say(writer, "%s had %.0f%% of the %s, where the busiest %s %.0f%%.", busiest->name,
+            shift->value, what,
+            writer->contrast->is_between_hosts ? "on the other host had" : "usually has",
+            shift->usual);
 }
 
 text_list text_of_contrast(struct pool *pool, const struct contrast *contrast)
 {
-    text_list sentences = {0};
+    struct writer writer = {pool, .contrast = contrast};
 
-    add_verdict(pool, contrast, &sentences);
-    add_machine(pool, contrast, &sentences);
-    if (contrast->slowed_alone)
-        add_suffering(pool, contrast, &sentences);
-    add_growth(pool, &contrast->grew, contrast->slowed_alone ? 1 : 0, &sentences);
-    if (contrast->has_cgroups && !contrast->grew.count && contrast->load >= 0 &&
-        contrast->speed <= 0)
-        list_add(pool, &sentences,
-                 contrast->load > 0 ? "No cgroup that is counted accounts for it."
-                                    : "No cgroup that is counted did more work.");
-    add_processes(pool, &contrast->processes, &sentences);
-    if (contrast->load <= 0 && contrast->speed >= 0)
-        add_growth(pool, &contrast->shrank, 0, &sentences);
-    if (!contrast->slowed_alone)
-        add_suffering(pool, contrast, &sentences);
-    return sentences;
+    say_verdict(&writer);
+    say_who(&writer);
+    say_measures(&writer, MEASURE_BUSY, MEASURE_CYCLES);
+    say_measures(&writer, MEASURE_IPC, MEASURE_LLC_MPKI);
+    if (contrast->mix_is_unknown)
+        say(&writer,
+            "Without IPC by cgroup, it is not known whether the usual work ran slower, or the "
+            "new work has a lower IPC.");
+    say_topdown(&writer);
+    say_measures(&writer, MEASURE_MEMORY, MEASURE_POWER);
+    say_imbalance(&writer, MEASURE_IMBALANCE, contrast->busiest_chip, "memory traffic");
+    say_imbalance(&writer, MEASURE_CPU_IMBALANCE, contrast->busiest_node, "cycles");
+    say_measures(&writer, MEASURE_CONTEXT_SWITCHES, MEASURE_MAJOR_FAULTS);
+    return writer.sentences;
 }
