@@ -2,7 +2,9 @@
 """`pcp perfevent report --html`, on seeded archives, as Chromium shows it."""
 
 import json
+import math
 import os
+import random
 import re
 import resource
 import shutil
@@ -229,6 +231,23 @@ def test_zooming_to_a_finding_gives_the_figures_of_each_sample(show, days):
     assert re.match(f"{local(start + 30)} to .*{local(start + 630)[-5:]} CET", *tab.texts("output"))
     tab.browser.evaluate("document.querySelector('nav button').click()")
     assert tab.texts("output") == whole
+
+
+def test_one_odd_sample_in_a_week_stands_out_at_any_time_of_day(browser, vm):
+    """Seventeen samples make a column, as for 192 CPUs, and each pixel has several columns."""
+    browser.open(vm.path)
+    seeded = random.Random(1)
+    for _ in range(30):
+        values = [50 + 20 * math.sin(2 * math.pi * i / 1440) + seeded.uniform(-2, 2)
+                  for i in range(17 * 600)]
+        odd, shift = seeded.randrange(100, 10000), seeded.choice([-25, 25])
+        values[odd] += shift
+        columns = [values[i:i + 17] for i in range(0, len(values), 17)]
+        levels = browser.evaluate(f"""[...Object.assign(new Series("", []), {{
+            low: {[min(column) for column in columns]}, high: {[max(column) for column in columns]}
+        }}).levels(new Timeline({{edges: {list(range(601))}, samples: {[17] * 600}, rows: []}}, 0)
+            .columns({{start: 0, end: 0.6}}, 300))]""")
+        assert levels[odd // 34] == pytest.approx(values[odd], abs=9)
 
 
 def test_a_process_has_no_value_while_it_is_not_among_the_busiest(show, days):
