@@ -286,7 +286,7 @@ def test_a_host_with_no_pmu_has_no_chart_of_what_it_lacks(show, vm):
 
 def test_a_period_with_no_findings_says_so(show, days, tmp_path):
     tab = show(page_of(days.archive, tmp_path / "page.html", "-S", "+5hour", "-T", "+2hour"))
-    assert tab.texts("header p")[0].endswith("Nothing unusual was found. Times are in CET.")
+    assert tab.texts("header p") == [" ".join(tab.page.report["text"])]
     assert not tab.texts(".finding")
     assert LINE in tab.pixels(chart("machine", "ipc"), middle(tab.page.report))
 

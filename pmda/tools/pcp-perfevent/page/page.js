@@ -22,7 +22,6 @@ const periods = data.periods.map((period) => ({
         ([id, timeline]) => [id, new Timeline(timeline, period.start)])),
 }));
 const subject = periods.at(-1);
-const zoneNames = [...new Set(periods.flatMap(({ zones }) => zones).map(({ name }) => name))];
 const charts = [];
 const shown = element("output");
 const zoomOut = button("Zoom out", () => {
@@ -245,7 +244,7 @@ if (!isComparison)
 document.title = visible(`${subject.host}, ${subject.clock.span(subject)}: perfevent report`);
 document.querySelector("main").replaceWith(element("main",
     element("header", element("div.faint", "pcp perfevent report"), element("h1", subject.host),
-        element("p", report.text.join(" "), ` Times are in ${zoneNames.join(" and ")}.`)),
+        element("p", report.text.join(" "))),
     findingSection("findings", "Findings", report.findings),
     findingSection("recurring", "On most days", report.recurring),
     timelineSections(), notMeasured()));
