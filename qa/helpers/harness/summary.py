@@ -37,7 +37,7 @@ def summary(archive: Path | str, *words: Any, status: int = 0) -> Rows:
 
 
 def _whole_name(name: str) -> str:
-    return name if name.startswith("pmcd.") else f"perfevent.{name}"
+    return name if name.startswith(("pmcd.", "kernel.")) else f"perfevent.{name}"
 
 
 def _descriptor(name: str) -> tuple[int, int]:
@@ -45,7 +45,7 @@ def _descriptor(name: str) -> tuple[int, int]:
         return cpmapi.PM_TYPE_STRING, cpmapi.PM_SEM_INSTANT
     if name.endswith((".value", ".fetches", ".reloads")):
         return cpmapi.PM_TYPE_64, cpmapi.PM_SEM_COUNTER
-    is_counter = "bundle." in name and not name.endswith(".active")
+    is_counter = ("bundle." in name or "kernel." in name) and not name.endswith(".active")
     return cpmapi.PM_TYPE_DOUBLE, cpmapi.PM_SEM_COUNTER if is_counter else cpmapi.PM_SEM_INSTANT
 
 

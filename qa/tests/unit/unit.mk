@@ -3,3 +3,6 @@
 $(UNIT_PROGRAMS): override LDFLAGS += \
 	-Wl,--wrap=clock_gettime,--wrap=clock_nanosleep,--wrap=malloc,--wrap=calloc \
 	-Wl,--wrap=ini_parse_stream
+
+$(B)/qa/tests/unit/test_changes: $(call objects,$(addprefix pmda/tools/pcp-perfevent/, \
+	change_points.c excursions.c quantile.c))
