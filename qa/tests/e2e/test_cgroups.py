@@ -123,7 +123,8 @@ def test_past_a_limit_the_rest_are_left_out_until_there_is_room(tree, start, how
     wait_until(lambda: client.value(f"{STATUS}.cgroups.omitted") == 1, "one to be left out")
     assert client.value(f"{STATUS}.cgroups.counted") == 2
     wait_for_cgroups(client, tree, "b", "c")
-    assert any(limit.split()[0] in problem for problem in metrics.problems(client))
+    # The agent renews its problems only once in a while, however often cgroups come and go.
+    wait_until(lambda: any(limit.split()[0] in each for each in metrics.problems(client)), "it")
     (tree.root / "b").rmdir()
     wait_for_cgroups(client, tree, "a", "b", "c")
     assert [client.value(f"{STATUS}.cgroups.{kind}")

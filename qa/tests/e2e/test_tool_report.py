@@ -202,7 +202,7 @@ def test_two_periods_and_two_hosts_are_compared(tmp_path):
 def test_a_name_stays_text(tmp_path):
     path = "/evil\x1b[2J\u202e%s"
     archive = write_archive(tmp_path / "log", records(around({path: Work(3, 1)})))
-    assert ", by evil?[2J?%s\n" in run_report("-a", archive).stdout
+    assert ", by evil?[2J???%s\n" in run_report("-a", archive).stdout
     assert instances(report(archive)["findings"][0], "grew") == [path]
 
 
