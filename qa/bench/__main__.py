@@ -8,7 +8,7 @@ import re
 import signal
 from pathlib import Path
 
-from bench import costs, fetching
+from bench import costs, fetching, incidents
 from bench.archive import archive
 from bench.cgroups import cgroups
 from bench.default_config import default
@@ -28,7 +28,7 @@ from harness.programs import BUILD, PCP
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
     costs.start, tables, disturbance, cgroups, switches, registers, new_cgroups, jobs, processes,
-    scale, slow, formulas, summary, archive]}
+    scale, slow, formulas, summary, archive, incidents.report]}
 
 
 def main() -> None:

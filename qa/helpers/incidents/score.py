@@ -27,7 +27,7 @@ def _overlap(one: Json, other: Json) -> float:
 
 
 def _period(event: Json) -> str:
-    start = time.strftime("%a %m-%d %H:%M:%S", time.gmtime(event["start"] + UTC_OFFSET))
+    start = time.strftime("%m-%d %H:%M:%S CET", time.gmtime(event["start"] + UTC_OFFSET))
     return f"{start} for {(event['end'] - event['start']) / 60:.1f} min"
 
 
