@@ -26,7 +26,7 @@ install_pages = $(foreach page,$(PAGES), \
 
 PYTHON3 ?= python3
 SELINUX_MODULE := $(B)/selinux/pcp_perfevent_ng.pp
-AGENT_FOLDERS := bundles pmrep pmlogconf pmieconf
+AGENT_FOLDERS := bundles pmrep pmlogconf pmieconf dstat pmchart htop/meters htop/columns htop/screens
 VERSION_1_FOLDERS := derived derived-novalue pmrep-novalue
 DASHBOARDS := $(patsubst %,$(B)/grafana/perfevent-%.json,live live-old-pcp history prometheus)
 TARBALL := $(B)/$(PACKAGE)-$(VERSION).tar.gz

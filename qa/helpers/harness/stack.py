@@ -58,6 +58,7 @@ class Stack:
     software: bool = True                 # whether the software PMU serves that machine's PMUs
     linux: bool = False                   # also run PCP's linux agent
     root_agent: bool = False              # and its root agent, which knows of containers
+    proc: bool = False                    # and its proc agent
     env: dict[str, str] = field(default_factory=dict)
     options: Command = field(default_factory=list)
     wrapper: Command = field(default_factory=list)      # strace, prlimit; runs in self.root
@@ -231,7 +232,8 @@ class Stack:
         (self.root / "var/pmns/root_perfevent").write_text(
             "root {\n perfevent\n}\n" + own.read_text().replace("PERFEVENT:", f"{DOMAIN}:") + "\n")
         namespaces = [self.root / "var/pmns/root_perfevent"]
-        for name in ["pmcd", *["linux"] * self.linux, *["root"] * self.root_agent]:
+        for name in ["pmcd", *["linux"] * self.linux, *["root"] * self.root_agent,
+                     *["proc"] * self.proc]:
             namespaces.append(Path(PCP["PCP_VAR_DIR"]) / f"pmns/root_{name}")
             if not (link := self.root / "var/pmdas" / name).exists():
                 link.symlink_to(pmdas / name)
@@ -240,6 +242,8 @@ class Stack:
                           f"-s {self.root}/run/root.socket")
         if self.linux:
             agents.append(f"linux 60 pipe binary {pmdas}/linux/pmdalinux -l log/linux.log")
+        if self.proc:
+            agents.append(f"proc 3 pipe binary {pmdas}/proc/pmdaproc -d 3 -l log/proc.log")
         (self.root / "etc/pcp/pmcd/pmcd.conf").write_text("\n".join(agents) + "\n")
         (self.root / "var/pmns/root").unlink(missing_ok=True)
         self.run("pmnsmerge", "-f", *namespaces, "var/pmns/root")

@@ -72,6 +72,10 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(
     assert box.output(f"stat -c %U {PCP['PCP_VAR_DIR']}/config/pmda/perfevent.ids") == "pcp\n"
     assert box.output(f"cat {PCP['PCP_SYSCONF_DIR']}/pmrep/perfevent.conf") == VIEWS.read_text()
     assert "switches" in box.output("pmrep -s 2 -t 0.05 :perfevent")
+    assert "migr" in box.output("pcp dstat --perfevent-os 1 0")
+    places = {"htop": PCP["PCP_SYSCONF_DIR"], "pmchart": PCP["PCP_VAR_DIR"] + "/config"}
+    for tool, place in places.items():
+        box.run(f'cd "$CHECKOUT/config" && find {tool} -type f | xargs -I@ cmp @ {place}/@')
     assert not [line for line in box.pcp_files() - before if "/derived/" in line]
 
     box.run("pmlogconf -c /tmp/logger.conf && pmieconf -cF -f /tmp/pmie.conf")
