@@ -16,12 +16,17 @@
 #include "tools/pcp-perfevent/json.h"
 #include "tools/pcp-perfevent/local_run.h"
 
+struct listed_line {
+    const char *section, *line, *description;
+};
+
 struct listing {
     struct pool *pool;
     struct machine machine;
     const char *pattern;
     const char *section, *printed_section;
     size_t lines;
+    LIST(struct listed_line) found_by_description;
     json_object *json; /* the array to fill instead of printing */
 };
 
@@ -51,11 +56,28 @@ static void print_always(struct listing *listing, const char *line, const char *
     printf("%-44s # %s\n", line, text_sanitize(summary));
 }
 
-/* All of the description is searched, and its first line is shown. */
+/* All of the description is searched, and what only that matches waits until the end. */
 static void print_line(struct listing *listing, const char *line, const char *description)
 {
-    if (is_wanted(listing, line) || is_wanted(listing, description))
+    struct pool *pool = listing->pool;
+
+    if (is_wanted(listing, line))
         print_always(listing, line, description);
+    else if (is_wanted(listing, description))
+        list_add(pool, &listing->found_by_description,
+                 {listing->section, pool_copy(pool, line), pool_copy(pool, description)});
+}
+
+static void print_found_by_description(struct listing *listing)
+{
+    if (listing->found_by_description.count && listing->lines && !listing->json) {
+        printf("\n# These match only by their descriptions.\n");
+        listing->printed_section = NULL;
+    }
+    list_each (found, &listing->found_by_description) {
+        listing->section = found->section;
+        print_always(listing, found->line, found->description);
+    }
 }
 
 /* Resolves a config that holds nothing but what is given, to learn whether it would be served. */
@@ -286,6 +308,7 @@ int command_list(struct invocation *invocation)
     list_vendor_events(&listing);
     pfm_each_event(true, list_libpfm, &listing);
     list_tracepoints(&listing);
+    print_found_by_description(&listing);
     report_tables(&listing);
     if (listing.json)
         json_print(listing.json);

@@ -17,13 +17,23 @@
 #define RETRY_NS (100 * MILLISECOND)
 
 enum {
-    NAMES_SHOWN = 4
+    NAMES_SHOWN = 4,
+    REASONS_SHOWN = 3, /* for each state */
+    PROBLEMS_SHOWN = 3 /* of each severity, for each line of the config */
 };
 
 /* Events that are in the same state for the same reason. */
 struct fold {
-    const char *heading, *reason;
+    const char *state, *reason;
     text_list names;
+    double lowest_duty_cycle, highest_duty_cycle; /* that is expected, or NAN */
+};
+
+struct folds {
+    struct pool *pool;
+    LIST(struct fold *) list;
+    struct table by_key; /* a state and a reason */
+    struct table reasons_by_state;
 };
 
 static const char *verdict_of(struct pool *pool, const struct agent_status *status)
@@ -110,56 +120,110 @@ static const char *reason_to_show(const struct agent_status *status,
     return event->reason;
 }
 
-static const char *heading_of(struct pool *pool, const struct event_status *event)
+static const char *state_to_show(const struct event_status *event)
 {
     /* An event that is planned to count all the time can lose turns to another perf user. */
-    if (strcmp(event->state, "multiplexed") != 0 || isnan(event->duty_cycle))
-        return event_status_state(event);
-    if (event->duty_cycle >= 1)
+    if (strcmp(event->state, "multiplexed") == 0 && event->duty_cycle >= 1)
         return "multiplexed with another program's events";
-    return pool_printf(pool, "multiplexed, with an expected duty cycle of %s",
-                       format_percentage(pool, event->duty_cycle));
+    return event_status_state(event);
+}
+
+/* Returns how often the key has been counted, this time included. */
+static size_t count_key(struct pool *pool, struct table *counts, const char *key)
+{
+    size_t *count = table_get_text(counts, key);
+
+    if (!count) {
+        count = pool_new(pool, size_t);
+        table_put_text(pool, counts, key, count);
+    }
+    return ++*count;
+}
+
+static struct fold *fold_for(struct folds *folds, const char *state, const char *reason)
+{
+    static const char others[] = "for other reasons, which -v gives";
+    const char *key = pool_printf(folds->pool, "%s\n%s", state, reason);
+    struct fold *fold = table_get_text(&folds->by_key, key);
+
+    if (fold)
+        return fold;
+    if (reason != others && count_key(folds->pool, &folds->reasons_by_state, state) > REASONS_SHOWN)
+        return fold_for(folds, state, others);
+    fold = pool_new(folds->pool, struct fold);
+    *fold = (struct fold){state, reason, .lowest_duty_cycle = NAN, .highest_duty_cycle = NAN};
+    list_add(folds->pool, &folds->list, fold);
+    table_put_text(folds->pool, &folds->by_key, key, fold);
+    return fold;
+}
+
+static const char *heading_of(struct pool *pool, const struct fold *fold)
+{
+    const char *lowest, *highest;
+
+    if (strcmp(fold->state, "multiplexed") != 0 || isnan(fold->lowest_duty_cycle))
+        return fold->state;
+    lowest = format_percentage(pool, fold->lowest_duty_cycle);
+    highest = format_percentage(pool, fold->highest_duty_cycle);
+    if (strcmp(lowest, highest) == 0)
+        return pool_printf(pool, "multiplexed, with an expected duty cycle of %s", lowest);
+    return pool_printf(pool, "multiplexed, with expected duty cycles of %s to %s", lowest, highest);
 }
 
 static void print_folded_events(struct pool *pool, const struct agent_status *status)
 {
-    LIST(struct fold *) folds = {0};
-    struct table by_key = {0};
+    struct folds folds = {.pool = pool};
 
     list_each (event, &status->events) {
-        const char *heading = heading_of(pool, event), *reason = reason_to_show(status, event);
-        const char *key = pool_printf(pool, "%s\n%s", heading, reason);
-        struct fold *fold = table_get_text(&by_key, key);
+        struct fold *fold = fold_for(&folds, state_to_show(event), reason_to_show(status, event));
 
-        if (!fold) {
-            fold = pool_new(pool, struct fold);
-            *fold = (struct fold){.heading = heading, .reason = reason};
-            table_put_text(pool, &by_key, key, fold);
-            list_add(pool, &folds, fold);
-        }
         list_add(pool, &fold->names, event->name);
+        fold->lowest_duty_cycle = fmin(fold->lowest_duty_cycle, event->duty_cycle);
+        fold->highest_duty_cycle = fmax(fold->highest_duty_cycle, event->duty_cycle);
     }
-    list_each (fold, &folds) {
-        printf("%s%zu %s: %s\n", fold == folds.at ? "\n" : "", (*fold)->names.count,
-               (*fold)->heading, text_join(pool, &(*fold)->names, ", ", NAMES_SHOWN));
+    list_each (fold, &folds.list) {
+        printf("%s%zu %s: %s\n", fold == folds.list.at ? "\n" : "", (*fold)->names.count,
+               heading_of(pool, *fold), text_join(pool, &(*fold)->names, ", ", NAMES_SHOWN));
         if (*(*fold)->reason)
             printf("    %s\n", (*fold)->reason);
     }
 }
 
-static void print_problems(const struct agent_status *status, bool with_skipped)
+static void print_problems(const struct agent_status *status)
 {
     list_each (problem, &status->problems)
-        if (with_skipped || !strstr(problem->text, ": " OPTIONAL_PREFIX))
-            printf("%s: %s\n", problem->severity, problem->text);
+        printf("%s: %s\n", problem->severity, problem->text);
 }
 
-static void print_text(struct pool *pool, const struct agent_status *status, bool verbose)
+/* One line, such as `all` under [metrics], can have hundreds. A text begins with "FILE:LINE: ". */
+static void print_first_problems(struct pool *pool, const struct agent_status *status)
 {
+    struct table counts = {0};
+    text_list crowded = {0};
     bool has_skipped = false;
 
     list_each (event, &status->events)
         has_skipped |= event->is_skipped;
+    list_each (problem, &status->problems) {
+        const char *text = problem->text, *end = strstr(text, ": ") ?: text;
+        const char *key = pool_printf(pool, "%s: %.*s", problem->severity, (int)(end - text), text);
+        size_t count;
+
+        if (has_skipped && strstr(text, ": " OPTIONAL_PREFIX))
+            continue;
+        count = count_key(pool, &counts, key);
+        if (count <= PROBLEMS_SHOWN)
+            printf("%s: %s\n", problem->severity, text);
+        else if (count == PROBLEMS_SHOWN + 1)
+            list_add(pool, &crowded, key);
+    }
+    list_each (key, &crowded)
+        printf("%s: and %zu more, which -v gives\n", *key,
+               *(size_t *)table_get_text(&counts, *key) - PROBLEMS_SHOWN);
+}
+
+static void print_text(struct pool *pool, const struct agent_status *status, bool verbose)
+{
     print_summary(pool, status);
     print_agent(pool, status);
     print_attribution(status);
@@ -169,7 +233,10 @@ static void print_text(struct pool *pool, const struct agent_status *status, boo
     else
         print_folded_events(pool, status);
     printf("\n%s\n", problem_totals(pool, status->errors, status->warnings));
-    print_problems(status, verbose || !has_skipped);
+    if (verbose)
+        print_problems(status);
+    else
+        print_first_problems(pool, status);
 }
 
 static void put_cgroups(json_object *root, const struct agent_status *status)
@@ -304,7 +371,7 @@ int command_reload(struct invocation *invocation)
         errx(EXIT_FAILURE, "pmcd lost the agent during the reload and has started it again, so the "
                            "totals begin again from zero; see pmcd.log");
     status = agent_status_read(pool);
-    print_problems(&status, true);
+    print_problems(&status);
     if (error < 0)
         errx(EXIT_FAILURE, "the reload failed (%s), and counting goes on as before",
              pmErrStr(error));

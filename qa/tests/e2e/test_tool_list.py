@@ -14,7 +14,8 @@ from oracle.tables import complete, needs_tables
 def listed(stack, *pattern):
     """Each line's description, by the part before its comment."""
     lines = stack.run("pcp-perfevent", "list", *pattern).stdout.splitlines()
-    return {line.partition("#")[0].strip(): line.partition("# ")[2] for line in lines if line}
+    return {line.partition("#")[0].strip(): line.partition("# ")[2] for line in lines
+            if line and not line.startswith("#")}
 
 
 def described(new_stack, machine):
@@ -71,6 +72,17 @@ def test_metrics_are_searched_like_the_rest(new_stack):
         "[metrics]": "", "tma_info_thread_ipc": "Instructions Per Cycle (per Logical Processor)"}
     # This description has no cstate PMU.
     assert stack.run("pcp-perfevent", "list", "C6_Core_Residency", check=False).returncode == 1
+
+
+@needs_tables
+def test_names_that_match_come_before_descriptions_that_do(new_stack):
+    stack = described(new_stack, "sapphire-rapids")
+    report = stack.run("pcp-perfevent", "list", "latency").stdout
+    names, descriptions = (re.findall(r"^(\S+) +#", part, re.MULTILINE)
+                           for part in report.split("\n# These match only by their descriptions."))
+    assert names and all("latency" in name.lower() for name in names)
+    assert "tma_core_bound" in descriptions and "latency" not in " ".join(descriptions).lower()
+    assert_pasteable(stack, [line for line in report.splitlines() if not line.startswith("#")])
 
 
 def test_libpfm_names_can_be_pasted(new_stack):

@@ -4,8 +4,11 @@
 import json
 import re
 
+from e2e.platforms import PLATFORMS
+from e2e.scripted import scripted_stack, seeded_stack
 from harness.logger import Logger
 from harness.wait import wait_until
+from oracle.tables import complete, needs_tables
 
 GOOD = "[dynamic]\npage-faults\ncontext-switches\n"
 SKIPPED = "nonesuch/a/ optional\nnonesuch/b/ optional\n"
@@ -33,6 +36,30 @@ def test_an_error_comes_first_and_its_reason_is_given_once(start):
     assert below_the_machine(report).startswith("Status:      1 error in the config\n"
                                                 "Events:      2 counting, 1 refused\n")
     assert report.count("'page-faults'") == 1
+
+
+@needs_tables
+def test_a_line_with_many_problems_hides_no_other_lines(new_stack):
+    stack = seeded_stack(new_stack, "[metrics]\nall\n[dynamic]\npage-fualts\n", complete("power10"),
+                         {"LIBPFM_FORCE_PMU": "none"}).start()
+    warnings = stack.client.value("perfevent.status.config.warnings")
+    report = stack.run("pcp-perfevent", "status").stdout
+    assert len(report.splitlines()) < 25 < warnings
+    assert f"warning: {stack.config_file}:2: and {warnings - 3} more, which -v gives\n" in report
+    assert f"error: {stack.config_file}:4: " in report
+    assert stack.run("pcp-perfevent", "status", "-v").stdout.count("\nwarning: ") == warnings
+
+
+@needs_tables
+def test_a_state_with_many_reasons_takes_few_lines_and_loses_no_event(new_stack):
+    # This kernel refuses all but the bundles' events.
+    stack = scripted_stack(new_stack, "[metrics]\nall\n", complete("zen4"),
+                           PLATFORMS["zen4"].counts)
+    stack.env["LIBPFM_FORCE_PMU"] = "none"
+    report = stack.start().run("pcp-perfevent", "status").stdout
+    folds = [int(count) for count in re.findall(r"^(\d+) refused: ", report, re.MULTILINE)]
+    assert len(folds) == 4 and "    for other reasons, which -v gives\n" in report
+    assert re.search(rf"^Events: .*\b{sum(folds)} refused", report, re.MULTILINE)
 
 
 def test_all_is_not_well_if_nothing_counts(start):
