@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`make run`: the agent under a private pmcd, with its per-CPU rates on the screen."""
+"""`make run`: the agent under a private pmcd, with what it measures on the screen."""
 
-import itertools
 import os
 import signal
 import sys
 import time
+from itertools import islice
+from typing import Iterator
 
 from harness.client import Client, Values
 from harness.programs import ROOT
@@ -15,6 +16,29 @@ SAMPLES_WITHOUT_TERMINAL = 3
 CPUS_SHOWN = 6
 # An event that has not advanced by then is called dead.
 SETTLING_SECONDS = 0.2
+CGROUPS_SHOWN = 5
+GIB = 2**30
+IPC = "perfevent.ratio.ipc.total.ipc"
+# Each line's parts: a metric's name below perfevent, its factor, and a format for it or its rate.
+HEADLINES: dict[str, list[tuple[str, float, str]]] = {
+    "IPC": [("ratio.ipc.total.ipc", 1, "{:.2f} instructions per cycle")],
+    "Clock": [("ratio.frequency.total.ghz", 1, "{:.2f} GHz while busy"),
+              ("ratio.ipc.total.ghz", 1, "{:.2f} GHz averaged over busy and idle time")],
+    "Power": [("ratio.power.total.package_watts", 1, "packages {:.0f} W"),
+              ("ratio.power.total.dram_watts", 1, "memory {:.0f} W")],
+    "Memory": [("bundle.memory.total.traffic", 1 / GIB, "{:.2f} GiB/s"),
+               ("bundle.memory.total.read", 1 / GIB, "reads {:.2f} GiB/s"),
+               ("bundle.memory.total.write", 1 / GIB, "writes {:.2f} GiB/s")],
+    "Topdown": [("ratio.topdown.total.retiring", 1, "retiring {:.0%}"),
+                ("ratio.topdown.total.bad_speculation", 1, "bad speculation {:.0%}"),
+                ("ratio.topdown.total.frontend_bound", 1, "front end {:.0%}"),
+                ("ratio.topdown.total.backend_bound", 1, "back end {:.0%}"),
+                ("ratio.topdown.total.smt_contention", 1, "other thread {:.0%}")],
+    "Misses": [("ratio.cache.total.llc_mpki", 1, "last-level cache {:.1f} MPKI"),
+               ("ratio.branch.total.mpki", 1, "branches {:.1f} MPKI")],
+    "Kernel": [("bundle.os.total.context_switches", 1, "{:,.0f} context switches/s"),
+               ("bundle.os.total.page_faults", 1, "{:,.0f} page faults/s")],
+}
 
 
 def per_cpu_counters(client: Client) -> list[str]:
@@ -46,26 +70,57 @@ def rate_table(before: dict[str, Values], after: dict[str, Values], seconds: flo
     return "\n".join(rows)
 
 
+def headlines(before: dict[str, Values], after: dict[str, Values], seconds: float) -> str:
+    """What has no value is left out."""
+    def measure(name: str) -> float | None:
+        first, last = (sample.get(f"perfevent.{name}", {}).get(None) for sample in (before, after))
+        if name.startswith("ratio.") or last is None:
+            return last
+        return None if first is None else float(last - first) / seconds
+
+    lines = {title: [form.format(value * factor) for name, factor, form in parts
+                     if (value := measure(name)) is not None]
+             for title, parts in HEADLINES.items()}
+    return "\n".join(f"{title + ':':13}{', '.join(parts)}"
+                     for title, parts in lines.items() if parts)
+
+
+def busiest_cgroups(stack: Stack) -> str:
+    """Takes a second, if any cgroup is counted."""
+    if not stack.client.value("perfevent.status.cgroups.counted"):
+        return ""
+    return stack.run("pcp-perfevent", "top", "-n", CGROUPS_SHOWN, check=False).stdout
+
+
+def samples(stack: Stack, counters: list[str]) -> Iterator[str]:
+    """The text for each second. A machine without IPC gets each CPU's counters instead."""
+    served = set(stack.client.names())
+    totals = served & {f"perfevent.{name}" for parts in HEADLINES.values() for name, _, _ in parts}
+    names, describe = (sorted(totals), headlines) if IPC in served else (counters, rate_table)
+    before, then = stack.client.fetch_all(names), time.monotonic()
+    while True:
+        cgroups = busiest_cgroups(stack)
+        time.sleep(max(0, then + 1 - time.monotonic()))
+        after, now = stack.client.fetch_all(names), time.monotonic()
+        yield f"{describe(before, after, now - then)}\n\n{cgroups}".rstrip()
+        before, then = after, now
+
+
 def instructions(stack: Stack, metric: str) -> str:
     host = f"127.0.0.1:{stack.port}"
-    return (f"While this runs, a private pmcd serves these metrics. From another terminal:\n"
+    return (f"While this runs, a private pmcd serves the metrics. From another terminal:\n"
             f"    pminfo -h {host} -ft perfevent\n"
             f"    pmval -h {host} {metric}\n")
 
 
-def show_rates(stack: Stack, names: list[str]) -> None:
+def show(stack: Stack, counters: list[str]) -> None:
     live = sys.stdout.isatty()
     time.sleep(SETTLING_SECONDS)
-    advice = machine_lacks(stack) + instructions(stack, names[0])
+    advice = machine_lacks(stack) + instructions(stack, counters[0])
     print(advice, flush=True)
-    before, then = stack.client.fetch_all(names), time.monotonic()
-    for _ in itertools.count() if live else range(SAMPLES_WITHOUT_TERMINAL):
-        time.sleep(1)
-        after, now = stack.client.fetch_all(names), time.monotonic()
-        table = rate_table(before, after, now - then)
-        print(f"\033[H\033[J{table}\n\n{advice}\nCtrl-C ends it." if live else f"{table}\n",
+    for text in islice(samples(stack, counters), None if live else SAMPLES_WITHOUT_TERMINAL):
+        print(f"\033[H\033[J{text}\n\n{advice}\nCtrl-C ends it." if live else f"{text}\n",
               flush=True)
-        before, then = after, now
 
 
 def main() -> int:
@@ -79,7 +134,7 @@ def main() -> int:
             if os.geteuid() != 0:
                 print("Counting on whole CPUs needs privilege: try `sudo make run`.")
             return 1
-        show_rates(stack, names)
+        show(stack, names)
     return 0
 
 

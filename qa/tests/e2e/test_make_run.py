@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+import demo
+from deploy.xeon import BIG_POD, xeon_stack
 from harness.host import CPU_NAMES, PARANOID
 from harness.programs import BUILD, ROOT, run
 from harness.wait import wait_until
@@ -43,8 +45,8 @@ def checkout():
 def test_without_a_terminal_it_shows_a_few_samples_and_ends(checkout):
     checkout["cwd"].joinpath("config").chmod(0o700)   # as in a checkout under root's home
     output = run(MAKE_RUN, **checkout).stdout
-    assert len(re.findall(rf"^per second +{CPU_NAMES[0]}", output, re.MULTILINE)) == 3
-    assert re.search(r"^perfevent\.\S+ +[1-9]", output, re.MULTILINE)
+    assert len(re.findall(rf"^(per second +{CPU_NAMES[0]}|Kernel: )", output, re.MULTILINE)) == 3
+    assert re.search(r"^(perfevent\.\S+|Kernel:) +[1-9]", output, re.MULTILINE)
     has_pmu = any(Path("/sys/bus/event_source/devices").glob("[ac][rp][mu]*"))
     assert has_pmu or re.search(r"^Machine: +no hardware PMU", output, re.MULTILINE)
 
@@ -72,6 +74,24 @@ def test_on_a_terminal_its_advice_works_and_ctrl_c_ends_it(checkout):
         os.close(ours)
         os.close(theirs)
     assert "refused" in run(pminfo, check=False).stderr
+
+
+def test_with_a_pmu_it_shows_the_machines_figures_and_the_busiest_cgroups(tree, new_stack):
+    stack = xeon_stack(new_stack, tree, "ipc")
+    text = next(demo.samples(stack, demo.per_cpu_counters(stack.client)))
+    lines = dict(re.findall(r"^(\w+): +(.*)", text, re.MULTILINE))
+    assert list(lines) == list(demo.HEADLINES)
+    assert lines["IPC"] == "1.50 instructions per cycle"
+    assert lines["Topdown"] == "retiring 40%, bad speculation 10%, front end 20%, back end 30%"
+    assert lines["Misses"] == "last-level cache 10.0 MPKI, branches 13.3 MPKI"
+    assert BIG_POD[:8] in text and "perfevent.bundle" not in text
+
+
+def test_a_rate_needs_two_values_and_a_line_needs_one():
+    traffic, read = (f"perfevent.bundle.memory.total.{name}" for name in ("traffic", "read"))
+    before = {traffic: {None: 2**30}, read: {}, demo.IPC: {None: 1.5}}
+    after = {traffic: {None: 4 * 2**30}, read: {None: 2**30}, demo.IPC: {}}
+    assert demo.headlines(before, after, 2) == "Memory:      1.50 GiB/s"
 
 
 @pytest.mark.skipif(PARANOID < 1, reason="perf_event_paranoid lets everyone count here")
