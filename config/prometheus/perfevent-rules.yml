@@ -73,12 +73,12 @@ groups:
   - name: perfevent-cgroups
     rules:
       # rate() misses what a cgroup did before its first scrape, which for a short job is everything.
-      # These cgroups have counted from 0 within the last five minutes. One that was there before
-      # has only been made again, and its totals go on.
+      # These cgroups have counted from 0 since the scrape before the last five minutes. One that
+      # was there then has only been made again, and its totals go on.
       - record: cgroup:perfevent_new:5m
         expr: |
-          min_over_time(perfevent_status_cgroup_start_time[5m]) > time() - 300
-            and on (job, instance) perfevent_status_paused offset 5m
+          min_over_time(perfevent_status_cgroup_start_time[5m])
+              > on (job, instance) group_left () timestamp(perfevent_status_paused offset 5m)
             unless on (job, instance, instname)
               {__name__=~"perfevent_(status_)?cgroup_.+"} offset 5m
 
@@ -88,6 +88,15 @@ groups:
           group by (job, instance, instname, name) (
             perfevent_status_cgroup_coverage
               * on (job, instance, cgroup_id) group_left (name) perfevent_status_cgroup_named)
+
+      # 1 for each pod whose name is known, with its NAMESPACE/POD as a label.
+      - record: uid:perfevent_name:info
+        expr: |
+          group by (job, instance, uid, name) (label_replace(label_replace(
+            last_over_time(perfevent_status_cgroup_coverage{pod_uid!=""}[5m])
+              * on (job, instance, cgroup_id) group_left (name)
+              last_over_time(perfevent_status_cgroup_named{name=~".+/.+"}[5m]),
+            "name", "$1", "name", "([^/]+/[^/]+).*"), "uid", "$1", "pod_uid", "(.+)"))
 
       - record: cgroup:perfevent_llc_misses:rate5m
         expr: |

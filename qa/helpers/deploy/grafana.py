@@ -14,7 +14,7 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Container
 
 from deploy.downloads import node_modules
 from deploy.prometheus import Prometheus
@@ -29,7 +29,7 @@ Shown = dict[str, Any]                          # legend to value
 
 KINDS = ["live", "live-old-pcp", "history", "prometheus"]
 HAS_GUARDS = tuple(map(int, re.findall(r"\d+", PCP["PCP_VERSION"]))) >= (6, 2, 2)
-PLACEHOLDER = "perfevent.status.paused"
+PLACEHOLDERS = ["perfevent.status.paused", "perfevent.status.config.file"]
 
 
 @cache
@@ -71,6 +71,8 @@ def pcp_frame(target: Json, metric: str, semantics: str, units: str, samples: Sa
         first, last = min(values), max(values)
         value = values[last]
         if semantics == "counter" and target["options"]["rateConversion"]:
+            if first == last:
+                continue
             value = (value - values[first]) / (last - first)
             if units == "nanosec" and target["options"]["timeUtilizationConversion"]:
                 value /= 1e9
@@ -82,9 +84,23 @@ def pcp_frame(target: Json, metric: str, semantics: str, units: str, samples: Sa
     return frame(fields)
 
 
-def _lines(frames: list[Json], hidden: str = "") -> Shown:
+def metrics_table(frames: list[Json]) -> Json:
+    """What Vector makes of a table's queries: a row for each instance, and a column for each."""
+    columns: dict[str, Shown] = defaultdict(dict)
+    for label, value in _lines(frames).items():
+        instance, legend = label.rsplit(" ", 1)
+        columns[legend][instance] = value
+    instances = list(dict.fromkeys(name for column in columns.values() for name in column))
+    return {"fields": [{"name": "instance", "type": "string", "values": instances}, *(
+        {"name": f"metric{number}", "config": {"displayNameFromDS": legend},
+         "type": "string" if isinstance(next(iter(column.values())), str) else "number",
+         "values": [column.get(name) for name in instances]}
+        for number, (legend, column) in enumerate(columns.items()))]}
+
+
+def _lines(frames: list[Json], hidden: Container[str] = ()) -> Shown:
     return {field["config"]["displayNameFromDS"]: field["values"][-1] for each in frames
-            for field in each["fields"] if field["type"] != "time" and field["name"] != hidden}
+            for field in each["fields"] if field["type"] != "time" and field["name"] not in hidden}
 
 
 def transformed(inputs: list[tuple[Json, list[Json]]], variables: dict[str, str]) -> list[Shown]:
@@ -96,8 +112,13 @@ def transformed(inputs: list[tuple[Json, list[Json]]], variables: dict[str, str]
                              input=json.dumps(jobs)).stdout)
 
     def rows(frames: list[Json]) -> Shown:
-        return {name: value for each in frames
-                for name, value in zip(*(field["values"] for field in each["fields"]))}
+        """The second column by the first, of which a column of text comes first."""
+        found: Shown = {}
+        for each in frames:
+            columns = sorted(each["fields"], key=lambda field: bool(field["type"] != "string"))
+            if len(columns) > 1:
+                found |= zip(columns[0]["values"], columns[1]["values"])
+        return found
 
     return [rows(frames) if panel["type"] in ("bargauge", "table") else _lines(frames)
             for (panel, _), frames in zip(inputs, results, strict=True)]
@@ -127,7 +148,13 @@ class Source:
 
     def series(self, title: str) -> Shown:
         """What the panel's queries give, before any transformation."""
-        return _lines(self.frames(title), hidden=PLACEHOLDER)
+        return _lines(self.frames(title), hidden=PLACEHOLDERS)
+
+    def as_given(self, title: str) -> tuple[Json, list[Json]]:
+        """The panel and its frames, for transformed()."""
+        panel, frames = self.panels[title], self.frames(title)
+        is_table = panel["targets"][0].get("format") == "metrics_table"
+        return panel, [metrics_table(frames)] if is_table else frames
 
     def find(self, function: str, argument: str) -> list[str]:
         raise NotImplementedError
@@ -201,7 +228,9 @@ class History(Source):
         found = self.proxy.get("/series/query", expr=expression)
         if not found:
             raise ProxyError(f"no series for {expression}")
-        return [pcp_frame(target, *self._read(series)) for series in found]
+        # Vector's frames have no refId.
+        return [pcp_frame(target, *self._read(series)) | {"refId": target["refId"]}
+                for series in found]
 
     def _read(self, series: str) -> tuple[str, str, str, Samples]:
         metric, = self.proxy.get("/series/metrics", series=series)
@@ -213,8 +242,9 @@ class History(Source):
         samples: Samples = defaultdict(dict)
         for item in self.proxy.get("/series/values", series=series, start=now - 3600,
                                    finish=now + 60, interval=1):
-            samples[instances.get(item.get("instance"))][item["timestamp"] / 1000] = float(
-                item["value"])
+            name = instances.get(item.get("instance"), item.get("instance"))
+            samples[name][item["timestamp"] / 1000] = (
+                item["value"] if desc["type"] == "string" else float(item["value"]))
         return metric["name"], desc["semantics"], desc["units"], samples
 
 
@@ -246,6 +276,14 @@ class Scraped(Source):
         return [frame([("Value", legend(series["metric"]),
                         float((series.get("value") or series["values"][-1])[1]))])
                 for series in found["result"]]
+
+
+def shown(sources: list[Source], *beginnings: str) -> list[dict[str, Shown]]:
+    """For each dashboard, what the panels whose titles begin so show in the end."""
+    titles = [[title for title in each.panels if title.startswith(beginnings)] for each in sources]
+    results = iter(transformed([source.as_given(title) for source, own in zip(sources, titles)
+                                for title in own], sources[0].variables))
+    return [{title: next(results) for title in own} for own in titles]
 
 
 def record_dashboards(stack: Stack, seconds: int, **variables: str) -> list[Source]:

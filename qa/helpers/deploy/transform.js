@@ -16,8 +16,8 @@ const { getFieldDisplayName } = load("field/fieldState");
 const { standardTransformersRegistry } = load("transformations/standardTransformersRegistry");
 const { transformDataFrame } = load("transformations/transformDataFrame");
 
-const MODULES = ["filterByName", "filterByValue", "groupBy", "joinByField", "limit", "reduce",
-    "renameByRegex", "sortBy"];
+const MODULES = ["calculateField", "convertFieldType", "filterByName", "filterByValue", "groupBy",
+    "joinByField", "limit", "merge", "reduce", "renameByRegex", "sortBy"];
 
 standardTransformersRegistry.setInit(() =>
     MODULES.flatMap((name) => Object.values(load(`transformations/transformers/${name}`)))

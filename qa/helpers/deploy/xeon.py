@@ -8,7 +8,7 @@ from typing import Callable
 
 from deploy.grafana import Shown
 from e2e.scripted import describe, steady_stack
-from harness.cgroups import CgroupTree
+from harness.cgroups import WITH_OWN_LOGS, CgroupTree
 from harness.stack import Stack
 
 # In a microsecond, on CPU 0
@@ -69,8 +69,13 @@ SOCKETS = {0: CPUS["cpu0"], 1: CPUS["cpu4"]}      # by the CPU that reads the so
 def xeon_stack(new_stack: Callable[..., Stack], tree: CgroupTree, events: str) -> Stack:
     tree.make(*CGROUPS)
     matches = "".join(f"match = {tree.instance(name)}\n" for name in CGROUPS)
-    return steady_stack(new_stack, f"{CONFIG}[cgroups]\n{matches}events = {events}\n",
-                        describe("sapphire-rapids"), RATES).start()
+    stack = steady_stack(new_stack, f"{CONFIG}[cgroups]\n{matches}events = {events}\n",
+                         describe("sapphire-rapids"), RATES)
+    stack.wrapper = [*WITH_OWN_LOGS, *stack.wrapper]
+    (links := stack.root / "logs/containers").mkdir(parents=True)
+    (links / f"db-0_shop_main-{'1' * 64}.log").symlink_to(
+        f"/var/log/pods/shop_db-0_{BIG_POD}/main/0.log")
+    return stack.start()
 
 
 def _by_cpu(rate: float) -> Shown:
@@ -82,9 +87,10 @@ def _by_box(name: str, boxes: int, rate: float, suffix: str = "") -> Shown:
             for socket, factor in SOCKETS.items() for box in range(boxes)}
 
 
-def expected(tree: CgroupTree) -> dict[str, Shown]:
-    """The series of the panels, before any transformation."""
-    cgroups = [tree.instance(name) for name in CGROUPS]
+def expected(tree: CgroupTree, lines_have_names: bool) -> dict[str, Shown]:
+    """The series of the panels; for the cgroups, after the transformations."""
+    cgroups = ["shop/db-0/main", *map(tree.instance, CGROUPS[1:])]
+    lines = cgroups if lines_have_names else ["1" * 12, "2" * 12, "podbbbbbbbb", "3" * 12]
     sockets = sum(SOCKETS.values())
     pcie = 4 * 12 * sockets * MEGA
     return {
@@ -118,8 +124,17 @@ def expected(tree: CgroupTree) -> dict[str, Shown]:
                         "read by CPUs": 3 * pcie, "written by CPUs": 4 * pcie},
         "Cgroups: Top $top by cycles": dict.fromkeys(cgroups, 200 * ALL),
         "Cgroups: Top $top by last-level misses": dict.fromkeys(cgroups, 3 * ALL),
-        "Cgroups: Cycles": dict.fromkeys(cgroups, 200 * ALL),
-        "Cgroups: Instructions per cycle": dict.fromkeys(cgroups, 1.5),
+        "Cgroups: Top $top by CPU time": dict.fromkeys(cgroups, len(CPUS)),
+        "Cgroups: Lowest $top by coverage": dict.fromkeys(cgroups, 1),
+        "Cgroups: CPU time": dict.fromkeys(lines, len(CPUS)),
+        "Cgroups: Cycles": dict.fromkeys(lines, 200 * ALL),
+        "Cgroups: Instructions per cycle": dict.fromkeys(lines, 1.5),
+        "Cgroups: Names": {tree.instance(CGROUPS[0]): cgroups[0]},
+        # These need BPF, which a described machine lacks.
+        "Processes: Top $top by CPU time": {},
+        "Processes: CPU time": {},
+        "Processes: Instructions per cycle": {},
+        "Counter health: Cost of counting by cgroup and process": {"BPF": 0},
         "Kernel: Scheduling": {"context switches": 6 * ALL, "migrations": ALL},
         "Kernel: Page faults": {"all": 8 * ALL, "major": 2 * ALL},
         "Any event: $event": _by_cpu(8 * MEGA),

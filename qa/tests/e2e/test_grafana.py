@@ -5,17 +5,19 @@ A test checks many panels, since each of pytest's workers would start a shared s
 """
 
 import re
+import subprocess
 import time
 
 import pytest
 from pytest import approx
 
 from deploy import xeon
-from deploy.grafana import (HAS_GUARDS, KINDS, PLACEHOLDER, Live, dashboard, frame, panels,
-                            record_dashboards, transformed)
+from deploy.grafana import (HAS_GUARDS, KINDS, PLACEHOLDERS, Live, dashboard, frame, metrics_table,
+                            panels, record_dashboards, shown, transformed)
 from deploy.proxy import Proxy
 from deploy.schema import schema_errors
 from e2e.scripted import describe, steady_stack
+from harness.cgroups import why_no_bpf
 from harness.metrics import STATUS
 from harness.programs import ROOT
 from harness.wait import wait_until
@@ -25,13 +27,13 @@ pytestmark = pytest.mark.once
 
 def test_every_panel_shows_a_xeons_known_values(tree, new_stack):
     stack = xeon.xeon_stack(new_stack, tree, "cycles instructions cache")
-    history, *lives = record_dashboards(stack, 3, event=xeon.EVENT)
-    expected = xeon.expected(tree) | xeon.health(stack)
+    history, *_ = sources = record_dashboards(stack, 3, event=xeon.EVENT)
+    expected = xeon.expected(tree, lines_have_names=False) | xeon.health(stack)
     assert expected["Counter health: Configuration"]["errors"] == 1
-    for source in history, *lives:
+    for source, in_the_end in zip(sources, shown(sources, "Cgroups")):
         for title in source.panels:
-            assert source.series(title) == approx(expected[title], rel=0.1), (
-                source.model["title"], title)
+            found = in_the_end[title] if title in in_the_end else source.series(title)
+            assert found == approx(expected[title], rel=0.1), (source.model["title"], title)
     assert history.choices("event") == [xeon.EVENT]
 
 
@@ -45,6 +47,21 @@ def test_no_panel_is_in_error_with_the_default_config_and_no_pmu(new_stack):
             else:
                 assert source.series(title) == {}, title
                 assert re.search(r"This needs .*under \[\w+\]", panel["description"]), title
+
+
+@pytest.mark.skipif(bool(why_no_bpf()), reason="only BPF counts processes")
+def test_history_shows_a_busy_process_and_live_its_job(tree, start):
+    stack = start(tree.config(extra="[processes]\nevents = cpu-clock\nmatch = yes"))
+    tree.make("job_7/step_0/user/task_0", "idle")
+    hog = stack.spawn(["yes"], stdout=subprocess.DEVNULL)
+    (tree.root / "job_7/step_0/user/task_0/cgroup.procs").write_text(str(hog.pid))
+    history, *lives = shown(record_dashboards(stack, 2, event="software.cpu_clock"),
+                            "Processes", "Cgroups: Top $top by CPU", "Cgroups: CPU")
+    for title in "Processes: Top $top by CPU time", "Processes: CPU time":
+        assert 1e7 < history[title][f"{hog.pid:06} yes"] < 1.1e9 and "rest" not in history[title]
+    for found in history, *lives:
+        assert list(found["Cgroups: Top $top by CPU time"]) == ["job 7", tree.instance("idle")]
+        assert 0.01 < found["Cgroups: CPU time"]["job_7"] < 1.1
 
 
 def test_the_event_and_the_list_of_events_follow_the_hostspec(start):
@@ -72,32 +89,55 @@ def test_a_live_panel_has_a_gap_where_there_is_no_value(new_stack, kind):
     assert live.series("Overview: Instructions per cycle") == {}
 
 
-def test_grafanas_transformations_rank_add_up_and_hide():
-    cgroups = {"/b": 20, "/d": 5, "/a": 100, "/c": 30}
+def frames_for(kind, panel, values, names):
+    """As the data source would give them, with the placeholders."""
+    def fields(found, suffix=""):
+        return [(f"metric[{name}]", name + suffix, value) for name, value in found.items()]
+
+    if kind == "prometheus":
+        return [frame([each]) for each in fields(values)]
+    if panel["targets"][0]["format"] == "metrics_table":
+        return [metrics_table([frame(fields(values, " value") + fields(names, " name"))])]
+    if kind != "history":
+        return [frame(fields(values))] if values else []
+    queries = [("A", 1000, values)]
+    if PLACEHOLDERS[1] in str(panel["targets"]):
+        queries.append(("B", '"/etc/perfevent.conf"', names))
+    return [frame(each) | {"refId": letter}
+            for (letter, extra, found), placeholder in zip(queries, PLACEHOLDERS)
+            for each in ([(placeholder, "$instance", extra)], fields(found)) if each]
+
+
+def test_grafanas_transformations_rank_name_add_up_and_hide():
+    cgroups = {"/b": 20, "/d": 0, "/a": 100, "/c": 30}
     boxes = {"iMC0/0": 1, "iMC0/1": 2, "iMC1/0": 10, "iMC1/1": 20, "chip2": 4}
     cases = []
     for kind in KINDS:
-        extra = [frame([(PLACEHOLDER, "$instance", 1000)])] if kind == "history" else []
+        # pmseries puts a text in quotes, but need not.
+        names = {"/c": '"job 1"' if kind == "history" else "job 1", "/d": "web", "/gone": "job 2"}
         for title, panel in panels(dashboard(kind)).items():
+            given, wanted = cgroups, cgroups
             if not panel["transformations"]:
-                assert PLACEHOLDER not in str(panel["targets"]) and panel["type"] != "bargauge"
+                assert PLACEHOLDERS[0] not in str(panel["targets"]) and panel["type"] != "bargauge"
                 continue
             if panel["type"] == "table":
                 table = {"fields": [{"name": "instance", "values": ["ratio.ipc.ipc", "cycles"]},
                                     {"name": "state", "values": ["counting", "starved"]}]}
-                cases.append((panel, [table], {"cycles": "starved"}))
+                cases += [(panel, [table], {"cycles": "starved"})] * (kind != "history")
                 continue
             if "compared" in title:
-                given, shown = boxes, {"iMC1": 30, "chip2": 4, "iMC0": 3}
-            else:
-                given, shown = cgroups, {"/a": 100, "/c": 30} if "$top" in title else cgroups
-            fields = [(f"metric[{name}]", name, value) for name, value in given.items()]
-            # Prometheus gives each series a frame of its own.
-            frames = [frame([each]) for each in fields] if kind == "prometheus" else [frame(fields)]
-            cases += [(panel, extra + frames, shown), (panel, extra, {})]
+                given, wanted = boxes, {"iMC1": 30, "chip2": 4, "iMC0": 3}
+            elif "$top" in title:
+                wanted = {"/d": 0, "/b": 20} if "Lowest" in title else {"/a": 100, "/c": 30}
+            if "$top" in title and title.startswith("Cgroups") and kind != "prometheus":
+                cases.append((panel, frames_for(kind, panel, given, names), {
+                    names.get(path, path).strip('"'): value for path, value in wanted.items()}))
+                cases.append((panel, frames_for(kind, panel, {}, names), {}))
+            cases += [(panel, frames_for(kind, panel, given, {}), wanted),
+                      (panel, frames_for(kind, panel, {}, {}), {})]
     results = transformed([(panel, frames) for panel, frames, _ in cases], {"top": "2"})
-    for (panel, _, shown), result in zip(cases, results, strict=True):
-        assert list(result.items()) == list(shown.items()), panel["title"]
+    for (panel, frames, wanted), result in zip(cases, results, strict=True):
+        assert list(result.items()) == list(wanted.items()), (panel["title"], frames)
 
 
 def test_the_dashboards_fit_grafanas_schema(tmp_path):

@@ -76,9 +76,9 @@ def test_a_fleet_is_scraped_shown_and_judged(tree, new_stack, start):
             f'perfevent_status_paused{{instance="xeon"}} offset {prometheus.rate_window}')
 
     def pods(rate):
-        return {f"shop db-0 {xeon.BIG_POD}": 2 * rate, f"  {xeon.SMALL_POD}": rate}
+        return {"shop/db-0": 2 * rate, xeon.SMALL_POD: rate}
 
-    known = xeon.expected(tree) | {
+    known = xeon.expected(tree, lines_have_names=True) | {
         "Pods: Top $top by last-level misses": pods(3 * xeon.ALL),
         "Pods: Top $top by cycles": pods(200 * xeon.ALL)}
     unproven = list(Scraped(prometheus).panels)
@@ -194,16 +194,20 @@ def test_a_job_that_ends_before_its_first_scrape_has_a_rate(tree, start):
         job = tree.instance(name)
         with Workload(cgroup=tree.root / name) as work:
             work.fault(PAGES, CPUS[0])
-        ruled, shown = [0], [0]
+        ruled, shown, drawn = [0], [0], [0]
         until = time.monotonic() + prometheus.rate_seconds
-        while time.monotonic() < until and min(max(ruled), max(shown)) < PAGES:
+        while time.monotonic() < until and min(max(ruled), max(shown), 2 * max(drawn)) < PAGES:
             time.sleep(0.1)
             ruled += [sample.value * prometheus.rate_seconds + 0.5 for sample in prometheus.query(
                 f'cgroup:perfevent_cycles:rate5m{{cgroup="{job}"}}')]
-            bars = Scraped(prometheus, host="node").series("Cgroups: Top $top by cycles")
+            source = Scraped(prometheus, host="node", top="1")
+            bars = source.series("Cgroups: Top $top by cycles")
             shown.append(bars.get(job, 0) * prometheus.rate_seconds + 0.5)
+            drawn.append(source.series("Cgroups: Cycles").get(job, 0) * prometheus.rate_seconds)
         total = stack.client.fetch("perfevent.cgroup.software.page_faults.value")[job]
         assert PAGES <= max(ruled) <= total + 1 and PAGES <= max(shown) <= total + 1
+        # A line's rate is over the two or three scrapes of the window.
+        assert 0.8 * PAGES <= max(drawn) <= 1.3 * total
 
     eventually(prometheus, the_rule_and_the_dashboard_have_all_its_work)
 
