@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* `job`: feeds the samples of one job's cgroups, live or from archives, to job_runs.c. */
 #include <err.h>
-#include <sys/param.h>
 
+#include "common/clock.h"
 #include "common/text.h"
 #include "metrics/builtin.h"
-#include "tools/pcp-perfevent/archive.h"
-#include "tools/pcp-perfevent/job_print.h"
-#include "tools/pcp-perfevent/job_search.h"
+#include "tools/pcp-perfevent/job_archives.h"
 
 enum {
     OUTPUT_BUFFER_SIZE = 1 << 20
@@ -75,116 +73,6 @@ static void read_live(struct invocation *invocation, const struct job_id *id, st
     pmDestroyContext(context);
 }
 
-/* Whether the archive has nothing more of its paths, from the time of its last record on. */
-static bool is_exhausted(const struct runs *runs, const struct job_archive *archive, int64_t time)
-{
-    if (time <= archive->listed.end + SPREAD_MAX)
-        return false;
-    list_each (metric, &runs->sums.metrics) {
-        if (!(*metric)->own)
-            continue;
-        list_each (path, &archive->paths)
-            if (pmLookupInDom((*metric)->own->desc.indom, *path) >= 0)
-                return false;
-        break;
-    }
-    return true;
-}
-
-static void add_path(struct pool *pool, text_list *paths, const char *path)
-{
-    list_each (known, paths)
-        if (strcmp(*known, path) == 0)
-            return;
-    list_add(pool, paths, pool_copy(pool, path));
-}
-
-/* The search gives the second in which a name came, and a short job may have gone by its end. */
-static void add_named_paths(struct pool *pool, struct job_archive *archive)
-{
-    pmDesc desc;
-    char *path;
-
-    if (!archive->named.count || !client_describe(STATUS "cgroup.start_time", &desc))
-        return;
-    list_each (named, &archive->named) {
-        archive_seek(PM_MODE_FORW, named->time + (int64_t)SECOND);
-        if (pmNameInDom(desc.indom, named->id, &path) >= 0 ||
-            pmNameInDomArchive(desc.indom, named->id, &path) >= 0) {
-            add_path(pool, &archive->paths, path);
-            free(path);
-        }
-    }
-}
-
-static void read_archive(struct runs *runs, struct job_archive *archive, struct time_span span,
-                         struct time_span window)
-{
-    bool goes_on = true;
-
-    add_named_paths(runs->sums.pool, archive);
-    /* libpcp shows only the labels that were logged before its current time. */
-    archive_seek(PM_MODE_BACK, MIN(span.end, archive->listed.end + SPREAD_MAX));
-    runs_begin_source(runs, &archive->paths);
-
-    archive_seek(PM_MODE_FORW, MAX(window.start, archive->listed.start - SPREAD_MAX) - 1);
-    for (pmResult *record; goes_on && (record = archive_read());) {
-        int64_t time = pcp_time_to_ns(record->timestamp);
-
-        if (time >= window.start && time <= window.end)
-            runs_take(runs, record);
-        goes_on = time <= window.end && !is_exhausted(runs, archive, time);
-        pmFreeResult(record);
-    }
-    runs_end_source(runs);
-}
-
-/*
- * A time such as -1day counts back from the end of the last archive that has the job. Opening one
- * that is compressed takes a while, so it is done only if some option needs it.
- */
-static struct time_span window_of(struct invocation *invocation, const job_archive_list *archives)
-{
-    const pmOptions *options = invocation->pcp;
-    struct time_span whole = {archives->at[0].listed.start, INT32_MAX * SECOND}, span, window;
-    int context = -1;
-
-    if (options->start_optarg || options->origin_optarg || options->finish_optarg ||
-        options->tzflag) {
-        if ((context = client_open_archive(list_last(archives)->name, &span)) < 0)
-            exit(EXIT_FAILURE);
-        whole = (struct time_span){MIN(whole.start, span.start), span.end};
-    }
-    window = client_window(invocation, whole);
-    pmDestroyContext(context);
-    return (struct time_span){window.start, options->finish_optarg ? window.end : INT64_MAX};
-}
-
-static void read_archives(struct invocation *invocation, const struct job_id *id, struct runs *runs,
-                          struct job_report *report)
-{
-    const job_archive_list archives = job_search(report->pool, invocation->archive, id);
-    struct time_span window, span;
-
-    if (!archives.count)
-        return;
-    window = window_of(invocation, &archives);
-    list_each (archive, &archives) {
-        int context;
-
-        if (archive->listed.start > window.end ||
-            (context = client_open_archive(archive->name, &span)) < 0)
-            continue;
-        if (report->host && strcmp(client_host(report->pool), report->host) != 0)
-            errx(EXIT_FAILURE, "the archives are of %s and of %s; name those of one host",
-                 report->host, client_host(report->pool));
-        report->host = client_host(report->pool);
-        if (span.end > window.start)
-            read_archive(runs, archive, span, window);
-        pmDestroyContext(context);
-    }
-}
-
 /* One write, so that the reports of jobs that end together are not mixed up. */
 static void append_to(const char *file)
 {
@@ -205,7 +93,7 @@ int command_job(struct invocation *invocation)
 
     runs_init(&runs, pool);
     if (invocation->archive)
-        read_archives(invocation, &id, &runs, &report);
+        job_read_archives(invocation, &id, &runs, &report);
     else
         read_live(invocation, &id, &runs, &report);
     samples_free(&runs.sums.samples);

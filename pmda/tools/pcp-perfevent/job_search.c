@@ -35,11 +35,21 @@ struct meta_file {
     pid_t unpacker; /* 0 if it needs none */
 };
 
+/* A record of an instance domain. Its arrays are in network order. */
+struct indom_record {
+    int64_t time;
+    uint32_t indom, count;
+    bool is_delta;
+    const uint32_t *ids, *offsets; /* a delta's offset is -1 for an instance that has gone */
+    const char *names, *end;       /* strings one after another, with a NUL at `end` */
+};
+
 struct search {
     struct pool *pool;
     const struct job_id *id;
     struct job_archive found;
     struct table instances;
+    uint32_t last_indom, last_id; /* of the last match, as the file has them */
 };
 
 static void note_instance(struct search *search, const char *instance, int64_t time)
@@ -55,18 +65,43 @@ static void note_instance(struct search *search, const char *instance, int64_t t
     found->listed.end = MAX(found->listed.end, time);
 }
 
-/* `names` are strings one after another, with a NUL at `end`. */
-static void search_names(struct search *search, const char *names, const char *end, int64_t time)
+static void follow(struct search *search, const struct indom_record *record, const char *name)
 {
+    for (uint32_t i = 0; i < record->count; i++) {
+        if (ntohl(record->offsets[i]) == (uint32_t)(name - record->names)) {
+            search->last_indom = record->indom;
+            search->last_id = record->ids[i];
+            search->found.gone_at = INT64_MAX;
+        }
+    }
+}
+
+static bool drops(const struct indom_record *record, uint32_t id)
+{
+    for (uint32_t i = 0; i < record->count; i++)
+        if (record->ids[i] == id)
+            return record->offsets[i] == UINT32_MAX;
+    return !record->is_delta;
+}
+
+static void search_indom(struct search *search, const struct indom_record *record)
+{
+    const char *names = record->names;
+
+    if (search->instances.count && search->found.gone_at == INT64_MAX &&
+        record->indom == search->last_indom && drops(record, search->last_id))
+        search->found.gone_at = record->time;
     list_each (substring, &search->id->substrings) {
         for (const char *at = names;
-             (at = memmem(at, (size_t)(end - at), *substring, strlen(*substring)));
+             (at = memmem(at, (size_t)(record->end - at), *substring, strlen(*substring)));
              at += strlen(at)) {
             const char *before = memrchr(names, '\0', (size_t)(at - names));
             const char *name = before ? before + 1 : names;
 
-            if (job_id_matches(search->id, name) || job_id_matches_name(search->id, name))
-                note_instance(search, name, time);
+            if (job_id_matches(search->id, name) || job_id_matches_name(search->id, name)) {
+                note_instance(search, name, record->time);
+                follow(search, record, name);
+            }
         }
     }
 }
@@ -77,18 +112,22 @@ static void search_record(struct search *search, const uint32_t *words, size_t s
     uint32_t type = ntohl(words[0]);
     size_t count_at = type == TYPE_INDOM_V2 ? 4 : 5;
     uint64_t names_at;
-    uint32_t seconds;
+    uint32_t seconds, count;
 
     if ((type != TYPE_INDOM_V2 && type != TYPE_INDOM && type != TYPE_INDOM_DELTA) ||
         size < (count_at + 1) * WORD)
         return;
     /* The order of a 64-bit time's halves depends on the writer, and the upper one is 0. */
     seconds = ntohl(type == TYPE_INDOM_V2 ? words[1] : words[1] | words[2]);
-    names_at = (count_at + 1 + 2 * (uint64_t)ntohl(words[count_at])) * WORD;
+    count = ntohl(words[count_at]);
+    names_at = (count_at + 1 + 2 * (uint64_t)count) * WORD;
     /* The proc agent's instances look like the names of cgroups. */
-    if (names_at < size && pmInDom_domain(ntohl(words[count_at - 1])) != PROC_DOMAIN)
-        search_names(search, (const char *)words + names_at, (const char *)words + size,
-                     seconds * (int64_t)SECOND);
+    if (names_at <= size && pmInDom_domain(ntohl(words[count_at - 1])) != PROC_DOMAIN)
+        search_indom(search, &(struct indom_record){
+                                 seconds * (int64_t)SECOND, words[count_at - 1], count,
+                                 type == TYPE_INDOM_DELTA, words + count_at + 1,
+                                 words + count_at + 1 + count, (const char *)words + names_at,
+                                 (const char *)words + size});
 }
 
 /* A record begins and ends with its length. False if not even the label could be read. */
@@ -201,7 +240,8 @@ job_archive_list job_search(struct pool *pool, const char *set, const struct job
         errx(EXIT_FAILURE, "%s holds no archive; name pmlogger's directory for one host", set);
     for (size_t i = 0; i < members.count; i++) {
         const struct archive_member *member = &members.at[i];
-        struct search search = {pool, id, .found = {member->name, .listed = {INT64_MAX, 0}}};
+        struct search search = {
+            pool, id, .found = {member->name, .listed = {INT64_MAX, 0}, .gone_at = INT64_MAX}};
 
         for (; opened < MIN(i + OPEN_FILES, members.count); opened++)
             files[opened] = open_meta(pool, &members.at[opened]);

@@ -19,6 +19,7 @@ struct job_archive {
     text_list paths;
     LIST(struct named_cgroup) named;
     struct time_span listed; /* the first and last times at which an instance domain names one */
+    int64_t gone_at;         /* when one last dropped it; INT64_MAX if it stays to the end */
 };
 
 typedef LIST(struct job_archive) job_archive_list;

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """pcp perfevent job on archives whose times and counts are known exactly."""
 
+import random
+
 import pytest
 
 from harness.job_report import run_job, runs_of
@@ -80,6 +82,24 @@ def test_a_pause_and_a_crash_do_not_begin_another_run(tmp_path):
     assert "has no last value" in runs_of("-a", write_archive(tmp_path / "b", [
         (10, sample(100, start_time=5, coverage=1)),
         (20, sample(None, start_time=5, end_time=15, coverage=1))]), "42")[0]["reason"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_long_runs_are_whole_though_their_middles_are_skipped(tmp_path, seed):
+    chance, records, wanted = random.Random(seed), [], []
+    for _ in range(chance.randint(1, 3)):
+        start, cycles = 60 * len(records) - 7, 0
+        for _ in range(chance.randint(1, 40)):
+            cycles += chance.randrange(1000)
+            records.append(sample(cycles, start_time=start, coverage=1))
+        wanted.append((cycles + 5, start, 60 * len(records) - 9, True))
+        records += [sample(cycles + 5, start_time=start, end_time=wanted[-1][2], coverage=1)] * 2
+        gone = sample(None) | {"status.cgroup.start_time": {"/other": 1}}
+        records += [gone] * chance.randrange(9)
+    timed, midnight = [(60 * n, each) for n, each in enumerate(records)], len(records) // 2
+    write_archive(tmp_path / "a", timed[:midnight])
+    write_archive(tmp_path / "b", timed[midnight:])
+    assert brief(runs_of("-a", tmp_path, "42")) == wanted
 
 
 def test_the_clock_speed_is_over_the_jobs_cpu_time_if_the_cycles_cover_all_of_that(tmp_path):
