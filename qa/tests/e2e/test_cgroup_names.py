@@ -83,15 +83,21 @@ def test_names_are_found_and_outlast_their_cgroups_in_an_archive(tree, method, n
             (tree.instance(path), expected[path])]
 
 
-@bpf_only
-def test_dockers_containers_get_the_names_that_pcp_has(tree, method, new_stack):
-    tree.make(f"docker-{CONTAINER}.scope", f"docker-{'2e' * 32}.scope")
-    stack = new_stack(tree.config(), root_agent=True)
+def with_docker(tree, new_stack, config):
+    """It has a container named postgres."""
+    tree.make(f"docker-{CONTAINER}.scope")
+    stack = new_stack(config, root_agent=True)
     stack.env["PCP_DOCKER_DIR"] = str(stack.root / "docker")
     (directory := stack.root / "docker/containers" / CONTAINER).mkdir(parents=True)
     (directory / "config.v2.json").write_text(json.dumps(
         {"Name": "/postgres", "State": {"Pid": 1, "Running": True}}))
-    stack.start()
+    return stack.start()
+
+
+@bpf_only
+def test_dockers_containers_get_the_names_that_pcp_has(tree, method, new_stack):
+    tree.make(f"docker-{'2e' * 32}.scope")
+    stack = with_docker(tree, new_stack, tree.config())
     # It is the same for an archive that lacks the agent's names.
     loggers = [Logger(stack, ["perfevent.cgroup", names], name=names.replace(".", "-"))
                for names in ("containers.name", "perfevent.status.cgroup")]
@@ -138,15 +144,15 @@ def test_a_job_that_nothing_saw_running_has_its_name(tree, method, start):
 
 @pytest.mark.once
 @bpf_only
-def test_the_dashboard_for_prometheus_shows_names_where_there_are_any(tree, method, start):
+def test_the_dashboard_for_prometheus_shows_names_where_there_are_any(tree, method, new_stack):
     """Page faults stand in for cycles, which this machine may be unable to count."""
     tree.make("user-0.slice", SLUID)
-    stack = start(tree.config(events="software.page-faults"))
+    stack = with_docker(tree, new_stack, tree.config(events="software.page-faults"))
     prometheus = Prometheus(Proxy(stack), {"node": stack.host}, {},
                             {"ipc_cycles": "software_page_faults"})
     for title in "Cgroups: Top $top by cycles", "Cgroups: Cycles":
         wait_until(lambda: Scraped(prometheus, host="node").series(title).keys() == {
-            "user root", tree.instance(SLUID)}, title)
+            "user root", "postgres", tree.instance(SLUID)}, title)
     assert prometheus.query(f'perfevent_status_cgroup_coverage{{job_id="{SLUID}"}}')
 
 

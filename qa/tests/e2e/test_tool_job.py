@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+from deploy import xeon
+from e2e.scripted import describe, steady_stack
 from harness.job_report import run_job, runs_of
 from harness.logger import Logger
 from harness.programs import BUILD, run
@@ -75,6 +77,17 @@ def test_a_finished_job_has_its_totals_times_and_ratios(tree, stack):
     text = run_job("-h", stack.host, "4182").stdout
     assert "Whole:  yes\n" in text and [CALLS, "700"] in map(str.split, text.splitlines())
     assert "counts no cgroup of '418'" in run_job("-h", stack.host, "418", status=1).stderr
+
+
+@pytest.mark.once
+def test_a_job_has_its_clock_speed_with_the_ipc_bundle_alone(tree, new_stack):
+    tree.make("job_9")
+    tree.method = "events"
+    stack = steady_stack(new_stack, tree.config(events="ipc"), describe("sapphire-rapids"),
+                         xeon.RATES).start()
+    job, = live(stack, "9")
+    # The CPUs run 200, 400, and so on up to 1,600 cycles in a microsecond.
+    assert job["ratios"] == pytest.approx({"ipc.ipc": 1.5, "ipc.ghz": 0.9}, rel=0.1)
 
 
 def test_a_job_that_ran_before_it_was_counted_is_not_whole(tree, method, start):
