@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.programs import BUILD, ROOT, run
+from harness.programs import ROOT, run
 from managers import debs
 from managers.node import CONFIG, NO_SHEDDING, Node
 
@@ -39,8 +39,8 @@ def stopped(suite: str, tmp_path: Path) -> Iterator[Node]:
 
 
 @pytest.fixture
-def package(stopped: Node, suite: str) -> bytes:
-    return debs.of_checkout(stopped.files / "root", BUILD / "managers" / suite / "checkout")
+def package(stopped: Node) -> bytes:
+    return debs.of_checkout(stopped.files)
 
 
 @pytest.fixture

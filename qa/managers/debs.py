@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from harness.programs import ROOT, run
+from releases.builds import skip_without, unpack
 
 BUILD_SECONDS = 1200
 _PARTS = ["GNUmakefile", "pmda", "config", "man", "Install", "Remove"]
@@ -29,9 +30,16 @@ def checkout_digest() -> str:
                                    if file.is_file())).hexdigest()[:12]
 
 
-def of_checkout(root: Path, source: Path) -> bytes:
-    """The objects stay in `source` for the next time."""
-    source.mkdir(parents=True, exist_ok=True)
-    run(["rm", "-rf", *_PARTS], cwd=source)
-    run(["cp", "-a", *_PARTS, source], cwd=ROOT)
-    return _build(root, source)
+def of_checkout(files: Path) -> bytes:
+    """The objects stay beside the guest's files. Only a source that differs gets a new time."""
+    source = files / "checkout"
+    run(["rsync", "-rlp", "--checksum", "--delete", *_PARTS, source], cwd=ROOT)
+    return _build(files / "root", source)
+
+
+def of_release(files: Path, commit: str) -> bytes:
+    source = files / commit
+    if not source.exists():
+        skip_without(commit)
+        unpack(commit, source)
+    return _build(files / "root", source)

@@ -2,7 +2,7 @@
 # make check-managers    our Debian package in a guest with systemd, Slurm, Podman, a kubelet and
 #                        Prometheus. It needs root.
 #
-# MANAGERS_TESTS chooses tests, as in MANAGERS_TESTS='qa/managers/test_slurm.py'.
+# MANAGERS_TESTS chooses tests, as in MANAGERS_TESTS='qa/managers/test_slurm.py -k sid'.
 
 MANAGERS_TESTS ?= qa/managers
 

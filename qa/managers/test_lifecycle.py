@@ -3,7 +3,9 @@
 
 import pytest
 
+from managers import debs
 from managers.node import AGENT, ARCHIVES, CONFIG, CPU_TIME
+from releases.builds import RELEASES
 
 STOCK = "/var/lib/pcp/pmdas/perfevent"
 PMIE_CONFIG = "/var/lib/pcp/config/pmie/config.default"
@@ -99,3 +101,25 @@ def test_a_takeover_keeps_stocks_config_and_says_what_it_lacks(package, booted):
     assert booted.status()["cgroups"]["method"] == "bpf"
     [archive] = booted.status()["logged"]["archives"]
     booted.wait_for(f"pmlogdump {archive} {CPU_TIME} | grep -F {JOURNAL}")
+
+
+def test_an_upgrade_keeps_the_config_and_the_archives_merge(package, stopped):
+    release = debs.of_release(stopped.files, RELEASES[-1])
+    node = stopped
+    node.start("booted")
+    node.unpack(release)
+    node.install()
+    node.run("systemctl restart pmlogger")
+    node.wait_for(f"pminfo -a {ARCHIVES} perfevent.active")
+    config = node.run(f"cat {CONFIG}")
+    assert may_pause(node)
+
+    node.unpack(package)
+    assert not may_pause(node)
+    assert "lacks what the default would count here: cgroups." in node.install()
+    assert node.run(f"cat {CONFIG}") == config
+    assert_recording(node)
+    assert not may_pause(node)
+    # The release's pmlogconf turned this group off, for want of cgroups.
+    node.run("grep '^#+ perfevent/cgroups:y' /var/lib/pcp/config/pmlogger/config.default")
+    node.run(f"pmlogextract $(ls {ARCHIVES}/*.meta) merged; pminfo -a merged perfevent.active")

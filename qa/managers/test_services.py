@@ -41,3 +41,19 @@ def test_why_the_host_was_slow(node):
     assert re.search(r"\S+\.service", node.follow(recipe))[0] == "backup.service"
     assert re.search(r"\nratio.ipc.total.ipc +2", node.follow(recipe))
     assert recipe.is_done
+
+
+def test_which_process_it_was(node):
+    recipe = Recipe("WHICH PROCESS")
+    node.use_software_bundles()
+    node.configure(Recipe("SLOW").config + recipe.config)
+    node.run("systemd-run -u postgresql sh -c 'sleep infinity & exec dd if=/dev/zero of=/dev/null'")
+    pid = node.main_pid("postgresql")
+    node.wait_for_sample()
+    during = node.run("sleep 2; date '+%F %T'").strip()
+    recipe.changes |= {"4182": str(pid), "2026-12-24 14:05": during}
+    by_process, by_thread = node.follow(recipe), node.follow(recipe)
+    node.wait_for_sample()
+    for listing in by_process, by_thread, node.follow(recipe):
+        assert re.search(rf"\b{pid}\b.* dd\b", listing), listing
+    assert recipe.is_done

@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The manual's recipes for jobs, under Slurm."""
+"""The manual's recipes for jobs, under Debian's stable Slurm and sid's, whose layouts differ."""
 
 import json
 import re
 
+import pytest
+
 from deploy.recipes import Recipe
-from managers.node import CPU_TIME, WORK, Usage
+from managers.node import ARCHIVES, CPU_TIME, WORK
+
+pytestmark = pytest.mark.parametrize("suite", ["trixie", "sid"])
 
 # It waits when it has done its work, so that the kernel's account of it can be read.
 JOB = f"""#!/bin/sh
@@ -28,16 +32,28 @@ def wait_until_idle(node):
     assert state == "idle\n", node.run("sinfo -R; tail /var/log/slurm/slurmd.log")
 
 
+def wait_for_work(node, job):
+    """Returns the job's cgroup."""
+    text = node.wait_for(f"grep step_ /tmp/cgroup.{job}; rm /tmp/cgroup.{job}")
+    return re.search("::(.*?)/step_", text)[1]
+
+
 def submit(node, options=""):
     """Returns the job's id and its cgroup, once it has done its work."""
     job = node.run(f"cd /tmp; runuser -u alice -- sbatch --parsable {options} job").strip()
-    return job, re.search("::(.*?)/step_", node.wait_for(f"grep step_ /tmp/cgroup.{job}"))[1]
+    return job, wait_for_work(node, job)
 
 
 def finish(node):
     node.run("echo >/tmp/finish")
     node.wait_for('[ -z "$(squeue -h)" ]')
     wait_until_idle(node)
+
+
+def assert_covers(run, truth):
+    # Ending the job took a little more than the truth has.
+    assert 0.95 * truth.nanoseconds < run["totals"]["cpu_clock"] < 1.5 * truth.nanoseconds
+    assert 0.95 * truth.faults < run["totals"]["page_faults"] < 1.5 * truth.faults
 
 
 def test_what_a_job_used_and_lending_it_the_counters(node):
@@ -54,12 +70,10 @@ def test_what_a_job_used_and_lending_it_the_counters(node):
     finish(node)
     [run] = json.loads(node.run("cat /var/log/perfevent-jobs.json"))["runs"]
     assert (run["cgroup"], run["whole"]) == (cgroup, True)
-    # Ending the job took a little more.
-    totals = Usage(run["totals"]["cpu_clock"], run["totals"]["page_faults"])
-    assert 0.95 * truth.nanoseconds < totals.nanoseconds < 2 * truth.nanoseconds
+    assert_covers(run, truth)
     node.wait_for_sample()
     assert node.logged_usage(cgroup) == node.served_usage(cgroup)
-    assert totals.nanoseconds <= node.served_usage(cgroup).nanoseconds
+    assert run["totals"]["cpu_clock"] <= node.served_usage(cgroup).nanoseconds
     reports = [node.run(script.replace("4182", job)) for script in (live, later)]
     assert "Whole:  yes" in reports[0]
     assert reports[0].split("Whole:")[1] == reports[1].split("Whole:")[1]
@@ -73,3 +87,23 @@ def test_what_a_job_used_and_lending_it_the_counters(node):
     submit(node)
     node.run("systemctl kill -s STOP pmcd")
     finish(node)
+
+
+def test_a_requeued_jobs_runs_are_kept_apart(node):
+    start_slurm(node, prolog="", epilog="")
+    job, cgroup = submit(node, "--requeue")
+    truths = [node.truth(cgroup)]
+    node.run(f"scontrol requeue {job}")
+    node.wait_for(f"squeue -h -j {job} -o %T | grep PENDING")
+    # Slurm would hold it back for two minutes.
+    node.run(f"scontrol update JobId={job} StartTime=now")
+    truths.append(node.truth(wait_for_work(node, job)))
+    finish(node)
+    node.wait_for_sample()
+    for source in "", f"-a {ARCHIVES}":
+        first, second = runs = json.loads(
+            node.run(f"pcp perfevent job {source} --json {job}"))["runs"]
+        assert first["start"] < first["end"] <= second["start"] < second["end"]
+        for run, truth in zip(runs, truths):
+            assert run["whole"]
+            assert_covers(run, truth)

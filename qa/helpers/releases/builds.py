@@ -60,8 +60,8 @@ def build_release(commit: str, optimisation: str = "-O0") -> Build:
     with open(source.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not finished.exists():
-            _skip_without(commit)
-            _unpack(commit, source)
+            skip_without(commit)
+            unpack(commit, source)
             # An outer make passes its variables, such as B and SANITIZE, in the environment.
             run(["make", "-C", source, f"-j{os.cpu_count()}", f"CFLAGS={optimisation}"],
                 env={"PATH": os.environ["PATH"]}, timeout=BUILD_SECONDS)
@@ -74,7 +74,7 @@ def _git(*arguments: str | Path) -> list[str | Path]:
     return ["git", "-c", f"safe.directory={ROOT}", "-C", ROOT, *arguments]
 
 
-def _skip_without(commit: str) -> None:
+def skip_without(commit: str) -> None:
     needs = f"building release {commit[:7]} needs"
     if not (ROOT / ".git").exists():
         pytest.skip(f"{needs} the git history, which a tarball does not have")
@@ -85,7 +85,7 @@ def _skip_without(commit: str) -> None:
         pytest.skip(f"{needs} its commit, which a shallow clone may lack: {found.stderr.strip()}")
 
 
-def _unpack(commit: str, source: Path) -> None:
+def unpack(commit: str, source: Path) -> None:
     shutil.rmtree(source, ignore_errors=True)
     source.mkdir()
     archive = source / "source.tar"
