@@ -430,6 +430,12 @@ uint64_t collector_due(const struct collector *collector)
     return due;
 }
 
+bool collector_step_may_be_slow(const struct collector *collector)
+{
+    return (collector->machine_changed || collector->demand_changed) &&
+           clock_now() >= changes_due(collector);
+}
+
 uint64_t collector_step(struct collector *collector)
 {
     struct monitor *monitor = &collector->monitor;

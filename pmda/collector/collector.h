@@ -78,6 +78,8 @@ void collector_demand(struct collector *collector, enum demand demand);
 void collector_pause(struct collector *collector, bool paused);
 /* When there is next something to do: 0 for at once, or NEVER. */
 uint64_t collector_due(const struct collector *collector);
+/* Whether the next step resolves the events again, which may load a BPF program. */
+bool collector_step_may_be_slow(const struct collector *collector);
 /* Does a slice of what is due, and returns collector_due(). */
 uint64_t collector_step(struct collector *collector);
 

@@ -193,7 +193,18 @@ static int take_late_reload_error(struct agent *agent)
     return error;
 }
 
-/* The names are there when the store returns. */
+/* On a starved machine, loading the BPF program can outlast pmcd's patience. */
+static void apply_demand_in_time(struct agent *agent)
+{
+    struct reply_timer timer;
+
+    reply_timer_start(&timer, agent->dispatch);
+    collector_demand(agent->collector, highest_demand(agent));
+    agent_sync(agent);
+    reply_timer_stop(&timer);
+}
+
+/* The names are there when the store returns. After "Try again" the demand stands. */
 static int demand_tasks(struct agent *agent, int demand)
 {
     bool is_counted;
@@ -203,12 +214,14 @@ static int demand_tasks(struct agent *agent, int demand)
     if (demand != DEMAND_NONE && collector_why_no_bpf(agent->collector))
         return -EOPNOTSUPP;
     agent->client->demand = (enum demand)demand;
-    collector_demand(agent->collector, highest_demand(agent));
-    agent_sync(agent);
+    apply_demand_in_time(agent);
     is_counted = !collector_why_no_bpf(agent->collector);
     if (is_counted || demand == DEMAND_NONE)
         return 0;
-    demand_tasks(agent, DEMAND_NONE);
+    /* Nobody's demand can be met, and agent->client may be another by now. */
+    list_each (client, &agent->clients)
+        client->demand = DEMAND_NONE;
+    collector_demand(agent->collector, DEMAND_NONE);
     return -EOPNOTSUPP;
 }
 

@@ -41,6 +41,18 @@ static uint64_t next_due(const struct daemon *daemon)
                MIN(lock->check_at ?: NEVER, lock->ignore_until ?: NEVER));
 }
 
+static void step(struct daemon *daemon)
+{
+    bool may_be_slow = collector_step_may_be_slow(daemon->agent.collector);
+    struct reply_timer timer;
+
+    if (may_be_slow)
+        reply_timer_start_between(&timer, &daemon->dispatch);
+    collector_step(daemon->agent.collector);
+    if (may_be_slow)
+        reply_timer_stop(&timer);
+}
+
 static void do_what_is_due(struct daemon *daemon)
 {
     struct collector *collector = daemon->agent.collector;
@@ -50,7 +62,7 @@ static void do_what_is_due(struct daemon *daemon)
         agent_pause(&daemon->agent, lock->paused);
     if (lock->paused || daemon->agent.pause.holders.count)
         pause_update(&daemon->agent, lock->paused ? lock->fd : -1);
-    collector_step(collector);
+    step(daemon);
     if (lock->paused && !collector_status(collector).switching)
         lock_watch_confirm_pause(lock);
     agent_sync(&daemon->agent);
@@ -155,7 +167,6 @@ void daemon_loop(struct daemon *daemon)
     struct signalfd_siginfo signal;
     struct poller poller;
 
-    agent_sync(&daemon->agent);
     pause_update(&daemon->agent, daemon->lock.paused ? daemon->lock.fd : -1);
     if (!watch_sources(&poller, daemon)) {
         pmNotifyErr(LOG_CRIT, "cannot wait for pmcd's requests: %s", strerror(errno));

@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "metrics/debug.h"
 #include "metrics/paths.h"
+#include "metrics/reply_timer.h"
 #include "tools/pmdaperfevent/container_names.h"
 #include "tools/pmdaperfevent/cpu_list_watch.h"
 #include "tools/pmdaperfevent/hotplug.h"
@@ -76,6 +77,7 @@ int main(int argc, char **argv)
     struct collector_options options = {.watch_cgroups = cgroup_watch_add,
                                         .watch_state = &daemon.cgroups,
                                         .container_names = container_name};
+    struct reply_timer timer;
     const char *user;
     uint64_t deadline;
 
@@ -110,9 +112,12 @@ int main(int argc, char **argv)
     privilege_drop(user, collector_may_use_bpf(agent->collector));
 
     agent->state.path = path_of_state(&agent->pool);
+    reply_timer_start_between(&timer, &daemon.dispatch);
     state_load(&agent->state, &agent->ids);
     collector_start(agent->collector, daemon.lock.paused ? COLLECTOR_PAUSED : COLLECTOR_COUNTING,
                     deadline);
+    agent_sync(agent);
+    reply_timer_stop(&timer);
     daemon_loop(&daemon);
     collector_save(agent->collector);
     cgroup_watch_free(&daemon.cgroups);
