@@ -47,7 +47,8 @@ def test_which_process_it_was(node):
     recipe = Recipe("WHICH PROCESS")
     node.use_software_bundles()
     node.configure(Recipe("SLOW").config + recipe.config)
-    node.run("systemd-run -u postgresql sh -c 'sleep infinity & exec dd if=/dev/zero of=/dev/null'")
+    node.run("systemd-run -u postgresql -p CPUWeight=idle sh -c "
+             "'sleep infinity & exec dd if=/dev/zero of=/dev/null'")
     pid = node.main_pid("postgresql")
     node.wait_for_sample()
     during = node.run("sleep 2; date '+%F %T'").strip()

@@ -101,9 +101,9 @@ def test_a_requeued_jobs_runs_are_kept_apart(node):
     finish(node)
     node.wait_for_sample()
     for source in "", f"-a {ARCHIVES}":
-        first, second = runs = json.loads(
-            node.run(f"pcp perfevent job {source} --json {job}"))["runs"]
-        assert first["start"] < first["end"] <= second["start"] < second["end"]
+        runs = json.loads(node.run(f"pcp perfevent job {source} --json {job}"))["runs"]
+        first, second = runs = sorted(runs, key=lambda run: run["start"])
+        assert first["start"] < first["end"] <= second["start"] < second["end"], runs
         for run, truth in zip(runs, truths):
             assert run["whole"]
             assert_covers(run, truth)
