@@ -20,6 +20,8 @@ enum {
 /* Below the median, so that the noise is still right where steps are close together. */
 #define NOISE_QUANTILE 0.4
 #define NOISE_QUANTILE_OF_NORMAL 0.524
+/* Where the noise seems much more than elsewhere, it is a run of steps, as when a clock flaps. */
+#define NOISE_FACTOR_MAX 3
 /* A sequence without noise would give every step the same, infinite score. */
 #define NOISE_MIN_OF_LEAST 0.02
 
@@ -103,22 +105,31 @@ static bool is_peak(const struct search *search, size_t at, size_t width)
     return true;
 }
 
-/* The moving sums nearby have a median too, where the level drifts as it does through a day. */
+/* The moving sums from `first` up to `end` have a median too, where the level drifts. */
+static double noise_between(const struct search *search, size_t first, size_t end, size_t width,
+                            double *drift)
+{
+    float some[QUANTILE_SAMPLES];
+    size_t count = MIN(end - first, COUNT_OF(some));
+
+    for (size_t i = 0; i < count; i++)
+        some[i] = (float)moving_sum(search->raw_sums, first + i * (end - first) / count, width);
+    *drift = quantile(some, count, 0.5);
+    for (size_t i = 0; i < count; i++)
+        some[i] = fabsf(some[i] - (float)*drift);
+    return quantile(some, count, NOISE_QUANTILE) / NOISE_QUANTILE_OF_NORMAL;
+}
+
 static double score_of(const struct search *search, size_t at, size_t width, double least)
 {
     size_t reach = MAX(NOISE_REACH_MIN, NOISE_REACH_WIDTHS * width);
-    size_t first = MAX(at, width + reach) - reach;
-    size_t end = MIN(at + reach, search->sequence->count - width) + 1;
-    float nearby[QUANTILE_SAMPLES];
-    size_t count = MIN(end - first, COUNT_OF(nearby));
-    double step = moving_sum(search->filtered_sums, at, width), drift, noise;
+    size_t last = search->sequence->count - width;
+    double step = moving_sum(search->filtered_sums, at, width), drift;
+    double overall = noise_between(search, width, last + 1, width, &drift);
+    double nearby = noise_between(search, MAX(at, width + reach) - reach, MIN(at + reach, last) + 1,
+                                  width, &drift);
+    double noise = overall > 0 ? fmin(nearby, NOISE_FACTOR_MAX * overall) : nearby;
 
-    for (size_t i = 0; i < count; i++)
-        nearby[i] = (float)moving_sum(search->raw_sums, first + i * (end - first) / count, width);
-    drift = quantile(nearby, count, 0.5);
-    for (size_t i = 0; i < count; i++)
-        nearby[i] = fabsf(nearby[i] - (float)drift);
-    noise = quantile(nearby, count, NOISE_QUANTILE) / NOISE_QUANTILE_OF_NORMAL;
     return copysign(1, step) * (step - drift) / fmax(noise, NOISE_MIN_OF_LEAST * least);
 }
 

@@ -4,7 +4,7 @@
 #include "tools/pcp-perfevent/contrast_rows.h"
 #include "tools/pcp-perfevent/signals.h"
 
-#define DIFFERENT "different"
+#define SATURATED 0.92
 /* A CPU's turbo speed falls a little whenever more of its cores are busy. */
 #define TURBO_RANGE 1.12
 
@@ -67,6 +67,11 @@ static int direction_of(double factor, double least)
     return (factor >= least) - (factor <= 1 / least);
 }
 
+static bool has_gone(const row_shift_list *shrank)
+{
+    return shrank->count && shrank->at[0].shift.value < shrank->at[0].shift.usual / 10;
+}
+
 /* `added` is the CPUs of work that single cgroups added, which slowed neighbours can cancel out. */
 static int load_of(const struct history *history, const struct contrast *contrast, double added)
 {
@@ -78,6 +83,10 @@ static int load_of(const struct history *history, const struct contrast *contras
 
     if (added * load_of_a_cpu(has_busy ? ROW_BUSY : ROW_CYCLES) >= least ||
         (isnan(least) && added > 0))
+        return 1;
+    /* On a full machine the others lose what one cgroup gains, unless it took over from one of
+     * them. */
+    if (contrast->is_saturated && contrast->grew.count && !has_gone(&contrast->shrank))
         return 1;
     /* What the period's work would have taken at the usual speed. */
     work /= isnan(contrast->relative_cpi) ? 1 / factor_of(&machine[MEASURE_IPC])
@@ -113,6 +122,9 @@ struct contrast contrast_of(struct pool *pool, const struct selection *usual,
     double added = contrast_rows(pool, usual, period, &contrast);
 
     find_shifts(usual, period, &contrast);
+    contrast.cpus = period->history->cpus;
+    contrast.is_saturated =
+        contrast.cpus > 0 && contrast.machine[MEASURE_BUSY].value >= SATURATED * contrast.cpus;
     contrast.load = load_of(period->history, &contrast, added);
     contrast.speed =
         speed_of(&contrast, contrast_deviations(usual, period) *
@@ -128,14 +140,6 @@ struct contrast contrast_of(struct pool *pool, const struct selection *usual,
     return contrast;
 }
 
-/* As when a pod is deployed again, or one job follows another. */
-static bool is_replacement(const struct contrast *contrast)
-{
-    const struct shift *came = &contrast->grew.at[0].shift, *went = &contrast->shrank.at[0].shift;
-
-    return came->usual < came->value / 10 && went->value < went->usual / 10;
-}
-
 const char *contrast_kind(const struct contrast *contrast)
 {
     static const char *const by_load_and_speed[3][3] = {
@@ -147,9 +151,6 @@ const char *contrast_kind(const struct contrast *contrast)
         return by_load_and_speed[contrast->load + 1][contrast->speed + 1];
     for (enum history_measure measure = 0; measure < MEASURES; measure++)
         if (contrast->machine[measure].measure)
-            return DIFFERENT;
-    /* On a full machine, what one cgroup gains the others lose. */
-    if (contrast->grew.count && contrast->shrank.count && !is_replacement(contrast))
-        return DIFFERENT;
+            return "different";
     return NULL;
 }

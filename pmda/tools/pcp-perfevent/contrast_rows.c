@@ -5,6 +5,7 @@
  */
 #include "tools/pcp-perfevent/contrast_rows.h"
 
+#include "tools/pcp-perfevent/contrast_pairs.h"
 #include "tools/pcp-perfevent/signals.h"
 
 enum {
@@ -22,17 +23,9 @@ static const struct measure_info row_ipc = {"ipc", "IPC", "", MEASURES};
 static const struct measure_info row_cpi = {"cpi", "cycles per instruction", "", MEASURES};
 static const struct measure_info row_misses = {"llc_misses", "last-level misses", "/s", MEASURES};
 
-/* One row in both selections. */
-struct pair {
-    const struct history_row *row;
-    struct moments usual[ROW_MEASURES], now[ROW_MEASURES];
-    double usual_ipc, ipc;
-    double slowdown, weight; /* its CPI over the usual, and the cycles that this applies to */
-};
-
 struct comparison {
     struct pool *pool;
-    LIST(struct pair) pairs;
+    pair_list pairs;
     enum row_measure load;
     double deviations;
     bool misses_matter; /* they do if the neighbours slowed */
@@ -45,84 +38,30 @@ double contrast_deviations(const struct selection *usual, const struct selection
     return usual->history == period->history ? 3 : 0;
 }
 
-/* NULL if there is none. On another host, a pod of the same name has another path. */
-static const struct history_row *counterpart(const struct history_rows *rows,
-                                             const struct history_row *row)
+static struct comparison compare(struct pool *pool, struct pool *scratch,
+                                 const struct selection *usual, const struct selection *period,
+                                 enum history_kind kind)
 {
-    return table_get_text(&rows->by_instance, row->instance)
-               ?: table_get_text(&rows->by_name, row->name);
+    enum row_measure load = load_measure(&period->history->rows[kind]);
+
+    return (struct comparison){pool, pair_rows(scratch, usual, period, kind), load,
+                               contrast_deviations(usual, period),
+                               .least_load = least_change_of(period->history, MEASURE_BUSY).amount /
+                                             4 * load_of_a_cpu(load)};
 }
 
-static void measure_row(const struct selection *selection, enum history_kind kind,
-                        const struct history_row *row, struct moments *moments)
+/* Its CPI over the usual. */
+static double slowdown_of(const struct pair *pair)
 {
-    const struct history_rows *rows = &selection->history->rows[kind];
-
-    for (enum row_measure measure = 0; measure <= ROW_LLC_MISSES; measure++) {
-        const struct timeline absent = {.outside = rows->outside[measure]};
-
-        moments[measure] =
-            history_moments(selection->history, row ? &row->timelines[measure] : &absent, NULL,
-                            selection->ranges, selection->count);
-    }
+    return pair->usual_ipc / pair->ipc;
 }
 
-/* Both are taken over the same intervals, as one of the two may have been shed in some. */
-static double ipc_of(const struct selection *selection, const struct history_row *row)
+/* The cycles that its slowdown applies to. Those of a parent are counted for its children. */
+static double weight_of(const struct pair *pair)
 {
-    double instructions = 0, cycles = 0;
-
-    for (size_t range = 0; row && range < selection->count; range++) {
-        for (size_t i = selection->ranges[range].first; i < selection->ranges[range].end; i++) {
-            struct time_span interval = selection->history->intervals.at[i];
-            double time = (double)(interval.end - interval.start);
-            double dividend = timeline_at(&row->timelines[ROW_INSTRUCTIONS], i);
-            double divisor = timeline_at(&row->timelines[ROW_CYCLES], i);
-
-            if (dividend > 0 && divisor > 0) {
-                instructions += time * dividend;
-                cycles += time * divisor;
-            }
-        }
-    }
-    return cycles > 0 ? instructions / cycles : NAN;
-}
-
-static bool lives_in(const struct timeline *load, const struct selection *selection)
-{
-    for (size_t i = 0; i < selection->count; i++)
-        if (load->first < selection->ranges[i].end &&
-            load->first + load->values.count > selection->ranges[i].first)
-            return true;
-    return false;
-}
-
-/* It has the rows that ran in `period`. */
-static struct comparison compare(struct pool *pool, const struct selection *usual,
-                                 const struct selection *period, enum history_kind kind)
-{
-    const struct history_rows *rows = &period->history->rows[kind];
-    struct comparison comparison = {pool, .load = load_measure(rows),
-                                    .deviations = contrast_deviations(usual, period)};
-
-    comparison.least_load =
-        least_change_of(period->history, MEASURE_BUSY).amount / 4 * load_of_a_cpu(comparison.load);
-    list_each (row, &rows->list) {
-        const struct history_row *usual_row = counterpart(&usual->history->rows[kind], *row);
-        struct pair pair = {.row = *row};
-
-        if (!lives_in(&(*row)->timelines[comparison.load], period))
-            continue;
-        measure_row(usual, kind, usual_row, pair.usual);
-        measure_row(period, kind, *row, pair.now);
-        pair.usual_ipc = ipc_of(usual, usual_row);
-        pair.ipc = ipc_of(period, *row);
-        pair.slowdown = pair.usual_ipc / pair.ipc;
-        if (!isnan(pair.slowdown) && !(*row)->has_children)
-            pair.weight = fmin(pair.usual[ROW_CYCLES].mean, pair.now[ROW_CYCLES].mean);
-        list_add(pool, &comparison.pairs, pair);
-    }
-    return comparison;
+    if (isnan(slowdown_of(pair)) || pair->row->has_children)
+        return 0;
+    return fmin(pair->usual[ROW_CYCLES].mean, pair->now[ROW_CYCLES].mean);
 }
 
 static double increase(const struct pair *pair, enum row_measure measure)
@@ -137,15 +76,15 @@ static bool has_grown(const struct comparison *comparison, const struct pair *pa
                                           comparison->deviations * pair->usual[measure].deviation);
 }
 
-/* In the unit of the load; 0 unless it stands out. */
+/* In the unit of the load; 0 unless it stands out from the row's own noise. */
 static double added_work(const struct comparison *comparison, const struct pair *pair)
 {
     enum row_measure work =
         isnan(increase(pair, ROW_INSTRUCTIONS)) ? comparison->load : ROW_INSTRUCTIONS;
-    double added = increase(pair, work) / pair->now[work].mean * pair->now[comparison->load].mean;
 
-    return has_grown(comparison, pair, work, GROWTH_MIN) && added >= comparison->least_load ? added
-                                                                                            : 0;
+    if (!has_grown(comparison, pair, work, GROWTH_MIN))
+        return 0;
+    return increase(pair, work) / pair->now[work].mean * pair->now[comparison->load].mean;
 }
 
 static double added_misses(const struct comparison *comparison, const struct pair *pair,
@@ -197,41 +136,85 @@ static struct shift shift_of(const struct pair *pair, enum row_measure measure,
     return (struct shift){info, pair->usual[measure].mean, pair->now[measure].mean};
 }
 
-/* `work` gets what they added between them. */
-static row_shift_list find_growth(const struct comparison *comparison, double *work)
+static const struct measure_info *load_info(const struct comparison *comparison)
 {
-    const struct measure_info *load =
-        &measures[comparison->load == ROW_BUSY ? MEASURE_BUSY : MEASURE_CYCLES];
-    double usual_load = 0, usual_misses = 0;
+    return &measures[comparison->load == ROW_BUSY ? MEASURE_BUSY : MEASURE_CYCLES];
+}
+
+/* In CPUs. */
+static double all_added_work(const struct comparison *comparison)
+{
+    double work = 0;
+
+    list_each (pair, &comparison->pairs)
+        if (!pair->row->parent)
+            work += added_work(comparison, pair);
+    return work / load_of_a_cpu(comparison->load);
+}
+
+static double usual_sum(const struct comparison *comparison, enum row_measure measure)
+{
+    double sum = 0;
+
+    list_each (pair, &comparison->pairs)
+        if (!pair->row->parent && pair->usual[measure].mean > 0)
+            sum += pair->usual[measure].mean;
+    return sum;
+}
+
+/* A score adds the row's shares of the load and of the misses, so that neither outweighs the other.
+ */
+static row_shift_list find_growth(const struct comparison *comparison)
+{
+    double usual_load = usual_sum(comparison, comparison->load);
+    double usual_misses = usual_sum(comparison, ROW_LLC_MISSES);
     row_shift_list grew = {0};
 
-    *work = 0;
     list_each (pair, &comparison->pairs) {
-        if (pair->row->parent)
-            continue;
-        usual_load += fmax(pair->usual[comparison->load].mean, 0);
-        usual_misses += fmax(pair->usual[ROW_LLC_MISSES].mean, 0);
-        *work += added_work(comparison, pair);
-    }
-    list_each (pair, &comparison->pairs) {
-        double added = added_work(comparison, pair),
-               misses = added_misses(comparison, pair, usual_misses);
-        /* Each is its part of the rise, so that neither counts for more when the machine was idle.
-         */
-        struct row_shift shift = {pair->row, shift_of(pair, comparison->load, load),
-                                  .score = added > 0 ? added / (usual_load + added) : 0};
+        double added = added_work(comparison, pair);
+        double misses = added_misses(comparison, pair, usual_misses);
+        bool has_more_work = added >= comparison->least_load;
+        struct row_shift shift = {pair->row, pair->replaced,
+                                  .shift = shift_of(pair, comparison->load, load_info(comparison))};
 
-        if (misses > 0) {
+        if (has_more_work)
+            shift.score = added / (usual_load + added);
+        if (misses > 0)
             shift.misses = shift_of(pair, ROW_LLC_MISSES, &row_misses);
-            if (comparison->misses_matter || added == 0)
-                shift.score += misses / (usual_misses + misses);
-        }
-        if (added == 0 && misses > 0)
+        if (misses > 0 && (comparison->misses_matter || !has_more_work))
+            shift.score += misses / (usual_misses + misses);
+        if (!has_more_work)
             shift.shift = shift.misses;
         if (shift.score > 0)
             list_add(comparison->pool, &grew, shift);
     }
     return largest(comparison->pool, &grew);
+}
+
+/* A build's jobs are each too small to be named, and can fill the machine between them. */
+static struct small_cgroups find_small_cgroups(const struct comparison *comparison)
+{
+    struct small_cgroups small = {.sum.measure = load_info(comparison)};
+    double most = 0, all = 0;
+
+    list_each (pair, &comparison->pairs) {
+        double added = added_work(comparison, pair);
+
+        if (pair->row->has_children || !(added > 0 && added < comparison->least_load))
+            continue;
+        small.count++;
+        small.sum.usual += pair->usual[comparison->load].mean;
+        small.sum.value += pair->now[comparison->load].mean;
+        all += added;
+        if (added > most) {
+            most = added;
+            small.largest = pair->row;
+        }
+    }
+    if (all < 2 * comparison->least_load ||
+        all < all_added_work(comparison) * load_of_a_cpu(comparison->load) / 3)
+        small.count = 0;
+    return small;
 }
 
 /* The same index as MEASURE_RELATIVE_CPI, without one cgroup if that is not NULL. */
@@ -242,9 +225,9 @@ static double relative_cpi(const struct comparison *comparison, const struct his
 
     *cycles = 0;
     list_each (pair, &comparison->pairs) {
-        if (pair->weight > 0 && pair->row != without) {
-            cost += pair->weight * pair->slowdown;
-            *cycles += pair->weight;
+        if (weight_of(pair) > 0 && pair->row != without) {
+            cost += weight_of(pair) * slowdown_of(pair);
+            *cycles += weight_of(pair);
         }
     }
     return *cycles > 0 ? cost / *cycles : NAN;
@@ -255,14 +238,15 @@ static row_shift_list find_suffering(const struct comparison *comparison, double
     row_shift_list suffered = {0};
 
     list_each (pair, &comparison->pairs) {
-        double lost = pair->weight * (pair->slowdown - 1);
+        double lost = weight_of(pair) * (slowdown_of(pair) - 1);
         /* It runs other code now, so its IPC says nothing of how its usual work fared. */
         bool is_transformed =
             pair->now[ROW_INSTRUCTIONS].mean > 3 * pair->usual[ROW_INSTRUCTIONS].mean;
 
-        if (pair->slowdown >= SLOWDOWN_MIN && lost >= 0.005 * cycles && !is_transformed)
-            list_add(comparison->pool, &suffered,
-                     {pair->row, {&row_ipc, pair->usual_ipc, pair->ipc}, .score = lost});
+        if (slowdown_of(pair) >= SLOWDOWN_MIN && lost >= 0.005 * cycles && !is_transformed)
+            list_add(
+                comparison->pool, &suffered,
+                {pair->row, pair->replaced, {&row_ipc, pair->usual_ipc, pair->ipc}, .score = lost});
     }
     return largest(comparison->pool, &suffered);
 }
@@ -284,6 +268,7 @@ static void blame_lone_sufferer(const struct comparison *comparison, struct cont
     contrast->slowed_alone = first->row;
     list_add(comparison->pool, &grew,
              {first->row,
+              first->replaced,
               {&row_cpi, 1 / first->shift.usual, 1 / first->shift.value},
               .score = first->score});
     list_each (other, &contrast->grew) {
@@ -304,19 +289,19 @@ double contrast_rows(struct pool *pool, const struct selection *usual,
                      const struct selection *period, struct contrast *contrast)
 {
     struct pool scratch = {0};
-    struct comparison cgroups = compare(&scratch, usual, period, HISTORY_CGROUPS);
-    struct comparison reverse = compare(&scratch, period, usual, HISTORY_CGROUPS);
-    struct comparison processes = compare(&scratch, usual, period, HISTORY_PROCESSES);
+    struct comparison cgroups = compare(pool, &scratch, usual, period, HISTORY_CGROUPS);
+    struct comparison reverse = compare(pool, &scratch, period, usual, HISTORY_CGROUPS);
+    struct comparison processes = compare(pool, &scratch, usual, period, HISTORY_PROCESSES);
     double all_cycles = fmin(selection_moments(usual, MEASURE_CYCLES).mean,
                              selection_moments(period, MEASURE_CYCLES).mean);
-    double work, work_gone, unused, cycles;
+    double work = all_added_work(&cgroups), work_gone = all_added_work(&reverse), cycles;
 
-    cgroups.pool = reverse.pool = processes.pool = pool;
     contrast->relative_cpi = relative_cpi(&cgroups, NULL, &cycles);
     cgroups.misses_matter = processes.misses_matter = contrast->relative_cpi >= SLOWER_CPI;
-    contrast->grew = find_growth(&cgroups, &work);
-    contrast->processes = find_growth(&processes, &unused);
-    contrast->shrank = find_growth(&reverse, &work_gone);
+    contrast->grew = find_growth(&cgroups);
+    contrast->small = find_small_cgroups(&cgroups);
+    contrast->processes = find_growth(&processes);
+    contrast->shrank = find_growth(&reverse);
     list_each (shift, &contrast->shrank) {
         swap_sides(&shift->shift);
         swap_sides(&shift->misses);
@@ -326,9 +311,8 @@ double contrast_rows(struct pool *pool, const struct selection *usual,
         contrast->relative_cpi = NAN;
     if (!is_idle(usual->history, selection_moments(usual, MEASURE_BUSY).mean, cycles)) {
         contrast->suffered = find_suffering(&cgroups, cycles);
-        blame_lone_sufferer(&cgroups, contrast,
-                            work / load_of_a_cpu(cgroups.load) * load_of_a_cpu(ROW_CYCLES));
+        blame_lone_sufferer(&cgroups, contrast, work * load_of_a_cpu(ROW_CYCLES));
     }
     pool_free(&scratch);
-    return (work - work_gone) / load_of_a_cpu(cgroups.load);
+    return work - work_gone;
 }

@@ -67,6 +67,7 @@ enum row_measure {
 struct history_row {
     const char *instance; /* not sanitized */
     const char *name;     /* short and sanitized */
+    const char *family;   /* a cgroup's name without its numbers, which its replicas share */
     struct timeline timelines[ROW_MEASURES];
     const struct history_row *parent; /* the nearest cgroup above it that was logged, or NULL */
     bool has_children;

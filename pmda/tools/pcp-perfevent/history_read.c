@@ -83,7 +83,7 @@ static void add_to_row(struct pool *pool, struct history *history, enum history_
     if (!row) {
         row = pool_new(pool, struct history_row);
         row->instance = instance;
-        row->name = text_sanitize(pool_copy(pool, instance));
+        row->name = row->family = text_sanitize(pool_copy(pool, instance));
         list_add(pool, &rows->list, row);
         table_put_text(pool, &rows->by_instance, instance, row);
     }
@@ -138,6 +138,17 @@ static void find_parents(struct history_rows *cgroups)
     }
 }
 
+/* "shop/web-7d9f8b6c5d-xkbqz" gives "shop/web". Kubernetes makes such suffixes without vowels. */
+static const char *family_of(struct pool *pool, const char *name)
+{
+    text_list words = text_split(pool, name, "-_.@ "), kept = {0};
+
+    list_each (word, &words)
+        if (word == words.at || (!strpbrk(*word, DIGITS) && strpbrk(*word, "aeiouy")))
+            list_add(pool, &kept, *word);
+    return text_join(pool, &kept, "-", SIZE_MAX);
+}
+
 static void name_cgroups(struct pool *pool, const struct recording *recording,
                          struct history_rows *cgroups)
 {
@@ -152,6 +163,7 @@ static void name_cgroups(struct pool *pool, const struct recording *recording,
     names = cgroup_names(pool, &paths, &known, false);
     for (size_t i = 0; i < names.count; i++) {
         cgroups->list.at[i]->name = names.at[i];
+        cgroups->list.at[i]->family = family_of(pool, names.at[i]);
         table_put_text(pool, &cgroups->by_name, names.at[i], cgroups->list.at[i]);
     }
 }

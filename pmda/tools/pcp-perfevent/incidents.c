@@ -14,8 +14,10 @@
 #define LONG_GAP MINUTES(15)
 /* For so long, what was usual on one side of an incident can stand for the whole of it. */
 #define DRIFT_TIME MINUTES(60)
-#define LOAD_WINDOW MINUTES(10)
-#define RATIO_WINDOW MINUTES(40)
+
+/* The longest time over which a change may creep in. */
+static const int64_t windows[] = {
+    [DRIFT_FAST] = MINUTES(10), [DRIFT_SLOW] = MINUTES(40), [DRIFT_NONE] = MINUTES(180)};
 
 enum {
     WIDEST_MIN = 8,
@@ -40,9 +42,10 @@ static void add_candidates(struct pool *pool, const struct history *history,
     size_t *places = pool_alloc(&scratch, count, sizeof(*places));
     float *values = pool_alloc(&scratch, count, sizeof(*values));
     bool *follows_gap = pool_alloc(&scratch, count, sizeof(*follows_gap));
-    int64_t window = signal->is_load ? LOAD_WINDOW : RATIO_WINDOW, earlier_end = INT64_MAX;
-    struct sequence sequence = {values, follows_gap, 0, signal->least,
-                                (size_t)MAX(window / history->interval, WIDEST_MIN)};
+    int64_t earlier_end = INT64_MAX;
+    struct sequence sequence = {
+        values, follows_gap, 0, signal->least,
+        (size_t)MAX(windows[signal->drift] / history->interval, WIDEST_MIN)};
     excursion_list excursions;
 
     for (size_t i = 0; i < count; i++) {
@@ -52,7 +55,7 @@ static void add_candidates(struct pool *pool, const struct history *history,
         if (!isfinite(values[sequence.count]))
             continue;
         follows_gap[sequence.count] =
-            !signal->spans_gaps &&
+            signal->drift != DRIFT_NONE &&
             interval.start - earlier_end > MAX(LONG_GAP, 3 * history->interval);
         places[sequence.count++] = i;
         earlier_end = interval.end;
@@ -69,7 +72,7 @@ static void add_candidates(struct pool *pool, const struct history *history,
 /* One that was seen both to begin and to end says best how long an incident was. */
 static double rank_of(const struct excursion *excursion)
 {
-    return excursion->score * (excursion->steps_in && excursion->steps_out ? 2 : 1);
+    return excursion->score * (excursion->steps_in && excursion->steps_out ? 4 : 1);
 }
 
 static int by_rank(const void *a, const void *b)
@@ -117,25 +120,30 @@ static bool is_known(const struct excursion *excursion, const candidate_list *ch
 }
 
 /* The `length` intervals that end at a step, or begin at it, but none beyond another step. */
-static struct range beside(const struct candidate *own, const candidate_list *chosen, size_t step,
-                           ptrdiff_t length, size_t count)
+static struct range beside(const candidate_list *chosen, size_t step, ptrdiff_t length,
+                           size_t count)
 {
-    struct range range = {length < 0 ? MAX(step, (size_t)-length) - (size_t)-length : step,
-                          length < 0 ? step : MIN(step + (size_t)length, count)};
+    struct range range = {step, MIN(step + (size_t)length, count)};
 
+    if (length < 0)
+        range = (struct range){step - MIN(step, (size_t)-length), step};
     list_each (other, chosen) {
         const size_t steps[] = {other->excursion.first, other->excursion.end};
 
-        for (size_t i = 0; i < COUNT_OF(steps) && other != own; i++) {
-            if (steps[i] <= range.first || steps[i] >= range.end || is_same_step(steps[i], step, 0))
-                continue;
-            if (length < 0)
+        for (size_t i = 0; i < COUNT_OF(steps); i++) {
+            if (length < 0 && steps[i] > range.first && steps[i] + 1 < step)
                 range.first = steps[i];
-            else
+            if (length > 0 && steps[i] < range.end && steps[i] > step + 1)
                 range.end = steps[i];
         }
     }
     return range;
+}
+
+/* An interval next to a step may have a little of what lies beyond it. */
+static struct range trimmed(struct range range)
+{
+    return range.end - range.first > 2 ? (struct range){range.first + 1, range.end - 1} : range;
 }
 
 static void select_range(struct selection *selection, struct range range)
@@ -146,7 +154,7 @@ static void select_range(struct selection *selection, struct range range)
 
 /*
  * Of a long incident only the intervals near its steps are compared, since the day's cycle would
- * pass for a part of it. The interval just outside a step may have a little of the incident in it.
+ * pass for a part of it.
  */
 static struct incident incident_of(const struct history *history, const struct candidate *own,
                                    const candidate_list *chosen)
@@ -155,26 +163,31 @@ static struct incident incident_of(const struct history *history, const struct c
     size_t first = excursion->first, end = excursion->end, count = history->intervals.count;
     ptrdiff_t length = (ptrdiff_t)MAX(COMPARED, 2 * excursion->width);
     struct incident incident = {
-        {first, end}, {.history = history}, {.history = history}, .score = excursion->score};
+        {first, end},
+        {.history = history},
+        {.history = history},
+        excursion->score,
+        .is_gradual = first > 0 && (!excursion->steps_in || excursion->width > WIDEST_MIN)};
     struct time_span span = history_span(history, incident.range);
 
     if (excursion->steps_in)
-        select_range(&incident.usual, beside(own, chosen, first - 1, -length, count));
+        select_range(&incident.usual, trimmed(beside(chosen, first, -length, count)));
     if (excursion->steps_out)
-        select_range(&incident.usual, beside(own, chosen, end + 1, length, count));
+        select_range(&incident.usual, trimmed(beside(chosen, end, length, count)));
     if (end - first <= 3 * (size_t)length ||
         span.end - span.start <= (int64_t)incident.usual.count * DRIFT_TIME) {
         select_range(&incident.during, incident.range);
         return incident;
     }
     if (excursion->steps_in)
-        select_range(&incident.during, beside(own, chosen, first, length, count));
+        select_range(&incident.during, beside(chosen, first, length, count));
     if (excursion->steps_out)
-        select_range(&incident.during, beside(own, chosen, end, -length, count));
+        select_range(&incident.during, beside(chosen, end, -length, count));
     return incident;
 }
 
-/* This judges the whole period, and asks more of one that is brief, or a change for the better. */
+/* This judges the whole period, and asks more of one that is brief, or in which the whole machine
+ * did better. */
 static bool is_large_enough(const struct incident *incident, const struct signal *signal)
 {
     const struct selection *usual = &incident->usual, *during = &incident->during;
@@ -185,7 +198,7 @@ static bool is_large_enough(const struct incident *incident, const struct signal
             .mean;
     double least = least_change_between(signal->least, before, value);
     bool is_doubtful = incident->range.end - incident->range.first <= BRIEF ||
-                       (value - before) * signal->worse < 0;
+                       (!signal->row && (value - before) * signal->worse < 0);
 
     return fabs(value - before) >= (is_doubtful ? 1.5 : 0.75) * least;
 }
@@ -216,14 +229,10 @@ incident_list find_incidents(struct pool *pool, const struct history *history)
             list_add(pool, &chosen, *candidate);
     }
     list_each (candidate, &chosen) {
-        struct incident incident = incident_of(history, candidate, &chosen), *listed;
+        struct incident incident = incident_of(history, candidate, &chosen);
 
         incident.days = recurrence_days(&incident, candidate->signal, &signals.at[0]);
-        if (!(listed = recurrence_find(&incident, &incidents))) {
-            list_add(pool, &incidents, incident);
-            listed = list_last(&incidents);
-        }
-        list_add(pool, &listed->times, history_span(history, incident.range));
+        list_add(pool, &incidents, incident);
     }
     list_sort(&incidents, by_start);
     return incidents;

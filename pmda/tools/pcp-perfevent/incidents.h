@@ -21,12 +21,12 @@ static inline struct moments selection_moments(const struct selection *selection
 struct incident {
     struct range range;
     struct selection usual, during;
-    double score; /* how far it stands out from the noise */
-    int days;     /* on how many it came at this time of day; 0 unless that is most of them */
-    LIST(struct time_span) times; /* its own, and those of the other days on which it stood out */
+    double score;    /* how far it stands out from the noise */
+    int days;        /* on how many it came at this time of day; 0 unless that is most of them */
+    bool is_gradual; /* its start is known only roughly */
 };
 
 typedef LIST(struct incident) incident_list;
 
-/* In order. Of those that recur, only one day's is listed. */
+/* In order. */
 incident_list find_incidents(struct pool *pool, const struct history *history);

@@ -11,6 +11,7 @@
 
 enum {
     DAYS_EACH_WAY = 7,
+    OTHER_DAYS_MIN = 2,
     SHIFTS = 32 /* the most that are tried within the leeway, on each side */
 };
 
@@ -78,7 +79,7 @@ static int days_of(const struct incident *incident, const struct timeline *timel
         logged += !isnan(share);
         alike += share >= 0.5;
     }
-    return 2 * alike > logged ? alike + 1 : 0;
+    return alike >= OTHER_DAYS_MIN && 2 * alike > logged ? alike + 1 : 0;
 }
 
 int recurrence_days(const struct incident *incident, const struct signal *signal,
@@ -87,7 +88,7 @@ int recurrence_days(const struct incident *incident, const struct signal *signal
     int days = days_of(incident, &signal->timeline);
     bool moves_load = fabs(step_when_shifted(incident, &load->timeline, 0)) > load->least.amount;
 
-    if (!days && signal->row && signal->is_load && moves_load)
+    if (!days && signal->row && signal->drift == DRIFT_FAST && moves_load)
         return days_of(incident, &load->timeline);
     return days;
 }
@@ -99,16 +100,12 @@ static int64_t time_of_day(const struct incident *incident)
     return (start + client_utc_offset(start)) % DAY;
 }
 
-struct incident *recurrence_find(const struct incident *incident, const incident_list *incidents)
+bool recurrence_is_shared(const struct incident *a, const struct incident *b)
 {
-    list_each (other, incidents) {
-        int64_t apart;
+    int64_t apart;
 
-        if (!incident->days || !other->days)
-            continue;
-        apart = llabs(time_of_day(incident) - time_of_day(other));
-        if (MIN(apart, DAY - apart) <= 2 * LEEWAY)
-            return other;
-    }
-    return NULL;
+    if (!a->days || !b->days)
+        return false;
+    apart = llabs(time_of_day(a) - time_of_day(b));
+    return MIN(apart, DAY - apart) <= 2 * LEEWAY;
 }

@@ -12,5 +12,5 @@
  */
 int recurrence_days(const struct incident *incident, const struct signal *signal,
                     const struct signal *load);
-/* If it recurs, the one of them that is another day's. Otherwise NULL. */
-struct incident *recurrence_find(const struct incident *incident, const incident_list *incidents);
+/* Whether both recur, and at the same time of day. */
+bool recurrence_is_shared(const struct incident *a, const struct incident *b);

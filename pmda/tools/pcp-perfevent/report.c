@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "tools/pcp-perfevent/findings.h"
 #include "tools/pcp-perfevent/report_html.h"
 #include "tools/pcp-perfevent/report_omissions.h"
 #include "tools/pcp-perfevent/report_print.h"
@@ -49,19 +50,18 @@ static void append_rows(json_object *array, const row_shift_list *rows, enum his
     }
 }
 
-/* `remark` may be NULL. */
 static void put_contrast(struct pool *pool, json_object *finding, const struct contrast *contrast,
-                         const char *when, const char *remark)
+                         const char *when, text_list remarks)
 {
     text_list sentences = text_of_contrast(pool, contrast);
     bool is_trouble = contrast->load > 0 || contrast->speed < 0;
     const char *culprit = is_trouble && contrast->grew.count && !contrast->is_between_hosts
-                              ? pool_printf(pool, ", by %s", contrast->grew.at[0].row->name)
+                              ? pool_printf(pool, " (%s)", contrast->grew.at[0].row->name)
                               : "";
     json_object *moved, *grew;
 
-    if (remark)
-        list_add(pool, &sentences, remark);
+    list_each (remark, &remarks)
+        list_add(pool, &sentences, *remark);
     json_put_text(finding, "kind", contrast_kind(contrast));
     json_put_text(finding, "title",
                   pool_printf(pool, "%s: %s%s", when, contrast_kind(contrast), culprit));
@@ -78,65 +78,71 @@ static void put_contrast(struct pool *pool, json_object *finding, const struct c
     append_rows(json_put_array(finding, "suffered"), &contrast->suffered, HISTORY_CGROUPS);
 }
 
-static const char *time_of_incident(struct pool *pool, const struct history *history,
-                                    const struct incident *incident)
+static const char *time_of(struct pool *pool, const struct history *history,
+                           const struct finding *finding)
 {
-    struct time_span span = history_span(history, incident->range);
-    bool is_cut_short =
-        incident->range.first == 0 || incident->range.end == history->intervals.count;
+    struct time_span span = history_span(history, finding->range);
+    bool is_cut_short = finding->range.first == 0 || finding->range.end == history->intervals.count;
 
-    if (incident->days)
-        return pool_printf(pool, "On %d days at about %s", incident->days,
+    if (finding->repetition == DAILY)
+        return pool_printf(pool, "On %d days at about %s", finding->incident.days,
                            text_of_hours(pool, history, span));
-    return pool_printf(pool, "%s (%s%s)", text_of_span(pool, history, span),
+    if (finding->repetition == FREQUENT)
+        return pool_printf(pool, "%zu times, such as %s", finding->times.count,
+                           text_of_span(pool, history, span));
+    return pool_printf(pool, "%s, %s%s", text_of_span(pool, history, span),
                        is_cut_short ? "at least " : "",
                        text_of_duration(pool, span.end - span.start));
 }
 
-static const char *remark_on(struct pool *pool, const struct history *history,
-                             const struct incident *incident)
+/* Says which samples the figures are of, unless they are of the whole finding. */
+static text_list remarks_on(struct pool *pool, const struct history *history,
+                            const struct finding *finding)
 {
+    const struct incident *incident = &finding->incident;
     const struct selection *during = &incident->during;
     struct time_span first = history_span(history, during->ranges[0]);
     bool has_start = during->ranges[0].first == incident->range.first;
     bool has_end = during->ranges[during->count - 1].end == incident->range.end;
+    const char *part = has_start && has_end ? "first and last" : has_start ? "first" : "last";
+    text_list remarks = {0};
 
-    if (during->count == 1 && has_start && has_end)
-        return NULL;
-    return pool_printf(pool, "The figures are of its %s %s.",
-                       !has_end    ? "first"
-                       : has_start ? "first and last"
-                                   : "last",
-                       text_of_duration(pool, first.end - first.start));
+    if (finding->repetition == FLAPPING)
+        list_add(pool, &remarks,
+                 pool_printf(pool, "It came and went %zu times, and the figures are of %s.",
+                             finding->times.count,
+                             text_of_hours(pool, history, history_span(history, incident->range))));
+    else if (during->count > 1 || !has_start || !has_end)
+        list_add(pool, &remarks,
+                 pool_printf(pool, "The figures are of its %s %s.", part,
+                             text_of_duration(pool, first.end - first.start)));
+    if (incident->is_gradual)
+        list_add(pool, &remarks, "It came on gradually, so its start is rough.");
+    return remarks;
 }
 
-static void put_incidents(struct pool *pool, json_object *report, const struct history *history)
+static void put_findings(struct pool *pool, json_object *report, const struct history *history)
 {
-    json_object *findings = json_put_array(report, "findings");
+    json_object *unusual = json_put_array(report, "findings");
     json_object *recurring = json_put_array(report, "recurring");
-    incident_list incidents = {0};
+    finding_list findings = {0};
 
     if (history->intervals.count >= SEARCHED_MIN)
-        incidents = find_incidents(pool, history);
-    list_each (incident, &incidents) {
-        struct contrast contrast;
-        json_object *finding, *times;
+        findings = find_findings(pool, history);
+    list_each (finding, &findings) {
+        bool is_routine = finding->repetition == DAILY || finding->repetition == FREQUENT;
+        json_object *object = json_append_object(is_routine ? recurring : unusual), *times;
 
-        if (!spans_overlap(history_span(history, incident->range), history->asked))
+        put_span(object, history_span(history, finding->range));
+        json_put_flag(object, "ongoing", finding->range.end == history->intervals.count);
+        put_contrast(pool, object, &finding->contrast, time_of(pool, history, finding),
+                     remarks_on(pool, history, finding));
+        if (finding->repetition == DAILY)
+            json_put_count(object, "days", (uint64_t)finding->incident.days);
+        if (finding->repetition == ONCE)
             continue;
-        contrast = contrast_of(pool, &incident->usual, &incident->during);
-        if (!contrast_kind(&contrast))
-            continue;
-        finding = json_append_object(incident->days ? recurring : findings);
-        put_span(finding, history_span(history, incident->range));
-        json_put_flag(finding, "ongoing", incident->range.end == history->intervals.count);
-        put_contrast(pool, finding, &contrast, time_of_incident(pool, history, incident),
-                     remark_on(pool, history, incident));
-        if (!incident->days)
-            continue;
-        json_put_count(finding, "days", (uint64_t)incident->days);
-        times = json_put_array(finding, "times");
-        list_each (time, &incident->times)
+        times = json_put_array(object, "times");
+        list_each (time, &finding->times)
             put_span(json_append_object(times), *time);
     }
 }
@@ -166,7 +172,7 @@ static void put_comparison(struct pool *pool, json_object *report, const struct 
                  contrast.is_between_hosts
                      ? pool_printf(pool, "%s against %s", history->host, baseline->host)
                      : "Against the baseline",
-                 NULL);
+                 (text_list){0});
 }
 
 static void put_omissions(struct pool *pool, json_object *report, const struct history *history,
@@ -246,7 +252,7 @@ static json_object *make_report(struct pool *pool, const struct history *history
         put_comparison(pool, report, history, baseline);
     } else {
         json_put_text(report, "baseline", NULL);
-        put_incidents(pool, report, history);
+        put_findings(pool, report, history);
     }
     put_overview(pool, report, history, baseline);
     put_omissions(pool, report, history, baseline);

@@ -69,6 +69,10 @@ static const char *both_figures(const struct writer *writer, const struct shift 
     const char *usual = figure(writer->pool, shift->measure, shift->usual);
     const char *value = with_unit(writer->pool, shift->measure, shift->value);
 
+    if (shift == &writer->contrast->machine[MEASURE_BUSY] && writer->contrast->cpus > 0)
+        value =
+            pool_printf(writer->pool, "%s of %.0f CPUs",
+                        figure(writer->pool, shift->measure, shift->value), writer->contrast->cpus);
     if (writer->contrast->is_between_hosts)
         return pool_printf(writer->pool, "%s, against %s", value, usual);
     return pool_printf(writer->pool, "%s to %s", usual, value);
@@ -105,6 +109,8 @@ static void say_verdict(struct writer *writer)
                        *ipc = &contrast->machine[MEASURE_IPC];
     double cpi = contrast->relative_cpi;
 
+    if (contrast->is_saturated)
+        say(writer, "All the CPUs were busy.");
     if (steal->measure && steal->value > steal->usual)
         say(writer, "The hypervisor gave the CPUs to other guests.");
     if (is_clock_in_verdict(contrast))
@@ -113,8 +119,17 @@ static void say_verdict(struct writer *writer)
         say(writer, "The same work took %.0f%% %s cycles.", 100 * fabs(cpi - 1),
             cpi > 1 ? "more" : "fewer");
     if (contrast->load > 0 && !contrast->speed && cpi < SLOWER_CPI)
-        say(writer, "There was more work, and the usual work ran no slower%s.",
-            ipc->measure && ipc->value < ipc->usual ? ": the new work has a lower IPC" : "");
+        say(writer, "There was more work, and the usual work ran no slower.%s",
+            ipc->measure && ipc->value < ipc->usual
+                ? " IPC fell only because the new work's is lower."
+                : "");
+}
+
+static const char *name_of(const struct writer *writer, const struct row_shift *row)
+{
+    if (!row->replaced)
+        return row->row->name;
+    return pool_printf(writer->pool, "%s (in place of %s)", row->row->name, row->replaced->name);
 }
 
 static const char *growth_of(const struct writer *writer, const struct row_shift *row)
@@ -122,7 +137,7 @@ static const char *growth_of(const struct writer *writer, const struct row_shift
     const struct shift *shift = &row->shift;
 
     if (shift->measure == &measures[MEASURE_BUSY])
-        return clause(writer, row->row->name, shift, "grew", "shrank", "used");
+        return clause(writer, name_of(writer, row), shift, "grew", "shrank", "used");
     return moved(
         writer, pool_printf(writer->pool, "%s's %s", row->row->name, shift->measure->label), shift);
 }
@@ -188,18 +203,28 @@ static void say_who(struct writer *writer)
 {
     const struct contrast *contrast = writer->contrast;
     const struct history_row *alone = contrast->slowed_alone;
+    const struct small_cgroups *small = &contrast->small;
 
     if (alone)
         say(writer, "%s, while its neighbours' held, so the cause is likely its own.",
-            moved(writer, pool_printf(writer->pool, "The IPC of %s", alone->name),
+            moved(writer,
+                  pool_printf(writer->pool, "The IPC of %s",
+                              name_of(writer, &contrast->suffered.at[0])),
                   &contrast->suffered.at[0].shift));
     say_growth(writer, &contrast->grew, alone ? 1 : 0);
-    if (contrast->has_cgroups && !contrast->grew.count && contrast->load > 0)
-        say(writer, "No one cgroup that is counted accounts for it.");
+    if (small->count)
+        say(writer, "%s.",
+            clause(writer,
+                   pool_printf(writer->pool, "Between them, %zu small cgroups such as %s",
+                               small->count, small->largest->name),
+                   &small->sum, "grew", "shrank", "used"));
+    else if (contrast->has_cgroups && !contrast->grew.count && contrast->load > 0)
+        say(writer, "No cgroup that is counted accounts for it.");
     else if (contrast->has_cgroups && !contrast->grew.count && contrast->speed < 0)
         say(writer, "No cgroup that is counted did more work.");
     say_processes(writer);
-    if (contrast->speed >= 0 && (contrast->load <= 0 || contrast->is_between_hosts))
+    if (contrast->speed >= 0 &&
+        (contrast->load <= 0 || contrast->is_between_hosts || contrast->is_saturated))
         say_growth(writer, &contrast->shrank, 0);
     if (!alone && contrast->speed <= 0)
         say_suffering(writer);

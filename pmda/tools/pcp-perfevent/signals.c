@@ -13,36 +13,31 @@
 /* A cgroup's IPC is searched if the cgroup has this share of the cycles. */
 #define MAJOR_SHARE 0.1
 
-enum role {
-    ONLY_SHOWN,
-    LOAD,
-    RATIO
-};
-
+/* A measure whose `worse` is 0 is only shown. */
 static const struct {
-    enum role role;
     int worse;
+    enum drift drift;
     struct least_change least;
-} rules[MEASURES] = {[MEASURE_BUSY] = {LOAD, 1, {0, 0.15}},
-                     [MEASURE_STEAL] = {LOAD, 1, {5, 0.25}},
-                     [MEASURE_INSTRUCTIONS] = {ONLY_SHOWN, 1, {0, 0.2}},
-                     [MEASURE_CYCLES] = {LOAD, 1, {0, 0.15}},
-                     [MEASURE_IPC] = {RATIO, -1, {0, 0.15}},
-                     [MEASURE_RELATIVE_CPI] = {RATIO, 1, {0, 0.06}},
-                     [MEASURE_GHZ] = {RATIO, -1, {0, 0.07}},
-                     [MEASURE_LLC_MPKI] = {RATIO, 1, {1, 0.5}},
-                     [MEASURE_RETIRING] = {ONLY_SHOWN, -1, {8, 0}},
-                     [MEASURE_BAD_SPECULATION] = {RATIO, 1, {8, 0}},
-                     [MEASURE_FRONTEND_BOUND] = {RATIO, 1, {8, 0}},
-                     [MEASURE_BACKEND_BOUND] = {RATIO, 1, {8, 0}},
-                     [MEASURE_MEMORY_BOUND] = {ONLY_SHOWN, 1, {8, 0}},
-                     [MEASURE_MEMORY] = {LOAD, 1, {0, 0.35}},
-                     [MEASURE_POWER] = {LOAD, 1, {5, 0.15}},
-                     [MEASURE_IMBALANCE] = {RATIO, 1, {12, 0}},
-                     [MEASURE_CPU_IMBALANCE] = {RATIO, 1, {20, 0}},
-                     [MEASURE_CONTEXT_SWITCHES] = {ONLY_SHOWN, 1, {2000, 2}},
-                     [MEASURE_PAGE_FAULTS] = {ONLY_SHOWN, 1, {20000, 2}},
-                     [MEASURE_MAJOR_FAULTS] = {ONLY_SHOWN, 1, {50, 2}}};
+} rules[MEASURES] = {[MEASURE_BUSY] = {1, DRIFT_FAST, {0, 0.15}},
+                     [MEASURE_STEAL] = {1, DRIFT_FAST, {5, 0.25}},
+                     [MEASURE_INSTRUCTIONS] = {.least = {0, 0.2}},
+                     [MEASURE_CYCLES] = {1, DRIFT_FAST, {0, 0.15}},
+                     [MEASURE_IPC] = {-1, DRIFT_SLOW, {0, 0.15}},
+                     [MEASURE_RELATIVE_CPI] = {1, DRIFT_NONE, {0, 0.06}},
+                     [MEASURE_GHZ] = {-1, DRIFT_SLOW, {0, 0.07}},
+                     [MEASURE_LLC_MPKI] = {1, DRIFT_SLOW, {1, 0.5}},
+                     [MEASURE_RETIRING] = {.least = {8, 0}},
+                     [MEASURE_BAD_SPECULATION] = {1, DRIFT_SLOW, {8, 0}},
+                     [MEASURE_FRONTEND_BOUND] = {1, DRIFT_SLOW, {8, 0}},
+                     [MEASURE_BACKEND_BOUND] = {1, DRIFT_SLOW, {8, 0}},
+                     [MEASURE_MEMORY_BOUND] = {.least = {8, 0}},
+                     [MEASURE_MEMORY] = {1, DRIFT_FAST, {0, 0.35}},
+                     [MEASURE_POWER] = {1, DRIFT_FAST, {5, 0.15}},
+                     [MEASURE_IMBALANCE] = {1, DRIFT_SLOW, {12, 0}},
+                     [MEASURE_CPU_IMBALANCE] = {1, DRIFT_SLOW, {20, 0}},
+                     [MEASURE_CONTEXT_SWITCHES] = {.least = {2000, 2}},
+                     [MEASURE_PAGE_FAULTS] = {.least = {20000, 2}},
+                     [MEASURE_MAJOR_FAULTS] = {.least = {50, 2}}};
 
 struct least_change least_change_of(const struct history *history, enum history_measure measure)
 {
@@ -100,13 +95,12 @@ static void add_machine(struct pool *pool, const struct history *history, signal
 
     for (enum history_measure measure = 0; measure < MEASURES; measure++) {
         struct signal signal = {history->machine[measure], least_change_of(history, measure),
-                                rules[measure].worse, rules[measure].role == LOAD,
-                                .spans_gaps = measure == MEASURE_RELATIVE_CPI};
+                                rules[measure].worse, .drift = rules[measure].drift};
 
-        if (rules[measure].role == ONLY_SHOWN || !signal.timeline.values.count ||
+        if (!signal.worse || !signal.timeline.values.count ||
             (measure == MEASURE_CYCLES && busy->values.count))
             continue;
-        if (!signal.is_load)
+        if (measure_is_ratio(measure))
             signal.timeline = while_busy(pool, history, &signal.timeline, busy,
                                          &history->machine[MEASURE_CYCLES]);
         list_add(pool, signals, signal);
@@ -137,7 +131,7 @@ static void add_cgroups(struct pool *pool, const struct history *history, signal
 
         if (peak_of(&of[load]) < least.amount)
             continue;
-        list_add(pool, signals, {of[load], least, 1, true, .row = *row});
+        list_add(pool, signals, {of[load], least, 1, DRIFT_FAST, .row = *row});
         if (!(history_moments(history, &of[ROW_CYCLES], NULL, &whole, 1).mean >
               MAJOR_SHARE * all_cycles))
             continue;
@@ -146,6 +140,7 @@ static void add_cgroups(struct pool *pool, const struct history *history, signal
                  {while_busy(pool, history, &ipc, &of[ROW_BUSY], &of[ROW_CYCLES]),
                   {0, 0.2},
                   -1,
+                  DRIFT_SLOW,
                   .row = *row});
     }
 }

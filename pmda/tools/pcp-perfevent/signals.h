@@ -5,12 +5,18 @@
 #include "tools/pcp-perfevent/change_points.h"
 #include "tools/pcp-perfevent/history.h"
 
+/* How much the day's cycle moves a signal, which limits how slow a change can be told from that. */
+enum drift {
+    DRIFT_FAST, /* a load */
+    DRIFT_SLOW, /* a ratio that depends on the mix of work */
+    DRIFT_NONE
+};
+
 struct signal {
     struct timeline timeline;
     struct least_change least;
-    int worse;                     /* 1 if trouble raises it, and -1 if trouble lowers it */
-    bool is_load;                  /* it follows the day's cycle, so only a sudden change counts */
-    bool spans_gaps;               /* its levels before and after a long gap can be compared */
+    int worse; /* 1 if trouble raises it, and -1 if trouble lowers it */
+    enum drift drift;
     const struct history_row *row; /* NULL for the machine */
 };
 

@@ -246,7 +246,7 @@ document.querySelector("main").replaceWith(element("main",
     element("header", element("div.faint", "pcp perfevent report"), element("h1", subject.host),
         element("p", report.text.join(" "))),
     findingSection("findings", "Findings", report.findings),
-    findingSection("recurring", "On most days", report.recurring),
+    findingSection("recurring", "Routine", report.recurring),
     timelineSections(), notMeasured()));
 followPointer(charts.flatMap((chart) => chart.panes), zoom);
 draw();
