@@ -67,9 +67,14 @@ static int direction_of(double factor, double least)
     return (factor >= least) - (factor <= 1 / least);
 }
 
-static bool has_gone(const row_shift_list *shrank)
+bool contrast_has_gone(const struct contrast *contrast)
 {
-    return shrank->count && shrank->at[0].shift.value < shrank->at[0].shift.usual / 10;
+    const struct shift *first = contrast->shrank.count ? &contrast->shrank.at[0].shift : NULL;
+    enum history_measure load =
+        first && first->measure == &measures[MEASURE_BUSY] ? MEASURE_BUSY : MEASURE_CYCLES;
+
+    return first && first->value < first->usual / 10 &&
+           first->usual > contrast->machine[load].usual / 5;
 }
 
 /* `added` is the CPUs of work that single cgroups added, which slowed neighbours can cancel out. */
@@ -86,7 +91,7 @@ static int load_of(const struct history *history, const struct contrast *contras
         return 1;
     /* On a full machine the others lose what one cgroup gains, unless it took over from one of
      * them. */
-    if (contrast->is_saturated && contrast->grew.count && !has_gone(&contrast->shrank))
+    if (contrast->is_saturated && contrast->grew.count && !contrast_has_gone(contrast))
         return 1;
     /* What the period's work would have taken at the usual speed. */
     work /= isnan(contrast->relative_cpi) ? 1 / factor_of(&machine[MEASURE_IPC])
@@ -122,6 +127,11 @@ struct contrast contrast_of(struct pool *pool, const struct selection *usual,
     double added = contrast_rows(pool, usual, period, &contrast);
 
     find_shifts(usual, period, &contrast);
+    /* Where other cgroups took over the work, only the machine's own IPC says how that fared. */
+    if (contrast.grew.count && contrast_has_gone(&contrast)) {
+        contrast.relative_cpi = NAN;
+        added = 0;
+    }
     contrast.cpus = period->history->cpus;
     contrast.is_saturated =
         contrast.cpus > 0 && contrast.machine[MEASURE_BUSY].value >= SATURATED * contrast.cpus;

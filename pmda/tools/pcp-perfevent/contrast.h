@@ -47,5 +47,7 @@ struct contrast {
 
 struct contrast contrast_of(struct pool *pool, const struct selection *usual,
                             const struct selection *period);
+/* Whether a cgroup that had a large part of the machine's work has all but stopped. */
+bool contrast_has_gone(const struct contrast *contrast);
 /* As "busier and slower". NULL if nothing moved. */
 const char *contrast_kind(const struct contrast *contrast);

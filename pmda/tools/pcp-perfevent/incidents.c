@@ -87,10 +87,27 @@ static bool is_same_step(size_t a, size_t b, size_t width)
     return MAX(a, b) - MIN(a, b) <= MAX(SAME_STEP, width / 2);
 }
 
-static bool is_at_step_of(size_t place, size_t width, const struct excursion *other)
+/* Whether another of the chosen ones has a step at that place. */
+static bool is_known_step(const struct excursion *own, size_t place, const candidate_list *chosen)
 {
-    return (other->steps_in && is_same_step(place, other->first, width)) ||
-           (other->steps_out && is_same_step(place, other->end, width));
+    list_each (candidate, chosen) {
+        const struct excursion *other = &candidate->excursion;
+
+        if (other != own && ((other->steps_in && is_same_step(place, other->first, own->width)) ||
+                             (other->steps_out && is_same_step(place, other->end, own->width))))
+            return true;
+    }
+    return false;
+}
+
+static bool has_own_start(const struct excursion *excursion, const candidate_list *chosen)
+{
+    return excursion->steps_in && !is_known_step(excursion, excursion->first, chosen);
+}
+
+static bool has_own_end(const struct excursion *excursion, const candidate_list *chosen)
+{
+    return excursion->steps_out && !is_known_step(excursion, excursion->end, chosen);
 }
 
 static bool is_same_incident(const struct excursion *a, const struct excursion *b)
@@ -105,18 +122,18 @@ static bool is_same_incident(const struct excursion *a, const struct excursion *
            (a->steps_out && b->steps_out && is_same_step(a->end, b->end, width));
 }
 
-/* A signal that missed one step of an incident pairs the other wrongly, but has no new step. */
 static bool is_known(const struct excursion *excursion, const candidate_list *chosen)
 {
-    bool is_start_new = excursion->steps_in, is_end_new = excursion->steps_out;
-
-    list_each (other, chosen) {
+    list_each (other, chosen)
         if (is_same_incident(excursion, &other->excursion))
             return true;
-        is_start_new &= !is_at_step_of(excursion->first, excursion->width, &other->excursion);
-        is_end_new &= !is_at_step_of(excursion->end, excursion->width, &other->excursion);
-    }
-    return !is_start_new && !is_end_new;
+    return !has_own_start(excursion, chosen) && !has_own_end(excursion, chosen);
+}
+
+static bool borrows_a_step(const struct excursion *excursion, const candidate_list *chosen)
+{
+    return excursion->steps_in != has_own_start(excursion, chosen) ||
+           excursion->steps_out != has_own_end(excursion, chosen);
 }
 
 /* The `length` intervals that end at a step, or begin at it, but none beyond another step. */
@@ -170,9 +187,11 @@ static struct incident incident_of(const struct history *history, const struct c
         .is_gradual = first > 0 && (!excursion->steps_in || excursion->width > WIDEST_MIN)};
     struct time_span span = history_span(history, incident.range);
 
-    if (excursion->steps_in)
+    /* Beyond a step that it shares lies another incident, and not what is usual. */
+    if (has_own_start(excursion, chosen) ||
+        (excursion->steps_in && !has_own_end(excursion, chosen)))
         select_range(&incident.usual, trimmed(beside(chosen, first, -length, count)));
-    if (excursion->steps_out)
+    if (has_own_end(excursion, chosen) || !incident.usual.count)
         select_range(&incident.usual, trimmed(beside(chosen, end, length, count)));
     if (end - first <= 3 * (size_t)length ||
         span.end - span.start <= (int64_t)incident.usual.count * DRIFT_TIME) {
@@ -203,6 +222,25 @@ static bool is_large_enough(const struct incident *incident, const struct signal
     return fabs(value - before) >= (is_doubtful ? 1.5 : 0.75) * least;
 }
 
+/*
+ * Where two incidents overlap, a signal that both move pairs the start of one with the end of the
+ * other. So those that share a step with a chosen one wait until all the others have been tried.
+ */
+static void choose(struct pool *pool, const struct history *history,
+                   const candidate_list *candidates, bool may_borrow, candidate_list *chosen)
+{
+    list_each (candidate, candidates) {
+        struct incident incident;
+
+        if (is_known(&candidate->excursion, chosen) ||
+            (!may_borrow && borrows_a_step(&candidate->excursion, chosen)))
+            continue;
+        incident = incident_of(history, candidate, chosen);
+        if (is_large_enough(&incident, candidate->signal))
+            list_add(pool, chosen, *candidate);
+    }
+}
+
 static int by_start(const void *a, const void *b)
 {
     const struct range *left = a, *right = b;
@@ -219,15 +257,8 @@ incident_list find_incidents(struct pool *pool, const struct history *history)
     list_each (signal, &signals)
         add_candidates(pool, history, signal, &candidates);
     list_sort(&candidates, by_rank);
-    list_each (candidate, &candidates) {
-        struct incident incident;
-
-        if (is_known(&candidate->excursion, &chosen))
-            continue;
-        incident = incident_of(history, candidate, &chosen);
-        if (is_large_enough(&incident, candidate->signal))
-            list_add(pool, &chosen, *candidate);
-    }
+    choose(pool, history, &candidates, false, &chosen);
+    choose(pool, history, &candidates, true, &chosen);
     list_each (candidate, &chosen) {
         struct incident incident = incident_of(history, candidate, &chosen);
 

@@ -120,7 +120,7 @@ static void say_verdict(struct writer *writer)
             cpi > 1 ? "more" : "fewer");
     if (contrast->load > 0 && !contrast->speed && cpi < SLOWER_CPI)
         say(writer, "There was more work, and the usual work ran no slower.%s",
-            ipc->measure && ipc->value < ipc->usual
+            ipc->measure && ipc->value < ipc->usual && cpi < 1.02
                 ? " IPC fell only because the new work's is lower."
                 : "");
 }
@@ -223,10 +223,10 @@ static void say_who(struct writer *writer)
     else if (contrast->has_cgroups && !contrast->grew.count && contrast->speed < 0)
         say(writer, "No cgroup that is counted did more work.");
     say_processes(writer);
-    if (contrast->speed >= 0 &&
-        (contrast->load <= 0 || contrast->is_between_hosts || contrast->is_saturated))
+    /* Those that were slowed did less work too, and are named for their IPC. */
+    if (contrast->speed >= 0 || contrast_has_gone(contrast))
         say_growth(writer, &contrast->shrank, 0);
-    if (!alone && contrast->speed <= 0)
+    if (!alone && contrast->speed < 0)
         say_suffering(writer);
 }
 
@@ -285,9 +285,8 @@ text_list text_of_contrast(struct pool *pool, const struct contrast *contrast)
     say_measures(&writer, MEASURE_BUSY, MEASURE_CYCLES);
     say_measures(&writer, MEASURE_IPC, MEASURE_LLC_MPKI);
     if (contrast->mix_is_unknown)
-        say(&writer,
-            "Without IPC by cgroup, it is not known whether the usual work ran slower, or the "
-            "new work has a lower IPC.");
+        say(&writer, "The cgroups do not show whether the usual work ran slower, or the "
+                     "new work has a lower IPC.");
     say_topdown(&writer);
     say_measures(&writer, MEASURE_MEMORY, MEASURE_POWER);
     say_imbalance(&writer, MEASURE_IMBALANCE, contrast->busiest_chip, "memory traffic");

@@ -4,6 +4,7 @@
 import os
 import signal
 import time
+from pathlib import Path
 from subprocess import PIPE
 
 import pytest
@@ -219,7 +220,13 @@ def test_pmlogger_outlives_a_removed_metric_when_pmcd_starts_another_agent(start
     logger.wait_for(CLOCK)
     with open(stack.root / "etc/pcp/pmcd/pmcd.conf", "a") as conf:
         print(f"mmv 70 dso mmv_init {PCP['PCP_PMDASADM_DIR']}/mmv/pmda_mmv.so", file=conf)
+    # pmcd abandons a request that the signal interrupts, and drops the agent when the reply comes.
+    logger.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: ") T " in Path(f"/proc/{logger.process.pid}/stat").read_text(), "it to stop")
+    for _ in range(2):
+        stack.client.value(ACTIVE)
     stack.pmcd.send_signal(signal.SIGHUP)
+    logger.process.send_signal(signal.SIGCONT)
     wait_until(lambda: "Validating metrics" in logger.log_file.read_text(), "pmlogger to notice")
     logger.wait_for(CLOCK)
     assert "software.page_faults" not in metrics.events(stack.client)

@@ -14,6 +14,7 @@ from harness.programs import BUILD, run
 from harness.summary import MARK, START, summary, write_archive
 
 WEB, DB, HOG = (f"/system.slice/{name}.service" for name in ("web", "db", "hog"))
+POD = "/kubepods.slice/kubepods-pod0123456{}_89ab_cdef_0123_456789abcdef.slice"
 HZ = 2e9
 
 
@@ -102,7 +103,7 @@ def test_a_noisy_neighbour_is_named_before_its_victims_who_grow_more(tmp_path):
     ipc = summary(archive, "-S", "30min", "-T", "10min")["ratio.ipc.total.ipc", None]["value"]
     assert moved(finding)["ipc"] == pytest.approx((4 / 3, ipc))
     text = " ".join(run_report("-a", archive).stdout.split())
-    assert "2001-09-09 02:17 to 02:27 (10 min): busier and slower, by hog.service" in text
+    assert "2001-09-09 02:17 to 02:27, 10 min: busier and slower (hog.service)" in text
     assert "The same work took 42% more cycles. hog.service grew from 0 to 0.75 CPUs" in text
     assert "IPC suffered most in web.service (1.50 to 1.00) and db.service (1.00 to 0.80)." in text
     assert "Not measured, or not logged: topdown, last-level misses, memory traffic" in text
@@ -125,8 +126,38 @@ def test_a_busier_host_is_told_from_a_slower_one(findings, during, kind, grew):
     assert instances(finding, "grew") == grew
 
 
-def test_a_pod_that_replaces_another_is_no_incident(findings):
-    assert findings([USUAL] * 30 + [{HOG: USUAL[WEB], DB: USUAL[DB]}] * 30) == []
+@pytest.mark.parametrize("old, new", [(POD.format(1), POD.format(2)), (WEB, HOG)])
+def test_work_that_moves_to_another_cgroup_is_an_incident_only_if_it_slows(tmp_path, old, new):
+    def moved_to(name, work):
+        minutes = [{old: USUAL[WEB], DB: USUAL[DB]}] * 30 + [{new: work, DB: USUAL[DB]}] * 30
+        return report(write_archive(tmp_path / name, records(minutes)))["findings"]
+
+    assert moved_to("same", USUAL[WEB]) == []
+    [finding] = moved_to("worse", Work(4, 0.75))
+    assert (finding["kind"], instances(finding, "grew")) == ("slower", [new])
+
+
+def test_incidents_that_overlap_keep_their_own_times(findings):
+    hog, slow = {HOG: Work(3, 1)}, {"ghz": 1.5}
+    found = findings([USUAL] * 30 + [USUAL | hog] * 20 + [USUAL | hog | slow] * 20
+                     + [USUAL | slow] * 20 + [USUAL] * 30)
+    assert [(minutes_of(each), each["kind"]) for each in found] == [
+        ((30, 70), "busier"), ((50, 90), "slower")]
+
+
+def test_a_clock_that_flaps_is_one_finding_and_a_frequent_job_is_routine(tmp_path):
+    flaps = ([USUAL | {"ghz": 1}] * 3 + [USUAL] * 3) * 10
+    hours = ([USUAL] * 25 + [USUAL | {HOG: Work(3, 1)}] * 5) * 6
+    whole = report(write_archive(tmp_path / "log", records(hours + [USUAL] * 20 + flaps + hours)))
+    assert [(minutes_of(each), each["kind"], len(each["times"])) for each in whole["findings"]] == [
+        ((200, 257), "slower", 10)]
+    assert [len(each["times"]) for each in whole["recurring"]] == [12]
+
+
+def test_many_small_cgroups_are_named_together(findings):
+    [finding] = findings(around({f"/build/{number}": Work(0.05, 1) for number in range(60)}))
+    assert any(text.startswith("Between them, 60 small cgroups") and text.endswith("0 to 3.00 CPUs.")
+               for text in finding["text"])
 
 
 def test_an_incident_can_be_cut_off_by_either_end_or_lie_within_another(findings):
@@ -202,7 +233,7 @@ def test_two_periods_and_two_hosts_are_compared(tmp_path):
 def test_a_name_stays_text(tmp_path):
     path = "/evil\x1b[2J\u202e%s"
     archive = write_archive(tmp_path / "log", records(around({path: Work(3, 1)})))
-    assert ", by evil?[2J???%s\n" in run_report("-a", archive).stdout
+    assert "busier (evil?[2J???%s)\n" in run_report("-a", archive).stdout
     assert instances(report(archive)["findings"][0], "grew") == [path]
 
 
