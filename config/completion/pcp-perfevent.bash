@@ -42,15 +42,15 @@ _pcp_perfevent() {
 	elif [[ ${COMP_WORDS[first]} == job && $word == -* ]]; then
 		words="-a -h -o -S -T --epilog --json"
 	elif [[ ${COMP_WORDS[first]} == topdown && $word == -* ]]; then
-		words="-a -C -h -l -S -s -t"
+		words="-a -C -h -l -S -s -T -t --cgroup --pid --drill --json"
 	elif [[ ${COMP_WORDS[first]} == top && $word == -* ]]; then
-		words="-a -h -n -r -S -s -t -w --processes --threads --cgroup --pid"
-	elif [[ ${COMP_WORDS[first]} == top && ${COMP_WORDS[COMP_CWORD - 1]} == --cgroup ]]; then
+		words="-a -h -n -r -S -s -T -t -w --processes --threads --cgroup --pid --json"
+	elif [[ ${COMP_WORDS[first]} == top?(down) && ${COMP_WORDS[COMP_CWORD - 1]} == --cgroup ]]; then
 		compopt -o nospace +o default 2>/dev/null
 		mapfile -t COMPREPLY < <(mount=$(findmnt -fnt cgroup2 -o TARGET) && cd "$mount" &&
 			compgen -d -P / -S / -- "${word#/}" | while read -r path; do printf '%q\n' "$path"; done)
 		return
-	elif [[ ${COMP_WORDS[first]} == top && ${COMP_WORDS[COMP_CWORD - 1]} != -@([ahnSst]|-pid) ]]; then
+	elif [[ ${COMP_WORDS[first]} == top && ${COMP_WORDS[COMP_CWORD - 1]} != -@([ahnSsTt]|-pid) ]]; then
 		compopt +o default 2>/dev/null
 		words=$(_pcp_perfevent_metrics)
 	elif [[ ${COMP_WORDS[first]} == @(summary|top|topdown) && ${COMP_WORDS[COMP_CWORD - 1]} != -a ]]; then

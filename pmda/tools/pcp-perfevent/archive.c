@@ -4,6 +4,26 @@
 #include <err.h>
 #include <sys/param.h>
 
+/*
+ * libpcp moves such a start up to the archive's, and then counts -T from there. It also takes the
+ * day or the year that a time lacks from there, so an earlier origin must be as near as will do.
+ */
+struct time_span archive_window(const struct invocation *invocation, struct time_span logged)
+{
+    static const int64_t hours_back[] = {1, INT64_C(300) * 24, INT64_C(200) * 365 * 24};
+    const struct time_span window = client_window(invocation, logged);
+
+    for (size_t i = 0; i < COUNT_OF(hours_back) && window.start == logged.start; i++) {
+        int64_t origin = MAX(logged.start - hours_back[i] * 3600 * (int64_t)SECOND, 0);
+        struct time_span earlier =
+            client_window(invocation, (struct time_span){origin, logged.end});
+
+        if (earlier.start != origin)
+            return earlier;
+    }
+    return window;
+}
+
 void archive_seek(int mode, int64_t time)
 {
     pcp_time when = pcp_time_from_ns(MAX(time, 0));

@@ -15,6 +15,9 @@ struct sampling {
     int64_t first, last; /* the records between these times belong with it */
 };
 
+/* As client_window(), but a start that is before the logging stays where it is. */
+struct time_span archive_window(const struct invocation *invocation, struct time_span logged);
+
 /* `mode` is PM_MODE_FORW or PM_MODE_BACK. */
 void archive_seek(int mode, int64_t time);
 /* The next record, for pmFreeResult(); NULL if there is none. */

@@ -20,6 +20,7 @@ struct invocation {
     int samples;                                                           /* 0 if not given */
     int64_t interval; /* likewise, in nanoseconds */
     bool verbose, dry_run, old_names, lowest_first, whole_paths, json, csv, processes, threads;
+    bool drill;
     int operand_count;
     char **operands;
 };
@@ -42,5 +43,9 @@ static inline const char *format_percentage(struct pool *pool, double share)
     return pool_printf(pool, "%.*f%%", share < 0.01 ? 2 : 0, 100 * share);
 }
 
+/* Whether the source is the live agent of this machine. */
+bool source_is_local(const struct invocation *invocation);
+/* The path that --cgroup gives, less any slash at its end; sanitized. NULL if it is not given. */
+const char *option_cgroup(struct invocation *invocation);
 /* The value of an option that takes a number from 1 up. Exits if it is not one. */
 int option_count(const char *option, const char *text);

@@ -27,13 +27,14 @@ static const struct option_row {
     {TIMED, "-a", "ARCHIVE", "read an archive, or a directory of them", .text = &given.archive},
     {"status summary job top topdown rewrite", "-h", "HOST", "ask the agent of another host",
      .text = &given.host},
-    {"summary job report", "-S", "TIME", "begin at a time, such as @14:30, +10min or -1hour",
-     .text = NULL},
-    {SAMPLED, "-S", "TIME", "show the sample that covers a time, such as @14:30", .text = NULL},
+    {TIMED, "-S", "TIME", "begin at a time, such as @14:30, +10min or -1hour", .text = NULL},
     {"summary job report", "-T", "TIME", "end at a time, or so long after the start", .text = NULL},
+    {SAMPLED, "-T", "TIME", "show the period up to a time, or of a length such as 10min",
+     .text = NULL},
     {"summary", "-t", "INTERVAL", "live, sample this often; the default is 1 second",
      .text = &given_interval},
-    {SAMPLED, "-t", "INTERVAL", "the time between samples", .text = &given_interval},
+    {SAMPLED, "-t", "INTERVAL", "make each sample a period of this length",
+     .text = &given_interval},
     {SAMPLED, "-s", "SAMPLES", "show this many samples, and end", .text = &given_samples},
     {TIMED, "-Z", "ZONE", "take and show times in this time zone", .text = NULL},
     {TIMED, "-z", NULL, "take and show times in the host's time zone", .text = NULL},
@@ -59,7 +60,13 @@ static const struct option_row {
     {"top", "--cgroup", "PATH", "rank the processes in and below a cgroup", .text = &given.cgroup},
     {"top", "--pid", "PID", "rank the threads of a process", .text = &given.pid},
 
-    {"topdown", "-C", "CPUS", "only this CPU or core", .text = &given.cpu},
+    {"topdown", "-C", "CPUS", "only these CPUs: 3, 0-7,16, socket0, node1, cpu_atom...",
+     .text = &given.cpu},
+    {"topdown", "--cgroup", "PATH", "only the work of a cgroup, unit, container or job",
+     .text = &given.cgroup},
+    {"topdown", "--pid", "PID", "only the work of a process", .text = &given.pid},
+    {"topdown", "--drill", NULL, "count level after level under the bottleneck; needs root",
+     .flag = &given.drill},
     {"topdown", "-l", "LEVEL", "go no deeper than this level", .text = &given.level},
 
     {"report", "--baseline", "ARCHIVE", "compare with another archive", .text = &given.baseline},
@@ -70,7 +77,8 @@ static const struct option_row {
     {"report", "--html", "FILE", "write the report as one self-contained page",
      .text = &given.html},
 
-    {"list check status summary job report", "--json", NULL, "print JSON", .flag = &given.json},
+    {"list check status summary job top topdown report", "--json", NULL, "print JSON",
+     .flag = &given.json},
 };
 
 static bool is_for(const struct option_row *row, const char *command)
@@ -106,6 +114,27 @@ int option_count(const char *option, const char *text)
     if (!text_to_number(text, &count) || count < 1 || count > INT_MAX)
         errx(EXIT_USAGE, "%s cannot be '%s'; give a whole number from 1 up", option, text);
     return (int)count;
+}
+
+/* A shell's completion ends it with a slash. */
+const char *option_cgroup(struct invocation *invocation)
+{
+    char *path;
+
+    if (!invocation->cgroup)
+        return NULL;
+    path = pool_copy(&invocation->pool, invocation->cgroup);
+    if (!*path)
+        errx(EXIT_USAGE, "--cgroup is empty; give a path such as /system.slice/sshd.service");
+    for (char *last = path + strlen(path) - 1; last > path && *last == '/'; last--)
+        *last = '\0';
+    return text_sanitize(path);
+}
+
+bool source_is_local(const struct invocation *invocation)
+{
+    return !invocation->archive &&
+           (text_after(invocation->host, "local:") || text_after(invocation->host, "unix:"));
 }
 
 /* Returns whether libpcp is to leave it alone. It would add -a and -h to those of pcp(1). */

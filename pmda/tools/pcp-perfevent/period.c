@@ -3,18 +3,15 @@
 #include "tools/pcp-perfevent/period.h"
 
 #include <err.h>
-#include <errno.h>
-#include <signal.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
 #include "common/text.h"
 #include "tools/pcp-perfevent/archive.h"
 #include "tools/pcp-perfevent/archive_set.h"
+#include "tools/pcp-perfevent/interrupt.h"
 #include "tools/pcp-perfevent/period_sums.h"
 #include "tools/pcp-perfevent/progress.h"
-
-#define ENDS_TOO_SOON "-T is not after the start; give a later time, such as +10min"
 
 struct archive {
     const char *name;
@@ -23,6 +20,17 @@ struct archive {
 };
 
 typedef LIST(struct archive) archive_list;
+
+const char *period_method_name(enum period_method method)
+{
+    static const char *const names[] = {[METHOD_EXACT] = "exact",
+                                        [METHOD_ESTIMATE] = "estimate",
+                                        [METHOD_PARTIAL] = "partial",
+                                        [METHOD_MEAN] = "mean",
+                                        [METHOD_UNCHECKED] = "unchecked"};
+
+    return names[method];
+}
 
 static int by_start(const void *a, const void *b)
 {
@@ -34,8 +42,8 @@ static int by_start(const void *a, const void *b)
  * Each gets a context of its own. In a shared one they would need equal ids, one's help text would
  * hide another's, and libpcp would keep all their instance domains in memory.
  */
-static archive_list find_archives(struct invocation *invocation, struct period *period,
-                                  int64_t margin)
+static archive_list find_archives(struct invocation *invocation, const struct time_span *span,
+                                  struct period *period, int64_t margin)
 {
     struct pool *pool = &invocation->pool;
     const archive_member_list members = archive_set_members(pool, invocation->archive);
@@ -68,13 +76,14 @@ static archive_list find_archives(struct invocation *invocation, struct period *
     /* -z needs a context. */
     if (pmUseContext(last_context) < 0)
         exit(EXIT_FAILURE);
-    period->span = client_window(invocation, whole);
+    period->span = span ? *span : archive_window(invocation, whole);
+    period->span.start = MAX(period->span.start, whole.start);
     pmDestroyContext(last_context);
     if (period->span.start >= whole.end || period->span.end <= whole.start)
         errx(EXIT_FAILURE, "the logging runs from %s to %s; give -S and -T within that",
              client_format_time(pool, whole.start), client_format_time(pool, whole.end));
     if (period->span.end <= period->span.start)
-        errx(EXIT_USAGE, ENDS_TOO_SOON);
+        errx(EXIT_USAGE, PERIOD_ENDS_TOO_SOON);
     period->asked = period->span;
     if (margin)
         period->span = (struct time_span){MAX(period->span.start - margin, whole.start),
@@ -91,11 +100,12 @@ static void take_record(struct sums *sums, pmResult *record)
     pmFreeResult(record);
 }
 
-static void read_archives(struct invocation *invocation, struct period *period, struct sums *sums)
+static void read_archives(struct invocation *invocation, const struct time_span *span,
+                          struct period *period, struct sums *sums)
 {
     struct progress progress = progress_begin("Reading the archives");
     archive_list archives =
-        find_archives(invocation, period, sums->observer ? sums->observer->margin : 0);
+        find_archives(invocation, span, period, sums->observer ? sums->observer->margin : 0);
 
     list_each (archive, &archives) {
         int context;
@@ -128,55 +138,38 @@ static void read_archives(struct invocation *invocation, struct period *period, 
     progress_end(&progress);
 }
 
-/* Holds Ctrl-C back for sleep_until(), unless it is ignored, as it is by a background job. */
-static sigset_t hold_interrupt(void)
+int64_t period_live_length(const struct invocation *invocation)
 {
-    struct sigaction action;
+    const pmOptions *options = invocation->pcp;
+    int64_t now = time(NULL) * (int64_t)SECOND, length;
+
+    length = client_window(invocation, (struct time_span){now, INT32_MAX * SECOND}).end - now;
+    if (!options->finish_optarg)
+        return 0;
+    /* A time such as -1min counts back from the end, and a live source has none. */
+    if (length <= 0 || text_after(options->finish_optarg, "-"))
+        errx(EXIT_USAGE, PERIOD_ENDS_TOO_SOON);
+    return length;
+}
+
+/* From the current context. A length of 0 stands for one step. */
+static void read_live(struct invocation *invocation, int64_t length, struct period *period,
+                      struct sums *sums)
+{
+    int64_t step = invocation->interval ?: (int64_t)SECOND;
     sigset_t held;
-
-    sigemptyset(&held);
-    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-        sigaddset(&held, SIGINT);
-    sigprocmask(SIG_BLOCK, &held, NULL);
-    return held;
-}
-
-/* False if one of the signals came first. */
-static bool sleep_until(uint64_t when, const sigset_t *signals)
-{
-    for (;;) {
-        const uint64_t now = clock_now();
-        const struct timespec rest = clock_timespec(when - MIN(when, now));
-
-        if (sigtimedwait(signals, NULL, &rest) > 0)
-            return false;
-        if (errno != EINTR)
-            return true;
-    }
-}
-
-static void read_live(struct invocation *invocation, struct period *period, struct sums *sums)
-{
-    int context = client_require_agent(invocation);
-    int64_t step = invocation->interval ?: (int64_t)SECOND, now = time(NULL) * (int64_t)SECOND;
-    int64_t end = client_window(invocation, (struct time_span){now, INT32_MAX * SECOND}).end;
-    int64_t length = invocation->pcp->finish_optarg ? end - now : step;
-    bool goes_on = true;
-    sigset_t interrupt;
     uint64_t began;
 
-    /* A time such as -1min counts back from the end, and a live source has none. */
-    if (length <= 0 || text_after(invocation->pcp->finish_optarg ?: "", "-"))
-        errx(EXIT_USAGE, ENDS_TOO_SOON);
+    length = length ?: step;
     period->host = client_host(&invocation->pool);
     sums_begin_source(sums);
-    interrupt = hold_interrupt();
+    held = interrupt_hold();
     began = clock_now();
-    for (int64_t due = 0; goes_on && due < length + step; due += step) {
+    for (int64_t due = 0; !period->was_interrupted && due < length + step; due += step) {
         pmResult *result;
         int changes;
 
-        goes_on = sleep_until(began + (uint64_t)MIN(due, length), &interrupt);
+        period->was_interrupted = !interrupt_sleep_until(began + (uint64_t)MIN(due, length), &held);
         changes = pmFetch((int)sums->samples.pmids.count, sums->samples.pmids.at, &result);
         if (changes < 0)
             errx(EXIT_FAILURE, "cannot fetch from %s (%s); see that pmcd still runs", period->host,
@@ -190,9 +183,8 @@ static void read_live(struct invocation *invocation, struct period *period, stru
         }
         take_record(sums, result);
     }
-    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+    interrupt_release(&held);
     sums_add_sampling(sums);
-    pmDestroyContext(context);
 }
 
 static int by_names(const void *a, const void *b)
@@ -202,20 +194,36 @@ static int by_names(const void *a, const void *b)
     return strcmp(left->metric, right->metric) ?: strverscmp(left->instance, right->instance);
 }
 
-struct period period_observe(struct invocation *invocation, period_filter *wants,
-                             const struct period_observer *observer, void *state)
+struct period period_request(struct invocation *invocation, const struct period_request *request)
 {
+    const struct time_span *span = request->span;
     struct period period = {0};
-    struct sums sums = {&invocation->pool, wants, state, .samples.names_pool = &invocation->pool,
-                        .observer = observer};
+    struct sums sums = {&invocation->pool,
+                        request->wants,
+                        request->state,
+                        .samples.names_pool = &invocation->pool,
+                        .observer = request->observer,
+                        .groups = request->groups};
 
-    if (invocation->archive)
-        read_archives(invocation, &period, &sums);
-    else
-        read_live(invocation, &period, &sums);
+    if (invocation->archive) {
+        read_archives(invocation, span, &period, &sums);
+    } else if (span) {
+        read_live(invocation, span->end - span->start, &period, &sums);
+    } else {
+        int context = client_require_agent(invocation);
+
+        read_live(invocation, period_live_length(invocation), &period, &sums);
+        pmDestroyContext(context);
+    }
     sums_finish(&sums, &period);
     list_sort(&period.values, by_names);
     return period;
+}
+
+struct period period_observe(struct invocation *invocation, period_filter *wants,
+                             const struct period_observer *observer, void *state)
+{
+    return period_request(invocation, &(struct period_request){wants, state, .observer = observer});
 }
 
 struct period period_read(struct invocation *invocation, period_filter *wants, void *state)

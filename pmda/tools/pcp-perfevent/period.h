@@ -6,7 +6,10 @@
  */
 #pragma once
 
+#include "common/table.h"
 #include "tools/pcp-perfevent/client.h"
+
+#define PERIOD_ENDS_TOO_SOON "-T is not after the start; give a later time, such as +10min"
 
 enum period_method {
     METHOD_EXACT,    /* a counter's rate, or a formula over its counters' increases */
@@ -16,6 +19,8 @@ enum period_method {
     METHOD_UNCHECKED /* likewise, from a release that served some such formulas wrongly */
 };
 
+const char *period_method_name(enum period_method method);
+
 struct period_value {
     const char *metric;   /* its whole name */
     const char *instance; /* not sanitized; empty for a metric without instances */
@@ -24,6 +29,9 @@ struct period_value {
     double count;         /* a counter's increase; NAN for a formula, or if it is not known */
     double seconds;       /* that were measured */
     enum period_method method;
+    int id;                /* that the instance last had, or PM_IN_NULL */
+    double metric_seconds; /* for which a counter was measured, whichever instances it then had */
+    size_t members;        /* that are behind a group's value */
 };
 
 struct period {
@@ -32,6 +40,7 @@ struct period {
     struct time_span asked;           /* the span without an observer's margin */
     LIST(struct period_value) values; /* by metric, and then by instance */
     bool may_hide_pauses;             /* an archive lacks the metrics that show them */
+    bool was_interrupted;             /* live, by a signal */
 };
 
 /*
@@ -55,3 +64,27 @@ struct period_observer {
 
 struct period period_observe(struct invocation *invocation, period_filter *wants,
                              const struct period_observer *observer, void *state);
+
+/* Instances, such as some CPUs, over whose counts together each formula gets one more value. */
+struct period_group {
+    const char *name;     /* that value's instance */
+    struct table members; /* a set of names */
+};
+
+typedef LIST(struct period_group) period_group_list;
+
+struct period_request {
+    period_filter *wants;
+    void *state;
+    const struct period_observer *observer; /* may be NULL */
+    /* In place of -S and -T, or NULL. Live, its length is taken, from the current context. */
+    const struct time_span *span;
+    period_group_list groups;
+};
+
+struct period period_request(struct invocation *invocation, const struct period_request *request);
+
+/* Chooses the time zone, and gives the nanoseconds that -T asks of a live source, or 0. */
+int64_t period_live_length(const struct invocation *invocation);
+/* Whether a metric of this name is a formula's value. */
+bool period_is_formula(const char *metric);

@@ -11,10 +11,15 @@
 #include "tools/pcp-perfevent/period_sums.h"
 #include "tools/pcp-perfevent/period_written.h"
 
-#define FORMULAS ROOT ".?(by.*.|cgroup.|process.)@(ratio|metric).*"
+#define FORMULAS ROOT ".?(by.*.|cgroup.|process.|task.)@(ratio|metric).*"
 /* What the releases without compiled formulas could serve wrongly. */
 #define ONCE_WRONG "@(*.metric.*|*.cgroup.ratio.*.ghz)"
 #define VARIANT "Counted as the bundle's variant "
+
+bool period_is_formula(const char *metric)
+{
+    return fnmatch(FORMULAS, metric, FNM_EXTMATCH) == 0;
+}
 
 static struct summed_metric *metric_called(struct sums *sums, const char *name)
 {
@@ -48,10 +53,10 @@ static const char *without_total(struct pool *pool, const char *name)
                 : name;
 }
 
-/* What follows perfevent.cgroup. or perfevent.process.; NULL for another name. */
+/* What follows perfevent.cgroup., perfevent.process. or perfevent.task.; NULL for another name. */
 static const char *below_rows(const char *name)
 {
-    return text_after(name, ROOT ".cgroup.") ?: text_after(name, ROOT ".process.");
+    return text_after(name, ROOT ".cgroup.") ?: text_after(name, ROOT ".process.") ?: text_after(name, ROOT ".task.");
 }
 
 /* False if a counter is missing. */
@@ -91,7 +96,7 @@ static bool bind_part(struct sums *sums, struct summed_metric *metric,
 /* perfevent.status.event has an instance for each output, and none for its sums. */
 static const char *output_name(struct pool *pool, const char *metric)
 {
-    const char *rest = metric + strlen(ROOT ".");
+    const char *rest = text_after(metric, ROOT ".") ?: metric;
     const char *after_unit = strchr(text_after(rest, "by.") ?: "", '.');
     char *name, *last;
 
@@ -128,6 +133,14 @@ static void add_counter(struct sums *sums, const char *name, const pmDesc *desc,
         metric->formula = period_formula_of_counter(sums->pool, metric->name);
     metric->own = samples_watch(&sums->samples, name);
     bind_parts(sums, metric);
+}
+
+void sums_add_counter(struct sums *sums, const char *name)
+{
+    pmDesc desc;
+
+    if (client_describe(name, &desc) && desc.sem == PM_SEM_COUNTER)
+        add_counter(sums, name, &desc, "");
 }
 
 /*
@@ -312,10 +325,12 @@ void sums_begin_source(struct sums *sums)
         bundle_path_init(&sums->bundles, &sums->problems, path_of_config(sums->pool), &directories);
     }
     list_each (metric, &sums->metrics)
-        **metric = (struct summed_metric){
-            (*metric)->name,    (*metric)->unit,         (*metric)->text,
-            (*metric)->formula, (*metric)->is_counter,   (*metric)->is_listed,
-            (*metric)->sums,    (*metric)->summed_until, .new_from = (*metric)->summed_until};
+        **metric =
+            (struct summed_metric){(*metric)->name,       (*metric)->unit,
+                                   (*metric)->text,       (*metric)->formula,
+                                   (*metric)->is_counter, (*metric)->is_listed,
+                                   (*metric)->sums,       (*metric)->summed_until,
+                                   (*metric)->seconds,    .new_from = (*metric)->summed_until};
     samples_begin_source(&sums->samples, &names);
     sums->checksums = samples_watch(&sums->samples, STATUS "event.checksum");
     sums->duty_cycles = samples_watch(&sums->samples, STATUS "event.expected_dutycycle");
@@ -326,7 +341,7 @@ void sums_begin_source(struct sums *sums)
         if (desc.sem == PM_SEM_COUNTER && sums->wants(sums->state, *name))
             add_counter(sums, *name, &desc, client_help(&scratch, desc.pmid));
         else if (desc.sem != PM_SEM_COUNTER && desc.type == PM_TYPE_DOUBLE &&
-                 fnmatch(FORMULAS, *name, FNM_EXTMATCH) == 0 && sums->wants(sums->state, *name))
+                 period_is_formula(*name) && sums->wants(sums->state, *name))
             add_formula(sums, *name, &desc, client_help(&scratch, desc.pmid));
     }
     list_each (name, &names)

@@ -23,12 +23,15 @@
 static void watch_rows(struct samples *samples, struct logged *metric, const char *name)
 {
     metric->is_of_cgroups = fnmatch(OF_ROWS("cgroup"), name, FNM_EXTMATCH) == 0;
-    metric->is_of_processes = fnmatch(OF_ROWS("process"), name, FNM_EXTMATCH) == 0;
+    metric->is_of_processes = fnmatch(OF_ROWS("@(process|task)"), name, FNM_EXTMATCH) == 0;
     if (metric->desc.sem != PM_SEM_COUNTER)
         return;
     if (metric->is_of_cgroups) {
         metric->start_time = samples_watch(samples, STATUS "cgroup.start_time");
         metric->coverage = samples_watch(samples, STATUS "cgroup.coverage");
+    } else if (fnmatch(OF_ROWS("task"), name, FNM_EXTMATCH) == 0) {
+        metric->start_time = samples_watch(samples, STATUS "task.start_time");
+        metric->coverage = samples_watch(samples, STATUS "task.coverage");
     } else if (metric->is_of_processes) {
         metric->start_time = samples_watch(samples, STATUS "process.start_time");
         metric->coverage = samples_watch(samples, STATUS "process.coverage");
@@ -66,7 +69,7 @@ void samples_free(struct samples *samples)
     pool_free(&samples->pool);
     pool_free(&samples->id_pool);
     *samples = (struct samples){samples->names_pool, samples->names, samples->slots_by_name,
-                                .sampling = samples->sampling};
+                                samples->ids, .sampling = samples->sampling};
 }
 
 /* After a restart an id may stand for another instance. */
@@ -100,6 +103,7 @@ uint32_t samples_slot(struct samples *samples, const char *instance)
         slot = pool_new(samples->names_pool, uint32_t);
         *slot = (uint32_t)samples->names.count;
         list_add(samples->names_pool, &samples->names, pool_copy(samples->names_pool, instance));
+        list_add(samples->names_pool, &samples->ids, (int)PM_IN_NULL);
         table_put_text(samples->names_pool, &samples->slots_by_name, samples->names.at[*slot],
                        slot);
     }
@@ -126,6 +130,7 @@ static uint32_t slot_of_id(struct samples *samples, pmInDom indom, int id, bool 
             table_put(&samples->id_pool, &samples->slots_by_id, known, key_size, known);
         }
         known->slot = samples_slot(samples, name ?: "");
+        samples->ids.at[known->slot] = id;
         free(name);
     }
     *cached = *known;
@@ -203,6 +208,27 @@ static void take_value(struct samples *samples, struct logged *metric, const pmV
     metric->slots.at[metric->slots.count++] = slot;
 }
 
+static void take_texts(struct samples *samples, struct logged *metric, const pmValueSet *set)
+{
+    metric->slots.count = 0;
+    for (int i = 0; i < set->numval && set->valfmt != PM_VAL_INSITU; i++) {
+        const pmValue *value = (const pmValue *)set->vlist + i;
+        uint32_t slot = slot_of_value(samples, metric, value->inst);
+        const char *text = value->value.pval->vbuf;
+
+        if (slot == NO_SLOT)
+            continue;
+        while (metric->texts.count <= slot) {
+            list_add(&samples->pool, &metric->texts, NULL);
+            list_add(&samples->pool, &metric->values, {.number = NAN});
+        }
+        metric->values.at[slot].sampling = samples->sampling;
+        if (!metric->texts.at[slot] || strcmp(metric->texts.at[slot], text) != 0)
+            metric->texts.at[slot] = pool_copy(&samples->pool, text);
+        list_add(&samples->pool, &metric->slots, slot);
+    }
+}
+
 static void take_set(struct samples *samples, struct logged *metric, const pmValueSet *set,
                      int64_t time)
 {
@@ -216,6 +242,7 @@ static void take_set(struct samples *samples, struct logged *metric, const pmVal
         const char *text =
             set->numval > 0 && set->valfmt != PM_VAL_INSITU ? set->vlist[0].value.pval->vbuf : "";
 
+        take_texts(samples, metric, set);
         if (metric->text && strcmp(metric->text, text) == 0)
             return;
         /* pmlogextract joins two archives without a mark if pmcd ran on in between. */

@@ -35,6 +35,7 @@ struct logged {
     unsigned sampling, earlier_sampling;
     int64_t time, earlier_time;
     const char *text; /* its last value, if that is a string */
+    text_list texts;  /* likewise, by slot */
 };
 
 struct instance_slot {
@@ -47,6 +48,7 @@ struct samples {
     struct pool *names_pool;
     text_list names; /* by slot */
     struct table slots_by_name;
+    LIST(int) ids;           /* by slot: the instance's last id, or PM_IN_NULL */
     unsigned sampling;       /* that is being read */
     unsigned measured_since; /* the first sampling at which an unbroken interval can begin */
     unsigned marked_at;      /* the first sampling after the last mark */
@@ -96,4 +98,10 @@ static inline double logged_number(const struct logged *metric, uint32_t slot)
     if (slot >= metric->values.count || metric->values.at[slot].sampling != metric->sampling)
         return NAN;
     return metric->values.at[slot].number;
+}
+
+/* The last value that a slot of a string has had, or NULL. */
+static inline const char *logged_text(const struct logged *metric, uint32_t slot)
+{
+    return slot < metric->texts.count ? metric->texts.at[slot] : NULL;
 }

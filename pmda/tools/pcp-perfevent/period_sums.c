@@ -181,6 +181,10 @@ static void add_part(struct sums *sums, struct summed_metric *metric, const stru
             part->by_cpu[i]->slots.count != part->by_cpu[0]->slots.count)
             return;
     }
+    if (metric->is_counter) {
+        metric->last_seconds = seconds;
+        metric->seconds += seconds;
+    }
     /* Only the agent knows whether a CPU without a count was offline or was not being counted. */
     for (size_t i = 0; i < part->source->instances.count; i++)
         if (!isnan(logged_number(metric->duty, part->cpus[i].at[0])))
@@ -206,6 +210,8 @@ static bool program_holds(const struct sums *sums, const struct summed_metric *m
 
 static void take_back(struct summed_metric *metric, unsigned sampling)
 {
+    metric->seconds -= metric->last_seconds;
+    metric->last_seconds = 0;
     list_each (each, &metric->sums) {
         struct sum *sum = *each;
 
@@ -229,6 +235,8 @@ void sums_add_sampling(struct sums *sums)
 
         if (began_earlier && metric->parts.count)
             take_back(metric, metric->parts.at[0].counters[0]->earlier_sampling);
+        if (own && own->sampling == samples->sampling)
+            metric->last_seconds = 0;
         if (program_holds(sums, metric))
             list_each (part, &metric->parts)
                 add_part(sums, metric, part);
@@ -262,6 +270,8 @@ static struct period_value value_of(const struct summed_metric *metric, struct s
         value.seconds = sum->weighted_seconds;
     }
     value.method = sum->method;
+    value.id = (int)PM_IN_NULL;
+    value.metric_seconds = metric->seconds;
     return value;
 }
 
@@ -276,15 +286,69 @@ struct period_value sums_take(struct sums *sums, struct summed_metric *metric)
     return value;
 }
 
+/* False if the member has a mean, or another formula, since neither can be added to. */
+static bool add_member(struct sums *sums, struct sum *whole, const struct sum *member)
+{
+    if (!member->part || member->weighted_seconds > 0 ||
+        (whole->part && !are_equal(whole->part, member->part)))
+        return false;
+    if (!whole->part)
+        whole->totals =
+            pool_alloc(sums->pool, COUNTS + member->part->program.inputs.count, sizeof(double));
+    whole->part = member->part;
+    whole->method = MAX(whole->method, member->method);
+    for (size_t i = 0; i < COUNTS + member->part->program.inputs.count; i++)
+        whole->totals[i] += member->totals[i];
+    return true;
+}
+
+static bool was_measured(const struct sum *sum)
+{
+    return sum && (sum->weighted_seconds > 0 || (sum->part && sum->totals[SECONDS] > 0));
+}
+
+/* It is the formula over the average member's counts, since its constants are those of one. */
+static struct period_value value_of_group(struct sums *sums, const struct summed_metric *metric,
+                                          const struct period_group *group)
+{
+    struct sum whole = {0};
+    struct period_value value;
+    size_t members = 0;
+    bool adds_up = true;
+
+    for (size_t slot = 0; slot < metric->sums.count; slot++) {
+        if (!was_measured(metric->sums.at[slot]) ||
+            !table_get_text(&group->members, sums->samples.names.at[slot]))
+            continue;
+        members++;
+        adds_up &= add_member(sums, &whole, metric->sums.at[slot]);
+    }
+    if (!adds_up)
+        whole = (struct sum){.method = METHOD_MEAN};
+    for (size_t i = 0; whole.part && i < COUNTS + whole.part->program.inputs.count; i++)
+        whole.totals[i] /= (double)members;
+    value = value_of(metric, &whole, group->name);
+    value.members = members;
+    return value;
+}
+
 void sums_finish(struct sums *sums, struct period *period)
 {
-    list_each (metric, &sums->metrics) {
-        for (size_t slot = 0; slot < (*metric)->sums.count; slot++)
-            if ((*metric)->sums.at[slot])
-                list_add(sums->pool, &period->values,
-                         value_of(*metric, (*metric)->sums.at[slot], sums->samples.names.at[slot]));
-        if ((*metric)->is_listed && !(*metric)->sums.count)
-            list_add(sums->pool, &period->values, value_of(*metric, &(struct sum){0}, ""));
+    list_each (each, &sums->metrics) {
+        struct summed_metric *metric = *each;
+
+        /* These come first, since value_of() changes a sum. */
+        list_each (group, &sums->groups)
+            list_add(sums->pool, &period->values, value_of_group(sums, metric, group));
+        for (size_t slot = 0; slot < metric->sums.count; slot++) {
+            if (!metric->sums.at[slot])
+                continue;
+            list_add(sums->pool, &period->values,
+                     value_of(metric, metric->sums.at[slot], sums->samples.names.at[slot]));
+            list_last(&period->values)->id = sums->samples.ids.at[slot];
+        }
+        if (metric->is_listed && !metric->sums.count)
+            list_add(sums->pool, &period->values, value_of(metric, &(struct sum){0}, ""));
     }
     samples_free(&sums->samples);
 }

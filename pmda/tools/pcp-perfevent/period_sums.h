@@ -25,6 +25,7 @@ struct summed_metric {
     bool is_listed;          /* some context had it, or its counters */
     LIST(struct sum *) sums; /* by slot; NULL for the instances of other metrics */
     int64_t summed_until;
+    double seconds; /* for which its counters were measured, whichever instances they had */
 
     /* These last as long as the context. */
     int64_t new_from;              /* earlier archives have given the time before this */
@@ -33,6 +34,7 @@ struct summed_metric {
     LIST(struct bound_part) parts; /* none if only its own samples can be used */
     uint32_t event_slot;           /* its instance in perfevent.status.event */
     enum period_method method_of_samples;
+    double last_seconds; /* the part of `seconds` that the last sampling added */
 };
 
 struct sums {
@@ -41,6 +43,7 @@ struct sums {
     void *state;
     struct samples samples;
     const struct period_observer *observer; /* may be NULL */
+    period_group_list groups;
 
     LIST(struct summed_metric *) metrics;
     struct table by_name;
@@ -51,6 +54,8 @@ struct sums {
 
 /* period_metrics.c: finds the metrics of the current context, and what each is made of. */
 void sums_begin_source(struct sums *sums);
+/* For an observer's begin_source(): adds another agent's counter, if the context has it. */
+void sums_add_counter(struct sums *sums, const char *name);
 /* Ends the sampling that has been read. */
 void sums_add_sampling(struct sums *sums);
 /* What has been added up for a metric without instances, which then begins again. */

@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Samples of metrics, live or from an archive, as -h, -a, -S, -t and -s ask.
+ * Samples of metrics, live or from an archive, as -h, -a, -S, -T, -t and -s ask.
  * A counter is given as its increase a second since the sample before, which in an archive is the
- * one that was logged before. Nothing is interpolated. A wrong option or a source that fails ends
- * the program.
+ * one that was logged before. Where -T or -t takes in several logged intervals, the sample is that
+ * period, as period.h adds it up. Nothing is interpolated. A wrong option or a source that fails
+ * ends the program.
  */
 #pragma once
 
 #include "common/table.h"
 #include "tools/pcp-perfevent/archive.h"
+#include "tools/pcp-perfevent/period.h"
 
+/* In a period, a metric that is neither a counter nor a formula has its last value. */
 struct reading {
     const char *instance; /* sanitized; empty for a metric without instances */
     int id;
@@ -17,11 +20,17 @@ struct reading {
     double value;
     double count, earlier_count; /* as they were fetched, or NAN */
     const char *text;            /* of a string, sanitized; or NULL */
+
+    /* Only in a period. */
+    double least; /* of a metric that is neither a counter nor a formula */
+    enum period_method method;
+    size_t members; /* that are behind a group's value */
 };
 
 typedef LIST(struct reading) reading_list;
 
 struct watched {
+    const char *name;
     pmDesc desc;
     /* One for each instance, in the order of their ids, until the next sample. */
     reading_list readings;
@@ -36,23 +45,33 @@ struct sampler {
     const char *host;     /* sanitized */
     const char *archive;  /* NULL if live */
     int64_t time;         /* of the sample, since the epoch */
-    int64_t sought;       /* the time that -S asked the first sample to cover, or else 0 */
-    int64_t earlier_time; /* of the sample before, or 0 if that is not known */
-    int wanted;           /* how many samples; it may be changed before the first */
+    int64_t earlier_time; /* of the sample before or the period's start, or 0 if it is not known */
+    bool is_period;
+    const char *caveat; /* how the sample differs from what was asked for, or NULL */
     int taken;
+
+    /* These may be set before the first sample. */
+    int wanted; /* how many samples */
     /* With these, an instance that comes in an interval has a rate for it. Each may be NULL. */
     const struct watched *start_time, *coverage;
+    const struct watched *formula_interval; /* how far back a sample reaches, or NULL */
+    period_group_list groups;               /* with any, each sample is a period */
 
     /* The rest is private. */
+    const struct invocation *invocation;
     struct pool *pool, sample_pool, earlier_pool;
     int context;
+    LIST(struct watched *) metrics;
     LIST(pmID) pmids;
-    struct table by_pmid, leading, instances;
-    int64_t interval; /* 0 for every sample of an archive */
-    int64_t due;      /* live, on the monotonic clock */
+    struct table by_pmid, by_name, leading, instances;
+    int64_t interval;       /* 0 for every sample of an archive */
+    int64_t due;            /* live, on the monotonic clock */
+    struct time_span asked; /* of an archive: 0 without -S and -T, and INT64_MAX without -T */
     struct time_span logged;
-    struct sampling sampling; /* of an archive's sample */
+    struct sampling sampling; /* of an archive's sample, or the last of its period */
+    double seconds;           /* that were measured in a period */
     bool has_counters, leads_with_counter;
+    bool has_live_period; /* -T has asked for one */
 };
 
 enum watch_role {
@@ -60,7 +79,7 @@ enum watch_role {
     WATCH_COMPANION /* has values only if it was logged along with those */
 };
 
-/* Its context becomes the current one. */
+/* Its context becomes the current one. The invocation must last as long as the sampler. */
 void sampler_open(struct sampler *sampler, struct invocation *invocation);
 /* Call it before the first sample. NULL if the source has no such metric. */
 const struct watched *sampler_watch(struct sampler *sampler, const char *name,
@@ -76,6 +95,8 @@ bool sampler_align(struct sampler *sampler, const struct sampler *other);
 void sampler_use(const struct sampler *sampler);
 void sampler_close(struct sampler *sampler);
 
+/* How long the sample was measured for; NAN if that is not known. */
+double sampler_seconds(const struct sampler *sampler);
 /* Whether the instance came in the last interval, and so counted from 0. */
 bool sampler_saw_begin(const struct sampler *sampler, int id);
 

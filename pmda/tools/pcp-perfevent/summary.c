@@ -12,17 +12,13 @@
 
 #define TOTALS "@(@(bundle|ratio).*.total|metric.total).*"
 
-static const struct {
-    const char *name, *footnote;
-} methods[] = {
-    [METHOD_EXACT] = {"exact", NULL},
-    [METHOD_ESTIMATE] = {"estimate", "the counters were multiplexed, so their counts are scaled"},
-    [METHOD_PARTIAL] = {"partial",
-                        "some of the work was not counted, or came before the first sample"},
-    [METHOD_MEAN] = {"mean", "the time-weighted mean of the formula's samples, as the counters "
-                             "cannot give it"},
-    [METHOD_UNCHECKED] = {"unchecked", "a mean of samples that may be from version 1.0.0, which "
-                                       "scaled some formulas wrongly"}};
+static const char *const footnotes[] = {
+    [METHOD_ESTIMATE] = "the counters were multiplexed, so their counts are scaled",
+    [METHOD_PARTIAL] = "some of the work was not counted, or came before the first sample",
+    [METHOD_MEAN] =
+        "the time-weighted mean of the formula's samples, as the counters cannot give it",
+    [METHOD_UNCHECKED] =
+        "a mean of samples that may be from version 1.0.0, which scaled some formulas wrongly"};
 
 struct choice {
     const struct invocation *invocation;
@@ -116,7 +112,7 @@ static void print_csv(struct pool *pool, const struct period *period)
         put_field(isnan(value->value) ? "" : pool_printf(pool, "%.15g", value->value));
         put_field(value->unit);
         put_field(isnan(value->count) ? "" : pool_printf(pool, "%.17g", value->count));
-        put_field(value->seconds > 0 ? methods[value->method].name : "");
+        put_field(value->seconds > 0 ? period_method_name(value->method) : "");
         printf("%.6f,%.6f\n", value->seconds, share_of(period, value->seconds));
     }
 }
@@ -137,7 +133,8 @@ static void print_json(const struct period *period)
         json_put_real(object, "value", value->value);
         json_put_text(object, "unit", value->unit);
         json_put_real(object, "count", value->count);
-        json_put_text(object, "method", value->seconds > 0 ? methods[value->method].name : NULL);
+        json_put_text(object, "method",
+                      value->seconds > 0 ? period_method_name(value->method) : NULL);
         json_put_real(object, "seconds", value->seconds);
         json_put_real(object, "measured", share_of(period, value->seconds));
     }
@@ -167,7 +164,7 @@ static const char *percentage(struct pool *pool, double share)
 static void print_table(struct pool *pool, const struct period *period)
 {
     int name_width = 0, unit_width = (int)strlen("unit");
-    bool has_instances = false, has_method[COUNT_OF(methods)] = {0};
+    bool has_instances = false, has_method[COUNT_OF(footnotes)] = {0};
 
     list_each (value, &period->values) {
         name_width = MAX(name_width, (int)(strlen(value->metric) - strlen(ROOT ".")));
@@ -182,15 +179,15 @@ static void print_table(struct pool *pool, const struct period *period)
     printf("%-*s %10s %-*s %10s measured  %s\n", name_width, "metric", "value ", unit_width, "unit",
            "count ", has_instances ? "method     instance" : "method");
     list_each (value, &period->values)
-        puts(text_trim(text_sanitize(
-            pool_printf(pool, "%-*s %10s %-*s %10s %8s  %-9s  %s", name_width,
-                        value->metric + strlen(ROOT "."), readable(pool, value->value), unit_width,
-                        value->unit, isnan(value->count) ? "" : readable(pool, value->count),
-                        percentage(pool, share_of(period, value->seconds)),
-                        value->seconds > 0 ? methods[value->method].name : "", value->instance))));
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (has_method[i] && methods[i].footnote)
-            printf("\n%s: %s\n", methods[i].name, methods[i].footnote);
+        puts(text_trim(text_sanitize(pool_printf(
+            pool, "%-*s %10s %-*s %10s %8s  %-9s  %s", name_width, value->metric + strlen(ROOT "."),
+            readable(pool, value->value), unit_width, value->unit,
+            isnan(value->count) ? "" : readable(pool, value->count),
+            percentage(pool, share_of(period, value->seconds)),
+            value->seconds > 0 ? period_method_name(value->method) : "", value->instance))));
+    for (size_t i = 0; i < COUNT_OF(footnotes); i++)
+        if (has_method[i] && footnotes[i])
+            printf("\n%s: %s\n", period_method_name((enum period_method)i), footnotes[i]);
 }
 
 int command_summary(struct invocation *invocation)

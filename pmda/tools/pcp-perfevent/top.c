@@ -6,8 +6,8 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
-#include "common/text.h"
 #include "tools/pcp-perfevent/top_browser.h"
+#include "tools/pcp-perfevent/top_json.h"
 #include "tools/pcp-perfevent/top_layout.h"
 #include "tools/pcp-perfevent/top_screen.h"
 
@@ -21,24 +21,10 @@ static bool is_on_terminal(void)
     return isatty(STDOUT_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
 }
 
-/* A shell's completion ends it with a slash. */
-static const char *cgroup_of(struct pool *pool, const char *typed)
-{
-    char *path = pool_copy(pool, typed);
-
-    if (!*path)
-        errx(EXIT_USAGE, "--cgroup is empty; give a path such as /system.slice/sshd.service");
-    for (char *last = path + strlen(path) - 1; last > path && *last == '/'; last--)
-        *last = '\0';
-    return text_sanitize(path);
-}
-
 static struct scope scope_of(struct invocation *invocation)
 {
-    struct scope scope = {.kind = ROWS_CGROUPS};
+    struct scope scope = {ROWS_CGROUPS, .cgroup = option_cgroup(invocation)};
 
-    if (invocation->cgroup)
-        scope.cgroup = cgroup_of(&invocation->pool, invocation->cgroup);
     if (invocation->pid)
         scope.pid = option_count("--pid", invocation->pid);
     if (invocation->threads || scope.pid)
@@ -48,12 +34,9 @@ static struct scope scope_of(struct invocation *invocation)
     return scope;
 }
 
-/* False if nothing could be ranked. */
-static bool print_sample(const struct listing *listing, size_t most_rows)
+static void print_table(struct pool *pool, const struct ranking *ranking, size_t rows)
 {
-    struct pool scratch = {0};
-    struct ranking ranking = ranking_make(&scratch, listing);
-    size_t rows = MIN(ranking.rows.count, most_rows), width = SIZE_MAX;
+    size_t width = SIZE_MAX;
     struct page page;
 
     if (is_on_terminal()) {
@@ -64,11 +47,26 @@ static bool print_sample(const struct listing *listing, size_t most_rows)
         width = window.ws_col ?: USUAL_WIDTH;
         height = window.ws_row ?: USUAL_HEIGHT;
         /* The cursor needs the last line, or the title would scroll away. */
-        rows = MIN(rows, height - MIN(height, HEADING_LINES + ranking.sums.count + 1));
+        rows = MIN(rows, height - MIN(height, HEADING_LINES + ranking->sums.count + 1));
     }
-    page = page_lay_out(&scratch, &ranking, 0, rows, width);
+    if (ranking->listing->sampler.taken > 1)
+        putchar('\n');
+    page = page_lay_out(pool, ranking, 0, rows, width);
     list_each (line, &page.lines)
         puts(*line);
+}
+
+/* False if nothing could be ranked. */
+static bool print_sample(const struct listing *listing, size_t most_rows)
+{
+    struct pool scratch = {0};
+    struct ranking ranking = ranking_make(&scratch, listing);
+    size_t rows = MIN(ranking.rows.count, most_rows);
+
+    if (listing->invocation.json)
+        ranking_print_json(&ranking, rows);
+    else
+        print_table(&scratch, &ranking, rows);
     if (fflush(stdout) != 0)
         err(EXIT_FAILURE, "cannot write");
     list_each (note, &ranking.notes)
@@ -77,16 +75,13 @@ static bool print_sample(const struct listing *listing, size_t most_rows)
     return ranking.has_values;
 }
 
-static bool print_samples(struct listing *listing, size_t most_rows)
+/* Live, -T says when to end. */
+static bool is_interactive(const struct invocation *invocation)
 {
-    bool has_ranked = false;
-
-    for (bool is_first = true; listing_next(listing); is_first = false) {
-        if (!is_first)
-            putchar('\n');
-        has_ranked |= print_sample(listing, most_rows);
-    }
-    return has_ranked;
+    if (invocation->samples || invocation->json ||
+        (invocation->pcp->finish_optarg && !invocation->archive))
+        return false;
+    return is_on_terminal() && isatty(STDIN_FILENO);
 }
 
 int command_top(struct invocation *invocation)
@@ -94,18 +89,22 @@ int command_top(struct invocation *invocation)
     size_t most_rows = invocation->rows ? (size_t)option_count("-n", invocation->rows) : SIZE_MAX;
     struct listing listing;
     const char *why_not = listing_open(&listing, invocation, scope_of(invocation), NULL);
-    bool has_ranked = true;
+    bool has_ranked = false;
 
     if (why_not)
         errx(EXIT_FAILURE, "%s", why_not);
     setlocale(LC_CTYPE, "");
-    if (!invocation->samples && is_on_terminal() && isatty(STDIN_FILENO) && screen_open()) {
-        if (invocation->archive)
-            listing_next(&listing);
+    /* Before the screen opens, which would hide a complaint about the time. */
+    if (invocation->archive)
+        listing_next(&listing);
+    if (is_interactive(invocation) && screen_open()) {
         browse(&listing, most_rows);
         screen_close();
+        has_ranked = true;
     } else {
-        has_ranked = print_samples(&listing, most_rows);
+        for (bool has_next = listing.sampler.taken || listing_next(&listing); has_next;
+             has_next = listing_next(&listing))
+            has_ranked |= print_sample(&listing, most_rows);
     }
     listing_close(&listing);
     return has_ranked ? EXIT_SUCCESS : EXIT_FAILURE;

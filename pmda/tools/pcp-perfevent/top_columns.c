@@ -78,16 +78,35 @@ static bool ends_in(const char *name, const char *parts)
     return name != NULL;
 }
 
+/* Among the columns whose names end alike, the one that a user means by that ending has the most.
+ */
+static int preference(const struct column *column)
+{
+    if (column->is_secondary)
+        return 1;
+    if (text_after(column->key, "metric."))
+        return 5;
+    if (text_after(column->key, "ratio."))
+        return 4;
+    return text_after(column->key, "ipc.") ? 3 : 2;
+}
+
 /* How well a word names a column, or 0. So `cycles` is the event, even beside ipc.cycles. */
 static int closeness(const struct column *column, const char *word)
 {
+    enum {
+        WHOLE_KEY = 6,
+        WHOLE_NAME
+    };
+    const char *without_tma = text_after(column->key, "metric.tma_");
+
     if (strcmp(column->metric, word) == 0)
-        return 4;
+        return WHOLE_NAME;
     if (text_alike(column->key, word))
-        return 3;
+        return WHOLE_KEY;
     if (ends_in(column->key, word) || ends_in(column->metric, word))
-        return column->is_secondary ? 1 : 2;
-    return 0;
+        return preference(column);
+    return without_tma && text_alike(without_tma, word);
 }
 
 static match_list closest(struct pool *pool, const column_list *all, const char *word)

@@ -6,7 +6,6 @@
 #include <pwd.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
 #include "common/text.h"
 #include "tools/pcp-perfevent/width.h"
 
@@ -136,13 +135,11 @@ static const char *line_of(const struct layout *layout, const char *const *cells
 static const char *user_of(const struct layout *layout, const struct row *row)
 {
     const struct invocation *invocation = &layout->listing->invocation;
-    bool is_local = !invocation->archive && (text_after(invocation->host, "local:") ||
-                                             text_after(invocation->host, "unix:"));
     const struct passwd *user;
 
     if (row->uid == NO_UID)
         return "-";
-    user = is_local ? getpwuid((uid_t)row->uid) : NULL;
+    user = source_is_local(invocation) ? getpwuid((uid_t)row->uid) : NULL;
     if (user && strlen(user->pw_name) <= USER_WIDTH)
         return text_sanitize(pool_copy(layout->pool, user->pw_name));
     return pool_printf(layout->pool, "%" PRId64, row->uid);
@@ -170,11 +167,15 @@ static const char *when_of(struct pool *pool, const struct sampler *sampler)
 
     if (!sampler->taken)
         return pool_printf(pool, "%s, measuring", sampler->host);
+    if (sampler->is_period)
+        return pool_printf(pool, "%s from %s to %s, over %.*f s", sampler->host,
+                           client_format_time(pool, sampler->earlier_time),
+                           client_format_time(pool, sampler->time),
+                           sampler_seconds(sampler) < 100 ? 2 : 0, sampler_seconds(sampler));
     when = pool_printf(pool, "%s at %s", sampler->host, client_format_time(pool, sampler->time));
     if (!sampler->earlier_time)
         return when;
-    return pool_printf(pool, "%s, over %.2f s", when,
-                       (double)(sampler->time - sampler->earlier_time) / SECOND);
+    return pool_printf(pool, "%s, over %.2f s", when, sampler_seconds(sampler));
 }
 
 static const char *what_of(const struct layout *layout, size_t count, size_t width)

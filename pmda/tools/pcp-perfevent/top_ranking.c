@@ -74,7 +74,9 @@ static struct row row_of(struct pool *pool, const struct listing *listing,
     }
     for (size_t i = 0; i < listing->columns.count; i++) {
         const struct column *column = &listing->columns.at[i];
+        const struct reading *own = watched_reading_by_id(column->watched, id);
 
+        row.is_partial |= own && own->method == METHOD_PARTIAL;
         row.values[i] =
             column->factor * number_of(column->watched, id, number_of(column->fallback, id, NAN));
     }
@@ -211,6 +213,14 @@ static const char *why_no_values(struct pool *pool, const struct ranking *rankin
     return "no cgroup is being counted; see `pcp perfevent status`";
 }
 
+static bool has_means(const struct column *column)
+{
+    list_each (reading, &column->watched->readings)
+        if (reading->measured && reading->method >= METHOD_MEAN)
+            return true;
+    return false;
+}
+
 static void add_notes(struct pool *pool, struct ranking *ranking)
 {
     const struct listing *listing = ranking->listing;
@@ -229,6 +239,14 @@ static void add_notes(struct pool *pool, struct ranking *ranking)
                  pool_printf(pool, "shed, to keep within [agent] max_overhead: %s", shed));
     if (!ranking->has_values && !ranking->notes.count)
         list_add(pool, &ranking->notes, why_no_values(pool, ranking));
+    if (listing->sampler.caveat)
+        list_add(pool, &ranking->notes, listing->sampler.caveat);
+    list_each (column, &listing->columns)
+        if (has_means(column))
+            list_add(pool, &ranking->notes,
+                     pool_printf(pool,
+                                 "%s is the mean of its samples, as the counters cannot give it",
+                                 column->heading));
 }
 
 struct ranking ranking_make(struct pool *pool, const struct listing *listing)

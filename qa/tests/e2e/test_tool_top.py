@@ -5,6 +5,7 @@ Archives are written here only for what pmlogger and the agent cannot be made to
 and counts, gaps, and the cgroups of other hosts.
 """
 
+import json
 import re
 import signal
 import subprocess
@@ -193,7 +194,15 @@ def test_a_rate_is_over_one_logged_interval_and_never_over_a_gap(write):
 
     assert rates() == [4]
     assert rates("-S", "+0", "-s", 9) == [1, 2, 3, 4]
-    assert rates("-S", "+10", "-t", 20, "-s", 2) == [1, 3]
+    assert rates("-S", "+10", "-t", 20, "-s", 2) == [2.5, 4]
+    assert top(archive, "-S", "+35", status=1).stderr.endswith(
+        "nothing was logged at 2001-09-09 01:47:15; the nearest samples are at "
+        "2001-09-09 01:47:10 and 2001-09-09 01:47:30\n")
+    assert "logged at '@01:00'; the logging runs" in top(archive, "-S", "@01:00", status=1).stderr
+    done = top(archive, "-T", "60")
+    assert rows(done.stdout) == {"a": ["2.50"]}
+    assert done.stdout.startswith("db1 from 2001-09-09 01:46:40 to 2001-09-09 01:47:40, over 40.0")
+    assert "only 40 s of the 100 s from" in top(archive, "-S", "+0", "-t", "100").stderr
     assert top(archive, "-S", "@01:46:55").stdout.startswith(
         "db1 at 2001-09-09 01:47:00, over 10.00 s\n")
 
@@ -283,20 +292,61 @@ def test_one_sample_of_a_counter_cannot_be_ranked(write):
 def test_metrics_have_short_names_and_their_own_units(write):
     names = ["ipc.cycles.value", "ipc.instructions.value", "cache.instructions.value",
              "cache.llc_misses.value", "task_clock_u.value", "io.read_bytes.value",
-             "ipc.cycles.dutycycle"]
+             "ipc.cycles.dutycycle", "tlb.llc_misses.value"]
     archive = write(*({name: {"/a": count} for name in names} for count in [0, 5e9]))
     assert headings(top(archive).stdout)[:4] == [
-        "cycles", "task_clock_u", "cache.instructions", "llc_misses"]
+        "cycles", "task_clock_u", "instructions", "cache.llc_misses"]
     report = top(archive, "Task-Clock-u", "read_bytes", "perfevent.cgroup.ipc.instructions.value",
                  "cycles.dutycycle").stdout
     assert report.splitlines()[3].split() == ["%CPU", "bytes/s", "/s", "cgroup"]
     assert rows(report) == {"a": ["50.00", "500.00M", "500.00M", "5.00G"]}
-    assert top(archive, "instructions", status=2).stderr.endswith(
-        "give one of cache.instructions, ipc.instructions\n")
+    assert top(archive, "llc_misses", status=2).stderr.endswith(
+        "give one of cache.llc_misses, tlb.llc_misses\n")
     assert top(archive, "cycles", "ipc", status=2).stderr.endswith(
-        "'ipc'; give one of cache.instructions, llc_misses, read_bytes, cycles, ipc.instructions, "
-        "task_clock_u\n")
+        "'ipc'; give one of cache.instructions, cache.llc_misses, read_bytes, cycles, "
+        "instructions, task_clock_u, tlb.llc_misses\n")
     assert "-n cannot be '0'" in top(archive, "-n", 0, status=2).stderr
+
+
+def test_a_name_that_a_share_and_its_counter_have_means_the_share(write):
+    archive = write(*({"topdown.backend_bound.value": {"/a": count},
+                       "ratio.topdown.backend_bound": {"/a": 0.4},
+                       "metric.tma_retiring": {"/a": 25}} for count in [0, 70]))
+    assert rows(top(archive, "backend_bound", "topdown.backend_bound", "retiring").stdout) == {
+        "a": ["0.40", "7.00", "25.00"]}
+
+
+def test_a_period_ranks_by_all_the_work_in_it(write):
+    """The job is the busier while it runs, and has gone by the end. The service's IPC varies."""
+    def sample(index):
+        job = {"/job": 9000 * min(index - 1, 1)} if 1 <= index <= 3 else {}
+        cycles = {"/service": [0, 10, 20, 30, 40, 50, 20000][index]} | job
+        return {"ipc.cycles.value": cycles,
+                "ipc.instructions.value": {"/service": 1000 * index} | job,
+                "ratio.ipc.ipc": {"/service": 100 if index < 6 else 0.05},
+                "metric.own": {"/service": index},
+                "status.cgroup.start_time": dict.fromkeys(job, START + 5),
+                "status.cgroup.end_time": dict.fromkeys(job if index > 1 else {}, START + 20)}
+
+    archive = write(*map(sample, range(7)))
+    found = json.loads(top(archive, "--json", "-t", 60, "cycles", "ipc", "own").stdout)
+    assert (found["start"], found["end"], found["seconds"]) == (START, START + 60, 60)
+    assert [(row["cgroup"], row["ended"], row["values"]) for row in found["rows"]] == [
+        ("/service", False, pytest.approx({"cycles": 20000 / 60, "ipc": 0.3, "own": 3.5})),
+        ("/job", True, {"cycles": 150, "ipc": 1, "own": None})]
+    assert found["notes"] == ["own is the mean of its samples, as the counters cannot give it"]
+    assert found["columns"][0] == {
+        "name": "cycles", "metric": "perfevent.cgroup.ipc.cycles.value", "unit": "/s"}
+
+
+def test_a_period_of_processes_keeps_what_is_known_of_those_that_have_gone(tmp_path):
+    samples = busy_host(4)
+    for values in samples[-1].values():
+        values.pop("000100 postgres", None)
+    archive = write_archive(tmp_path / "archive", *samples)
+    assert table(top(archive, "--cgroup", "db.service", "-T", 30, "cycles").stdout) == [
+        ["600", "101", "70", "postgres", "db.service/workers"],
+        ["500", "100", "70", "postgres", "db.service"]]
 
 
 def test_cgroups_have_short_and_distinct_names(write):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """pcp perfevent top by process, against the agent."""
 
+import json
 import re
 import subprocess
 
@@ -41,6 +42,20 @@ def test_it_lists_a_cgroups_processes_on_demand_with_nothing_configured(start, t
             counted.append(number(rate) * seconds)
     # Python takes some faults of its own.
     assert sum(counted) == pytest.approx(PAGES, rel=0.2)
+
+
+def test_a_live_period_has_the_processes_on_demand_and_the_hosts_cpu_time(start, tree):
+    tree.make("unit")
+    stack = start(tree.config() + f"\n[agent]\n{NO_SHEDDING}", linux=True)
+    busy = stack.spawn(["sh", "-c", "while :; do :; done"])
+    (tree.root / "unit/cgroup.procs").write_text(str(busy.pid))
+    [row] = json.loads(stack.run("pcp-perfevent", "top", "--json", "-T", "0.3", "--cgroup",
+                                 tree.instance("unit"), "cpu_clock").stdout)["rows"]
+    by_cgroup = json.loads(stack.run("pcp-perfevent", "top", "--json", "-T", "0.3").stdout)
+    programs.stop(busy)
+    assert (row["pid"], row["name"], row["uid"], row["partial"]) == (busy.pid, "sh", 0, False)
+    assert 0 < row["values"]["cpu_clock"] < 110
+    assert by_cgroup["machine"]["cpu_clock"] > by_cgroup["rest"]["cpu_clock"] >= 0
 
 
 def test_it_says_why_it_cannot_have_processes(start):

@@ -38,6 +38,20 @@ def terminal(tmp_path):
         yield tmux
 
 
+def test_a_period_stays_one_through_the_keys(terminal, tmp_path):
+    archive = write_archive(tmp_path / "archive", *busy_host(5))
+    terminal.type(f"TZ=UTC pcp-perfevent top -a {archive} -T 20 cycles")
+    assert listed(terminal.wait_for("01:46:40 to", "q quit"))[0] == ["1200", "db.service"]
+    terminal.press("Enter")
+    assert listed(terminal.wait_for("01:46:40 to", "Esc back"))[0][:2] == ["750", "100"]
+    terminal.press("]")
+    terminal.wait_for("01:47:00 to", " 1750 ")
+    terminal.press("Escape")
+    terminal.wait_for("01:47:00 to", " 2800 ")
+    terminal.press("[")
+    terminal.wait_for("01:46:40 to", " 1200 ")
+
+
 def test_keys_lead_from_a_cgroup_to_its_threads_and_back(terminal, tmp_path):
     archive = write_archive(tmp_path / "archive", *busy_host(4))
     terminal.type(f"TZ=UTC pcp-perfevent top -a {archive} -S +10")

@@ -5,127 +5,35 @@ Archives are written here only for what pmlogger and the agent cannot be made to
 gaps, and hostile text.
 """
 
-import os
+import json
 import re
-from dataclasses import dataclass
+import shlex
 
-import cpmapi
 import pytest
-from pcp import pmi
 
 from e2e.scripted import steady_stack
+from e2e.topdown import (KINDS, MARK, SLOTS, Node, objects, prose, refusal, rows, shares, topdown,
+                         write_tree)
 from harness.logger import Logger
 from harness.programs import BUILD, run
-from oracle.tables import complete, needs_tables
-
-START = 1_000_000_000     # 2001-09-09 01:46:40 UTC
-MARK = "<== over threshold"
-KINDS = ["value", "threshold", "dutycycle", "interval"]
-
-
-@dataclass
-class Node:
-    name: str
-    level: int | None
-    parent: str | None
-    # By instance if a dict. None is no value. Each later sample is 1 higher.
-    value: float | dict[str, float | None] | None
-    threshold: float | None = None
-    units: str | None = "%"
-    help: str = ""
-    dutycycle: float = 1
-    prefix: str = "metric.total"
-
-    def metric(self, kind):
-        return f"perfevent.{'' if kind == 'value' else f'formula.{kind}.'}{self.prefix}.{self.name}"
-
-    def values(self):
-        return self.value if isinstance(self.value, dict) else {"": self.value}
-
-    def facts(self, kind, sample):
-        if kind == "interval":
-            return {"": 10}
-        return {instance: {"value": value + sample, "dutycycle": self.dutycycle,
-                           "threshold": int(value + sample > (self.threshold or 0))}[kind]
-                for instance, value in self.values().items() if value is not None}
-
-
-def declare(log, nodes, kinds):
-    indoms = {("",): cpmapi.PM_INDOM_NULL}
-    for item, node in enumerate(nodes):
-        instances = tuple(node.values())
-        if instances not in indoms:
-            indoms[instances] = log.pmiInDom(127, len(indoms))
-            for number, instance in enumerate(instances):
-                log.pmiAddInstance(indoms[instances], instance, number)
-        for kind in kinds:
-            if kind != "threshold" or node.threshold is not None:
-                log.pmiAddMetric(
-                    node.metric(kind), log.pmiID(127, KINDS.index(kind), item),
-                    cpmapi.PM_TYPE_U32 if kind == "threshold" else cpmapi.PM_TYPE_DOUBLE,
-                    cpmapi.PM_INDOM_NULL if kind == "interval" else indoms[instances],
-                    cpmapi.PM_SEM_INSTANT, log.pmiUnits(0, 0, 0, 0, 0, 0))
-        pmid = log.pmiID(127, 0, item)
-        for label in "level", "parent", "units":
-            if (content := getattr(node, label)) is not None:
-                log.pmiPutLabel(cpmapi.PM_LABEL_ITEM, pmid, 0, label, str(content))
-        if node.help:
-            log.pmiPutText(cpmapi.PM_TEXT_PMID, cpmapi.PM_TEXT_HELP, pmid, node.help)
+from harness.summary import summary
+from oracle.tables import CPUS, PERF, complete, needs_tables, perf_environment
 
 
 @pytest.fixture
 def write(tmp_path):
-    """Writes an archive. Each sampling is its second, and the kinds that get a record each."""
-    def write_archive(nodes, samplings=((0, KINDS),), name="archive"):
-        log = pmi.pmiLogImport(str(tmp_path / name))
-        log.pmiSetHostname("db1")
-        log.pmiSetTimezone("EST+5")
-        declare(log, nodes, {kind for _, kinds in samplings for kind in kinds})
-        for sample, (second, kinds) in enumerate(samplings):
-            for record, kind in enumerate(kinds):
-                facts = [(node.metric(kind), instance, str(fact)) for node in nodes
-                         if kind != "threshold" or node.threshold is not None
-                         for instance, fact in node.facts(kind, sample).items()]
-                for fact in facts:
-                    log.pmiPutValue(*fact)
-                if facts:
-                    log.pmiWrite(*divmod(round((START + second) * 1e6) + 3000 * record, 10**6))
-        log.pmiEnd()
-        return tmp_path / name
-    return write_archive
-
-
-def topdown(archive, *options, status=0):
-    done = run([BUILD / "pcp-perfevent", "topdown", "-a", archive, *options],
-               env=os.environ | {"TZ": "UTC"}, check=False)
-    assert done.returncode == status, done.stderr
-    return done
-
-
-def refusal(archive, *options, status=1):
-    done = topdown(archive, *options, status=status)
-    assert done.stdout == ""
-    return done.stderr
-
-
-def rows(report):
-    """The lines below the first heading, with the padding after each name taken out."""
-    return [re.sub(r"(?<=\S)  +", " ", line) for line in report.splitlines()[4:] if line]
-
-
-def prose(report):
-    return " ".join(report.split())
+    return lambda *contents, name="archive": write_tree(tmp_path / name, *contents)
 
 
 OTHER = [Node("ipc", None, None, 1.5, 1, units=None)]
-ONE = [Node("a", 1, None, 10, 11.5)]
+ONE = [Node("a", 1, None, 10, 11.5, help="A\n\nIts threshold is a > 11.5")]
 EVERY_10_SECONDS = [(second, KINDS) for second in range(0, 50, 10)]
 
 
 @pytest.fixture
 def agent(new_stack):
     """Starts the agent on a described machine, and has pmlogger record it for a moment."""
-    def start_agent(machine, config, rates, logged=("metric", "ratio", "formula")):
+    def start_agent(machine, config, rates, logged=("metric", "ratio", "formula", "status")):
         stack = steady_stack(new_stack, config, complete(machine), rates).start()
         stack.archive = record(stack, logged)
         return stack
@@ -154,11 +62,6 @@ def both(stack, *options):
     done = live(stack, *options)
     assert trees(done) == trees(topdown(stack.archive, *options))
     return done.stdout
-
-
-SLOTS = {"slots": 100, "topdown-retiring": 20, "topdown-bad-spec": 4, "topdown-fe-bound": 31,
-         "topdown-be-bound": 45, "topdown-mem-bound": 40, "topdown-fetch-lat": 9,
-         "topdown-heavy-ops": 2, "topdown-br-mispredict": 5, "int_misc.uop_dropping": 1}
 
 
 @needs_tables
@@ -190,30 +93,33 @@ tma_retiring                 20.0%
     description = stack.client.help("perfevent.metric.tma_store_bound", long=True).splitlines()[1]
     for text in report, topdown(stack.archive).stdout:
         assert prose(text).endswith(
-            f"The deepest node over its threshold is tma_store_bound (30.0%): {prose(description)}")
+            "Bottleneck: tma_backend_bound (45.0%) > tma_memory_bound (40.0%) > tma_store_bound "
+            f"(30.0%) {prose(description)} To find the code: "
+            "perf record -g -e mem_inst_retired.all_stores:P -a -- sleep 10")
     shallow = both(stack, "-l", "2", "-C", "3")
-    assert "tma_store_bound " not in shallow and "is tma_memory_bound (40.0%):" in shallow
+    assert "tma_store_bound " not in shallow and "> tma_memory_bound (40.0%)\n" in shallow
+    assert shallow.endswith(" -e topdown.backend_bound_slots -C 3 -- sleep 10\n")
 
 
 @needs_tables
 def test_the_bundle_serves_where_the_metrics_lack_level_1(agent):
     stack = agent("sapphire-rapids", "[bundles]\ntopdown\n[metrics]\ntma_store_bound\n",
                   SLOTS | {"cpu_clk_unhalted.thread": 100, "exe_activity.bound_on_stores": 1})
-    assert rows(both(stack))[6:14] == [
+    assert rows(both(stack))[6:13] == [
         f"backend_bound 45.0% {MARK}", "  core_bound 5.0%", f"  memory_bound 40.0% {MARK}",
-        "retiring 20.0%", "  heavy_operations 2.0%", "  light_operations 18.0%",
-        "Level 3, under tma_memory_bound:", "tma_store_bound 1.0%"]
+        "    tma_store_bound 1.0%", "retiring 20.0%", "  heavy_operations 2.0%",
+        "  light_operations 18.0%"]
 
 
 @needs_tables
 def test_the_bundle_alone_and_an_archive_of_its_values_alone(agent):
     stack = agent("sapphire-rapids", "[bundles]\ntopdown\n", SLOTS, logged=["ratio"])
-    assert "The deepest node over its threshold is memory_bound (40.0%)" in live(stack).stdout
+    verdict = "Bottleneck: backend_bound (45.0%) > memory_bound (40.0%)\n"
+    assert verdict in live(stack).stdout
     report = topdown(stack.archive).stdout
     assert "Interval: unknown, least duty cycle unknown" in report
-    assert rows(report)[:2] == ["frontend_bound 30.0%", "  fetch_bandwidth 22.0%"]
-    assert ("No thresholds were logged with this sample. The path of the largest shares ends at "
-            "memory_bound (40.0%):") in prose(report)
+    assert rows(report)[:2] == [f"frontend_bound 30.0% {MARK}", f"  fetch_bandwidth 22.0% {MARK}"]
+    assert verdict in report
 
 
 @needs_tables
@@ -222,6 +128,10 @@ def test_a_cpu_is_shown_with_its_core_where_nodes_are_by_core(agent):
                   {"cpu_clk_unhalted.thread_any": 100, "cpu_clk_unhalted.thread": 100,
                    "idq_uops_not_delivered.core": 60, "decode.lcp": 7,
                    "idq_uops_not_delivered.cycles_0_uops_deliv.core": 10})
+    for socket in live(stack, "-C", "socket1"), topdown(stack.archive, "-C", "socket1"):
+        assert rows(socket.stdout)[0] == f"tma_frontend_bound 30.0% {MARK}"
+    assert rows(live(stack, "-C", "1-2").stdout)[1:3] == [
+        f"  tma_fetch_latency 20.0% {MARK} (all of their cores)", f"    tma_lcp 7.0% {MARK}"]
     levels = [f"tma_frontend_bound 30.0% {MARK}", f"  tma_fetch_latency 20.0% {MARK}"]
     assert rows(live(stack, "-C", "6").stdout)[:3] == [
         *(f"{row} (all of socket1/core1)" for row in levels), f"    tma_lcp 7.0% {MARK}"]
@@ -246,11 +156,18 @@ def test_each_core_type_has_its_own_tree_and_descriptions(agent):
              for tree in re.split(r"\n(?=Host:)", both(stack))}
     assert rows(trees["cpu_core"])[:4] == [
         f"tma_backend_bound 45.0% {MARK}", f"  tma_memory_bound 40.0% {MARK}",
-        "own 2.0% (all core types)", "Not counted on cpu_core: tma_resource_bound"]
+        "own 2.0% (all core types)", "Not counted here: tma_resource_bound"]
     assert rows(trees["cpu_atom"])[:4] == [
         f"tma_backend_bound 12.0% {MARK}", "  tma_resource_bound 12.0%",
-        "own 2.0% (all core types)", "Not counted on cpu_atom: tma_memory_bound"]
-    assert "Not counted on cpu5: tma_memory_bound" in both(stack, "-C", "5")
+        "own 2.0% (all core types)", "Not counted here: tma_memory_bound"]
+    assert "Not counted here: tma_memory_bound" in both(stack, "-C", "5")
+    assert rows(both(stack, "-C", "cpu_atom"))[:4] == rows(trees["cpu_atom"])[:4]
+    assert [(tree["title"], tree["cpus"], tree["path"], tree["record"]) for tree in json.loads(
+        live(stack, "-C", "3-5", "--json").stdout)["trees"]] == [
+        ("CPUs 3-5, cpu_core", "3", ["tma_backend_bound", "tma_memory_bound"],
+         "perf record -g -e cpu_core/topdown.backend_bound_slots/ -C 3 -- sleep 10"),
+        ("CPUs 3-5, cpu_atom", "4-5", ["tma_backend_bound"],
+         "perf record -g -e cpu_atom/cycles/ -C 4-5 -- sleep 10")]
     core, atom = "This category represents", "Counts the total number of issue slots"
     assert re.findall(f"{core}|{atom}", "".join(
         live(stack, "-l", "1", *options).stdout for options in [["-C", "0"], ["-C", "5"]])) == [
@@ -276,8 +193,8 @@ def test_without_thresholds_the_largest_shares_lead(agent, machine, groups, rate
     report = both(agent(machine, f"[metrics]\n{groups}\n", rates))
     assert rows(report)[:len(tree)] == tree
     name, share = tree[-2].split()
-    assert ("There are no thresholds for these nodes. The path of the largest shares ends at "
-            f"{name} ({share}):") in prose(report)
+    assert re.search(rf"The largest loss: (backend_bound \S+ > )?{name} \({share}\) \w",
+                     prose(report))
 
 
 # CPU n counts n + 1 in a microsecond.
@@ -311,6 +228,33 @@ def test_one_cpu_of_a_tree_of_ones_own_with_nodes_that_lack_a_parent(agent):
     assert "has no cpu8; give -C one of cpu0, cpu1, " in live(stack, "-C", "8", status=1).stderr
 
 
+@needs_tables
+def test_a_cgroup_a_socket_and_some_cpus_of_a_real_agent(tree, agent, tmp_path):
+    tree.make("it's a $(b)")
+    path = tree.instance("it's a $(b)")
+    stack = agent("sapphire-rapids",
+                  "[agent]\nper = node\ncgroup_method = events\n[bundles]\ntopdown\n"
+                  f"[cgroups]\nmatch = {tree.instance('*')}\nmetrics = TopdownL1\n", SLOTS,
+                  logged=["ratio", "bundle", "formula", "cgroup", "by"])
+    for options in ["--cgroup", path], ["--cgroup", "it's a $(b)/", "-T", "0.2"]:
+        for done in stack.run("pcp-perfevent", "topdown", "--json", *options), topdown(
+                stack.archive, "--json", *options):
+            [found] = json.loads(done.stdout)["trees"]
+            assert shares(found)["tma_backend_bound"] == pytest.approx(45, abs=0.5)
+            assert shlex.split(found["record"])[-6:] == ["-a", "-G", path, "--", "sleep", "10"]
+    run(["sh", "-c", found["record"].replace("perf record", f"{PERF} record --dry-run")],
+        perf_environment(complete("sapphire-rapids"), CPUS["sapphire-rapids"], tmp_path))
+    assert "counts no cgroup 'other'" in live(stack, "--cgroup", "other", status=1).stderr
+    assert "no topdown tree by process; add `events" in refusal(stack.archive, "--pid", "1")
+
+    for cpus in "0-2", "node0":
+        assert "> memory_bound (40.0%)\n" in both(stack, "-C", cpus)
+    assert live(stack, "-C", "socket1").stdout.endswith(" -C 4-7 -- sleep 10\n")
+    assert "it is not known which CPUs that is" in refusal(stack.archive, "-C", "socket1")
+    assert "this machine has no socket2" in live(stack, "-C", "socket2", status=1).stderr
+    assert len(objects(live(stack, "-T", "0.15", "--json").stdout)) == 3
+
+
 def test_it_says_why_there_is_no_tree(agent):
     stack = agent("sapphire-rapids", OWN.replace("TopdownL1", "Other"), {"cs": 1}, ["metric.total"])
     assert "no node down to level 1" in live(stack, "-l", "1", status=1).stderr
@@ -325,34 +269,51 @@ def test_it_says_why_there_is_no_tree(agent):
 
 
 @pytest.mark.parametrize("options, values", [
-    ("", [14]), ("-s 2", [13, 14]), ("-s 9", [10, 11, 12, 13, 14]), ("-s 9 -t 20", [10, 12, 14]),
+    ("", [14]), ("-s 2", [13, 14]), ("-s 9", [10, 11, 12, 13, 14]), ("-s 9 -t 20", [11.5, 13.5]),
     ("-S 0", [10]), ("-S +11", [12]), ("-S @01:47:00", [12]), ("-S -15sec -s 9", [13, 14]),
-    ("-S 5 -t 20 -s 2", [11, 13]), ("-S 5 -t 1 -s 3", [11, 12, 13]),
+    ("-S 5 -t 20 -s 2", [12, 13.5]), ("-S 5 -t 1 -s 3", [11, 12, 13]), ("-t 30", [13]),
+    ("-T 30", [12]), ("-S 10 -T @01:47:10", [12.5]), ("-T 40 -t 10", [11, 12, 13, 14]),
 ])
 def test_which_samples_are_shown(write, options, values):
     done = topdown(write(ONE, EVERY_10_SECONDS), *options.split())
     assert done.stderr == ""
-    assert re.findall(r"^a +(\d+)\.0%(.*)", done.stdout, re.MULTILINE) == [
-        (str(value), f"  {MARK}" if value > ONE[0].threshold else "") for value in values]
+    assert re.findall(r"^a +([\d.]+)%(.*)", done.stdout, re.MULTILINE) == [
+        (f"{value:.1f}", f"  {MARK}" if value > ONE[0].threshold else "") for value in values]
 
 
 @pytest.mark.parametrize("period", [0.05, 60])
 @pytest.mark.parametrize("kinds", [KINDS, KINDS[::-1]])
 def test_a_sample_has_its_own_records_and_no_others(write, period, kinds):
     logged = [kinds, ["value"], kinds, ["value"]]
-    archive = write(ONE, [(sample * period, each) for sample, each in enumerate(logged)])
+    archive = write([Node("a", 1, None, 10, 11.5)],
+                    [(sample * period, each) for sample, each in enumerate(logged)])
     reports = topdown(archive, "-s", "4").stdout.split("Host:")[1:]
-    assert [(MARK in report, "No thresholds" in report, "unknown" in report)
+    assert [(MARK in report, "no thresholds" in report, "unknown" in report)
             for report in reports] == [(False, False, False), (False, True, True),
                                        (True, False, False), (False, True, True)]
 
 
 def test_a_time_that_no_sample_covers(write):
     archive = write(ONE, [(0, KINDS), (3600, KINDS)])
-    done = topdown(archive, "-S", "10min")
-    assert "no sample covers 2001-09-09 01:56:40" in done.stderr
-    assert "Time:     2001-09-09 02:46:40" in done.stdout
-    assert "runs from 2001-09-09 01:46:40 to 2001-09-09 02:46:40" in refusal(archive, "-S", "2hour")
+    absence = ("nothing was logged at 2001-09-09 01:56:40; the nearest samples are at "
+               "2001-09-09 01:46:40 and 2001-09-09 02:46:40")
+    assert absence in refusal(archive, "-S", "10min")
+    assert absence in refusal(archive, "-S", "10min", "-T", "10min")
+    done = topdown(archive, "-S", "10min", "-s", "2")
+    assert absence in done.stderr and "Time:     2001-09-09 02:46:40" in done.stdout
+    for time in "2hour", "-2hour", "@00:10", "@01:00", "@Sep 8 12:00", "@1999-01-01", "@2002-01-01":
+        for period in [], ["-T", "10min"], ["-t", "10min"]:
+            assert refusal(archive, "-S", time, *period).endswith(
+                f"nothing was logged at '{time}'; the logging runs from 2001-09-09 01:46:40 to "
+                "2001-09-09 02:46:40\n")
+
+
+def test_a_period_that_begins_before_the_archive_ends_when_it_should(write):
+    archive = write(ONE, EVERY_10_SECONDS)
+    done = topdown(archive, "-S", "@01:46", "-T", "1min")
+    assert "Time:     2001-09-09 01:46:40 to 2001-09-09 01:47:00\n" in done.stdout
+    assert "only 20 s of the 60 s from 2001-09-09 01:46:00 were measured" in done.stderr
+    assert summary(archive, "-S", "@01:46", "-T", "1min")["metric.total.a", None]["seconds"] == 20
 
 
 def test_a_directory_of_archives(write, monkeypatch, tmp_path_factory):
@@ -376,7 +337,8 @@ def test_an_archive_that_a_crash_cut_short(write):
 def test_pcp_passes_its_options_on(write):
     report = run(["pcp", "-z", "-a", write(ONE, EVERY_10_SECONDS), "-S", "@20:46:50", "-s", "2",
                   "-t", "20", BUILD / "pcp-perfevent", "topdown"]).stdout
-    assert re.findall(r"Time: +(.*)", report) == ["2001-09-08 20:46:50", "2001-09-08 20:47:10"]
+    assert re.findall(r"Time: +(.*)", report) == ["2001-09-08 20:46:50 to 2001-09-08 20:47:10",
+                                                  "2001-09-08 20:47:20"]
 
 
 def test_the_commands_options_replace_those_of_pcp(write, tmp_path):
@@ -402,5 +364,8 @@ def test_wrong_options(write, tmp_path):
     for option, value in [("-l", "0"), ("-s", "0"), ("-t", "0"), ("-S", "@never")]:
         assert f"'{value}'" in refusal(archive, option, value, status=2)
     assert "soon" in refusal(archive, "-t", "soon", status=2)
+    for options in ["--drill"], ["--cgroup", "/a", "--pid", "1"], ["-C", "0", "--pid", "1"]:
+        assert refusal(archive, *options, status=2).count("\n") == 1
+    assert "'3-1' is not a list" in refusal(archive, "-C", "3-1", status=2)
     assert "two sources" in refusal(archive, "-h", f"unix:{tmp_path}/socket", status=2)
     assert "cannot read the archive" in refusal(tmp_path / "missing")

@@ -2,6 +2,7 @@
 # The lab: guests whose kernels have counters.
 #
 # make check-lab   the agent on Linux's own PMU drivers, over the hardware of qa/helpers/lab/kernel
+# make check-drill topdown --drill on each kind of machine, of which check-lab has one
 # make soak        the soak test, for SOAK_SECONDS, and then that of the host's cgroups
 # make check-kernels  the tests of cgroups and processes on Debian's newest kernel, or on
 #                  those of KERNELS='sid trixie'
@@ -14,7 +15,7 @@ LAB_LINUX := /usr/src/linux-source-6.12.tar.xz
 SOAK_SECONDS ?= 600
 LAB_SUITE = PYTHONPATH=qa/helpers:qa $(PYTHON) -m lab.suite --build $(B)
 
-.PHONY: lab-guest check-lab check-kernels soak lab-arch lint-lab
+.PHONY: lab-guest check-lab check-drill check-kernels soak lab-arch lint-lab
 
 $(LAB)/%/kernel: qa/helpers/lab/unpack
 	qa/helpers/lab/unpack $* $(@D)
@@ -41,6 +42,9 @@ lab-guest: $(LAB_X86)/initrd
 # LAB_TESTS chooses files or FILE::TEST, and takes --machine=NAME and pytest's options.
 check-lab: all
 	$(LAB_SUITE) $(LAB_TESTS)
+
+check-drill: all oracle
+	$(LAB_SUITE) --name=drill $(or $(LAB_TESTS),qa/tests/lab/slow/test_lab_drills.py)
 
 # The lab's own kernel runs fewer, since check-lab has the rest.
 KERNELS ?= sid

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Lets Ctrl-C end a wait, and not the program. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Holds SIGINT, SIGTERM and SIGHUP back for interrupt_sleep_until(), but not one that is ignored.
+ */
+sigset_t interrupt_hold(void);
+/* On the monotonic clock. False if one of the signals came first. */
+bool interrupt_sleep_until(uint64_t when, const sigset_t *held);
+void interrupt_release(const sigset_t *held);
