@@ -33,10 +33,10 @@ def test_why_the_host_was_slow(node):
     during = node.run("sleep 2; date '+%F %T'").strip()
     node.wait_for_sample()
     node.run("systemctl stop backup")
-    recipe.changes |= {"2026-12-24 14:00": began, "2026-12-24 14:05": during,
-                       "2026-12-24 14:10": node.run("date '+%F %T'").strip()}
+    recipe.changes |= {"2027-01-02 16:15": began, "2027-01-02 16:20": during,
+                       "2027-01-02 16:25": node.run("date '+%F %T'").strip()}
 
-    assert re.search(r" 2\.000 ", node.follow(recipe))
+    assert re.match(r"\S+ from .*, sampled every ", node.follow(recipe))
     assert re.search(r"backend_bound +60\.0%", node.follow(recipe))
     assert re.search(r"\S+\.service", node.follow(recipe))[0] == "backup.service"
     assert re.search(r"\nratio.ipc.total.ipc +2", node.follow(recipe))
@@ -52,7 +52,7 @@ def test_which_process_it_was(node):
     pid = node.main_pid("postgresql")
     node.wait_for_sample()
     during = node.run("sleep 2; date '+%F %T'").strip()
-    recipe.changes |= {"4182": str(pid), "2026-12-24 14:05": during}
+    recipe.changes |= {"4182": str(pid), "2027-01-02 16:20": during}
     by_process, by_thread = node.follow(recipe), node.follow(recipe)
     node.wait_for_sample()
     for listing in by_process, by_thread, node.follow(recipe):

@@ -39,8 +39,8 @@ def test_each_outside_interface_is_used_in_one_file():
 def test_only_the_quirks_table_knows_a_pmu_by_name():
     names = "hv_|msr|power|armv|uncore|cstate|nest_|core_imc|cpum_cf|software|tracepoint|amd_"
     in_plain_words = {f"tools/pcp-perfevent/{name}.c" for name in ("history", "report_omissions")}
-    assert files_with(rf'"({names})[\w*]*"') - in_plain_words == {"machine/quirks.c",
-                                                                   "machine/quirks.h"}
+    knowing = files_with(rf'"({names})[\w*]*"') - in_plain_words
+    assert knowing == {"machine/quirks.c", "machine/quirks.h"}
 
 
 def test_later_stages_keep_to_the_collectors_interface():

@@ -156,8 +156,8 @@ def test_a_clock_that_flaps_is_one_finding_and_a_frequent_job_is_routine(tmp_pat
 
 def test_many_small_cgroups_are_named_together(findings):
     [finding] = findings(around({f"/build/{number}": Work(0.05, 1) for number in range(60)}))
-    assert any(text.startswith("Between them, 60 small cgroups") and text.endswith("0 to 3.00 CPUs.")
-               for text in finding["text"])
+    [sentence] = [text for text in finding["text"] if "60 small cgroups" in text]
+    assert sentence.endswith("grew from 0 to 3.00 CPUs.")
 
 
 def test_an_incident_can_be_cut_off_by_either_end_or_lie_within_another(findings):

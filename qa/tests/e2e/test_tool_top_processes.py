@@ -76,7 +76,7 @@ def test_the_recipe_finds_the_process_now_and_in_the_archive(start, tree):
                       "/var/log/pcp/pmlogger/$(hostname)": str(logger.archive)}
     for _ in "processes", "threads":
         assert [row[1] for row in table(recipe.run_next(stack))] == [str(busy.pid)]
-    recipe.changes["-S '@2026-12-24 14:05'"] = ""
+    recipe.changes["-S '@2027-01-02 16:20'"] = ""
     wait_until(lambda: f"{busy.pid:06} sh" in logger.samples(
         "perfevent.process.page_faults.value")[-1], "it to be logged")
     logger.stop()

@@ -16,7 +16,7 @@ from pytest import approx
 from deploy.recipes import Recipe
 from harness.logger import Logger
 from harness.metrics import STATUS
-from harness.programs import ROOT
+from harness.programs import ROOT, VIEWS
 from harness.wait import wait_until
 from lab import cgroups, hardware, rates
 
@@ -71,13 +71,15 @@ def test_why_the_host_was_slow(start, make_cgroup):
     ended = time.time()
     logger.wait_for("perfevent.ratio.ipc.total.ipc", 2)
     logger.stop()
-    recipe.changes |= {"2026-12-24 14:00": stamp(began), "2026-12-24 14:10": stamp(ended + 1),
-                       "2026-12-24 14:05": stamp((began + ended + 1) / 2)}
+    recipe.changes |= {"2027-01-02 16:15": stamp(began), "2027-01-02 16:25": stamp(ended + 1),
+                       "2027-01-02 16:20": stamp((began + ended + 1) / 2)}
 
     traffic = 64 * sum(rates.box_rate(rates.weight(config), socket, box) for socket in (0, 1)
                        for box in (0, 1) for config in (rates.CAS_READ, rates.CAS_WRITE))
+    view = stack.run("pmrep", "-c", VIEWS, "-a", logger.archive, ":perfevent").stdout
     assert any(approx(1.5, rel=0.02) in row and approx(traffic / MIB, rel=0.1) in row
-               for row in map(numbers, recipe.run_next(stack).splitlines()))
+               for row in map(numbers, view.splitlines()))
+    assert re.match(r"\S+ from .*, sampled every ", recipe.run_next(stack))
     shares = dict(re.findall(r"^ *(\w+) +([\d.]+)%", recipe.run_next(stack), re.MULTILINE))
     assert float(shares["backend_bound"]) == approx(30, abs=1)
     assert "memory_bound" in shares
