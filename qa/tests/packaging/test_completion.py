@@ -12,8 +12,8 @@ $(complete -p "$1" | grep -o '_pcp[a-z_]*'); echo "${COMPREPLY[@]}" """
 
 
 @pytest.mark.parametrize("line, offered", [
-    ("pcp-perfevent ", "list check status summary job top topdown reload rewrite compare"),
-    ("pcp perfevent re", "reload rewrite"),
+    ("pcp-perfevent ", "list check status report summary job top topdown reload rewrite compare"),
+    ("pcp perfevent re", "report reload rewrite"),
     ("pcp -h perf1 perfevent c", "check compare"),
     ("pcp perfevent check -", "-C -D -n -v --json"),
     ("pcp perfevent status -", "-h -v --json"),
