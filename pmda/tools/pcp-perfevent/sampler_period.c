@@ -61,7 +61,9 @@ static void see(struct pool *pool, const struct samples *samples, struct fact *f
     sighting->instance = samples->names.at[slot];
     sighting->id = samples->ids.at[slot];
     sighting->last = logged_number(fact->logged, slot);
-    sighting->least = fmin(sighting->least, sighting->last);
+    /* The period's first sample tells of the time before it. */
+    if (samples_seconds(samples, fact->logged) > 0)
+        sighting->least = fmin(sighting->least, sighting->last);
     if (text && !(sighting->text && strcmp(sighting->text, text) == 0))
         sighting->text = pool_copy(pool, text);
 }

@@ -5,14 +5,14 @@
 #include <errno.h>
 
 #include "metrics/builtin.h"
+#include "tools/pcp-perfevent/demand.h"
 #include "tools/pcp-perfevent/top_host.h"
 
 #define ADD_A_SECTION "add a [processes] section to the agent's config"
 
-/* The agent goes on until the context is destroyed. Returns 0, or PCP's error. */
 static int ask_for_tasks(const struct listing *listing)
 {
-    return client_store(ROOT ".control.tasks", listing->scope.kind == ROWS_THREADS ? 2 : 1);
+    return demand_tasks(listing->scope.kind == ROWS_THREADS ? DEMAND_THREADS : DEMAND_PROCESSES);
 }
 
 static const char *why_no_cgroups(const struct listing *listing)

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/agent_status.h"
+#include "tools/pcp-perfevent/demand.h"
 #include "tools/pcp-perfevent/job_id.h"
 #include "tools/pcp-perfevent/topdown.h"
 #include "tools/pcp-perfevent/topdown_cgroup.h"
@@ -257,7 +258,7 @@ static const char *prefix_for_processes(struct pool *pool, const struct source *
     if (!source->sampler.archive &&
         (tree_find(pool, "process.", INT_MAX).nodes.count ||
          tree_find(pool, "cgroup.", INT_MAX).nodes.count) &&
-        client_store(ROOT ".control.tasks", DEMAND_PROCESSES) >= 0)
+        demand_tasks(DEMAND_PROCESSES) >= 0)
         return "task.";
     return "process.";
 }

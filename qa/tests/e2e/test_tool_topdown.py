@@ -14,8 +14,10 @@ import pytest
 from e2e.scripted import steady_stack
 from e2e.topdown import (KINDS, MARK, SLOTS, Node, objects, prose, refusal, rows, shares, topdown,
                          write_tree)
+from harness.cgroups import why_no_bpf
+from harness.jobs import NO_SHEDDING
 from harness.logger import Logger
-from harness.programs import BUILD, run
+from harness.programs import BUILD, run, stop
 from harness.summary import summary
 from oracle.tables import CPUS, PERF, complete, needs_tables, perf_environment
 
@@ -253,6 +255,19 @@ def test_a_cgroup_a_socket_and_some_cpus_of_a_real_agent(tree, agent, tmp_path):
     assert "it is not known which CPUs that is" in refusal(stack.archive, "-C", "socket1")
     assert "this machine has no socket2" in live(stack, "-C", "socket2", status=1).stderr
     assert len(objects(live(stack, "-T", "0.15", "--json").stdout)) == 3
+
+
+@pytest.mark.skipif(bool(why_no_bpf()), reason="counting by process needs BPF")
+def test_root_gets_any_processs_tree_from_what_the_cgroups_count(tree, start):
+    stack = start(tree.config(
+        extra="metrics = half\n[metrics]\nhalf = cpu\\-clock / cpu\\-clock / 2\n"
+              f"half.group = TopdownL1\n[agent]\n{NO_SHEDDING}"))
+    busy = stack.spawn(["sh", "-c", "while :; do :; done"])
+    for period in "-t", "-T":
+        report = stack.run("pcp-perfevent", "topdown", "--pid", busy.pid, period, "0.3").stdout
+        assert f", process {busy.pid} sh\n" in report and rows(report)[0] == "half 50.0%"
+        assert report.endswith(f" -e cycles -p {busy.pid} -- sleep 10\n")
+    stop(busy)
 
 
 def test_it_says_why_there_is_no_tree(agent):

@@ -6,7 +6,7 @@ import pytest
 from e2e.topdown import shares
 from harness.metrics import STATUS
 from lab import hardware, rates
-from lab.topdown import CGROUP, CONFIG, assert_perf_takes, spinning, trees
+from lab.topdown import CONFIG, assert_perf_takes, trees
 from oracle.tables import needs_tables
 
 pytestmark = needs_tables
@@ -18,9 +18,8 @@ def test_a_drill_finds_the_true_shares_and_leaves_the_agent_as_it_was(start):
     stack = start(CONFIG)
     changes = [f"{STATUS}.{name}" for name in ("reloads", "regroups", "paused")]
     before = stack.client.fetch_all(changes), hardware.tally("held")
-    with spinning(stack, 1):
-        [tree] = trees(stack, "--drill", "--cgroup", CGROUP, "-l", 3)
-        assert_perf_takes(tree["record"])
+    [tree] = trees(stack, "--drill", "-l", 3)
+    assert_perf_takes(tree["record"])
     assert tree["path"][:2] == ["tma_backend_bound", "tma_core_bound"] and len(tree["path"]) == 3
     assert [shares(tree)[f"tma_{name}"] for name in ("backend_bound", "core_bound", "divider")] == (
         pytest.approx([30, 12, rates.weight(DIVIDER_ACTIVE)], abs=1))
@@ -28,5 +27,5 @@ def test_a_drill_finds_the_true_shares_and_leaves_the_agent_as_it_was(start):
 
     hardware.set_parameter("stall", 50)
     [tree] = trees(stack, "-C", "socket1")
-    assert (tree["cpus"], tree["method"]) == ("2-3", "exact")
+    assert tree["cpus"] == "2-3" and min(node["duty_cycle"] for node in tree["nodes"]) > 0.95
     assert shares(tree)["backend_bound"] == pytest.approx(50, abs=1)

@@ -56,6 +56,6 @@ def test_the_agents_own_trees_by_cgroup_and_process(start):
     stack = start(f"{CONFIG}[cgroups]\nmatch = /lab-*\nevents = topdown\n")
     hardware.set_parameter("stall", 50)
     with spinning(stack, 1) as pid:
-        for options in ["--pid", pid], ["--cgroup", CGROUP], ["--pid", pid, "-T", "1"]:
+        for options in ["--cgroup", CGROUP], ["--pid", pid]:
             [tree] = trees(stack, *options)
             assert shares(tree)["backend_bound"] == pytest.approx(50, abs=1)
