@@ -1,4 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A required group is a set of members that must share a group: at first an explicit group, slots
+ * with its topdown events, or a single member. Each weak group in turn gets one that has all of its
+ * events, in the way that opens the fewest. With three counters, and a' for a copy of a:
+ *
+ *   weak group   required groups afterwards   how
+ *   {a,b}        {a,b}                        unite(): those of its members fit together
+ *   {a,c}        {a,b,c}                      likewise
+ *   {b,c}        {a,b,c}                      join(), with nothing to add
+ *   {a,d}        {a,b,c} {a',d}               join() to an empty one, as no other has room
+ *   {b,d}        {a,b,c} {a',d,b'}            join() to one that has d, and room for a copy of b
+ *
+ * An evsel is counted by only one copy, so weak groups that have an evsel in common, as a formula
+ * and one that it names do, are first merged and then placed as one.
+ */
 #include "plan/weak.h"
 
 #include <stdlib.h>
@@ -6,114 +21,114 @@
 #include "common/hash.h"
 #include "plan/capacity.h"
 
-/* Each takes a trial open, and the cycles can have a copy in each of a hundred groups. */
+/* Each choice takes a trial open, and cycles can have a copy in each of a hundred groups. */
 enum {
-    HOSTS_TRIED = 4
+    CHOICES_TRIED = 4
 };
 
-/* Evsels of one PMU that are to count together, because weak groups connect them. */
-struct cluster {
+/* One PMU's evsels of a weak group, or of several that have evsels in common. */
+struct merged_group {
     LIST(const struct evsel *) evsels; /* none, once it has been merged into another */
-    member_list members;               /* theirs as admitted, once each */
+    member_list members;               /* the evsels' members as admitted, once each */
 };
 
-typedef LIST(struct cluster *) cluster_list;
+typedef LIST(struct merged_group *) merged_list;
 
-/* A set of members that must share a group, which a cluster might join. */
-struct host {
+/* A required group that a merged group might join. */
+struct choice {
     member_list *members;
-    size_t missing; /* how many of the cluster's events it lacks */
+    size_t missing; /* how many of the merged group's events it lacks */
 };
 
-typedef LIST(struct host) host_list;
+typedef LIST(struct choice) choice_list;
 
-struct former {
+struct grouper {
     struct plan *plan;
     const struct plan_request *request;
     struct pool *scratch;
     struct admitted admitted;
-    struct cluster **cluster_of; /* by evsel index */
-    cluster_list clusters;
-    struct table capacities;    /* by PMU */
-    struct table companions;    /* by a member's position: all that must share its group */
-    struct table copies;        /* by the position of copy 0: a list of it and all the others */
-    size_t descriptors_lacking; /* for the last join that was tried */
+    struct merged_group **merged_of; /* by evsel index */
+    merged_list merged_groups;
+    struct table capacities;      /* by PMU */
+    struct table required_groups; /* by a member's position: the member_list that it is in */
+    struct table copies;          /* by the position of copy 0: a list of it and all the others */
+    size_t descriptors_lacking;   /* for the last join that was tried */
 };
 
-static struct admission *admission_of(const struct former *former, const struct evsel *evsel)
+static struct admission *admission_of(const struct grouper *grouper, const struct evsel *evsel)
 {
-    return &former->plan->admissions[evsel->index];
+    return &grouper->plan->admissions[evsel->index];
 }
 
-static struct capacity *capacity_for(struct former *former, const struct evsel *evsel)
+static struct capacity *capacity_for(struct grouper *grouper, const struct evsel *evsel)
 {
     const struct pmu *pmu = evsel->pmu;
-    struct capacity *capacity = table_get(&former->capacities, &pmu->id, sizeof(pmu->id));
+    struct capacity *capacity = table_get(&grouper->capacities, &pmu->id, sizeof(pmu->id));
 
     if (capacity)
         return capacity;
-    capacity = pool_new(former->scratch, struct capacity);
-    *capacity = (struct capacity){former->scratch, &former->request->fit_test, pmu,
+    capacity = pool_new(grouper->scratch, struct capacity);
+    *capacity = (struct capacity){grouper->scratch, &grouper->request->fit_test, pmu,
                                   .cpu = evsel->cpus->at[0].cpu};
-    if (former->request->watchdog_cpus.ranges.count)
+    if (grouper->request->watchdog_cpus.ranges.count)
         capacity_hold_watchdog(capacity);
-    list_each (member, &former->admitted.members)
+    list_each (member, &grouper->admitted.members)
         if ((*member)->pmu == pmu)
             capacity_hold_if_pinned(capacity, *member);
-    table_put(former->scratch, &former->capacities, &pmu->id, sizeof(pmu->id), capacity);
+    table_put(grouper->scratch, &grouper->capacities, &pmu->id, sizeof(pmu->id), capacity);
     return capacity;
 }
 
 /* A list that has outgrown a group is of no more use, so it stops growing. */
-static void add_once(struct former *former, member_list *members, struct member *member)
+static void add_once(struct grouper *grouper, member_list *members, struct member *member)
 {
     list_each (earlier, members)
         if (*earlier == member)
             return;
     if (members->count <= GROUP_MAX)
-        list_add(former->scratch, members, member);
+        list_add(grouper->scratch, members, member);
 }
 
-static void add_all(struct former *former, member_list *members, const member_list *more)
+static void add_all(struct grouper *grouper, member_list *members, const member_list *more)
 {
     list_each (member, more)
-        add_once(former, members, *member);
+        add_once(grouper, members, *member);
 }
 
 /* Events that need no counter, and pinned ones, count all the time wherever they are. */
-static bool takes_turns(const struct former *former, const struct evsel *evsel)
+static bool takes_turns(const struct grouper *grouper, const struct evsel *evsel)
 {
-    const struct member *member = admission_of(former, evsel)->member;
+    const struct member *member = admission_of(grouper, evsel)->member;
 
     return member && evsel->cpus->count && !pmu_has(evsel->pmu, PMU_UNLIMITED) &&
            !member_is_pinned(member);
 }
 
-static struct cluster *cluster_for(struct former *former, const struct evsel *evsel)
+static struct merged_group *merged_group_for(struct grouper *grouper, const struct evsel *evsel)
 {
-    struct cluster **cluster = &former->cluster_of[evsel->index];
-    struct member *member = admission_of(former, evsel)->member;
+    struct merged_group **merged = &grouper->merged_of[evsel->index];
+    struct member *member = admission_of(grouper, evsel)->member;
 
-    if (*cluster)
-        return *cluster;
-    *cluster = pool_new(former->scratch, struct cluster);
-    list_add(former->scratch, &(*cluster)->evsels, evsel);
-    list_add(former->scratch, &(*cluster)->members, member);
+    if (*merged)
+        return *merged;
+    *merged = pool_new(grouper->scratch, struct merged_group);
+    list_add(grouper->scratch, &(*merged)->evsels, evsel);
+    list_add(grouper->scratch, &(*merged)->members, member);
     if (member->leader)
-        list_add(former->scratch, &(*cluster)->members, member->leader);
-    list_add(former->scratch, &former->clusters, *cluster);
-    return *cluster;
+        list_add(grouper->scratch, &(*merged)->members, member->leader);
+    list_add(grouper->scratch, &grouper->merged_groups, *merged);
+    return *merged;
 }
 
-/* Merges the clusters of a weak group's evsels on one PMU into the first one's, if they fit. */
-static void merge(struct former *former, const cluster_list *parts)
+/* Merges the parts into the first, if they fit on the counters together. */
+static void merge(struct grouper *grouper, const merged_list *parts)
 {
-    struct cluster *whole = parts->at[0];
-    struct capacity *capacity = capacity_for(former, whole->evsels.at[0]);
+    struct merged_group *whole = parts->at[0];
+    struct capacity *capacity = capacity_for(grouper, whole->evsels.at[0]);
     member_list members = {0};
 
     list_each (part, parts)
-        add_all(former, &members, &(*part)->members);
+        add_all(grouper, &members, &(*part)->members);
     if (members.count > 1 && !capacity_fits(capacity, &members))
         return;
     whole->members = members;
@@ -121,72 +136,79 @@ static void merge(struct former *former, const cluster_list *parts)
         if (*part == whole)
             continue;
         list_each (evsel, &(*part)->evsels) {
-            list_add(former->scratch, &whole->evsels, *evsel);
-            former->cluster_of[(*evsel)->index] = whole;
+            list_add(grouper->scratch, &whole->evsels, *evsel);
+            grouper->merged_of[(*evsel)->index] = whole;
         }
         (*part)->evsels.count = 0;
     }
 }
 
-static void connect_evsels(struct former *former, const struct weak_group *group)
+static void merge_by_pmu(struct grouper *grouper, const struct weak_group *group)
 {
-    LIST(cluster_list *) lists = {0};
+    LIST(merged_list *) lists = {0};
     struct table by_pmu = {0};
 
     list_each (event, &group->events) {
         list_each (evsel, &(*event)->evsels) {
             const unsigned *id = &evsel->pmu->id;
-            cluster_list *parts = table_get(&by_pmu, id, sizeof(*id));
+            merged_list *parts = table_get(&by_pmu, id, sizeof(*id));
 
-            if (!takes_turns(former, evsel))
+            if (!takes_turns(grouper, evsel))
                 continue;
             if (!parts) {
-                parts = pool_new(former->scratch, cluster_list);
-                table_put(former->scratch, &by_pmu, id, sizeof(*id), parts);
-                list_add(former->scratch, &lists, parts);
+                parts = pool_new(grouper->scratch, merged_list);
+                table_put(grouper->scratch, &by_pmu, id, sizeof(*id), parts);
+                list_add(grouper->scratch, &lists, parts);
             }
-            list_add(former->scratch, parts, cluster_for(former, evsel));
+            list_add(grouper->scratch, parts, merged_group_for(grouper, evsel));
         }
     }
     list_each (parts, &lists)
-        merge(former, *parts);
+        merge(grouper, *parts);
 }
 
-static member_list *companions_of(const struct former *former, const struct member *member)
+static member_list *required_group_of(const struct grouper *grouper, const struct member *member)
 {
-    return table_get(&former->companions, &member->position, sizeof(member->position));
+    return table_get(&grouper->required_groups, &member->position, sizeof(member->position));
 }
 
-static void set_companions(struct former *former, const struct member *member, member_list *list)
+static void set_required_group(struct grouper *grouper, const struct member *member,
+                               member_list *list)
 {
-    table_put(former->scratch, &former->companions, &member->position, sizeof(member->position),
-              list);
+    table_put(grouper->scratch, &grouper->required_groups, &member->position,
+              sizeof(member->position), list);
 }
 
-static member_list *copies_of(struct former *former, const struct member *member)
+/* A member that must share a group with others cannot move, so another group needs a copy. */
+static bool is_tied(const struct grouper *grouper, const struct member *member)
+{
+    return required_group_of(grouper, member)->count > 1;
+}
+
+static member_list *copies_of(struct grouper *grouper, const struct member *member)
 {
     const size_t *key = &member->first_copy->position;
 
-    return table_get_or_add(former->scratch, &former->copies, key, sizeof(*key),
+    return table_get_or_add(grouper->scratch, &grouper->copies, key, sizeof(*key),
                             sizeof(member_list));
 }
 
-static void find_required_groups(struct former *former)
+static void find_required_groups(struct grouper *grouper)
 {
     struct table by_group = {0};
 
-    list_each (member, &former->admitted.members) {
+    list_each (member, &grouper->admitted.members) {
         const uint64_t key[] = {(*member)->pmu->id, member_required_group(*member)};
         member_list *list =
-            table_get_or_add(former->scratch, &by_group, key, sizeof(key), sizeof(*list));
+            table_get_or_add(grouper->scratch, &by_group, key, sizeof(key), sizeof(*list));
 
-        list_add(former->scratch, list, *member);
-        list_add(former->scratch, copies_of(former, *member), *member);
-        set_companions(former, *member, list);
+        list_add(grouper->scratch, list, *member);
+        list_add(grouper->scratch, copies_of(grouper, *member), *member);
+        set_required_group(grouper, *member, list);
     }
 }
 
-/* NULL if the members have no copy of that one's event. */
+/* The one among `members` that counts the same event as `member`, or NULL. */
 static struct member *copy_among(const member_list *members, const struct member *member)
 {
     list_each (other, members)
@@ -195,153 +217,166 @@ static struct member *copy_among(const member_list *members, const struct member
     return NULL;
 }
 
-static size_t count_missing(const struct cluster *cluster, const member_list *host)
+static size_t count_missing(const struct merged_group *merged, const member_list *required)
 {
     size_t missing = 0;
 
-    list_each (member, &cluster->members)
-        missing += !copy_among(host, *member);
+    list_each (member, &merged->members)
+        missing += !copy_among(required, *member);
     return missing;
 }
 
-static struct member *copy_member(struct former *former, const struct member *member)
+static struct member *copy_member(struct grouper *grouper, const struct member *member)
 {
-    struct member *copy = pool_new(&former->plan->pool, struct member);
+    struct member *copy = pool_new(&grouper->plan->pool, struct member);
     struct member *first = member->first_copy;
 
     *copy = *member;
     copy->key.copy = first->last_copy->key.copy + 1;
-    copy->position = former->admitted.members.count;
+    copy->position = grouper->admitted.members.count;
     copy->explicit_group = 0;
     first->last_copy = copy;
-    list_add(former->scratch, &former->admitted.members, copy);
-    list_add(former->scratch, copies_of(former, copy), copy);
+    list_add(grouper->scratch, &grouper->admitted.members, copy);
+    list_add(grouper->scratch, copies_of(grouper, copy), copy);
     return copy;
 }
 
-static void move_evsels(struct former *former, const struct cluster *cluster,
-                        const member_list *host)
+static void move_evsels(struct grouper *grouper, const struct merged_group *merged,
+                        const member_list *required)
 {
-    list_each (evsel, &cluster->evsels) {
-        struct admission *admission = admission_of(former, *evsel);
-        struct member *copy = copy_among(host, admission->member);
-        const size_t place[] = {(*evsel)->index, copy->key.copy};
+    list_each (evsel, &merged->evsels) {
+        struct admission *admission = admission_of(grouper, *evsel);
+        struct member *copy = copy_among(required, admission->member);
+        const size_t move[] = {(*evsel)->index, copy->key.copy};
 
         if (copy != admission->member)
-            former->plan->copies_id = hash_bytes(former->plan->copies_id, place, sizeof(place));
+            grouper->plan->copies_id = hash_bytes(grouper->plan->copies_id, move, sizeof(move));
         admission->member = copy;
     }
 }
 
-static bool take_descriptors(struct former *former, const struct cluster *cluster, size_t copies)
+static bool take_descriptors(struct grouper *grouper, const struct merged_group *merged,
+                             size_t copies)
 {
-    size_t descriptors = cluster->members.at[0]->target == TARGET_SYSTEM
-                             ? copies * cluster->evsels.at[0]->cpus->count
+    size_t descriptors = merged->members.at[0]->target == TARGET_SYSTEM
+                             ? copies * merged->evsels.at[0]->cpus->count
                              : 0;
 
-    if (descriptors <= former->admitted.spare_descriptors) {
-        former->admitted.spare_descriptors -= descriptors;
+    if (descriptors <= grouper->admitted.spare_descriptors) {
+        grouper->admitted.spare_descriptors -= descriptors;
         return true;
     }
-    former->descriptors_lacking = descriptors;
+    grouper->descriptors_lacking = descriptors;
     return false;
 }
 
-/* Adds to a set of companions what it lacks of the cluster, copying what is needed elsewhere. */
-static bool join(struct former *former, const struct cluster *cluster, member_list *host)
+/* Adds to a required group the events that it lacks. Returns false if they do not fit. */
+static bool join(struct grouper *grouper, const struct merged_group *merged, member_list *required)
 {
     member_list trial = {0};
-    size_t first_new = host->count, copies = 0;
+    size_t first_new = required->count, copies = 0;
 
-    add_all(former, &trial, host);
-    list_each (member, &cluster->members) {
+    add_all(grouper, &trial, required);
+    list_each (member, &merged->members) {
         if (copy_among(&trial, *member))
             continue;
-        list_add(former->scratch, &trial, *member);
-        copies += companions_of(former, *member)->count > 1;
+        list_add(grouper->scratch, &trial, *member);
+        if (is_tied(grouper, *member))
+            copies++;
     }
-    former->descriptors_lacking = 0;
-    if (trial.count > first_new &&
-        (!capacity_fits(capacity_for(former, cluster->evsels.at[0]), &trial) ||
-         !take_descriptors(former, cluster, copies)))
-        return false;
+    grouper->descriptors_lacking = 0;
+    if (trial.count > first_new) {
+        if (!capacity_fits(capacity_for(grouper, merged->evsels.at[0]), &trial))
+            return false;
+        if (!take_descriptors(grouper, merged, copies))
+            return false;
+    }
     for (size_t i = first_new; i < trial.count; i++) {
         struct member *member = trial.at[i];
 
-        if (companions_of(former, member)->count > 1)
-            member = copy_member(former, member);
-        list_add(former->scratch, host, member);
-        set_companions(former, member, host);
+        if (is_tied(grouper, member))
+            member = copy_member(grouper, member);
+        list_add(grouper->scratch, required, member);
+        set_required_group(grouper, member, required);
     }
-    for (size_t i = first_new; i < host->count; i++)
-        if (host->at[i]->leader)
-            host->at[i]->leader = copy_among(host, host->at[i]->leader);
-    move_evsels(former, cluster, host);
+    for (size_t i = first_new; i < required->count; i++)
+        if (required->at[i]->leader)
+            required->at[i]->leader = copy_among(required, required->at[i]->leader);
+    move_evsels(grouper, merged, required);
     return true;
 }
 
-/* Puts the members themselves together, with all that each must already share a group with. */
-static bool unite(struct former *former, const struct cluster *cluster)
+/* Makes one required group of all those that the members are in, which takes no copy. */
+static bool unite(struct grouper *grouper, const struct merged_group *merged)
 {
-    member_list *members = pool_new(former->scratch, member_list);
+    member_list *members = pool_new(grouper->scratch, member_list);
 
-    list_each (member, &cluster->members)
-        add_all(former, members, companions_of(former, *member));
-    if (!capacity_fits(capacity_for(former, cluster->evsels.at[0]), members))
+    list_each (member, &merged->members)
+        add_all(grouper, members, required_group_of(grouper, *member));
+    if (!capacity_fits(capacity_for(grouper, merged->evsels.at[0]), members))
         return false;
     list_each (member, members)
-        set_companions(former, *member, members);
+        set_required_group(grouper, *member, members);
     return true;
 }
 
-static int by_promise(const void *a, const void *b)
+static int by_fewest_missing(const void *a, const void *b)
 {
-    const struct host *left = a, *right = b;
+    const struct choice *left = a, *right = b;
 
     return THREE_WAY(left->missing, right->missing)
                ?: THREE_WAY(left->members->count, right->members->count)
                ?: THREE_WAY(left->members->at[0]->position, right->members->at[0]->position);
 }
 
-/* The sets of companions that have some of the cluster's events, the likeliest first. */
-static host_list find_hosts(struct former *former, const struct cluster *cluster, struct pool *pool)
+/* The required groups that have some of the merged group's events. */
+static choice_list find_choices(struct grouper *grouper, const struct merged_group *merged,
+                                struct pool *pool)
 {
-    host_list hosts = {0};
+    choice_list choices = {0};
     struct table seen = {0};
 
-    list_each (member, &cluster->members) {
-        const member_list *copies = copies_of(former, *member);
+    list_each (member, &merged->members) {
+        const member_list *copies = copies_of(grouper, *member);
 
         list_each (copy, copies) {
-            member_list *members = companions_of(former, *copy);
+            member_list *members = required_group_of(grouper, *copy);
 
-            if (members->count > 1 && table_add(pool, &seen, &members, sizeof(members)))
-                list_add(pool, &hosts, {members, count_missing(cluster, members)});
+            if (is_tied(grouper, *copy) && table_add(pool, &seen, &members, sizeof(members)))
+                list_add(pool, &choices, {members, count_missing(merged, members)});
         }
     }
-    list_sort(&hosts, by_promise);
-    return hosts;
+    list_sort(&choices, by_fewest_missing);
+    return choices;
 }
 
-/* From the way that opens the fewest events to the one that opens the most. */
-static void form(struct former *former, const struct cluster *cluster)
+/* Tries the ways in the order of how many events they open. */
+static bool try_placing(struct grouper *grouper, const struct merged_group *merged,
+                        const choice_list *choices)
+{
+    if (choices->count && !choices->at[0].missing && join(grouper, merged, choices->at[0].members))
+        return true;
+    if (unite(grouper, merged))
+        return true;
+    for (size_t i = 0; i < choices->count && i < CHOICES_TRIED; i++)
+        if (join(grouper, merged, choices->at[i].members))
+            return true;
+    return join(grouper, merged, pool_new(grouper->scratch, member_list));
+}
+
+static void place(struct grouper *grouper, const struct merged_group *merged)
 {
     struct pool scratch = {0};
-    host_list hosts = find_hosts(former, cluster, &scratch);
-    bool done =
-        (hosts.count && !hosts.at[0].missing && join(former, cluster, hosts.at[0].members)) ||
-        unite(former, cluster);
+    choice_list choices = find_choices(grouper, merged, &scratch);
 
-    for (size_t i = 0; i < hosts.count && i < HOSTS_TRIED && !done; i++)
-        done = join(former, cluster, hosts.at[i].members);
-    if (!done && !join(former, cluster, pool_new(former->scratch, member_list))) {
-        former->plan->descriptors_wanted += former->descriptors_lacking;
-        former->plan->copies_lack_descriptors |= former->descriptors_lacking > 0;
+    if (!try_placing(grouper, merged, &choices) && grouper->descriptors_lacking) {
+        grouper->plan->descriptors_wanted += grouper->descriptors_lacking;
+        grouper->plan->copies_lack_descriptors = true;
     }
     pool_free(&scratch);
 }
 
-static void list_members(struct former *former, const struct weak_group *group,
+static void list_members(struct grouper *grouper, const struct weak_group *group,
                          struct table *by_pmu)
 {
     list_each (event, &group->events) {
@@ -349,12 +384,12 @@ static void list_members(struct former *former, const struct weak_group *group,
             const unsigned *id = &evsel->pmu->id;
             weak_members_list *list;
 
-            if (!takes_turns(former, evsel))
+            if (!takes_turns(grouper, evsel))
                 continue;
-            list = table_get_or_add(former->scratch, by_pmu, id, sizeof(*id), sizeof(*list));
+            list = table_get_or_add(grouper->scratch, by_pmu, id, sizeof(*id), sizeof(*list));
             if (!list->count || list_last(list)->group != group)
-                list_add(former->scratch, list, {.group = group});
-            add_once(former, &list_last(list)->members, admission_of(former, evsel)->member);
+                list_add(grouper->scratch, list, {.group = group});
+            add_once(grouper, &list_last(list)->members, admission_of(grouper, evsel)->member);
         }
     }
 }
@@ -368,20 +403,20 @@ struct table weak_groups_form(struct plan *plan, const struct plan_request *requ
                               struct pool *scratch, struct admitted admitted)
 {
     const struct event_set *events = request->events;
-    struct former former = {plan, request, scratch, .admitted = admitted};
+    struct grouper grouper = {plan, request, scratch, .admitted = admitted};
     struct table by_pmu = {0};
 
-    former.cluster_of = pool_alloc(scratch, events->evsel_count, sizeof(*former.cluster_of));
+    grouper.merged_of = pool_alloc(scratch, events->evsel_count, sizeof(*grouper.merged_of));
     list_each (group, &events->weak_groups)
         if (is_wanted(request, group))
-            connect_evsels(&former, group);
-    if (former.clusters.count)
-        find_required_groups(&former);
-    list_each (cluster, &former.clusters)
-        if ((*cluster)->evsels.count > 1 && (*cluster)->members.count > 1)
-            form(&former, *cluster);
+            merge_by_pmu(&grouper, group);
+    if (grouper.merged_groups.count)
+        find_required_groups(&grouper);
+    list_each (merged, &grouper.merged_groups)
+        if ((*merged)->evsels.count > 1 && (*merged)->members.count > 1)
+            place(&grouper, *merged);
     list_each (group, &events->weak_groups)
         if (is_wanted(request, group))
-            list_members(&former, group, &by_pmu);
+            list_members(&grouper, group, &by_pmu);
     return by_pmu;
 }

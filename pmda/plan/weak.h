@@ -4,8 +4,9 @@
  * the counters together, and otherwise each gets a copy. The packer then ties each one's members
  * together on each CPU.
  *
- * Counter limits are left to the packer, since they come and go while a counter has missed time,
- * and a value that moved to another copy just then would lose that time or get it twice.
+ * This step ignores the limits that starvation sets, and leaves them to the packer. A limit changes
+ * while a counter has missed time, and a value that moved to another copy just then would lose that
+ * time or get it twice.
  */
 #pragma once
 

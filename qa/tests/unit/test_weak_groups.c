@@ -90,6 +90,16 @@ TEST(an_event_is_copied_where_two_groups_cannot_share_it)
     assert_near(fixture_rate("a", "cpu1"), fixture_true_rate("a", 1), 1e-6);
 }
 
+/* The example at the top of plan/weak.c, with r1 to r4 for a to d. */
+TEST(a_copy_is_made_only_where_no_group_has_room)
+{
+    fixture_use("sparse");
+    simulated.counters = 3;
+    fixture_start("[metrics]\nab = r1 / r2\nac = r1 / r3\nbc = r2 / r3\n"
+                  "ad = r1 / r4\nbd = r2 / r4\n");
+    assert_string_equal(fixture_groups(0), "r1 r2 r3 | r4 r1 r2");
+}
+
 static void assert_true_total(const char *name, int cpu, uint64_t began)
 {
     assert_near(fixture_value(name, pool_printf(&fixture.pool, "cpu%d", cpu)),
@@ -275,6 +285,7 @@ int main(void)
         FIXTURE_TEST(only_what_cannot_fit_is_split_and_status_says_so),
         FIXTURE_TEST(what_fits_at_once_is_opened_once),
         FIXTURE_TEST(an_event_is_copied_where_two_groups_cannot_share_it),
+        FIXTURE_TEST(a_copy_is_made_only_where_no_group_has_room),
         FIXTURE_TEST(a_weak_group_gives_way_to_a_pinned_user_on_that_cpu_alone),
         FIXTURE_TEST(a_value_that_moves_to_another_copy_while_one_starves_neither_jumps_nor_loses),
         FIXTURE_TEST(a_ratio_is_either_in_one_group_or_reported),
