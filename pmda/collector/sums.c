@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Sorts an output's counters into sums, one for each instance. */
+/*
+ * Turns an output's operands into one sum of counters for each instance. Each operand gives an
+ * addend on each of its CPUs, and the addends are then sorted by instance. For 64 * (reads +
+ * writes) by socket, with six memory controllers in each, "socket0" gets twelve terms with a factor
+ * of 64.
+ */
 #include "collector/builder.h"
 
 #include <stdlib.h>
@@ -8,10 +13,10 @@
 #include "collector/refusal.h"
 #include "event/instances.h"
 
-/* One operand on one CPU. Without a counter it is a constant, or else was refused. */
-struct item {
+/* One operand on one CPU. Its term has no counter if it is a constant, or was refused there. */
+struct addend {
     const struct instance *instance;
-    size_t position;
+    size_t position; /* before the sort, which is to be stable */
     struct sum_term term;
     const struct constant *constant;
     const struct event *event; /* NULL for a constant */
@@ -21,9 +26,9 @@ struct sum {
     struct builder *builder;
     struct series *series;
     struct pool pool;
-    LIST(struct item) items;
-    struct table sections_done; /* see add_once() */
-    bool has_count;
+    LIST(struct addend) addends;
+    struct table sections_done;    /* by PMU and CPUs: the sections that add_once() has served */
+    bool has_value;                /* for some instance */
     const struct operand *refused; /* the first operand that was refused, if any */
     struct admission admission;    /* and why */
 };
@@ -64,13 +69,15 @@ static const struct instance *named_instance(struct sum *sum, const struct opera
     return instance;
 }
 
+/* Keeps the first refusal, but prefers a cause to the refusals that follow from it. */
 static void note_refusal(struct sum *sum, const struct operand *operand, struct admission admission)
 {
-    if (admission.result != ADMITTED &&
-        (!sum->refused || sum->admission.result == REFUSED_WITH_FORMULA)) {
-        sum->refused = operand;
-        sum->admission = admission;
-    }
+    if (admission.result == ADMITTED)
+        return;
+    if (sum->refused && sum->admission.result != REFUSED_WITH_FORMULA)
+        return;
+    sum->refused = operand;
+    sum->admission = admission;
 }
 
 static const struct instance *instance_for(struct sum *sum, const struct operand *operand,
@@ -93,15 +100,19 @@ static void add_row_term(struct sum *sum, const struct operand *operand, section
     const struct plan *plan = sum->builder->collector->plan;
     struct row_sum *row_sum = sum->series->row_sum;
 
-    /* A core type whose CPUs are all offline adds nothing, and what it had counted is carried over.
-     */
+    /* A core type whose CPUs are all offline adds nothing. Its counts so far are carried over. */
     if (operand->evsel->cpus->count)
         list_add(sum->builder->pool, &row_sum->terms,
                  {rows_column(row_sum->rows, plan->admissions[operand->evsel->index].member),
                   operand->factor, sections, done});
 }
 
-/* `done` is the sections whose targets have the event already. */
+static bool needs_operand(const struct target *target, section_set sections, section_set done)
+{
+    return (target->sections & sections) && !(target->sections & done);
+}
+
+/* The targets of the sections in `done` have the event already. */
 static void add_operand(struct sum *sum, const struct operand *operand, section_set done)
 {
     const struct collector *collector = sum->builder->collector;
@@ -112,26 +123,28 @@ static void add_operand(struct sum *sum, const struct operand *operand, section_
     if (sum->series->row_sum)
         add_row_term(sum, operand, sections, done);
     for (size_t i = 0; i < targets->count; i++) {
+        /* Under BPF the rows' only target is the system, whose counters all sections need. */
         if (targets->at[i].kind == output->target &&
-            (!(targets->at[i].sections & sections) || targets->at[i].sections & done))
+            !needs_operand(&targets->at[i], sections, done))
             continue;
         list_each (event_cpu, operand->evsel->cpus) {
-            struct item item = {.instance = instance_for(sum, operand, *event_cpu, i),
-                                .position = sum->items.count,
-                                .term.factor = operand->factor,
-                                .event = operand->event};
+            struct addend addend = {.instance = instance_for(sum, operand, *event_cpu, i),
+                                    .position = sum->addends.count,
+                                    .term.factor = operand->factor,
+                                    .event = operand->event};
 
             note_refusal(sum, operand,
                          admission_on(collector, operand->evsel, event_cpu->instance_cpu,
-                                      &targets->at[i], &item.term.counter));
-            list_add(&sum->pool, &sum->items, item);
+                                      &targets->at[i], &addend.term.counter));
+            list_add(&sum->pool, &sum->addends, addend);
         }
     }
 }
 
 /*
- * Hundreds of formulas may each have an event, and so may several sections of cgroups. For each
- * target the first that is counted stands for them all, so that it is not added to itself.
+ * Each formula that names an event gives the output an operand for it, and so does each section of
+ * cgroups. A target takes only the first operand that is counted, or the event would be added to
+ * itself.
  */
 static void add_once(struct sum *sum, const struct operand *operand)
 {
@@ -141,11 +154,32 @@ static void add_once(struct sum *sum, const struct operand *operand)
     section_set *done =
         table_get_or_add(&sum->pool, &sum->sections_done, key, sizeof(key), sizeof(*done));
 
-    if (!(operand->event->sections & ~*done) ||
-        (!admission->member && sum->series->output->is_for_formulas))
+    if (!(operand->event->sections & ~*done))
+        return;
+    /* Another formula's operand may be counted. */
+    if (!admission->member && sum->series->output->is_for_formulas)
         return;
     add_operand(sum, operand, *done);
     *done |= operand->event->sections;
+}
+
+static bool repeats_one_event(const struct output *output)
+{
+    return output->is_for_formulas || (output_is_row_total(output) && !output->bundle);
+}
+
+static bool is_box(const struct event *event)
+{
+    return event && event_sums_boxes(event);
+}
+
+/*
+ * Whether an instance has no value if this event is refused there. A hwcounter's events are
+ * alternatives, so the next can serve; but the boxes of one event are all needed.
+ */
+static bool is_indispensable(const struct output *output, const struct event *event)
+{
+    return output->kind != OUTPUT_HWCOUNTER || is_box(event);
 }
 
 static void collect_terms(struct sum *sum)
@@ -155,73 +189,91 @@ static void collect_terms(struct sum *sum)
 
     list_each (operand, &output->operands) {
         list_each (constant, &operand->event->constants)
-            list_add(&sum->pool, &sum->items,
+            list_add(&sum->pool, &sum->addends,
                      {.instance = cpu_instance(sum->builder, constant->cpu),
-                      .position = sum->items.count,
+                      .position = sum->addends.count,
                       .constant = constant});
         if (!operand->evsel)
             continue;
         note_refusal(sum, operand, plan->admissions[operand->evsel->index]);
-        if (output->is_for_formulas || (output_is_row_total(output) && !output->bundle))
+        if (repeats_one_event(output))
             add_once(sum, operand);
-        else if (output->kind != OUTPUT_HWCOUNTER || event_sums_boxes(operand->event) ||
-                 plan->admissions[operand->evsel->index].member)
+        else if (plan->admissions[operand->evsel->index].member ||
+                 is_indispensable(output, operand->event))
             add_operand(sum, operand, 0);
     }
 }
 
 static int by_instance(const void *a, const void *b)
 {
-    const struct item *left = a, *right = b;
+    const struct addend *left = a, *right = b;
 
     return THREE_WAY(left->instance->position, right->instance->position)
                ?: THREE_WAY(left->position, right->position);
 }
 
-/* A formula must know of it, or its total would pass for the whole machine's. */
-static size_t add_missing_value(struct sum *sum, struct instance_value value)
+/* A formula's input keeps the instance, or the total of the others would pass for the machine's. */
+static void add_missing_value(struct sum *sum, struct instance_value value)
 {
     value.term_count = 0;
     if (output_is_formula(sum->series->output))
         list_add(sum->builder->pool, &sum->series->values, value);
-    return 0;
 }
 
-/* Takes the items of one instance. Returns how many terms it used. */
-static size_t add_value(struct sum *sum, const struct item *items, size_t count,
+/* perfevent.active counts every hwcounter's value, though two may have one counter. */
+static void note_shared_counter(struct builder *builder, const struct counter *counter)
+{
+    if (!table_add(&builder->scratch, &builder->counters_used, &counter, sizeof(counter)))
+        builder->set->shared_values++;
+}
+
+/* Fills in the value's terms. Returns false if one that it cannot do without was refused. */
+static bool take_terms(const struct output *output, const struct addend *addends, size_t count,
+                       struct instance_value *value)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = addends[i].event;
+        bool is_next_box = i > 0 && is_box(event) && event == addends[i - 1].event;
+
+        /* A hwcounter takes only the first event that is counted. */
+        if (output->kind == OUTPUT_HWCOUNTER && value->term_count && !is_next_box)
+            break;
+        if (addends[i].term.counter)
+            value->terms[value->term_count++] = addends[i].term;
+        else if (is_indispensable(output, event))
+            return false;
+    }
+    return true;
+}
+
+/* Takes the addends of one instance. Returns how many of `terms` it used. */
+static size_t add_value(struct sum *sum, const struct addend *addends, size_t count,
                         struct sum_term *terms)
 {
     struct builder *builder = sum->builder;
-    bool single = sum->series->output->kind == OUTPUT_HWCOUNTER;
+    const struct output *output = sum->series->output;
+    const struct constant *constant = addends->constant;
     struct instance_value value = {
-        .instance = items->instance, .instance_id = items->instance->id, .terms = terms};
+        .instance = addends->instance, .instance_id = addends->instance->id, .terms = terms};
 
-    for (size_t i = 0; i < count; i++) {
-        bool is_box = items[i].event && event_sums_boxes(items[i].event);
-
-        if (single && value.term_count && !(is_box && items[i].event == items[i - 1].event))
-            break;
-        if (items[i].term.counter)
-            terms[value.term_count++] = items[i].term;
-        else if (!single || is_box)
-            return add_missing_value(sum, value);
-    }
-    if (items->constant)
-        value.offset =
-            (struct amount){(uint64_t)items->constant->value, (double)items->constant->value};
-    else if (!value.term_count)
+    if (!take_terms(output, addends, count, &value)) {
+        add_missing_value(sum, value);
         return 0;
+    }
+    if (!constant && !value.term_count)
+        return 0;
+    if (constant) {
+        value.offset = (struct amount){(uint64_t)constant->value, (double)constant->value};
+        builder->set->constant_values++;
+    }
+    if (output->kind == OUTPUT_HWCOUNTER && !output->is_for_formulas && value.term_count)
+        note_shared_counter(builder, terms->counter);
     list_add(builder->pool, &sum->series->values, value);
-    sum->has_count = true;
-    builder->set->constant_values += items->constant != NULL;
-    builder->set->shared_values += single && value.term_count &&
-                                   !sum->series->output->is_for_formulas &&
-                                   !table_add(&builder->scratch, &builder->counters_used,
-                                              &terms->counter, sizeof(terms->counter));
+    sum->has_value = true;
     return value.term_count;
 }
 
-/* With no terms the total has a name and no value, as it must when an instance is missing. */
+/* With a count of 0 the total has a name and no value. */
 static void add_total(struct sum *sum, struct sum_term *terms, size_t count)
 {
     struct pool *pool = sum->builder->pool;
@@ -237,12 +289,23 @@ static void add_total(struct sum *sum, struct sum_term *terms, size_t count)
     series->total = total;
 }
 
+/* How many of the sorted addends, from `first` on, have its instance. */
+static size_t count_same_instance(const struct sum *sum, size_t first)
+{
+    const struct addend *addends = sum->addends.at;
+    size_t end = first + 1;
+
+    while (end < sum->addends.count && addends[end].instance == addends[first].instance)
+        end++;
+    return end - first;
+}
+
 static size_t count_instances(const struct sum *sum)
 {
     size_t count = 0;
 
-    list_each (item, &sum->items)
-        count += item == sum->items.at || item->instance != item[-1].instance;
+    for (size_t i = 0; i < sum->addends.count; i += count_same_instance(sum, i))
+        count++;
     return count;
 }
 
@@ -255,22 +318,19 @@ void sums_build(struct builder *builder, struct series *series)
 
     series->row_sum = row_sum_new(builder, series->output);
     collect_terms(&sum);
-    list_sort(&sum.items, by_instance);
+    list_sort(&sum.addends, by_instance);
     series->values.room = count_instances(&sum);
     series->values.at = pool_alloc(value_pool, series->values.room, sizeof(*series->values.at));
-    terms = pool_alloc(value_pool, sum.items.count, sizeof(*terms));
-    for (size_t i = 0, count; i < sum.items.count; i += count) {
-        const struct item *first = &sum.items.at[i];
-
-        for (count = 1; i + count < sum.items.count && first[count].instance == first->instance;)
-            count++;
-        used += add_value(&sum, first, count, terms + used);
+    terms = pool_alloc(value_pool, sum.addends.count, sizeof(*terms));
+    for (size_t i = 0, count; i < sum.addends.count; i += count) {
+        count = count_same_instance(&sum, i);
+        used += add_value(&sum, &sum.addends.at[i], count, terms + used);
     }
     series->refusal_is_anothers = sum.admission.result == REFUSED_WITH_FORMULA;
-    if (sum.refused && !sum.has_count)
+    if (sum.refused && !sum.has_value)
         series->refusal =
             refusal_text(builder->pool, builder->collector, sum.refused->evsel, sum.admission);
     else if (series->output->kind == OUTPUT_BUNDLE && !series->output->source)
-        add_total(&sum, terms, sum.refused ? 0 : used);
+        add_total(&sum, terms, sum.refused ? 0 : used); /* a part must not pass for the whole */
     pool_free(&sum.pool);
 }
