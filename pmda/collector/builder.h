@@ -4,12 +4,6 @@
 
 #include "collector/private.h"
 
-/* The groups to read for a series. Series with the same groups share one. */
-struct read_list {
-    uint64_t batch; /* the last batch of reads that asked for it */
-    group_list groups;
-};
-
 struct builder {
     const struct collector *collector;
     struct series_set *set;
@@ -24,14 +18,9 @@ struct builder {
 };
 
 struct series_set *series_build(const struct collector *collector);
-void series_free(struct series_set *set);
-/* Visits the series that count up: the outputs', their totals, and the two of the groups. */
-void series_each(struct series_set *set, void (*visit)(void *state, struct series *series),
-                 void *state);
 
-/* One with no terms yet; NULL if the output is not for rows. */
+/* sums.c: a sum with no terms yet, or NULL if the output is not for rows. */
 struct row_sum *row_sum_new(struct builder *builder, const struct output *output);
-
 /* sums.c: the values of a hwcounter, a bundle's output, a cgroup's event or a formula's input. */
 void sums_build(struct builder *builder, struct series *series);
 /* formulas.c */

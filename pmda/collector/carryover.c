@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "collector/builder.h"
 #include "collector/value.h"
 #include "common/hash.h"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "collector/cgroups.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -20,17 +21,39 @@ enum {
     DEFAULT_TOP = 20
 };
 
-bool collector_has_events_for(const struct collector *collector, enum target_kind kind)
-{
-    list_each (event, &collector->events->events)
-        if ((*event)->target == kind)
-            return true;
-    return false;
-}
-
 bool collector_may_use_bpf(const struct collector *collector)
 {
     return collector->config->cgroup_method != METHOD_EVENTS && kernel_bpf_is_built();
+}
+
+static const char *why_bpf_failed(int error)
+{
+    switch (error) {
+    case EPERM:
+        return "the agent may not load BPF programs; start it as root, and restart pmcd after "
+               "taking out cgroup_method = events";
+    case EACCES:
+        return "SELinux or the kernel's verifier refused the BPF program; -D appl2 logs more";
+    case ENOMEM:
+    case EMFILE:
+    case ENFILE:
+        return "there was no memory or no descriptor for the BPF program; reload to try again";
+    default:
+        return "the kernel did not take the BPF program, which needs Linux 5.13, BTF, and a helper "
+               "that 6.12.122 lacks; -D appl2 logs more";
+    }
+}
+
+const char *collector_why_no_bpf(const struct collector *collector)
+{
+    if (collector->config->cgroup_method == METHOD_EVENTS)
+        return "[agent] cgroup_method rules it out; remove that line, and restart pmcd";
+    if (!kernel_bpf_is_built())
+        return "the agent was built without BPF; install clang, bpftool and libbpf 1.0, and build "
+               "it again";
+    if (collector->monitor.attribution.error)
+        return why_bpf_failed(collector->monitor.attribution.error);
+    return NULL;
 }
 
 static uint64_t choice_id(const cgroup_section_list *sections)

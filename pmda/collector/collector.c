@@ -7,7 +7,6 @@
 #include "collector/builder.h"
 #include "collector/cgroup_report.h"
 #include "collector/cgroups.h"
-#include "collector/interval.h"
 #include "collector/lacks.h"
 #include "common/clock.h"
 #include "machine/guests.h"
@@ -15,7 +14,6 @@
 
 /* pmcd drops an agent after 5 s. The longest step and the longest read together stay below that. */
 #define PHASE_NS (500 * MILLISECOND)
-#define READ_NS (2 * SECOND)
 #define SLICE_NS (50 * MILLISECOND)
 
 #define SHORTEST_PLAN_GAP_NS (100 * MILLISECOND)
@@ -152,11 +150,6 @@ void collector_read_as_root(struct collector *collector)
     mux_intervals_set(&collector->mux_intervals, collector->config->rotation_ms);
 }
 
-bool collector_may_count(const struct collector *collector)
-{
-    return !collector->events->cpus.count || probe_has_privilege(collector->events->cpus.at[0]);
-}
-
 static bool series_are_stale(const struct collector *collector)
 {
     return collector->monitor_revision != collector->monitor.revision &&
@@ -244,11 +237,18 @@ int collector_reload(struct collector *collector)
     return 0;
 }
 
+/* No formula's interval may span a pause or hotplug. */
+static void break_intervals(struct collector *collector)
+{
+    collector->snapshots.epoch++;
+    window_break(collector);
+}
+
 void collector_cpu_changed(struct collector *collector, int cpu)
 {
     monitor_cpu_changed(&collector->monitor, cpu);
     probe_forget_refusals(&collector->probe, cpu);
-    interval_break(collector);
+    break_intervals(collector);
     collector->cpus_changed = true;
     collector->machine_changed = true;
 }
@@ -261,7 +261,7 @@ void collector_kvm_changed(struct collector *collector)
     starvation_free(&collector->starvation);
     collector->starvation = (struct starvation){0};
     probe_free(&collector->probe);
-    interval_break(collector);
+    break_intervals(collector);
     collector->cpus_changed = true;
     collector->machine_changed = true;
     /* A guest may be about to start. */
@@ -296,73 +296,7 @@ void collector_pause(struct collector *collector, bool paused)
 {
     starvation_close_retries(&collector->starvation);
     monitor_pause(&collector->monitor, paused);
-    interval_break(collector);
-}
-
-void collector_want_value(struct collector *collector, const struct instance_value *value)
-{
-    for (size_t i = 0; i < value->term_count; i++)
-        monitor_want(&collector->monitor, value->terms[i].counter->group);
-}
-
-bool collector_want_reads(struct collector *collector, struct read_list *reads)
-{
-    struct monitor *monitor = &collector->monitor;
-
-    if (collector->monitor_revision != monitor->revision)
-        return false;
-    if (reads->batch != monitor->batch_serial + 1) {
-        reads->batch = monitor->batch_serial + 1;
-        list_each (group, &reads->groups)
-            monitor_want(monitor, *group);
-    }
-    return true;
-}
-
-bool collector_want_rows(struct collector *collector, enum target_kind kind)
-{
-    collector->monitor.wanted_rows |= 1U << kind;
-    return !collector->plan->uses_bpf;
-}
-
-void collector_want_all_rows(struct collector *collector, enum target_kind kind)
-{
-    if (!collector_want_rows(collector, kind))
-        return;
-    list_each (group, &collector->monitor.groups)
-        if ((*group)->target == kind && (*group)->users)
-            monitor_want(&collector->monitor, *group);
-}
-
-void collector_want_series(struct collector *collector, const struct series *series)
-{
-    if (series->row_sum && !collector_want_rows(collector, series->output->target))
-        return;
-    if (series->computation)
-        interval_want_groups(collector, series);
-    else if (series->reads && !collector_want_reads(collector, series->reads))
-        list_each (value, &series->values)
-            collector_want_value(collector, value);
-}
-
-void collector_want_health(struct collector *collector, const struct series *series)
-{
-    if (series->row_sum && collector->plan->uses_bpf)
-        collector_want_all(collector);
-    else
-        collector_want_series(collector, series);
-}
-
-void collector_want_all(struct collector *collector)
-{
-    monitor_want_all(&collector->monitor);
-}
-
-void collector_read(struct collector *collector)
-{
-    collector->rows_read = collector->monitor.wanted_rows;
-    collector->snapshots.read_began = clock_now();
-    monitor_read(&collector->monitor, collector->snapshots.read_began + READ_NS);
+    break_intervals(collector);
 }
 
 uint64_t collector_updates(const struct collector *collector)

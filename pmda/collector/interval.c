@@ -49,13 +49,6 @@ void interval_want_all(struct collector *collector)
         want_input(collector, *input);
 }
 
-void interval_want_groups(struct collector *collector, const struct series *series)
-{
-    list_each (part, &series->computation->parts)
-        for (size_t i = 0; i < part->source->program.inputs.count; i++)
-            collector_want_series(collector, &part->inputs[i].input->series);
-}
-
 struct snapshot *interval_end(struct collector *collector)
 {
     struct snapshot *snapshot = snapshots_take(&collector->snapshots, collector->series);
@@ -99,10 +92,4 @@ bool snapshots_are_full(const struct collector *collector)
     const struct snapshots *snapshots = &collector->snapshots;
 
     return snapshots->bytes > MAX(SNAPSHOT_BYTES_MIN, FULL_SNAPSHOTS_MIN * snapshots->full_size);
-}
-
-void interval_break(struct collector *collector)
-{
-    collector->snapshots.epoch++;
-    window_break(collector);
 }

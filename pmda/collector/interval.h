@@ -47,9 +47,3 @@ void snapshot_hold(struct snapshot *snapshot);
 void snapshot_release(struct collector *collector, struct snapshot *snapshot);
 /* Whether those that are held take so much memory that no more should be. */
 bool snapshots_are_full(const struct collector *collector);
-
-/* For this stage's own files. */
-/* For a read that takes no snapshot. */
-void interval_want_groups(struct collector *collector, const struct series *series);
-/* Ends every interval that has begun. */
-void interval_break(struct collector *collector);

@@ -16,6 +16,12 @@ enum {
     DESCRIPTORS_RESERVED = 32
 };
 
+/* The groups to read for a series. Series with the same groups share one. */
+struct read_list {
+    uint64_t batch; /* the last batch of reads that asked for it */
+    group_list groups;
+};
+
 struct collector {
     struct collector_options options;
     bool dry_run;

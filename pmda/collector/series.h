@@ -96,8 +96,11 @@ struct series_set {
     struct problems problems;
 };
 
-/* For a later stage that cannot serve one of the set's outputs or aggregates. The reason is copied.
- */
+void series_free(struct series_set *set);
+/* Visits the series that count up: the outputs', their totals, and the two of the groups. */
+void series_each(struct series_set *set, void (*visit)(void *state, struct series *series),
+                 void *state);
+/* For a later stage that cannot serve an output or an aggregate. The reason is copied. */
 void series_refuse(struct series_set *set, struct series *series, const char *reason);
 
 /* The first id from `wanted` on that is not yet `taken`, which it is afterwards. */

@@ -34,6 +34,19 @@ const struct idset *collector_allowed_cpus(const struct collector *collector)
     return &collector->config->cpus;
 }
 
+bool collector_has_events_for(const struct collector *collector, enum target_kind kind)
+{
+    list_each (event, &collector->events->events)
+        if ((*event)->target == kind)
+            return true;
+    return false;
+}
+
+bool collector_may_count(const struct collector *collector)
+{
+    return !collector->events->cpus.count || probe_has_privilege(collector->events->cpus.at[0]);
+}
+
 const char *collector_lacks(const struct collector *collector)
 {
     return collector->lacks;

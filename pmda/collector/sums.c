@@ -309,6 +309,17 @@ static size_t count_instances(const struct sum *sum)
     return count;
 }
 
+struct row_sum *row_sum_new(struct builder *builder, const struct output *output)
+{
+    struct row_sum *sum;
+
+    if (!target_rules(output->target)->is_instance)
+        return NULL;
+    sum = pool_new(builder->pool, struct row_sum);
+    sum->rows = (struct rows *)collector_rows(builder->collector, output->target);
+    return sum;
+}
+
 void sums_build(struct builder *builder, struct series *series)
 {
     struct sum sum = {.builder = builder, .series = series};

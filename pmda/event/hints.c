@@ -2,6 +2,7 @@
 #include "event/hints.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <string.h>
 
@@ -258,6 +259,31 @@ static const char *unknown_before_dot(const struct lookup *lookup, const char *n
         hint_unknown_pmu(lookup, pool_slice(lookup->pool, name, strcspn(name, "."))));
 }
 
+static const char *unknown_tracepoint(const struct lookup *lookup, const char *system,
+                                      const char *name)
+{
+    struct pool *pool = lookup->pool, scratch = {0};
+    struct tracefs *tracefs = &lookup->machine->tracefs;
+    const char *text = pool_printf(pool, "%s:%s", system, name), *cure = LIST_CURE;
+    struct spelling spelling = spelling_start(text);
+    bool is_pattern = strpbrk(text, TRACEPOINT_WILDCARDS) != NULL;
+    text_list names = {0};
+
+    errno = 0;
+    if (is_pattern || hint_allowed(lookup))
+        names = tracefs_names(tracefs, &scratch);
+    if (is_pattern ? errno == EACCES : tracefs_id(tracefs, system, name) == -EACCES)
+        cure = TRACEPOINT_ROOT_CURE;
+    else if (!names.count && !sysfs_inode(tracefs_events_directory(tracefs, pool)))
+        cure = errno == EACCES ? cure : "mount tracefs on /sys/kernel/tracing, and restart pmcd";
+    else if (!is_pattern)
+        spelling_offer_all(&spelling, &names);
+    pool_free(&scratch);
+    return pool_printf(pool, "%s '%.120s'; %s",
+                       is_pattern ? "no tracepoint matches" : "cannot find the tracepoint", text,
+                       spelling_advice(pool, &spelling, cure));
+}
+
 static bool is_perf_event(const struct lookup *lookup, const char *name, bool in_tables)
 {
     struct encoding unused;
@@ -280,7 +306,7 @@ const char *hint_unknown_event(const struct lookup *lookup, const char *name,
 {
     struct pool *pool = lookup->pool;
     char *rest = pool_copy(pool, name), *first = strsep(&rest, ":");
-    bool lower = islower((unsigned char)*first) || strpbrk(first, "*?[");
+    bool lower = islower((unsigned char)*first) || strpbrk(first, TRACEPOINT_WILDCARDS);
     bool dotted = strchr(first, '.') != NULL;
     struct spelling spelling = {0};
     const char *message;
@@ -303,7 +329,7 @@ const char *hint_unknown_event(const struct lookup *lookup, const char *name,
     if (libpfm_error && (!dotted || is_perf_event(lookup, first, true)))
         return libpfm_error;
     if (lower && !dotted && rest && !modifiers_valid(rest))
-        return tracepoint_explain(lookup, first, strsep(&rest, ":"));
+        return unknown_tracepoint(lookup, first, strsep(&rest, ":"));
     if (dotted && !vendor_may_have(lookup, first))
         return libpfm_error ?: unknown_before_dot(lookup, name);
     if ((message = explain_vendor_name(lookup, first) ?: nearest_vendor_name(lookup, name)))

@@ -6,15 +6,8 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include "common/spelling.h"
 #include "common/text.h"
-#include "event/hints.h"
 #include "event/terms.h"
-
-#define WILDCARDS "*?["
-#define ROOT_CURE                                                                                  \
-    "only root can look tracepoints up, and the agent does as it starts; restart pmcd, or run "    \
-    "this as root"
 
 /* Returns a negative errno if it cannot be looked up. */
 static int add_one(const struct lookup *lookup, const char *text, const char *name,
@@ -62,8 +55,8 @@ static const char *add_matches(const struct lookup *lookup, const char *pattern,
         return pool_printf(pool, "'%.80s' matches more than %d tracepoints; narrow it", pattern,
                            EXPANSION_MAX);
     if (missed.count) {
-        const char *error = pool_printf(pool, "'%.80s' leaves out %.300s; " ROOT_CURE, pattern,
-                                        text_join(pool, &missed, ", ", 4));
+        const char *error = pool_printf(pool, "'%.80s' leaves out %.300s; " TRACEPOINT_ROOT_CURE,
+                                        pattern, text_join(pool, &missed, ", ", 4));
 
         if (!templates->count)
             return error;
@@ -79,32 +72,8 @@ const char *tracepoint_lookup(const struct lookup *lookup, const char *text,
 
     if (!colon || colon == text || !colon[1] || strchr(colon + 1, ':'))
         return NULL;
-    if (strpbrk(text, WILDCARDS))
+    if (strpbrk(text, TRACEPOINT_WILDCARDS))
         return add_matches(lookup, text, templates);
     add_one(lookup, text, lookup->request->spec->label ?: text, templates);
     return NULL;
-}
-
-const char *tracepoint_explain(const struct lookup *lookup, const char *system, const char *name)
-{
-    struct pool *pool = lookup->pool, scratch = {0};
-    struct tracefs *tracefs = &lookup->machine->tracefs;
-    const char *text = pool_printf(pool, "%s:%s", system, name), *cure = LIST_CURE;
-    struct spelling spelling = spelling_start(text);
-    bool is_pattern = strpbrk(text, WILDCARDS) != NULL;
-    text_list names = {0};
-
-    errno = 0;
-    if (is_pattern || hint_allowed(lookup))
-        names = tracefs_names(tracefs, &scratch);
-    if (is_pattern ? errno == EACCES : tracefs_id(tracefs, system, name) == -EACCES)
-        cure = ROOT_CURE;
-    else if (!names.count && !sysfs_inode(tracefs_events_directory(tracefs, pool)))
-        cure = errno == EACCES ? cure : "mount tracefs on /sys/kernel/tracing, and restart pmcd";
-    else if (!is_pattern)
-        spelling_offer_all(&spelling, &names);
-    pool_free(&scratch);
-    return pool_printf(pool, "%s '%.120s'; %s",
-                       is_pattern ? "no tracepoint matches" : "cannot find the tracepoint", text,
-                       spelling_advice(pool, &spelling, cure));
 }
