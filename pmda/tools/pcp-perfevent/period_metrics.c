@@ -12,6 +12,8 @@
 #include "tools/pcp-perfevent/period_written.h"
 
 #define FORMULAS ROOT ".?(by.*.|cgroup.|process.|task.)@(ratio|metric).*"
+#define ABOUT_VALUES                                                                               \
+    ROOT ".@(formula.@(threshold|dutycycle|interval).*|@(hwcounters|formula).*.dutycycle)"
 /* What the releases without compiled formulas could serve wrongly. */
 #define ONCE_WRONG "@(*.metric.*|*.cgroup.ratio.*.ghz)"
 #define VARIANT "Counted as the bundle's variant "
@@ -311,11 +313,17 @@ static void add_bundle_of(struct sums *sums, const char *counter, pmID pmid, str
                client_help(scratch, pmid), subtree);
 }
 
+struct named_counter {
+    const char *name;
+    pmID pmid;
+};
+
 void sums_begin_source(struct sums *sums)
 {
     struct pool scratch = {0};
     text_list names = client_names(&scratch, ROOT);
     struct table bundles_done = {0};
+    LIST(struct named_counter) counters = {0};
     pmDesc desc;
 
     if (!sums->problems.pool) {
@@ -336,17 +344,19 @@ void sums_begin_source(struct sums *sums)
     sums->duty_cycles = samples_watch(&sums->samples, STATUS "event.expected_dutycycle");
     sums->online = samples_watch(&sums->samples, STATUS "online_cpus");
     list_each (name, &names) {
-        if (!client_describe(*name, &desc))
+        /* Live, each question goes to pmcd, and these are most of the names. */
+        if (fnmatch(ABOUT_VALUES, *name, FNM_EXTMATCH) == 0 || !client_describe(*name, &desc))
             continue;
+        if (desc.sem == PM_SEM_COUNTER)
+            list_add(&scratch, &counters, {*name, desc.pmid});
         if (desc.sem == PM_SEM_COUNTER && sums->wants(sums->state, *name))
             add_counter(sums, *name, &desc, client_help(&scratch, desc.pmid));
         else if (desc.sem != PM_SEM_COUNTER && desc.type == PM_TYPE_DOUBLE &&
                  period_is_formula(*name) && sums->wants(sums->state, *name))
             add_formula(sums, *name, &desc, client_help(&scratch, desc.pmid));
     }
-    list_each (name, &names)
-        if (client_describe(*name, &desc) && desc.sem == PM_SEM_COUNTER)
-            add_bundle_of(sums, *name, desc.pmid, &bundles_done);
+    list_each (counter, &counters)
+        add_bundle_of(sums, counter->name, counter->pmid, &bundles_done);
     pool_free(&scratch);
     if (sums->observer)
         sums->observer->begin_source(sums);

@@ -4,7 +4,6 @@
 import json
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -53,8 +52,9 @@ def test_it_counts_only_what_is_under_the_bottleneck(new_stack):
     assert "deeper levels need the vendor's tables" in found["notes"][0]
 
     process = stack.spawn(command(stack, "-t", "600"), stderr=subprocess.PIPE, text=True)
-    wait_until(lambda: "SigBlk:\t0000000000000000" not in
-               Path(f"/proc/{process.pid}/status").read_text(), "it to hold the signals")
+    # The scripted kernel's events are descriptors of /dev/zero.
+    wait_until(lambda: "/dev/zero" in stack.run("ls", "-l", f"/proc/{process.pid}/fd",
+                                                check=False).stdout, "it to count")
     process.send_signal(signal.SIGTERM)
     assert "interrupted" in process.communicate()[1] and process.returncode == 1
 
@@ -72,3 +72,17 @@ def test_each_core_type_goes_its_own_way(new_stack):
     assert {name: tree["path"] for name, tree in found.items()} == paths
     assert " -e cpu_core/mem_load_retired.l3_miss/P " in found["cpu_core"]["record"]
     assert [tree["path"] for tree in trees(stack, "-C", "cpu_atom")] == [paths["cpu_atom"]]
+
+
+@pytest.mark.parametrize("machine, rates, path, event", [
+    ("neoverse-v2", {"cpu_cycles": 100, "stall_slot": 400, "stall_slot_backend": 320,
+                     "stall_slot_frontend": 80, "op_spec": 10, "op_retired": 6},
+     ["backend_bound"], "cycles"),
+    ("zen4", {"ls_not_halted_cyc": 100, "de_no_dispatch_per_slot.backend_stalls": 300,
+              "ex_ret_ops": 120, "de_src_op_disp.all": 150, "ex_no_retire.not_complete": 10,
+              "ex_no_retire.load_not_complete": 8},
+     ["backend_bound", "backend_bound_memory"], "cache-misses")], ids=["neoverse-v2", "zen4"])
+def test_amd_and_arm_have_no_thresholds_or_events_to_sample(new_stack, machine, rates, path, event):
+    [tree] = trees(steady_stack(new_stack, "", complete(machine), rates))
+    assert (tree["verdict"], tree["path"]) == ("largest_loss", path)
+    assert tree["record"] == f"perf record -g -e {event} -a -- sleep 10"
