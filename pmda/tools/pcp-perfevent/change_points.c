@@ -30,7 +30,7 @@ struct search {
     struct pool *pool;
     /* Each has the sum of the values before an index. The filter takes out single spikes. */
     double *raw_sums, *filtered_sums;
-    size_t *gaps; /* how many there are before an index */
+    double *gap_sums;
     change_point_list points;
 };
 
@@ -61,7 +61,7 @@ static void add_up(struct pool *scratch, struct search *search)
 
     search->raw_sums = pool_alloc(scratch, count + 1, sizeof(double));
     search->filtered_sums = pool_alloc(scratch, count + 1, sizeof(double));
-    search->gaps = pool_alloc(scratch, count + 1, sizeof(size_t));
+    search->gap_sums = pool_alloc(scratch, count + 1, sizeof(double));
     for (size_t i = 0; i < count; i++) {
         size_t middle = MIN(MAX(i, 1), count - 2);
 
@@ -69,7 +69,7 @@ static void add_up(struct pool *scratch, struct search *search)
         search->filtered_sums[i + 1] =
             search->filtered_sums[i] +
             median_of_three(values[middle - 1], values[middle], values[middle + 1]);
-        search->gaps[i + 1] = search->gaps[i] + search->sequence->follows_gap[i];
+        search->gap_sums[i + 1] = search->gap_sums[i] + search->sequence->gaps[i];
     }
 }
 
@@ -85,8 +85,7 @@ static double moving_sum(const double *sums, size_t at, size_t width)
 
 static bool fits(const struct search *search, size_t at, size_t width)
 {
-    return at >= width && at + width <= search->sequence->count &&
-           search->gaps[at + width] == search->gaps[at - width + 1];
+    return at >= width && at + width <= search->sequence->count;
 }
 
 static bool is_peak(const struct search *search, size_t at, size_t width)
@@ -161,10 +160,11 @@ static void search_width(struct search *search, size_t width)
     for (size_t at = width; at + width <= search->sequence->count; at++) {
         double before = mean(search->filtered_sums, at - width, at);
         double after = mean(search->filtered_sums, at, at + width);
-        double least = least_change_between(search->sequence->least, before, after);
+        double gaps = search->gap_sums[at + width] - search->gap_sums[at - width + 1];
+        double least = (1 + gaps) * least_change_between(search->sequence->least, before, after);
         double size = fabs(after - before), score;
 
-        if (size <= least / 2 || !fits(search, at, width) || !is_peak(search, at, width))
+        if (size <= least / 2 || !is_peak(search, at, width))
             continue;
         score = score_of(search, at, width, least);
         /* An interval that the step cuts in two makes it look smaller than it is. */

@@ -18,8 +18,9 @@ struct least_change {
 double least_change_between(struct least_change least, double a, double b);
 
 struct sequence {
-    const float *values;     /* none is NAN */
-    const bool *follows_gap; /* no step is taken across a gap */
+    const float *values; /* none is NAN */
+    const float
+        *gaps; /* by how much of itself the least change grows for a gap before each value */
     size_t count;
     struct least_change least;
     size_t widest; /* the most values that are averaged on one side */

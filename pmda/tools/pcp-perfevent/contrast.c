@@ -114,9 +114,21 @@ static int speed_of(struct contrast *contrast, double cpi_noise)
         if (cpi == contrast->load)
             cpi = 0;
     }
+    if (contrast->is_saturated && factor_of(&machine[MEASURE_CPUS]) < 1)
+        return -1;
     if (clock < 0 || cpi > 0 || contrast->slowed_alone || factor_of(&machine[MEASURE_STEAL]) > 1)
         return -1;
     return clock > 0 || cpi < 0;
+}
+
+/* Cgroups that were logged seldom have a short incident spread over the time around it. */
+static bool has_cgroups(const struct selection *usual, const struct selection *period)
+{
+    const struct history_rows *cgroups = &period->history->rows[HISTORY_CGROUPS];
+    struct time_span span = history_span(period->history, period->ranges[0]);
+
+    return cgroups->list.count && usual->history->rows[HISTORY_CGROUPS].list.count &&
+           3 * cgroups->interval <= 2 * (span.end - span.start);
 }
 
 struct contrast contrast_of(struct pool *pool, const struct selection *usual,
@@ -132,7 +144,12 @@ struct contrast contrast_of(struct pool *pool, const struct selection *usual,
         contrast.relative_cpi = NAN;
         added = 0;
     }
-    contrast.cpus = period->history->cpus;
+    contrast.cpus = isnan(contrast.machine[MEASURE_CPUS].value)
+                        ? period->history->cpus
+                        : contrast.machine[MEASURE_CPUS].value;
+    /* The report's opening says so. */
+    if (usual->history != period->history)
+        contrast.machine[MEASURE_CPUS].measure = NULL;
     contrast.is_saturated =
         contrast.cpus > 0 && contrast.machine[MEASURE_BUSY].value >= SATURATED * contrast.cpus;
     contrast.load = load_of(period->history, &contrast, added);
@@ -140,7 +157,7 @@ struct contrast contrast_of(struct pool *pool, const struct selection *usual,
         speed_of(&contrast, contrast_deviations(usual, period) *
                                 selection_moments(usual, MEASURE_RELATIVE_CPI).deviation);
     contrast.is_between_hosts = strcmp(usual->history->host, period->history->host) != 0;
-    contrast.has_cgroups = period->history->rows[HISTORY_CGROUPS].list.count > 0;
+    contrast.has_cgroups = has_cgroups(usual, period);
     /* A faster machine gets more done, which does not make it a busier one. */
     if (contrast.speed == contrast.load && (contrast.speed < 0 || !contrast.grew.count))
         contrast.load = 0;

@@ -34,7 +34,8 @@ struct contrast {
     int load;  /* 1 for more work, -1 for less */
     int speed; /* -1 if the same work took longer, 1 if it took less time */
     double cpus;
-    bool has_cgroups, is_between_hosts;
+    bool has_cgroups; /* enough of them to say that none of them did it */
+    bool is_between_hosts;
     bool is_saturated;   /* all the CPUs were busy */
     bool mix_is_unknown; /* IPC fell as work was added, with no cgroups to tell whose IPC it was */
     double relative_cpi; /* of the cgroups' usual work; NAN if it is not known */

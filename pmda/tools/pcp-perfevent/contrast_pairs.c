@@ -1,30 +1,82 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/pcp-perfevent/contrast_pairs.h"
 
+#include <sys/param.h>
+
 #include "machine/cgroup_identity.h"
 #include "tools/pcp-perfevent/signals.h"
 
 /* A row with less than this share of its load at the other time has come, or gone. */
 #define REMNANT 0.1
 
-/* `row` may be NULL, for one that the selection's history lacks. */
-static struct moments moments_of(const struct selection *selection, enum history_kind kind,
-                                 const struct history_row *row, enum row_measure measure)
-{
-    const struct timeline absent = {.outside = selection->history->rows[kind].outside[measure]};
+/* One side of a comparison. */
+struct side {
+    const struct selection *selection;
+    const struct history_rows *rows;
+    struct moments absent[ROW_MEASURES]; /* of a row that never ran */
+};
 
-    return history_moments(selection->history, row ? &row->timelines[measure] : &absent, NULL,
-                           selection->ranges, selection->count);
+static struct side side_of(const struct selection *selection, enum history_kind kind)
+{
+    struct side side = {selection, .rows = &selection->history->rows[kind]};
+
+    for (enum row_measure measure = 0; measure < ROW_MEASURES; measure++)
+        side.absent[measure] = history_moments(
+            selection->history, &(struct timeline){.outside = side.rows->outside[measure]}, NULL,
+            selection->ranges, selection->count);
+    return side;
+}
+
+/* The part of it in which a timeline has values. */
+static struct selection clipped(struct selection selection, const struct timeline *timeline)
+{
+    for (struct range *range = selection.ranges; range < selection.ranges + selection.count;
+         range++)
+        *range = (struct range){MAX(range->first, timeline->first),
+                                MIN(range->end, timeline->first + timeline->values.count)};
+    return selection;
+}
+
+/*
+ * `row` may be NULL, for one that the side lacks. Most rows live briefly, so the zeros outside a
+ * row's life are taken together.
+ */
+static struct moments moments_of(const struct side *side, const struct history_row *row,
+                                 enum row_measure measure)
+{
+    const struct timeline *own = row ? &row->timelines[measure] : NULL;
+    struct selection life;
+    struct moments moments, absent;
+    double zeros, share;
+
+    if (!own)
+        return side->absent[measure];
+    life = clipped(*side->selection, own);
+    moments = history_moments(life.history, own, NULL, life.ranges, life.count);
+    absent = history_moments(life.history, &(struct timeline){.outside = own->outside}, NULL,
+                             life.ranges, life.count);
+    zeros = side->absent[measure].weight - absent.weight;
+    if (!own->outside || side->absent[measure].count == absent.count)
+        return moments;
+    if (!moments.count)
+        return side->absent[measure];
+    share = moments.weight / (moments.weight + zeros);
+    moments.deviation =
+        sqrt(share * (pow(moments.deviation, 2) + (1 - share) * pow(moments.mean, 2)));
+    moments.mean *= share;
+    return moments;
 }
 
 /* Both are taken over the same intervals, as one of the two may have been shed in some. */
-static double ipc_of(const struct selection *selection, const struct history_row *row)
+static double ipc_of(const struct side *side, const struct history_row *row)
 {
+    struct selection life =
+        row ? clipped(*side->selection, &row->timelines[ROW_CYCLES]) : (struct selection){0};
     double instructions = 0, cycles = 0;
 
-    for (size_t range = 0; row && range < selection->count; range++) {
-        for (size_t i = selection->ranges[range].first; i < selection->ranges[range].end; i++) {
-            struct time_span interval = selection->history->intervals.at[i];
+    for (size_t range = 0; range < life.count; range++) {
+        for (size_t i = life.ranges[range].first; i < life.ranges[range].end; i++) {
+            struct time_span interval = life.history->intervals.at[i];
             double time = (double)(interval.end - interval.start);
             double dividend = timeline_at(&row->timelines[ROW_INSTRUCTIONS], i);
             double divisor = timeline_at(&row->timelines[ROW_CYCLES], i);
@@ -48,11 +100,9 @@ static bool lives_in(const struct timeline *load, const struct selection *select
 }
 
 /* NULL if there is none. On another host, a pod of the same name has another path. */
-static const struct history_row *counterpart(const struct selection *selection,
-                                             enum history_kind kind, const struct history_row *row)
+static const struct history_row *counterpart(const struct history_rows *rows,
+                                             const struct history_row *row)
 {
-    const struct history_rows *rows = &selection->history->rows[kind];
-
     return table_get_text(&rows->by_instance, row->instance)
                ?: table_get_text(&rows->by_name, row->name);
 }
@@ -65,28 +115,41 @@ static bool is_deployed(struct pool *pool, const struct history_row *row)
     return identity.pod_uid || identity.container_id;
 }
 
-/* The one of its family that has gone, and had the load most like its own. NULL if there is none.
- */
-static const struct history_row *predecessor(const struct selection *usual,
-                                             const struct selection *period,
-                                             const struct history_row *row, enum row_measure load)
+struct departure {
+    const struct history_row *row;
+    double load; /* that it had */
+};
+
+typedef LIST(struct departure) departure_list;
+
+static departure_list find_departures(struct pool *pool, const struct side *usual,
+                                      const struct side *period, enum row_measure load)
 {
-    double own = moments_of(period, HISTORY_CGROUPS, row, load).mean, nearest = INFINITY;
-    const struct history_row *found = NULL;
+    departure_list departures = {0};
 
-    list_each (other, &usual->history->rows[HISTORY_CGROUPS].list) {
-        double before, now;
+    list_each (row, &usual->rows->list) {
+        double before;
 
-        if (!lives_in(&(*other)->timelines[load], usual) ||
-            strcmp((*other)->family, row->family) != 0)
+        if (!lives_in(&(*row)->timelines[load], usual->selection))
             continue;
-        before = moments_of(usual, HISTORY_CGROUPS, *other, load).mean;
-        now =
-            moments_of(period, HISTORY_CGROUPS, counterpart(period, HISTORY_CGROUPS, *other), load)
-                .mean;
-        if (now < REMNANT * before && fabs(before - own) < nearest) {
-            nearest = fabs(before - own);
-            found = *other;
+        before = moments_of(usual, *row, load).mean;
+        if (moments_of(period, counterpart(period->rows, *row), load).mean < REMNANT * before)
+            list_add(pool, &departures, {*row, before});
+    }
+    return departures;
+}
+
+/* The one of its family that had the load most like its own. NULL if there is none. */
+static const struct history_row *predecessor(const departure_list *departures,
+                                             const struct history_row *row, double load)
+{
+    const struct history_row *found = NULL;
+    double nearest = INFINITY;
+
+    list_each (other, departures) {
+        if (fabs(other->load - load) < nearest && strcmp(other->row->family, row->family) == 0) {
+            nearest = fabs(other->load - load);
+            found = other->row;
         }
     }
     return found;
@@ -95,28 +158,29 @@ static const struct history_row *predecessor(const struct selection *usual,
 pair_list pair_rows(struct pool *pool, const struct selection *usual,
                     const struct selection *period, enum history_kind kind)
 {
-    enum row_measure load = load_measure(&period->history->rows[kind]);
+    const struct side before = side_of(usual, kind), now = side_of(period, kind);
+    enum row_measure load = load_measure(now.rows);
+    departure_list departures = find_departures(pool, &before, &now, load);
     pair_list pairs = {0};
 
-    list_each (row, &period->history->rows[kind].list) {
+    list_each (row, &now.rows->list) {
         const struct history_row *usual_row;
         struct pair pair = {.row = *row};
 
         if (!lives_in(&(*row)->timelines[load], period))
             continue;
-        usual_row = counterpart(usual, kind, *row);
-        if (kind == HISTORY_CGROUPS &&
-            moments_of(usual, kind, usual_row, load).mean <
-                REMNANT * moments_of(period, kind, *row, load).mean &&
+        for (enum row_measure measure = 0; measure <= ROW_LLC_MISSES; measure++)
+            pair.now[measure] = moments_of(&now, *row, measure);
+        usual_row = counterpart(before.rows, *row);
+        if (kind == HISTORY_CGROUPS && departures.count &&
+            moments_of(&before, usual_row, load).mean < REMNANT * pair.now[load].mean &&
             is_deployed(pool, *row))
-            pair.replaced = predecessor(usual, period, *row, load);
+            pair.replaced = predecessor(&departures, *row, pair.now[load].mean);
         usual_row = pair.replaced ?: usual_row;
-        for (enum row_measure measure = 0; measure <= ROW_LLC_MISSES; measure++) {
-            pair.usual[measure] = moments_of(usual, kind, usual_row, measure);
-            pair.now[measure] = moments_of(period, kind, *row, measure);
-        }
-        pair.usual_ipc = ipc_of(usual, usual_row);
-        pair.ipc = ipc_of(period, *row);
+        for (enum row_measure measure = 0; measure <= ROW_LLC_MISSES; measure++)
+            pair.usual[measure] = moments_of(&before, usual_row, measure);
+        pair.usual_ipc = ipc_of(&before, usual_row);
+        pair.ipc = ipc_of(&now, *row);
         list_add(pool, &pairs, pair);
     }
     return pairs;

@@ -183,6 +183,9 @@ static row_shift_list find_growth(const struct comparison *comparison)
             shift.misses = shift_of(pair, ROW_LLC_MISSES, &row_misses);
         if (misses > 0 && (comparison->misses_matter || !has_more_work))
             shift.score += misses / (usual_misses + misses);
+        /* At a higher IPC or clock speed, more work need not take more CPU time. */
+        if (has_more_work && shift.shift.value < (1 + GROWTH_MIN / 2) * shift.shift.usual)
+            shift.shift = shift_of(pair, ROW_INSTRUCTIONS, &measures[MEASURE_INSTRUCTIONS]);
         if (!has_more_work)
             shift.shift = shift.misses;
         if (shift.score > 0)

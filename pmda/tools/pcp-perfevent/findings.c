@@ -34,7 +34,9 @@ static bool is_same_day_after_day(const struct finding *first, const struct find
                                   const struct finding *next)
 {
     (void)last;
-    return recurrence_is_shared(&first->incident, &next->incident);
+    return next->days && strcmp(family_of_culprit(first), family_of_culprit(next)) == 0 &&
+           (first->contrast.grew.count || are_alike(first, next)) &&
+           recurrence_has_same_hour(&first->incident, &next->incident);
 }
 
 static bool follows_closely(const struct finding *first, const struct finding *last,
@@ -49,30 +51,39 @@ static bool is_within_twice(double a, double b)
     return a <= 2 * b && b <= 2 * a;
 }
 
-/* A slowdown is never routine, however often it comes. */
 static bool is_like_work(const struct finding *first, const struct finding *last,
                          const struct finding *next)
 {
     (void)last;
-    return are_alike(first, next) && first->contrast.speed >= 0 && first->contrast.grew.count &&
-           next->contrast.grew.count &&
+    return are_alike(first, next) && first->contrast.grew.count && next->contrast.grew.count &&
            is_within_twice((double)length_of(first), (double)length_of(next)) &&
            is_within_twice(first->contrast.grew.at[0].shift.value,
                            next->contrast.grew.at[0].shift.value);
 }
 
-static void fold_into(struct pool *pool, struct finding *kept, struct finding *other)
+static int by_score(const void *a, const void *b)
 {
-    list_add(pool, &kept->times, other->times.at[0]);
-    if (kept->repetition == FLAPPING)
-        kept->range.end = MAX(kept->range.end, other->range.end);
-    if (other->incident.score > kept->incident.score) {
-        kept->incident = other->incident;
-        kept->contrast = other->contrast;
+    return THREE_WAY((*(struct finding *const *)a)->incident.score,
+                     (*(struct finding *const *)b)->incident.score);
+}
+
+/* The first keeps all their times, and gets the figures of the median one. It reorders the run. */
+static void merge(struct pool *pool, struct finding **run, size_t count, enum repetition repetition)
+{
+    struct finding *first = run[0], merged = {.times = first->times, .range = first->range};
+
+    for (size_t i = 1; i < count; i++) {
+        list_add(pool, &merged.times, run[i]->times.at[0]);
+        merged.range.end = MAX(merged.range.end, run[i]->range.end);
+        run[i]->times.count = 0;
     }
-    if (kept->repetition != FLAPPING)
-        kept->range = kept->incident.range;
-    other->times.count = 0;
+    qsort(run, count, sizeof(struct finding *), by_score);
+    if (run[count / 2] != first)
+        *first = *run[count / 2];
+    first->repetition = repetition;
+    first->times = merged.times;
+    if (repetition == FLAPPING)
+        first->range = merged.range;
 }
 
 static bool is_single(const struct finding *finding)
@@ -80,26 +91,26 @@ static bool is_single(const struct finding *finding)
     return finding->repetition == ONCE && finding->times.count;
 }
 
-/* Folds each run of at least `least` matching findings into its first. The others lose their times.
+/*
+ * Folds into its first each run of at least `least` matching findings, whose starts are spread over
+ * at least so many intervals. The others lose their times.
  */
 static void fold(struct pool *pool, finding_list *findings, enum repetition repetition,
-                 finding_match *matches, size_t least)
+                 finding_match *matches, size_t least, size_t least_spread)
 {
     LIST(struct finding *) run = {0};
 
     list_each (first, findings) {
-        if (!is_single(first) || (repetition == DAILY && !first->incident.days))
+        if (!is_single(first) || (repetition == DAILY && !first->days))
             continue;
         run.count = 0;
         list_add(pool, &run, first);
         for (struct finding *next = first + 1; next <= list_last(findings); next++)
             if (is_single(next) && matches(first, *list_last(&run), next))
                 list_add(pool, &run, next);
-        if (run.count < least)
-            continue;
-        first->repetition = repetition;
-        for (size_t i = 1; i < run.count; i++)
-            fold_into(pool, first, run.at[i]);
+        if (run.count >= least &&
+            (*list_last(&run))->range.first - first->range.first >= least_spread)
+            merge(pool, run.at, run.count, repetition);
     }
 }
 
@@ -111,22 +122,31 @@ static bool was_asked_for(const struct history *history, const struct finding *f
     return false;
 }
 
+bool finding_is_routine(const struct finding *finding)
+{
+    return (finding->repetition == DAILY || finding->repetition == FREQUENT) &&
+           finding->contrast.speed >= 0 && !finding->contrast.is_saturated;
+}
+
 finding_list find_findings(struct pool *pool, const struct history *history)
 {
     incident_list incidents = find_incidents(pool, history);
+    struct recurrence recurrence = {.pool = pool};
     finding_list all = {0}, kept = {0};
 
     list_each (incident, &incidents) {
         struct finding finding = {*incident, contrast_of(pool, &incident->usual, &incident->during),
                                   .range = incident->range};
 
+        if (!contrast_kind(&finding.contrast))
+            continue;
+        finding.days = recurrence_days(&recurrence, incident, &finding.contrast);
         list_add(pool, &finding.times, history_span(history, incident->range));
-        if (contrast_kind(&finding.contrast))
-            list_add(pool, &all, finding);
+        list_add(pool, &all, finding);
     }
-    fold(pool, &all, DAILY, is_same_day_after_day, 1);
-    fold(pool, &all, FLAPPING, follows_closely, FLAPS_MIN);
-    fold(pool, &all, FREQUENT, is_like_work, REPEATS_MIN);
+    fold(pool, &all, DAILY, is_same_day_after_day, 1, 0);
+    fold(pool, &all, FREQUENT, is_like_work, REPEATS_MIN, history->intervals.count / 3);
+    fold(pool, &all, FLAPPING, follows_closely, FLAPS_MIN, 0);
     list_each (finding, &all)
         if (was_asked_for(history, finding))
             list_add(pool, &kept, *finding);

@@ -3,6 +3,7 @@
 
 const struct measure_info measures[MEASURES] = {
     [MEASURE_BUSY] = {"busy", "CPU time", "CPUs", MEASURES},
+    [MEASURE_CPUS] = {"cpus", "online CPUs", "", MEASURES},
     [MEASURE_STEAL] = {"steal", "steal time", "%", MEASURES},
     [MEASURE_INSTRUCTIONS] = {"instructions", "instructions", "/s", MEASURES},
     [MEASURE_CYCLES] = {"cycles", "cycles", "/s", MEASURES},
@@ -31,7 +32,7 @@ struct moments history_moments(const struct history *history, const struct timel
                                size_t range_count)
 {
     double weights = 0, sum = 0, squares = 0;
-    struct moments moments = {NAN, NAN, 0};
+    struct moments moments = {NAN, .deviation = NAN};
 
     for (const struct range *range = ranges; range < ranges + range_count; range++) {
         for (size_t i = range->first; i < range->end; i++) {
@@ -49,6 +50,7 @@ struct moments history_moments(const struct history *history, const struct timel
         }
     }
     if (moments.count) {
+        moments.weight = weights;
         moments.mean = sum / weights;
         moments.deviation = sqrt(fmax(squares / weights - moments.mean * moments.mean, 0));
     }

@@ -9,6 +9,7 @@
 
 enum history_measure {
     MEASURE_BUSY,  /* in CPUs */
+    MEASURE_CPUS,  /* that were online */
     MEASURE_STEAL, /* the CPUs' time that the hypervisor gave to others, in percent */
     MEASURE_INSTRUCTIONS,
     MEASURE_CYCLES,
@@ -85,6 +86,7 @@ enum history_kind {
 struct history_rows {
     LIST(struct history_row *) list; /* in the natural order of their instances */
     struct table by_instance, by_name;
+    int64_t interval;                   /* the median, at which they were logged */
     const float *outside[ROW_MEASURES]; /* as in the rows' timelines, for a row that is not here */
 };
 
@@ -102,12 +104,14 @@ struct history {
     const char *host;
     struct time_span span, asked;      /* with and without the margin */
     int64_t interval;                  /* the median length of the intervals */
-    double cpus;                       /* how many the machine has */
+    double cpus;                       /* the most that the machine had */
+    bool goes_on;                      /* the archives have more after the span */
     LIST(struct time_span) intervals;  /* in order; those that were not measured are left out */
     struct timeline machine[MEASURES]; /* one that was never measured has no values */
     struct history_rows rows[HISTORY_KINDS];
     LIST(struct gap) gaps;
-    bool was_multiplexed; /* some event was, at some time */
+    LIST(struct time_span) stalls; /* in which samples were missed, though counting went on */
+    bool was_multiplexed;          /* some event was, at some time */
 };
 
 /*
@@ -133,6 +137,7 @@ static inline struct time_span history_span(const struct history *history, struc
 
 struct moments {
     double mean, deviation; /* NAN if nothing was measured */
+    double weight;          /* of all the values */
     size_t count;           /* of the intervals with a value */
 };
 

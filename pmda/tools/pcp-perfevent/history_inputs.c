@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/period_sums.h"
+#include "tools/pcp-perfevent/row_interval.h"
 
 #define MACHINE HISTORY_KINDS
 #define BUNDLE ROOT ".bundle."
@@ -195,12 +196,37 @@ static double sum_at_slot(const struct binding *binding, uint32_t slot)
     return sum;
 }
 
+/* A cgroup that first appears with an earlier start, or with none, was there but was not counted.
+ */
+static bool ran_uncounted(const struct samples *samples, const struct track *track,
+                          const struct logged *counter, uint32_t slot)
+{
+    const struct logged *start = counter->start_time;
+
+    if ((slot < track->rows.count && track->rows.at[slot].was_seen) || track->intervals.count < 2 ||
+        !counter->is_of_cgroups || !start || start->sampling != samples->sampling)
+        return false;
+    return !row_began_since(logged_number(start, slot), list_last(&track->intervals)[-1].start);
+}
+
+static void record_rows(struct sums *sums, const struct binding *binding, double factor)
+{
+    list_each (slot, &binding->addends[0]->slots) {
+        if (ran_uncounted(&sums->samples, binding->track, binding->addends[0], *slot))
+            track_put_unknown(sums->pool, binding->track, *slot, 0);
+        track_put(sums->pool, binding->track, *slot, factor * sum_at_slot(binding, *slot));
+    }
+}
+
 static void record_addends(struct sums *sums, const struct binding *binding)
 {
     const struct logged *first = binding->addends[0];
     double seconds = samples_seconds(&sums->samples, first), factor = binding->input->factor;
     double sum = 0;
 
+    if (first->sampling == sums->samples.sampling)
+        list_each (slot, &first->dropped)
+            track_put_unknown(sums->pool, binding->track, *slot, binding->track->intervals.count);
     if (seconds <= 0 || !first->slots.count)
         return;
     for (size_t i = 0; i < binding->addend_count; i++) {
@@ -217,8 +243,7 @@ static void record_addends(struct sums *sums, const struct binding *binding)
     if (binding->input->kind == MACHINE)
         track_put(sums->pool, binding->track, 0, factor * sum);
     else
-        list_each (slot, &first->slots)
-            track_put(sums->pool, binding->track, *slot, factor * sum_at_slot(binding, *slot));
+        record_rows(sums, binding, factor);
 }
 
 static bool is_in_sampling(const struct samples *samples, const struct logged *metric)
@@ -253,6 +278,24 @@ static bool is_multiplexed(double duty_cycle)
     return duty_cycle > 0 && duty_cycle < 1;
 }
 
+static void record_online_cpus(struct sums *sums, struct recording *recording)
+{
+    const struct logged *online = sums->online;
+    struct track *track = &recording->machine[MEASURE_CPUS];
+    struct pool scratch = {0};
+    struct idset cpus;
+
+    if (online && online->sampling == sums->samples.sampling &&
+        idset_parse(&scratch, online->text, &cpus) && cpus.ranges.count) {
+        recording->cpus = fmax(recording->cpus, (double)idset_size(&cpus));
+        if (samples_seconds(&sums->samples, online) > 0 &&
+            track_begin_interval(sums->pool, track,
+                                 (struct time_span){online->earlier_time, online->time}))
+            track_put(sums->pool, track, 0, (double)idset_size(&cpus));
+    }
+    pool_free(&scratch);
+}
+
 static void record_facts(struct sums *sums, const struct reader *reader)
 {
     const struct samples *samples = &sums->samples;
@@ -260,14 +303,10 @@ static void record_facts(struct sums *sums, const struct reader *reader)
     const struct binding *cycles = binding_of(reader, &recording->machine[MEASURE_CYCLES]);
     const struct binding *instructions =
         binding_of(reader, &recording->machine[MEASURE_INSTRUCTIONS]);
-    struct idset online;
 
     if (is_in_sampling(samples, reader->ncpu))
         recording->cpus =
             fmax(recording->cpus, reader->ncpu->values.at[reader->ncpu->slots.at[0]].number);
-    if (recording->cpus == 0 && sums->online && sums->online->text &&
-        idset_parse(sums->pool, sums->online->text, &online))
-        recording->cpus = (double)idset_size(&online);
     if (is_in_sampling(samples, reader->nodes))
         list_each (slot, &reader->nodes->slots)
             table_put_text(
@@ -303,6 +342,7 @@ static void end_sampling(struct sums *sums, bool was_paused)
         else
             record_addends(sums, binding);
     }
+    record_online_cpus(sums, reader->recording);
     record_facts(sums, reader);
     if (is_in_sampling(&sums->samples, sums->samples.never_still))
         reader->earlier_sampling = sums->samples.sampling_time;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Makes a history of a recording: its intervals and gaps, and its rows with their names. */
 #include <err.h>
+#include <sys/param.h>
 
 #include "common/text.h"
 #include "tools/pcp-perfevent/history_derive.h"
@@ -8,22 +9,68 @@
 #include "tools/pcp-perfevent/quantile.h"
 #include "tools/pcp-perfevent/top_names.h"
 
-/* The agent's counters lead. Other metrics give the intervals only where those were not logged. */
+enum {
+    STALL_FACTOR = 3, /* times as long as the intervals around it */
+    STALL_PARTS_MAX = 1024
+};
+
+static int64_t median_length(struct pool *pool, const struct time_span *intervals, size_t count)
+{
+    float *lengths = pool_alloc(pool, count, sizeof(float));
+
+    for (size_t i = 0; i < count; i++)
+        lengths[i] = (float)(intervals[i].end - intervals[i].start);
+    return count ? (int64_t)quantile(lengths, count, 0.5) : 0;
+}
+
+/* A machine in trouble can hold up its logger, and the one long interval must not pass for a spike.
+ */
+static void split_stalls(struct pool *pool, struct history *history)
+{
+    const struct time_span *logged = history->intervals.at;
+    size_t count = history->intervals.count;
+    struct pool scratch = {0};
+
+    history->intervals = (__typeof__(history->intervals)){0};
+    for (size_t i = 0; i < count; i++) {
+        size_t first = MAX(i, 3) - 3;
+        int64_t length = logged[i].end - logged[i].start;
+        int64_t usual = median_length(&scratch, logged + first, MIN(i + 4, count) - first);
+        int64_t parts =
+            length > STALL_FACTOR * usual ? MIN(length / MAX(usual, 1), STALL_PARTS_MAX) : 1;
+
+        if (parts > 1)
+            list_add(pool, &history->stalls, logged[i]);
+        for (int64_t part = 0; part < parts; part++)
+            list_add(pool, &history->intervals,
+                     {logged[i].start + length / parts * part,
+                      logged[i].end - length / parts * (parts - 1 - part)});
+    }
+    pool_free(&scratch);
+}
+
+/*
+ * The agent's counters lead, whichever of the machine's and the cgroups' were logged more often.
+ * Other metrics give the intervals only where those were not logged.
+ */
 static void find_intervals(struct pool *pool, const struct recording *recording,
                            struct history *history)
 {
-    float *lengths;
+    const struct track *of_cgroups = recording->rows[HISTORY_CGROUPS],
+                       *lead = &recording->machine[MEASURE_CYCLES];
+    const struct track *load =
+        &of_cgroups[of_cgroups[ROW_BUSY].intervals.count ? ROW_BUSY : ROW_CYCLES];
 
-    track_extend_history(pool, &recording->machine[MEASURE_CYCLES], history);
-    for (int measure = 0; measure < ROW_MEASURES; measure++)
-        track_extend_history(pool, &recording->rows[HISTORY_CGROUPS][measure], history);
+    track_extend_history(pool, load->intervals.count > lead->intervals.count * 3 / 2 ? load : lead,
+                         history);
+    track_extend_history(pool, lead, history);
+    track_extend_history(pool, load, history);
     for (int measure = MEASURES - 1; measure >= 0; measure--)
         track_extend_history(pool, &recording->machine[measure], history);
-    lengths = pool_alloc(pool, history->intervals.count, sizeof(float));
-    for (size_t i = 0; i < history->intervals.count; i++)
-        lengths[i] = (float)(history->intervals.at[i].end - history->intervals.at[i].start);
-    if (history->intervals.count)
-        history->interval = (int64_t)quantile(lengths, history->intervals.count, 0.5);
+    split_stalls(pool, history);
+    history->interval = median_length(pool, history->intervals.at, history->intervals.count);
+    history->rows[HISTORY_CGROUPS].interval =
+        median_length(pool, load->intervals.at, load->intervals.count);
 }
 
 static void find_gaps(struct pool *pool, const struct recording *recording, struct history *history)
@@ -221,6 +268,7 @@ struct history history_read(struct invocation *invocation, int64_t margin)
                                .span = recording.span,
                                .asked = recording.asked,
                                .was_multiplexed = recording.was_multiplexed};
+    history.goes_on = margin && history.span.end == history.asked.end + margin;
     find_intervals(pool, &recording, &history);
     find_gaps(pool, &recording, &history);
     for (enum history_kind kind = 0; kind < HISTORY_KINDS; kind++)

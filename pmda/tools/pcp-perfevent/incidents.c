@@ -6,18 +6,18 @@
 
 #include "common/clock.h"
 #include "tools/pcp-perfevent/excursions.h"
-#include "tools/pcp-perfevent/recurrence.h"
 #include "tools/pcp-perfevent/signals.h"
 
 #define MINUTES(count) ((int64_t)SECOND * 60 * (count))
-/* In this time the day's cycle can move the load as much as an incident would. */
-#define LONG_GAP MINUTES(15)
 /* For so long, what was usual on one side of an incident can stand for the whole of it. */
 #define DRIFT_TIME MINUTES(60)
 
-/* The longest time over which a change may creep in. */
-static const int64_t windows[] = {
-    [DRIFT_FAST] = MINUTES(10), [DRIFT_SLOW] = MINUTES(40), [DRIFT_NONE] = MINUTES(180)};
+static const struct {
+    int64_t window;     /* the longest over which a change may creep in */
+    double gap_minutes; /* in which the day's cycle can move it by the least change that matters */
+} drifts[] = {[DRIFT_FAST] = {MINUTES(10), 30},
+              [DRIFT_SLOW] = {MINUTES(40), 240},
+              [DRIFT_NONE] = {MINUTES(180), INFINITY}};
 
 enum {
     WIDEST_MIN = 8,
@@ -41,11 +41,11 @@ static void add_candidates(struct pool *pool, const struct history *history,
     size_t count = history->intervals.count;
     size_t *places = pool_alloc(&scratch, count, sizeof(*places));
     float *values = pool_alloc(&scratch, count, sizeof(*values));
-    bool *follows_gap = pool_alloc(&scratch, count, sizeof(*follows_gap));
+    float *gaps = pool_alloc(&scratch, count, sizeof(*gaps));
     int64_t earlier_end = INT64_MAX;
     struct sequence sequence = {
-        values, follows_gap, 0, signal->least,
-        (size_t)MAX(windows[signal->drift] / history->interval, WIDEST_MIN)};
+        values, gaps, 0, signal->least,
+        (size_t)MAX(drifts[signal->drift].window / history->interval, WIDEST_MIN)};
     excursion_list excursions;
 
     for (size_t i = 0; i < count; i++) {
@@ -54,9 +54,9 @@ static void add_candidates(struct pool *pool, const struct history *history,
         values[sequence.count] = (float)timeline_at(&signal->timeline, i);
         if (!isfinite(values[sequence.count]))
             continue;
-        follows_gap[sequence.count] =
-            signal->drift != DRIFT_NONE &&
-            interval.start - earlier_end > MAX(LONG_GAP, 3 * history->interval);
+        if (interval.start > earlier_end)
+            gaps[sequence.count] = (float)((double)(interval.start - earlier_end) /
+                                           (double)MINUTES(1) / drifts[signal->drift].gap_minutes);
         places[sequence.count++] = i;
         earlier_end = interval.end;
     }
@@ -184,6 +184,7 @@ static struct incident incident_of(const struct history *history, const struct c
         {.history = history},
         {.history = history},
         excursion->score,
+        &own->signal->timeline,
         .is_gradual = first > 0 && (!excursion->steps_in || excursion->width > WIDEST_MIN)};
     struct time_span span = history_span(history, incident.range);
 
@@ -259,12 +260,8 @@ incident_list find_incidents(struct pool *pool, const struct history *history)
     list_sort(&candidates, by_rank);
     choose(pool, history, &candidates, false, &chosen);
     choose(pool, history, &candidates, true, &chosen);
-    list_each (candidate, &chosen) {
-        struct incident incident = incident_of(history, candidate, &chosen);
-
-        incident.days = recurrence_days(&incident, candidate->signal, &signals.at[0]);
-        list_add(pool, &incidents, incident);
-    }
+    list_each (candidate, &chosen)
+        list_add(pool, &incidents, incident_of(history, candidate, &chosen));
     list_sort(&incidents, by_start);
     return incidents;
 }

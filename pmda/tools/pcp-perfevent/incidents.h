@@ -21,8 +21,8 @@ static inline struct moments selection_moments(const struct selection *selection
 struct incident {
     struct range range;
     struct selection usual, during;
-    double score;    /* how far it stands out from the noise */
-    int days;        /* on how many it came at this time of day; 0 unless that is most of them */
+    double score; /* how far it stands out from the noise */
+    const struct timeline *found_in;
     bool is_gradual; /* its start is known only roughly */
 };
 

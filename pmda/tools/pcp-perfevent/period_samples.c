@@ -29,6 +29,7 @@ static void watch_rows(struct samples *samples, struct logged *metric, const cha
     if (metric->is_of_cgroups) {
         metric->start_time = samples_watch(samples, STATUS "cgroup.start_time");
         metric->coverage = samples_watch(samples, STATUS "cgroup.coverage");
+        metric->end_time = samples_watch(samples, STATUS "cgroup.end_time");
     } else if (fnmatch(OF_ROWS("task"), name, FNM_EXTMATCH) == 0) {
         metric->start_time = samples_watch(samples, STATUS "task.start_time");
         metric->coverage = samples_watch(samples, STATUS "task.coverage");
@@ -327,6 +328,28 @@ static void settle_row(const struct samples *samples, struct logged *counter, ui
     if (coverage &&
         row_is_partial(coverage->is_new ? NAN : coverage->earlier_raw.d, coverage->number, began))
         value->is_partial = true;
+    if (value->is_new && coverage && coverage->number < 1)
+        value->is_partial = true;
+}
+
+/* A cgroup that goes at a reload or a restart, and had not ended, is only no longer counted. */
+static void find_dropped(struct samples *samples, struct logged *counter)
+{
+    const struct logged *reloads = samples->reloads, *ends = counter->end_time;
+    bool was_reloaded =
+        reloads && reloads->sampling > counter->earlier_sampling && reloads->sum > 0;
+
+    counter->dropped.count = 0;
+    if (!counter->is_of_cgroups || !counter->earlier_sampling ||
+        (!was_reloaded && counter->earlier_sampling >= samples->marked_at))
+        return;
+    for (uint32_t slot = 0; slot < counter->values.count; slot++) {
+        bool had_ended = ends && slot < ends->values.count &&
+                         ends->values.at[slot].sampling >= counter->earlier_sampling;
+
+        if (counter->values.at[slot].sampling == counter->earlier_sampling && !had_ended)
+            list_add(&samples->pool, &counter->dropped, slot);
+    }
 }
 
 void samples_settle_rows(struct samples *samples)
@@ -334,9 +357,11 @@ void samples_settle_rows(struct samples *samples)
     list_each (pmid, &samples->pmids) {
         struct logged *metric = table_get(&samples->by_pmid, pmid, sizeof(*pmid));
 
-        if ((metric->start_time || metric->coverage) && metric->sampling == samples->sampling)
-            list_each (slot, &metric->slots)
-                settle_row(samples, metric, *slot);
+        if (!(metric->start_time || metric->coverage) || metric->sampling != samples->sampling)
+            continue;
+        list_each (slot, &metric->slots)
+            settle_row(samples, metric, *slot);
+        find_dropped(samples, metric);
     }
 }
 

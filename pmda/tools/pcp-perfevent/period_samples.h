@@ -29,8 +29,10 @@ struct logged {
     pmDesc desc;
     bool is_of_cgroups, is_of_processes;
     const struct logged *start_time, *coverage; /* of a counter's cgroups or processes, or NULL */
-    LIST(struct logged_value) values;           /* by slot */
-    slot_list slots;                            /* that have a value in its last sample */
+    const struct logged *end_time;              /* of its cgroups, or NULL */
+    slot_list dropped; /* the cgroups that its last sample lacks, though they may still run */
+    LIST(struct logged_value) values; /* by slot */
+    slot_list slots;                  /* that have a value in its last sample */
     double sum; /* of those numbers; NAN unless both samples have the same slots */
     unsigned sampling, earlier_sampling;
     int64_t time, earlier_time;

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/pcp-perfevent/recurrence.h"
 
+#include <limits.h>
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "tools/pcp-perfevent/signals.h"
 
 #define DAY ((int64_t)SECOND * 24 * 3600)
 /* Timers are often given a random delay. */
@@ -12,6 +14,7 @@
 enum {
     DAYS_EACH_WAY = 7,
     OTHER_DAYS_MIN = 2,
+    OTHER_HOURS = 4,
     SHIFTS = 32 /* the most that are tried within the leeway, on each side */
 };
 
@@ -56,11 +59,11 @@ static double step_when_shifted(const struct incident *incident, const struct ti
 
 /* The largest step at about that time, as a share of the incident's. NAN if nothing was logged. */
 static double share_on_day(const struct incident *incident, const struct timeline *timeline,
-                           int day)
+                           int day, int64_t offset)
 {
     const struct history *history = incident->during.history;
     int64_t start = history->intervals.at[incident->range.first].start;
-    int64_t shift = days_later(start, day) - start;
+    int64_t shift = days_later(start, day) - start + offset;
     int64_t stride = MAX(history->interval, LEEWAY / SHIFTS);
     double own = step_when_shifted(incident, timeline, 0), most = NAN;
 
@@ -69,27 +72,71 @@ static double share_on_day(const struct incident *incident, const struct timelin
     return most;
 }
 
-static int days_of(const struct incident *incident, const struct timeline *timeline)
+/* Of the other days, `offset` after the incident's time. 0 unless that is most of those logged. */
+static int days_alike(const struct incident *incident, const struct timeline *timeline,
+                      int64_t offset)
 {
     int logged = 0, alike = 0;
 
     for (int day = -DAYS_EACH_WAY; day <= DAYS_EACH_WAY; day++) {
-        double share = day ? share_on_day(incident, timeline, day) : NAN;
+        double share = day ? share_on_day(incident, timeline, day, offset) : NAN;
 
         logged += !isnan(share);
         alike += share >= 0.5;
     }
-    return alike >= OTHER_DAYS_MIN && 2 * alike > logged ? alike + 1 : 0;
+    return alike >= OTHER_DAYS_MIN && 2 * alike > logged ? alike : 0;
 }
 
-int recurrence_days(const struct incident *incident, const struct signal *signal,
-                    const struct signal *load)
+/* Jobs that come at all hours are found at that hour too, which is no habit. */
+static int days_of(const struct incident *incident, const struct timeline *timeline)
 {
-    int days = days_of(incident, &signal->timeline);
-    bool moves_load = fabs(step_when_shifted(incident, &load->timeline, 0)) > load->least.amount;
+    int others = days_alike(incident, timeline, 0);
 
-    if (!days && signal->row && signal->drift == DRIFT_FAST && moves_load)
-        return days_of(incident, &load->timeline);
+    for (int part = 1; others && part <= OTHER_HOURS; part++)
+        if (days_alike(incident, timeline, DAY * part / (OTHER_HOURS + 1)))
+            return 0;
+    return others ? others + 1 : 0;
+}
+
+/* The load of all the cgroups of a family, as a nightly job may have a new name each night. */
+static const struct timeline *family_load(struct recurrence *recurrence,
+                                          const struct history *history, const char *family)
+{
+    const struct history_rows *cgroups = &history->rows[HISTORY_CGROUPS];
+    enum row_measure load = load_measure(cgroups);
+    struct timeline *sum = table_get_or_add(recurrence->pool, &recurrence->families, family,
+                                            strlen(family), sizeof(*sum));
+
+    if (sum->values.count)
+        return sum;
+    for (size_t i = 0; i < history->intervals.count; i++)
+        list_add(recurrence->pool, &sum->values, cgroups->outside[load][i]);
+    list_each (row, &cgroups->list) {
+        const struct timeline *own = &(*row)->timelines[load];
+
+        if (strcmp((*row)->family, family) == 0)
+            for (size_t i = 0; i < own->values.count; i++)
+                sum->values.at[own->first + i] += fmaxf(own->values.at[i], 0);
+    }
+    return sum;
+}
+
+int recurrence_days(struct recurrence *recurrence, const struct incident *incident,
+                    const struct contrast *contrast)
+{
+    int days = INT_MAX;
+
+    if (!contrast->grew.count || contrast->slowed_alone)
+        return days_of(incident, incident->found_in);
+    list_each (culprit, &contrast->grew) {
+        int own;
+
+        if (culprit->score < contrast->grew.at[0].score / 3)
+            break;
+        own = days_of(incident,
+                      family_load(recurrence, incident->during.history, culprit->row->family));
+        days = MIN(days, own);
+    }
     return days;
 }
 
@@ -100,12 +147,9 @@ static int64_t time_of_day(const struct incident *incident)
     return (start + client_utc_offset(start)) % DAY;
 }
 
-bool recurrence_is_shared(const struct incident *a, const struct incident *b)
+bool recurrence_has_same_hour(const struct incident *a, const struct incident *b)
 {
-    int64_t apart;
+    int64_t apart = llabs(time_of_day(a) - time_of_day(b));
 
-    if (!a->days || !b->days)
-        return false;
-    apart = llabs(time_of_day(a) - time_of_day(b));
     return MIN(apart, DAY - apart) <= 2 * LEEWAY;
 }

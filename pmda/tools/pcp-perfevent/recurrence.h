@@ -2,15 +2,18 @@
 /* Tells what comes at the same time each day, as a backup does, from an incident. */
 #pragma once
 
-#include "tools/pcp-perfevent/incidents.h"
-#include "tools/pcp-perfevent/signals.h"
+#include "tools/pcp-perfevent/contrast.h"
+
+/* Keeps the sums of the families of cgroups from one incident to the next. */
+struct recurrence {
+    struct pool *pool;
+    struct table families;
+};
 
 /*
- * On how many days the signal that found it, which may be a cgroup's, moves alike at that time. It
- * is 0 unless that is most days. `load` is the machine's, for a cgroup that has a new name each
- * day.
+ * On how many days its culprits, or else the timeline that it was found in, move alike at that time
+ * of day. It is 0 unless that is most days.
  */
-int recurrence_days(const struct incident *incident, const struct signal *signal,
-                    const struct signal *load);
-/* Whether both recur, and at the same time of day. */
-bool recurrence_is_shared(const struct incident *a, const struct incident *b);
+int recurrence_days(struct recurrence *recurrence, const struct incident *incident,
+                    const struct contrast *contrast);
+bool recurrence_has_same_hour(const struct incident *a, const struct incident *b);

@@ -16,8 +16,8 @@ enum {
     SEARCHED_MIN = 8 /* intervals */
 };
 
-/* What was usual is outside the period that the user asks about. */
-#define CONTEXT_TIME ((int64_t)SECOND * 6 * 3600)
+/* What is usual, and what comes each day, is learnt outside the period that the user asks about. */
+#define CONTEXT_TIME ((int64_t)SECOND * 3 * 24 * 3600)
 
 static void put_span(json_object *object, struct time_span span)
 {
@@ -85,7 +85,7 @@ static const char *time_of(struct pool *pool, const struct history *history,
     bool is_cut_short = finding->range.first == 0 || finding->range.end == history->intervals.count;
 
     if (finding->repetition == DAILY)
-        return pool_printf(pool, "On %d days at about %s", finding->incident.days,
+        return pool_printf(pool, "On %d days at about %s", finding->days,
                            text_of_hours(pool, history, span));
     if (finding->repetition == FREQUENT)
         return pool_printf(pool, "%zu times, such as %s", finding->times.count,
@@ -130,15 +130,16 @@ static void put_findings(struct pool *pool, json_object *report, const struct hi
     if (history->intervals.count >= SEARCHED_MIN)
         findings = find_findings(pool, history);
     list_each (finding, &findings) {
-        bool is_routine = finding->repetition == DAILY || finding->repetition == FREQUENT;
-        json_object *object = json_append_object(is_routine ? recurring : unusual), *times;
+        json_object *object = json_append_object(finding_is_routine(finding) ? recurring : unusual),
+                    *times;
 
         put_span(object, history_span(history, finding->range));
-        json_put_flag(object, "ongoing", finding->range.end == history->intervals.count);
+        json_put_flag(object, "ongoing",
+                      finding->range.end == history->intervals.count && !history->goes_on);
         put_contrast(pool, object, &finding->contrast, time_of(pool, history, finding),
                      remarks_on(pool, history, finding));
         if (finding->repetition == DAILY)
-            json_put_count(object, "days", (uint64_t)finding->incident.days);
+            json_put_count(object, "days", (uint64_t)finding->days);
         if (finding->repetition == ONCE)
             continue;
         times = json_put_array(object, "times");
@@ -191,7 +192,7 @@ static void put_omissions(struct pool *pool, json_object *report, const struct h
 }
 
 static const char *outcome(struct pool *pool, const struct history *history, bool compares,
-                           size_t findings)
+                           size_t findings, size_t routine)
 {
     size_t first = history_interval_at(history, history->asked.start);
 
@@ -205,6 +206,8 @@ static const char *outcome(struct pool *pool, const struct history *history, boo
     if (first == history->intervals.count ||
         !spans_overlap(history->intervals.at[first], history->asked))
         return "Nothing was measured in it.";
+    if (routine)
+        return "Nothing was found but routine work.";
     if (history->asked.start > history->span.start || history->asked.end < history->span.end)
         return pool_printf(pool, "Nothing in it differs from the rest of %s.",
                            text_of_span(pool, history, history->span));
@@ -215,7 +218,8 @@ static void put_overview(struct pool *pool, json_object *report, const struct hi
                          const struct history *baseline)
 {
     size_t findings = json_object_array_length(json_object_object_get(report, "findings"));
-    const char *last = outcome(pool, history, baseline != NULL, findings);
+    size_t routine = json_object_array_length(json_object_object_get(report, "recurring"));
+    const char *last = outcome(pool, history, baseline != NULL, findings, routine);
     text_list sentences = {0};
 
     list_add(pool, &sentences,
@@ -241,6 +245,7 @@ static json_object *make_report(struct pool *pool, const struct history *history
 
     json_put_text(report, "host", history->host);
     put_span(report, history->span);
+    put_span(json_put_object(report, "period"), history->asked);
     json_put_real(report, "interval", round((double)history->interval / MILLISECOND) / 1000);
     json_put_text(report, "timezone", client_zone_name(pool, history->span.start));
     json_put_real(report, "utc_offset", (double)client_utc_offset(history->span.start) / SECOND);

@@ -114,6 +114,11 @@ static void add_gaps(struct pool *pool, const struct history *history, const cha
                      pool_printf(pool, "%s %s, %s.", opening,
                                  text_of_span(pool, history, gap->span), gap->reason));
     }
+    list_each (stall, &history->stalls)
+        if (spans_overlap(*stall, history->asked) && count++ < GAPS_NAMED)
+            list_add(pool, sentences,
+                     pool_printf(pool, "%s %s, no sample was taken, so only the mean is known.",
+                                 opening, text_of_span(pool, history, *stall)));
     if (count > GAPS_NAMED)
         list_add(pool, sentences,
                  pool_printf(pool, "That leaves %s unlisted.",

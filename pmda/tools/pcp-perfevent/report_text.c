@@ -46,6 +46,8 @@ static const char *figure(struct pool *pool, const struct measure_info *measure,
 
     if (strcmp(measure->unit, "%") == 0)
         return pool_printf(pool, "%.0f%%", fmax(value, 0));
+    if (measure == &measures[MEASURE_CPUS])
+        return pool_printf(pool, "%.0f", value);
     for (; value >= 999.5 && prefix[1]; prefix++)
         value /= 1000;
     decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;

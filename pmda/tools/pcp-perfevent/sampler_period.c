@@ -32,6 +32,7 @@ struct reader {
     struct pool *pool;
     LIST(struct fact) facts;
     struct table domains;
+    struct table dropped; /* the cgroups that the agent stopped counting */
 };
 
 static bool is_watched(void *state, const char *metric)
@@ -73,6 +74,10 @@ static void end_sampling(struct sums *sums, bool was_paused)
     struct reader *reader = sums->state;
 
     (void)was_paused;
+    list_each (metric, &sums->metrics)
+        if ((*metric)->own)
+            list_each (slot, &(*metric)->own->dropped)
+                table_add_text(reader->pool, &reader->dropped, sums->samples.names.at[*slot]);
     list_each (fact, &reader->facts)
         if (fact->logged && fact->logged->sampling == sums->samples.sampling)
             list_each (slot, &fact->logged->slots)
@@ -144,7 +149,8 @@ static void take_value(struct reader *reader, const struct period_value *value)
         reading->value *= value->seconds / value->metric_seconds;
     reading->count = reading->value;
     reading->measured = isfinite(reading->value);
-    reading->method = value->method;
+    reading->method =
+        table_get_text(&reader->dropped, value->instance) ? METHOD_PARTIAL : value->method;
     reading->members = value->members;
     reader->sampler->seconds =
         fmax(reader->sampler->seconds, fmax(value->seconds, value->metric_seconds));

@@ -19,6 +19,7 @@ static const struct {
     enum drift drift;
     struct least_change least;
 } rules[MEASURES] = {[MEASURE_BUSY] = {1, DRIFT_FAST, {0, 0.15}},
+                     [MEASURE_CPUS] = {-1, DRIFT_NONE, {0.5, 0}},
                      [MEASURE_STEAL] = {1, DRIFT_FAST, {5, 0.25}},
                      [MEASURE_INSTRUCTIONS] = {.least = {0, 0.2}},
                      [MEASURE_CYCLES] = {1, DRIFT_FAST, {0, 0.15}},

@@ -60,6 +60,9 @@ static void watch_column(struct listing *listing, struct column *column)
     bool is_counter = column->desc.sem == PM_SEM_COUNTER;
     const char *total = total_of(pool, is_counter ? "bundle." : "", column->key);
 
+    /* For the host this ratio would take in idle time, which a cgroup has none of. */
+    if (strcmp(column->key, "ratio.ipc.ghz") == 0)
+        total = ROOT ".ratio.frequency.total.ghz";
     column->host_factor = column->factor;
     if (is_counter && column_is_clock(column))
         watch_cpu_time(listing, column);

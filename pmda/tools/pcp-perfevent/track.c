@@ -19,17 +19,15 @@ static float absent_value(const struct track *track)
     return track->absent_is_zero ? 0 : NAN;
 }
 
-void track_put(struct pool *pool, struct track *track, uint32_t slot, double value)
+static struct track_row *row_at(struct pool *pool, struct track *track, uint32_t slot)
 {
-    size_t index = track->intervals.count - 1;
-    struct track_row *row;
-
     while (track->rows.count <= slot)
         list_add(pool, &track->rows, {0});
-    row = &track->rows.at[slot];
-    row->was_seen = true;
-    if (track->absent_is_zero && value == 0)
-        return;
+    return &track->rows.at[slot];
+}
+
+static void append(const struct track *track, struct track_row *row, size_t index, float value)
+{
     if (!row->count)
         row->first = index;
     if (index - row->first >= row->room) {
@@ -37,8 +35,27 @@ void track_put(struct pool *pool, struct track *track, uint32_t slot, double val
         row->values = memory_checked(reallocarray(row->values, row->room, sizeof(float)));
     }
     while (row->first + row->count < index)
-        row->values[row->count++] = absent_value(track);
-    row->values[row->count++] = (float)value;
+        row->values[row->count++] = row->is_uncounted ? NAN : absent_value(track);
+    row->count = index - row->first + 1;
+    row->values[row->count - 1] = value;
+}
+
+void track_put(struct pool *pool, struct track *track, uint32_t slot, double value)
+{
+    struct track_row *row = row_at(pool, track, slot);
+
+    if (!track->absent_is_zero || value != 0 || row->is_uncounted)
+        append(track, row, track->intervals.count - 1, (float)value);
+    row->was_seen = true;
+    row->is_uncounted = false;
+}
+
+void track_put_unknown(struct pool *pool, struct track *track, uint32_t slot, size_t since)
+{
+    struct track_row *row = row_at(pool, track, slot);
+
+    append(track, row, since, NAN);
+    row->is_uncounted = true;
 }
 
 void track_void_since(struct track *track, int64_t time)
@@ -128,11 +145,16 @@ struct timeline track_resample(struct pool *pool, struct track *track, uint32_t 
 
     if (!row || !row->was_seen)
         return timeline;
+    if (row->is_uncounted)
+        append(track, row, MAX(track->intervals.count, row->first + row->count) - 1, NAN);
     if (!track->first_overlap)
         find_overlaps(pool, track, history);
     timeline.outside = track->absent_is_zero ? track->outside : NULL;
-    if (!row->count)
+    row->count = MIN(row->count, track->intervals.count - row->first);
+    if (!row->count) {
+        free(row->values);
         return timeline;
+    }
     timeline.first = history_interval_at(history, track->intervals.at[row->first].start);
     timeline.values.count =
         MIN(history_interval_at(history, track->intervals.at[row->first + row->count - 1].end) + 1,

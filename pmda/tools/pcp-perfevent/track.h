@@ -11,6 +11,7 @@ struct track_row {
     float *values; /* from malloc(), as a pool could not grow or free them */
     size_t first, count, room;
     bool was_seen;
+    bool is_uncounted; /* since its last value, so its absence does not mean 0 */
 };
 
 struct track {
@@ -27,6 +28,8 @@ struct track {
 bool track_begin_interval(struct pool *pool, struct track *track, struct time_span interval);
 /* For the interval that was begun last. */
 void track_put(struct pool *pool, struct track *track, uint32_t slot, double value);
+/* Says that nothing is known of the row from that interval of the track up to its next value. */
+void track_put_unknown(struct pool *pool, struct track *track, uint32_t slot, size_t since);
 /* Takes back the last interval, if it ended at that time or later. */
 void track_void_since(struct track *track, int64_t time);
 

@@ -28,12 +28,12 @@ USUAL = {WEB: Work(2, 1.5), DB: Work(1, 1)}
 
 
 def records(minutes, step=60, first=0):
-    """Each of the minutes has the cgroups' work, and may have "ghz", "steal" or "paused"."""
+    """Each of the minutes has the cgroups' work, and maybe "ghz", "steal", "online" or "paused"."""
     totals, result = Counter(), []
     for index, given in enumerate([minutes[0], *minutes]):
         hz = given.get("ghz", HZ / 1e9) * 1e9
         record = {"active": {None: 0 if given.get("paused") else 4},
-                  "status.online_cpus": {None: "0-7"}}
+                  "status.online_cpus": {None: given.get("online", "0-7")}}
         increases = Counter({("kernel.all.cpu.sys", None): 0,
                              ("kernel.all.cpu.steal", None): given.get("steal", 0) * 1e3})
         for path, work in given.items():
@@ -215,6 +215,51 @@ def test_what_comes_each_night_is_listed_apart(tmp_path):
     [nightly] = whole["recurring"]
     assert (nightly["days"], len(nightly["times"]), instances(nightly, "grew")) == (
         3, 3, ["/backup"])
+
+
+def test_a_stranger_at_the_nightly_hour_and_a_daily_slowdown_are_findings(tmp_path):
+    day = [USUAL] * 8 + [USUAL | {"/backup": Work(3, 1)}] * 3 + [USUAL] * 85
+    day[50:53] = [USUAL | {"ghz": 1}] * 3
+    quarters = day * 4
+    quarters[104:107] = [USUAL | {HOG: Work(3, 1)}] * 3
+    whole = report(write_archive(tmp_path / "log", records(quarters, step=900)))
+    assert [(each["kind"], instances(each, "grew"), each.get("days"))
+            for each in whole["findings"]] == [("slower", [], 4), ("busier", [HOG], None)]
+    assert [instances(each, "grew") for each in whole["recurring"]] == [["/backup"]]
+
+
+def test_an_incident_that_held_up_the_logger_is_found(tmp_path):
+    logged = records(around({HOG: Work(3, 1)}))
+    whole = report(write_archive(tmp_path / "log", logged[:31] + logged[40:]))
+    assert [minutes_of(each) for each in whole["findings"]] == [(30, 40)]
+    assert "no sample was taken" in whole["not_measured"][-1]
+
+
+def test_a_change_across_a_reboot_is_found(tmp_path):
+    write_archive(tmp_path / "a", records([USUAL] * 40))
+    write_archive(tmp_path / "b", records([USUAL | {"ghz": 1}] * 30, first=3600))
+    [finding] = report(tmp_path)["findings"]
+    assert (minutes_of(finding), finding["kind"]) == ((60, 90), "slower")
+
+
+@pytest.mark.parametrize("is_added", [True, False])
+def test_a_reload_that_changes_what_is_counted_is_no_incident(tmp_path, is_added):
+    logged = records([USUAL | {HOG: Work(3, 1)}] * 60)
+    for second, record in logged:
+        record["status.reloads"] = {None: int(second >= 1800)}
+        if (second < 1800) == is_added:
+            for values in record.values():
+                values.pop(HOG, None)
+    archive = write_archive(tmp_path / "log", logged)
+    assert report(archive)["findings"] == []
+    top = run([BUILD / "pcp-perfevent", "top", "-a", archive, "-T", "1hour"]).stdout
+    assert "hog.service (partial)" in top
+
+
+def test_cpus_that_go_offline_can_fill_the_rest(findings):
+    [finding] = findings(around({"online": "0-1", WEB: Work(1.5, 1.5), DB: Work(0.5, 1)}))
+    assert (finding["kind"], moved(finding)["cpus"]) == ("slower", (8, 2))
+    assert finding["text"][0] == "All the CPUs were busy."
 
 
 def test_two_periods_and_two_hosts_are_compared(tmp_path):

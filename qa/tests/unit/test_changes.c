@@ -12,7 +12,7 @@ enum {
 };
 
 static float values[LENGTH];
-static bool follows_gap[LENGTH];
+static float gaps[LENGTH];
 
 static double uniform(void)
 {
@@ -61,7 +61,7 @@ static void make_quiet_day(void)
 
 static excursion_list search(size_t count)
 {
-    const struct sequence sequence = {values, follows_gap, count, {5, 0.1}, 8};
+    const struct sequence sequence = {values, gaps, count, {5, 0.1}, 8};
 
     return find_excursions(&fixture.pool, &sequence, 1);
 }
@@ -101,7 +101,7 @@ TEST(any_sequence_gives_excursions_that_lie_within_it)
 
         for (size_t i = 0; i < count; i++) {
             values[i] = i && random_below(steadiness) ? values[i - 1] : (float)random_below(100);
-            follows_gap[i] = !random_below(30);
+            gaps[i] = random_below(30) ? 0 : (float)random_below(5);
         }
         found = search(count);
         list_each (excursion, &found) {
@@ -110,7 +110,7 @@ TEST(any_sequence_gives_excursions_that_lie_within_it)
             assert_true(!excursion->steps_out || excursion->end + 2 <= count);
         }
     }
-    memset(follows_gap, 0, sizeof(follows_gap));
+    memset(gaps, 0, sizeof(gaps));
 }
 
 int main(void)

@@ -241,6 +241,8 @@ function notMeasured() {
 if (!isComparison)
     subject.marks = findings.flatMap((finding, i) => (finding.times ?? [finding]).map(
         ({ start, end }) => ({ start, end, finding, number: i + 1 })));
+if (!isComparison && (report.period.start > report.start || report.period.end < report.end))
+    subject.view = report.period;
 document.title = visible(`${subject.host}, ${subject.clock.span(subject)}: perfevent report`);
 document.querySelector("main").replaceWith(element("main",
     element("header", element("div.faint", "pcp perfevent report"), element("h1", subject.host),
