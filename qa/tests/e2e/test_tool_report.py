@@ -308,3 +308,11 @@ def test_slow_reading_shows_its_progress_on_a_terminal_only(tmp_path):
     os.close(screen)
     assert shown.startswith("Reading the archives:") and shown.endswith("  \r")
     assert run(command, env=env).stderr == ""
+
+
+def test_the_hosts_clock_speed_in_top_leaves_out_idle_time_as_a_cgroups_does(tmp_path):
+    record = {"cgroup.ratio.ipc.ghz": {"/web": 3}, "ratio.ipc.total.ghz": {None: 0.4},
+              "ratio.frequency.total.ghz": {None: 2.9}}
+    archive = write_archive(tmp_path / "log", [(second, record) for second in (0, 10, 20)])
+    shown = run([BUILD / "pcp-perfevent", "top", "-a", archive, "-S", "15", "-s", "1", "ghz"])
+    assert shown.stdout.split()[-2:] == ["2.90", "(host)"]

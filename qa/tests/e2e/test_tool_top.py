@@ -372,11 +372,3 @@ def test_cgroups_have_short_and_distinct_names(write):
     assert shown == list(names.values())
     assert one != other and one.startswith("/same?")
     assert list(rows(top(archive, "-w").stdout))[:-2] == list(names)
-
-
-def test_the_hosts_clock_speed_leaves_out_idle_time_as_a_cgroups_does(tmp_path):
-    record = {"cgroup.ratio.ipc.ghz": {"/web": 3}, "ratio.ipc.total.ghz": {None: 0.4},
-              "ratio.frequency.total.ghz": {None: 2.9}}
-    archive = write_archive(tmp_path / "log", [(second, record) for second in (0, 10, 20)])
-    shown = run([BUILD / "pcp-perfevent", "top", "-a", archive, "-S", "15", "-s", "1", "ghz"]).stdout
-    assert re.search(r" 2\.90 +\(host\)\n", shown)
