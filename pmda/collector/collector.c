@@ -145,7 +145,7 @@ struct collector *collector_new(const struct collector_options *options)
 
 void collector_read_as_root(struct collector *collector)
 {
-    tracefs_take_snapshot(&collector->machine.tracefs);
+    tracefs_cache_ids(&collector->machine.tracefs);
     mux_intervals_open(&collector->mux_intervals, &collector->machine);
     mux_intervals_set(&collector->mux_intervals, collector->config->rotation_ms);
 }

@@ -45,7 +45,7 @@ static size_t distance(const char *a, size_t a_length, const char *b, size_t b_l
     return rows[a_length % 3][b_length];
 }
 
-void spelling_offer(struct spelling *spelling, const char *candidate)
+void spelling_compare(struct spelling *spelling, const char *candidate)
 {
     size_t typed = strnlen(spelling->typed, SPELLING_MAX), length = strlen(candidate), found;
 
@@ -59,10 +59,10 @@ void spelling_offer(struct spelling *spelling, const char *candidate)
     }
 }
 
-void spelling_offer_all(struct spelling *spelling, const text_list *candidates)
+void spelling_compare_all(struct spelling *spelling, const text_list *candidates)
 {
     list_each (candidate, candidates)
-        spelling_offer(spelling, *candidate);
+        spelling_compare(spelling, *candidate);
 }
 
 const char *spelling_advice(struct pool *pool, const struct spelling *spelling, const char *other)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds the nearest spelling of a mistyped word among candidates offered one by one. */
+/* Finds the nearest spelling of a mistyped word among known words, which it compares in turn. */
 #pragma once
 
 #include "common/pool.h"
@@ -15,7 +15,7 @@ struct spelling {
 };
 
 struct spelling spelling_start(const char *typed);
-void spelling_offer(struct spelling *spelling, const char *candidate);
-void spelling_offer_all(struct spelling *spelling, const text_list *candidates);
+void spelling_compare(struct spelling *spelling, const char *candidate);
+void spelling_compare_all(struct spelling *spelling, const text_list *candidates);
 /* "did you mean 'NEAREST'?", or `other` if nothing was near. */
 const char *spelling_advice(struct pool *pool, const struct spelling *spelling, const char *other);

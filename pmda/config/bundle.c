@@ -237,7 +237,7 @@ static struct spelling nearest_output(const struct parser *parser, const char *t
 
     if (problems_allow_hints(parser->problems))
         list_each (output, &parser->bundle->outputs)
-            spelling_offer(&spelling, output->name);
+            spelling_compare(&spelling, output->name);
     return spelling;
 }
 
@@ -288,7 +288,7 @@ static void check_keys(struct parser *parser, struct bundle_variant *variant)
             continue;
         spelling = nearest_output(parser, (*definition)->name);
         for (size_t i = 0; i < COUNT_OF(variant_keys); i++)
-            spelling_offer(&spelling, variant_keys[i]);
+            spelling_compare(&spelling, variant_keys[i]);
         problem_add(parser->problems, SEVERITY_ERROR, (*definition)->origin,
                     "'%.60s' is not an output or a setting, so the variant is not used; %s",
                     (*definition)->name,

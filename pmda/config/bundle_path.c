@@ -108,17 +108,17 @@ static const char *why_missing(const struct bundle_path *bundle_path, const char
     if (bundle_path->names.count)
         cure = pool_printf(pool, "events go under [dynamic], and the bundles are %s",
                            text_join(pool, &bundle_path->names, ", ", 20));
-    spelling_offer_all(&spelling, &bundle_path->names);
+    spelling_compare_all(&spelling, &bundle_path->names);
     if (before && problems_allow_hints(bundle_path->problems)) {
         text_list variants = {0};
 
         list_each (variant, &before->variants)
             list_add(pool, &variants, (*variant)->name);
-        spelling_offer(&spelling, "optional");
-        spelling_offer(&spelling, "spare");
+        spelling_compare(&spelling, "optional");
+        spelling_compare(&spelling, "spare");
         list_each (output, &before->outputs)
-            spelling_offer(&spelling, output->name);
-        spelling_offer_all(&spelling, &variants);
+            spelling_compare(&spelling, output->name);
+        spelling_compare_all(&spelling, &variants);
         cure = pool_printf(pool, "the variants of %s are %.400s", before->name,
                            text_join(pool, &variants, ", ", 20));
     }

@@ -73,7 +73,7 @@ static void report_unknown_preset(struct problems *problems, struct origin origi
     text_list known = text_split(problems->pool, CGROUP_PRESET_NAMES, ", ");
     struct spelling spelling = spelling_start(name);
 
-    spelling_offer_all(&spelling, &known);
+    spelling_compare_all(&spelling, &known);
     problem_add(problems, SEVERITY_ERROR, origin, "unknown preset '%.60s'; %s", name,
                 spelling_advice(problems->pool, &spelling, "there are " CGROUP_PRESET_NAMES));
 }

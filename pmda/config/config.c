@@ -81,7 +81,7 @@ static bool is_mistyped_keyword(struct config *config, struct origin origin, con
     struct spelling spelling = spelling_start(header);
 
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
-        spelling_offer(&spelling, keywords[i]);
+        spelling_compare(&spelling, keywords[i]);
     if (!*spelling.nearest || spelling.distance > 2)
         return false;
     problem_add(&config->problems, SEVERITY_ERROR, origin,

@@ -85,7 +85,7 @@ static const char *set_attribute(struct pool *pool, struct definition *definitio
                                GROUPS_SIZE_MAX);
         definition->groups = text_split(pool, text_sanitize(value), ";," BLANKS);
     } else if (!text_alike(attribute, "unit")) {
-        spelling_offer_all(&spelling, &known);
+        spelling_compare_all(&spelling, &known);
         return pool_printf(pool, "a formula has no such setting; %s",
                            spelling_advice(pool, &spelling,
                                            "use about, group, threshold or unit, and no '.' in "

@@ -109,9 +109,9 @@ static const char *unknown_option(struct pool *pool, const char *word)
         return pool_printf(pool, "'%.60s' is neither a CPU list nor a scale; write 0-3,8 or 0.5",
                            word);
     for (size_t i = PLACEMENT_CPU; i < COUNT_OF(placements); i++)
-        spelling_offer(&spelling, placements[i]);
-    spelling_offer(&spelling, "perf_scale");
-    spelling_offer(&spelling, "optional");
+        spelling_compare(&spelling, placements[i]);
+    spelling_compare(&spelling, "perf_scale");
+    spelling_compare(&spelling, "optional");
     return pool_printf(
         pool, "unknown option '%.60s'; %s", word,
         spelling_advice(pool, &spelling,

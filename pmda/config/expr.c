@@ -130,11 +130,11 @@ static const struct expr *parse_literal(struct parser *parser)
 
     if (text_alike(spelling.typed, CPU_TIME))
         return make(parser, (struct expr){.op = EXPR_CPU_TIME});
-    spelling_offer(&spelling, CPU_TIME);
+    spelling_compare(&spelling, CPU_TIME);
     for (int i = 0; i < LITERALS; i++) {
         if (text_alike(spelling.typed, literals[i]))
             return make(parser, (struct expr){EXPR_LITERAL, .literal = (enum literal)i});
-        spelling_offer(&spelling, literals[i]);
+        spelling_compare(&spelling, literals[i]);
     }
     return fail(parser,
                 pool_printf(parser->pool, "unknown literal '%.60s'; %s", spelling.typed,
@@ -167,7 +167,7 @@ static const struct expr *parse_call(struct parser *parser, const char *name)
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         if (text_alike(name, functions[i].name))
             return parse_arguments(parser, functions[i].op);
-        spelling_offer(&spelling, functions[i].name);
+        spelling_compare(&spelling, functions[i].name);
     }
     return fail(parser, pool_printf(parser->pool, "unknown function '%.60s'; %s", name,
                                     spelling_advice(parser->pool, &spelling,

@@ -53,7 +53,7 @@ void settings_report_unknown(struct problems *problems, struct origin origin, co
     text_list keys = text_split(pool, known, ", ");
     struct spelling spelling = spelling_start(key);
 
-    spelling_offer_all(&spelling, &keys);
+    spelling_compare_all(&spelling, &keys);
     problem_add(problems, SEVERITY_ERROR, origin, "unknown setting '%.60s'; %s", key,
                 spelling_advice(pool, &spelling, pool_printf(pool, "this section has %s", known)));
 }
@@ -81,7 +81,7 @@ static void add_aggregation(struct config *config, struct origin origin, const c
             config->per[i] = true;
             return;
         }
-        spelling_offer(&spelling, aggregations[i]);
+        spelling_compare(&spelling, aggregations[i]);
     }
     problem_add(&config->problems, SEVERITY_ERROR, origin,
                 "'%.60s' is no way to divide the machine; %s", word,

@@ -65,7 +65,7 @@ static const char *unknown_event(struct binder *binder, const struct entry *entr
                                entry->text, (*output)->origin.line);
     list_each (output, &binder->outputs->set->outputs)
         if ((*output)->kind == OUTPUT_HWCOUNTER)
-            spelling_offer(&spelling, (*output)->name);
+            spelling_compare(&spelling, (*output)->name);
     return pool_printf(binder->pool, "%.80s (line %d) is not counted; %s", entry->text,
                        entry->origin.line, spelling_advice(binder->pool, &spelling, cure));
 }

@@ -170,7 +170,7 @@ struct event_set {
     event_list events;
     size_t evsel_count;
     unsigned explicit_group_count, formula_count;
-    LIST(struct weak_group) weak_groups; /* the earlier have the first claim on the counters */
+    LIST(struct weak_group) weak_groups; /* if not all fit, the later ones are split */
     LIST(struct output *) outputs, aggregates;
     LIST(int) cpus;                       /* that are online, and that the agent may use */
     const struct static_section *section; /* the one in use, or NULL */

@@ -41,22 +41,25 @@ const char *hint_not_a_number(struct pool *pool, const char *term, const char *v
                        value, term);
 }
 
-static void offer_generic(void *spelling, const char *name, uint32_t type, const char *description)
+static void compare_generic(void *spelling, const char *name, uint32_t type,
+                            const char *description)
 {
     (void)type, (void)description;
-    spelling_offer(spelling, name);
+    spelling_compare(spelling, name);
 }
 
-static void offer_software(void *spelling, const char *name, uint32_t type, const char *description)
+static void compare_software(void *spelling, const char *name, uint32_t type,
+                             const char *description)
 {
     if (type == PERF_TYPE_SOFTWARE)
-        offer_generic(spelling, name, type, description);
+        compare_generic(spelling, name, type, description);
 }
 
-static void offer_libpfm(void *spelling, const char *pmu, const char *name, const char *description)
+static void compare_libpfm(void *spelling, const char *pmu, const char *name,
+                           const char *description)
 {
     (void)pmu, (void)description;
-    spelling_offer(spelling, name);
+    spelling_compare(spelling, name);
 }
 
 const char *hint_unknown_modifier(struct pool *pool, const char *text, const char *letters)
@@ -71,13 +74,13 @@ const char *hint_unknown_modifier(struct pool *pool, const char *text, const cha
 }
 
 /* The tables' events for one PMU, or with NULL for any. */
-static void offer_vendor(const struct lookup *lookup, struct pmu *pmu, struct spelling *spelling)
+static void compare_vendor(const struct lookup *lookup, struct pmu *pmu, struct spelling *spelling)
 {
     const table_event_list *events = event_tables_all(lookup->machine);
 
     list_each (event, events)
         if (!pmu || event_tables_count_on(lookup->machine, *event, pmu))
-            spelling_offer(spelling, (*event)->alias.name);
+            spelling_compare(spelling, (*event)->alias.name);
 }
 
 /* Adds how to get tables, if there are none and the name is not just a slip from a known one. */
@@ -144,8 +147,8 @@ const char *hint_unknown_pmu(const struct lookup *lookup, const char *name)
         list_each (pmu, &lookup->machine->pmus)
             if ((*pmu)->present)
                 list_add(pool, &names, (*pmu)->name);
-        spelling_offer_all(&spelling, &names);
-        spelling_offer(&spelling, SOFTWARE_PMU_NAME);
+        spelling_compare_all(&spelling, &names);
+        spelling_compare(&spelling, SOFTWARE_PMU_NAME);
         cure = spelling_advice(
             pool, &spelling,
             names.count ? pool_printf(pool, "it has %s", text_join(pool, &names, ", ", 12)) : NULL);
@@ -165,15 +168,16 @@ const char *hint_unknown_term(const struct lookup *lookup, struct pmu *pmu, cons
         return pool_printf(pool, "%s cannot count it: %s", pmu->name, message);
     if (hint_allowed(lookup)) {
         if (may_be_vendors)
-            offer_vendor(lookup, pmu, &spelling);
+            compare_vendor(lookup, pmu, &spelling);
         if (term->value)
             cure = pool_printf(pool, "its terms are %s%sconfig", text_join(pool, formats, ", ", 16),
                                formats->count ? ", " : "");
         else
-            spelling_offer_all(&spelling, pmu_alias_names(pmu));
+            spelling_compare_all(&spelling, pmu_alias_names(pmu));
         if (!term->value && (pmu_has(pmu, PMU_CORE) || pmu_has(pmu, PMU_SOFTWARE_EVENTS)))
-            generic_each(pool, pmu_has(pmu, PMU_CORE) ? offer_generic : offer_software, &spelling);
-        spelling_offer_all(&spelling, formats);
+            generic_each(pool, pmu_has(pmu, PMU_CORE) ? compare_generic : compare_software,
+                         &spelling);
+        spelling_compare_all(&spelling, formats);
     }
     message =
         pool_printf(pool, "%s has no %s '%.60s'; %s", pmu->name, term->value ? "term" : "event",
@@ -187,12 +191,12 @@ static const char *nearest_event(const struct lookup *lookup, struct spelling *s
 
     if (!hint_allowed(lookup))
         return LIST_CURE;
-    generic_each(pool, offer_generic, spelling);
+    generic_each(pool, compare_generic, spelling);
     list_each (pmu, &lookup->machine->pmus)
         if ((*pmu)->present)
-            spelling_offer_all(spelling, pmu_alias_names(*pmu));
-    offer_vendor(lookup, NULL, spelling);
-    pfm_each_event(false, offer_libpfm, spelling);
+            spelling_compare_all(spelling, pmu_alias_names(*pmu));
+    compare_vendor(lookup, NULL, spelling);
+    pfm_each_event(false, compare_libpfm, spelling);
     if (text_alike(spelling->nearest, spelling->typed))
         return "check what stands before and after the name";
     return spelling_advice(pool, spelling, LIST_CURE);
@@ -205,7 +209,7 @@ static const char *unknown_for_libpfm(const struct lookup *lookup, const char *n
     text_list active = pfm_active_pmus(pool);
     struct spelling spelling = spelling_start(pmu);
 
-    spelling_offer_all(&spelling, &active);
+    spelling_compare_all(&spelling, &active);
     if (strcasecmp(spelling.nearest, pmu) == 0) {
         spelling = spelling_start(strsep(&event, ":"));
         return pool_printf(pool, "unknown event '%.80s'; %s", name,
@@ -229,7 +233,7 @@ static const char *nearest_vendor_name(const struct lookup *lookup, const char *
         *colon = '.';
     if (!strchr(dotted, '.') || !hint_allowed(lookup))
         return NULL;
-    offer_vendor(lookup, NULL, &spelling);
+    compare_vendor(lookup, NULL, &spelling);
     if (!*spelling.nearest)
         return NULL;
     return pool_printf(lookup->pool, "unknown event '%.80s'; %s", name,
@@ -277,7 +281,7 @@ static const char *unknown_tracepoint(const struct lookup *lookup, const char *s
     else if (!names.count && !sysfs_inode(tracefs_events_directory(tracefs, pool)))
         cure = errno == EACCES ? cure : "mount tracefs on /sys/kernel/tracing, and restart pmcd";
     else if (!is_pattern)
-        spelling_offer_all(&spelling, &names);
+        spelling_compare_all(&spelling, &names);
     pool_free(&scratch);
     return pool_printf(pool, "%s '%.120s'; %s",
                        is_pattern ? "no tracepoint matches" : "cannot find the tracepoint", text,
@@ -356,7 +360,7 @@ const char *hint_unknown_head(const struct lookup *lookup, const char *name)
     if ((message = explain_vendor_name(lookup, name)))
         return message;
     if (hint_allowed(lookup))
-        offer_vendor(lookup, NULL, &spelling);
+        compare_vendor(lookup, NULL, &spelling);
     if (*spelling.nearest || strchr(name, '.'))
         return hint_unknown_event(lookup, name, NULL);
     return with_tables_cure(lookup, hint_unknown_pmu(lookup, name), &spelling);

@@ -80,19 +80,19 @@ const struct definition *metric_names_find(struct compiler *compiler, const char
     return found;
 }
 
-static void offer_formulas(struct resolver *resolver, struct spelling *spelling, bool groups_too)
+static void compare_formulas(struct resolver *resolver, struct spelling *spelling, bool groups_too)
 {
     const table_metric_list *metrics = event_tables_metrics(resolver->machine);
 
     list_each (definition, &resolver->config->metrics.definitions.list) {
-        spelling_offer(spelling, (*definition)->name);
+        spelling_compare(spelling, (*definition)->name);
         if (groups_too)
-            spelling_offer_all(spelling, &(*definition)->groups);
+            spelling_compare_all(spelling, &(*definition)->groups);
     }
     list_each (metric, metrics) {
-        spelling_offer(spelling, (*metric)->definition.name);
+        spelling_compare(spelling, (*metric)->definition.name);
         if (groups_too)
-            spelling_offer_all(spelling, &(*metric)->definition.groups);
+            spelling_compare_all(spelling, &(*metric)->definition.groups);
     }
 }
 
@@ -123,7 +123,7 @@ static const char *explain_unknown(struct compiler *compiler, const struct expr 
             pool, "source_count() takes an event, and %.100s is a formula; name one of its events",
             name->name);
     if (text_is_identifier(name->name) && hint_take(&resolver->hints_given))
-        offer_formulas(resolver, &spelling, false);
+        compare_formulas(resolver, &spelling, false);
     if (!*spelling.nearest || spelling.distance > TYPO_DISTANCE_MAX ||
         text_alike(spelling.nearest, compiler_reference(compiler)->definition->name))
         return error;
@@ -273,7 +273,7 @@ const char *metric_names_explain(struct resolver *resolver, const char *name)
     if (why && text_after(name, "TopdownL") && machine_lacks_slots(resolver->machine))
         return pool_printf(pool, "'%.80s' cannot be counted: " NO_SLOTS_CURE, name);
     if (hint_take(&resolver->hints_given))
-        offer_formulas(resolver, &spelling, true);
+        compare_formulas(resolver, &spelling, true);
     return pool_printf(pool, "unknown metric or group '%.100s'; %s", name,
                        spelling_advice(pool, &spelling, why ?: LIST_CURE));
 }

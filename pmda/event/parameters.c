@@ -278,7 +278,7 @@ static const char *add_parameter(struct expansion *expansion, const struct param
                     expansion->request->spec->text, known->name);
         return NULL;
     }
-    spelling_offer_all(&spelling, &wanted);
+    spelling_compare_all(&spelling, &wanted);
     return pool_printf(
         pool, "%.80s takes no parameter '%.60s'; %s", expansion->request->spec->text,
         parameter->name,

@@ -59,7 +59,7 @@ const char *rapl_lookup(const struct lookup *lookup, const char *name,
     struct spelling spelling = spelling_start(name);
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        spelling_offer(&spelling, names[i].name);
+        spelling_compare(&spelling, names[i].name);
         if (!text_alike(name, names[i].name))
             continue;
         template->rapl = &names[i];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Walks the config's sections. Earlier ones have the first claim on names and on descriptors. */
+/* Walks the config's sections. Names and descriptors go to the earlier ones first. */
 #include "event/event.h"
 
 #include <string.h>

@@ -35,7 +35,7 @@ void static_section_choose(struct event_set *set, const struct config *config)
     if (set->section)
         return;
     if (config->sections.count == 1 && !pfm_knows_pmu(spelling.typed))
-        spelling_offer_all(&spelling, &active);
+        spelling_compare_all(&spelling, &active);
     problem_add(
         &set->problems, SEVERITY_WARNING, config->sections.at[0]->origin,
         "no static section names a PMU that libpfm finds here (%s); %s", set->libpfm_pmus,

@@ -200,7 +200,7 @@ void machine_reload(struct machine *machine)
 {
     sysfs_cache_clear(&machine->cache);
     event_tables_clear(&machine->tables);
-    tracefs_check_snapshot(&machine->tracefs);
+    tracefs_check_cache(&machine->tracefs);
     list_each (pmu, &machine->pmus)
         pmu_forget_cached(*pmu);
     refresh(machine, true);

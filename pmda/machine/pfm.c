@@ -114,7 +114,7 @@ static const char *explain_attributes(struct pool *pool, const char *name, int e
     list_each (word, &words) {
         struct spelling spelling = spelling_start(pool_slice(pool, *word, strcspn(*word, "=")));
 
-        spelling_offer_all(&spelling, &all);
+        spelling_compare_all(&spelling, &all);
         if (error == PFM_ERR_ATTR && strcasecmp(spelling.nearest, spelling.typed) != 0)
             return pool_printf(
                 pool, "'%.80s' has no unit mask or modifier '%.60s'; %s", name, spelling.typed,

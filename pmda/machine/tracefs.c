@@ -50,8 +50,8 @@ static const char *current_names(const struct tracefs *tracefs, struct pool *poo
     const char *names;
     int fd, error;
 
-    if (tracefs->snapshot.names)
-        return read_names(pool, tracefs->snapshot.fd);
+    if (tracefs->cache.names)
+        return read_names(pool, tracefs->cache.fd);
     if ((fd = open_names(tracefs_events_directory(tracefs, pool), pool)) < 0)
         return NULL;
     names = read_names(pool, fd);
@@ -88,12 +88,12 @@ static int by_text(const void *a, const void *b)
 text_list tracefs_names(const struct tracefs *tracefs, struct pool *pool)
 {
     const char *text = current_names(tracefs, pool);
-    text_list names = {0}, unlisted = tracefs->snapshot.unlisted;
+    text_list names = {0}, unlisted = tracefs->cache.unlisted;
 
     if (!text)
         return names;
     names = text_split(pool, text, "\n");
-    if (!tracefs->snapshot.names)
+    if (!tracefs->cache.names)
         unlisted = unlisted_names(tracefs_events_directory(tracefs, pool), pool);
     list_each (name, &unlisted)
         list_add(pool, &names, pool_printf(pool, UNLISTED_SYSTEM ":%s", *name));
@@ -112,14 +112,14 @@ static const char *find_line(const char *lines, const char *key, size_t *number)
     return NULL;
 }
 
-static int32_t snapshot_id(const struct tracefs *tracefs, struct pool *pool, const char *key)
+static int32_t cached_id(const struct tracefs *tracefs, struct pool *pool, const char *key)
 {
-    const struct tracefs_snapshot *snapshot = &tracefs->snapshot;
+    const struct tracefs_cache *cache = &tracefs->cache;
     size_t number;
-    const char *line = find_line(snapshot->names, key, &number), *names;
+    const char *line = find_line(cache->names, key, &number), *names;
 
-    if (line && line >= snapshot->names + snapshot->first_valid && snapshot->ids[number] >= 0)
-        return snapshot->ids[number];
+    if (line && line >= cache->names + cache->first_valid && cache->ids[number] >= 0)
+        return cache->ids[number];
     names = current_names(tracefs, pool);
     return names && !find_line(names, key, &number) ? -ENOENT : -EACCES;
 }
@@ -135,8 +135,8 @@ int64_t tracefs_id(struct tracefs *tracefs, const char *system, const char *name
     /* What was found once is not lost with root's privilege, nor when tracefs is unmounted. */
     if (id < 0 && kept && (id != -ENOENT || !sysfs_inode(directory)))
         id = *kept;
-    else if (id == -EACCES && tracefs->snapshot.names)
-        id = snapshot_id(tracefs, &scratch, key);
+    else if (id == -EACCES && tracefs->cache.names)
+        id = cached_id(tracefs, &scratch, key);
     if (id >= 0 && !kept)
         table_put_text(&tracefs->pool, &tracefs->ids, pool_copy(&tracefs->pool, key),
                        kept = pool_new(&tracefs->pool, int32_t));
@@ -157,9 +157,9 @@ const char *tracefs_keep_filter(struct tracefs *tracefs, const char *filter)
     return kept;
 }
 
-void tracefs_take_snapshot(struct tracefs *tracefs)
+void tracefs_cache_ids(struct tracefs *tracefs)
 {
-    struct tracefs_snapshot *snapshot = &tracefs->snapshot;
+    struct tracefs_cache *cache = &tracefs->cache;
     struct pool scratch = {0};
     const char *directory = tracefs_events_directory(tracefs, &scratch);
     int fd = open_names(directory, &scratch);
@@ -169,20 +169,19 @@ void tracefs_take_snapshot(struct tracefs *tracefs)
     if (rest) {
         for (const char *end = rest; (end = strchr(end, '\n')); end++)
             count++;
-        *snapshot =
-            (struct tracefs_snapshot){.fd = fd,
-                                      .names = pool_copy(&tracefs->pool, rest),
-                                      .ids = pool_alloc(&tracefs->pool, count, sizeof(int32_t)),
-                                      .unlisted = unlisted_names(directory, &tracefs->pool)};
+        *cache = (struct tracefs_cache){.fd = fd,
+                                        .names = pool_copy(&tracefs->pool, rest),
+                                        .ids = pool_alloc(&tracefs->pool, count, sizeof(int32_t)),
+                                        .unlisted = unlisted_names(directory, &tracefs->pool)};
     } else if (fd >= 0) {
         close(fd);
     }
     for (size_t i = 0; i < count; i++) {
         char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
 
-        snapshot->ids[i] = read_id(directory, system, name ?: "");
+        cache->ids[i] = read_id(directory, system, name ?: "");
     }
-    list_each (name, &snapshot->unlisted)
+    list_each (name, &cache->unlisted)
         tracefs_id(tracefs, UNLISTED_SYSTEM, *name);
     pool_free(&scratch);
 }
@@ -191,26 +190,26 @@ void tracefs_take_snapshot(struct tracefs *tracefs)
  * The id of a probe or a module's tracepoint is used again once that has gone. The kernel lists the
  * newest first, so a name keeps its id while the list is the same from there to the end.
  */
-void tracefs_check_snapshot(struct tracefs *tracefs)
+void tracefs_check_cache(struct tracefs *tracefs)
 {
-    struct tracefs_snapshot *snapshot = &tracefs->snapshot;
+    struct tracefs_cache *cache = &tracefs->cache;
     struct pool scratch = {0};
-    const char *names = snapshot->names ? current_names(tracefs, &scratch) : NULL;
+    const char *names = cache->names ? current_names(tracefs, &scratch) : NULL;
 
     if (names) {
-        size_t then = strlen(snapshot->names), now = strlen(names);
+        size_t then = strlen(cache->names), now = strlen(names);
 
-        while (then > snapshot->first_valid && now && snapshot->names[then - 1] == names[now - 1])
+        while (then > cache->first_valid && now && cache->names[then - 1] == names[now - 1])
             then--, now--;
         /* The line in which the lists part is not the same line. */
-        snapshot->first_valid = then + (now && names[now - 1] != '\n');
+        cache->first_valid = then + (now && names[now - 1] != '\n');
     }
     pool_free(&scratch);
 }
 
 void tracefs_free(struct tracefs *tracefs)
 {
-    if (tracefs->snapshot.names)
-        close(tracefs->snapshot.fd);
+    if (tracefs->cache.names)
+        close(tracefs->cache.fd);
     pool_free(&tracefs->pool);
 }

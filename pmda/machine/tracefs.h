@@ -5,12 +5,12 @@
 #include "machine/sysfs.h"
 
 /*
- * Only root can read tracefs. So that a reload can add a tracepoint, the agent takes a snapshot of
+ * Only root can read tracefs. So that a reload can add a tracepoint, the agent caches
  * the ids before it drops privilege, and keeps the kernel's list of names open.
  */
-struct tracefs_snapshot {
+struct tracefs_cache {
     int fd;             /* of available_events */
-    const char *names;  /* its text: "system:name" on each line. NULL without a snapshot */
+    const char *names;  /* its text: "system:name" on each line. NULL if nothing is cached */
     int32_t *ids;       /* for each line; negative if it could not be read */
     size_t first_valid; /* the offset in `names` from which the ids still hold */
     text_list unlisted; /* ftrace's own, without the system; their ids are among those kept */
@@ -21,7 +21,7 @@ struct tracefs {
     const char *sysfs_root;
     struct table ids; /* by "system:name": those that were asked for, kept for good */
     struct table filters;
-    struct tracefs_snapshot snapshot;
+    struct tracefs_cache cache;
 };
 
 /* The directory of trace events, whether or not it can be read. */
@@ -33,7 +33,7 @@ text_list tracefs_names(const struct tracefs *tracefs, struct pool *pool);
 /* Equal filters give the same pointer, which lasts as long as the machine. */
 const char *tracefs_keep_filter(struct tracefs *tracefs, const char *filter);
 
-void tracefs_take_snapshot(struct tracefs *tracefs);
+void tracefs_cache_ids(struct tracefs *tracefs);
 /* Gives up the ids that the kernel may have given to other tracepoints since. */
-void tracefs_check_snapshot(struct tracefs *tracefs);
+void tracefs_check_cache(struct tracefs *tracefs);
 void tracefs_free(struct tracefs *tracefs);

@@ -25,11 +25,11 @@ void members_sort(member_list *members)
 static void hold(struct capacity *capacity, struct member member)
 {
     const struct fit_test *fit_test = capacity->fit_test;
-    struct member *stand_in = pool_new(capacity->scratch, struct member);
+    struct member *unpinned = pool_new(capacity->scratch, struct member);
 
-    *stand_in = member;
-    stand_in->key.encoding.flags &= (uint16_t) ~(ENCODING_PINNED | ENCODING_EXCLUSIVE);
-    list_add(capacity->scratch, &capacity->held, stand_in);
+    *unpinned = member;
+    unpinned->key.encoding.flags &= (uint16_t) ~(ENCODING_PINNED | ENCODING_EXCLUSIVE);
+    list_add(capacity->scratch, &capacity->held, unpinned);
     if (fit_test->fits(fit_test->state, &capacity->held, capacity->cpu) != 0)
         capacity->held.count--;
 }

@@ -10,7 +10,7 @@ struct capacity {
     const struct pmu *pmu;
     int cpu;
     unsigned limit;   /* the counter limit, or 0 */
-    member_list held; /* unpinned stand-ins for the pinned events */
+    member_list held; /* the pinned events, as unpinned copies that can join a trial group */
     member_list trial;
     size_t trials; /* how often the kernel has been asked */
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which cgroups get groups of their own. The oldest have the first claim on the descriptors. */
+/* Which cgroups get groups of their own. If descriptors run short, the oldest get them. */
 #pragma once
 
 #include "plan/plan.h"

@@ -70,7 +70,7 @@ TEST(the_tracepoints_of_ftrace_are_found_though_the_kernel_does_not_list_them)
     assert_string_equal(fixture_names(), "ftrace_print");
 
     tracefs.sysfs_root = fixture.sysfs;
-    tracefs_take_snapshot(&tracefs);
+    tracefs_cache_ids(&tracefs);
     /* As for an agent that can no longer read it. */
     tracefs.sysfs_root = "/none";
     assert_int_equal(tracefs_id(&tracefs, "ftrace", "print"), 5);
@@ -116,21 +116,20 @@ TEST(a_filter_reaches_the_kernel_as_it_was_typed)
     }
 }
 
-static int64_t snapshot_id(struct tracefs *tracefs, const char *names, const char *name)
+static int64_t cached_id(struct tracefs *tracefs, const char *names, const char *name)
 {
     FILE *file =
         fopen(pool_printf(&fixture.pool, "%s/" TRACING "available_events", fixture.directory), "w");
     size_t number = 0;
-    const char *line = strstr(tracefs->snapshot.names, name);
+    const char *line = strstr(tracefs->cache.names, name);
 
     fputs(names, file);
     fclose(file);
-    tracefs_check_snapshot(tracefs);
-    for (const char *c = tracefs->snapshot.names; c < line; c++)
+    tracefs_check_cache(tracefs);
+    for (const char *c = tracefs->cache.names; c < line; c++)
         number += *c == '\n';
-    return line >= tracefs->snapshot.names + tracefs->snapshot.first_valid
-               ? tracefs->snapshot.ids[number]
-               : -1;
+    return line >= tracefs->cache.names + tracefs->cache.first_valid ? tracefs->cache.ids[number]
+                                                                     : -1;
 }
 
 TEST(an_id_that_may_have_been_used_again_is_given_up)
@@ -138,16 +137,16 @@ TEST(an_id_that_may_have_been_used_again_is_given_up)
     struct tracefs tracefs = {.sysfs_root = fixture.sysfs};
 
     write_tracepoints();
-    tracefs_take_snapshot(&tracefs);
+    tracefs_cache_ids(&tracefs);
     assert_int_equal(
-        snapshot_id(&tracefs, "new:one\nirq:entry\nsched:wakeup\nsched:switch\n", "irq:entry"), 30);
+        cached_id(&tracefs, "new:one\nirq:entry\nsched:wakeup\nsched:switch\n", "irq:entry"), 30);
     /* Its module was loaded again, after another. */
-    assert_int_equal(snapshot_id(&tracefs, "irq:entry\nsoftirq:entry\nsched:wakeup\nsched:switch\n",
-                                 "irq:entry"),
+    assert_int_equal(
+        cached_id(&tracefs, "irq:entry\nsoftirq:entry\nsched:wakeup\nsched:switch\n", "irq:entry"),
+        -1);
+    assert_int_equal(cached_id(&tracefs, "irq:entry\nsched:wakeup\nsched:switch\n", "irq:entry"),
                      -1);
-    assert_int_equal(snapshot_id(&tracefs, "irq:entry\nsched:wakeup\nsched:switch\n", "irq:entry"),
-                     -1);
-    assert_int_equal(snapshot_id(&tracefs, "sched:wakeup\nsched:switch\n", "sched:wakeup"), 21);
+    assert_int_equal(cached_id(&tracefs, "sched:wakeup\nsched:switch\n", "sched:wakeup"), 21);
     tracefs_free(&tracefs);
 }
 
