@@ -67,7 +67,8 @@ static void build_one(struct builder *builder, const struct output *output)
     else
         sums_build(builder, series);
     series->split = splits_explain(builder, output);
-    builder->set->served[output->kind] += !series->refusal && !output->is_for_formulas;
+    if (!series->refusal && !output->is_for_formulas)
+        builder->set->served[output->kind]++;
     builder->set->has_formulas |= series->computation != NULL;
     if (output_is_row_total(output))
         series->indom_key = target_rules(output->target)->indom_key;
@@ -79,7 +80,7 @@ static void build_one(struct builder *builder, const struct output *output)
         series->indom_key = pool_printf(pool, OWN_INDOM "%s", series->name);
 }
 
-/* It has no state of its own in perfevent.status: that of its source says it all. */
+/* An aggregate has no state of its own in perfevent.status, which shows that of its source. */
 static void build_aggregate(struct builder *builder, const struct output *output)
 {
     const struct series *source = table_get_text(&builder->series_by_output, output->source->name);

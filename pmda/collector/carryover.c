@@ -40,7 +40,7 @@ static void record(void *state, struct series *series)
         pool_alloc(&carry->scratch, series->values.count, sizeof(*entry));
     uint64_t name = hash_text(series->name);
 
-    /* row_carryover.c has those. */
+    /* row_carryover.c continues the series over rows. */
     if (series->row_sum)
         return;
     list_each (value, &series->values) {

@@ -215,7 +215,8 @@ void cgroups_save(struct collector *collector)
 
     collector_want_all_rows(collector, TARGET_CGROUP);
     collector_read(collector);
-    /* Its work includes idle time, and would soon be so far ahead of cpu.stat as to hide a gap. */
+    /* The root's work includes idle time, and would soon be so far ahead of cpu.stat as to hide a
+     * gap. */
     if (root)
         cgroup_rows_compare_usage(&collector->monitor.cgroups, root);
     /* What a name is taken from may be gone by the next fetch. */

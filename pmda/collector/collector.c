@@ -93,6 +93,12 @@ static uint64_t plan_gap(uint64_t wanted_ns)
     return MIN(MAX(wanted_ns, SHORTEST_PLAN_GAP_NS), LONGEST_PLAN_GAP_NS);
 }
 
+/* Whether a value may have other counters under the new plan, though its events are the same. */
+static bool moves_values(const struct plan *old, const struct plan *fresh)
+{
+    return old->copies_id != fresh->copies_id || old->uses_bpf != fresh->uses_bpf;
+}
+
 /* The old events and plan are freed last, as the old series still point into them. */
 static void replan(struct collector *collector, bool resolve, bool retry, uint64_t work_ns)
 {
@@ -101,16 +107,15 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     uint64_t began = clock_now(), now;
 
     process_section_demand(&collector->config->processes, collector->demand != DEMAND_NONE);
-    collector->demand_changed &= !resolve;
-    if (resolve)
+    if (resolve) {
+        collector->demand_changed = false;
         collector->events =
             events_resolve(collector->config, &collector->machine, collector->options.old_names);
+    }
     collector->plan = make_plan(collector);
-    if (old_plan && (old_plan->copies_id != collector->plan->copies_id ||
-                     old_plan->uses_bpf != collector->plan->uses_bpf)) {
+    if (old_plan && moves_values(old_plan, collector->plan)) {
         read_everything(collector);
-        /* An estimate that came later would be added to another value than the one that missed it.
-         */
+        /* A later estimate of missed time would go to another value than the one that missed it. */
         list_each (counter, &collector->monitor.counters)
             counter_settle(*counter);
     }
@@ -179,11 +184,13 @@ static uint64_t unfinished_work_due(const struct collector *collector)
 void collector_start(struct collector *collector, enum collector_mode mode, uint64_t deadline)
 {
     uint64_t next, now = clock_now();
+    bool resolve;
 
     collector->dry_run = collector->monitor.is_dry_run = mode == COLLECTOR_DRY_RUN;
     monitor_pause(&collector->monitor, mode == COLLECTOR_PAUSED);
     collector->saved_at = now;
-    replan(collector, lacks_probe(collector), false, deadline - MIN(deadline, now + PHASE_NS));
+    resolve = lacks_probe(collector);
+    replan(collector, resolve, false, deadline - MIN(deadline, now + PHASE_NS));
     while (clock_now() < deadline) {
         next = collector_step(collector);
         if (unfinished_work_due(collector) >= deadline)
@@ -305,14 +312,19 @@ uint64_t collector_updates(const struct collector *collector)
            collector->snapshots.epoch;
 }
 
+static bool needs_repair(const struct collector *collector)
+{
+    return collector->monitor.needs_repair || collector->probe.had_transient_error ||
+           machine_needs_refresh(&collector->machine);
+}
+
 void collector_fetched(struct collector *collector)
 {
     /* Only now, so that however seldom it fetches, some client sees a finished row's values. */
     monitor_expire_rows(&collector->monitor, collector->rows_read);
     window_fetched(collector);
     starvation_retry(&collector->starvation, &collector->monitor);
-    if (!collector->monitor.needs_repair && !collector->probe.had_transient_error &&
-        !machine_needs_refresh(&collector->machine)) {
+    if (!needs_repair(collector)) {
         collector->repair_delay = collector->repair_at = 0;
     } else if (clock_now() >= collector->repair_at) {
         collector->repair_delay =
@@ -325,16 +337,17 @@ void collector_fetched(struct collector *collector)
 
 static void apply_changes(struct collector *collector)
 {
-    bool resolve = collector->machine_changed || collector->demand_changed,
-         scan = collector->cgroups_changed;
+    bool resolve = collector->machine_changed || collector->demand_changed;
     bool retry = collector->cpus_changed || collector->access_changed;
+    bool targets_changed;
 
     if (collector->cpus_changed || collector->demand_changed)
         read_everything(collector);
     collector->machine_changed = collector->cpus_changed = collector->access_changed = false;
     if (resolve)
         machine_refresh(&collector->machine);
-    if ((scan && cgroups_scan(collector)) || resolve || retry || collector->limits_changed ||
+    targets_changed = collector->cgroups_changed && cgroups_scan(collector);
+    if (targets_changed || resolve || retry || collector->limits_changed ||
         collector->monitor.needs_plan)
         replan(collector, resolve, retry, PHASE_NS);
     else

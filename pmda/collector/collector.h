@@ -73,7 +73,7 @@ void collector_cgroup_access_changed(struct collector *collector);
 int collector_poll_fd(const struct collector *collector);
 /* Adds the rows that the kernel has told of. Call it before each request, too. */
 void collector_poll(struct collector *collector);
-/* More takes effect at once, and less through collector_step(). */
+/* A higher demand takes effect at once, and a lower one through collector_step(). */
 void collector_demand(struct collector *collector, enum demand demand);
 void collector_pause(struct collector *collector, bool paused);
 /* When there is next something to do: 0 for at once, or NEVER. */
@@ -97,9 +97,9 @@ void collector_want_all_rows(struct collector *collector, enum target_kind kind)
 void collector_want_all(struct collector *collector);
 /* Reads each group that is wanted once. */
 void collector_read(struct collector *collector);
-/* It changes whenever any value, or any row, may have. */
+/* A number that changes whenever any value, or any row, may have. */
 uint64_t collector_updates(const struct collector *collector);
-/* After that, for the cgroups' aliases. */
+/* Looks up the cgroups' aliases. Call it after collector_read(). */
 void collector_find_names(struct collector *collector);
 /* Starts what is only worth doing while somebody fetches: repairs, retry groups, baselines. */
 void collector_fetched(struct collector *collector);
@@ -110,7 +110,7 @@ unsigned collector_revision(const struct collector *collector);
 const struct machine *collector_machine(const struct collector *collector);
 const struct event_set *collector_events(const struct collector *collector);
 struct series_set *collector_series(const struct collector *collector);
-/* They change without a new revision. */
+/* Rows change without a new revision. */
 const struct rows *collector_rows(const struct collector *collector, enum target_kind kind);
 /* [agent] cpus, or NULL if it leaves out no CPU that is online. */
 const struct idset *collector_allowed_cpus(const struct collector *collector);

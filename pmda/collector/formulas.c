@@ -221,7 +221,7 @@ static void count_literals(struct builder *builder, struct part *part)
     pool_free(&scratch);
 }
 
-/* Returns NULL, or why the kernel will not count it. */
+/* Returns NULL, or why the kernel will not count the part. */
 static const char *build_part(struct builder *builder, const struct output *output,
                               const struct formula *formula, struct part *part)
 {

@@ -23,6 +23,11 @@ static const char *members_of(struct builder *builder, const struct group *group
     return text;
 }
 
+static bool share_pmu_and_cpu(const struct group *a, const struct group *b)
+{
+    return a->pmu == b->pmu && a->event_cpu.instance_cpu == b->event_cpu.instance_cpu;
+}
+
 void groups_build(struct builder *builder)
 {
     struct series_set *set = builder->set;
@@ -40,10 +45,7 @@ void groups_build(struct builder *builder)
 
         if (!group || group->target != TARGET_SYSTEM || group->members[0].counter != *counter)
             continue;
-        number = previous && previous->pmu == group->pmu &&
-                         previous->event_cpu.instance_cpu == group->event_cpu.instance_cpu
-                     ? number + 1
-                     : 0;
+        number = previous && share_pmu_and_cpu(previous, group) ? number + 1 : 0;
         previous = group;
         value.instance = instance = pool_new(builder->pool, struct instance);
         instance->name = pool_printf(builder->pool, "%s/cpu%d/%u", group->pmu->name,

@@ -75,7 +75,8 @@ put_value(struct pass *pass, size_t position, double count, double duty_cycle, d
     struct increases *increases = &pass->increases;
 
     /* A bundle's difference of two counters may dip. */
-    increases->count_sum += increases->counts[position] = count > 0 ? count : 0;
+    increases->counts[position] = count > 0 ? count : 0;
+    increases->count_sum += increases->counts[position];
     increases->seconds_sum += seconds;
     if (duty_cycle < increases->least_duty_cycle)
         increases->least_duty_cycle = duty_cycle;
@@ -86,6 +87,16 @@ put_value(struct pass *pass, size_t position, double count, double duty_cycle, d
     }
 }
 
+/* Whether each term has a count, and was enabled for about the whole interval. */
+static inline bool covers_interval(const struct pass *pass, const struct sums *sums)
+{
+    if (sums->lacks_sample || sums->uncovered_ns > 0)
+        return false;
+    if (pass->time_stops_in_guests)
+        return true;
+    return sums->least_enabled_ns > 0 && sums->least_enabled_ns >= pass->shortest_ns;
+}
+
 static inline __attribute__((always_inline)) void
 add_value(struct pass *pass, size_t position, const struct sum_term *terms, size_t term_count)
 {
@@ -94,15 +105,7 @@ add_value(struct pass *pass, size_t position, const struct sum_term *terms, size
 
     for (size_t n = 0; n < term_count; n++)
         add_term(&sums, terms[n].factor, pass->from++, pass->to++);
-    if (!term_count || sums.lacks_sample)
-        duty_cycle = NAN;
-    else if (pass->time_stops_in_guests)
-        duty_cycle = sums.uncovered_ns > 0 ? NAN : sums.least_duty_cycle;
-    else
-        duty_cycle = sums.uncovered_ns > 0 || sums.least_enabled_ns <= 0 ||
-                             sums.least_enabled_ns < pass->shortest_ns
-                         ? NAN
-                         : sums.least_duty_cycle;
+    duty_cycle = term_count && covers_interval(pass, &sums) ? sums.least_duty_cycle : NAN;
     if (pass->time_stops_in_guests)
         seconds = pass->seconds;
     else
@@ -110,7 +113,7 @@ add_value(struct pass *pass, size_t position, const struct sum_term *terms, size
     put_value(pass, position, sums.count, duty_cycle, seconds);
 }
 
-/* Its enabled time is then the host's part of the interval, which can be anything down to 0. */
+/* The enabled time is then the host's part of the interval, which can be anything down to 0. */
 static bool time_stops_in_guests(const struct input *input)
 {
     list_each (operand, &input->output.operands)

@@ -19,7 +19,7 @@ enum formula_result {
     RESULT_DUTY_CYCLE /* the least of any counter behind the value */
 };
 
-/* Whether it has the formula's counters, which a reload may have changed. */
+/* Whether the baseline has the formula's counters, which a reload may have changed. */
 bool interval_can_start_at(const struct snapshot *baseline, const struct series *series);
 /* Whether a pause or hotplug has come since. */
 bool interval_was_broken(const struct collector *collector, const struct snapshot *baseline);
@@ -31,7 +31,7 @@ struct snapshot *interval_window_start(const struct collector *collector,
                                        const struct snapshot *end, const struct series *series);
 void interval_want(struct collector *collector, const struct series *series);
 void interval_want_all(struct collector *collector);
-/* Has the counters of the formulas that were wanted. The caller holds it. */
+/* A snapshot of the counters of the formulas that were wanted. The caller holds it. */
 struct snapshot *interval_end(struct collector *collector);
 
 double interval_length(struct snapshot_pair interval);
@@ -42,8 +42,8 @@ double interval_seconds(struct snapshot_pair interval, const struct series *seri
 const double *interval_evaluate(struct collector *collector, const struct series *series,
                                 struct snapshot_pair interval, enum formula_result result);
 
-/* It may be NULL. */
+/* The snapshot may be NULL. */
 void snapshot_hold(struct snapshot *snapshot);
 void snapshot_release(struct collector *collector, struct snapshot *snapshot);
-/* Whether those that are held take so much memory that no more should be. */
+/* Whether the snapshots take so much memory that no more should be held. */
 bool snapshots_are_full(const struct collector *collector);

@@ -30,7 +30,7 @@ struct admission admission_on(const struct collector *collector, const struct ev
 
 #define NAMED(error) [error] = #error
 
-/* Those that perf_event_open(2) and the drivers give. strerrorname_np() needs glibc 2.32. */
+/* The errors that perf_event_open(2) and the drivers give. strerrorname_np() needs glibc 2.32. */
 static const char *errno_name(int error)
 {
     static const char *const names[] = {
@@ -167,10 +167,9 @@ static enum severity severity_of(const struct refusal *refusal)
 
     if (refusal->event->optional && lacking)
         return SEVERITY_NOTE;
-    return refusal->partial || (refusal->admission.result == REFUSED_BY_KERNEL &&
-                                open_error_is_transient(error))
-               ? SEVERITY_WARNING
-               : SEVERITY_ERROR;
+    if (refusal->admission.result == REFUSED_BY_KERNEL && open_error_is_transient(error))
+        return SEVERITY_WARNING;
+    return refusal->partial ? SEVERITY_WARNING : SEVERITY_ERROR;
 }
 
 static void note_admission(struct refusal *refusal, const struct evsel *evsel,

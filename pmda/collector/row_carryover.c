@@ -94,10 +94,12 @@ static void drop_oldest_unserved(struct row_carryover *carryover)
     list_each (carried, &carryover->series)
         unserved += !(*carried)->series;
     list_each (carried, &carryover->series) {
-        if (!(*carried)->series && unserved-- > UNSERVED_MAX)
+        if (!(*carried)->series && unserved > UNSERVED_MAX) {
             free_series(*carried);
-        else
+            unserved--;
+        } else {
             carryover->series.at[kept++] = *carried;
+        }
     }
     carryover->series.count = kept;
 }

@@ -8,7 +8,7 @@
 struct row_term {
     const struct column *column; /* NULL if the kernel refuses the event */
     double factor;
-    /* It is for a row that has one of the first sections. An earlier term serves the second. */
+    /* The term applies to a row that is in one of `sections`, and in none of `earlier_sections`. */
     section_set sections, earlier_sections;
 };
 

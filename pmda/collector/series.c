@@ -31,7 +31,7 @@ void series_each(struct series_set *set, void (*visit)(void *state, struct serie
     visit(state, &set->group_running);
 }
 
-/* What it counts while refused must not be carried over to when it is served again. */
+/* What a refused series counts must not be carried over to when it is served again. */
 static void freeze(struct series *series)
 {
     list_each (value, &series->values) {

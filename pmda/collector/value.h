@@ -54,7 +54,7 @@ static inline bool value_has_times(const struct instance_value *value, bool paus
     return true;
 }
 
-/* It is served as a signed number, as stock's is, so after 2^63 - 1 it goes on from 0. */
+/* A count is served as a signed number, as in stock, so after 2^63 - 1 it goes on from 0. */
 static inline uint64_t value_whole(const struct instance_value *value)
 {
     uint64_t sum = value->offset.whole;
@@ -73,7 +73,7 @@ static inline double value_real(struct instance_value *value)
     return value->highest;
 }
 
-/* False if it has not been enabled yet. */
+/* False if the value's counters have not been enabled yet. */
 static inline bool value_duty_cycle(const struct instance_value *value, double *duty)
 {
     double enabled = 0, running = 0;

@@ -28,7 +28,7 @@ struct window_history {
 uint64_t window_due(const struct collector *collector);
 /* Reads every formula's counters, and keeps the snapshot. */
 void window_renew(struct collector *collector);
-/* A fetch has woken the agent anyway, so this renews it sooner than the timer would. */
+/* A fetch has woken the agent anyway, so this renews the window sooner than the timer would. */
 void window_fetched(struct collector *collector);
 /* Forgets the snapshots, since no interval may span a pause or hotplug. */
 void window_break(struct collector *collector);

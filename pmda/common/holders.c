@@ -106,7 +106,7 @@ static const char *user_of(struct pool *pool, pid_t pid)
     return user ? user->pw_name : pool_printf(pool, "uid %u", (unsigned)status.st_uid);
 }
 
-/* It is anybody's text. */
+/* Any user can choose this text, so the caller sanitizes it. */
 static const char *command_of(struct pool *pool, pid_t pid)
 {
     char line[4096];

@@ -109,9 +109,11 @@ uint64_t idset_size(const struct idset *set)
 {
     uint64_t size = 0;
 
-    list_each (range, &set->ranges)
-        if (__builtin_add_overflow(size, range->last - range->first, &size) || !++size)
+    list_each (range, &set->ranges) {
+        if (range->last - range->first >= UINT64_MAX - size)
             return UINT64_MAX;
+        size += range->last - range->first + 1;
+    }
     return size;
 }
 

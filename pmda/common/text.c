@@ -20,13 +20,18 @@ char *text_trim(char *text)
     return text;
 }
 
+const char *text_closing_quote(const char *text)
+{
+    return *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
+}
+
 char *text_unquote(char *text)
 {
-    char *closing = *text && strchr("\"'", *text) ? strchr(text + 1, *text) : NULL;
+    const char *closing = text_closing_quote(text);
 
     if (!closing || closing[1])
         return text;
-    *closing = '\0';
+    text[closing - text] = '\0';
     return text_trim(text + 1);
 }
 
@@ -90,7 +95,7 @@ text_list text_split(struct pool *pool, const char *text, const char *separators
         char *word = out;
 
         while (*text && !strchr(separators, *text)) {
-            const char *closing = strchr("\"'", *text) ? strchr(text + 1, *text) : NULL;
+            const char *closing = text_closing_quote(text);
 
             if (closing) {
                 out = mempcpy(out, text + 1, (size_t)(closing - text - 1));

@@ -11,6 +11,8 @@
 #define DIGITS "0123456789"
 
 char *text_trim(char *text);
+/* If the text begins with a quote, the one that closes it; else, or if there is none, NULL. */
+const char *text_closing_quote(const char *text);
 /* Drops a pair of quotes that holds the whole text, as some tools put round every value. */
 char *text_unquote(char *text);
 /* What follows the prefix, whose letter case is ignored; NULL if it is not there. */

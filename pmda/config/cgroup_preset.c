@@ -4,7 +4,7 @@
 #include "common/text.h"
 
 #define FOUR(text) text text text text
-/* Its length tells a container from its monitor, such as libpod-conmon-ID.scope. */
+/* The id's length tells a container from its monitor, such as libpod-conmon-ID.scope. */
 #define CONTAINER_ID FOUR(FOUR(FOUR("[0-9a-f]")))
 /* Slurm 26.05 names a job's cgroup by its SLUID. */
 #define SLUID "s[0-9A-Z]" FOUR("[0-9A-Z][0-9A-Z][0-9A-Z]")

@@ -178,6 +178,13 @@ static void add_derived_term(struct parser *parser, struct entry *entry)
         list_add(pool, &derived->alternatives.at[parser->alternative], entry);
 }
 
+/* A "||" with no term before it begins no new alternative. */
+static void end_alternative(struct parser *parser)
+{
+    if (parser->alternative < parser->derived->alternatives.count)
+        parser->alternative++;
+}
+
 static void add_line(struct parser *parser, struct origin origin, char *text)
 {
     struct config *config = parser->config;
@@ -191,7 +198,7 @@ static void add_line(struct parser *parser, struct origin origin, char *text)
                     "such as [perf], above it",
                     text);
     else if (parser->kind == SECTION_DERIVED && strcmp(text, "||") == 0)
-        parser->alternative += parser->alternative < parser->derived->alternatives.count;
+        end_alternative(parser);
     else if (parser->kind == SECTION_DERIVED)
         add_derived_term(parser, entry_parse_or_report(&config->problems, origin, text));
     else if (strcmp(text, "||") == 0)

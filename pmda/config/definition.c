@@ -132,7 +132,7 @@ void definitions_add(struct definitions *definitions, struct problems *problems,
         problem_add(problems, SEVERITY_ERROR, origin, "%.100s: %s", key, error);
 }
 
-/* They are dropped, since the name may be that of a table's metric, which must stay in use. */
+/* Drops settings that have no formula, since a table's metric of that name must stay in use. */
 void definitions_check(struct definitions *definitions, struct problems *problems)
 {
     size_t kept = 0;

@@ -35,10 +35,12 @@ static bool parse_keyword(struct entry *entry, const char *word)
         }
     }
     if (text_alike(word, "perf_scale"))
-        return entry->perf_scale = true;
-    if (text_alike(word, "optional"))
-        return entry->optional = true;
-    return false;
+        entry->perf_scale = true;
+    else if (text_alike(word, "optional"))
+        entry->optional = true;
+    else
+        return false;
+    return true;
 }
 
 static const char *parse_rawcode(struct pool *pool, struct entry *entry, const char *value)
@@ -126,7 +128,9 @@ static const char *parse_option(struct pool *pool, struct entry *entry, const ch
 
     if (parse_keyword(entry, word))
         return NULL;
-    if (cpu && (cpu += strspn(cpu, "s:="), isdigit((unsigned char)*cpu)))
+    if (cpu)
+        cpu += strspn(cpu, "s:=");
+    if (cpu && isdigit((unsigned char)*cpu))
         return pool_printf(pool, "unknown option '%.60s'; write the CPUs alone, as %.60s", word,
                            cpu);
     if (isalpha((unsigned char)*word) && strpbrk(word, ":="))
@@ -220,7 +224,7 @@ static const char *give_filter(struct pool *pool, struct entry *entry, const cha
 /* Sets the entry's text and returns the options. An event pasted from a shell may be in quotes. */
 static char *split_line(struct pool *pool, struct entry *entry, const char *line)
 {
-    const char *closing = *line && strchr("\"'", *line) ? strchr(line + 1, *line) : NULL;
+    const char *closing = text_closing_quote(line);
     size_t length = closing ? (size_t)(closing - line - 1) : spec_extent(line);
 
     entry->text = pool_slice(pool, closing ? line + 1 : line, length);
@@ -250,9 +254,12 @@ struct entry *entry_parse(struct pool *pool, struct origin origin, const char *l
     entry->origin = origin;
     entry->scale = 1;
     entry->canonical = pool_printf(pool, "%s %s", entry->text, text_fold(pool, options));
-    if ((*error = entry_check_characters(pool, line)) ||
-        (*error = spec_parse(pool, entry->text, &entry->specs)) || (*error = filter_error) ||
-        (filter && (*error = give_filter(pool, entry, filter))))
+    *error = entry_check_characters(pool, line);
+    if (!*error)
+        *error = spec_parse(pool, entry->text, &entry->specs) ?: filter_error;
+    if (!*error && filter)
+        *error = give_filter(pool, entry, filter);
+    if (*error)
         return NULL;
     if (words.count > OPTIONS_MAX) {
         *error = pool_printf(pool, "the line has more than %d options; write one event a line",

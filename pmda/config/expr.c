@@ -33,7 +33,7 @@ static const struct function {
     {"strcmp_cpuid_str", EXPR_CPUID_MATCHES},
 };
 
-/* It is written as a literal, but changes with each interval. */
+/* This is written as a literal, but its value changes with each interval. */
 #define CPU_TIME "#cpu_time"
 
 static const char *const literals[LITERALS] = {
@@ -146,7 +146,7 @@ static const struct expr *parse_arguments(struct parser *parser, enum expr_op op
 {
     struct expr call = {.op = op};
 
-    if (op >= EXPR_NEGATE) {
+    if (expr_op_has_arguments(op)) {
         call.arguments[0] = parse_formula(parser);
         require(parser, ",");
         call.arguments[1] = parse_formula(parser);

@@ -48,6 +48,11 @@ enum expr_op {
     EXPR_IF /* the condition, then the two branches */
 };
 
+static inline bool expr_op_has_arguments(enum expr_op op)
+{
+    return op >= EXPR_NEGATE;
+}
+
 enum literal {
     /* These count the CPUs behind a value, and the cores, dies and packages that they are in. */
     LITERAL_CPUS_ONLINE,
@@ -65,6 +70,11 @@ enum literal {
     LITERAL_TARGET_CPU,
     LITERALS
 };
+
+static inline bool literal_is_a_count(enum literal literal)
+{
+    return literal < LITERAL_COUNTS;
+}
 
 struct expr {
     enum expr_op op;

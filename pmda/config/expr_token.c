@@ -48,8 +48,11 @@ struct token token_at(const char *at)
         return token;
     }
     token.length = word_length(at);
-    token.kind = token.length ? TOKEN_WORD : TOKEN_SIGN;
-    token.length += !token.length;
+    token.kind = TOKEN_WORD;
+    if (!token.length) {
+        token.kind = TOKEN_SIGN;
+        token.length = 1;
+    }
     if (!isdigit((unsigned char)*at) && *at != '.')
         return token;
     /* The longer reading wins: 1e-3 is a number, and 64b_reads a name. */

@@ -47,13 +47,21 @@ static void cut_comment(char *line, const char *formula)
     }
 }
 
+/* LF, CRLF, the CRCRLF of a file converted twice, or a CR alone. 0 at the end of the file. */
+static size_t line_break_size(const char *end)
+{
+    if (text_after(end, "\r\r\n"))
+        return 3;
+    if (text_after(end, "\r\n"))
+        return 2;
+    return *end ? 1 : 0;
+}
+
 static char *take_line(struct line_reader *reader)
 {
     char *line = reader->unread, *end = line + strcspn(line, "\r\n");
-    size_t returns = end[0] != '\r' ? 0 : end[1] != '\r' ? 1 : 2;
 
-    /* LF, CRLF, the CRCRLF of a file converted twice, or a CR alone. */
-    reader->unread = end[returns] == '\n' ? end + returns + 1 : end + (returns > 0);
+    reader->unread = end + line_break_size(end);
     *end = '\0';
     reader->origin.line++;
     if (*line) {
@@ -143,12 +151,19 @@ static const char *why_unreadable(struct pool *pool, int error)
     }
 }
 
+/* Of four bytes, as two ASCII characters have in UTF-16. */
+static bool has_alternate_nuls(const char *bytes)
+{
+    if (bytes[0])
+        return !bytes[1] && bytes[2] && !bytes[3];
+    return bytes[1] && !bytes[2] && bytes[3];
+}
+
 static const char *why_not_text(const char *content, size_t size)
 {
     bool marked = text_after(content, "\xff\xfe") || text_after(content, "\xfe\xff");
 
-    if (marked || (size >= 4 && !content[0] == !content[2] && !content[1] == !content[3] &&
-                   !content[0] != !content[1]))
+    if (marked || (size >= 4 && has_alternate_nuls(content)))
         return "the file is UTF-16 or UTF-32 text; save it as UTF-8";
     return strlen(content) < size ? "the file holds binary data (a NUL byte); save it as plain text"
                                   : NULL;

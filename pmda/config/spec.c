@@ -42,7 +42,7 @@ static char *take_until(struct parser *parser, const char *stops)
 /* Past the closing quote, if a quoted text starts here. A filter may hold any character. */
 static const char *skip_quoted(const char *text)
 {
-    const char *closing = *text && strchr("\"'", *text) ? strchr(text + 1, *text) : NULL;
+    const char *closing = text_closing_quote(text);
 
     return closing ? closing + 1 : text;
 }

@@ -336,14 +336,16 @@ static void add_output(const struct binding *binding, const struct bundle_output
     }
     output.unit = declared->unit;
     output.help = declared->help;
-    if ((error =
-             resolve_alternatives(binding, &definition->alternatives, &events, &output.operands)) ||
-        (error = outputs_add(binding->outputs, &output)))
+    error = resolve_alternatives(binding, &definition->alternatives, &events, &output.operands);
+    if (!error)
+        error = outputs_add(binding->outputs, &output);
+    if (error) {
         drop(binding, output, output.kind == OUTPUT_BUNDLE ? SEVERITY_WARNING : SEVERITY_ERROR,
              error);
-    else if ((error = events_add(resolver->set, &events)))
-        drop(binding, output, SEVERITY_ERROR,
-             (*list_last(&resolver->set->outputs))->refusal = error);
+    } else if ((error = events_add(resolver->set, &events))) {
+        (*list_last(&resolver->set->outputs))->refusal = error;
+        drop(binding, output, SEVERITY_ERROR, error);
+    }
 }
 
 static void add_hwcounter(const struct binding *binding, const struct bundle_definition *definition)
@@ -377,14 +379,14 @@ static size_t add_events_of(const struct binding *binding, const char *leaf,
         if (operand > output->operands.at && operand->event == operand[-1].event)
             continue;
         /* One term gives an event for each box, chip or port. */
-        terms += operand == output->operands.at || operand->event->text != operand[-1].event->text;
+        if (operand == output->operands.at || operand->event->text != operand[-1].event->text)
+            terms++;
         list_add(binding->pool, events, operand->event);
     }
     return terms;
 }
 
-/* These come before the ratios', since a difference that has dipped cannot be put right afterwards.
- */
+/* The outputs' groups come before the ratios': a difference that has dipped cannot be put right. */
 static void add_weak_groups(const struct binding *binding)
 {
     const struct bundle *bundle = binding->use->bundle;
@@ -422,7 +424,8 @@ static void add_outputs(const struct binding *binding)
         resolver->set->weak_groups.count = earlier_groups;
 }
 
-/* Such a use comes after the others, so that a plain line for the same bundle takes precedence. */
+/* A partial use comes after the others, so that a plain line for the same bundle takes precedence.
+ */
 static bool is_partial(const struct bundle_use *use)
 {
     return use->is_spare || use->outputs.count;

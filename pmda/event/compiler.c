@@ -10,7 +10,7 @@
 enum {
     NO_STEP = -1,
     PARTS_MAX = 8 * STEPS_MAX,
-    /* Each takes a frame of the stack, and a + b + c is two deep. Any one formula is within it. */
+    /* Each level takes a stack frame, and a + b + c has two. No formula by itself has more. */
     OPERATOR_DEPTH_MAX = EXPR_PARTS_MAX
 };
 
@@ -114,6 +114,13 @@ static struct result copy_program(struct compiler *compiler, const struct progra
 
 static struct result compile(struct compiler *compiler, const struct expr *expr);
 
+static bool may_be_grouped(const struct compiler *compiler, const struct definition *definition)
+{
+    if (definition->grouping == GROUP_UNLESS_SMT)
+        return !literal_smt_is_on(&compiler->resolver->machine->topology);
+    return definition->grouping != GROUP_NEVER;
+}
+
 /* Returns how many inputs the result depends on. */
 static size_t add_weak_group(struct compiler *compiler, const struct definition *definition,
                              struct result result)
@@ -140,9 +147,7 @@ static size_t add_weak_group(struct compiler *compiler, const struct definition 
                                   &group.events);
     }
     pool_free(&scratch);
-    if (inputs > 1 && definition->grouping != GROUP_NEVER &&
-        !(definition->grouping == GROUP_UNLESS_SMT &&
-          literal_smt_is_on(&compiler->resolver->machine->topology)))
+    if (inputs > 1 && may_be_grouped(compiler, definition))
         list_add(pool_of(compiler), &compiler->weak_groups, group);
     return inputs;
 }
@@ -331,12 +336,12 @@ static struct result compile_literal(struct compiler *compiler, enum literal lit
     if ((error = literal_read(resolver->machine, core_of(compiler), &resolver->counted_cpus,
                               literal, &result.number)))
         return fail(compiler, error);
-    if (literal < LITERAL_COUNTS)
+    if (literal_is_a_count(literal))
         result.step = add_step(compiler, (struct step){EXPR_LITERAL, {literal}, 0});
     return result;
 }
 
-/* A cgroup's is measured. Anything else covers its CPUs for the whole interval. */
+/* A row's CPU time is measured. Any other instance covers its CPUs for the whole interval. */
 static struct result compile_cpu_time(struct compiler *compiler)
 {
     struct step product = {.op = EXPR_MULTIPLY};

@@ -23,8 +23,7 @@ struct binder {
     unsigned term_count;
 };
 
-/* libpfm's events and most of the tables' have no scale: theirs is that of sysfs's same encoding.
- */
+/* libpfm's events and most of the tables' take the scale of a sysfs alias with the same code. */
 static double scale_of(struct binder *binder, const struct entry *entry, const struct evsel *evsel)
 {
     const struct request request = {.entry = entry, .spec = entry->specs.at};
@@ -92,8 +91,10 @@ static const char *add_term(struct binder *binder, const struct entry *entry,
                             const struct output *output, struct derived_sum *sum)
 {
     const struct evsel *evsel = output->operands.at[0].evsel;
-    double factor = !entry->perf_scale ? entry->scale : evsel ? scale_of(binder, entry, evsel) : 0;
+    double factor = entry->scale;
 
+    if (entry->perf_scale)
+        factor = evsel ? scale_of(binder, entry, evsel) : 0;
     if (entry->perf_scale && !(factor > 0))
         return pool_printf(
             binder->pool,
@@ -115,18 +116,22 @@ static const char *with_filter(struct pool *pool, const char *text, const char *
     return filter ? pool_printf(pool, "%s %s", text, filter) : text;
 }
 
+/* The first ':' or '/' after which there are only modifiers, or else the end of the text. */
+static const char *modifiers_in(const char *text)
+{
+    for (const char *at = text; (at = strpbrk(at, ":/")); at++)
+        if (!at[1 + strspn(at + 1, MODIFIER_LETTERS ":")])
+            return at;
+    return strchr(text, '\0');
+}
+
 /* The letter case of modifiers matters, as :h is not :H. */
 static const char *folded(struct pool *pool, const char *text, const char *filter)
 {
-    const char *end = text;
+    const char *modifiers = modifiers_in(text);
+    const char *name = text_fold(pool, pool_slice(pool, text, (size_t)(modifiers - text)));
 
-    while (*(end += strcspn(end, ":/")) && end[1 + strspn(end + 1, MODIFIER_LETTERS ":")])
-        end++;
-    return with_filter(pool,
-                       pool_printf(pool, "%s%s",
-                                   text_fold(pool, pool_slice(pool, text, (size_t)(end - text))),
-                                   end),
-                       filter);
+    return with_filter(pool, pool_printf(pool, "%s%s", name, modifiers), filter);
 }
 
 static void index_output(struct binder *binder, const struct output *output, const char *text)

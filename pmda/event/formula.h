@@ -54,9 +54,11 @@ struct formula {
 
 static inline unsigned step_argument_count(const struct step *step)
 {
-    if (step->op < EXPR_NEGATE)
+    if (!expr_op_has_arguments(step->op))
         return 0;
-    return step->op == EXPR_NEGATE ? 1 : step->op == EXPR_IF ? 3 : 2;
+    if (step->op == EXPR_NEGATE)
+        return 1;
+    return step->op == EXPR_IF ? 3 : 2;
 }
 
 static inline bool step_names_input(const struct step *step)

@@ -42,7 +42,7 @@ static void keep_to_core(struct formula_events *events, struct event *event, con
     event->evsels.count = kept;
 }
 
-/* Each becomes a line of its own, which counts on every CPU as a formula's other events do. */
+/* Each event with a name= becomes a line of its own, which counts on every CPU as formulas do. */
 static void add_labels(struct formula_events *events, const entry_list *entries)
 {
     struct pool *pool = &events->resolver->set->pool;

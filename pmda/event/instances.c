@@ -63,7 +63,7 @@ static void add_to_id(struct naming *naming, uint64_t number)
     naming->id = (naming->id << ID_BITS_PER_FIELD) + number;
 }
 
-/* They are numbered by their PMUs' types, of which Intel's larger cores have the lowest. */
+/* Core types are numbered by their PMUs' types, of which Intel's larger cores have the lowest. */
 static const char *core_type_of(struct naming *naming)
 {
     const struct pmu *own = NULL;
@@ -111,12 +111,20 @@ static const char *field_text(struct naming *naming, const char *field)
     return naming->operand ? box_text(naming, field) : NULL;
 }
 
+/* 0 if the character opens nothing. Brackets do not nest. */
+static int closing_of(char opening, bool inside_brackets)
+{
+    if (opening == '{')
+        return '}';
+    return opening == '[' && !inside_brackets ? ']' : 0;
+}
+
 static const char *fill_in(struct naming *naming, const char *template, bool inside_brackets)
 {
     const char *name = "";
 
     while (*template) {
-        int closing = *template == '{' ? '}' : *template == '[' && !inside_brackets ? ']' : '\0';
+        int closing = closing_of(*template, inside_brackets);
         const char *end = closing ? strchr(template, closing) : NULL, *part;
 
         if (!end) {

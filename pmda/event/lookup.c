@@ -176,7 +176,7 @@ static void try_perf_words(struct search *search)
         *search = perf;
 }
 
-/* It may also follow an error: a vendor's name can begin with a PMU's and a dot. */
+/* This is tried even after an error, since a vendor's name can begin with a PMU's and a dot. */
 static void try_vendor_words(struct search *search)
 {
     struct search perf = without_modifiers(search);

@@ -76,7 +76,7 @@ static const char *compile(struct attempt *attempt, struct pmu *core, bool assum
     return compiler_compile(compiler, attempt->definition);
 }
 
-/* It is the same whether SMT is on or off, since a metric's descriptor must never change. */
+/* The scope is the same whether SMT is on or off, since a metric's descriptor must never change. */
 static enum scope scope_of_attempt(const struct attempt *attempt)
 {
     const struct machine *machine = attempt->walk->resolver->machine;
@@ -328,7 +328,7 @@ static void report(struct walk *walk, const struct metric_choice *choice, enum s
                 choice->origin, "%s%s", choice->optional ? OPTIONAL_PREFIX : "", text);
 }
 
-/* Its line has been reported when it was read. */
+/* A broken definition was reported when its line was read. */
 static bool is_broken(const struct walk *walk, const struct chosen *metric)
 {
     const struct definition *own =

@@ -37,7 +37,8 @@ static void apply(struct encoding *encoding, const char *letters, bool sides_cho
              flag_if(letters, 'e', ENCODING_EXCLUSIVE);
     encoding->flags = (uint16_t)flags;
     for (const char *c = letters; *c; c++)
-        encoding->precision += *c == 'p' && encoding->precision < PRECISION_MAX;
+        if (*c == 'p' && encoding->precision < PRECISION_MAX)
+            encoding->precision++;
 }
 
 void modifiers_apply(struct encoding *encoding, const char *own, const char *group)

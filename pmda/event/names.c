@@ -30,7 +30,8 @@ const char *name_of_filter(struct pool *pool, const char *filter)
     text_list words = {0};
 
     for (size_t length; filter && *filter; filter += length ?: 1) {
-        for (length = 0; isalnum((unsigned char)filter[length]) || filter[length] == '_';)
+        length = 0;
+        while (isalnum((unsigned char)filter[length]) || filter[length] == '_')
             length++;
         if (length)
             list_add(pool, &words, pool_slice(pool, filter, length));

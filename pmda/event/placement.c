@@ -39,10 +39,11 @@ static bool is_served(const struct pmu *pmu, int cpu)
 
 static bool check_allowed(struct cpu_search *search, int cpu)
 {
-    if (!placer_allows(search->placer, cpu))
-        idset_add(search->placer->problems->pool, &search->choice->forbidden, (uint64_t)cpu,
-                  (uint64_t)cpu);
-    return placer_allows(search->placer, cpu);
+    if (placer_allows(search->placer, cpu))
+        return true;
+    idset_add(search->placer->problems->pool, &search->choice->forbidden, (uint64_t)cpu,
+              (uint64_t)cpu);
+    return false;
 }
 
 static void add_cpu(struct cpu_search *search, int instance_cpu, int cpu)
@@ -176,8 +177,9 @@ static void choose_cpus(struct cpu_search *search, const struct request *request
                 add_chosen(search, (int)cpu);
         break;
     case PLACEMENT_CPU_RR:
-        if ((chosen = round_robin_cpu(search, &search->placer->topology->all, request->round_robin,
-                                      only_pmu)) != NO_CPU)
+        chosen =
+            round_robin_cpu(search, &search->placer->topology->all, request->round_robin, only_pmu);
+        if (chosen != NO_CPU)
             add_chosen(search, chosen);
         break;
     case PLACEMENT_NODE:

@@ -204,7 +204,7 @@ static void list_cpus(struct resolver *resolver)
             idset_format(&set->pool, online));
 }
 
-/* It goes first in the list, which the problems that filled the memory may already have filled. */
+/* This problem goes first, since the list may already be full. */
 static void report_full(struct event_set *set, const struct config *config)
 {
     struct problems earlier = set->problems;

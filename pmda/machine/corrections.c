@@ -9,7 +9,7 @@
 
 #define TABLES_FORMULA "{}"
 
-/* It is compiled in, because an agent that could not find it would serve wrong numbers. */
+/* The file is compiled in, because an agent that could not find it would serve wrong numbers. */
 __asm__(".pushsection .rodata\n"
         "corrections_file: .incbin \"config/corrections.conf\"\n"
         ".byte 0\n"

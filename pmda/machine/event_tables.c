@@ -27,8 +27,9 @@ void event_tables_begin(struct machine *machine, const char *root, const char *c
     struct event_tables *tables = &machine->tables;
     const char *variable = getenv("PERFEVENT_TABLES");
 
+    tables->depth++;
     /* Another root comes only with a reload, which clears the tables. */
-    if (tables->depth++ || tables->root)
+    if (tables->depth > 1 || tables->root)
         return;
     if (!root && variable && *variable)
         root = variable;
@@ -154,7 +155,7 @@ static void read_all(struct machine *machine)
             table_files_visit(&tables->reader, core->directory.architecture, path, add_record,
                               &(struct loader){tables, path});
     }
-    /* Its other files have the generic and software events, which need no tables. */
+    /* That directory's other files have the generic and software events, which need no tables. */
     common = pool_printf(&tables->all.pool, "%s/%s/metrics.json", tables->root, common_directory);
     if (sysfs_inode(common) || sysfs_error_is_transient(errno))
         table_files_visit(&tables->reader, tables->root, common, add_record,
@@ -367,7 +368,8 @@ void event_tables_end(struct machine *machine, struct problems *problems)
 
     if (tables->used)
         problems_merge(problems, &tables->reader.problems);
-    if (--tables->depth)
+    tables->depth--;
+    if (tables->depth)
         return;
     /* The machine is then refreshed, and the events resolved again. */
     if (tables->reader.transient_error) {
@@ -378,7 +380,7 @@ void event_tables_end(struct machine *machine, struct problems *problems)
     tables->used = false;
     pool_free(&tables->all.pool);
     memset(&tables->all, 0, sizeof(tables->all));
-    /* They took megabytes, which malloc would keep. */
+    /* The records took megabytes, which malloc would keep. */
     if (was_read)
         malloc_trim(0);
 }

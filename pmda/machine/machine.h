@@ -28,7 +28,9 @@ struct machine {
     bool has_watchdog, refuses_slots;
 };
 
-/* Honours SYSFS_PREFIX, SYSFS_MOUNT_POINT and PROCFS_MOUNT_POINT. It must not be moved afterwards.
+/*
+ * Honours SYSFS_PREFIX, SYSFS_MOUNT_POINT and PROCFS_MOUNT_POINT. The struct must not be moved
+ * afterwards.
  */
 void machine_init(struct machine *machine);
 /* Looks again at the CPUs and at which PMUs serve them. */

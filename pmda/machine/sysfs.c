@@ -65,19 +65,19 @@ uint64_t sysfs_hash(const char *path)
 
 long sysfs_number(long otherwise, const char *path_format, ...)
 {
-    struct pool scratch = {0};
-    char path[PATH_MAX], *text, *end = NULL;
+    char path[PATH_MAX], buffer[ATTRIBUTE_MAX + 1], *text, *end = NULL;
     long long number;
-    int error;
 
     FORMAT_PATH(path, path_format);
-    if (!(text = sysfs_read(&scratch, "%s", path)))
+    if (!(text = read_into(buffer, path)))
         return otherwise;
     number = strtoll(text, &end, 10);
-    error = end == text || *end || number > INT_MAX || number < INT_MIN ? EINVAL : 0;
-    pool_free(&scratch);
-    errno = error;
-    return error ? otherwise : (long)number;
+    if (end == text || *end || number > INT_MAX || number < INT_MIN) {
+        errno = EINVAL;
+        return otherwise;
+    }
+    errno = 0;
+    return (long)number;
 }
 
 bool sysfs_error_is_transient(int error)

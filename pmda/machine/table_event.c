@@ -13,7 +13,7 @@ enum {
     UMASK_LOW_BYTE = 0xff
 };
 
-/* These become terms, unless they are 0. */
+/* These fields of a record become terms, unless they are 0. */
 static const char *const term_fields[][2] = {
     {"CounterMask", "cmask"},       {"Invert", "inv"},        {"EdgeDetect", "edge"},
     {"AnyThread", "any"},           {"PortMask", "ch_mask"},  {"FCMask", "fc_mask"},

@@ -68,7 +68,7 @@ static int32_t read_id(const char *events_directory, const char *system, const c
     return (int32_t)(id >= 0 ? id : -(errno ?: EINVAL));
 }
 
-/* Those without an id cannot be counted. */
+/* A tracepoint without an id cannot be counted. */
 static text_list unlisted_names(const char *events_directory, struct pool *pool)
 {
     sysfs_listing files = sysfs_list(pool, "%s/" UNLISTED_SYSTEM, events_directory);
@@ -137,11 +137,10 @@ int64_t tracefs_id(struct tracefs *tracefs, const char *system, const char *name
         id = *kept;
     else if (id == -EACCES && tracefs->cache.names)
         id = cached_id(tracefs, &scratch, key);
-    if (id >= 0 && !kept)
-        table_put_text(&tracefs->pool, &tracefs->ids, pool_copy(&tracefs->pool, key),
-                       kept = pool_new(&tracefs->pool, int32_t));
-    if (id >= 0)
+    if (id >= 0) {
+        kept = table_get_or_add(&tracefs->pool, &tracefs->ids, key, strlen(key), sizeof(*kept));
         *kept = id;
+    }
     pool_free(&scratch);
     return id;
 }

@@ -100,7 +100,10 @@ static int try_evsel(struct admitter *admitter, const struct event *event,
     return try_opening(admitter, &trial, evsel);
 }
 
-/* Some PMUs take no exclude bit, and Apple's needs EXCLUDE_GUEST. As in perf, a default yields. */
+/*
+ * Some PMUs take no exclude bit, and Apple's needs EXCLUDE_GUEST. As perf does, the planner tries
+ * that bit the other way unless the user chose it.
+ */
 static bool may_be_about_guests(const struct evsel *evsel, int error)
 {
     if (evsel->guests_are_chosen || evsel->time_stops_in_guests || !pmu_has(evsel->pmu, PMU_CORE))
@@ -122,7 +125,7 @@ static void try_alone(struct admitter *admitter, const struct event *event,
         *admission = (struct admission){.result = REFUSED_BY_KERNEL, .error = error};
 }
 
-/* These get no trial open either, which may disturb the PMU's other users. */
+/* An event that cannot count gets no trial open, which might disturb the PMU's other users. */
 static void refuse_impossible(struct admitter *admitter, const event_list *events)
 {
     list_each (event, events)
@@ -142,12 +145,12 @@ static int try_whole(struct admitter *admitter, const event_list *explicit_group
         list_each (evsel, &(*event)->evsels)
             if (evsel->pmu == on->pmu && trial.count <= on->pmu->group_max)
                 add_to_trial(admitter->scratch, &trial, member_for(admitter, *event, evsel));
-    return trial.count + pmu_needs_software_sibling(on->pmu) > on->pmu->group_max
-               ? E2BIG
-               : try_opening(admitter, &trial, on);
+    if (trial.count + pmu_needs_software_sibling(on->pmu) > on->pmu->group_max)
+        return E2BIG;
+    return try_opening(admitter, &trial, on);
 }
 
-/* Whole first, since POWER9 opens its L2 and L3 events only beside one that is on PMC4. */
+/* The whole group is tried first, since POWER9 opens L2 and L3 events only beside one on PMC4. */
 static void try_explicit_group_on(struct admitter *admitter, const event_list *explicit_group,
                                   const struct evsel *on)
 {
@@ -165,7 +168,10 @@ static void try_explicit_group_on(struct admitter *admitter, const event_list *e
                                              .error = admission_of(admitter, evsel)->error};
         }
     }
-    if (!refusal.error && !(refusal.error = try_whole(admitter, explicit_group, on)))
+    /* try_alone() may have inverted EXCLUDE_GUEST, so that the group now opens. */
+    if (!refusal.error)
+        refusal.error = try_whole(admitter, explicit_group, on);
+    if (!refusal.error)
         return;
     list_each (event, explicit_group)
         list_each (evsel, &(*event)->evsels)
@@ -202,8 +208,9 @@ static size_t descriptors_for(struct admitter *admitter, struct member member, c
 
     if (!copied && table_get(&admitter->admitted, key, sizeof(key)))
         return leader;
-    return leader +
-           (table_add(admitter->scratch, counted, key, sizeof(key)) ? each * cpus->count : 0);
+    if (!table_add(admitter->scratch, counted, key, sizeof(key)))
+        return leader;
+    return leader + each * cpus->count;
 }
 
 /* Cgroups get whatever descriptors are left afterwards, so their events are not counted here. */
@@ -221,6 +228,11 @@ static size_t descriptors_for_all(struct admitter *admitter, const event_list *e
     return total;
 }
 
+static bool is_in_another_group(const struct member *member, unsigned explicit_group)
+{
+    return explicit_group && member->explicit_group && member->explicit_group != explicit_group;
+}
+
 static struct member *add_member(struct admitter *admitter, struct member wanted,
                                  unsigned explicit_group)
 {
@@ -228,8 +240,7 @@ static struct member *add_member(struct admitter *admitter, struct member wanted
     struct member *first = table_get(members, &wanted.key, sizeof(wanted.key));
     struct member *member = first && explicit_group ? first->last_copy : first;
 
-    if (!member ||
-        (explicit_group && member->explicit_group && member->explicit_group != explicit_group)) {
+    if (!member || is_in_another_group(member, explicit_group)) {
         wanted.key.copy = member ? member->key.copy + 1 : 0;
         wanted.position = admitter->all_members.count;
         member = pool_new(&admitter->plan->pool, struct member);
@@ -247,7 +258,7 @@ static struct member *add_member(struct admitter *admitter, struct member wanted
     return member;
 }
 
-/* One that needs no counter gets no trial open, which is a slow call on some PMUs. */
+/* An event that needs no counter gets no trial open, which is a slow call on some PMUs. */
 static void try_each(struct admitter *admitter, const event_list *events)
 {
     bool refused = false;
@@ -260,9 +271,11 @@ static void try_each(struct admitter *admitter, const event_list *events)
             refused |= admission_of(admitter, evsel)->result != ADMITTED;
         }
     }
+    if (!refused)
+        return;
     list_each (event, events)
         list_each (evsel, &(*event)->evsels)
-            if (refused && (*event)->formula && admission_of(admitter, evsel)->result == ADMITTED)
+            if ((*event)->formula && admission_of(admitter, evsel)->result == ADMITTED)
                 admission_of(admitter, evsel)->result = REFUSED_WITH_FORMULA;
 }
 
@@ -319,7 +332,8 @@ struct admitted admit_events(struct plan *plan, const struct plan_request *reque
         pool_alloc(&plan->pool, request->events->evsel_count, sizeof(*plan->admissions));
     admitter.spellings = spellings_find(scratch, all);
     for (size_t i = 0, count; i < all->count; i += count) {
-        for (count = 1; i + count < all->count && go_together(all->at[i], all->at[i + count]);)
+        count = 1;
+        while (i + count < all->count && go_together(all->at[i], all->at[i + count]))
             count++;
         admit(&admitter, &(event_list){all->at + i, count, 0});
     }

@@ -12,8 +12,7 @@ struct load {
     unsigned lone_events; /* pinned or exclusive, and so alone in their groups */
 };
 
-/* What is not to be split: one event, an explicit or weak group, or slots with its pseudo events.
- */
+/* Members that stay together: one event, an explicit or weak group, or slots and its events. */
 struct pack_item {
     member_list members;
     struct load load;
@@ -34,6 +33,6 @@ typedef LIST(struct bin) bin_list;
 void bin_put(struct pool *pool, struct bin *bin, struct pack_item *item);
 void bin_take_out(struct bin *bin, size_t index);
 void bin_replace(struct bin *bin, size_t index, struct pack_item *item);
-/* One item always does, since nothing else could be done with it. */
+/* A bin of one item always fits, since an item cannot be split. */
 bool bin_fits(struct capacity *capacity, const struct bin *bin);
 struct group_layout bin_layout(struct pool *pool, const struct bin *bin);

@@ -6,7 +6,9 @@
 
 static int rank(const struct member *member)
 {
-    return member->must_lead ? 0 : member->counter_class == COUNTER_NONE ? 2 : 1;
+    if (member->must_lead)
+        return 0;
+    return member->counter_class == COUNTER_NONE ? 2 : 1;
 }
 
 static int by_rank(const void *a, const void *b)
@@ -21,7 +23,7 @@ void members_sort(member_list *members)
     list_sort(members, by_rank);
 }
 
-/* What the kernel will not open beside the others holds no counter either. */
+/* A pinned event that the kernel will not open beside the earlier ones holds no counter. */
 static void hold(struct capacity *capacity, struct member member)
 {
     const struct fit_test *fit_test = capacity->fit_test;

@@ -24,7 +24,7 @@ static void add_member(struct item_maker *maker, struct pack_item *item, struct 
     table_put(scratch, &maker->item_of, &member->position, sizeof(member->position), item);
 }
 
-/* Moves the members of all its items into the earliest, if they fit. */
+/* Merges the items that have a weak group's members into the earliest of them, if they fit. */
 static bool tie(struct item_maker *maker, const member_list *members)
 {
     struct bin bin = {.load = {0}};
@@ -34,7 +34,7 @@ static bool tie(struct item_maker *maker, const member_list *members)
     list_each (member, members) {
         struct pack_item *item = item_of(maker, *member);
 
-        /* It may be for other CPUs, or for another target. */
+        /* A member that is for other CPUs, or for another target, has no item here. */
         if (!item || item->visit == maker->visit)
             continue;
         item->visit = maker->visit;
@@ -64,15 +64,12 @@ item_list items_make(struct capacity *capacity, const member_list *members,
     size_t kept = 0;
 
     list_each (member, members) {
-        uint64_t *key = pool_new(scratch, uint64_t);
-        struct pack_item *item;
+        uint64_t key = member_required_group(*member);
+        struct pack_item *item =
+            table_get_or_add(scratch, &by_required_group, &key, sizeof(key), sizeof(*item));
 
-        *key = member_required_group(*member);
-        if (!(item = table_get(&by_required_group, key, sizeof(*key)))) {
-            item = pool_new(scratch, struct pack_item);
-            table_put(scratch, &by_required_group, key, sizeof(*key), item);
+        if (!item->members.count)
             list_add(scratch, &items, item);
-        }
         add_member(&maker, item, *member);
     }
     list_each (each, weak)

@@ -52,7 +52,10 @@ static void fill_bins(struct packer *packer)
         for (size_t i = first; i < packer->items.count && misses < MISSES_MAX; i++) {
             struct pack_item *item = packer->items.at[i];
 
-            if (!item->packed && !(item->packed = try_put(packer, &bin, item)))
+            if (item->packed)
+                continue;
+            item->packed = try_put(packer, &bin, item);
+            if (!item->packed)
                 misses++;
         }
         list_add(packer->scratch, &packer->bins, bin);
@@ -68,7 +71,9 @@ static bool move_elsewhere(struct packer *packer, struct pack_item *item,
         if (bin != excluded && bin != from && try_put(packer, bin, item))
             return true;
     list_each (bin, &packer->bins) {
-        for (size_t i = 0; bin != excluded && bin != from && i < bin->items.count; i++) {
+        if (bin == excluded || bin == from)
+            continue;
+        for (size_t i = 0; i < bin->items.count; i++) {
             struct pack_item *evicted = bin->items.at[i];
 
             if (evicted->visit == packer->visit || packer->capacity->trials > IMPROVING_TRIALS_MAX)
@@ -89,9 +94,11 @@ static bool could_be_fewer(const struct packer *packer)
     size_t total = 0, most = 0, bins = 0;
 
     list_each (bin, &packer->bins) {
-        total += bin->load.lone_events ? 0 : bin->load.counters;
         most = MAX(most, bin->load.counters);
-        bins += !bin->load.lone_events;
+        if (bin->load.lone_events)
+            continue;
+        total += bin->load.counters;
+        bins++;
     }
     return bins > 1 && total <= most * (bins - 1);
 }
@@ -103,20 +110,25 @@ static bool drop_lightest_bin(struct packer *packer)
     list_each (bin, &packer->bins)
         if (!bin->load.lone_events && (!lightest || bin->load.counters <= lightest->load.counters))
             lightest = bin;
-    while (lightest && lightest->items.count) {
+    if (!lightest)
+        return false;
+    while (lightest->items.count) {
         packer->visit++;
         if (!move_elsewhere(packer, *list_last(&lightest->items), lightest, NULL))
             return false;
         bin_take_out(lightest, lightest->items.count - 1);
     }
-    if (lightest)
-        *lightest = packer->bins.at[--packer->bins.count];
-    return lightest != NULL;
+    *lightest = *list_last(&packer->bins);
+    packer->bins.count--;
+    return true;
 }
 
+/* Moves one item, if that brings the two bins closer in their general counters. */
 static bool shift_one(struct packer *packer, struct bin *from, struct bin *to)
 {
-    for (size_t i = from->items.count; i-- > 0 && from->load.general >= to->load.general + 2;) {
+    if (from->load.general < to->load.general + 2)
+        return false;
+    for (size_t i = from->items.count; i-- > 0;) {
         struct pack_item *item = from->items.at[i];
 
         if (item->load.general && to->load.general + item->load.general < from->load.general &&

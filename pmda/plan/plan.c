@@ -27,7 +27,7 @@ struct pmu_cpu {
     } key;
     struct event_cpu event_cpu;
     const struct pmu *pmu;
-    /* Once it is packed, these are of the cgroup that has the most groups. */
+    /* After pack_cgroups(), TARGET_CGROUP has those of the cgroup with the most groups. */
     member_list members[TARGET_KINDS];
     struct packing packings[TARGET_KINDS];
     struct packing *cgroup_packings; /* in step with the planner's sets of sections */
@@ -45,7 +45,7 @@ struct planner {
     struct table weak_members; /* by PMU */
     struct table splits;       /* the weak groups that are in the plan's list */
     unsigned running_at_once[TARGET_KINDS];
-    LIST(section_set) section_sets; /* that some cgroup has; each has its own events */
+    LIST(section_set) section_sets; /* that some cgroup has; each set is packed once */
 };
 
 static struct pmu_cpu *pmu_cpu_for(struct planner *planner, const struct pmu *pmu,
@@ -113,7 +113,7 @@ static void find_capacity(struct planner *planner, struct pmu_cpu *pmu_cpu)
         capacity_hold_if_pinned(capacity, *member);
 }
 
-/* The kernel would read from the wrong die without it; see pmu_needs_software_sibling(). */
+/* Without a sibling the kernel would read from the wrong die; see pmu_needs_software_sibling(). */
 static void add_software_siblings(struct pool *pool, struct packing *packing)
 {
     list_each (layout, &packing->layouts) {
@@ -151,11 +151,20 @@ static void note_split(struct planner *planner, const struct weak_group *group,
                 plan->admissions[evsel->index].split = split;
 }
 
+/* As when the CPU is going offline. */
+static bool opens_nothing(const struct capacity *capacity, const member_list *members)
+{
+    const struct fit_test *fit_test = capacity->fit_test;
+    const member_list first = {members->at, 1, 0};
+
+    return !pmu_has(capacity->pmu, PMU_UNLIMITED) &&
+           fit_test->fits(fit_test->state, &first, capacity->cpu) == -ENODEV;
+}
+
 /* CPUs with the same members and capacity are packed once. */
 static struct packing packing_for(struct planner *planner, struct pmu_cpu *pmu_cpu,
                                   const member_list *members)
 {
-    const struct fit_test *fit_test = &planner->request->fit_test;
     struct capacity *capacity = &pmu_cpu->capacity;
     uint64_t key[2] = {capacity->limit};
     const weak_members_list *weak;
@@ -176,9 +185,7 @@ static struct packing packing_for(struct planner *planner, struct pmu_cpu *pmu_c
     if (pmu_needs_software_sibling(pmu_cpu->pmu))
         add_software_siblings(&planner->plan->pool, known);
     /* A CPU that can open nothing got a poor packing, which others must not share. */
-    if (pmu_has(pmu_cpu->pmu, PMU_UNLIMITED) ||
-        fit_test->fits(fit_test->state, &(member_list){members->at, 1, 0}, capacity->cpu) !=
-            -ENODEV)
+    if (!opens_nothing(capacity, members))
         table_put_copy(&planner->scratch, &planner->packings, key, sizeof(key), known);
     return *known;
 }
@@ -292,7 +299,8 @@ static void estimate_rotation(struct planner *planner, struct pmu_cpu *pmu_cpu)
     for (int kind = 0; kind < TARGET_KINDS; kind++)
         competing += pmu_cpu->packings[kind].rotating * planner->running_at_once[kind];
     if (competing <= 1 || pmu_has(pmu_cpu->pmu, PMU_UNLIMITED)) {
-        pmu_cpu->duty_cycle = pmu_cpu->competing_groups = 1;
+        pmu_cpu->competing_groups = 1;
+        pmu_cpu->duty_cycle = 1;
         return;
     }
     for (int kind = 0; kind < TARGET_KINDS; kind++)

@@ -15,7 +15,7 @@ enum {
 struct search {
     struct capacity *capacity;
     item_list items; /* in the config's order */
-    size_t run;      /* any so many of them in a row fit together */
+    size_t run;      /* this many consecutive items fit together, wherever they begin */
     struct bin trial;
 };
 
@@ -50,7 +50,7 @@ static void empty(struct bin *bin)
     bin->load = (struct load){0};
 }
 
-/* How many of so many bins must run at once. */
+/* How many bins must run at once to match the duty cycle of the items as single groups. */
 static size_t needed_at_once(const struct search *search, size_t bins)
 {
     return howmany(PERCENT_OF_STOCK * search->run * bins, 100 * MAX(search->items.count, 1));
@@ -131,8 +131,7 @@ static void deal(struct pool *pool, const item_list *items, bin_list *bins)
     list_sort(bins, heaviest_bin_first);
 }
 
-/* Adds bins until enough of them fit at once, and returns how many do; 0 if it never comes to that.
- */
+/* Adds bins until enough of them fit at once. Returns how many do, or 0 if enough never do. */
 static size_t deal_into_more(struct search *search, bin_list *bins)
 {
     struct pool *scratch = search->capacity->scratch;

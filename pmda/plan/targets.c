@@ -4,8 +4,9 @@
 static void omit(struct omission *omission, const struct target *target, enum omission_cause cause,
                  size_t descriptors)
 {
-    if (!omission->count++)
-        *omission = (struct omission){1, target->name, cause, descriptors};
+    if (!omission->count)
+        *omission = (struct omission){0, target->name, cause, descriptors};
+    omission->count++;
 }
 
 static void drop_unchosen(struct plan *plan)
@@ -34,6 +35,17 @@ void targets_copy(struct plan *plan, const struct plan_request *request)
     }
 }
 
+/* `used` is the descriptors that each section's cgroups have asked for so far. */
+static bool sections_allow(const cgroup_section_list *sections, const size_t *used,
+                           const struct target *target, size_t needed)
+{
+    for (size_t i = 0; i < sections->count; i++)
+        if (target->sections & sections->at[i]->bit &&
+            used[i] + needed > sections->at[i]->max_descriptors)
+            return false;
+    return true;
+}
+
 /* A cgroup is counted on all CPUs or on none. */
 void targets_fit_descriptors(struct plan *plan, const struct plan_request *request,
                              descriptor_counter *descriptors_for, void *state)
@@ -43,21 +55,24 @@ void targets_fit_descriptors(struct plan *plan, const struct plan_request *reque
 
     list_each (target, &plan->targets[TARGET_CGROUP]) {
         size_t needed = descriptors_for(state, target->sections);
-        bool is_allowed = true, fits = plan->descriptors + needed <= request->max_descriptors;
+        bool is_allowed = sections_allow(sections, used, target, needed);
+        bool fits = plan->descriptors + needed <= request->max_descriptors;
 
-        for (size_t i = 0; i < sections->count; i++)
-            if (target->sections & sections->at[i]->bit)
-                is_allowed &= used[i] + needed <= sections->at[i]->max_descriptors;
-        for (size_t i = 0; i < sections->count && needed; i++) {
+        if (!needed)
+            continue;
+        for (size_t i = 0; i < sections->count; i++) {
             if (!(target->sections & sections->at[i]->bit))
                 continue;
-            used[i] += is_allowed ? needed : 0;
-            if (!is_allowed || !fits)
-                omit(&plan->omissions[i], target,
-                     is_allowed ? OMITTED_FOR_OPEN_FILES : OMITTED_FOR_MAX_DESCRIPTORS, needed);
+            if (is_allowed)
+                used[i] += needed;
+            if (!is_allowed)
+                omit(&plan->omissions[i], target, OMITTED_FOR_MAX_DESCRIPTORS, needed);
+            else if (!fits)
+                omit(&plan->omissions[i], target, OMITTED_FOR_OPEN_FILES, needed);
         }
-        plan->descriptors_wanted += is_allowed ? needed : 0;
-        if (!needed || (is_allowed && fits))
+        if (is_allowed)
+            plan->descriptors_wanted += needed;
+        if (is_allowed && fits)
             plan->descriptors += needed;
         else
             target->sections = 0;
