@@ -41,8 +41,9 @@ class Injector:
         with open(stack.root / "fault", "w+b") as file:
             file.truncate(ctypes.sizeof(_Fault))
             self._fault = _Fault.from_buffer(mmap.mmap(file.fileno(), 0))
+        # pmcd kills its own child when the agent fails, so a subshell writes the status.
         stack.wrapper = [
-            "sh", "-c", 'rm -f "$0"; "$@" 2>log/early.log; echo $? >"$0"', self._status_file,
+            "sh", "-c", 'rm -f "$0"; ("$@" 2>log/early.log; echo $? >"$0"); :', self._status_file,
             "env", f"PERFEVENT_FAULT={file.name}", f"LD_PRELOAD={BUILD}/qa/helpers/faults/shim.so",
             "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"]
 
