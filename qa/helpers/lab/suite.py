@@ -23,9 +23,9 @@ def plan_guests(options: argparse.Namespace) -> dict[str, list[str]]:
     """The chosen tests of each machine, the busiest machine first."""
     # This also leaves the tests compiled, which would take a guest twenty times as long.
     with tempfile.NamedTemporaryFile() as plan:
+        environment = os.environ | {"LAB_PLAN": plan.name, "PYTHONDONTWRITEBYTECODE": ""}
         collection = subprocess.run([*PYTEST, "--collect-only", *options.pytest, *options.tests],
-                                    env=os.environ | {"LAB_PLAN": plan.name}, capture_output=True,
-                                    text=True, check=False)
+                                    env=environment, capture_output=True, text=True, check=False)
         if collection.returncode:
             sys.exit(collection.stdout + collection.stderr)
         tests: dict[str, list[str]] = json.load(plan)
