@@ -18,6 +18,8 @@ def box() -> Iterator[Sandbox]:
     if os.geteuid() != 0:
         pytest.skip("namespaces and overlay mounts need root")
     with closing(Sandbox()) as sandbox:
+        # At its usual level, xz takes most of the time of making a package.
+        sandbox.env["DPKG_DEB_COMPRESSOR_LEVEL"] = "0"
         sandbox.start_pmcd()
         yield sandbox
 
