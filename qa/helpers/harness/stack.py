@@ -16,7 +16,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -48,6 +48,18 @@ def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+# Merging would be a third of a stack's start.
+@cache
+def _merge_namespaces(*texts: str) -> str:
+    with tempfile.TemporaryDirectory(prefix="perfevent-qa.") as directory:
+        parts = [Path(directory, f"root_{number}") for number in range(len(texts))]
+        for part, text in zip(parts, texts):
+            part.write_text(text)
+        merged = Path(directory, "root")
+        programs.run([Path(PCP["PCP_BINADM_DIR"], "pmnsmerge"), "-f", *parts, merged])
+        return merged.read_text()
 
 
 @dataclass
@@ -229,12 +241,11 @@ class Stack:
         agents = [f"pmcd 2 dso pmcd_init {pmdas}/pmcd/pmda_pmcd.so",
                   f"perfevent {DOMAIN} {self.ipc} /bin/sh {self.root}/agent"]
         own = self.pmns or (STOCK if self.stock else ROOT / "pmda") / "pmns"
-        (self.root / "var/pmns/root_perfevent").write_text(
-            "root {\n perfevent\n}\n" + own.read_text().replace("PERFEVENT:", f"{DOMAIN}:") + "\n")
-        namespaces = [self.root / "var/pmns/root_perfevent"]
+        namespaces = [
+            "root {\n perfevent\n}\n" + own.read_text().replace("PERFEVENT:", f"{DOMAIN}:") + "\n"]
         for name in ["pmcd", *["linux"] * self.linux, *["root"] * self.root_agent,
                      *["proc"] * self.proc]:
-            namespaces.append(Path(PCP["PCP_VAR_DIR"]) / f"pmns/root_{name}")
+            namespaces.append(Path(PCP["PCP_VAR_DIR"], f"pmns/root_{name}").read_text())
             if not (link := self.root / "var/pmdas" / name).exists():
                 link.symlink_to(pmdas / name)
         if self.root_agent:
@@ -245,8 +256,7 @@ class Stack:
         if self.proc:
             agents.append(f"proc 3 pipe binary {pmdas}/proc/pmdaproc -d 3 -l log/proc.log")
         (self.root / "etc/pcp/pmcd/pmcd.conf").write_text("\n".join(agents) + "\n")
-        (self.root / "var/pmns/root").unlink(missing_ok=True)
-        self.run("pmnsmerge", "-f", *namespaces, "var/pmns/root")
+        (self.root / "var/pmns/root").write_text(_merge_namespaces(*namespaces))
 
     def _logs(self) -> str:
         return "".join(f"--- {log.name}\n{log.read_text(errors='replace')}"
