@@ -4,12 +4,13 @@
 sources = $(sort $(shell find pmda qa config -name '$(1)'))
 # The lab's lint-lab target analyses its own C, with the guest kernel's headers.
 TIDY = $(addprefix tidy/,$(filter-out qa/helpers/lab/%,$(call sources,*.c)))
-LINTS := lint-format lint-shell lint-python lint-js lint-man lint-gcc lint-clang
+LINTS := lint-format lint-shell lint-python lint-js lint-man lint-clang
+LINT_GCC := lint-gcc
 
-.PHONY: lint $(LINTS) lint-tidy
+.PHONY: lint $(LINTS) lint-gcc lint-tidy
 
 lint: packages
-	@$(SUBMAKE) -s -k -j$(JOBS) --output-sync lint-lab $(LINTS) portability lint-tidy
+	@$(SUBMAKE) -s -k -j$(JOBS) --output-sync lint-lab $(LINTS) $(LINT_GCC) portability lint-tidy
 
 lint-format:
 	clang-format --dry-run --Werror $(call sources,*.[ch])

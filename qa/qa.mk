@@ -8,7 +8,8 @@ PYTHON := /usr/bin/python3
 JOBS := $(shell nproc)
 SUBMAKE = $(MAKE) --no-print-directory
 RESULTS = $(B)/results
-SANITIZED = B=$(B)/asan SANITIZE=address,undefined RESULTS=$(RESULTS)
+# A sanitizer's report needs no debugging information but lines.
+SANITIZED = B=$(B)/asan SANITIZE=address,undefined CFLAGS='-O2 -g1' RESULTS=$(RESULTS)
 
 .PHONY: run packages machines unit-programs check check-unit check-e2e
 
@@ -65,20 +66,30 @@ FLAVOUR := $(if $(SANITIZE),asan-)
 STEPS := $(notdir $(UNIT_PROGRAMS)) e2e
 record = ; echo $$? >$(RESULTS)/$(1).exit
 
-.PHONY: recorded-tests
+.PHONY: recorded-tests recorded-check summary
 recorded-tests: all unit-programs machines
 	@for program in $(UNIT_PROGRAMS); do \
 		step=$(FLAVOUR)$${program##*/}; echo "$$program"; \
 		CMOCKA_MESSAGE_OUTPUT=xml CMOCKA_XML_FILE=$(RESULTS)/$$step.%g.xml \
 			timeout 600 $$program $(call record,$$step); \
 	done
-	@$(PYTEST) --junitxml=$(RESULTS)/$(FLAVOUR)e2e.xml $(call record,$(FLAVOUR)e2e)
+	@$(PYTEST) --ignore=qa/tests/packaging --junitxml=$(RESULTS)/$(FLAVOUR)e2e.xml \
+		$(call record,$(FLAVOUR)e2e)
 
-check: packages
+# The sanitizers' programs are built while the other steps wait.
+recorded-check: packages
 	@rm -rf $(RESULTS) && mkdir -p $(RESULTS)
-	-@$(SUBMAKE) -s -j$(JOBS) recorded-tests
+	@qa/when-idle $(SUBMAKE) -s -j$(JOBS) all unit-programs $(SANITIZED) & \
+		$(SUBMAKE) -s -j$(JOBS) recorded-tests; \
+		$(SUBMAKE) -s check-packaging $(call record,packaging); \
+		$(SUBMAKE) -s check-lab $(call record,lab); \
+		wait
 	-@$(SUBMAKE) -s -j$(JOBS) recorded-tests $(SANITIZED)
-	@$(SUBMAKE) -s check-lab $(call record,lab)
-	@$(PYTHON) qa/helpers/summary.py $(RESULTS) $(STEPS) $(STEPS:%=asan-%) lab
+
+summary:
+	@$(PYTHON) qa/helpers/summary.py $(RESULTS) $(STEPS) packaging lab $(STEPS:%=asan-%)
+
+check: recorded-check
+	@$(SUBMAKE) -s summary
 
 include qa/lint.mk qa/portability.mk
