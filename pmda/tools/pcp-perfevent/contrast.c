@@ -33,6 +33,13 @@ static void find_shifts(const struct selection *usual, const struct selection *p
         contrast->machine[measure] =
             (struct shift){moved ? &measures[measure] : NULL, before.mean, value};
     }
+    /* The busiest of four chips has less than the busier of two. */
+    if (usual->history->rows[HISTORY_CHIPS].list.count !=
+        period->history->rows[HISTORY_CHIPS].list.count)
+        contrast->machine[MEASURE_IMBALANCE].measure = NULL;
+    if (usual->history->rows[HISTORY_NODES].list.count !=
+        period->history->rows[HISTORY_NODES].list.count)
+        contrast->machine[MEASURE_CPU_IMBALANCE].measure = NULL;
     if (!has_ratios)
         contrast->relative_cpi = NAN;
 }
@@ -161,6 +168,13 @@ struct contrast contrast_of(struct pool *pool, const struct selection *usual,
     /* A faster machine gets more done, which does not make it a busier one. */
     if (contrast.speed == contrast.load && (contrast.speed < 0 || !contrast.grew.count))
         contrast.load = 0;
+    if (contrast.speed < 0 && contrast.is_saturated &&
+        factor_of(&contrast.machine[MEASURE_INSTRUCTIONS]) < 1)
+        contrast.load = 0;
+    /* A small job that happened to run is not to blame for the clock or the hypervisor. */
+    if (contrast.speed < 0 && contrast.load == 0 && contrast.relative_cpi < SLOWER_CPI &&
+        !contrast.slowed_alone && !contrast.is_saturated)
+        contrast.grew.count = contrast.processes.count = 0;
     /* Cycles say nothing that CPU time and clock speed do not. */
     if (!isnan(contrast.machine[MEASURE_BUSY].value))
         contrast.machine[MEASURE_CYCLES].measure = NULL;
@@ -176,8 +190,11 @@ const char *contrast_kind(const struct contrast *contrast)
 
     if (contrast->load || contrast->speed)
         return by_load_and_speed[contrast->load + 1][contrast->speed + 1];
-    for (enum history_measure measure = 0; measure < MEASURES; measure++)
+    /* Counts that move with the load are no finding where the load has not. */
+    for (enum history_measure measure = MEASURE_IPC; measure <= MEASURE_CPU_IMBALANCE; measure++)
         if (contrast->machine[measure].measure)
             return "different";
+    if (contrast->machine[MEASURE_CPUS].measure)
+        return "different";
     return NULL;
 }

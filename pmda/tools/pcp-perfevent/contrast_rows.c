@@ -203,7 +203,8 @@ static struct small_cgroups find_small_cgroups(const struct comparison *comparis
     list_each (pair, &comparison->pairs) {
         double added = added_work(comparison, pair);
 
-        if (pair->row->has_children || !(added > 0 && added < comparison->least_load))
+        if (pair->row->has_children ||
+            !(added > comparison->least_load / 100 && added < comparison->least_load))
             continue;
         small.count++;
         small.sum.usual += pair->usual[comparison->load].mean;

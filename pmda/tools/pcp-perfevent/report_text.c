@@ -117,10 +117,10 @@ static void say_verdict(struct writer *writer)
         say(writer, "The hypervisor gave the CPUs to other guests.");
     if (is_clock_in_verdict(contrast))
         say(writer, "%s.", moved(writer, "The clock speed", &contrast->machine[MEASURE_GHZ]));
-    if ((1 - cpi) * contrast->speed >= 0.025)
+    if ((1 - cpi) * contrast->speed >= 0.04)
         say(writer, "The same work took %.0f%% %s cycles.", 100 * fabs(cpi - 1),
             cpi > 1 ? "more" : "fewer");
-    if (contrast->load > 0 && !contrast->speed && cpi < SLOWER_CPI)
+    if (contrast->load > 0 && !contrast->speed && !contrast->is_saturated && cpi < SLOWER_CPI)
         say(writer, "There was more work, and the usual work ran no slower.%s",
             ipc->measure && ipc->value < ipc->usual && cpi < 1.02
                 ? " IPC fell only because the new work's is lower."
@@ -153,7 +153,7 @@ static void say_growth(struct writer *writer, const row_shift_list *rows, size_t
         const struct row_shift *row = &rows->at[i];
         bool has_misses = row->misses.measure && row->misses.measure != row->shift.measure;
 
-        if (i == 0 && has_misses && contrast->speed)
+        if (i == 0 && has_misses && contrast->speed * (row->misses.value - row->misses.usual) < 0)
             say(writer, "%s, and %s.", growth_of(writer, row),
                 moved(writer, "its last-level misses", &row->misses));
         else

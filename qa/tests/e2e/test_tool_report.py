@@ -115,11 +115,12 @@ def test_a_noisy_neighbour_is_named_before_its_victims_who_grow_more(tmp_path):
     ({WEB: Work(4, 0.75)}, "slower", [WEB]),
     ({WEB: Work(2, 0.75)}, "slower", [WEB]),
     ({"ghz": 1, WEB: Work(4, 1.5), DB: Work(2, 1)}, "slower", []),
+    ({"ghz": 1, WEB: Work(4, 1.5), DB: Work(2, 1), HOG: Work(0.2, 1)}, "slower", []),
     ({"steal": 3}, "slower", []),
     ({WEB: Work(0.01, 1.5)}, "quieter", []),
     ({HOG: Work(3, 1), f"{HOG}/worker": Work(2.9, 1)}, "busier", [f"{HOG}/worker"]),
 ], ids=["low-ipc-newcomer", "surge", "regression", "regression-without-more-cpu", "throttled",
-        "stolen", "outage", "nested"])
+        "throttled-beside-a-small-job", "stolen", "outage", "nested"])
 def test_a_busier_host_is_told_from_a_slower_one(findings, during, kind, grew):
     [finding] = findings(around(during))
     assert (minutes_of(finding), finding["kind"]) == ((30, 40), kind)
