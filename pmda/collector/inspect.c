@@ -27,7 +27,7 @@ static struct layout_summary *summarise(const struct collector *collector, struc
     return summary;
 }
 
-/* The kernel can refuse a single cgroup, which then cannot stand for the others. */
+/* The kernel can refuse a single cgroup, whose CPUs must then not be shown as the others'. */
 static bool is_counted(const struct collector *collector, const struct planned_group *planned)
 {
     if (planned->target->kind != TARGET_CGROUP)

@@ -18,7 +18,7 @@
 
 enum {
     FILE_SIZE_MAX = 1 << 30,
-    /* The file is written anew once appending has made it this much larger than twice that. */
+    /* The file is written anew once appending has doubled it, and added this much more. */
     GROWTH_MAX = 1 << 20
 };
 
@@ -125,7 +125,7 @@ static int write_to(struct saved_totals *file, const char *path, bool is_whole,
                       (is_whole ? O_CREAT | O_EXCL : 0),
                   0600);
     FILE *stream = fd < 0 ? NULL : memory_checked(fdopen(fd, "a"));
-    int error;
+    int error = 0;
 
     if (!stream)
         return errno;
@@ -137,9 +137,12 @@ static int write_to(struct saved_totals *file, const char *path, bool is_whole,
         if ((is_whole || row->row.changed_in == table->rows.changes) &&
             (row->row.is_counted || row->row.work_ns))
             write_row(stream, table, carryover, row);
-    error = fflush(stream) != 0 || ferror(stream) ? errno ?: EIO : 0;
+    if (fflush(stream) != 0 || ferror(stream))
+        error = errno ?: EIO;
     file->size = ftell(stream);
-    return fclose(stream) != 0 && !error ? errno : error;
+    if (fclose(stream) != 0 && !error)
+        error = errno;
+    return error;
 }
 
 static int write_whole(struct saved_totals *file, const struct cgroup_rows *table,
@@ -258,7 +261,7 @@ static void read_lines(struct loader *loader, char *rest)
     }
 }
 
-/* The finished come first, so that they take no running one's place even for a moment. */
+/* Finished rows come first, so that none takes a running one's place even for a moment. */
 static int by_end(const void *a, const void *b)
 {
     const uint64_t *left = (*(struct saved_row *const *)a)->fields;

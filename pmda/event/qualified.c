@@ -156,7 +156,7 @@ const char *qualified_find_on(const struct lookup *lookup, const pmu_list *pmus,
     return NULL;
 }
 
-/* One metric over the core types that have it, else one for each PMU. */
+/* Gives one metric over the core types that have the alias, or else one for each PMU. */
 const char *qualified_find_sysfs(const struct lookup *lookup, const char *alias,
                                  const term_list *terms, template_list *templates)
 {
@@ -181,7 +181,7 @@ const char *qualified_find_sysfs(const struct lookup *lookup, const char *alias,
     return NULL;
 }
 
-/* One metric, under the name that libpfm's event had: the sum of the boxes, as perf prints it. */
+/* Gives one metric, named as libpfm's event was: the sum of the boxes, as perf prints it. */
 const char *qualified_find_vendor(const struct lookup *lookup, const char *alias,
                                   const term_list *terms, template_list *templates)
 {

@@ -58,8 +58,11 @@ static void add_specs(struct walk *walk, struct request request, size_t count)
 
     for (; request.spec < first + count && !error && events.count <= EXPANSION_MAX; request.spec++)
         error = resolver_resolve(&walk->resolver, &request, &events);
-    if (is_in_explicit_group(first) && (error = error ?: explicit_group_make(set, &events)))
-        events.count = 0;
+    if (is_in_explicit_group(first)) {
+        error = error ?: explicit_group_make(set, &events);
+        if (error)
+            events.count = 0;
+    }
     if (error && events.count)
         problem_add(&set->problems, request.optional ? SEVERITY_NOTE : SEVERITY_ERROR,
                     request.entry->origin, "%s", error);
@@ -74,7 +77,7 @@ static void add_specs(struct walk *walk, struct request request, size_t count)
     }
 }
 
-/* Of the events that have been added since the set had `first`. */
+/* Groups the set's events from index `first` on. */
 static void add_weak_group(struct event_set *set, const struct request *request, size_t first)
 {
     struct weak_group group = {.origin = request->entry->origin, .name = "the {...}:W group"};

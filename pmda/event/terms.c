@@ -119,7 +119,8 @@ static bool take_generic(struct encoder *encoder, const char *name)
     encoder->evsel.encoding =
         pmu_has(pmu, PMU_CORE) ? for_core(encoder->lookup->machine, pmu, encoding) : encoding;
     encoder->template->event.help = help;
-    return encoder->generic = true;
+    encoder->generic = true;
+    return true;
 }
 
 const char *term_event_name(const struct term *term)
@@ -140,13 +141,18 @@ static const char *take_name(struct encoder *encoder, const term_list *terms)
         const struct alias *alias = name ? pmu_alias(encoder->pmu, name) : NULL;
         uint64_t raw;
 
-        if (!name || (!term->value && pmu_term(encoder->pmu, name) && (!alias || terms->count > 1)))
+        if (!name)
+            continue;
+        /* A word that is both a term and an alias is the alias only if it stands alone. */
+        if (!term->value && pmu_term(encoder->pmu, name) && (!alias || terms->count > 1))
             continue;
         /* The tables come last, so that they are read only for a name that nothing else knows. */
-        if (!alias && !take_generic(encoder, name) &&
-            (generic_raw(name, &raw) ||
-             !(alias = vendor_alias(encoder->lookup, encoder->pmu, name))))
-            continue;
+        if (!alias && !take_generic(encoder, name)) {
+            if (!generic_raw(name, &raw))
+                alias = vendor_alias(encoder->lookup, encoder->pmu, name);
+            if (!alias)
+                continue;
+        }
         encoder->naming = term;
         return alias ? take_alias(encoder, alias) : NULL;
     }

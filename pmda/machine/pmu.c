@@ -51,7 +51,9 @@ void pmu_reread_aliases(struct pmu *pmu)
         if (!error && !texts_differ(now.terms, alias->terms) &&
             !texts_differ(now.scale_text, alias->scale_text))
             continue;
-        if (error || (error = alias_read_sysfs(&pmu->cache->pool, pmu->path, alias->name, &now)))
+        if (!error)
+            error = alias_read_sysfs(&pmu->cache->pool, pmu->path, alias->name, &now);
+        if (error)
             pmu->cache->error = error;
         else
             *alias = now;

@@ -78,6 +78,15 @@ static const char *skip_blanks(const char *text)
     return text + strspn(text, BLANKS);
 }
 
+/* Moves past the character, if it comes next, and past the blanks after it. */
+static bool take(const char **at, char wanted)
+{
+    if (**at != wanted)
+        return false;
+    *at = skip_blanks(*at + 1);
+    return true;
+}
+
 static int line_of(const char *text, const char *at)
 {
     int line = 1;
@@ -96,9 +105,10 @@ static const char *parse_array(struct json_tokener *tokener, const char *path, c
 {
     const char *end = strchr(*at, '\0');
 
-    if (*(*at = skip_blanks(*at)) != '[')
+    *at = skip_blanks(*at);
+    if (!take(at, '['))
         return "it is not an array";
-    for (*at = skip_blanks(*at + 1); **at != ']'; *at = skip_blanks(*at + (**at == ','))) {
+    while (!take(at, ']')) {
         struct json_object *element;
 
         /* Short of memory, json-c may drop a field without an error, and give a wrong code. */
@@ -112,10 +122,10 @@ static const char *parse_array(struct json_tokener *tokener, const char *path, c
         visit(state, path, element);
         json_object_put(element);
         json_tokener_reset(tokener);
-        if (**at != ',' && **at != ']')
+        if (!take(at, ',') && **at != ']')
             return "a ',' or the closing ']' is missing";
     }
-    return *(*at = skip_blanks(*at + 1)) ? "text follows the array" : NULL;
+    return **at ? "text follows the array" : NULL;
 }
 
 static void visit_file(struct table_reader *reader, const char *path, element_visitor *visit,
