@@ -166,9 +166,19 @@ static inline struct metric *catalog_metric(const struct catalog *catalog, pmID 
     return entry->pmid ? &catalog->metrics.at[entry->index] : NULL;
 }
 
-struct indom *catalog_indom(const struct catalog *catalog, pmInDom id);
+static inline struct indom *catalog_indom(const struct catalog *catalog, pmInDom id)
+{
+    return table_get(&catalog->indoms, &id, sizeof(id));
+}
+
 /* NULL if there is none. */
-const struct instance *catalog_instance(const struct catalog *catalog, pmInDom indom, int id);
+static inline const struct instance *catalog_instance(const struct catalog *catalog, pmInDom indom,
+                                                      int id)
+{
+    const struct indom *found = catalog_indom(catalog, indom);
+
+    return found ? table_get(&found->instance_ids, &id, sizeof(id)) : NULL;
+}
 
 /* names.c: what pmdaTreePMID(), pmdaTreeName() and pmdaTreeChildren() would give. */
 int catalog_pmid(const struct catalog *catalog, const char *name, pmID *pmid);

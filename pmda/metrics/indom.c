@@ -7,18 +7,6 @@
 #include "common/text.h"
 #include "metrics/former.h"
 
-struct indom *catalog_indom(const struct catalog *catalog, pmInDom id)
-{
-    return table_get(&catalog->indoms, &id, sizeof(id));
-}
-
-const struct instance *catalog_instance(const struct catalog *catalog, pmInDom indom, int id)
-{
-    const struct indom *found = catalog_indom(catalog, indom);
-
-    return found ? table_get(&found->instance_ids, &id, sizeof(id)) : NULL;
-}
-
 static struct indom *indom_numbered(struct indom_builder *builder, uint32_t serial,
                                     enum indom_kind kind)
 {

@@ -7,7 +7,6 @@
 #include "common/clock.h"
 #include "common/trace.h"
 #include "monitor/kernel.h"
-#include "monitor/reading.h"
 
 /* On top of two full rotations, for other users' groups and for a busy hypervisor. */
 #define STALL_MARGIN_NS (120 * MILLISECOND)
@@ -92,42 +91,6 @@ void group_note_hotplug(struct group *group)
 {
     if (group->state == GROUP_STOPPED)
         group_set_state(group, GROUP_MIGRATED);
-}
-
-void group_start(struct group *group)
-{
-    int error = kernel_enable(group->members[0].fd, true);
-
-    /* hv_24x7 counts from the open and through a pause, so every start takes its own baseline. */
-    group_set_state(group, GROUP_STARTING);
-    group->stalled_ns = 0;
-    group->advanced_at = clock_now();
-    for (size_t i = 0; i < group->size; i++)
-        group->members[i].last_rate = 0;
-    if (error)
-        group_lose(group, -error);
-    else
-        group_read(group, clock_now());
-}
-
-void group_stop(struct group *group)
-{
-    int error;
-
-    group_flush(group);
-    if ((error = kernel_enable(group->members[0].fd, false)))
-        group_lose(group, -error);
-    else if (group->state != GROUP_LOST)
-        group_set_state(group, GROUP_STOPPED);
-}
-
-void group_freeze(struct group *group, bool is_frozen)
-{
-    if (is_frozen)
-        group_flush(group);
-    else if (group->is_frozen && group_is_enabled(group))
-        group_discard_counts(group);
-    group->is_frozen = is_frozen;
 }
 
 static void release_member(struct group *group, struct group_member *member)

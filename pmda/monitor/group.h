@@ -72,7 +72,8 @@ struct group {
     struct group_member members[];
 };
 
-/* Its members and its stopwatch's. Each has a descriptor, and a count in a read of the group. */
+/* The group's members and its stopwatch's events. Each has a descriptor, and a count in a read of
+ * the group. */
 static inline size_t group_events(const struct group *group)
 {
     return group->size + (group->stopwatch ? STOPWATCH_EVENTS : 0);
@@ -141,11 +142,6 @@ static inline bool group_runs_as_planned(const struct group *group)
 void group_set_state(struct group *group, enum group_state state);
 
 void group_apply_plan(struct group *group, const struct planned_group *planned);
-void group_start(struct group *group);
-/* Reads it one last time, and frees its counters for others. */
-void group_stop(struct group *group);
-/* Its counters leave out what it counts while it is frozen. */
-void group_freeze(struct group *group, bool is_frozen);
 /* A read failed. Its counters have no values until one succeeds. */
 void group_fail(struct group *group, int error);
 /* With an error of 0 its counters keep their values, as they must during a pause. */

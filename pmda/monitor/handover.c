@@ -2,6 +2,7 @@
 #include "monitor/handover.h"
 
 #include "common/clock.h"
+#include "monitor/enable.h"
 #include "monitor/reading.h"
 
 /* Two reads in a row take microseconds. Any longer, and the agent was held up between them. */

@@ -1,29 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Works out the difference between the open groups and a new plan, and reads groups. */
+/* Works out the difference between the open groups and a new plan. */
 #include "monitor/monitor.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "common/clock.h"
 #include "common/hash.h"
 #include "monitor/reading.h"
-#include "monitor/stopped_events.h"
-
-static struct counter_key key_of(const struct member *member, int instance_cpu,
-                                 const struct target *target)
-{
-    return (struct counter_key){member->key, instance_cpu, target->id};
-}
-
-struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
-                                int instance_cpu, const struct target *target)
-{
-    struct counter_key key = key_of(member, instance_cpu, target);
-
-    return table_get(&monitor->counters_by_key, &key, sizeof(key));
-}
 
 static struct counter *keep_counter(struct monitor *monitor, const struct monitor *old,
                                     const struct member *member, int instance_cpu,
@@ -37,7 +21,7 @@ static struct counter *keep_counter(struct monitor *monitor, const struct monito
     } else {
         counter = memory_checked(calloc(1, sizeof(*counter)));
         counter->has_run = target_rules(target->kind)->intermittent;
-        details->key = key_of(member, instance_cpu, target);
+        details->key = counter_key_of(member, instance_cpu, target);
     }
     details->plan_serial = monitor->plan_serial;
     details->name = member->name;
@@ -262,14 +246,6 @@ void monitor_spread_losses(struct monitor *monitor)
     pool_free(&scratch);
 }
 
-void monitor_want_all(struct monitor *monitor)
-{
-    list_each (group, &monitor->groups)
-        if ((*group)->users)
-            monitor_want(monitor, *group);
-    monitor->wanted_rows = ~0U;
-}
-
 void monitor_expire_rows(struct monitor *monitor, unsigned kinds)
 {
     if (kinds & 1U << TARGET_CGROUP)
@@ -283,83 +259,4 @@ void monitor_poll_rows(struct monitor *monitor)
 {
     if (monitor->source->poll)
         monitor->source->poll(monitor);
-}
-
-void monitor_note_state(struct monitor *monitor, const struct group *group)
-{
-    if (group->nearly_full)
-        monitor->needs_plan = true;
-    if (group_needs_reopening(group))
-        monitor->needs_repair = true;
-    else if (group->state == GROUP_WAITING || (group->state == GROUP_STARVED && group->splittable))
-        monitor->needs_starvation_check = true;
-}
-
-void monitor_end_batch(struct monitor *monitor)
-{
-    monitor->batch.count = 0;
-    monitor->batch_serial++;
-}
-
-void monitor_read(struct monitor *monitor, uint64_t deadline)
-{
-    size_t count, first = monitor->batch_start, reached = 0;
-    uint64_t began = clock_now(), now = began;
-
-    if (monitor->wanted_rows && monitor->source->begin_read) {
-        monitor->source->begin_read(monitor);
-        now = clock_now();
-    }
-    count = monitor->batch.count;
-    for (size_t n = 0; n < count; n++) {
-        size_t at = (first + n) % count;
-        struct group *group = monitor->batch.at[at];
-
-        /* A large machine's groups outgrow the cache, so the next ones are fetched meanwhile. */
-        if (at + 2 < count) {
-            group_prefetch(monitor->batch.at[at + 2]);
-            group_prefetch_counters(monitor->batch.at[at + 1]);
-        }
-        if (now >= deadline) {
-            if (group_is_enabled(group))
-                group_fail(group, ETIME);
-            continue;
-        }
-        if (!monitor->paused || group_has_baseline(group))
-            group_read(group, now);
-        monitor_note_state(monitor, group);
-        now = clock_now();
-        reached++;
-    }
-    if (reached < count)
-        monitor->batch_start = (first + reached) % count;
-    monitor->statistics.time_ns += now - began;
-    stopped_events_find(monitor, now);
-    if (monitor->wanted_rows)
-        monitor->source->end_read(monitor);
-    monitor->wanted_rows = 0;
-    monitor_end_batch(monitor);
-}
-
-void monitor_read_periodic(struct monitor *monitor, uint64_t deadline)
-{
-    uint64_t now = clock_now();
-
-    monitor->periodic_read_at = NEVER;
-    if (monitor->paused)
-        return;
-    list_each (each, &monitor->groups) {
-        struct group *group = *each;
-        uint64_t interval = group->pmu->read_interval_s * SECOND, last = group->advanced_at;
-
-        if (!interval || !group->users)
-            continue;
-        /* Those that are nearly due are read too, so that one wake-up serves all. */
-        if (now >= last + interval / 2) {
-            monitor_want(monitor, group);
-            last = now;
-        }
-        monitor->periodic_read_at = MIN(monitor->periodic_read_at, last + interval);
-    }
-    monitor_read(monitor, deadline);
 }

@@ -71,7 +71,7 @@ struct monitor {
     bool needs_starvation_check; /* a group is waiting, or is starved and can be split */
 };
 
-/* It must then stay where it is. */
+/* The monitor must not be moved afterwards. */
 void monitor_init(struct monitor *monitor);
 /*
  * Takes a plan, which must last until the next one. With `retry`, what the kernel has refused is
@@ -80,9 +80,13 @@ void monitor_init(struct monitor *monitor);
 void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry, uint64_t deadline);
 /* Works until the deadline. Returns true when nothing is left to do. */
 bool monitor_work(struct monitor *monitor, uint64_t deadline);
-bool monitor_is_busy(const struct monitor *monitor);
 void monitor_free_retired(struct monitor *monitor);
 void monitor_free(struct monitor *monitor);
+
+static inline bool monitor_is_busy(const struct monitor *monitor)
+{
+    return monitor->needs_update || monitor->next_pending < monitor->pending.count;
+}
 
 /* Takes effect through monitor_work(). */
 void monitor_pause(struct monitor *monitor, bool paused);
@@ -92,9 +96,21 @@ void monitor_cpu_changed(struct monitor *monitor, int cpu);
 /* Where a read found one group lost, also loses those whose reads could not show it. */
 void monitor_spread_losses(struct monitor *monitor);
 
+static inline struct counter_key counter_key_of(const struct member *member, int instance_cpu,
+                                                const struct target *target)
+{
+    return (struct counter_key){member->key, instance_cpu, target->id};
+}
+
 /* NULL if the plan has no such counter. */
-struct counter *monitor_counter(const struct monitor *monitor, const struct member *member,
-                                int instance_cpu, const struct target *target);
+static inline struct counter *monitor_counter(const struct monitor *monitor,
+                                              const struct member *member, int instance_cpu,
+                                              const struct target *target)
+{
+    struct counter_key key = counter_key_of(member, instance_cpu, target);
+
+    return table_get(&monitor->counters_by_key, &key, sizeof(key));
+}
 
 /* Adds a group, which may be NULL, to the batch. It allocates nothing. */
 static inline void monitor_want(struct monitor *monitor, struct group *group)

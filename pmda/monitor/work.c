@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "monitor/enable.h"
 #include "monitor/handover.h"
 #include "monitor/kernel.h"
 #include "monitor/reading.h"
@@ -89,7 +90,7 @@ static bool update_groups(struct monitor *monitor, uint64_t deadline)
 
 static void refuse(struct monitor *monitor, struct counter *counter, int cpu, int error)
 {
-    /* It goes on counting in the group that this one was to replace, until a repair. */
+    /* The counter goes on in the group that the new one was to replace, until a repair. */
     if (counter->group && counter->group->state != GROUP_LOST &&
         counter->group->event_cpu.cpu == cpu) {
         monitor->needs_repair = true;
@@ -230,9 +231,4 @@ bool monitor_work(struct monitor *monitor, uint64_t deadline)
             !open_pending(monitor, &monitor->pending.at[monitor->next_pending], deadline))
             return false;
     return !monitor->needs_update || update_groups(monitor, deadline);
-}
-
-bool monitor_is_busy(const struct monitor *monitor)
-{
-    return monitor->needs_update || monitor->next_pending < monitor->pending.count;
 }

@@ -2,10 +2,11 @@
 """The source keeps the shape that perfevent-internals(7) describes."""
 
 import re
+from graphlib import TopologicalSorter
 
 import pytest
 
-from harness.programs import ROOT
+from harness.programs import BUILD, ROOT, run
 
 pytestmark = pytest.mark.once
 
@@ -24,6 +25,26 @@ def files_with(pattern):
 def test_no_include_points_to_a_later_stage(stage):
     later = "|".join(STAGES[STAGES.index(stage) + 1:])
     assert not [name for name in files_with(f'#include "({later})/') if name.startswith(stage)]
+
+
+def symbols(objects, option):
+    """Pairs of a file's name and a symbol."""
+    listing = run(["nm", "--extern-only", "--portability", "--print-file-name", option, *objects])
+    return re.findall(r"(\w+)\.o: (\S+)", listing.stdout)
+
+
+@pytest.mark.parametrize("stage", STAGES[:-1])
+def test_the_files_of_a_stage_call_each_other_in_one_direction(stage):
+    objects = [path for path in (BUILD / "pmda" / stage).glob("*.o")
+               if f"{stage}/{path.stem}.c" in SOURCES]
+    home = {symbol: file for file, symbol in symbols(objects, "--defined-only")}
+    calls = {(file, home[symbol]) for file, symbol in symbols(objects, "--undefined-only")
+             if symbol in home}
+    assert calls
+    order = TopologicalSorter()
+    for caller, callee in calls:
+        order.add(caller, callee)
+    order.prepare()  # raises CycleError, which names the files
 
 
 def test_each_outside_interface_is_used_in_one_file():
