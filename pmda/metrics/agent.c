@@ -15,8 +15,9 @@ void agent_sync(struct agent *agent)
         agent->daemon_problems_served == agent->daemon_problems.list.count)
         return;
     agent->revision = collector_revision(agent->collector);
-    agent->catalog = catalog_build(
-        agent->collector, (struct numbering){agent->pcp_domain, &agent->ids, old, &agent->former});
+    agent->catalog =
+        catalog_build(agent->collector, (struct numbering){agent->pcp_domain, &agent->ids, old,
+                                                           &agent->removed_instances});
     removed_prepare(&agent->ids, agent->catalog);
     /* Saved before any client can learn of them. */
     state_save(&agent->state, &agent->ids,
@@ -26,7 +27,7 @@ void agent_sync(struct agent *agent)
     agent->daemon_problems_served = agent->daemon_problems.list.count;
     catalog_finish(agent->catalog);
     if (old)
-        former_update(&agent->former, old, agent->catalog);
+        removed_instances_update(&agent->removed_instances, old, agent->catalog);
     list_each (client, &agent->clients)
         client_leave_catalog(client, old);
     agent->names_changed |= old && old->signature != agent->catalog->signature;
@@ -55,7 +56,8 @@ void agent_reload(struct agent *agent)
 
 void agent_pause(struct agent *agent, bool paused)
 {
-    agent->pauses += !paused;
+    if (!paused)
+        agent->pauses++;
     collector_pause(agent->collector, paused);
 }
 
@@ -76,7 +78,7 @@ void agent_free(struct agent *agent)
     list_each (client, &agent->clients)
         client_free(client, agent->collector);
     hold_free(&agent->hold, agent->collector);
-    former_free(&agent->former);
+    removed_instances_free(&agent->removed_instances);
     catalog_free(agent->catalog);
     ids_free(&agent->ids);
     collector_free(agent->collector);

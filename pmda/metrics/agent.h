@@ -3,10 +3,10 @@
 #pragma once
 
 #include "metrics/client.h"
-#include "metrics/former.h"
 #include "metrics/hold.h"
 #include "metrics/pause.h"
 #include "metrics/profile.h"
+#include "metrics/removed_instances.h"
 #include "metrics/state.h"
 
 /* Memory that fetches reuse. It only grows. */
@@ -34,7 +34,7 @@ struct agent {
     struct ids ids;
     struct state_file state;
     struct catalog *catalog;
-    struct former former;
+    struct removed_instances removed_instances;
     unsigned revision;               /* the collector's, when the catalog was built */
     struct problems daemon_problems; /* from outside the collector, such as a failed watch */
     size_t daemon_problems_served;
@@ -66,7 +66,7 @@ struct agent {
 void agent_attach(struct agent *agent, pmdaInterface *dispatch);
 /* Brings the catalog up to date with the collector. Call it before serving any request. */
 void agent_sync(struct agent *agent);
-/* It may take longer than pmcd waits, so the caller must have started a reply_timer. */
+/* This may take longer than pmcd waits, so the caller must have started a reply_timer. */
 int agent_read_config(struct agent *agent);
 /* The same between two requests, with a timer of its own. */
 void agent_reload(struct agent *agent);

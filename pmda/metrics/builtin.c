@@ -155,13 +155,18 @@ static uint64_t event_is_optional(struct query query)
     return event_at(query)->output->optional;
 }
 
+static bool is_skipped(const struct series *series)
+{
+    return series->refusal && series->output->optional;
+}
+
 static uint64_t events_in_state(struct query query)
 {
     uint64_t count = 0;
 
     for (query.index = 0; query.index < series_of(query)->outputs.count; query.index++)
-        count += event_code(query) == (uint64_t)query.argument &&
-                 !(event_at(query)->refusal && event_at(query)->output->optional);
+        if (event_code(query) == (uint64_t)query.argument && !is_skipped(event_at(query)))
+            count++;
     return count;
 }
 

@@ -74,7 +74,7 @@ static int profile(pmProfile *received, pmdaExt *pmda)
  * between PCP versions and byte orders, so libpcp_pmda stores them, in a result that it makes for
  * no metric.
  */
-static bool announce_new_names(pmdaResult *result, pmdaExt *pmda)
+static bool flag_changed_names(pmdaResult *result, pmdaExt *pmda)
 {
     pmID none = PM_ID_NULL;
     pmdaResult *flagged;
@@ -92,7 +92,7 @@ static int fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
     struct agent *agent = agent_for(pmda);
     int error = agent_fetch(agent, count, pmids, result);
 
-    if (!error && agent->names_changed && announce_new_names(*result, pmda))
+    if (!error && agent->names_changed && flag_changed_names(*result, pmda))
         agent->names_changed = false;
     return error;
 }
@@ -139,7 +139,7 @@ static const struct indom *known_indom(struct agent *agent, struct pool *pool, p
     if (copy->rows)
         add_visible_rows(agent, copy, pool, is_late ? agent->client->fetched_at : NEVER);
     else if (is_late)
-        former_add_instances(&agent->former, agent->client->fetched_at, pool, copy);
+        removed_instances_add_to(&agent->removed_instances, agent->client->fetched_at, pool, copy);
     return copy;
 }
 

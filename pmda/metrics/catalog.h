@@ -83,6 +83,11 @@ struct metric {
     const struct metric *formula; /* the value that it is or is about; NULL unless of a formula */
 };
 
+static inline bool value_kind_is_a_sum(enum value_kind kind)
+{
+    return kind < VALUE_BUILTIN;
+}
+
 static inline bool value_kind_has_interval(enum value_kind kind)
 {
     return kind >= VALUE_FORMULA;
@@ -127,14 +132,14 @@ struct catalog {
     struct problems problems;
 };
 
-struct former;
+struct removed_instances;
 
 /* What has been given out so far, which a new catalog must not contradict. */
 struct numbering {
     int pcp_domain;
     struct ids *ids;
-    const struct catalog *previous; /* NULL for the first */
-    const struct former *former;    /* used only if there is a previous one */
+    const struct catalog *previous;                    /* NULL for the first */
+    const struct removed_instances *removed_instances; /* used only if there is a previous one */
 };
 
 struct catalog *catalog_build(const struct collector *collector, struct numbering numbering);

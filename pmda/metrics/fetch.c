@@ -141,7 +141,7 @@ static bool is_frozen_in_a_pause(const struct metric *metric)
     return !metric->series->output || metric->series->output->kind != OUTPUT_BUNDLE;
 }
 
-/* It takes a copy, since to the compiler each store of a value might change the original. */
+/* `values` is a copy, since to the compiler each store of a value might change the original. */
 static void fill_from_series(const struct metric *metric, struct metric_values values,
                              struct selection selection, bool paused)
 {
@@ -254,7 +254,7 @@ static inline void prefetch_metrics(const struct catalog *catalog, const uint32_
 
     __builtin_prefetch(far->set, 1);
     __builtin_prefetch(far->at);
-    if (near->kind < VALUE_BUILTIN && near->count && !near->has_rows)
+    if (value_kind_is_a_sum(near->kind) && near->count && !near->has_rows)
         value_prefetch(near->at);
 }
 
@@ -272,9 +272,9 @@ static bool fill_metrics(struct agent *agent, size_t distinct)
 
         if (i + PREFETCH_FAR < distinct)
             prefetch_metrics(agent->catalog, &agent->reply.sorted[i]);
-        if (values->kind < VALUE_BUILTIN && values->has_rows) {
+        if (value_kind_is_a_sum(values->kind) && values->has_rows) {
             agent_fill_rows(agent, metric, selection_of(agent, index), NULL);
-        } else if (values->kind < VALUE_BUILTIN) {
+        } else if (value_kind_is_a_sum(values->kind)) {
             fill_from_series(metric, *values, selection_of(agent, index), paused);
         } else if (values->kind == VALUE_BUILTIN) {
             fill_builtin(agent, metric, values, selection_of(agent, index));

@@ -78,7 +78,7 @@ static bool take_time_to_wait(struct hold *hold, uint64_t now, uint64_t wait_ns,
 enum hold_outcome hold_use(struct hold *hold, struct collector *collector, uint64_t interval_ns)
 {
     uint64_t now = clock_now(), wait_ns = hold->ends_at - MIN(now, hold->ends_at);
-    /* A logger or a dashboard is, and a client that fetches as fast as it can is not. */
+    /* A logger or a dashboard can wait, and a client that fetches as fast as it can will not. */
     bool is_patient = 2 * wait_ns <= interval_ns;
     bool is_too_old = HOLD_NS - wait_ns > interval_ns / AGE_SHARE;
     bool is_slow = interval_ns >= 2 * HOLD_NS;

@@ -25,9 +25,9 @@ enum hold_outcome {
     HOLD_REFUSED /* the values are too new to show, and there has been too much waiting */
 };
 
-/* Whether it tells of energy, or of a cgroup or process. */
+/* Whether the metric tells of energy, or of a cgroup or process. */
 bool metric_is_private(const struct metric *metric);
-/* The same, or fetching it may read such a one's counters. */
+/* Whether the metric is private, or a fetch of it may read a private one's counters. */
 bool metric_is_guarded(const struct metric *metric);
 
 /*
@@ -39,6 +39,6 @@ enum hold_outcome hold_use(struct hold *hold, struct collector *collector, uint6
 uint64_t hold_time(struct hold *hold, struct collector *collector);
 /* As collector_read(), when nothing that is guarded is wanted. */
 void hold_read_others(struct hold *hold, struct collector *collector);
-/* While it is, news of cgroups and processes must wait. */
+/* While a hold is on, the kernel's notices of cgroups and processes must wait. */
 bool hold_is_on(const struct hold *hold);
 void hold_free(struct hold *hold, struct collector *collector);

@@ -5,7 +5,7 @@
 
 #include "common/hash.h"
 #include "common/text.h"
-#include "metrics/former.h"
+#include "metrics/removed_instances.h"
 
 static struct indom *indom_numbered(struct indom_builder *builder, uint32_t serial,
                                     enum indom_kind kind)
@@ -83,7 +83,7 @@ static const struct instance *owner_of(const struct indom_builder *builder,
     if (owner || !numbering->previous)
         return owner;
     return catalog_instance(numbering->previous, indom->id, id)
-               ?: former_instance(numbering->former, indom->id, id);
+               ?: removed_instances_find(numbering->removed_instances, indom->id, id);
 }
 
 /* pmlogger looks up names only when the ids change, so an id must never pass to another name. */

@@ -24,7 +24,8 @@ bool log_allows(struct log_budget *budget)
     }
     if (!budget->lines_left)
         return false;
-    if (--budget->lines_left == 0 && !earned)
+    budget->lines_left--;
+    if (!budget->lines_left && !earned)
         pmNotifyErr(LOG_WARNING, "too many messages, so only one a minute follows; " ROOT
                                  ".status has them all");
     return true;
@@ -58,7 +59,8 @@ static void log_summary(const struct agent *agent)
     size_t served = 0;
 
     list_each (series, &collector_series(agent->collector)->outputs)
-        served += !(*series)->refusal && !output_is_formula((*series)->output);
+        if (!(*series)->refusal && !output_is_formula((*series)->output))
+            served++;
     pmNotifyErr(LOG_INFO, "%s %s: %s in %s, %s, %s%s", status.reloads ? "reloaded" : "loaded",
                 status.config_path, text_count(&scratch, served, "event"),
                 text_count(&scratch, status.groups_planned, "group"),

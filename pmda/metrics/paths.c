@@ -25,7 +25,7 @@ const char *path_of_state(struct pool *pool)
     return pool_printf(pool, "%s/config/pmda/perfevent.ids", pmGetConfig("PCP_VAR_DIR"));
 }
 
-/* It changes often and is of no use after a reboot, so it belongs in memory. */
+/* The file changes often and is of no use after a reboot, so it belongs in memory. */
 const char *path_of_totals(struct pool *pool)
 {
     return pool_printf(pool, "%s/perfevent.totals", pmGetConfig("PCP_RUN_DIR"));

@@ -173,7 +173,7 @@ static void free_program(struct loaded_program *program)
     free(program);
 }
 
-/* The rows keep all that it counted. */
+/* The rows keep all that the program counted. */
 static void unload(struct monitor *monitor, struct loaded_program *program)
 {
     for (int cpu = 0; cpu < program->cpus.cpu_count; cpu++)
@@ -197,7 +197,7 @@ static void stop(struct monitor *monitor)
 
 static struct bpf_request request_for(const struct monitor *monitor, const struct plan *plan)
 {
-    /* As many again as may be served can wait for room. */
+    /* For each cgroup that may be served, another can wait for room. */
     size_t cgroups = MIN(2 * monitor->cgroups.limit + SPARE_SLOTS, SLOTS_MAX);
     struct bpf_request request = {.columns = (uint32_t)plan->columns.count,
                                   .cpus = monitor->attribution.cpus,
@@ -233,7 +233,8 @@ static struct loaded_program *load(struct monitor *monitor, const struct plan *p
     struct loaded_program *program;
     struct bpf *bpf;
 
-    if ((monitor->attribution.error = -kernel_bpf_load(&request, old ? old->bpf : NULL, &bpf)))
+    monitor->attribution.error = -kernel_bpf_load(&request, old ? old->bpf : NULL, &bpf);
+    if (monitor->attribution.error)
         return NULL;
     program = memory_checked(calloc(1, sizeof(*program)));
     program->bpf = bpf;
@@ -253,7 +254,8 @@ static struct loaded_program *load(struct monitor *monitor, const struct plan *p
                                          .counted_since = NEVER};
     task_slots_init(&program->tasks);
     cpu_columns_init(&program->cpus, &program->pool, bpf, (int)request.cpus, plan);
-    if ((monitor->attribution.error = -kernel_bpf_attach(bpf, true))) {
+    monitor->attribution.error = -kernel_bpf_attach(bpf, true);
+    if (monitor->attribution.error) {
         free_program(program);
         return NULL;
     }
@@ -293,9 +295,8 @@ static void replace(struct monitor *monitor, const struct plan *plan)
         if (old)
             cpu_columns_take_over(&fresh->cpus, &old->cpus);
         update_all_cpus(monitor);
-    }
-    if (fresh)
         fresh->tasks.counted_since = clock_now();
+    }
     if (old)
         unload(monitor, old);
     for (size_t i = 0; i < TASK_TABLES; i++)

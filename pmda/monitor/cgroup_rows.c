@@ -91,7 +91,7 @@ static uint64_t linger_ns(const struct cgroup_rows *table, const struct cgroup_r
     return longest;
 }
 
-/* It must have left its stage. */
+/* The caller must have called leave_stage(). */
 static void remove_row(struct cgroup_rows *table, struct cgroup_row *row)
 {
     table_remove(&table->by_path, row->row.name, strlen(row->row.name));
@@ -99,7 +99,7 @@ static void remove_row(struct cgroup_rows *table, struct cgroup_row *row)
 }
 
 /* The admitted come first, so that a reload takes no cgroup's place for a newer one. */
-static int by_claim_to_room(const void *a, const void *b)
+static int by_admission_order(const void *a, const void *b)
 {
     const struct cgroup_row *left = *(struct cgroup_row *const *)a;
     const struct cgroup_row *right = *(struct cgroup_row *const *)b;
@@ -127,7 +127,7 @@ void cgroup_rows_configure(struct cgroup_rows *table, const cgroup_section_list 
         table->by_section[i].limit = most == DEFAULT_LIMIT ? default_limit : (size_t)most;
         table->limit += table->by_section[i].limit;
     }
-    list_sort(&all, by_claim_to_room);
+    list_sort(&all, by_admission_order);
     list_each (each, &all) {
         struct cgroup_row *row = *each;
 
@@ -286,7 +286,7 @@ void cgroup_rows_set_counted(struct cgroup_rows *table, struct cgroup_row *row, 
 {
     if (is_counted && !row->row.is_counted) {
         need_usage(table, row);
-        /* Its totals lack the time until now, so its first interval is no rate. */
+        /* The row's totals lack the time until now, so its first interval is no rate. */
         row->row.began_at = 0;
     }
     row->row.is_counted = is_counted;

@@ -80,7 +80,7 @@ bool cgroup_rows_scan(struct cgroup_rows *table, bool are_new);
  */
 struct cgroup_row *cgroup_rows_add(struct cgroup_rows *table, const char *path, uint64_t id,
                                    uint64_t born_at);
-/* It may remove the row. Call it again if counts have been added since. */
+/* This may remove the row. Call it again if counts have been added since. */
 void cgroup_rows_finish(struct cgroup_rows *table, struct cgroup_row *row, uint64_t at);
 /* The oldest waiting cgroup for which there is room now, or NULL. */
 struct cgroup_row *cgroup_rows_admit_next(struct cgroup_rows *table);

@@ -103,7 +103,7 @@ static void release_slot(struct cgroup_slots *slots, struct cgroup_node *node)
     list_add(&slots->pool, &slots->released, node->slot);
 }
 
-/* NULL if it has none, or a later cgroup has taken its path. */
+/* NULL if the cgroup has no row, or a later cgroup has taken its path. */
 static struct cgroup_row *current_row(const struct cgroup_slots *slots,
                                       const struct cgroup_node *node)
 {
@@ -122,13 +122,14 @@ static bool deserves_slot(const struct cgroup_rows *table, const struct cgroup_r
 /* Returns whether the cgroup has a slot now. */
 static bool find_slot(struct cgroup_slots *slots, struct cgroup_node *node)
 {
-    uint32_t slot = node->slot == NO_SLOT
-                        ? kernel_bpf_add_cgroup(slots->bpf, node->id, node->is_known)
-                        : NO_SLOT;
+    uint32_t slot = NO_SLOT;
 
-    if (slot != NO_SLOT)
+    if (node->slot == NO_SLOT)
+        slot = kernel_bpf_add_cgroup(slots->bpf, node->id, node->is_known);
+    if (slot != NO_SLOT) {
         own_slot(slots, node, slot);
-    slots->needs_flush |= slot != NO_SLOT;
+        slots->needs_flush = true;
+    }
     return node->slot != NO_SLOT && !node->is_releasing;
 }
 
@@ -136,7 +137,8 @@ static void count_row(struct cgroup_slots *slots, struct cgroup_node *node, stru
 {
     bool is_counted = deserves_slot(slots->table, row) && find_slot(slots, node);
 
-    /* If the program found it just before the agent could add it, its notice is on the way. */
+    /* If the program found the cgroup just before the agent could add it, a notice is on its way.
+     */
     if (!is_counted && !node->is_known && kernel_bpf_knows(slots->bpf, SLOT_CGROUP, node->id))
         return;
     if (!is_counted)
@@ -161,7 +163,7 @@ void cgroup_slots_adopt_rows(struct cgroup_slots *slots)
     }
 }
 
-/* NULL if it is not below the root. */
+/* NULL if the cgroup is not below the root. */
 static const char *path_in(struct pool *pool, const struct cgroup_slots *slots,
                            const struct notice *notice)
 {
@@ -192,7 +194,7 @@ static void take_birth(struct cgroup_slots *slots, const struct notice *notice)
     node = node ?: add_node(slots, notice->id, path_in(&scratch, slots, notice));
     pool_free(&scratch);
     node->is_known = true;
-    /* It was found again just as it was being removed. */
+    /* The program found the cgroup again just as it was being removed. */
     if (node->slot != NO_SLOT || node->removed_at) {
         if (notice->slot != NO_SLOT)
             list_add(&slots->pool, &slots->released, notice->slot);
@@ -214,7 +216,7 @@ static void take_birth(struct cgroup_slots *slots, const struct notice *notice)
         count_row(slots, node, row);
 }
 
-/* The agent may have added it just after the program had looked for it to delete it. */
+/* The agent may have added the cgroup to the map just after the program tried to delete it. */
 static void take_death(struct cgroup_slots *slots, struct cgroup_node *node, uint64_t at)
 {
     if (!node || node->removed_at)

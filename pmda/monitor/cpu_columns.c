@@ -82,7 +82,7 @@ static int flush(struct cpu_columns *cpus, int cpu, enum flush_action action)
         __atomic_store_n(&kernel_bpf_cpu(cpus->bpf, cpu)->is_active, false, __ATOMIC_SEQ_CST);
         kernel_bpf_flush(cpus->bpf, request);
     } else if (error) {
-        /* It may still be counting, so the next flush must not pass it over. */
+        /* The CPU may still be counting, so the next flush must not pass it over. */
         cpus->is_active[cpu] = kernel_bpf_cpu(cpus->bpf, cpu)->is_active;
     }
     return error;
@@ -94,6 +94,16 @@ static bool is_counted_by_kernel(const struct encoding *encoding)
     if (encoding->type == PERF_TYPE_SOFTWARE)
         return encoding->config[0] > PERF_COUNT_SW_TASK_CLOCK;
     return encoding->type == PERF_TYPE_TRACEPOINT;
+}
+
+static bool is_read(enum read_mode mode)
+{
+    return mode != READ_NOT_HERE && mode != READ_LOST;
+}
+
+static bool shares_group_with_last(enum read_mode mode)
+{
+    return mode == READ_SIBLING || mode == READ_UPDATED;
 }
 
 /* Returns whether any differs from the mode that the CPU is using. */
@@ -120,7 +130,8 @@ static bool choose_modes(struct cpu_columns *cpus, int cpu)
             mode = about->is_topdown && has_read_topdown ? READ_UPDATED : READ_SIBLING;
         if (mode != READ_NOT_HERE) {
             last_read = mode == READ_LOST ? NULL : column->counter->group;
-            has_read_topdown = about->is_topdown || (has_read_topdown && mode >= READ_SIBLING);
+            has_read_topdown =
+                about->is_topdown || (has_read_topdown && shares_group_with_last(mode));
         }
         state->columns[i].next_mode = (__u16)mode;
         differs |= mode != state->columns[i].mode;
@@ -256,7 +267,7 @@ void cpu_columns_want_doubtful(struct cpu_columns *cpus, struct monitor *monitor
             const struct cpu_column *read = &kernel_bpf_cpu(cpus->bpf, cpu)->columns[i];
             bool has_times = read->mode == READ_TIMES || always_runs(read->mode);
 
-            if (!cpus->is_active[cpu] || read->mode < READ_TIMES || open_fd(column) < 0)
+            if (!cpus->is_active[cpu] || !is_read(read->mode) || open_fd(column) < 0)
                 continue;
             has_advanced |= read->last.count != column->count;
             column->count = read->last.count;

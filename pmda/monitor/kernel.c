@@ -103,7 +103,7 @@ static int finish_open(int fd, const struct open_request *request)
     if (!encoding->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, encoding->filter) == 0)
         return fd;
     error = errno;
-    /* It may be a cgroup's; see group_close(). */
+    /* The event may be a cgroup's; see group_close(). */
     kernel_enable(fd, false);
     kernel_close(fd);
     return -error;

@@ -365,7 +365,7 @@ bool group_missed_turns(const struct group *group, struct interval interval)
 
 static bool may_be_starving(const struct group *group, struct interval interval, bool ran)
 {
-    /* It may have stalled late in the interval. */
+    /* The group may have stalled late in the interval. */
     if (group->splittable && ran_less_than(group, interval, group->duty_cycle))
         return true;
     if (group->state == GROUP_STARTING)

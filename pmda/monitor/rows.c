@@ -93,7 +93,7 @@ struct column *rows_column(const struct rows *rows, const struct member *member)
     return found ? *found : NULL;
 }
 
-/* Takes it out of the retired ones, or else makes it. */
+/* Takes the member's column out of the retired ones, or else makes one. */
 static struct column *column_for(struct rows *rows, const struct member *member)
 {
     struct column **found = find_column(&rows->retired_columns, member), *column;
@@ -147,7 +147,7 @@ static void grow(struct rows *rows)
     rows->room = room;
 }
 
-/* The lowest, so that the table is short again after a burst. */
+/* Takes the lowest free slot, so that the table is short again after a burst. */
 static uint32_t take_slot(struct rows *rows)
 {
     uint32_t word = 0, slot;
@@ -199,6 +199,15 @@ void row_set_known_name(struct row *row, const char *name)
     pool_free(&scratch);
 }
 
+/* 0 stands for no row, so it is skipped at a wrap. */
+static uint32_t next_serial(struct rows *rows)
+{
+    rows->last_serial++;
+    if (!rows->last_serial)
+        rows->last_serial = 1;
+    return rows->last_serial;
+}
+
 struct row *rows_add(struct rows *rows, size_t size, const char *name, uint64_t identity,
                      int wanted_id, int id_step)
 {
@@ -208,7 +217,7 @@ struct row *rows_add(struct rows *rows, size_t size, const char *name, uint64_t 
     row->identity = identity;
     row_rename(row, name);
     row->slot = take_slot(rows);
-    row->serial = ++rows->last_serial ?: ++rows->last_serial;
+    row->serial = next_serial(rows);
     row->changed_in = rows->changes;
     rows->at[row->slot] = row;
     table_put(&rows->pool, &rows->by_instance_id, &row->instance_id, sizeof(int), row);
@@ -328,7 +337,10 @@ void rows_settle_idle(struct rows *rows, uint64_t now)
     list_each (handle, &rows->with_missed_time) {
         struct row *row = rows_find(rows, *handle);
 
-        if (row && (row->has_missed_time = settle_if_idle(rows, row, now - row->credited_at)))
+        if (!row)
+            continue;
+        row->has_missed_time = settle_if_idle(rows, row, now - row->credited_at);
+        if (row->has_missed_time)
             rows->with_missed_time.at[kept++] = *handle;
     }
     rows->with_missed_time.count = kept;

@@ -146,7 +146,7 @@ void rows_credit(struct rows *rows, struct row *row, uint64_t ran_ns, const colu
                  const struct event_sums *sums, uint64_t now);
 /* Estimates the missed time of rows that have stopped running, as no later count will cover it. */
 void rows_settle_idle(struct rows *rows, uint64_t now);
-/* Its counts must be complete. */
+/* The row's counts must be complete. */
 void rows_finish(struct rows *rows, struct row *row, uint64_t at);
 /* `at` is 0 if it is not known. A finished row runs again, and its totals go on. */
 void rows_begin(struct rows *rows, struct row *row, uint64_t at);

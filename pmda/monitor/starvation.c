@@ -28,10 +28,10 @@ struct counter_limit {
     unsigned counters; /* 0 once it is lifted */
     bool planned;      /* scratch, for starvation_apply_plan() */
     uint64_t since, retry_at, stall_limit_ns;
-    struct test_group retry;  /* a copy of what starved last */
-    struct test_group window; /* the groups that were planned to run side by side, as one */
-    uint64_t window_test_at;  /* no sooner than this */
-    bool window_in_doubt;     /* scratch, for starvation_check() */
+    struct test_group retry;        /* a copy of what starved last */
+    struct test_group side_by_side; /* the groups that were planned to run side by side, as one */
+    uint64_t side_by_side_test_at;  /* no sooner than this */
+    bool side_by_side_in_doubt;     /* scratch, for starvation_check() */
 };
 
 static struct counter_limit *find(const struct starvation *starvation, const struct pmu *pmu,
@@ -111,7 +111,7 @@ static bool lower_below_group(struct starvation *starvation, const struct group 
 static void close_test_groups(struct counter_limit *limit)
 {
     test_group_close(&limit->retry);
-    test_group_close(&limit->window);
+    test_group_close(&limit->side_by_side);
 }
 
 static void lift(struct starvation *starvation, struct counter_limit *limit)
@@ -127,26 +127,26 @@ static void lift(struct starvation *starvation, struct counter_limit *limit)
 
 /*
  * A retry group that ran lifts the whole limit. If there is still too little room, it comes back.
- * A window that ran shows that the groups only share their turns with another user's.
+ * If the side-by-side test ran, the groups only share their turns with another user's.
  */
 static bool finish_test(struct starvation *starvation, struct counter_limit *limit, uint64_t now)
 {
-    bool window_starved = limit->window.open_count && !test_group_has_run(&limit->window);
+    bool starved = limit->side_by_side.open_count && !test_group_has_run(&limit->side_by_side);
     bool retry_ran = test_group_has_run(&limit->retry);
     struct test_group spare;
 
-    if (limit->window.open_count && !window_starved)
-        limit->window_test_at = now + SLOWEST_RETRY_NS;
+    if (limit->side_by_side.open_count && !starved)
+        limit->side_by_side_test_at = now + SLOWEST_RETRY_NS;
     close_test_groups(limit);
     if (retry_ran) {
         lift(starvation, limit);
         return true;
     }
-    if (!window_starved || is_already_below(limit, limit->window.counters))
+    if (!starved || is_already_below(limit, limit->side_by_side.counters))
         return false;
     spare = limit->retry;
-    limit->retry = limit->window;
-    limit->window = spare;
+    limit->retry = limit->side_by_side;
+    limit->side_by_side = spare;
     lower(starvation, limit, now);
     return true;
 }
@@ -172,27 +172,28 @@ static struct test_budget budget_from(const struct monitor *monitor, uint64_t no
 }
 
 /* Small groups all go on running when a pinned user takes a counter, but fewer of them at once. */
-static void test_windows(struct starvation *starvation, const struct monitor *monitor,
-                         const struct plan *plan, uint64_t now)
+static void test_side_by_side(struct starvation *starvation, const struct monitor *monitor,
+                              const struct plan *plan, uint64_t now)
 {
     struct test_budget budget = budget_from(monitor, now);
 
     list_each (planned, &plan->groups) {
-        const struct group_layout *window = planned->window;
+        const struct group_layout *layout = planned->side_by_side;
         struct counter_limit *limit =
-            window ? find(starvation, window->members.at[0]->pmu, planned->event_cpu.cpu) : NULL;
+            layout ? find(starvation, layout->members.at[0]->pmu, planned->event_cpu.cpu) : NULL;
 
-        if (!limit || !limit->window_in_doubt || group_layout_counters(window) < 2)
+        if (!limit || !limit->side_by_side_in_doubt || group_layout_counters(layout) < 2)
             continue;
-        limit->window_in_doubt = false;
-        test_group_clear(&limit->window);
-        list_each (member, &window->members)
-            list_add(&starvation->pool, &limit->window.members, {(*member)->key.encoding, -1});
-        limit->window.counters = group_layout_counters(window);
-        start_test(starvation, limit, &limit->window, &budget);
+        limit->side_by_side_in_doubt = false;
+        test_group_clear(&limit->side_by_side);
+        list_each (member, &layout->members)
+            list_add(&starvation->pool, &limit->side_by_side.members,
+                     {(*member)->key.encoding, -1});
+        limit->side_by_side.counters = group_layout_counters(layout);
+        start_test(starvation, limit, &limit->side_by_side, &budget);
     }
     list_each (limit, &starvation->limits)
-        (*limit)->window_in_doubt = false;
+        (*limit)->side_by_side_in_doubt = false;
 }
 
 /* Returns whether the group runs, but too seldom. */
@@ -206,15 +207,16 @@ static bool check_waiting_group(struct starvation *starvation, struct monitor *m
     if (group->state != GROUP_MULTIPLEXED || !group->missed_turns)
         return false;
     limit = find_or_add(starvation, group);
-    return limit->window_in_doubt = now >= limit->window_test_at;
+    limit->side_by_side_in_doubt = now >= limit->side_by_side_test_at;
+    return limit->side_by_side_in_doubt;
 }
 
 bool starvation_check(struct starvation *starvation, struct monitor *monitor,
                       const struct plan *plan)
 {
     uint64_t now = starvation->check_at || monitor->needs_starvation_check ? clock_now() : 0;
-    bool due = starvation->check_at && now >= starvation->check_at,
-         scheduled = starvation->check_at && !due;
+    bool due = starvation->check_at && now >= starvation->check_at;
+    bool scheduled = starvation->check_at && !due;
     bool changed = false, in_doubt = false;
 
     if (!due && !monitor->needs_starvation_check)
@@ -235,7 +237,7 @@ bool starvation_check(struct starvation *starvation, struct monitor *monitor,
             changed |= lower_below_group(starvation, group, now);
     }
     if (in_doubt && !monitor->paused)
-        test_windows(starvation, monitor, plan, now);
+        test_side_by_side(starvation, monitor, plan, now);
     monitor->needs_starvation_check = false;
     return changed;
 }

@@ -48,9 +48,14 @@ static bool is_added_thread(const struct task_rows *table, const struct task *ta
     return task->unit == TASK_THREAD && table->choice.unit == TASK_PROCESS;
 }
 
+static bool is_sum_of_tasks(const struct task *task)
+{
+    return task->unit == TASK_COMMAND || task->unit == TASK_REST;
+}
+
 static bool takes_unit(const struct task_rows *table, const struct task *task)
 {
-    return task->unit == table->choice.unit || task->unit >= TASK_COMMAND ||
+    return task->unit == table->choice.unit || is_sum_of_tasks(task) ||
            (task->unit == TASK_THREAD && table->choice.adds_threads);
 }
 

@@ -110,7 +110,7 @@ static struct task_node *take_birth(struct task_slots *slots, const struct notic
     const struct task_notice *about = &notice->task;
     struct task_node *node = node_of(slots, notice->id);
 
-    /* Its end was missed. */
+    /* The notice of the earlier task's end was missed. */
     if (node)
         end_node(slots, node, notice->time);
     if (slots->by_thread) {

@@ -18,7 +18,7 @@ struct test_group {
     unsigned counters; /* that it takes */
 };
 
-/* It stays closed if the kernel refuses a member. */
+/* The group stays closed if the kernel refuses a member. */
 void test_group_start(struct test_group *group, int cpu);
 bool test_group_has_run(const struct test_group *group);
 void test_group_close(struct test_group *group);

@@ -155,16 +155,17 @@ static void balance(struct packer *packer)
     }
 }
 
-static struct group_layout *window_of(struct pool *pool, struct packer *packer, unsigned at_once)
+static struct group_layout *layout_of_first(struct pool *pool, struct packer *packer,
+                                            unsigned at_once)
 {
-    struct group_layout *window = pool_new(pool, struct group_layout);
+    struct group_layout *layout = pool_new(pool, struct group_layout);
     struct bin all = {.load = {0}};
 
     for (unsigned i = 0; i < at_once; i++)
         list_each (item, &packer->bins.at[i].items)
             bin_put(packer->scratch, &all, *item);
-    *window = bin_layout(pool, &all);
-    return window;
+    *layout = bin_layout(pool, &all);
+    return layout;
 }
 
 /* Pinned groups take no turns, so they are laid out at once and leave the bins. */
@@ -205,6 +206,6 @@ struct packing pack(struct pool *pool, const member_list *members, const weak_me
         splittable |= list_last(&packing.layouts)->splittable;
     }
     if (packing.at_once > 1 && splittable)
-        packing.window = window_of(pool, &packer, packing.at_once);
+        packing.side_by_side = layout_of_first(pool, &packer, packing.at_once);
     return packing;
 }

@@ -9,8 +9,8 @@ struct packing {
     LIST(struct group_layout) layouts;
     unsigned rotating; /* how many of them are not pinned */
     unsigned at_once;  /* this many of those can run side by side, whichever they are */
-    const struct group_layout *window; /* as in struct planned_group */
-    weak_group_list split;             /* in the capacity's scratch pool */
+    const struct group_layout *side_by_side; /* as in struct planned_group */
+    weak_group_list split;                   /* in the capacity's scratch pool */
 };
 
 /* The members must be distinct, and sorted by position. `weak` is their PMU's. */

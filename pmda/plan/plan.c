@@ -356,7 +356,7 @@ static void add_groups(struct planner *planner, const struct target *target)
                  .target = target,
                  .competing_groups = pmu_cpu->competing_groups,
                  .duty_cycle = member_is_pinned(layout->members.at[0]) ? 1 : pmu_cpu->duty_cycle,
-                 .window = packing->window});
+                 .side_by_side = packing->side_by_side});
             trace_group(list_last(&plan->groups));
         }
     }

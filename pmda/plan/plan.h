@@ -90,7 +90,7 @@ struct planned_group {
     unsigned competing_groups; /* that can want this PMU's counters at once, itself included */
     double duty_cycle;         /* that it is expected to have, at least */
     /* Where several groups are planned to run side by side, the fullest such set. Else NULL. */
-    const struct group_layout *window;
+    const struct group_layout *side_by_side;
 };
 
 enum admission_result {
