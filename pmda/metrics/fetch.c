@@ -293,8 +293,6 @@ static uint64_t make_result(const struct catalog *catalog, struct reply *reply, 
 
     *reply->result = (pmdaResult){.numpmid = (int)count};
     for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count && reply->asked[i + PREFETCH_DISTANCE] != UINT32_MAX)
-            __builtin_prefetch(&catalog->values[reply->asked[i + PREFETCH_DISTANCE]]);
         if (reply->asked[i] != UINT32_MAX) {
             sets[i] = catalog->values[reply->asked[i]].set;
             size += value_set_size(&catalog->values[reply->asked[i]]);
