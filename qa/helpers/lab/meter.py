@@ -30,12 +30,16 @@ class Sample:
 
 
 class Meter:
-    """Every sample checks that no total has fallen, or risen faster than its true rate allows."""
+    """Every sample checks that no total has fallen, or risen faster than its true rate allows.
 
-    def __init__(self, stack: Stack, truth: Mapping[str, Rates]) -> None:
+    A step may also make up for what earlier steps lacked, up to `lag` seconds of counts.
+    """
+
+    def __init__(self, stack: Stack, truth: Mapping[str, Rates], lag: float = 0) -> None:
         self.truth = dict(truth)
+        self._lag = lag
         self._client: Client = stack.new_client()
-        self._risen: dict[tuple[str, Any], tuple[float, float]] = {}
+        self._risen: dict[tuple[str, Any], tuple[float, float, float]] = {}
         self._span = (0.0, 0.0)
         self._is_stock = stack.stock
         fetch = self._client.context.pmFetch
@@ -102,12 +106,15 @@ class Meter:
     def _check_step(self, name: str, instance: Any, sample: Sample) -> None:
         # A group that missed its turn is made up for later, so a step is timed from the last rise.
         total = sample.values[name][instance]
-        before, since = self._risen.setdefault((name, instance), (total, sample.earliest - 1))
-        most = self.truth[name][instance] * (sample.latest - since) * (1 + TOLERANCE)
+        before, since, behind = self._risen.setdefault((name, instance),
+                                                       (total, sample.earliest - 1, 0))
+        rate, seconds = self.truth[name][instance], sample.latest - since + behind
+        most = rate * seconds * (1 + TOLERANCE)
         assert 0 <= total - before <= most, (
             f"{name}[{instance}] went from {before} to {total}; it could rise by {most:.0f}")
         if total > before:
-            self._risen[name, instance] = (total, sample.earliest)
+            behind = min(max(seconds - (total - before) / rate, 0), self._lag)
+            self._risen[name, instance] = (total, sample.earliest, behind)
 
 
 def assert_counts(stack: Stack, rates: Mapping[str, Rates]) -> Meter:

@@ -71,7 +71,8 @@ def private_kilobytes(stack):
 def test_soak(start):
     stack = start(CONFIG)
     (stack.root / "plain.conf").write_text(CONFIG)
-    meter = Meter(stack, TRUTH)
+    # A total can rise while some of it awaits a turn, as in a sum or just after a reload.
+    meter = Meter(stack, TRUTH, lag=0.05)
     meter.sample()
     at_rest = descriptors(stack)
 
