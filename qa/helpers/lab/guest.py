@@ -27,7 +27,9 @@ QEMU_OPTIONS = "-accel tcg,thread=single -nodefaults -display none -no-reboot -n
 # Everything here shortens the boot, or keeps a starved virtual CPU from being taken for a fault.
 _BOOT_OPTIONS = "panic=-1 rcupdate.rcu_expedited=1 rcupdate.rcu_cpu_stall_suppress=1"
 KERNEL_OPTIONS = f"{_BOOT_OPTIONS} mitigations=off nowatchdog cryptomgr.notests"
-X86_OPTIONS = f"{_BOOT_OPTIONS} console=ttyS0 quiet nosoftlockup tsc=reliable no_timer_check"
+# With norandmaps a program is at the same address in each run, so QEMU translates it only once.
+X86_OPTIONS = (f"{_BOOT_OPTIONS} console=ttyS0 quiet nosoftlockup tsc=reliable no_timer_check "
+               "norandmaps")
 
 
 class NoGuest(Exception):
