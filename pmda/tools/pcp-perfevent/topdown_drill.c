@@ -196,8 +196,8 @@ static void add_view(struct drill *drill, const struct drill_run *run, const cha
                      bool is_of_bundle)
 {
     struct pool *pool = drill->pool;
-    struct view view = {drill->setup.subject,
-                        .seconds = interval_length((struct snapshot_pair){run->from, run->to})};
+    const struct snapshot_pair ends = {run->from, run->to};
+    struct view view = {drill->setup.subject, .seconds = interval_length(ends)};
 
     if (!view.subject.title)
         view.subject = subject_of_core_type(pool, core_type);
