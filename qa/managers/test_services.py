@@ -4,7 +4,7 @@
 import re
 
 from deploy.recipes import Recipe
-from managers.node import CPU_TIME
+from managers.node import ARCHIVES, CPU_TIME
 
 
 def test_a_service_and_a_user_are_in_the_archive(node):
@@ -50,7 +50,8 @@ def test_which_process_it_was(node):
     node.run("systemd-run -u postgresql -p CPUWeight=idle sh -c "
              "'sleep infinity & exec dd if=/dev/zero of=/dev/null'")
     pid = node.main_pid("postgresql")
-    node.wait_for_sample()
+    # pmlogger learns of a reload's metrics at one sample, and logs them from the next.
+    node.wait_for(f"pmlogdump {ARCHIVES} perfevent.process | grep '{pid} dd'")
     during = node.run("sleep 2; date '+%F %T'").strip()
     recipe.changes |= {"4182": str(pid), "2027-01-02 16:20": during}
     by_process, by_thread = node.follow(recipe), node.follow(recipe)
