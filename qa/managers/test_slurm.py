@@ -101,8 +101,8 @@ def test_a_requeued_jobs_runs_are_kept_apart(node):
     finish(node)
     node.wait_for_sample()
     for source in "", f"-a {ARCHIVES}":
-        runs = json.loads(node.run(f"pcp perfevent job {source} --json {job}"))["runs"]
-        first, second = runs = sorted(runs, key=lambda run: run["start"])
+        report = json.loads(node.run(f"pcp perfevent job {source} --json {job}"))
+        first, second = runs = report["runs"]
         assert first["start"] < first["end"] <= second["start"] < second["end"], runs
         for run, truth in zip(runs, truths):
             assert run["whole"]

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* `job`: feeds the samples of one job's cgroups, live or from archives, to job_runs.c. */
 #include <err.h>
+#include <math.h>
 
 #include "common/clock.h"
 #include "common/text.h"
@@ -83,6 +84,23 @@ static void append_to(const char *file)
     setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
 }
 
+static int by_start(const void *a, const void *b)
+{
+    const struct run *left = *(struct run *const *)a, *right = *(struct run *const *)b;
+
+    return THREE_WAY(left->start, right->start)
+               ?: THREE_WAY(left->earlier_runs, right->earlier_runs);
+}
+
+/* Slurm gives a requeued job another SLUID, and so its runs are found in any order. */
+static void sort_runs(run_list *runs)
+{
+    list_each (run, runs)
+        if (isnan((*run)->start))
+            return;
+    list_sort(runs, by_start);
+}
+
 int command_job(struct invocation *invocation)
 {
     struct pool *pool = &invocation->pool;
@@ -103,6 +121,7 @@ int command_job(struct invocation *invocation)
              text_sanitize(pool_copy(pool, id.text)),
              report.is_live ? "if it ended a while ago use -a, or else add it to [cgroups]"
                             : "see that [cgroups] chose it, and that perfevent.cgroup was logged");
+    sort_runs(&runs.all);
     if (invocation->output)
         append_to(invocation->output);
     if (invocation->json)

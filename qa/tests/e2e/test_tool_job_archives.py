@@ -129,3 +129,11 @@ def test_two_hosts_are_not_mixed(tmp_path):
     for host in "ab":
         write_archive(tmp_path / host, [(0, sample(5))], host=host)
     assert "name those of one host" in run_job("-a", tmp_path, "42", status=1).stderr
+
+
+def test_runs_in_different_cgroups_are_in_the_order_of_their_starts(tmp_path):
+    later, earlier = (sample(cycles, f"/{scope}/job_42", start_time=start, coverage=1)
+                      for cycles, scope, start in [(7, "a", 50), (5, "b", 20)])
+    both = {name: values | earlier[name] for name, values in later.items()}
+    write_archive(tmp_path / "a", [(60, both)])
+    assert [each[:2] for each in brief(runs_of("-a", tmp_path, "42"))] == [(5, 20), (7, 50)]
