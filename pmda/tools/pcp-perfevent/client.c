@@ -186,12 +186,22 @@ text_list client_names(struct pool *pool, const char *prefix)
     return traversal.names;
 }
 
+/* The agent lets a client on another host look up a removed metric, but does not list it. */
+static bool is_listed(const char *name)
+{
+    char **children = NULL;
+    int count = pmGetChildren(name, &children);
+
+    free(children);
+    return count >= 0;
+}
+
 bool client_describe(const char *name, pmDesc *desc)
 {
     const pmID *in_set = table_get_text(&names_of_set.pmids, name);
     pmID pmid;
 
-    if (pmLookupName(1, &name, &pmid) == 1)
+    if (pmLookupName(1, &name, &pmid) == 1 && is_listed(name))
         return pmLookupDesc(pmid, desc) >= 0;
     return in_set && pmLookupDesc(*in_set, desc) >= 0;
 }
