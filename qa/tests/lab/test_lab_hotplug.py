@@ -56,6 +56,8 @@ def test_a_hybrid_cpu_that_leaves_as_it_is_being_opened(start):
         set_online(2, False)
         stack.reload("[dynamic]\ncycles\ncpu_atom/branches/\n")
     set_online(2, True)
+    wait_until(lambda: value("cpu_atom.branches") in stack.client.names("perfevent.hwcounters"),
+               "its name")
     assert_counts(stack, {"cycles": rates.core(rates.CYCLES),
                           "cpu_atom.branches": rates.core(rates.BRANCHES, [2, 3])})
 
