@@ -154,7 +154,9 @@ static const char *why_no_row(struct pool *pool, const struct source *source)
     if (source->sampler.archive)
         return pool_printf(pool, "no %s was counted at %s; `top` lists those that were", row,
                            client_format_time(pool, source->sampler.time));
-    return pool_printf(pool, "the agent counts no %s; see `top`, or " OR_DRILL, row);
+    return pool_printf(
+        pool, "the agent counts no %s%s; see `top`, or " OR_DRILL, row,
+        topdown->pid ? " by itself, as it did not run, or is young and summed with its like" : "");
 }
 
 static selection_list select_totals(struct pool *pool, const struct source *source)

@@ -262,10 +262,12 @@ def test_root_gets_any_processs_tree_from_what_the_cgroups_count(tree, start):
     stack = start(tree.config(
         extra="metrics = half\n[metrics]\nhalf = cpu\\-clock / cpu\\-clock / 2\n"
               f"half.group = TopdownL1\n[agent]\n{NO_SHEDDING}"))
-    busy = stack.spawn(["sh", "-c", "while :; do :; done"])
+    # A young process called sh would be summed with other tests' short shells.
+    (stack.root / "spinner").symlink_to("/bin/sh")
+    busy = stack.spawn([stack.root / "spinner", "-c", "while :; do :; done"])
     for period in "-t", "-T":
         report = stack.run("pcp-perfevent", "topdown", "--pid", busy.pid, period, "0.3").stdout
-        assert f", process {busy.pid} sh\n" in report and rows(report)[0] == "half 50.0%"
+        assert f", process {busy.pid} spinner\n" in report and rows(report)[0] == "half 50.0%"
         assert report.endswith(f" -e cycles -p {busy.pid} -- sleep 10\n")
     stop(busy)
 
