@@ -67,6 +67,9 @@ static void mask_terminal_signals(int how)
 /* ncurses itself restores the terminal at SIGINT, SIGTERM and SIGTSTP. */
 bool screen_open(void)
 {
+    /* ncurses would keep to these when the window changes. */
+    unsetenv("LINES");
+    unsetenv("COLUMNS");
     if (!(screen = newterm(NULL, stdout, stdin)))
         return false;
     atexit(screen_close);

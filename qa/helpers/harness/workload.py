@@ -33,6 +33,11 @@ class Workload:
         print(pages, file=self._process.stdin, flush=True)
         self._reply()
 
+    def faults_taken(self) -> int:
+        """By the kernel's account, with those of pages that the host had reclaimed."""
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return int(fields[7]) + int(fields[9])
+
     def _reply(self) -> str:
         assert self._process.stdout
         line = self._process.stdout.readline()

@@ -24,6 +24,8 @@ PHASE_SECONDS = float(os.environ.get("SOAK_SECONDS", "0")) / 3
 PHASE_JOBS = {"bpf": 700, "events": 200}
 PAGES = 500
 MAX_CGROUPS = 40
+# The agent keeps the names of so many removed cgroups for 5 minutes, for pmlogger.
+REMOVED_MAX, REMOVED_KB = 65536, 0.45
 
 
 class Churn:
@@ -31,7 +33,7 @@ class Churn:
 
     def __init__(self, tree, worker, spinner):
         self._root, self._worker, self._spinner = tree.root / "all", worker, spinner
-        self._numbers, self._jobs = itertools.count(), PHASE_JOBS[tree.method]
+        self._jobs, self.done = PHASE_JOBS[tree.method], 0
 
     @contextmanager
     def running(self):
@@ -40,7 +42,8 @@ class Churn:
         with ThreadPoolExecutor(1) as pool:
             def churn():
                 while not stop.is_set():
-                    self._run_job(next(self._numbers))
+                    self._run_job(self.done)
+                    self.done += 1
                     jobs[0] += 1
             thread = pool.submit(churn)
             try:
@@ -88,17 +91,17 @@ def disturb(stack, configs, steady, watcher, is_over):
     """The steady cgroup works only while every event is being counted, so its count is known."""
     client = stack.client
     for turn in itertools.count():
-        before = watcher.steady_faults()
+        before, true_before = watcher.steady_faults(), steady.faults_taken()
         stack.signal_agent(signal.SIGHUP)
         for cpu in CPUS[0], CPUS[-1]:
             steady.fault(PAGES, cpu)
-            after = watcher.steady_faults()
+            after, taken = watcher.steady_faults(), steady.faults_taken() - true_before
         if turn % 2:
             stack.run(BUILD / "perfalloc", "true")
             wait_until(lambda: not client.value(f"{STATUS}.paused"), "counting to go on")
         else:
             stack.reload(configs[turn // 2 % 2])
-        assert_faults(client, after - before, 2 * PAGES, stray=0)
+        assert_faults(client, after - before, taken, stray=0)
         if turn >= 3 and is_over():
             return
 
@@ -123,23 +126,25 @@ def test_counts_stay_right_and_the_agent_small(tree, method, start):
         steady.fault(PAGES, CPUS[0])
         with churn.running() as is_over:
             disturb(stack, configs, steady, watcher, is_over)
-        sizes = [kilobytes(stack)]
+        sizes, early_jobs = [kilobytes(stack)], churn.done
 
         stack.reload(configs[1])
-        before = watcher.steady_faults()
+        before, true_before = watcher.steady_faults(), steady.faults_taken()
         with churn.running() as is_over:
             steady.fault(PAGES, CPUS[0])
             wait_until(is_over, "the jobs", PHASE_SECONDS + 600)
         sizes.append(kilobytes(stack))
         wait_until(lambda: len(open_files(stack.agent_pid)) == files, "the jobs' descriptors to go")
-        assert_faults(client, watcher.steady_faults() - before, PAGES, stray=0)
+        assert_faults(client, watcher.steady_faults() - before,
+                      steady.faults_taken() - true_before, stray=0)
 
         with churn.running() as is_over:
             disturb(stack, configs, steady, watcher, is_over)
         sizes.append(kilobytes(stack))
     stack.reload(configs[1])
     wait_until(lambda: len(open_files(stack.agent_pid)) == files, "the jobs' descriptors to go")
-    print(f"{method}: {sizes} kB, {client.value(f'{STATUS}.cgroups.overflows')} overflows, "
+    print(f"{method}: {sizes} kB after {churn.done} jobs, "
+          f"{client.value(f'{STATUS}.cgroups.overflows')} overflows, "
           f"{client.value(f'{STATUS}.cgroups.skipped_switches')} skipped switches")
     assert client.value(f"{STATUS}.cgroups.method") == method
     assert [problem for problem in metrics.problems(client) if "has been full" not in problem] == []
@@ -147,4 +152,5 @@ def test_counts_stay_right_and_the_agent_small(tree, method, start):
     assert stack.state_file.stat().st_size < 2 * state_size
     # The sanitizer keeps what is freed, and looks for leaks itself.
     if "libasan" not in run(["ldd", BUILD / "pmdaperfevent"]).stdout:
-        assert max(sizes) < sizes[0] + 2048
+        removed_since = max(min(churn.done, REMOVED_MAX) - early_jobs, 0)
+        assert max(sizes) < sizes[0] + 2048 + REMOVED_KB * removed_since

@@ -101,7 +101,7 @@ def test_a_live_cgroup_opens_into_processes_that_are_counted_only_meanwhile(term
 def test_it_follows_the_window_and_finds_new_cgroups(terminal, tree, start):
     stack = start(tree.config())
     terminal.resize(10, 60)
-    terminal.type(f"pcp-perfevent top -h {stack.host} -t 0.05")
+    terminal.type(f"LINES=10 COLUMNS=60 pcp-perfevent top -h {stack.host} -t 0.05")
     terminal.wait_for("no cgroup is being counted")
     tree.make("a\033[2J\a\u202e\udcff", "b" + "x" * 100 + "end", "c" + "漢" * 50,
               *(f"d{n}" for n in range(7)))
