@@ -152,5 +152,5 @@ def test_counts_stay_right_and_the_agent_small(tree, method, start):
     assert stack.state_file.stat().st_size < 2 * state_size
     # The sanitizer keeps what is freed, and looks for leaks itself.
     if "libasan" not in run(["ldd", BUILD / "pmdaperfevent"]).stdout:
-        removed_since = max(min(churn.done, REMOVED_MAX) - early_jobs, 0)
+        removed_since = min(churn.done - early_jobs, REMOVED_MAX)
         assert max(sizes) < sizes[0] + 2048 + REMOVED_KB * removed_since
