@@ -49,7 +49,8 @@ def serve() -> None:
     print(os.getpid(), flush=True)
     for line in sys.stdin:
         with mmap.mmap(-1, int(line) * mmap.PAGESIZE, mmap.MAP_PRIVATE) as memory:
-            memory.madvise(mmap.MADV_NOHUGEPAGE)
+            if os.path.exists("/sys/kernel/mm/transparent_hugepage"):
+                memory.madvise(mmap.MADV_NOHUGEPAGE)
             for offset in range(0, len(memory), mmap.PAGESIZE):
                 memory[offset] = 1
         print("done", flush=True)

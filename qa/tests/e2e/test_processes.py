@@ -38,7 +38,8 @@ TOUCH = """
 import mmap, os, sys, threading
 def touch(pages):
     with mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE) as memory:
-        memory.madvise(mmap.MADV_NOHUGEPAGE)
+        if os.path.exists("/sys/kernel/mm/transparent_hugepage"):
+            memory.madvise(mmap.MADV_NOHUGEPAGE)
         for offset in range(0, len(memory), mmap.PAGESIZE):
             memory[offset] = 1
 def in_threads(*pages):
