@@ -241,6 +241,8 @@ def test_pmlogger_outlives_removed_metrics_when_the_agent_and_pmcd_restart(start
     logger = Logger(stack, names, host=f"127.0.0.1:{stack.port}" if over_tcp else None)
     logger.wait_for(value("software.page_faults"))
     stack.reload(NEW)
+    # pmlogger exits if the agent goes while it is looking up the new metrics.
+    logger.wait_for(value("software.task_clock"))
     for count, restart in enumerate([stack.restart_agent, stack.restart_pmcd], 1):
         restart()
         wait_until(lambda: logger.log_file.read_text().count("Validating metrics") >= count,
