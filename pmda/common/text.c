@@ -42,6 +42,13 @@ const char *text_after(const char *text, const char *prefix)
     return strncasecmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+const char *text_after_space(const char *text)
+{
+    const char *space = strchr(text, ' ');
+
+    return space ? space + 1 : NULL;
+}
+
 bool text_ends(const char *text, const char *suffix)
 {
     size_t length = strlen(text), tail = strlen(suffix);
@@ -59,6 +66,15 @@ bool text_alike(const char *a, const char *b)
     while (*a && fold(*a) == fold(*b))
         a++, b++;
     return !*a && !*b;
+}
+
+bool text_any_alike(const text_list *a, const text_list *b)
+{
+    list_each (left, a)
+        list_each (right, b)
+            if (text_alike(*left, *right))
+                return true;
+    return false;
 }
 
 char *text_fold(struct pool *pool, const char *text)

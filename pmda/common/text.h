@@ -17,10 +17,14 @@ const char *text_closing_quote(const char *text);
 char *text_unquote(char *text);
 /* What follows the prefix, whose letter case is ignored; NULL if it is not there. */
 const char *text_after(const char *text, const char *prefix);
+/* What follows the first space, as the name in "1234 name"; NULL if there is none. */
+const char *text_after_space(const char *text);
 bool text_ends(const char *text, const char *suffix);
 
 /* Equal but for letter case, and for '_' in place of '-'. */
 bool text_alike(const char *a, const char *b);
+/* Whether some text of one list is alike one of the other. */
+bool text_any_alike(const text_list *a, const text_list *b);
 /* The one spelling that all alike texts share. */
 char *text_fold(struct pool *pool, const char *text);
 /* In place. It may be NULL. */

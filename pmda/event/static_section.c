@@ -5,15 +5,6 @@
 #include "common/text.h"
 #include "machine/pfm.h"
 
-static bool section_matches(const struct static_section *section, const text_list *active)
-{
-    list_each (name, &section->pmus)
-        list_each (pmu, active)
-            if (text_alike(*name, *pmu))
-                return true;
-    return false;
-}
-
 void static_section_choose(struct event_set *set, const struct config *config)
 {
     text_list active = pfm_active_pmus(&set->pool);
@@ -21,7 +12,7 @@ void static_section_choose(struct event_set *set, const struct config *config)
 
     set->libpfm_pmus = active.count ? text_join(&set->pool, &active, ", ", 12) : "none";
     list_each (section, &config->sections) {
-        if (!section_matches(*section, &active))
+        if (!text_any_alike(&(*section)->pmus, &active))
             continue;
         if (set->section)
             problem_add(

@@ -257,10 +257,10 @@ static void record_names(struct sums *sums, const struct reader *reader)
     pmDesc of_cgroups = {.indom = PM_INDOM_NULL};
 
     list_each (slot, &reader->named->slots) {
-        const char *instance = sums->samples.names.at[*slot], *space;
+        const char *instance = sums->samples.names.at[*slot], *name;
         char *path;
 
-        if (!reader->named->values.at[*slot].is_new || !(space = strchr(instance, ' ')))
+        if (!reader->named->values.at[*slot].is_new || !(name = text_after_space(instance)))
             continue;
         if (of_cgroups.indom == PM_INDOM_NULL &&
             !client_describe(STATUS "cgroup.coverage", &of_cgroups))
@@ -268,7 +268,7 @@ static void record_names(struct sums *sums, const struct reader *reader)
         if (pmNameInDom(of_cgroups.indom, (int)strtol(instance, NULL, 10), &path) < 0)
             continue;
         table_put_copy(sums->pool, &reader->recording->known_names, path, strlen(path),
-                       (void *)(space + 1));
+                       (void *)name);
         free(path);
     }
 }

@@ -219,7 +219,7 @@ static void name_cgroups(struct pool *pool, const struct recording *recording,
 static void name_processes(struct pool *pool, struct history_rows *processes)
 {
     list_each (row, &processes->list) {
-        const char *name = (*row)->name, *command = text_after(strchr(name, ' ') ?: "", " ");
+        const char *name = (*row)->name, *command = text_after_space(name);
 
         if (command && text_after(name, "sum"))
             (*row)->name = pool_printf(pool, "%s (short processes)", command);

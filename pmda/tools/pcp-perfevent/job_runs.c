@@ -354,7 +354,7 @@ static const char *name_of(const struct runs *runs, const char *path)
 
     if (id < 0 || pmNameInDom(runs->named->desc.indom, id, &instance) < 0)
         return NULL;
-    name = pool_copy(runs->sums.pool, text_after(strchr(instance, ' ') ?: "", " ") ?: "");
+    name = pool_copy(runs->sums.pool, text_after_space(instance) ?: "");
     free(instance);
     return name;
 }

@@ -137,7 +137,7 @@ static const char *known_name(struct pool *pool, const struct listing *listing,
     const char *id;
 
     if (named)
-        return text_after(strchr(named->instance, ' ') ?: "", " ");
+        return text_after_space(named->instance);
     id = listing->container_names
              ? cgroup_identify(pool, strrchr(row->path, '/') ?: "").container_id
              : NULL;

@@ -47,15 +47,6 @@ static text_list groups_below(struct pool *pool, const struct node *parent)
     return groups;
 }
 
-static bool is_in_any(const struct definition *definition, const text_list *groups)
-{
-    list_each (own, &definition->groups)
-        list_each (group, groups)
-            if (text_alike(*own, *group))
-                return true;
-    return false;
-}
-
 /* Adds those of the groups that the tables have. */
 static void add_known_groups(struct drill *drill, const struct node *parent, text_list *known)
 {
@@ -63,7 +54,7 @@ static void add_known_groups(struct drill *drill, const struct node *parent, tex
 
     list_each (group, &groups) {
         list_each (metric, event_tables_metrics(&drill->topdown->here)) {
-            if (is_in_any(&(*metric)->definition, &(text_list){group, 1, 0})) {
+            if (text_any_alike(&(*metric)->definition.groups, &(text_list){group, 1, 0})) {
                 list_add(drill->pool, known, *group);
                 break;
             }
@@ -120,7 +111,7 @@ static void add_children(struct drill *drill, const struct drill_run *run, struc
         const struct definition *definition = definition_for(*series, core_type);
         struct node *node;
 
-        if (!definition || !is_in_any(definition, &groups))
+        if (!definition || !text_any_alike(&definition->groups, &groups))
             continue;
         node = pool_new(pool, struct node);
         *node = (struct node){
