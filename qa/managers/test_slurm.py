@@ -59,8 +59,10 @@ def assert_covers(run, truth):
 def test_what_a_job_used_and_lending_it_the_counters(node):
     recipe = Recipe("SLURM")
     node.configure(recipe.config.replace("cycles instructions", "page-faults"))
-    live, later, record, lend, take_back = (recipe.next_script() for _ in range(5))
-    assert recipe.is_done
+    lending = Recipe("SLURM", "perfalloc.1")
+    live, later, record = (recipe.next_script() for _ in range(3))
+    lend, take_back = (lending.next_script() for _ in range(2))
+    assert recipe.is_done and lending.is_done
     start_slurm(node, prolog=lend, epilog=f"{take_back}\n{record}")
 
     job, cgroup = submit(node)

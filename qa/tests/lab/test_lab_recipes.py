@@ -114,7 +114,9 @@ def test_what_a_job_used_and_lending_it_the_counters(start, make_cgroup):
     totals = json.loads(record_file.read_text())["runs"][0]["totals"]
     assert [totals[name] for name in ("cpu_clock", "cycles", "instructions")] == approx(
         used, rel=0.02)
+    assert recipe.is_done
 
+    recipe = Recipe("SLURM", "perfalloc.1")
     job = {"SLURM_JOB_ID": "4183", "SLURM_JOB_COMMENT": "counters"}
     try:
         recipe.run_next(stack, **job)
