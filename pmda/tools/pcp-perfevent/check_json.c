@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "collector/cost.h"
-#include "tools/pcp-perfevent/check.h"
+#include "tools/pcp-perfevent/check_print.h"
 #include "tools/pcp-perfevent/json.h"
 
 static void put_metrics(json_object *root, const struct catalog *catalog)

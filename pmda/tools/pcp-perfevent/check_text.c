@@ -2,7 +2,7 @@
 /* What `check` prints for people. */
 #include "collector/cost.h"
 #include "common/text.h"
-#include "tools/pcp-perfevent/check.h"
+#include "tools/pcp-perfevent/check_print.h"
 #include "tools/pcp-perfevent/lacks.h"
 
 enum {

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Compares events with `perf stat -e`, one at a time. */
-#include "tools/pcp-perfevent/compare.h"
+#include "tools/pcp-perfevent/compare_events.h"
 
 #include "collector/inspect.h"
 #include "event/formula.h"

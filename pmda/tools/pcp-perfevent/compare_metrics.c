@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Compares the tables' metrics with `perf stat -M`, several in each run of perf. */
-#include "tools/pcp-perfevent/compare.h"
+#include "tools/pcp-perfevent/compare_metrics.h"
 
 #include <math.h>
 #include <string.h>

@@ -62,11 +62,6 @@ void sampler_open(struct sampler *sampler, struct invocation *invocation)
     sampler->host = client_host(sampler->pool);
 }
 
-void sampler_use(const struct sampler *sampler)
-{
-    pmUseContext(sampler->context);
-}
-
 void sampler_close(struct sampler *sampler)
 {
     pool_free(&sampler->sample_pool);

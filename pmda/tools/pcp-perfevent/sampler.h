@@ -91,9 +91,13 @@ uint64_t sampler_due(struct sampler *sampler);
 /* In an archive, these go to the adjacent sample, or to that of another sampler. False if none. */
 bool sampler_step(struct sampler *sampler, bool forward);
 bool sampler_align(struct sampler *sampler, const struct sampler *other);
-/* Makes its context the current one again. */
-void sampler_use(const struct sampler *sampler);
 void sampler_close(struct sampler *sampler);
+
+/* Makes the sampler's context the current one again. */
+static inline void sampler_use(const struct sampler *sampler)
+{
+    pmUseContext(sampler->context);
+}
 
 /* How long the sample was measured for; NAN if that is not known. */
 double sampler_seconds(const struct sampler *sampler);

@@ -1,34 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* `topdown`: checks the options, has the trees read or counted, and prints them. */
-#include "tools/pcp-perfevent/topdown.h"
-
 #include <err.h>
 #include <limits.h>
 
 #include "metrics/paths.h"
 #include "tools/pcp-perfevent/local_run.h"
-#include "tools/pcp-perfevent/topdown_print.h"
-#include "tools/pcp-perfevent/topdown_record.h"
-
-void topdown_show(struct topdown *topdown, struct pool *pool, struct measurement *measurement)
-{
-    list_each (view, &measurement->views)
-        if (view->bottleneck)
-            view->record = record_command(pool, view, topdown->config ? &topdown->here : NULL);
-    /* They come first, so that the command is the last line on a terminal too. */
-    list_each (note, &measurement->notes)
-        warnx("%s", *note);
-    if (topdown->invocation->json) {
-        measurement_print_json(measurement);
-    } else {
-        if (topdown->has_printed)
-            putchar('\n');
-        measurement_print(measurement);
-    }
-    topdown->has_printed = true;
-    if (fflush(stdout) != 0)
-        err(EXIT_FAILURE, "cannot write");
-}
+#include "tools/pcp-perfevent/topdown_drill.h"
+#include "tools/pcp-perfevent/topdown_served.h"
 
 static void check_options(const struct invocation *invocation)
 {

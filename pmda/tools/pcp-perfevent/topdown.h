@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the parts of `topdown` share. */
+/* What the options of `topdown` ask for. */
 #pragma once
 
 #include "config/config.h"
 #include "machine/machine.h"
 #include "tools/pcp-perfevent/topdown_view.h"
 
-/* What the options ask for. */
 struct topdown {
     struct invocation *invocation;
     int deepest;        /* level */
@@ -16,10 +15,3 @@ struct topdown {
     const struct config *config; /* the agent's, if the source is this machine; else NULL */
     bool has_printed;
 };
-
-/* Prints it as the options ask. Its views must have been judged. */
-void topdown_show(struct topdown *topdown, struct pool *pool, struct measurement *measurement);
-
-/* These return the exit status. */
-int topdown_read_served(struct topdown *topdown);
-int topdown_drill(struct topdown *topdown);

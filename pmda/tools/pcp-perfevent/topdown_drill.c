@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* `topdown --drill`: counts level 1, then the nodes under its bottleneck, and so on down. */
+#include "tools/pcp-perfevent/topdown_drill.h"
+
 #include <err.h>
 #include <math.h>
 
@@ -9,6 +10,7 @@
 #include "event/formula.h"
 #include "tools/pcp-perfevent/interrupt.h"
 #include "tools/pcp-perfevent/topdown_run.h"
+#include "tools/pcp-perfevent/topdown_show.h"
 
 enum {
     NAMES_LISTED_MAX = 4,

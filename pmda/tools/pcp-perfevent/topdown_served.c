@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* `topdown` from what the agent serves or an archive holds, or why there is nothing to show. */
+#include "tools/pcp-perfevent/topdown_served.h"
+
 #include <err.h>
 #include <limits.h>
 
@@ -8,9 +9,9 @@
 #include "tools/pcp-perfevent/agent_status.h"
 #include "tools/pcp-perfevent/demand.h"
 #include "tools/pcp-perfevent/job_id.h"
-#include "tools/pcp-perfevent/topdown.h"
 #include "tools/pcp-perfevent/topdown_cgroup.h"
 #include "tools/pcp-perfevent/topdown_cpus.h"
+#include "tools/pcp-perfevent/topdown_show.h"
 
 #define OR_DRILL "add --drill to count it now, as root"
 

@@ -33,10 +33,10 @@ def symbols(objects, option):
     return re.findall(r"(\w+)\.o: (\S+)", listing.stdout)
 
 
-@pytest.mark.parametrize("stage", STAGES[:-1])
-def test_the_files_of_a_stage_call_each_other_in_one_direction(stage):
-    objects = [path for path in (BUILD / "pmda" / stage).glob("*.o")
-               if f"{stage}/{path.stem}.c" in SOURCES]
+@pytest.mark.parametrize("folder", sorted({name.rpartition("/")[0] for name in SOURCES}))
+def test_the_files_of_a_folder_call_each_other_in_one_direction(folder):
+    objects = [path for path in (BUILD / "pmda" / folder).glob("*.o")
+               if f"{folder}/{path.stem}.c" in SOURCES]
     home = {symbol: file for file, symbol in symbols(objects, "--defined-only")}
     calls = {(file, home[symbol]) for file, symbol in symbols(objects, "--undefined-only")
              if symbol in home}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the parts of `compare` share. Each prints a line for what it has compared. */
+/* Prints and counts the outcomes of `compare`, a line for each event or metric. */
 #pragma once
 
 #include "collector/collector.h"
@@ -21,11 +21,6 @@ struct comparison {
     struct collector *collector;
     unsigned outcomes[OUTCOMES];
 };
-
-/* Every event, but for those that only the tables' metrics name. */
-void compare_events(struct comparison *comparison);
-/* The tables' metrics. */
-void compare_metrics(struct comparison *comparison);
 
 void comparison_add(struct comparison *comparison, const char *name, const char *ours,
                     const char *theirs, bool agree, bool multiplexed);
