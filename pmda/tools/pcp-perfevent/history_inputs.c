@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "metrics/builtin.h"
+#include "tools/pcp-perfevent/cpu_time.h"
 #include "tools/pcp-perfevent/period_sums.h"
 #include "tools/pcp-perfevent/row_interval.h"
 
@@ -19,9 +20,6 @@
     ROOT ".hwcounters.@(UNHALTED_CORE_CYCLES|CPU_CLK_UNHALTED|PM_RUN_CYC|"                         \
          "?(perf__)?(cpu_)cycles).value"
 /* clang-format off */
-#define CPU_TIME(of) \
-    {"kernel." of ".cpu.user", "kernel." of ".cpu.sys", "kernel." of ".cpu.nice", \
-     "kernel." of ".cpu.intr"}
 #define TOPDOWN(measure, name) \
     {MACHINE, measure, 100, {ROOT ".ratio.topdown.total." name}}, \
     {MACHINE, measure, 100, {ROOT ".metric.total.?(tma_)" name}}
@@ -44,9 +42,9 @@ static const struct input {
     double factor;                 /* for a counter's increase a second, or a formula's value */
     const char *patterns[ADDENDS]; /* of the metrics that are added up */
 } inputs[] = {
-    {MACHINE, MEASURE_BUSY, 1e-3, CPU_TIME("all")},
+    {MACHINE, MEASURE_BUSY, 1e-3, {BUSY_TIME_METRICS("all")}},
     {MACHINE, INPUT_BUSY_SHARE, 1, {ROOT ".ratio.frequency.total.busy"}},
-    {MACHINE, INPUT_STOLEN_CPUS, 1e-3, {"kernel.all.cpu.steal"}},
+    {MACHINE, INPUT_STOLEN_CPUS, 1e-3, {STEAL_TIME_METRIC}},
     {MACHINE, MEASURE_INSTRUCTIONS, 1, {BUNDLE "ipc.total.instructions"}},
     {MACHINE, MEASURE_INSTRUCTIONS, 1, {INSTRUCTIONS}},
     {MACHINE, MEASURE_CYCLES, 1, {BUNDLE "ipc.total.cycles"}},
@@ -65,7 +63,7 @@ static const struct input {
     {MACHINE, MEASURE_PAGE_FAULTS, 1, {BUNDLE "os.total.page_faults"}},
     {MACHINE, MEASURE_MAJOR_FAULTS, 1, {BUNDLE "os.total.major_faults"}},
 
-    {HISTORY_CPUS, ROW_BUSY, 1e-3, CPU_TIME("percpu")},
+    {HISTORY_CPUS, ROW_BUSY, 1e-3, {BUSY_TIME_METRICS("percpu")}},
     {HISTORY_CPUS, ROW_BUSY, 1, {ROOT ".ratio.frequency.busy"}},
     {HISTORY_CPUS, ROW_INSTRUCTIONS, 1, {BUNDLE "ipc.instructions"}},
     {HISTORY_CPUS, ROW_INSTRUCTIONS, 1, {INSTRUCTIONS}},

@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "common/text.h"
+#include "tools/pcp-perfevent/si_prefix.h"
 
 enum {
     NAMED = 3 /* cgroups or processes in a sentence */
@@ -41,17 +42,17 @@ static const char *enumerate(struct pool *pool, const text_list *parts)
 /* With about three digits, and without its unit unless that is a sign. */
 static const char *figure(struct pool *pool, const struct measure_info *measure, double value)
 {
-    const char *prefix = strcmp(measure->unit, "/s") == 0 ? " kMGTPE" : " ";
+    const char *prefix = "";
     int decimals;
 
     if (strcmp(measure->unit, "%") == 0)
         return pool_printf(pool, "%.0f%%", fmax(value, 0));
     if (measure == &measures[MEASURE_CPUS])
         return pool_printf(pool, "%.0f", value);
-    for (; value >= 999.5 && prefix[1]; prefix++)
-        value /= 1000;
+    if (strcmp(measure->unit, "/s") == 0)
+        prefix = si_prefix_scale(&value, 999.5);
     decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    return pool_printf(pool, "%.*f%.*s", value == 0 ? 0 : decimals, value, *prefix != ' ', prefix);
+    return pool_printf(pool, "%.*f%s", value == 0 ? 0 : decimals, value, prefix);
 }
 
 static const char *with_unit(struct pool *pool, const struct measure_info *measure, double value)

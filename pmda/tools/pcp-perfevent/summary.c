@@ -9,6 +9,7 @@
 #include "metrics/catalog.h"
 #include "tools/pcp-perfevent/json.h"
 #include "tools/pcp-perfevent/period.h"
+#include "tools/pcp-perfevent/si_prefix.h"
 
 #define TOTALS "@(@(bundle|ratio).*.total|metric.total).*"
 
@@ -144,13 +145,13 @@ static void print_json(const struct period *period)
 /* Four digits, and powers of 1,000. */
 static const char *readable(struct pool *pool, double number)
 {
-    const char *prefix = " kMGTPE";
+    const char *prefix = " ";
 
     if (isnan(number))
         return "- ";
-    for (double limit = 9999.5; fabs(number) >= limit && prefix[1]; limit = 999.95, prefix++)
-        number /= 1000;
-    return pool_printf(pool, "%.4g%c", number, *prefix);
+    if (fabs(number) >= 9999.5)
+        prefix = si_prefix_scale(&number, 999.95);
+    return pool_printf(pool, "%.4g%s", number, prefix);
 }
 
 /* Rounding must not pass a part for the whole, or for nothing. */

@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "event/program.h"
 #include "metrics/builtin.h"
+#include "tools/pcp-perfevent/cpu_time.h"
 #include "tools/pcp-perfevent/period_formula.h"
 
 /* A smaller share of the host's count could be mostly the time between its read and the cgroups'.
@@ -34,12 +35,11 @@ static bool watch(struct listing *listing, struct column *column, const char *me
  */
 static void watch_cpu_time(struct listing *listing, struct column *column)
 {
-    static const char *const states[] = {"user", "nice", "sys", "intr", "steal"};
+    static const char *const metrics[] = {BUSY_TIME_METRICS("all"), STEAL_TIME_METRIC};
     bool has_all = true;
 
-    for (size_t i = 0; i < COUNT_OF(states); i++)
-        has_all &= watch(listing, column,
-                         pool_printf(&listing->invocation.pool, "kernel.all.cpu.%s", states[i]));
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        has_all &= watch(listing, column, metrics[i]);
     if (!has_all)
         column->of_host.count = 0;
     column->host_factor = column->factor * MILLISECOND;

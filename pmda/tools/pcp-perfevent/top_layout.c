@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "common/text.h"
+#include "tools/pcp-perfevent/si_prefix.h"
 #include "tools/pcp-perfevent/width.h"
 
 #define PARTIAL " (partial)"
@@ -36,17 +37,16 @@ struct layout {
 static const char *format_value(struct pool *pool, double value)
 {
     double size = fabs(value);
+    const char *prefix;
 
     if (isnan(value))
         return "-";
-    if (size < 0.1)
+    if (size < 0.1 || size >= 1e18)
         return pool_printf(pool, "%.2g", value);
     if (size < 1e6)
         return pool_printf(pool, "%.*f", size < 100 ? 2 : 0, value);
-    for (const char *prefix = "MGTP"; *prefix; prefix++)
-        if (fabs(value /= *prefix == 'M' ? 1e6 : 1e3) < 1e3)
-            return pool_printf(pool, "%.2f%c", value, *prefix);
-    return pool_printf(pool, "%.2g", value * 1e15);
+    prefix = si_prefix_scale(&value, 999.995);
+    return pool_printf(pool, "%.2f%s", value, prefix);
 }
 
 static size_t column_width(const struct column *column)
