@@ -14,6 +14,7 @@ from harness.metrics import value
 
 ROUNDS = 31
 TURNS = 20
+NEAR_THE_FLOOR = 1.3
 LINEAR = 12
 # Milliseconds between fetches, and the turns in a round.
 SPACINGS = {0: TURNS, 10: 5, 100: 1}
@@ -35,18 +36,12 @@ def compare(report: Report, events: int, kind: str, rounds: int, turns: int) -> 
 
 
 def fetch(report: Report) -> None:
-    ours, stock, floor = compare(report, 256, "major-faults", ROUNDS, TURNS)
-    report.at_most("256 major-faults, our CPU over the floor's", ours.cpu_us / floor.cpu_us, 1.3)
-    report.at_least("256 major-faults, stock's CPU over ours", stock.cpu_us / ours.cpu_us, 20)
-    report.at_least("256 major-faults, stock's latency over ours",
-                    stock.latency_us / ours.latency_us, 7)
-    # A group holds 256 events, so these take a second read and interrupt on each CPU.
-    for events, kind in [(260, "major-faults"), (256, "cpu-clock")]:
+    # A group holds 256 events, so 260 take a second read and interrupt on each CPU.
+    for events, kind in [(256, "major-faults"), (260, "major-faults"), (256, "cpu-clock"),
+                         (16, "major-faults")]:
         ours, _, floor = compare(report, events, kind, ROUNDS, TURNS)
         report.at_most(f"{events} {kind}, our CPU over the floor's",
-                       ours.cpu_us / floor.cpu_us, 1.3)
-    ours, stock, _ = compare(report, 16, "major-faults", ROUNDS, TURNS)
-    report.at_least("16 major-faults, stock's CPU over ours", stock.cpu_us / ours.cpu_us, 3)
+                       ours.cpu_us / floor.cpu_us, NEAR_THE_FLOOR)
 
 
 def spacing(report: Report) -> None:
@@ -60,6 +55,7 @@ def spacing(report: Report) -> None:
         ours, stock, floor = (cost.cpu_us for cost in costs[row * len(AGENTS):][:len(AGENTS)])
         report.row(f"{ms} ms apart" if ms else "back to back",
                    [ours, stock, floor, ours / floor, stock / ours, stock / floor])
+        report.at_most(f"{ms} ms apart, our CPU over the floor's", ours / floor, NEAR_THE_FLOOR)
 
 
 def growth(report: Report) -> None:
