@@ -17,8 +17,10 @@ enum {
     REPLY_SIZE_MAX = 256 << 20,
     STRINGS_SIZE_MIN = 4096,
     /* In metrics or values. With thousands of them, the tables of a fetch outgrow the cache. */
-    PREFETCH_DISTANCE = 12,
-    PREFETCH_FAR = 2 * PREFETCH_DISTANCE
+    PREFETCH_DISTANCE = 24,
+    PREFETCH_FAR = 2 * PREFETCH_DISTANCE,
+    /* For loops that do little for each metric, and so get there sooner. */
+    PREFETCH_FARTHEST = 4 * PREFETCH_DISTANCE
 };
 
 static void reserve(struct reply *reply, size_t count)
@@ -234,9 +236,9 @@ static size_t find_metrics(struct catalog *catalog, struct reply *reply, size_t 
     for (size_t i = 0; i < count; i++) {
         struct pmid_entry entry = *catalog_pmid_entry(catalog, pmids[i]);
 
-        if (i + PREFETCH_DISTANCE < count)
+        if (i + PREFETCH_FARTHEST < count)
             __builtin_prefetch(
-                &catalog->by_pmid[pmids[i + PREFETCH_DISTANCE] & catalog->pmid_mask]);
+                &catalog->by_pmid[pmids[i + PREFETCH_FARTHEST] & catalog->pmid_mask]);
         reply->asked[i] = entry.pmid ? entry.index : UINT32_MAX;
         catalog->requested[entry.index / 64] |= (uint64_t)(entry.pmid != 0) << entry.index % 64;
     }
@@ -328,8 +330,11 @@ static int read_metrics(struct agent *agent, size_t distinct)
         return PM_ERR_AGAIN;
     agent->uses_hold = outcome != HOLD_NOT_NEEDED;
     reply->formula_count = 0;
-    for (size_t i = 0; i < distinct; i++)
+    for (size_t i = 0; i < distinct; i++) {
+        if (i + PREFETCH_FARTHEST < distinct)
+            __builtin_prefetch(&agent->catalog->values[reply->sorted[i + PREFETCH_FARTHEST]]);
         want_metric(agent, reply->sorted[i], outcome == HOLD_RENEWED);
+    }
     if (reply->formula_count)
         agent_want_formulas(agent, reply->formulas, reply->formula_count);
     if (is_guarded && outcome == HOLD_NOT_NEEDED)

@@ -12,6 +12,7 @@
 enum {
     MEMBERS_MAX = 2045,
     COUNTERS_MAX = 64,
+    RATES_STEP = 8, /* a core PMU's group is allocated once, so its rates lie beside its leader */
     FIRST_FIXED = 32,
     SLOTS = 0x400
 };
@@ -313,8 +314,9 @@ int kernel_open(const struct open_request *request)
     }
     leader = event->leader;
     leader->last_member = event;
-    leader->rates =
-        memory_checked(reallocarray(leader->rates, leader->size + 1, sizeof(*leader->rates)));
+    if (leader->size % RATES_STEP == 0)
+        leader->rates = memory_checked(
+            reallocarray(leader->rates, leader->size + RATES_STEP, sizeof(*leader->rates)));
     leader->rates[leader->size++] = simulated_rate(&event->encoding, event->cpu);
     return give_descriptor(event);
 }
