@@ -4,6 +4,8 @@
 VERSION := 2.0.0
 B ?= build
 
+-include qa/needs.mk
+
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wpointer-arith -Wundef -Wvla

@@ -9,7 +9,7 @@ LINT_GCC := lint-gcc
 
 .PHONY: lint $(LINTS) lint-gcc lint-tidy
 
-lint: packages
+lint:
 	@$(SUBMAKE) -s -k -j$(JOBS) --output-sync lint-lab $(LINTS) $(LINT_GCC) portability lint-tidy
 
 lint-format:

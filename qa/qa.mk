@@ -14,12 +14,12 @@ SANITIZED = B=$(B)/asan SANITIZE=address,undefined CFLAGS='-O2 -g1' RESULTS=$(RE
 .PHONY: run packages machines unit-programs check check-unit check-e2e
 
 run:
-	@qa/install-packages qa/helpers/harness/packages
 	@$(SUBMAKE) -s -j$(JOBS) all
 	@PERFEVENT_BUILD=$(B) PYTHONPATH=qa/helpers exec $(PYTHON) qa/demo.py
 
+# needs.mk does the work.
 packages:
-	@qa/install-packages $(wildcard qa/packages qa/*/packages qa/*/*/packages config/*/packages)
+	@:
 
 $(B)/qa/%.o: qa/%.c GNUmakefile
 	@mkdir -p $(@D)
@@ -77,7 +77,7 @@ recorded-tests: all unit-programs machines
 		$(call record,$(FLAVOUR)e2e)
 
 # The sanitizers' programs are built while the other steps wait.
-recorded-check: packages
+recorded-check:
 	@rm -rf $(RESULTS) && mkdir -p $(RESULTS)
 	@qa/when-idle $(SUBMAKE) -s -j$(JOBS) all unit-programs $(SANITIZED) & \
 		$(SUBMAKE) -s -j$(JOBS) recorded-tests; \

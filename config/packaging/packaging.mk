@@ -62,7 +62,8 @@ install-selinux: $(SELINUX_MODULE)
 no_tables = echo "Warning: no event tables, so vendors' event names will be unknown; see make tables" >&2
 
 local-tables:
-	@[ -d $(B)/tables ] || { [ -n "$(LINUX)" ] && $(MAKE) -s tables; } || $(no_tables)
+	@[ -d $(B)/tables ] || \
+		{ [ -n "$(LINUX)" ] && config/packaging/make-tables $(B)/tables "$(LINUX)"; } || $(no_tables)
 
 package-tables:
 	@[ -d $(B)/tables ] || $(MAKE) -s tables || $(no_tables)

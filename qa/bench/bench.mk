@@ -8,9 +8,6 @@ BENCH_AGENT := $(B)/qa/bench/simulated_agent
 BENCH_PERF := $(B)/qa/bench/peer/perf
 BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \
 	PYTHONPATH=qa/helpers:qa $(PYTHON) -m bench
-# The benchmark shares the tests' helpers, and measures the vendors' tables from Linux's source.
-BENCH_PACKAGES := qa/helpers/harness/packages qa/helpers/oracle/packages qa/tests/packages \
-	qa/helpers/lab/packages qa/helpers/incidents/packages qa/bench/packages
 
 .PHONY: bench bench-lab bench-programs
 
@@ -33,12 +30,10 @@ bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT) $(BENCH_PERF)
 check-e2e recorded-tests: $(BENCH_AGENT)
 
 bench:
-	@qa/install-packages $(BENCH_PACKAGES)
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
 	@$(BENCH_RUN) $(BENCH)
 
 bench-lab:
-	@qa/install-packages $(BENCH_PACKAGES)
 	@$(SUBMAKE) -s -j$(JOBS) bench-programs
 	@for machine in sapphire-rapids skylake-sp; do \
 		qa/helpers/lab/guest.py --build $(B) --cpus 64 --machine $$machine \

@@ -4,13 +4,13 @@
 # SUITES names them, and DEBIAN_MIRROR replaces debootstrap's own.
 
 SUITES ?= trixie sid
-DISTRO_LISTS := qa/tests/packages qa/tests/packaging/packages qa/distros/guest-packages \
+DISTRO_LISTS := qa/tests/packages qa/tests/unit/packages qa/tests/packaging/packages \
+	qa/distros/guest-packages \
 	$(foreach helper,harness deploy incidents releases,qa/helpers/$(helper)/packages)
 
 .PHONY: check-distros check-distro
 
 check-distros:
-	@qa/install-packages qa/distros/host-packages
 	@rm -f $(SUITES:%=$(B)/distros/%.result); status=0; \
 	for suite in $(SUITES); do \
 		qa/distros/check $$suite $(B)/distros/$$suite $(DISTRO_LISTS) || status=1; \

@@ -9,5 +9,4 @@ MANAGERS_TESTS ?= qa/managers
 .PHONY: check-managers
 
 check-managers:
-	@qa/install-packages qa/managers/host-packages qa/tests/packages qa/helpers/harness/packages
 	PERFEVENT_BUILD=$(B) $(PYTHON) -m pytest -v --durations=0 --durations-min=10 $(MANAGERS_TESTS)

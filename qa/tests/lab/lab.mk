@@ -56,7 +56,6 @@ in_small_guest = qa/helpers/lab/guest.py --build $(B) --machine sapphire-rapids-
 	--color=no
 
 check-kernels:
-	@qa/install-packages $(addprefix qa/,helpers/harness/packages helpers/lab/packages tests/packages)
 	@$(SUBMAKE) -s -j$(JOBS) all
 	@$(call in_small_guest) qa/tests/e2e/test_cgroups_exact.py qa/tests/e2e/test_processes.py
 	@for suite in $(KERNELS); do \
@@ -88,7 +87,6 @@ $(LAB)/%/initrd: qa/helpers/lab/arch/init $(LAB)/%/observe $(wildcard config/bun
 	cd $(@D) && find init busybox observe bundles | cpio --quiet -o -H newc >initrd
 
 lab-arch:
-	@qa/install-packages qa/helpers/lab/arch/packages
 	PERFEVENT_BUILD=$(B) PYTHONPATH=qa/helpers:qa $(PYTHON) -m pytest -v --capture=no \
 		--confcutdir=qa/tests/arch --junitxml=$(RESULTS)/arch.xml qa/tests/arch
 

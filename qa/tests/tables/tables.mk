@@ -22,7 +22,7 @@ check-e2e recorded-tests check-lab: oracle
 NEWEST := $(ORACLE)/sid
 
 .PHONY: check-newest
-check-newest: packages
+check-newest:
 	@$(SUBMAKE) -s -j$(JOBS) all
 	config/packaging/make-tables $(NEWEST)/made sid $(NEWEST)/linux.tar.xz
 	qa/helpers/oracle/build-perf $(NEWEST)/linux.tar.xz $(NEWEST)
