@@ -8,6 +8,7 @@
 #include "collector/cgroup_report.h"
 #include "collector/cgroups.h"
 #include "collector/lacks.h"
+#include "collector/snapshot_carryover.h"
 #include "common/clock.h"
 #include "machine/guests.h"
 #include "monitor/kernel.h"
@@ -65,7 +66,8 @@ static struct plan *make_plan(struct collector *collector)
         collector->descriptor_limit -
         MIN(collector->descriptor_limit, collector->descriptors_reserved);
     collector->probe.deadline = clock_now() + PHASE_NS;
-    collector->probe.had_transient_error = collector->probe.ran_out_of_time = false;
+    collector->probe.had_transient_error = false;
+    collector->probe.ran_out_of_time = false;
     plan = plan_make(&(struct plan_request){.events = collector->events,
                                             .cgroups = &cgroups,
                                             .sections = &collector->config->cgroups,
@@ -126,7 +128,7 @@ static void replan(struct collector *collector, bool resolve, bool retry, uint64
     rebuild_series(collector);
     plan_free(old_plan);
     events_free(old_events);
-    /* The answers so far are kept, so the next plan gets further. */
+    /* The probe keeps the kernel's answers, so the next plan gets further than this one did. */
     collector->limits_changed = collector->probe.ran_out_of_time;
     now = clock_now();
     collector->next_plan_at = now + plan_gap(2 * (now - began));
@@ -186,7 +188,8 @@ void collector_start(struct collector *collector, enum collector_mode mode, uint
     uint64_t next, now = clock_now();
     bool resolve;
 
-    collector->dry_run = collector->monitor.is_dry_run = mode == COLLECTOR_DRY_RUN;
+    collector->dry_run = mode == COLLECTOR_DRY_RUN;
+    collector->monitor.is_dry_run = collector->dry_run;
     monitor_pause(&collector->monitor, mode == COLLECTOR_PAUSED);
     collector->saved_at = now;
     resolve = lacks_probe(collector);
@@ -325,12 +328,14 @@ void collector_fetched(struct collector *collector)
     window_fetched(collector);
     starvation_retry(&collector->starvation, &collector->monitor);
     if (!needs_repair(collector)) {
-        collector->repair_delay = collector->repair_at = 0;
+        collector->repair_delay = 0;
+        collector->repair_at = 0;
     } else if (clock_now() >= collector->repair_at) {
         collector->repair_delay =
             MIN(MAX(2 * collector->repair_delay, SHORTEST_PLAN_GAP_NS), SLOWEST_REPAIR_NS);
         collector->repair_at = clock_now() + collector->repair_delay;
-        collector->machine_changed = collector->cgroups_changed = true;
+        collector->machine_changed = true;
+        collector->cgroups_changed = true;
         monitor_spread_losses(&collector->monitor);
     }
 }
@@ -343,7 +348,9 @@ static void apply_changes(struct collector *collector)
 
     if (collector->cpus_changed || collector->demand_changed)
         read_everything(collector);
-    collector->machine_changed = collector->cpus_changed = collector->access_changed = false;
+    collector->machine_changed = false;
+    collector->cpus_changed = false;
+    collector->access_changed = false;
     if (resolve)
         machine_refresh(&collector->machine);
     targets_changed = collector->cgroups_changed && cgroups_scan(collector);

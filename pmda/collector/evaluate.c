@@ -97,8 +97,7 @@ static const double *run_step(const struct run *run, const struct step *step, do
         input += step->arguments[0];
         return load(run, input, input->input->increases.counts, out);
     case EXPR_DURATION:
-        /* A count and the time for which it was enabled are from one read, so their ratio is exact.
-         */
+        /* A count and its enabled time are from one read, so their ratio is exact. */
         if (part->source->program.inputs.count)
             return load(run, input, increases_of(input->input, run->interval, true)->seconds, out);
         return fill(out, interval_length(run->interval));
@@ -124,7 +123,7 @@ static double finite_or_none(double number)
     return isfinite(number) ? number : NAN;
 }
 
-/* Replaces the duty cycles, except those that say that there is no value. */
+/* Overwrites each duty cycle in `out` with the formula's value. A NAN stays, as no value. */
 static void find_values(struct run run, double scale, double *out)
 {
     const struct program *program = &run.part->source->program;
@@ -176,13 +175,13 @@ static double find_total(const struct run *run, double scale)
     return finite_or_none(program_run(program, &terms, summed + program->inputs.count) * scale);
 }
 
-/* NAN, for a count that is missing, wins. */
+/* The lower of two duty cycles, or NAN if either count is missing. */
 static inline double least(double a, double b)
 {
     return isnan(b) || b < a ? b : a;
 }
 
-/* For a value it only matters which are NAN, so the inputs that have none are passed over. */
+/* For RESULT_VALUE only the NANs matter, so inputs that lack no count are skipped. */
 static void find_duty_cycles(const struct run *run, enum formula_result result, double *out)
 {
     const struct part *part = run->part;
@@ -242,6 +241,7 @@ const double *interval_evaluate(struct collector *collector, const struct series
         steps = MAX(steps, part->source->program.steps.count + 1);
         instances = MAX(instances, part->instances.count);
     }
+    /* One array holds the results, one part's numbers, and each step's register and pointer. */
     results = reserve(&collector->snapshots, values + instances + steps * (LANES + 1));
     numbers = rows ? results : results + values;
     run.registers = (lanes *)(results + values + instances);

@@ -41,8 +41,8 @@ static void list_counters(struct builder *builder, struct input *input)
 
     list_each (value, &input->series.values)
         input->term_count += value->term_count;
-    next = input->counters =
-        pool_alloc(&builder->set->value_pool, input->term_count, sizeof(*next));
+    next = pool_alloc(&builder->set->value_pool, input->term_count, sizeof(*next));
+    input->counters = next;
     input->only_factor = input->output.operands.at->factor;
     list_each (value, &input->series.values) {
         if (value->term_count != 1 || value->terms->factor != input->only_factor)
@@ -138,8 +138,8 @@ static void find_instances(struct builder *builder, struct part *part)
 
         if (series->values.count == part->instances.count)
             continue;
-        part->inputs[i].positions = positions =
-            pool_alloc(builder->pool, part->instances.count, sizeof(*positions));
+        positions = pool_alloc(builder->pool, part->instances.count, sizeof(*positions));
+        part->inputs[i].positions = positions;
         at[i] = 0;
         list_each (instance, &part->instances) {
             seek(series, *instance, &at[i]);
@@ -340,7 +340,9 @@ static void build(struct builder *builder, struct series *series, const struct f
     series->computation = computation;
     series->row_sum = row_sum_new(builder, output);
     series->by_cpu = output->target == TARGET_SYSTEM && !formula->indom_key;
-    series->indom_key = formula->indom_key ?: target_rules(output->target)->indom_key ?: ALL_CPUS_INDOM;
+    series->indom_key = formula->indom_key ?: target_rules(output->target)->indom_key;
+    if (!series->indom_key)
+        series->indom_key = ALL_CPUS_INDOM;
     add_values(builder, series);
     if (formula->total_name)
         series->total = total_of(builder, series, formula);

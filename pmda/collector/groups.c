@@ -47,13 +47,14 @@ void groups_build(struct builder *builder)
             continue;
         number = previous && share_pmu_and_cpu(previous, group) ? number + 1 : 0;
         previous = group;
-        value.instance = instance = pool_new(builder->pool, struct instance);
+        instance = pool_new(builder->pool, struct instance);
         instance->name = pool_printf(builder->pool, "%s/cpu%d/%u", group->pmu->name,
                                      group->event_cpu.instance_cpu, number);
         instance->id = instance_id(&builder->scratch, &taken, hash_text(instance->name));
-        value.instance_id = instance->id;
         instance->cpu = NO_CPU;
         instance->position = set->groups.count;
+        value.instance = instance;
+        value.instance_id = instance->id;
         value.terms = pool_new(builder->pool, struct sum_term);
         value.terms->counter = *counter;
         list_add(builder->pool, &set->group_enabled.values, value);

@@ -68,7 +68,8 @@ bool lacks_probe(struct collector *collector)
         return false;
     if (!core->present || machine_is_hybrid(machine) || !pmu_has(core, PMU_WATCHDOG))
         return false;
-    if ((general = copies_that_fit(collector, ANY_COUNTER_EVENT, &scratch)) > 0)
+    general = copies_that_fit(collector, ANY_COUNTER_EVENT, &scratch);
+    if (general > 0)
         machine->general_counters = (unsigned)general;
     machine->has_watchdog = kernel_watchdog_cpus(&scratch).ranges.count > 0;
     /* Older kernels list slots and the topdown events in a guest that has neither. */

@@ -193,8 +193,7 @@ static void check_target(const struct collector *collector, struct refusal *refu
             admission_on(collector, evsel, event_cpu->instance_cpu, target, &counter);
         int error = counter ? counter->details->error : 0;
 
-        /* Transient errors are reported too, but not that of a cgroup that has just been removed.
-         */
+        /* Transient errors are reported too, unless the cgroup has just been removed. */
         if (error && !(error == ENODEV && target_rules(target->kind)->removable))
             admission = (struct admission){
                 .result = REFUSED_BY_KERNEL, .error = error, .member = admission.member};

@@ -5,6 +5,7 @@
 #include "collector/formula.h"
 #include "collector/row_sum.h"
 #include "collector/window.h"
+#include "monitor/group.h"
 
 /* In `enabled_ns`, for a counter that could not be read or is not running. */
 #define NO_SAMPLE UINT64_MAX
@@ -61,10 +62,35 @@ static inline bool snapshot_has_row(const struct snapshot *snapshot, enum target
     return row && row->slot < rows->count && rows->serials[row->slot] == row->serial;
 }
 
+static inline struct sample sample_from_counter(const struct counter *counter)
+{
+    return (struct sample){
+        counter->total, counter->enabled_ns, counter->running_ns,
+        counter->state == TOTAL_UNMOVED ? 0 : counter->enabled_ns - counter_uncovered_ns(counter)};
+}
+
+/* Lost time is estimated as a turn off the counters would be, and shows in the duty cycle. */
+static inline struct sample sample_from_cell(const struct column *column, uint32_t slot)
+{
+    const struct cell *cell = column_cell(column, slot);
+    struct sample sample = sample_from_counter(&cell->counter);
+
+    sample.enabled_ns += cell->lost_ns;
+    return sample;
+}
+
+static inline size_t snapshot_sample_count(const struct snapshot *snapshot,
+                                           const struct input *input)
+{
+    return input->term_count *
+           (input->series.row_sum ? snapshot->rows[input->output.target].count : 1);
+}
+
+/* Gives the snapshot new room for its samples. The caller sets the offsets. */
+void snapshot_allocate(struct snapshots *snapshots, struct snapshot *snapshot, size_t inputs,
+                       size_t samples);
+
 /* Of the inputs that are wanted, whose groups have just been read. The caller holds it. */
 struct snapshot *snapshots_take(struct snapshots *snapshots, const struct series_set *set);
 void snapshots_release(struct snapshots *snapshots, struct snapshot *snapshot);
-/* Lays each snapshot out for a new set of series. `old` may be NULL. */
-void snapshots_move(struct snapshots *snapshots, const struct series_set *old,
-                    const struct series_set *fresh);
 void snapshots_free(struct snapshots *snapshots);

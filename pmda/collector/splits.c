@@ -20,10 +20,9 @@ static const char *describe(struct pool *pool, const struct plan *plan, const st
 }
 
 /* One line under [metrics] can choose hundreds of formulas, which get one warning. */
-static bool is_summed_up(const struct split *split, const struct split *first)
+static bool is_of_formula(const struct split *split)
 {
-    return split->group->events.at[0]->formula &&
-           split->group->origin.line == first->group->origin.line;
+    return split->group->events.at[0]->formula;
 }
 
 void splits_report(struct builder *builder)
@@ -35,11 +34,12 @@ void splits_report(struct builder *builder)
         const struct weak_group *group = (*each)->group;
         size_t others = 0;
 
-        if (is_summed_up(*each, *each) &&
+        if (is_of_formula(*each) &&
             !table_add(&builder->scratch, &lines, &group->origin.line, sizeof(int)))
             continue;
         for (struct split **later = each + 1; later <= list_last(&plan->splits); later++)
-            others += is_summed_up(*later, *each);
+            if (is_of_formula(*later) && (*later)->group->origin.line == group->origin.line)
+                others++;
         problem_add(&builder->set->problems, SEVERITY_WARNING, group->origin, "%s",
                     describe(&builder->scratch, plan, *each, others));
     }

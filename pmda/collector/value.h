@@ -35,8 +35,7 @@ static inline bool value_has_count(const struct instance_value *value, bool paus
     return true;
 }
 
-/* Stock's metrics are served though an event may be dead, since a user's own may truly stay at 0.
- */
+/* Stock's metrics serve an event that may be dead, since a user's own may truly stay at 0. */
 bool series_serves_dead_events(const struct series *series);
 /* Whether the series serves a value for which value_has_count() is false. */
 bool value_is_served_anyway(const struct series *series, const struct instance_value *value,

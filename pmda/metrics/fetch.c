@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Answers a fetch: finds the metrics, reads the groups behind them, and refills their value sets.
- */
+/* Answers a fetch: finds the metrics, reads their groups, and refills their value sets. */
 #include "metrics/agent.h"
 
 #include <math.h>
