@@ -11,7 +11,8 @@
 enum {
     CONTAINER_ID_LENGTH = 64,
     SLUID_DIGITS = 13,
-    UID_LENGTH = 36,
+    UUID_LENGTH = 36,
+    UUID_FIRST_GROUP = 8,
     STATIC_POD_UID_LENGTH = 32
 };
 
@@ -26,15 +27,31 @@ static bool is_unit(const char *name)
     return false;
 }
 
+/* What follows the prefix, or NULL. Unlike in a config, letter case matters in a cgroup's name. */
+static const char *after_prefix(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
+}
+
+/* A UUID, or for a static pod a hash. */
+static bool is_pod_uid(const char *text)
+{
+    size_t digits = strspn(text, HEX_DIGITS);
+
+    if (!text[digits])
+        return digits == STATIC_POD_UID_LENGTH;
+    return digits == UUID_FIRST_GROUP && strlen(text) == UUID_LENGTH;
+}
+
 /* "podUID", or with systemd's driver "kubepods-burstable-podUID.slice", where '_' is for '-'. */
 static const char *pod_uid_in(struct pool *pool, const char *name)
 {
     for (const char *at = name; (at = strstr(at, "pod")); at++) {
-        size_t length = strspn(at + strlen("pod"), HEX_DIGITS "-_");
-        char *uid = pool_slice(pool, at + strlen("pod"), length);
+        const char *start = at + strlen("pod");
+        char *uid = pool_slice(pool, start, strspn(start, HEX_DIGITS "-_"));
+        bool begins_word = at == name || at[-1] == '-';
 
-        if ((at > name && at[-1] != '-') ||
-            (length != UID_LENGTH && length != STATIC_POD_UID_LENGTH))
+        if (!begins_word || !is_pod_uid(uid))
             continue;
         for (char *c = uid; (c = strchr(c, '_'));)
             *c = '-';
@@ -48,16 +65,20 @@ static const char *container_id_in(struct pool *pool, const char *name)
 {
     if (strstr(name, "conmon"))
         return NULL;
-    for (size_t length; *name; name += length ?: 1)
-        if ((length = strspn(name, HEX_DIGITS)) == CONTAINER_ID_LENGTH)
+    while ((name = strpbrk(name, HEX_DIGITS))) {
+        size_t length = strspn(name, HEX_DIGITS);
+
+        if (length == CONTAINER_ID_LENGTH)
             return pool_slice(pool, name, length);
+        name += length;
+    }
     return NULL;
 }
 
 /* "job_N", or from Slurm 26.05 on a SLUID such as "sEKNKTV3WPV500". */
 static const char *job_id_in(const char *name)
 {
-    const char *id = text_after(name, "job_");
+    const char *id = after_prefix(name, "job_");
 
     if (*name == 's' && strlen(name + 1) == SLUID_DIGITS &&
         strspn(name + 1, BASE32_DIGITS) == SLUID_DIGITS)
@@ -76,10 +97,10 @@ char *cgroup_with_dashes(char *name)
     return name;
 }
 
-/* NULL unless the name is the prefix, some digits, and more. Otherwise it returns that more. */
+/* What follows the prefix and a number; NULL if the name does not begin with them. */
 static const char *after_number(const char *name, const char *prefix)
 {
-    const char *number = text_after(name, prefix) ?: "";
+    const char *number = after_prefix(name, prefix) ?: "";
 
     return strspn(number, DIGITS) ? number + strspn(number, DIGITS) : NULL;
 }
@@ -87,7 +108,7 @@ static const char *after_number(const char *name, const char *prefix)
 /* "machine-qemu\x2d1\x2dNAME.scope" */
 static const char *vm_in(struct pool *pool, const char *name)
 {
-    const char *vm = text_after(after_number(name, "machine-qemu\\x2d") ?: "", "\\x2d");
+    const char *vm = after_prefix(after_number(name, "machine-qemu\\x2d") ?: "", "\\x2d");
 
     if (!vm || !text_ends(vm, ".scope"))
         return NULL;

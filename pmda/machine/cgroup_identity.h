@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the path of a cgroup says about it, in the layouts of systemd, Kubernetes, Docker and Slurm.
- */
+/* What a cgroup's path says about it, as systemd, Kubernetes, Docker and Slurm lay them out. */
 #pragma once
 
 #include "common/pool.h"
