@@ -2,10 +2,14 @@
 /* What the fuzz targets share. */
 #pragma once
 
+#include <limits.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-#include "collector/private.h"
-#include "metrics/catalog.h"
+#include "event/formula.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -18,19 +22,7 @@ const char *scratch_directory(void);
 const char *scratch_write(struct pool *pool, const char *name, const void *data, size_t size);
 const char *scratch_write_text(struct pool *pool, const char *name, const char *text);
 
-/* Everything that the agent makes of a config, short of opening events. */
-struct dry_run {
-    struct collector *collector;
-    struct ids ids;
-    struct catalog *catalog;
-};
-
-void use_sysfs(const char *root);
-/* Chosen by the input's size, so that inputs stay plain files and a finding repeats. */
-void use_described_machine(size_t input_size);
-/* Also checks what must hold of any problem, plan and metric. */
-void dry_run_start(struct dry_run *run, const char *config_path);
-void dry_run_free(struct dry_run *run);
-
 void require_cause_and_cure(const char *text);
+void require_printable(const char *text);
 void require_wellformed(const struct problems *problems);
+void require_sound_program(const struct program *program, const char *name);

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "common/text.h"
-#include "fuzz/fuzz.h"
+#include "fuzz/dry_run.h"
 
 void broken(const char *invariant, const char *subject)
 {
@@ -18,7 +18,7 @@ void require_cause_and_cure(const char *text)
     REQUIRE(separator && separator[2], text);
 }
 
-static void require_printable(const char *text)
+void require_printable(const char *text)
 {
     for (const char *c = text; *c; c += text_character_size(c))
         REQUIRE(text_character_size(c) && !iscntrl((unsigned char)*c), text);
@@ -36,6 +36,16 @@ void require_wellformed(const struct problems *problems)
         REQUIRE(*problem->text && strstr(problem->text + 1, line), problem->text);
         require_cause_and_cure(problem->text);
         require_printable(problem->text);
+    }
+}
+
+void require_sound_program(const struct program *program, const char *name)
+{
+    REQUIRE(program->result < program->steps.count, name);
+    list_each (step, &program->steps) {
+        REQUIRE(step->op != EXPR_NAME || step->arguments[0] < program->inputs.count, name);
+        for (unsigned n = 0; n < step_argument_count(step); n++)
+            REQUIRE(program->steps.at + step->arguments[n] < step, name);
     }
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stands in for libFuzzer, so that any compiler can run a target on the files named. */
+/* Replaces libFuzzer, so that any compiler can run a target on the files named. */
 #include "common/file.h"
 #include "fuzz/fuzz.h"
 

@@ -8,9 +8,9 @@
 
 static char directory[PATH_MAX];
 
-static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *event_cpu)
+static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *position)
 {
-    (void)status, (void)kind, (void)event_cpu;
+    (void)status, (void)kind, (void)position;
     return remove(path);
 }
 

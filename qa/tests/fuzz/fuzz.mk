@@ -13,11 +13,19 @@ FUZZ_BUILD := $(B)/fuzz
 
 .PHONY: fuzz fuzz-programs fuzzers $(FUZZ_TARGETS:%=fuzz-%)
 
-$(FUZZERS): %: %.o $(FUZZ_SUPPORT) $(LIBRARY)
+# The tools' code is not in the library. This has the parsers of pcp-perfevent.
+FUZZED_TOOLS := $(B)/qa/tests/fuzz/libtools.a
+
+$(FUZZED_TOOLS): $(patsubst %,$(B)/pmda/tools/pcp-perfevent/%.o,\
+		job_id perf_events perf_metrics period_formula period_written top_names width)
+	@mkdir -p $(@D) && rm -f $@
+	$(AR) rcs $@ $^
+
+$(FUZZERS): %: %.o $(FUZZ_SUPPORT) $(FUZZED_TOOLS) $(LIBRARY)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(REPLAYERS): $(B)/qa/tests/fuzz/replay_%: $(B)/qa/tests/fuzz/fuzz_%.o $(B)/qa/helpers/fuzz/replay.o $(FUZZ_SUPPORT) \
-		$(LIBRARY)
+		$(FUZZED_TOOLS) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 check-e2e recorded-tests: $(REPLAYERS)

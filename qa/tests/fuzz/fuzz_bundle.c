@@ -2,7 +2,7 @@
 /* The input is a bundle file. */
 #include <math.h>
 
-#include "fuzz/fuzz.h"
+#include "fuzz/dry_run.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The input is perfevent.conf. */
-#include "fuzz/fuzz.h"
+#include "fuzz/dry_run.h"
 
 /* The same file as Notepad saves it. */
 static const char *write_for_windows(struct pool *pool, const uint8_t *data, size_t size)

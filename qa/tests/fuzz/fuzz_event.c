@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The input's first line is an event with its options, as written under [dynamic]. */
-#include "fuzz/fuzz.h"
+#include "fuzz/dry_run.h"
 
 /* Each event of a list means the same alone. */
 static void require_round_trip(struct pool *pool, const struct spec *spec)

@@ -4,8 +4,10 @@
 
 #include "collector/formula.h"
 #include "collector/interval.h"
+#include "collector/program_text.h"
 #include "common/clock.h"
-#include "fuzz/fuzz.h"
+#include "fuzz/dry_run.h"
+#include "tools/pcp-perfevent/period_formula.h"
 
 #define CPUID "GenuineIntel-6-97-2"
 
@@ -51,14 +53,46 @@ static struct snapshot *snapshot_at(struct collector *collector, uint64_t second
     return snapshot;
 }
 
-static void require_sound_program(const struct program *program, const char *name)
+/* The text has numbers for #num_cores and aggr_nr(), and in it "x & 0" is a constant. */
+static bool may_become_constant(const struct program *program)
 {
-    REQUIRE(program->result < program->steps.count, name);
-    list_each (step, &program->steps) {
-        REQUIRE(step->op != EXPR_NAME || step->arguments[0] < program->inputs.count, name);
+    return program_has_step(program, EXPR_LITERAL) || program_has_step(program, EXPR_AGGR_NR) ||
+           program_has_step(program, EXPR_AND) || program_has_step(program, EXPR_OR);
+}
+
+static bool depends_on_a_count(struct pool *pool, const struct program *program)
+{
+    bool *depends = pool_alloc(pool, program->steps.count, sizeof(*depends));
+
+    for (size_t i = 0; i < program->steps.count; i++) {
+        const struct step *step = &program->steps.at[i];
+
+        depends[i] = step->op == EXPR_NAME;
         for (unsigned n = 0; n < step_argument_count(step); n++)
-            REQUIRE(program->steps.at + step->arguments[n] < step, name);
+            depends[i] |= depends[step->arguments[n]];
     }
+    return depends[program->result];
+}
+
+/*
+ * The tools can read back the program in the help text. They average the samples instead if it is a
+ * constant, or so long that it is past the parser's limits.
+ */
+static void require_readable_help(const struct collector *collector, const struct series *series)
+{
+    enum {
+        SHORT_TEXT_MAX = 600
+    };
+    struct pool pool = {0};
+    const char *lines = program_text(&pool, collector, series) + strlen(PROGRAM_HEADING);
+    bool is_for_tools = strcmp(lines, "none") != 0 && strlen(lines) <= SHORT_TEXT_MAX;
+
+    list_each (part, &series->computation->parts)
+        is_for_tools &= depends_on_a_count(&pool, &part->source->program) &&
+                        !may_become_constant(&part->source->program);
+    if (is_for_tools)
+        REQUIRE(period_formula_parse(&pool, lines).parts.count, lines);
+    pool_free(&pool);
 }
 
 static void require_sound_values(struct collector *collector, const struct metric *metric,
@@ -77,6 +111,8 @@ static void require_sound_values(struct collector *collector, const struct metri
     }
     list_each (part, &series->computation->parts)
         require_sound_program(&part->source->program, metric->name);
+    if (metric->kind == VALUE_FORMULA)
+        require_readable_help(collector, series);
     pool_free(&pool);
 }
 

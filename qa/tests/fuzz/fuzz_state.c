@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The input is the file of saved ids. */
 #include "fuzz/fuzz.h"
+#include "metrics/removed.h"
 #include "metrics/state.h"
 
 #define NEWCOMER "perfevent.hwcounters.newcomer.value"
@@ -22,6 +23,21 @@ static void require_round_trip(struct state_file *file, struct ids *ids)
     ids_free(&again);
 }
 
+/* pmlogger is given the descriptors of removed metrics, which are kept as text. */
+static void require_own_descriptors(const struct ids *ids)
+{
+    list_each (record, &ids->records) {
+        pmID pmid = (*record)->kind == ID_METRIC
+                        ? removed_pmid(ids, PERFEVENT_DOMAIN, (*record)->name)
+                        : PM_ID_NULL;
+        pmDesc desc;
+
+        if (pmid != PM_ID_NULL && removed_descriptor(ids, pmid, &desc))
+            REQUIRE(desc.pmid == pmid && strcmp(removed_name(ids, pmid), (*record)->name) == 0,
+                    (*record)->name);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct pool pool = {0};
@@ -32,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     state_load(&file, &ids);
     state_report(&file, &problems);
     require_wellformed(&problems);
+    require_own_descriptors(&ids);
     if (file.too_new)
         REQUIRE(!ids.records.count, file.path);
     else

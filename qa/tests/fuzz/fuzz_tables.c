@@ -6,7 +6,7 @@
 #include <ctype.h>
 
 #include "common/text.h"
-#include "fuzz/fuzz.h"
+#include "fuzz/dry_run.h"
 
 #define CPUID "GenuineIntel-6-6A-0"
 

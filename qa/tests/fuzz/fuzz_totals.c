@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "collector/saved_totals.h"
 #include "fuzz/fuzz.h"
 
 static const char *write_totals(struct pool *pool, const uint8_t *data, size_t size)
@@ -34,6 +35,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         REQUIRE(isnan(coverage) || (coverage >= 0 && coverage <= 1), row->row.name);
         REQUIRE(cgroup_rows_at(&table, row->row.name) == row, row->row.name);
+        if (row->row.alias)
+            require_printable(row->row.alias);
+        if (row->row.earlier)
+            list_each (run, row->row.earlier)
+                REQUIRE(run->work_ns <= row->row.work_ns && run->totals, row->row.name);
         served += row->row.is_served;
     }
     REQUIRE(served == table.rows.served && served <= 2 + table.finished_count, "the rows");
