@@ -305,8 +305,10 @@ static void restore(struct cgroup_rows *table, struct carried_series *const *ser
         restore_earlier_run(&row->row, *line);
     if (saved->name)
         row_set_known_name(&row->row, text_sanitize(saved->name));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         ((struct carried_total *)series[i]->totals.at)[row->row.slot] = saved->totals[i];
+        row->row.has_totals |= saved->totals[i].running_ns > 0;
+    }
 }
 
 void saved_totals_load(const struct saved_totals *file, struct cgroup_rows *table,

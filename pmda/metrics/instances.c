@@ -62,18 +62,27 @@ static void add_row(struct indom *copy, struct pool *pool, const struct row *row
 void indom_add_rows(struct indom *copy, struct pool *pool, struct selection selection,
                     uint64_t since, uint64_t until)
 {
-    const struct row *removed;
+    /* A path that has come back has two rows. The client has fetched the older, so it lists that.
+     */
+    struct table removed_names = {0};
+    const struct row *removed, *oldest = NULL;
 
-    rows_each (const struct row, row, copy->rows)
-        if ((row->is_served || row->hidden_at >= since) && row->first_served_at <= until &&
-            access_allows(selection, row))
-            add_row(copy, pool, row);
     TAILQ_FOREACH_REVERSE(removed, &copy->rows->removed, removed_rows, removed_link)
     {
         if (removed->hidden_at < since)
             break;
-        if (removed->first_served_at <= until && access_allows(selection, removed))
+        oldest = removed;
+    }
+    for (removed = oldest; removed; removed = TAILQ_NEXT(removed, removed_link))
+        if (removed->first_served_at <= until && access_allows(selection, removed) &&
+            table_add_text(pool, &removed_names, removed->name))
             add_row(copy, pool, removed);
+    rows_each (const struct row, row, copy->rows) {
+        if (oldest && table_get_text(&removed_names, row->name))
+            continue;
+        if ((row->is_served || row->hidden_at >= since) && row->first_served_at <= until &&
+            access_allows(selection, row))
+            add_row(copy, pool, row);
     }
 }
 

@@ -36,8 +36,10 @@ static void add_to_row(struct rows *rows, struct cgroup_counter *from, struct cg
         sum->state = state_of(counter);
     if (from->is_clock && !row->is_unwatched)
         row->row.work_ns += ran_ns;
-    if (ran_ns)
+    if (ran_ns) {
+        row->row.has_totals = true;
         row->row.changed_in = rows->changes;
+    }
     from->total = counter->total;
     from->enabled_ns = counter->enabled_ns;
     from->running_ns = counter->running_ns;

@@ -98,6 +98,13 @@ static void remove_row(struct cgroup_rows *table, struct cgroup_row *row)
     rows_remove(&table->rows, &row->row);
 }
 
+static void remove_finished(struct cgroup_rows *table, struct cgroup_row *row)
+{
+    leave_stage(table, row);
+    row_withhold_id(&row->row);
+    remove_row(table, row);
+}
+
 /* The admitted come first, so that a reload takes no cgroup's place for a newer one. */
 static int by_admission_order(const void *a, const void *b)
 {
@@ -216,9 +223,9 @@ static void make_room_for_finished(struct cgroup_rows *table)
     for (struct cgroup_row *oldest; (oldest = TAILQ_FIRST(&table->finished));) {
         if (oldest->expires_at > now && table->finished_count < most)
             break;
-        table->dropped += oldest->expires_at > now;
-        leave_stage(table, oldest);
-        remove_row(table, oldest);
+        if (oldest->expires_at > now)
+            table->dropped++;
+        remove_finished(table, oldest);
     }
 }
 
@@ -229,7 +236,7 @@ void cgroup_rows_finish(struct cgroup_rows *table, struct cgroup_row *row, uint6
         return;
     }
     leave_stage(table, row);
-    if (!row->row.is_counted && row->row.lost_ns == row->row.work_ns) {
+    if (!row->row.is_counted && !row->row.has_totals) {
         table->dropped++;
         table->revision++;
         remove_row(table, row);
@@ -303,10 +310,8 @@ void cgroup_rows_expire(struct cgroup_rows *table)
         next = TAILQ_NEXT(row, link);
         if (row->row.finished_at + shortest_ns > now)
             break;
-        if (row->expires_at <= now) {
-            leave_stage(table, row);
-            remove_row(table, row);
-        }
+        if (row->expires_at <= now)
+            remove_finished(table, row);
     }
 }
 

@@ -315,19 +315,28 @@ static void drain_slots(struct cgroup_slots *slots, unsigned generation)
             drain_slot(slots, !generation, slots->removed.at[i]->slot);
 }
 
-static void credit_row(struct cgroup_slots *slots, const struct cgroup_node *node, uint64_t now)
+static void credit_row(struct cgroup_slots *slots, const struct cgroup_node *node,
+                       struct cgroup_row *row, uint64_t now)
 {
-    struct cgroup_rows *table = slots->table;
-    struct row *row = rows_find(&table->rows, node->row);
+    struct rows *rows = &slots->table->rows;
+    const struct earlier_run *run = row_earlier_run(&row->row, node->id);
+    bool is_of_earlier_run = run && run->work_ns == row->row.work_ns;
 
-    if (row && row->is_counted) {
-        const struct earlier_run *run = row_earlier_run(row, node->id);
-        bool is_of_earlier_run = run && run->work_ns == row->work_ns;
+    rows_credit(rows, &row->row, node->sums->ran_ns, slots->columns, node->sums->sums, now);
+    /* The cpu.stat of the cgroup that has the path now lacks an earlier one's work. */
+    if (row->id != node->id)
+        row->work_minus_usage_ns += (int64_t)node->sums->ran_ns;
+    if (is_of_earlier_run)
+        rows->note_earlier_runs(rows, &row->row, node->id);
+}
 
-        rows_credit(&table->rows, row, node->sums->ran_ns, slots->columns, node->sums->sums, now);
-        if (is_of_earlier_run)
-            table->rows.note_earlier_runs(&table->rows, row, node->id);
-    }
+/* A cgroup's counts stand even if a later one with its path has found no room. */
+static void empty_sums(struct cgroup_slots *slots, const struct cgroup_node *node, uint64_t now)
+{
+    struct cgroup_row *row = cgroup_rows_find(slots->table, node->row);
+
+    if (row && (row->row.is_counted || row->id != node->id))
+        credit_row(slots, node, row, now);
     slot_clear(node->sums, slots->columns->count);
 }
 
@@ -348,11 +357,11 @@ static void credit_rows(struct cgroup_slots *slots, uint64_t now)
             list_add(&scratch, &replaced, *node);
     list_sort(&replaced, by_id);
     list_each (node, &replaced)
-        credit_row(slots, *node, now);
+        empty_sums(slots, *node, now);
     pool_free(&scratch);
     list_each (node, &slots->touched)
         if (current_row(slots, *node))
-            credit_row(slots, *node, now);
+            empty_sums(slots, *node, now);
     slots->touched.count = 0;
 }
 

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A client that fetches at least this often never sees one id under two names in a row. */
+/* A client that fetches at least this often never sees one id stand for two rows in turn. */
 #define REMOVED_NS (300 * SECOND)
 /* Coverage is rounded to this, so that the microseconds of a regrouping leave a total whole. */
 #define COVERAGE_STEPS 1e4
@@ -40,6 +40,16 @@ static void forget_removed(struct rows *rows, struct row *row)
     rows->removed_count--;
     table_remove(&rows->by_instance_id, &row->instance_id, sizeof(row->instance_id));
     free_row(row);
+}
+
+/* Leaves room for one more. */
+static void forget_oldest_removed(struct rows *rows)
+{
+    for (struct row *oldest; (oldest = TAILQ_FIRST(&rows->removed));) {
+        if (rows->removed_count < REMOVED_MAX && clock_now() < oldest->hidden_at + REMOVED_NS)
+            break;
+        forget_removed(rows, oldest);
+    }
 }
 
 void rows_free(struct rows *rows)
@@ -213,6 +223,7 @@ struct row *rows_add(struct rows *rows, size_t size, const char *name, uint64_t 
 {
     struct row *row = memory_checked(calloc(1, size));
 
+    forget_oldest_removed(rows);
     row->instance_id = free_instance_id(rows, identity, wanted_id, id_step);
     row->identity = identity;
     row_rename(row, name);
@@ -244,24 +255,18 @@ void rows_serve(struct rows *rows, struct row *row, bool is_served)
 
 void rows_remove(struct rows *rows, struct row *row)
 {
-    uint64_t now = clock_now();
-
     rows_serve(rows, row, false);
     rows->at[row->slot] = NULL;
     rows->used[row->slot / 64] &= ~((uint64_t)1 << row->slot % 64);
     while (rows->count && !rows->at[rows->count - 1])
         rows->count--;
-    for (struct row *oldest; (oldest = TAILQ_FIRST(&rows->removed));) {
-        if (rows->removed_count < REMOVED_MAX && now < oldest->hidden_at + REMOVED_NS)
-            break;
-        forget_removed(rows, oldest);
-    }
+    forget_oldest_removed(rows);
     row->changed_in = rows->changes;
     TAILQ_INSERT_TAIL(&rows->removed, row, removed_link);
     rows->removed_count++;
     /* A row that was never served has no id to keep. For the others, the list is in this order. */
     if (row->hidden_at)
-        row->hidden_at = now;
+        row->hidden_at = clock_now();
     else
         forget_removed(rows, row);
 }
@@ -301,6 +306,7 @@ void rows_credit(struct rows *rows, struct row *row, uint64_t ran_ns, const colu
     }
     row->work_ns += ran_ns;
     row->lost_ns += lost_ns;
+    row->has_totals |= ran_ns > 0;
     row->credited_at = now;
     row->changed_in = rows->changes;
     if (has_missed_time && !row->has_missed_time) {

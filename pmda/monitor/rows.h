@@ -67,6 +67,7 @@ struct row {
     int instance_id;
     bool is_served;
     bool is_counted;      /* a row that waits for room may be counted without being served */
+    bool has_totals;      /* some of its work has been counted, perhaps before a restart */
     bool has_missed_time; /* some cell's total still lacks an estimate */
     bool is_coverage_unknown;
     uint32_t owner; /* the user who may see it, if it is not for all to see */
@@ -164,6 +165,12 @@ double row_coverage_since(const struct row *row, uint64_t work_ns, uint64_t lost
 static inline struct cell *column_cell(const struct column *column, uint32_t slot)
 {
     return (struct cell *)column->cells.at + slot;
+}
+
+/* Call it before removing a row that may come back from 0, so that no total falls under one id. */
+static inline void row_withhold_id(struct row *row)
+{
+    row->identity = 0;
 }
 
 static inline struct row_handle row_handle(const struct row *row)

@@ -148,10 +148,9 @@ static void remove_row(struct task_rows *table, struct task_row *row)
     rows_remove(&table->rows, &row->row);
 }
 
-/* The task may get a row again, whose lower totals must not be served under the same id. */
 static void remove_row_for_good(struct task_rows *table, struct task_row *row)
 {
-    row->row.identity = 0;
+    row_withhold_id(&row->row);
     remove_row(table, row);
 }
 

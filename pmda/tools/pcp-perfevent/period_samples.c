@@ -154,6 +154,14 @@ static uint32_t slot_of_value(struct samples *samples, const struct logged *metr
     return slot;
 }
 
+/* A cgroup's path gets another id when its totals start from 0 again. */
+static bool has_new_id(const struct samples *samples, const struct logged *metric,
+                       const struct logged_value *kept, int id)
+{
+    return metric->is_of_cgroups && id != kept->instance_id &&
+           metric->earlier_sampling >= samples->marked_at;
+}
+
 /* Whole numbers are subtracted as such, since a double holds only 53 bits of them. */
 static double increase_of(int type, pmAtomValue from, pmAtomValue to)
 {
@@ -184,7 +192,8 @@ static void take_value(struct samples *samples, struct logged *metric, const pmV
     while (metric->values.count <= slot)
         list_add(&samples->pool, &metric->values, {.number = NAN});
     kept = &metric->values.at[slot];
-    kept->is_new = !had_value(metric, slot);
+    kept->is_new = !had_value(metric, slot) || has_new_id(samples, metric, kept, value->inst);
+    kept->instance_id = value->inst;
     /* This is the loop over every value of the archive, and pmExtractValue() would double its time.
      */
     if ((type == PM_TYPE_64 || type == PM_TYPE_DOUBLE) && set->valfmt != PM_VAL_INSITU &&

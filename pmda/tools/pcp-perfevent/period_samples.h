@@ -18,8 +18,9 @@ struct logged_value {
     double number; /* a counter's increase, or else the value; NAN if it is not known */
     pmAtomValue raw, earlier_raw;
     unsigned sampling; /* that it is from */
-    bool is_new;       /* the metric's sample before had no value for it */
-    bool is_partial;   /* some work of a cgroup or process is missing from the increases */
+    int instance_id;
+    bool is_new;     /* the metric's sample before had no value for it */
+    bool is_partial; /* some work of a cgroup or process is missing from the increases */
 };
 
 /* Each instance's name has a slot, which is the same in every metric and every archive. */

@@ -2,6 +2,7 @@
 """Counters per cgroup, on a subtree of the host's own cgroup v2 hierarchy."""
 
 import re
+import signal
 import time
 
 import pytest
@@ -9,9 +10,11 @@ import pytest
 from harness import metrics, programs, trace
 from harness.cgroups import assert_faults
 from harness.host import CPU_NAMES, CPUS, open_counters, open_files
+from harness.logger import Logger
 from harness.metrics import STATUS, value, wait_for_rise
 from harness.programs import BUILD
 from harness.software_machine import MACHINE, needs_two_cpus
+from harness.summary import summary
 from harness.wait import wait_until
 from harness.workload import Workload
 
@@ -147,6 +150,8 @@ def test_a_fetch_makes_one_read_for_each_cgroup_and_cpu(tree, start):
     tree.make("a", "b", "c")
     stack = start(tree.config(), **trace.TRACED)
     client = stack.client
+    # On a slow machine the agent answers while it still opens groups, and reads their baselines.
+    wait_until(lambda: len(client.fetch(FAULTS)) == 3, "every group to be open")
     assert trace.cpus_read(stack, lambda: client.fetch_all([FAULTS, CLOCK])) == sorted(CPUS * 3)
     assert trace.cpus_read(stack, lambda: client.fetch(value("software.cpu_clock"))) == CPUS
     client.profile(FAULTS, list(client.instances(FAULTS))[:1])
@@ -242,6 +247,40 @@ def test_a_finished_job_keeps_its_whole_count_for_a_while(tree, method, start):
     assert (open_counters(stack.agent_pid) < counters) == (method == "events")
     wait_until(lambda: client.fetch(FAULTS) != last[FAULTS], "the job to go")
     assert client.fetch(FAULTS) == {} and time.monotonic() - removed_at >= 2
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("method", ["bpf"], indirect=True)
+def test_a_path_that_starts_from_0_between_two_samples_has_another_id(tree, method, start):
+    stack = start(tree.config(extra="linger = 0"))
+    logger, job = Logger(stack, ["perfevent"]), tree.instance("job")
+
+    def run_job(pages):
+        tree.make("job")
+        with Workload(cgroup=tree.root / "job") as work:
+            work.fault(pages, CPUS[0])
+        return stack.client.fetch(FAULTS)[job], stack.client.instances(FAULTS)
+
+    logger.wait_for(f"{STATUS}.fetches", 2)
+    first_total, first_ids = run_job(100)
+    logger.wait_for(FAULTS, 2)
+    logger.process.send_signal(signal.SIGSTOP)
+    try:
+        late = stack.new_client()
+        pmids = late.context.pmLookupName(FAULTS)
+        indom = late.context.pmLookupDesc(pmids[0])
+        (tree.root / "job").rmdir()
+        late.context.pmFreeResult(late.context.pmFetch(pmids))
+        second_total, second_ids = run_job(PAGES)
+        assert second_ids.keys() != first_ids.keys()
+        assert late.context.pmGetInDom(indom) == (list(first_ids), [job])
+    finally:
+        logger.process.send_signal(signal.SIGCONT)
+    logger.wait_for(FAULTS, 2)
+    logger.stop()
+    assert not programs.run(["pmlogcheck", logger.archive]).stderr
+    rows = summary(logger.archive, "-b", "cgroup")
+    assert rows[FAULTS.removeprefix("perfevent."), job]["count"] == first_total + second_total
 
 
 def test_totals_go_on_through_a_pause_a_reload_and_a_change_of_method(tree, method, start):

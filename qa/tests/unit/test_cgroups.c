@@ -417,6 +417,91 @@ TEST(finished_cgroups_past_the_limit_are_counted_as_dropped)
     assert_false(isnan(fixture_value("cgroup.r1", "/no-such-5")));
 }
 
+static int instance_id_of(const char *path)
+{
+    return cgroup_rows_at(&fixture.collector->monitor.cgroups, path)->row.instance_id;
+}
+
+TEST(a_total_that_starts_again_does_not_fall_under_one_instance_id)
+{
+    struct simulated_cgroup service = {1ULL << 41, &root, "no-such-service"};
+    struct simulated_cgroup jobs[FINISHED_PER_RUNNING];
+    int first_id, second_id;
+
+    start_with_bpf("[cgroups]\nmatch = /no-such-*\nevents = r1\nmax_cgroups = 1\n");
+    run_job(2, &service, 100);
+    fetch_only("cgroup.r1");
+    fixture_wait(121000);
+    first_id = instance_id_of("/no-such-service");
+    fetch_only("cgroup.r1");
+    service.id++;
+    run_job(2, &service, 10);
+    fetch_only("cgroup.r1");
+    assert_near(fixture_value("cgroup.r1", "/no-such-service"), 10 * 3001, 1e-9);
+    second_id = instance_id_of("/no-such-service");
+    assert_int_not_equal(second_id, first_id);
+
+    run_jobs(jobs, COUNT_OF(jobs));
+    service.id++;
+    run_job(2, &service, 1);
+    fetch_only("cgroup.r1");
+    assert_near(fixture_value("cgroup.r1", "/no-such-service"), 3001, 1e-9);
+    assert_int_not_equal(instance_id_of("/no-such-service"), first_id);
+    assert_int_not_equal(instance_id_of("/no-such-service"), second_id);
+
+    fixture_wait(121000);
+    fetch_only("cgroup.r1");
+    fixture_wait(300000);
+    service.id++;
+    run_job(2, &service, 1);
+    fetch_only("cgroup.r1");
+    assert_int_equal(instance_id_of("/no-such-service"), first_id);
+}
+
+/* With max_cgroups = 1, the job is behind one that is served and one that waits. */
+static void run_job_uncounted(const struct simulated_cgroup *job)
+{
+    const struct simulated_cgroup first = {job->id + 1, &root, "no-such-1"};
+    const struct simulated_cgroup second = {job->id + 2, &root, "no-such-2"};
+
+    simulated_mkdir(&first);
+    simulated_mkdir(&second);
+    run_job(2, job, 0);
+    simulated_rmdir(&first);
+    simulated_rmdir(&second);
+}
+
+TEST(a_path_keeps_its_totals_through_a_run_that_finds_no_room)
+{
+    static const char config[] = "[cgroups]\nmatch = /no-such-*\nmax_cgroups = 1\nevents = r1";
+    const struct simulated_cgroup counted = {1ULL << 40, &root, "no-such-job"};
+    const struct simulated_cgroup uncounted = {counted.id + 10, &root, "no-such-job"};
+    struct row *row;
+
+    start_with_bpf(config);
+    run_job(2, &counted, 100);
+    fetch_only("cgroup.r1");
+    /* A reload that adds an event does this to a running cgroup, which here a scan would miss. */
+    row = &cgroup_rows_at(&fixture.collector->monitor.cgroups, "/no-such-job")->row;
+    row->lost_ns = row->work_ns;
+    run_job_uncounted(&uncounted);
+    fetch_only("cgroup.r1");
+    assert_near(fixture_value("cgroup.r1", "/no-such-job"), 100 * 3001, 1e-9);
+}
+
+TEST(a_run_is_credited_though_the_next_one_finds_no_room)
+{
+    const struct simulated_cgroup counted = {1ULL << 40, &root, "no-such-job"};
+    const struct simulated_cgroup uncounted = {counted.id + 10, &root, "no-such-job"};
+
+    start_with_bpf("[cgroups]\nmatch = /no-such-*\nmax_cgroups = 1\nevents = r1\n");
+    simulated_mkdir(&(struct simulated_cgroup){counted.id - 1, &root, "no-such-0"});
+    run_job(2, &counted, 100);
+    run_job_uncounted(&uncounted);
+    fetch_only("cgroup.r1");
+    assert_near(fixture_value("cgroup.r1", "/no-such-job"), 100 * 3001, 1e-9);
+}
+
 /* Jobs come, go and come again under a few paths, more of them at once than may be served. */
 TEST(each_path_has_the_sum_of_its_jobs_whatever_their_order)
 {
@@ -619,6 +704,9 @@ int main(void)
         FIXTURE_TEST(a_pause_takes_only_what_needs_a_counter_and_coverage_shows_it),
         FIXTURE_TEST(a_cgroup_that_waited_for_room_is_whole),
         FIXTURE_TEST(finished_cgroups_past_the_limit_are_counted_as_dropped),
+        FIXTURE_TEST(a_total_that_starts_again_does_not_fall_under_one_instance_id),
+        FIXTURE_TEST(a_path_keeps_its_totals_through_a_run_that_finds_no_room),
+        FIXTURE_TEST(a_run_is_credited_though_the_next_one_finds_no_room),
         FIXTURE_TEST(each_path_has_the_sum_of_its_jobs_whatever_their_order),
         FIXTURE_TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while),
         FIXTURE_TEST(a_finished_job_keeps_its_count_through_hotplug_and_changes_of_method),
