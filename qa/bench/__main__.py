@@ -14,6 +14,7 @@ from bench.cgroups import cgroups
 from bench.default_config import default
 from bench.disturbance import disturbance
 from bench.formulas import formulas
+from bench.interfaces import interfaces
 from bench.jobs import jobs, new_cgroups
 from bench.processes import processes
 from bench.registers import registers
@@ -28,7 +29,7 @@ from harness.programs import BUILD, PCP
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
     costs.start, tables, disturbance, cgroups, switches, registers, new_cgroups, jobs, processes,
-    scale, slow, formulas, summary, archive, incidents.report]}
+    scale, slow, formulas, interfaces, summary, archive, incidents.report]}
 
 
 def main() -> None:

@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Prints tables of figures, and whether targets are met."""
 
+from math import isnan
 from typing import Iterable
 
 _LABEL, _CELL = 52, 13
 
 
 def figure(number: float) -> str:
+    if isnan(number):
+        return "-"
     if abs(number) >= 100 or number == int(number):
         return f"{number:,.0f}"
     return f"{number:.{1 if abs(number) >= 10 else 2}f}"
@@ -23,6 +26,9 @@ class Report:
 
     def row(self, label: str, numbers: Iterable[float]) -> None:
         self._line(f"  {label}", map(figure, numbers))
+
+    def pairs(self, label: str, pairs: Iterable[tuple[float, float]]) -> None:
+        self._line(f"  {label}", (f" {figure(first)}/{figure(second)}" for first, second in pairs))
 
     def skip(self, section: str, reason: str) -> None:
         print(f"\nSkipped {section}: {reason}", flush=True)

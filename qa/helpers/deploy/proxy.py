@@ -62,8 +62,9 @@ class Proxy:
         self.config.write_text(
             CONFIG.format(history=str(history).lower(), keys_port=self.keys_port))
         self.port = free_port()
-        stack.spawn(["pmproxy", "-f", "-A", "-i", "127.0.0.1", "-p", self.port, "-c", self.config,
-                     "-s", "run/pmproxy.socket", "-l", "log/pmproxy.log"])
+        self.process = stack.spawn(
+            ["pmproxy", "-f", "-A", "-i", "127.0.0.1", "-p", self.port, "-c", self.config,
+             "-s", "run/pmproxy.socket", "-l", "log/pmproxy.log"])
         await_port(self.port)
         if history:
             wait_until(self._reaches_keys, "pmproxy to reach its key server")
