@@ -252,12 +252,14 @@ void formula_input_list_events(struct pool *pool, const struct formula_input *in
             list_add(pool, events, operand->event);
 }
 
-/* One formula may say chip=? where another says chip=0. */
+/* One formula may say chip=? where another says chip=0. And :h is not :H, though they are alike. */
 static bool is_same_event(const struct event *a, const struct event *b)
 {
-    return text_alike(a->text, b->text) ||
-           (a->evsels.count == b->evsels.count &&
-            memcmp(&a->evsels.at->encoding, &b->evsels.at->encoding, sizeof(struct encoding)) == 0);
+    const struct encoding *left = &a->evsels.at->encoding, *right = &b->evsels.at->encoding;
+
+    if (text_alike(a->text, b->text))
+        return left->flags == right->flags;
+    return a->evsels.count == b->evsels.count && memcmp(left, right, sizeof(*left)) == 0;
 }
 
 static struct output *output_for(struct formula_events *events, const struct event *event)

@@ -40,6 +40,16 @@ TEST(a_value_knows_how_many_counters_and_how_much_cpu_time_it_covers)
     assert_near(fetched("metric.total.cpus", NULL), 8, 1e-9);
 }
 
+/* Both would be served as formula.event.r1_h, though :h is the hypervisor and :H the host. */
+TEST(an_archive_is_not_told_to_compute_a_formula_from_another_s_event)
+{
+    fixture_use("skylake-sp");
+    serve("[metrics]\nhost = r1:H / duration_time\nhypervisor = r1:h / duration_time\n");
+    assert_contains(help_of("metric.host"), "value = (formula.event.r1_h.value / duration_time)");
+    assert_null(strstr(help_of("metric.hypervisor"), "formula.event.r1_h.value"));
+    assert_contains(fixture_problems(), "r1:h counts for formulas, but is not served by itself");
+}
+
 TEST(a_total_s_help_says_what_it_covers)
 {
     static const char *const totals[] = {"bundle.ipc.total.cycles", "ratio.ipc.total.ipc",
@@ -230,6 +240,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_total_is_the_formula_over_the_sums),
         FIXTURE_TEST(a_value_knows_how_many_counters_and_how_much_cpu_time_it_covers),
+        FIXTURE_TEST(an_archive_is_not_told_to_compute_a_formula_from_another_s_event),
         FIXTURE_TEST(a_total_s_help_says_what_it_covers),
         FIXTURE_TEST(instances_are_the_finest_that_the_terms_share),
         FIXTURE_TEST(a_socket_s_boxes_are_not_set_against_some_of_its_cpus),
