@@ -3,7 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pwd.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,11 +64,12 @@ holder_list holders_find(struct pool *pool, int fd)
 /* Returns how many bytes it has read, which are followed by a NUL. */
 static size_t read_proc(pid_t pid, const char *file, char *text, size_t size)
 {
+    char path[PATH_MAX];
     FILE *stream;
     size_t length = 0;
 
-    snprintf(text, size, "/proc/%d/%s", (int)pid, file);
-    if ((stream = fopen(text, "re"))) {
+    snprintf(path, sizeof(path), "/proc/%d/%s", (int)pid, file);
+    if ((stream = fopen(path, "re"))) {
         length = fread(text, 1, size - 1, stream);
         fclose(stream);
     }
@@ -95,15 +96,13 @@ time_t holder_since(const struct holder *holder)
                     (double)ticks / (double)sysconf(_SC_CLK_TCK));
 }
 
-static const char *user_of(struct pool *pool, pid_t pid)
+static const char *user_of(struct pool *pool, pid_t pid, user_lookup *name_of)
 {
-    const struct passwd *user;
     struct stat status;
 
     if (stat(pool_printf(pool, "/proc/%d", (int)pid), &status) < 0)
         return "an unknown user";
-    user = getpwuid(status.st_uid);
-    return user ? user->pw_name : pool_printf(pool, "uid %u", (unsigned)status.st_uid);
+    return name_of(pool, status.st_uid) ?: pool_printf(pool, "uid %u", (unsigned)status.st_uid);
 }
 
 /* Any user can choose this text, so the caller sanitizes it. */
@@ -119,7 +118,7 @@ static const char *command_of(struct pool *pool, pid_t pid)
     return pool_printf(pool, "%.*s", COMMAND_SHOWN, slash ? slash + 1 : line);
 }
 
-const char *holder_describe(struct pool *pool, const struct holder *holder)
+const char *holder_describe(struct pool *pool, const struct holder *holder, user_lookup *name_of)
 {
     time_t since = holder_since(holder);
     char when[sizeof("2026-03-01 14:05:09")];
@@ -130,6 +129,6 @@ const char *holder_describe(struct pool *pool, const struct holder *holder)
     if (!since || !strftime(when, sizeof(when), "%F %T", localtime_r(&since, &local)))
         return pool_printf(pool, "pid %d", (int)holder->pid);
     return text_sanitize(pool_printf(pool, "pid %d of %s since %s: %s", (int)holder->pid,
-                                     user_of(pool, holder->pid), when,
+                                     user_of(pool, holder->pid, name_of), when,
                                      command_of(pool, holder->pid)));
 }

@@ -30,5 +30,9 @@ int holder_register(int fd, int address);
 holder_list holders_find(struct pool *pool, int fd);
 /* When its process started, or 0 if that cannot be seen. */
 time_t holder_since(const struct holder *holder);
+
+/* NULL if the name is not known. */
+typedef const char *user_lookup(struct pool *pool, unsigned long uid);
+
 /* "pid 4711 of alice since 2026-03-01 14:05:09: perfalloc -d -n job42" */
-const char *holder_describe(struct pool *pool, const struct holder *holder);
+const char *holder_describe(struct pool *pool, const struct holder *holder, user_lookup *name_of);

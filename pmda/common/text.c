@@ -49,6 +49,14 @@ const char *text_after_space(const char *text)
     return space ? space + 1 : NULL;
 }
 
+char *text_line_after(char *text, const char *beginning)
+{
+    for (char *line; (line = strsep(&text, "\n"));)
+        if (text_after(line, beginning))
+            return line + strlen(beginning);
+    return NULL;
+}
+
 bool text_ends(const char *text, const char *suffix)
 {
     size_t length = strlen(text), tail = strlen(suffix);

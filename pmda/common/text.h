@@ -19,6 +19,8 @@ char *text_unquote(char *text);
 const char *text_after(const char *text, const char *prefix);
 /* What follows the first space, as the name in "1234 name"; NULL if there is none. */
 const char *text_after_space(const char *text);
+/* The rest of the first line that begins so, or NULL. It cuts up the text, which may be NULL. */
+char *text_line_after(char *text, const char *beginning);
 bool text_ends(const char *text, const char *suffix);
 
 /* Equal but for letter case, and for '_' in place of '-'. */

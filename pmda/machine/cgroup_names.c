@@ -2,7 +2,6 @@
 #include "machine/cgroup_names.h"
 
 #include <limits.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include "common/text.h"
 #include "machine/cgroup_identity.h"
 #include "machine/sysfs.h"
+#include "machine/users.h"
 
 #define POD_LOGS "/var/log/pods"
 #define CONTAINER_LOGS "/var/log/containers"
@@ -61,29 +61,6 @@ static const char *kubernetes_name(struct cgroup_namer *namer, const char *id)
     return table_get_text(&namer->by_id, id);
 }
 
-/* The rest of the line that begins so, or NULL. The text may be NULL. */
-static char *line_after(char *text, const char *beginning)
-{
-    for (char *line; (line = strsep(&text, "\n"));)
-        if (text_after(line, beginning))
-            return line + strlen(beginning);
-    return NULL;
-}
-
-/* getpwuid() may wait for a directory server for longer than pmcd waits for the agent. */
-static const char *user_name(struct pool *pool, unsigned long uid)
-{
-    const char *name = line_after(sysfs_read(pool, "/run/systemd/users/%lu", uid), "NAME=");
-    FILE *file = name ? NULL : fopen("/etc/passwd", "re");
-
-    for (const struct passwd *user; file && !name && (user = fgetpwent(file));)
-        if (user->pw_uid == uid)
-            name = pool_copy(pool, user->pw_name);
-    if (file)
-        fclose(file);
-    return name;
-}
-
 /* A file of the cgroup's first process; NULL if there is none, or /proc hides it. */
 static char *of_first_process(struct pool *pool, const char *directory, const char *file)
 {
@@ -103,9 +80,10 @@ static long owner_of_step(struct pool *pool, const char *step)
 
     list_each (task, &tasks) {
         const char *directory = pool_printf(pool, "%s/user/%s", step, task->name);
-        const char *uids = task->is_directory
-                               ? line_after(of_first_process(pool, directory, "status"), "Uid:")
-                               : NULL;
+        const char *uids =
+            task->is_directory
+                ? text_line_after(of_first_process(pool, directory, "status"), "Uid:")
+                : NULL;
 
         if (uids)
             return strtol(uids, NULL, 10);
@@ -122,8 +100,7 @@ static const char *number_of_job(struct pool *pool, const char *step)
     return strspn(number, DIGITS) ? pool_slice(pool, number, strspn(number, DIGITS)) : NULL;
 }
 
-/* A task is root's until it has been set up, and the extern step's always is, so root is left out.
- */
+/* Root is not taken for the owner: it has the extern step, and each task until that is set up. */
 static const char *job_name(struct pool *pool, const struct unnamed_cgroup *job, const char *id)
 {
     const char *directory = pool_printf(pool, "%s%s", job->mount_point, job->path);

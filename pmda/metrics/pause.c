@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "common/text.h"
+#include "machine/users.h"
 #include "metrics/agent.h"
 
 /* NULL if it is new. */
@@ -34,7 +35,8 @@ void pause_update(struct agent *agent, int fd)
         const char *line = known_line(old, holder);
 
         list_add(&fresh.pool, &fresh.lines,
-                 line ? pool_copy(&fresh.pool, line) : holder_describe(&fresh.pool, holder));
+                 line ? pool_copy(&fresh.pool, line)
+                      : holder_describe(&fresh.pool, holder, user_name));
         if (!line && log_allows(&agent->log.pauses))
             pmNotifyErr(LOG_INFO, "paused for %s", *list_last(&fresh.lines));
         if (!line && !fresh.has_counted)

@@ -187,7 +187,7 @@ static int list_holders(struct pool *pool, const char *path)
     holder_list holders = holders_find(pool, open_lock(path));
 
     list_each (holder, &holders)
-        printf("%s\n", holder_describe(pool, holder));
+        printf("%s\n", describe_holder(pool, holder));
     return EXIT_SUCCESS;
 }
 

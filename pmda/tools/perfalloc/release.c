@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <poll.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,6 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "common/holders.h"
 #include "common/text.h"
 
 #define TIMEOUT_NS (5 * SECOND)
@@ -26,6 +26,18 @@ enum answer {
 
 /* The kernel picks a free abstract address of five hexadecimal digits, which nobody can squat on.
  */
+static const char *name_of_user(struct pool *pool, unsigned long uid)
+{
+    const struct passwd *user = getpwuid((uid_t)uid);
+
+    return user ? pool_copy(pool, user->pw_name) : NULL;
+}
+
+const char *describe_holder(struct pool *pool, const struct holder *holder)
+{
+    return holder_describe(pool, holder, name_of_user);
+}
+
 int release_listen(int *address)
 {
     struct sockaddr_un own = {.sun_family = AF_UNIX};
@@ -117,10 +129,10 @@ int release_holders(int lock_fd, const char *name_or_pid)
         if (answer == ANOTHER_NAME || (!by_pid && holder->address == NO_SOCKET))
             continue;
         if (answer == DENIED)
-            warnx("only its own user or root may release %s", holder_describe(&pool, holder));
+            warnx("only its own user or root may release %s", describe_holder(&pool, holder));
         else if (answer != RELEASED && still_holds(lock_fd, holder))
             warnx("no answer came from %s; kill it if it should let go",
-                  holder_describe(&pool, holder));
+                  describe_holder(&pool, holder));
         found |= answer != NO_ANSWER || by_pid;
         failed |= answer == DENIED || (answer == NO_ANSWER && by_pid);
         for (deadline = clock_now() + TIMEOUT_NS;

@@ -7,10 +7,14 @@
 
 #include <stdbool.h>
 
+#include "common/holders.h"
+
 enum {
     NAME_LENGTH_MAX = 64
 };
 
+/* Unlike the agent, perfalloc can wait for a directory server to name the holder's user. */
+const char *describe_holder(struct pool *pool, const struct holder *holder);
 /* Returns the socket. Exits on failure. */
 int release_listen(int *address);
 /* Answers one request. True if it was for this holder, from its user or root. The name may be NULL.

@@ -47,6 +47,12 @@ def test_the_files_of_a_folder_call_each_other_in_one_direction(folder):
     order.prepare()  # raises CycleError, which names the files
 
 
+def test_the_agent_asks_no_directory_server_for_a_users_name():
+    """The answer could take longer than pmcd waits for the agent."""
+    imported = run(["nm", "--dynamic", "--undefined-only", BUILD / "pmdaperfevent"]).stdout
+    assert " fgetpwent" in imported and " getpwuid" not in imported
+
+
 def test_each_outside_interface_is_used_in_one_file():
     assert files_with(r"SYS_perf_event_open|PERF_EVENT_IOC") == {"monitor/kernel.c"}
     assert files_with(r"<bpf/") == {"monitor/bpf.c", "monitor/maps.bpf.h"}
