@@ -329,13 +329,15 @@ const char *event_tables_why_none(struct machine *machine, struct pool *pool)
     const struct event_tables *tables = &machine->tables;
 
     identify(machine);
+    list_each (core, &tables->cores)
+        if (core->directory.path)
+            return NULL;
+    if (!machine_has_core_pmu(machine))
+        return "vendors' names need a hardware PMU, and this machine has none";
     if (!tables->architectures.count)
         return pool_printf(
             pool, "vendors' names need the event tables, and %.200s has none: " SOURCE_CURE,
             tables->root);
-    list_each (core, &tables->cores)
-        if (core->directory.path)
-            return NULL;
     if (!tables->cores.count)
         return "vendors' names need the event tables, and this CPU's id is unknown; give it as "
                "[agent] cpuid";

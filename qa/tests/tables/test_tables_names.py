@@ -205,6 +205,11 @@ def test_a_vm_is_told_that_it_has_no_pmu(tmp_path):
     [problem] = check("[dynamic]\nl2_rqsts.rfo_miss", env).problems
     assert "there is no hardware PMU" in problem
 
+    # Other tables would not help.
+    for lacking in {"PERF_CPUID": "AuthenticAMD-99-1-0"}, {"PERFEVENT_TABLES": "/none"}:
+        problems = check("[dynamic]\nex_ret_instr\n[metrics]\nTopdownL2", env | lacking).problems
+        assert sum("need a hardware PMU" in problem for problem in problems) == 2
+
 
 @pytest.mark.once
 @pytest.mark.parametrize("machine", [*ALL_MACHINES, *(f"complete/{name}" for name in CPUS)])

@@ -170,7 +170,7 @@ TEST(a_refusal_gives_the_true_reason)
         {"mem:4096", "breakpoints are not counted"},
         {"cs:R", "asks for a latency"},
         {"msr/tsc/R", "asks for a latency"},
-        {"ex_ret_instr", "`make tables`"},
+        {"ex_ret_instr", "need a hardware PMU"},
         {"cs\n[half:derived]\ncs 0,5", "write a scale with a point, as 0.5"},
         {"cs\n[half:derived]\ncs 64", "write a scale as 64.0"},
         {"cs\n[half:derived]\ncs 0-3", "remove them"},
