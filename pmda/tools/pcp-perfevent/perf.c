@@ -52,7 +52,7 @@ static text_list await_end(struct perf *perf, struct pool *pool)
     fclose(perf->output);
     if (waitpid(perf->pid, &status, 0) > 0 && WIFEXITED(status) &&
         WEXITSTATUS(status) == EXIT_NOT_FOUND)
-        errx(EXIT_FAILURE, "cannot run perf; install it");
+        errx(EXIT_FAILURE, "cannot run perf; install it (on Debian, linux-perf)");
     return lines;
 }
 

@@ -41,7 +41,8 @@ int command_reload(struct invocation *invocation)
         errx(EXIT_FAILURE, "pmcd lost the agent during the reload and has started it again, so the "
                            "totals begin again from zero; see pmcd.log");
     status = agent_status_read(pool);
-    status_print_problems(&status);
+    if (status_print_problems(&status, false))
+        printf("note: optional lines are skipped; `pcp perfevent status -v` says why\n");
     if (error < 0)
         errx(EXIT_FAILURE, "the reload failed (%s), and counting goes on as before",
              pmErrStr(error));

@@ -7,5 +7,5 @@
 /* These two also ask the current context whether it is logged. */
 void status_print_text(struct pool *pool, const struct agent_status *status, bool verbose);
 void status_print_json(struct pool *pool, const struct agent_status *status);
-/* All of them, a line for each. */
-void status_print_problems(const struct agent_status *status);
+/* One line each. Returns how many notes of skipped optional lines it left out. */
+size_t status_print_problems(const struct agent_status *status, bool with_skipped);

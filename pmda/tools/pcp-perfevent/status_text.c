@@ -183,10 +183,21 @@ static void print_folded_events(struct pool *pool, const struct agent_status *st
     }
 }
 
-void status_print_problems(const struct agent_status *status)
+static bool is_about_skipped_line(const char *problem)
 {
+    return strstr(problem, ": " OPTIONAL_PREFIX);
+}
+
+size_t status_print_problems(const struct agent_status *status, bool with_skipped)
+{
+    size_t left_out = 0;
+
     list_each (problem, &status->problems)
-        printf("%s: %s\n", problem->severity, problem->text);
+        if (with_skipped || !is_about_skipped_line(problem->text))
+            printf("%s: %s\n", problem->severity, problem->text);
+        else
+            left_out++;
+    return left_out;
 }
 
 /* One line, such as `all` under [metrics], can have hundreds. A text begins with "FILE:LINE: ". */
@@ -203,7 +214,7 @@ static void print_first_problems(struct pool *pool, const struct agent_status *s
         const char *key = pool_printf(pool, "%s: %.*s", problem->severity, (int)(end - text), text);
         size_t count;
 
-        if (has_skipped && strstr(text, ": " OPTIONAL_PREFIX))
+        if (has_skipped && is_about_skipped_line(text))
             continue;
         count = count_key(pool, &counts, key);
         if (count <= PROBLEMS_SHOWN)
@@ -228,7 +239,7 @@ void status_print_text(struct pool *pool, const struct agent_status *status, boo
         print_folded_events(pool, status);
     printf("\n%s\n", problem_totals(pool, status->errors, status->warnings));
     if (verbose)
-        status_print_problems(status);
+        status_print_problems(status, true);
     else
         print_first_problems(pool, status);
 }

@@ -160,9 +160,10 @@ static const struct column *column_named(struct pool *pool, const column_list *a
             list_add(pool, &matches, column);
     list_each (match, &matches)
         list_add(pool, &choices, shortest_name(pool, all, *match));
-    errx(EXIT_USAGE, "%s by %s %s called '%s'; give one of %s",
+    errx(EXIT_USAGE, "%s by %s %s called '%s'; give one of %s%s",
          is_ambiguous ? "several metrics" : "no metric", noun, is_ambiguous ? "are" : "is",
-         text_sanitize(pool_copy(pool, word)), text_join(pool, &choices, ", ", SIZE_MAX));
+         text_sanitize(pool_copy(pool, word)), text_join(pool, &choices, ", ", SIZE_MAX),
+         is_ambiguous ? "" : ", or see why not with `pcp perfevent status`");
 }
 
 static const char *last_part(const struct column *column)

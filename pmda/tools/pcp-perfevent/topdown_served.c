@@ -79,7 +79,7 @@ static const char *why_no_tree(struct pool *pool, const struct source *source)
         return pool_printf(pool, "the agent serves no topdown tree; %s", why_not_served(pool));
     if (!tree_find(pool, totals ? "" : NULL, INT_MAX).nodes.count)
         return "the archive has no topdown tree; have pmlogger log perfevent.metric or "
-               "perfevent.ratio.topdown, and perfevent.formula";
+               "perfevent.ratio.topdown, and perfevent.formula, on a machine with a hardware PMU";
     if (totals)
         return "the archive has no totals; pick a CPU with -C, or have pmlogger log "
                "perfevent.metric.total or perfevent.ratio.topdown.total";

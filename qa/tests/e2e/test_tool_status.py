@@ -29,6 +29,8 @@ def test_optional_lines_that_are_skipped_are_folded_and_no_concern(start):
     assert "\n2 counting: page_faults, context_switches\n2 skipped: " in report
     assert "note:" not in report
     assert stack.run("pcp-perfevent", "status", "-v").stdout.count("note:") == 2
+    assert stack.run("pcp-perfevent", "reload").stdout.startswith(
+        "note: optional lines are skipped; `pcp perfevent status -v` says why\nReloaded ")
 
 
 def test_an_error_comes_first_and_its_reason_is_given_once(start):

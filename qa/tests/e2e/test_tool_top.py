@@ -304,7 +304,7 @@ def test_metrics_have_short_names_and_their_own_units(write):
         "give one of cache.llc_misses, tlb.llc_misses\n")
     assert top(archive, "cycles", "ipc", status=2).stderr.endswith(
         "'ipc'; give one of cache.instructions, cache.llc_misses, read_bytes, cycles, "
-        "instructions, task_clock_u, tlb.llc_misses\n")
+        "instructions, task_clock_u, tlb.llc_misses, or see why not with `pcp perfevent status`\n")
     assert "-n cannot be '0'" in top(archive, "-n", 0, status=2).stderr
 
 
