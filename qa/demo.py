@@ -2,11 +2,12 @@
 """`make run`: the agent under a private pmcd, with what it measures on the screen."""
 
 import os
+import shutil
 import signal
 import sys
 import time
 from itertools import islice
-from typing import Iterator
+from typing import Iterator, NoReturn
 
 from harness.client import Client, Values
 from harness.programs import ROOT
@@ -48,7 +49,8 @@ def per_cpu_counters(client: Client) -> list[str]:
 
 
 def problems(client: Client) -> str:
-    return "".join(f"{text}\n" for text in client.fetch("perfevent.status.config.problem").values())
+    texts = client.fetch("perfevent.status.config.problem").values()
+    return "".join(f"{text}\n" for text in texts if ": optional, and skipped: " not in text)
 
 
 def machine_lacks(stack: Stack) -> str:
@@ -123,19 +125,29 @@ def show(stack: Stack, counters: list[str]) -> None:
               flush=True)
 
 
+def run_again_as_root() -> NoReturn:
+    """With -B, Python leaves no files of root's in the checkout."""
+    print("Counting on whole CPUs needs privilege, so this goes on under sudo.", flush=True)
+    settings = [f"{name}={os.environ[name]}" for name in ("PERFEVENT_BUILD", "PYTHONPATH")]
+    os.execvp("sudo", ["sudo", "env", *settings, sys.executable, "-B", __file__])
+
+
 def main() -> int:
     for ending in signal.SIGTERM, signal.SIGHUP:
         signal.signal(ending, signal.default_int_handler)
     os.umask(0o022)
     with Stack((ROOT / "config/perfevent.conf").read_text()) as stack:
-        names = per_cpu_counters(stack.client)
-        if not names:
-            print(f"Nothing is counting. The agent says:\n{problems(stack.client)}")
-            if os.geteuid() != 0:
-                print("Counting on whole CPUs needs privilege: try `sudo make run`.")
-            return 1
-        show(stack, names)
-    return 0
+        if names := per_cpu_counters(stack.client):
+            show(stack, names)
+            return 0
+        reasons = problems(stack.client)
+    is_root = os.geteuid() == 0
+    if not is_root and shutil.which("sudo"):
+        run_again_as_root()
+    print(f"Nothing is counting. The agent says:\n{reasons}")
+    if not is_root:
+        print("Counting on whole CPUs needs privilege: run this as root.")
+    return 1
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ SANITIZED = B=$(B)/asan SANITIZE=address,undefined CFLAGS='-O2 -g1' RESULTS=$(RE
 .PHONY: run packages machines unit-programs check check-unit check-e2e
 
 run:
+	@$(SUBMAKE) -q all || echo "Building, which can take a minute or two"
 	@$(SUBMAKE) -s -j$(JOBS) all
 	@PERFEVENT_BUILD=$(B) PYTHONPATH=qa/helpers exec $(PYTHON) qa/demo.py
 

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -95,7 +96,19 @@ def test_a_rate_needs_two_values_and_a_line_needs_one():
 
 
 @pytest.mark.skipif(PARANOID < 1, reason="perf_event_paranoid lets everyone count here")
-def test_without_privilege_it_explains_itself(checkout):
+@pytest.mark.skipif(shutil.which("sudo") is not None, reason="this machine has sudo")
+def test_without_privilege_or_sudo_it_explains_itself(checkout):
     done = run(MAKE_RUN, user="nobody", check=False, **checkout)
     assert done.returncode != 0
-    assert "perf_event_paranoid" in done.stdout and "sudo make run" in done.stdout
+    assert "perf_event_paranoid" in done.stdout and "run this as root" in done.stdout
+    assert "optional, and skipped" not in done.stdout
+
+
+@pytest.mark.skipif(PARANOID < 1, reason="perf_event_paranoid lets everyone count here")
+def test_without_privilege_it_goes_on_under_sudo(checkout):
+    sudo = checkout["cwd"] / "bin/sudo"
+    sudo.parent.mkdir()
+    sudo.symlink_to("/bin/echo")
+    checkout["env"]["PATH"] = f"{sudo.parent}:/usr/bin:/bin"
+    asked = run(MAKE_RUN, user="nobody", **checkout).stdout.splitlines()[-1]
+    assert "pmval -h" in run(asked.split(), **checkout).stdout
