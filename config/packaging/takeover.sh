@@ -54,11 +54,10 @@ entry_options() {
 			s/^[[:space:]]+//; s/[[:space:]]+$//'
 }
 
-# The answers to pmdaInstall's questions that keep the entry's kind of connection
-entry_answers() {
+# The answers to pmdaInstall's questions that keep the entry's socket, if it has one
+socket_answers() {
 	entry | awk 'BEGIN { word["inet"] = "Internet"; word["ipv6"] = "IPv6"; word["unix"] = "Unix" }
-		tolower($3) == "socket" { print "socket"; print word[tolower($4)]; print $5; next }
-		{ print "pipe" }'
+		tolower($3) == "socket" { print word[tolower($4)]; print $5 }'
 }
 
 # answers METRIC: whether it has a value within 5 seconds

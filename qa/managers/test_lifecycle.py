@@ -36,6 +36,14 @@ def test_install_leaves_pmlogger_recording_and_pmie_running(node):
     assert (status["errors"], status["warnings"], status["cgroups"]["method"]) == (0, 0, "bpf")
 
 
+def test_install_starts_a_pcp_that_has_only_been_unpacked(package, booted):
+    """As `make run` leaves it."""
+    booted.run("systemctl stop pmlogger pmie pmcd")
+    booted.unpack(package)
+    assert f"\nLogged: in {ARCHIVES}/" in booted.install()
+    assert_recording(booted)
+
+
 def test_a_reload_gets_its_new_metrics_logged(node):
     logger = node.main_pid("pmlogger")
     node.run(f"cat >>{CONFIG}; pcp perfevent reload",

@@ -65,7 +65,8 @@ def test_takes_over_from_stock_and_puts_it_back_exactly(box):
 def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(
         box, assert_user_finds_ours):
     before, local = box.pcp_files(), box.output(LOCAL_FILES)
-    assert "lacks" not in box.output(f"{INSTALL} <&-")
+    said = box.output(f"{INSTALL} <&-")
+    assert "lacks" not in said and "?" not in said
     assert_user_finds_ours()
     assert box.values(CONFIG_FILE) == [OWN_CONFIG]
     assert box.values("perfevent.status.config.errors") == ["0"]
@@ -92,6 +93,16 @@ def test_without_stock_it_starts_with_the_default_config_and_keeps_edits(
     assert {line.split()[1] for line in box.pcp_files() ^ before} == {PMCD_CONF, OWN_CONFIG}
     assert box.values("perfevent.version") == []
     assert box.output(LOCAL_FILES) == local
+
+
+def test_it_reads_no_input_and_an_ordinary_user_goes_through_sudo(box):
+    assert box.run(f"{INSTALL} >/dev/null; cat", text="socket\n").stdout == "socket\n"
+    assert box.entry()[2] == "pipe"
+
+    box.run("mkdir /tmp/bin && ln -s /bin/echo /tmp/bin/sudo")
+    for script in "Install", "Remove":
+        assert box.output("PATH=/tmp/bin:$PATH setpriv --reuid=nobody "
+                          f"{COPY}/{script} -V") == f"./{script} -V\n"
 
 
 def test_only_root_and_one_group_may_pause_until_the_site_says_otherwise(box):
