@@ -234,7 +234,7 @@ text_list metric_names_chosen(struct resolver *resolver, const char *name)
     const struct definitions *own = &resolver->config->metrics.definitions;
     const struct definition *named = definitions_find(own, name);
     struct pool *pool = &resolver->set->pool;
-    const table_metric_list *metrics;
+    table_metric_list metrics;
     text_list chosen = {0};
 
     if (named) {
@@ -244,8 +244,11 @@ text_list metric_names_chosen(struct resolver *resolver, const char *name)
     list_each (definition, &own->list)
         if (is_chosen(*definition, name))
             list_add(pool, &chosen, (*definition)->name);
-    metrics = event_tables_metrics(resolver->machine);
-    list_each (metric, metrics)
+    if (text_alike(name, "all") || text_alike(name, "No_group"))
+        metrics = *event_tables_metrics(resolver->machine);
+    else
+        metrics = event_tables_metrics_under(resolver->machine, name);
+    list_each (metric, &metrics)
         if (is_chosen(&(*metric)->definition, name) || is_called(*metric, name))
             list_add(pool, &chosen, (*metric)->definition.name);
     return chosen;

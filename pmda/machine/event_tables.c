@@ -260,6 +260,16 @@ static bool shares_name_by_mistake(const struct table_metric *a, const struct ta
            strcmp(a->compat ?: "", b->compat ?: "") == 0 && strcmp(first->text, second->text) != 0;
 }
 
+static void index_metric(struct event_tables *tables, struct table_metric *metric, const char *word)
+{
+    const char *key = text_fold(&tables->pool, word);
+    table_metric_list *metrics = table_get_or_add(&tables->pool, &tables->metrics.by_word, key,
+                                                  strlen(key), sizeof(table_metric_list));
+
+    if (!metrics->count || *list_last(metrics) != metric)
+        list_add(&tables->pool, metrics, metric);
+}
+
 static void keep_metric(struct event_tables *tables, const struct table_metric *metric)
 {
     struct pool *pool = &tables->pool;
@@ -273,8 +283,13 @@ static void keep_metric(struct event_tables *tables, const struct table_metric *
             copy->definition.name = pool_printf(pool, "%s_2", metric->definition.name);
     named = metrics_called(tables, copy->definition.name);
     list_add(pool, named, copy);
-    if (!copy->definition.is_mean_latency)
-        list_add(pool, &tables->metrics.list, copy);
+    if (copy->definition.is_mean_latency)
+        return;
+    list_add(pool, &tables->metrics.list, copy);
+    index_metric(tables, copy, copy->definition.name);
+    index_metric(tables, copy, copy->perf_name);
+    list_each (group, &copy->definition.groups)
+        index_metric(tables, copy, *group);
 }
 
 const table_metric_list *event_tables_metrics(struct machine *machine)
@@ -291,6 +306,17 @@ const table_metric_list *event_tables_metrics(struct machine *machine)
             keep_metric(tables, *metric);
     corrections_apply(&tables->pool, &tables->metrics.list);
     return &tables->metrics.list;
+}
+
+table_metric_list event_tables_metrics_under(struct machine *machine, const char *word)
+{
+    struct pool scratch = {0};
+    const table_metric_list *metrics;
+
+    event_tables_metrics(machine);
+    metrics = table_get_text(&machine->tables.metrics.by_word, text_fold(&scratch, word));
+    pool_free(&scratch);
+    return metrics ? *metrics : (table_metric_list){0};
 }
 
 table_metric_list event_tables_find_metric(struct machine *machine, const char *name)

@@ -42,6 +42,7 @@ struct event_tables {
         bool kept;
         table_metric_list list;
         struct table by_name; /* a table_metric_list for each folded name */
+        struct table by_word; /* likewise, for event_tables_metrics_under() */
     } metrics;
 
     struct {
@@ -74,6 +75,8 @@ bool event_tables_count_on(const struct machine *machine, const struct table_eve
 const table_metric_list *event_tables_metrics(struct machine *machine);
 /* Those of one name, as perf spells it or as it is served. A name can be defined for each PMU. */
 table_metric_list event_tables_find_metric(struct machine *machine, const char *name);
+/* Those of event_tables_metrics() that have a name or a group alike the word, in their order. */
+table_metric_list event_tables_metrics_under(struct machine *machine, const char *word);
 bool event_tables_metric_is_for(const struct machine *machine, const struct table_metric *metric,
                                 struct pmu *pmu);
 /* perf's strcmp_cpuid_str(): 1 or 0, or -1 if the core has no tables to say how ids compare. */

@@ -54,14 +54,9 @@ static void add_known_groups(struct drill *drill, const struct node *parent, tex
 {
     text_list groups = groups_below(drill->pool, parent);
 
-    list_each (group, &groups) {
-        list_each (metric, event_tables_metrics(&drill->topdown->here)) {
-            if (text_any_alike(&(*metric)->definition.groups, &(text_list){group, 1, 0})) {
-                list_add(drill->pool, known, *group);
-                break;
-            }
-        }
-    }
+    list_each (group, &groups)
+        if (event_tables_metrics_under(&drill->topdown->here, *group).count)
+            list_add(drill->pool, known, *group);
 }
 
 /* On a hybrid CPU the bundle's ratios are wanted by core type. They may have been refused. */
