@@ -157,6 +157,12 @@ static bool has_counts(const struct row *row, const struct column *counters, siz
 
 typedef LIST(int) id_list;
 
+/* The root has all the work. Beside other cgroups it would hide what they leave. */
+static bool is_root_among_others(const struct ranking *ranking, const struct row *row)
+{
+    return ranking->rows.count > 1 && strcmp(row->path, "/") == 0;
+}
+
 /* The outermost cgroups that have all these counters. Any other belongs to the rest. */
 static id_list cgroups_to_subtract(struct pool *pool, const struct ranking *ranking,
                                    const struct column *counters, size_t count)
@@ -165,7 +171,7 @@ static id_list cgroups_to_subtract(struct pool *pool, const struct ranking *rank
     id_list ids = {0};
 
     list_each (row, &ranking->rows)
-        if (has_counts(row, counters, count) && strcmp(row->path, "/") != 0)
+        if (has_counts(row, counters, count) && !is_root_among_others(ranking, row))
             table_put_text(pool, &paths, row->path, row);
     list_each (row, &ranking->rows)
         if (table_get_text(&paths, row->path) && !is_below_another(&paths, row->path))

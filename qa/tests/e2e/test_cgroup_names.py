@@ -174,6 +174,13 @@ def test_the_rest_is_the_host_less_the_outermost_cgroups(tmp_path):
                                      ["200", "1.50", "7.00", "(host)"]]
 
 
+def test_the_root_alone_leaves_no_rest(tmp_path):
+    archive = top.write_archive(tmp_path / "a", *(
+        {"cgroup.ipc.cycles.value": {"/": step * top.STEP * 200},
+         "bundle.ipc.total.cycles": step * top.STEP * 200} for step in range(2)))
+    assert top.table(top.top(archive).stdout) == [["200", "/"], ["0", "(rest)"], ["200", "(host)"]]
+
+
 IPC_HELP = """Instructions per cycle
 
 Compiled for pcp perfevent summary, over the increases of counters:
