@@ -11,8 +11,29 @@
 /* Of the set of archives that was opened last, where libpcp may not know them all. */
 static struct archive_names names_of_set;
 
+/* Each question to a live agent is a round trip, so answers are kept until the next listing. */
+static struct {
+    struct pool pool;
+    struct table listed; /* the set of names in the last listing */
+    struct table descs;  /* a pmDesc for each name */
+} answers;
+
+static void forget_answers(void)
+{
+    pool_free(&answers.pool);
+    memset(&answers, 0, sizeof(answers));
+}
+
+static bool is_live(void)
+{
+    pmLogLabel label;
+
+    return pmGetArchiveLabel(&label) == PM_ERR_NOTARCHIVE;
+}
+
 int client_connect(const struct invocation *invocation)
 {
+    forget_answers();
     return pmNewContext(PM_CONTEXT_HOST, invocation->host);
 }
 
@@ -183,6 +204,11 @@ text_list client_names(struct pool *pool, const char *prefix)
         add_name(*name, &traversal);
     if (!names_of_set.names.count)
         pmTraversePMNS_r(prefix, add_name, &traversal);
+    if (is_live()) {
+        forget_answers();
+        list_each (name, &traversal.names)
+            table_add_text(&answers.pool, &answers.listed, *name);
+    }
     return traversal.names;
 }
 
@@ -190,10 +216,28 @@ text_list client_names(struct pool *pool, const char *prefix)
 static bool is_listed(const char *name)
 {
     char **children = NULL;
-    int count = pmGetChildren(name, &children);
+    int count;
 
+    if (table_get_text(&answers.listed, name))
+        return true;
+    count = pmGetChildren(name, &children);
     free(children);
     return count >= 0;
+}
+
+static bool describe_live(const char *name, pmDesc *desc)
+{
+    pmDesc *known = table_get_text(&answers.descs, name);
+    pmID pmid;
+
+    if (!known) {
+        if (pmLookupName(1, &name, &pmid) != 1 || !is_listed(name) || pmLookupDesc(pmid, desc) < 0)
+            return false;
+        known = table_get_or_add(&answers.pool, &answers.descs, name, strlen(name), sizeof(*known));
+        *known = *desc;
+    }
+    *desc = *known;
+    return true;
 }
 
 bool client_describe(const char *name, pmDesc *desc)
@@ -201,28 +245,37 @@ bool client_describe(const char *name, pmDesc *desc)
     const pmID *in_set = table_get_text(&names_of_set.pmids, name);
     pmID pmid;
 
-    if (pmLookupName(1, &name, &pmid) == 1 && is_listed(name))
+    if (is_live())
+        return describe_live(name, desc);
+    if (pmLookupName(1, &name, &pmid) == 1)
         return pmLookupDesc(pmid, desc) >= 0;
     return in_set && pmLookupDesc(*in_set, desc) >= 0;
 }
 
-const char *client_label(struct pool *pool, pmID pmid, const char *name)
+struct table client_labels(struct pool *pool, pmID pmid)
 {
+    struct table labels = {0};
     pmLabelSet *set;
     int sets = pmGetItemLabels(pmid, &set);
-    char *value = NULL;
 
     if (sets <= 0)
-        return NULL;
+        return labels;
     for (int i = 0; i < set->nlabels; i++) {
         const pmLabel *label = &set->labels[i];
+        char *value = pool_slice(pool, set->json + label->value, label->valuelen);
 
-        if (label->namelen == strlen(name) &&
-            memcmp(set->json + label->name, name, label->namelen) == 0)
-            value = pool_slice(pool, set->json + label->value, label->valuelen);
+        table_put_copy(pool, &labels, set->json + label->name, label->namelen,
+                       text_sanitize(text_unquote(value)));
     }
     pmFreeLabelSets(set, sets);
-    return value ? text_sanitize(text_unquote(value)) : NULL;
+    return labels;
+}
+
+const char *client_label(struct pool *pool, pmID pmid, const char *name)
+{
+    const struct table labels = client_labels(pool, pmid);
+
+    return table_get_text(&labels, name);
 }
 
 char *client_help(struct pool *pool, pmID pmid)

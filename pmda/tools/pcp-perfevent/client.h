@@ -2,6 +2,7 @@
 /* The tool's use of libpcp: it opens a context, live or an archive, and asks the current one. */
 #pragma once
 
+#include "common/table.h"
 #include "tools/pcp-perfevent/commands.h"
 
 /* The new current context, or a PCP error. */
@@ -60,8 +61,11 @@ typedef LIST(struct named_instance) instance_list;
 
 /* The whole name of each metric below a prefix, at any depth. */
 text_list client_names(struct pool *pool, const char *prefix);
+/* Live, a reload shows only after the next client_names(). */
 bool client_describe(const char *name, pmDesc *desc);
-/* An item label's value, sanitized and without quotes; NULL if there is none. */
+/* The values of a metric's item labels by their names, sanitized and without quotes. */
+struct table client_labels(struct pool *pool, pmID pmid);
+/* One of those, or NULL. */
 const char *client_label(struct pool *pool, pmID pmid, const char *name);
 /* The long help, or else the line, or else empty. It has line breaks, so it is not sanitized. */
 char *client_help(struct pool *pool, pmID pmid);

@@ -9,18 +9,21 @@
 static bool node_read(struct pool *pool, const char *metric, int deepest,
                       struct served_node *served)
 {
-    const char *label;
+    struct table labels;
     uint64_t level;
     pmDesc desc;
 
-    if (!client_describe(metric, &desc) || !(label = client_label(pool, desc.pmid, "level")) ||
-        !text_to_number(label, &level) || level < 1 || level > (uint64_t)deepest)
+    if (!client_describe(metric, &desc))
+        return false;
+    labels = client_labels(pool, desc.pmid);
+    if (!text_to_number(table_get_text(&labels, "level") ?: "", &level) || level < 1 ||
+        level > (uint64_t)deepest)
         return false;
     *served = (struct served_node){
         .node = {.name = text_sanitize(pool_copy(pool, strrchr(metric, '.') + 1)),
                  .level = (int)level,
-                 .parent_name = client_label(pool, desc.pmid, "parent"),
-                 .units = client_label(pool, desc.pmid, "units")},
+                 .parent_name = table_get_text(&labels, "parent"),
+                 .units = table_get_text(&labels, "units")},
         .metric = text_after(metric, "perfevent."),
         .desc = desc,
         .help = client_help(pool, desc.pmid)};

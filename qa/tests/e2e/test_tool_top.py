@@ -372,3 +372,21 @@ def test_cgroups_have_short_and_distinct_names(write):
     assert shown == list(names.values())
     assert one != other and one.startswith("/same?")
     assert list(rows(top(archive, "-w").stdout))[:-2] == list(names)
+
+
+def test_a_removed_metric_is_no_column_for_another_host(tree, new_stack):
+    tree.make("a")
+    stack = new_stack(tree.config(events="ipc"))
+    stack.config_file.with_name("bundles").mkdir()
+    stack.config_file.with_name("bundles").joinpath("ipc.conf").write_text(
+        "[bundle]\nabout = x\n[outputs]\ncycles = count x\n[ratios]\nipc = cycles / cycles\n"
+        "[variant any]\ncycles = page-faults\n")
+    stack.start()
+
+    def columns():
+        return headings(stack.run("pcp-perfevent", "top", "-h", f"127.0.0.1:{stack.port}",
+                                  "-t", "0.01").stdout)
+
+    assert columns() == ["cycles", "ipc"]
+    stack.reload(tree.config(events="cs"))
+    assert columns() == ["cs"]
