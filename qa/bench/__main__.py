@@ -11,6 +11,7 @@ from pathlib import Path
 from bench import costs, fetching, incidents
 from bench.archive import archive
 from bench.cgroups import cgroups
+from bench.commands import commands
 from bench.default_config import default
 from bench.disturbance import disturbance
 from bench.formulas import formulas
@@ -29,7 +30,7 @@ from harness.programs import BUILD, PCP
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
     costs.start, tables, disturbance, cgroups, switches, registers, new_cgroups, jobs, processes,
-    scale, slow, formulas, interfaces, summary, archive, incidents.report]}
+    scale, slow, formulas, commands, interfaces, summary, archive, incidents.report]}
 
 
 def main() -> None:

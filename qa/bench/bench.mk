@@ -5,6 +5,7 @@
 
 BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client count_values floor forks pingpong spin)
 BENCH_AGENT := $(B)/qa/bench/simulated_agent
+BENCH_COMMANDS := $(B)/qa/bench/simulated_tool
 BENCH_PERF := $(B)/qa/bench/peer/perf
 BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \
 	PYTHONPATH=qa/helpers:qa $(PYTHON) -m bench
@@ -14,18 +15,21 @@ BENCH_RUN = BENCH_BUILD=$(B) PERFEVENT_BUILD=$(or $(PERFEVENT_BUILD),$(B)) \
 $(BENCH_TOOLS): %: %.o
 $(B)/qa/bench/client: $(B)/qa/bench/relay.o
 # The simulated kernel comes ahead of the library, so that it replaces the real one.
-$(BENCH_AGENT): %: %.o $(call objects,qa/helpers/unit/kernel.c qa/helpers/unit/bpf.c \
-		qa/bench/simulated_cgroups.c $(wildcard pmda/tools/pmdaperfevent/*.c)) \
+BENCH_KERNEL := qa/helpers/unit/kernel.c qa/helpers/unit/bpf.c qa/bench/simulated_agent.c \
+	qa/bench/simulated_cgroups.c
+$(BENCH_AGENT): $(call objects,$(BENCH_KERNEL) $(wildcard pmda/tools/pmdaperfevent/*.c)) $(LIBRARY)
+$(BENCH_COMMANDS): $(call objects,$(BENCH_KERNEL) $(wildcard pmda/tools/pcp-perfevent/*.c)) \
 	$(LIBRARY)
 $(BENCH_AGENT): override LDLIBS += -lseccomp
-$(BENCH_AGENT): BENCH_WRAP := -Wl,--wrap=kernel_bpf_flush
-$(BENCH_TOOLS) $(BENCH_AGENT):
+$(BENCH_COMMANDS): override LDLIBS += -lncursesw -ltinfo
+$(BENCH_AGENT) $(BENCH_COMMANDS): BENCH_WRAP := -Wl,--wrap=kernel_bpf_flush
+$(BENCH_TOOLS) $(BENCH_AGENT) $(BENCH_COMMANDS):
 	$(CC) $(CFLAGS) $(LDFLAGS) $(BENCH_WRAP) -o $@ $^ $(LDLIBS)
 
 $(BENCH_PERF): qa/helpers/oracle/build-perf $(LAB_LINUX)
 	$< $(LAB_LINUX) $(@D) bpf
 
-bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT) $(BENCH_PERF)
+bench-programs: all oracle $(BENCH_TOOLS) $(BENCH_AGENT) $(BENCH_COMMANDS) $(BENCH_PERF)
 # The seeded archives of qa/helpers/incidents take their metadata from this agent.
 check-e2e recorded-tests: $(BENCH_AGENT)
 

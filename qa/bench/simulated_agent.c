@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Linked with the daemon and qa/helpers/unit/kernel.c, this makes an agent for described POWER
- * machines, or with $BENCH_XEON for Sapphire Rapids. Each open and read takes $BENCH_CALL_US.
+ * Linked with qa/helpers/unit/kernel.c, this lets the daemon or pcp-perfevent count on described
+ * POWER machines, or with $BENCH_XEON on Sapphire Rapids. Each open and read takes $BENCH_CALL_US.
  * The cgroups in the directory $BENCH_CGROUPS run on $BENCH_CPUS CPUs, and BPF counts them.
  * SIGUSR1 appends three 64-bit words to the file "calls": the numbers of opens and reads so far,
  * and simulated_flush_ns.
