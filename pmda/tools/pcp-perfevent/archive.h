@@ -13,6 +13,7 @@
 struct sampling {
     int64_t time;        /* of the record that was found */
     int64_t first, last; /* the records between these times belong with it */
+    size_t member;       /* which of several archives it is in; the caller sets it */
 };
 
 /* As client_window(), but a start that is before the logging stays where it is. */

@@ -10,17 +10,15 @@
 
 #include "common/clock.h"
 #include "common/text.h"
-#include "tools/pcp-perfevent/archive_set.h"
+#include "tools/pcp-perfevent/archive_index.h"
 
 enum {
     TYPE_INDOM_V2 = 2,
     TYPE_INDOM = 5,
     TYPE_INDOM_DELTA = 6,
     PROC_DOMAIN = 3,
-    /* So many files are unpacked side by side, each into a pipe that can take all of a usual one.
-     */
-    OPEN_FILES = 8,
-    PIPE_SIZE = 1 << 20,
+    OPEN_FILES = 8,      /* are unpacked side by side */
+    PIPE_SIZE = 1 << 20, /* takes all of a usual file */
     RECORD_SIZE_MAX = 1 << 28,
     WORD = sizeof(uint32_t)
 };
@@ -112,22 +110,21 @@ static void search_record(struct search *search, const uint32_t *words, size_t s
     uint32_t type = ntohl(words[0]);
     size_t count_at = type == TYPE_INDOM_V2 ? 4 : 5;
     uint64_t names_at;
-    uint32_t seconds, count;
+    uint32_t count;
+    int64_t time;
 
     if ((type != TYPE_INDOM_V2 && type != TYPE_INDOM && type != TYPE_INDOM_DELTA) ||
         size < (count_at + 1) * WORD)
         return;
-    /* The order of a 64-bit time's halves depends on the writer, and the upper one is 0. */
-    seconds = ntohl(type == TYPE_INDOM_V2 ? words[1] : words[1] | words[2]);
+    time = archive_time_at(words + 1, type == TYPE_INDOM_V2) / (int64_t)SECOND * (int64_t)SECOND;
     count = ntohl(words[count_at]);
     names_at = (count_at + 1 + 2 * (uint64_t)count) * WORD;
     /* The proc agent's instances look like the names of cgroups. */
     if (names_at <= size && pmInDom_domain(ntohl(words[count_at - 1])) != PROC_DOMAIN)
         search_indom(search, &(struct indom_record){
-                                 seconds * (int64_t)SECOND, words[count_at - 1], count,
-                                 type == TYPE_INDOM_DELTA, words + count_at + 1,
-                                 words + count_at + 1 + count, (const char *)words + names_at,
-                                 (const char *)words + size});
+                                 time, words[count_at - 1], count, type == TYPE_INDOM_DELTA,
+                                 words + count_at + 1, words + count_at + 1 + count,
+                                 (const char *)words + names_at, (const char *)words + size});
 }
 
 /* A record begins and ends with its length. False if not even the label could be read. */
@@ -229,30 +226,26 @@ static int by_first_listing(const void *a, const void *b)
     return THREE_WAY(left->listed.start, right->listed.start) ?: strcmp(left->name, right->name);
 }
 
-job_archive_list job_search(struct pool *pool, const char *set, const struct job_id *id)
+void job_search(struct pool *pool, const archive_member_list *members, const struct job_id *id,
+                job_archive_list *archives)
 {
-    const archive_member_list members = archive_set_members(pool, set);
-    struct meta_file *files = pool_alloc(pool, members.count, sizeof(*files));
-    job_archive_list archives = {0};
+    struct meta_file *files = pool_alloc(pool, members->count, sizeof(*files));
     size_t opened = 0;
 
-    if (!members.count)
-        errx(EXIT_FAILURE, "%s holds no archive; name pmlogger's directory for one host", set);
-    for (size_t i = 0; i < members.count; i++) {
-        const struct archive_member *member = &members.at[i];
+    for (size_t i = 0; i < members->count; i++) {
+        const struct archive_member *member = &members->at[i];
         struct search search = {
             pool, id, .found = {member->name, .listed = {INT64_MAX, 0}, .gone_at = INT64_MAX}};
 
-        for (; opened < MIN(i + OPEN_FILES, members.count); opened++)
-            files[opened] = open_meta(pool, &members.at[opened]);
+        for (; opened < MIN(i + OPEN_FILES, members->count); opened++)
+            files[opened] = open_meta(pool, &members->at[opened]);
         if (!search_file(&search, files[i])) {
             warnx("cannot read the archive %s; name one that pmlogger wrote", member->name);
             if (member->is_named)
                 exit(EXIT_FAILURE);
         }
         if (search.instances.count)
-            list_add(pool, &archives, search.found);
+            list_add(pool, archives, search.found);
     }
-    list_sort(&archives, by_first_listing);
-    return archives;
+    list_sort(archives, by_first_listing);
 }

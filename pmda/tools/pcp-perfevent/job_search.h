@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tools/pcp-perfevent/client.h"
+#include "tools/pcp-perfevent/archive_set.h"
 #include "tools/pcp-perfevent/job_id.h"
 
 /* A cgroup that was found by its name, whose path is for libpcp to give. */
@@ -24,5 +24,7 @@ struct job_archive {
 
 typedef LIST(struct job_archive) job_archive_list;
 
-/* The earliest first. `set` is what -a gives. Exits if it names no archive that can be read. */
-job_archive_list job_search(struct pool *pool, const char *set, const struct job_id *id);
+/* Adds the members that have the job, and leaves the earliest first. Exits if a named one is bad.
+ */
+void job_search(struct pool *pool, const archive_member_list *members, const struct job_id *id,
+                job_archive_list *archives);

@@ -8,18 +8,9 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "tools/pcp-perfevent/archive.h"
-#include "tools/pcp-perfevent/archive_set.h"
 #include "tools/pcp-perfevent/interrupt.h"
 #include "tools/pcp-perfevent/period_sums.h"
 #include "tools/pcp-perfevent/progress.h"
-
-struct archive {
-    const char *name;
-    struct time_span span;
-    bool is_named;
-};
-
-typedef LIST(struct archive) archive_list;
 
 const char *period_method_name(enum period_method method)
 {
@@ -32,64 +23,24 @@ const char *period_method_name(enum period_method method)
     return names[method];
 }
 
-static int by_start(const void *a, const void *b)
+/* `span` may be NULL, for the one that -S and -T give. */
+static void choose_span(struct invocation *invocation, const struct time_span *span,
+                        struct time_span logged, int64_t margin, struct period *period)
 {
-    return THREE_WAY(((const struct archive *)a)->span.start,
-                     ((const struct archive *)b)->span.start);
-}
-
-/*
- * Each gets a context of its own. In a shared one they would need equal ids, one's help text would
- * hide another's, and libpcp would keep all their instance domains in memory.
- */
-static archive_list find_archives(struct invocation *invocation, const struct time_span *span,
-                                  struct period *period, int64_t margin)
-{
+    struct time_span asked = span ? *span : archive_window(invocation, logged);
     struct pool *pool = &invocation->pool;
-    const archive_member_list members = archive_set_members(pool, invocation->archive);
-    archive_list archives = {0};
-    struct time_span whole = {INT64_MAX, 0};
-    int last_context = -1;
 
-    list_each (member, &members)
-        list_add(pool, &archives, {member->name, .is_named = member->is_named});
-    if (!archives.count)
-        errx(EXIT_FAILURE, "%s holds no archive; name pmlogger's directory for one host",
-             invocation->archive);
-    list_each (archive, &archives) {
-        int context = client_open_archive(archive->name, &archive->span);
-
-        if (context < 0 && archive->is_named)
-            exit(EXIT_FAILURE);
-        /* A crash can leave an empty archive, which must not hide the rest of its directory. */
-        if (context < 0)
-            continue;
-        if (period->host && strcmp(client_host(pool), period->host) != 0)
-            errx(EXIT_FAILURE, "the archives are of %s and of %s; name those of one host",
-                 period->host, client_host(pool));
-        period->host = client_host(pool);
-        whole = (struct time_span){MIN(whole.start, archive->span.start),
-                                   MAX(whole.end, archive->span.end)};
-        pmDestroyContext(last_context);
-        last_context = context;
-    }
-    /* -z needs a context. */
-    if (pmUseContext(last_context) < 0)
-        exit(EXIT_FAILURE);
-    period->span = span ? *span : archive_window(invocation, whole);
-    period->span.start = MAX(period->span.start, whole.start);
-    pmDestroyContext(last_context);
-    if (period->span.start >= whole.end || period->span.end <= whole.start)
+    asked.start = MAX(asked.start, logged.start);
+    if (asked.start >= logged.end || asked.end <= logged.start)
         errx(EXIT_FAILURE, "the logging runs from %s to %s; give -S and -T within that",
-             client_format_time(pool, whole.start), client_format_time(pool, whole.end));
-    if (period->span.end <= period->span.start)
+             client_format_time(pool, logged.start), client_format_time(pool, logged.end));
+    if (asked.end <= asked.start)
         errx(EXIT_USAGE, PERIOD_ENDS_TOO_SOON);
-    period->asked = period->span;
-    if (margin)
-        period->span = (struct time_span){MAX(period->span.start - margin, whole.start),
-                                          MIN(period->span.end + margin, whole.end)};
-    list_sort(&archives, by_start);
-    return archives;
+    period->span = period->asked = asked;
+    if (margin) {
+        period->span.start = MAX(asked.start - margin, logged.start);
+        period->span.end = MIN(asked.end, logged.end - margin) + margin;
+    }
 }
 
 static void take_record(struct sums *sums, pmResult *record)
@@ -100,41 +51,54 @@ static void take_record(struct sums *sums, pmResult *record)
     pmFreeResult(record);
 }
 
-static void read_archives(struct invocation *invocation, const struct time_span *span,
+/* From the current context, whose archive ends at `end`. */
+static void read_archive(int64_t end, struct period *period, struct sums *sums,
+                         struct progress *progress)
+{
+    const struct time_span span = period->span;
+
+    /* libpcp shows only the labels that were logged before its current time. */
+    archive_seek(PM_MODE_BACK, end);
+    sums_begin_source(sums);
+    period->may_hide_pauses |= !sums->samples.active && !sums->samples.interval;
+    archive_seek(PM_MODE_FORW, span.start - PCP_TIME_NANOSECONDS);
+    for (int64_t time = 0; time <= span.end;) {
+        pmResult *record = archive_read();
+
+        if (!record)
+            break;
+        time = pcp_time_to_ns(record->timestamp);
+        progress_show(progress, (double)(time - span.start) / (double)(span.end - span.start));
+        if (time >= span.start && time <= span.end)
+            take_record(sums, record);
+        else
+            pmFreeResult(record);
+    }
+    sums_add_sampling(sums);
+}
+
+/*
+ * Each gets a context of its own. In a shared one they would need equal ids, one's help text would
+ * hide another's, and libpcp would keep all their instance domains in memory.
+ */
+static void read_archives(struct invocation *invocation, const struct period_request *request,
                           struct period *period, struct sums *sums)
 {
     struct progress progress = progress_begin("Reading the archives");
-    archive_list archives =
-        find_archives(invocation, span, period, sums->observer ? sums->observer->margin : 0);
+    struct archive_list own = {0}, *archives = request->archives ?: &own;
 
-    list_each (archive, &archives) {
-        int context;
-
-        if (archive->span.end <= period->span.start || archive->span.start > period->span.end)
-            continue;
-        if ((context = client_open_archive(archive->name, &archive->span)) < 0)
-            continue;
-        /* libpcp shows only the labels that were logged before its current time. */
-        archive_seek(PM_MODE_BACK, archive->span.end);
-        sums_begin_source(sums);
-        period->may_hide_pauses |= !sums->samples.active && !sums->samples.interval;
-        archive_seek(PM_MODE_FORW, period->span.start - PCP_TIME_NANOSECONDS);
-        for (int64_t time = 0; time <= period->span.end;) {
-            pmResult *record = archive_read();
-
-            if (!record)
-                break;
-            time = pcp_time_to_ns(record->timestamp);
-            progress_show(&progress, (double)(time - period->span.start) /
-                                         (double)(period->span.end - period->span.start));
-            if (time >= period->span.start && time <= period->span.end)
-                take_record(sums, record);
-            else
-                pmFreeResult(record);
-        }
-        sums_add_sampling(sums);
-        pmDestroyContext(context);
+    if (!request->archives)
+        own = archive_list_read(&invocation->pool, invocation->archive);
+    period->host = archives->host;
+    choose_span(invocation, request->span, archives->logged,
+                request->observer ? request->observer->margin : 0, period);
+    list_each (member, &archives->members) {
+        /* Its end is exact only once it has been opened. */
+        if (archive_member_reaches(member, period->span) && archive_list_open(archives, member) &&
+            archive_member_reaches(member, period->span))
+            read_archive(member->span.end, period, sums, &progress);
     }
+    archive_list_close(&own);
     progress_end(&progress);
 }
 
@@ -206,7 +170,7 @@ struct period period_request(struct invocation *invocation, const struct period_
                         .groups = request->groups};
 
     if (invocation->archive) {
-        read_archives(invocation, span, &period, &sums);
+        read_archives(invocation, request, &period, &sums);
     } else if (span) {
         read_live(invocation, span->end - span->start, &period, &sums);
     } else {

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "common/table.h"
-#include "tools/pcp-perfevent/client.h"
+#include "tools/pcp-perfevent/archive_list.h"
 
 #define PERIOD_ENDS_TOO_SOON "-T is not after the start; give a later time, such as +10min"
 
@@ -80,6 +80,7 @@ struct period_request {
     /* In place of -S and -T, or NULL. Live, its length is taken, from the current context. */
     const struct time_span *span;
     period_group_list groups;
+    struct archive_list *archives; /* those of -a, if the caller has read the list; else NULL */
 };
 
 struct period period_request(struct invocation *invocation, const struct period_request *request);

@@ -14,13 +14,23 @@ static void divide(struct sampler *sampler, int64_t length)
         sampler->wanted = (int)MIN((length - 1) / sampler->interval + 1, INT_MAX);
 }
 
+/* Where the samples that are wanted are expected to lie. */
+static struct time_span expected_span(const struct sampler *sampler)
+{
+    const struct time_span asked = sampler->asked;
+
+    if (!asked.start)
+        return (struct time_span){sampler->logged.end, sampler->logged.end};
+    return (struct time_span){asked.start, asked.end < INT64_MAX ? asked.end : asked.start};
+}
+
 static void open_archive(struct sampler *sampler)
 {
     const pmOptions *options = sampler->invocation->pcp;
     struct time_span window;
 
-    if ((sampler->context = client_open_archive(sampler->archive, &sampler->logged)) < 0)
-        exit(EXIT_FAILURE);
+    sampler->archives = archive_list_read(sampler->pool, sampler->archive);
+    sampler->logged = sampler->archives.logged;
     window = archive_window(sampler->invocation, sampler->logged);
     sampler->asked.end = INT64_MAX;
     if (options->start_optarg || options->origin_optarg || options->finish_optarg)
@@ -32,8 +42,7 @@ static void open_archive(struct sampler *sampler)
         sampler->asked.end = window.end;
         divide(sampler, window.end - window.start);
     }
-    /* libpcp shows only the labels that were logged before its current time. */
-    archive_seek(PM_MODE_BACK, sampler->logged.end);
+    archive_list_open_around(sampler->pool, &sampler->archives, expected_span(sampler));
 }
 
 static void open_live(struct sampler *sampler)
@@ -66,7 +75,11 @@ void sampler_close(struct sampler *sampler)
 {
     pool_free(&sampler->sample_pool);
     pool_free(&sampler->earlier_pool);
-    pmDestroyContext(sampler->context);
+    pool_free(&sampler->member_pool);
+    if (sampler->archive)
+        archive_list_close(&sampler->archives);
+    else
+        pmDestroyContext(sampler->context);
 }
 
 const struct watched *sampler_watch(struct sampler *sampler, const char *name, enum watch_role role)
@@ -86,8 +99,7 @@ const struct watched *sampler_watch(struct sampler *sampler, const char *name, e
     }
     sampler->has_counters |= desc.sem == PM_SEM_COUNTER;
     sampler->leads_with_counter |= desc.sem == PM_SEM_COUNTER && role == WATCH_LEADING;
-    if (role == WATCH_LEADING)
-        table_put(sampler->pool, &sampler->leading, &metric->desc.pmid, sizeof(pmID), metric);
+    metric->is_leading |= role == WATCH_LEADING;
     return metric;
 }
 

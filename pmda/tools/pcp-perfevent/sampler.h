@@ -36,6 +36,7 @@ struct watched {
     reading_list readings;
 
     /* The rest is private. */
+    bool is_leading;
     reading_list earlier;
     int64_t time, earlier_time;
 };
@@ -59,8 +60,10 @@ struct sampler {
 
     /* The rest is private. */
     const struct invocation *invocation;
-    struct pool *pool, sample_pool, earlier_pool;
-    int context;
+    struct pool *pool, sample_pool, earlier_pool, member_pool;
+    int context;                         /* if live */
+    struct archive_list archives;        /* if not */
+    const struct archive_member *member; /* whose PMIDs the tables have, or NULL */
     LIST(struct watched *) metrics;
     LIST(pmID) pmids;
     struct table by_pmid, by_name, leading, instances;
@@ -96,7 +99,7 @@ void sampler_close(struct sampler *sampler);
 /* Makes the sampler's context the current one again. */
 static inline void sampler_use(const struct sampler *sampler)
 {
-    pmUseContext(sampler->context);
+    pmUseContext(sampler->archive ? sampler->archives.context : sampler->context);
 }
 
 /* How long the sample was measured for; NAN if that is not known. */

@@ -8,21 +8,19 @@
 /* An interval of this many times the usual one is a gap in the logging, though no mark says so. */
 #define GAP_STEPS 3
 
-static bool find_from(const struct sampler *sampler, int64_t time, struct sampling *found)
+static bool find_from(struct sampler *sampler, int64_t time, struct sampling *found)
 {
-    return time <= sampler->logged.end &&
-           archive_find_sampling(&sampler->leading, PM_MODE_FORW, time, found);
+    return time <= sampler->logged.end && sampler_find_sampling(sampler, PM_MODE_FORW, time, found);
 }
 
-static bool find_until(const struct sampler *sampler, int64_t time, struct sampling *found)
+static bool find_until(struct sampler *sampler, int64_t time, struct sampling *found)
 {
     return time >= sampler->logged.start &&
-           archive_find_sampling(&sampler->leading, PM_MODE_BACK, MIN(time, sampler->logged.end),
-                                 found);
+           sampler_find_sampling(sampler, PM_MODE_BACK, MIN(time, sampler->logged.end), found);
 }
 
 /* Where to start so that the last sample to be shown is the archive's last. */
-static int64_t start_of_last_samples(const struct sampler *sampler)
+static int64_t start_of_last_samples(struct sampler *sampler)
 {
     struct sampling sampling;
     int64_t steps = sampler->wanted;
@@ -43,6 +41,8 @@ static void take_sampling(struct sampler *sampler, const struct sampling *sampli
     sampler_begin_sample(sampler);
     sampler->time = sampling->time;
     sampler->sampling = *sampling;
+    if (!sampler_use_member(sampler, sampling->member))
+        exit(EXIT_FAILURE);
     archive_seek(PM_MODE_FORW, sampling->first);
     for (bool belongs = true; belongs;) {
         pmResult *record = archive_read();
@@ -64,7 +64,7 @@ static bool take_sampling_before(struct sampler *sampler, const struct sampling 
 
     sampler_begin_sample(sampler);
     if (!find_until(sampler, sampling->first - 1, &earlier) || earlier.time >= sampling->time ||
-        archive_has_gap(earlier.time, sampling->time))
+        sampler_has_gap(sampler, &earlier, sampling))
         return false;
     take_sampling(sampler, &earlier);
     return true;
@@ -104,7 +104,7 @@ static void take_interval(struct sampler *sampler, struct sampling sampling)
  * The first and last samplings of a span. pmlogger is always a moment off, so a time that is within
  * a sampling's reach counts as its own. False if no interval lies between them.
  */
-static bool find_ends(const struct sampler *sampler, struct time_span span, struct sampling *first,
+static bool find_ends(struct sampler *sampler, struct time_span span, struct sampling *first,
                       struct sampling *last)
 {
     bool has_first = (find_until(sampler, span.start, first) && first->last >= span.start) ||
@@ -114,7 +114,7 @@ static bool find_ends(const struct sampler *sampler, struct time_span span, stru
 
     /* The interval across the border of two periods belongs to the later. */
     if (has_first && sampler->taken && sampler->time < first->time &&
-        !archive_has_gap(sampler->time, first->time) && span.start == sampler->due)
+        !sampler_has_gap(sampler, &sampler->sampling, first) && span.start == sampler->due)
         *first = sampler->sampling;
     return has_first && has_last && first->time < last->time;
 }
@@ -142,7 +142,7 @@ static bool take_span(struct sampler *sampler, struct time_span span, struct sam
 }
 
 /* The shorter of the intervals before and after that between two samplings, or else that one. */
-static int64_t usual_interval(const struct sampler *sampler, const struct sampling *from,
+static int64_t usual_interval(struct sampler *sampler, const struct sampling *from,
                               const struct sampling *to)
 {
     int64_t usual = to->time - from->time;
@@ -168,11 +168,11 @@ static bool covers(struct sampler *sampler, const struct sampling *sampling, int
     if ((reach = watched_value(sampler->formula_interval, "")))
         return seconds_late <= *reach;
     return find_until(sampler, sampling->first - 1, &earlier) &&
-           !archive_has_gap(earlier.time, sampling->time) &&
+           !sampler_has_gap(sampler, &earlier, sampling) &&
            sampling->time - earlier.time <= GAP_STEPS * usual_interval(sampler, &earlier, sampling);
 }
 
-static const char *describe_absence(const struct sampler *sampler, int64_t time)
+static const char *describe_absence(struct sampler *sampler, int64_t time)
 {
     const pmOptions *options = sampler->invocation->pcp;
     const char *typed = options->start_optarg ?: options->origin_optarg;
@@ -254,7 +254,7 @@ static bool move_to(struct sampler *sampler, int mode, int64_t from)
     struct sampling sampling;
 
     if (from < sampler->logged.start - SPREAD_MAX || from > sampler->logged.end ||
-        !archive_find_sampling(&sampler->leading, mode, from, &sampling))
+        !sampler_find_sampling(sampler, mode, from, &sampling))
         return false;
     take_sampling_before(sampler, &sampling);
     take_sampling(sampler, &sampling);

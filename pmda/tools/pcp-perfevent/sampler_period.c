@@ -185,8 +185,9 @@ void sampler_take_period(struct sampler *sampler, struct time_span span)
     list_each (metric, &sampler->metrics)
         if ((*metric)->desc.sem != PM_SEM_COUNTER && !period_is_formula((*metric)->name))
             list_add(reader.pool, &reader.facts, {.metric = *metric});
-    period = period_request(&invocation, &(struct period_request){is_watched, &reader, &observer,
-                                                                  &span, sampler->groups});
+    period = period_request(&invocation, &(struct period_request){
+                                             is_watched, &reader, &observer, &span, sampler->groups,
+                                             sampler->archive ? &sampler->archives : NULL});
     sampler_use(sampler);
     list_instances(&reader, &period);
     list_each (value, &period.values)

@@ -149,8 +149,8 @@ void sampler_begin_sample(struct sampler *sampler)
     list_each (each, &sampler->metrics) {
         struct watched *metric = *each;
 
-        *metric = (struct watched){metric->name, metric->desc, .earlier = metric->readings,
-                                   .earlier_time = metric->time};
+        *metric = (struct watched){metric->name, metric->desc, .is_leading = metric->is_leading,
+                                   .earlier = metric->readings, .earlier_time = metric->time};
     }
     sampler->is_period = false;
     sampler->seconds = 0;

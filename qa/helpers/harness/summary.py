@@ -43,6 +43,8 @@ def _whole_name(name: str) -> str:
 def _descriptor(name: str) -> tuple[int, int]:
     if name.endswith(("online_cpus", "pmlogger.archive", ".shed", ".command", "process.cgroup")):
         return cpmapi.PM_TYPE_STRING, cpmapi.PM_SEM_INSTANT
+    if name == "kernel.all.uptime":
+        return cpmapi.PM_TYPE_DOUBLE, cpmapi.PM_SEM_INSTANT
     if name.endswith((".value", ".fetches", ".reloads")):
         return cpmapi.PM_TYPE_64, cpmapi.PM_SEM_COUNTER
     is_counter = ("bundle." in name or "kernel." in name) and not name.endswith(".active")
@@ -50,10 +52,13 @@ def _descriptor(name: str) -> tuple[int, int]:
 
 
 def write_archive(path: Path, records: list[tuple[float, Record | None]],
-                  helps: dict[str, str] | None = None, host: str = "db1") -> Path:
+                  helps: dict[str, str] | None = None, host: str = "db1",
+                  version: int | None = None) -> Path:
     """Each record has its second after START. Ids go by first appearance, so archives differ."""
     log = pmi.pmiLogImport(str(path))
     log.pmiSetHostname(host)
+    if version:
+        log.pmiSetVersion(version)
     instances: dict[str, dict[Any, None]] = {}
     for _, record in records:
         for name, values in (record or {}).items():

@@ -102,6 +102,48 @@ def test_long_runs_are_whole_though_their_middles_are_skipped(tmp_path, seed):
     assert brief(runs_of("-a", tmp_path, "42")) == wanted
 
 
+def since_boot(cycles, uptime):
+    """Of a unit that began before the agent, and so has no start time."""
+    record = sample(cycles, coverage=0.9)
+    return record | ({"kernel.all.uptime": {None: uptime}} if uptime else {})
+
+
+@pytest.mark.parametrize("has_uptime", [True, False])
+@pytest.mark.parametrize("archives", [1, 8])
+def test_a_reboot_among_the_skipped_samples_begins_a_run(tmp_path, has_uptime, archives):
+    minutes = [*range(1, 26), *range(1, 56)]
+    records = [(60 * n, since_boot(100 * minute, has_uptime and 60 * minute - 30))
+               for n, minute in enumerate(minutes)]
+    each = len(records) // archives
+    for first in range(0, len(records), each):
+        write_archive(tmp_path / f"day{first}", records[first:first + each])
+    runs = runs_of("-a", tmp_path, "42")
+    assert [(one["totals"]["ipc.cycles"], one["first_sample"] - START) for one in runs] == [
+        (2500, 0), (5500, 1500)]
+
+
+@pytest.mark.parametrize("has_start", [True, False])
+def test_most_days_of_a_long_run_are_not_opened(tmp_path, has_start):
+    for day in range(9):
+        write_archive(tmp_path / f"day{day}", [
+            (60 * n, sample(n, start_time=-5, coverage=1) if has_start
+             else since_boot(n, 60 * n + 9))
+            for n in range(3 * day, 3 * day + 3)])
+    for day in 2, 4, 5, 6:
+        (tmp_path / f"day{day}.0").write_text("damaged")
+    assert run_job("-a", tmp_path, "42").stderr == ""
+    assert [each["totals"]["ipc.cycles"] for each in runs_of("-a", tmp_path, "42")] == [26]
+
+
+def test_the_days_before_the_time_of_s_are_not_searched(tmp_path):
+    for day in range(4):
+        write_archive(tmp_path / f"day{day}", [(86400 * day + n, sample(day)) for n in (0, 60)])
+    (tmp_path / "day0.meta").write_text("damaged")
+    for start in "-1day", "@2001-09-11 01:00":
+        assert run_job("-a", tmp_path, "-S", start, "42").stderr == ""
+        assert runs_of("-a", tmp_path, "-S", start, "42")[0]["last_sample"] == START + 259260
+
+
 def test_the_clock_speed_is_over_the_jobs_cpu_time_if_the_cycles_cover_all_of_that(tmp_path):
     def ratios(coverage):
         archive = write_archive(tmp_path / f"covered-{100 * coverage:.0f}", [
