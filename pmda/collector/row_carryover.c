@@ -17,7 +17,7 @@ struct carried_series *row_carryover_series(struct row_carryover *carryover, str
     struct carried_series *carried;
 
     list_each (each, &carryover->series)
-        if (strcmp((*each)->name, name) == 0)
+        if ((*each)->rows == rows && strcmp((*each)->name, name) == 0)
             return *each;
     carried = memory_checked(calloc(1, sizeof(*carried)));
     carried->name = memory_checked(strdup(name));

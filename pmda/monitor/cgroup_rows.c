@@ -95,13 +95,14 @@ static uint64_t linger_ns(const struct cgroup_rows *table, const struct cgroup_r
 static void remove_row(struct cgroup_rows *table, struct cgroup_row *row)
 {
     table_remove(&table->by_path, row->row.name, strlen(row->row.name));
+    if (row->row.has_totals)
+        row_withhold_id(&row->row);
     rows_remove(&table->rows, &row->row);
 }
 
 static void remove_finished(struct cgroup_rows *table, struct cgroup_row *row)
 {
     leave_stage(table, row);
-    row_withhold_id(&row->row);
     remove_row(table, row);
 }
 
@@ -172,11 +173,17 @@ static struct cgroup_row *add_row(struct cgroup_rows *table, const char *path)
     return row;
 }
 
+/* Only the cgroup's cpu.stat could say how much, and that goes when the cgroup does. */
+static bool may_lack_work(const struct cgroup_row *row)
+{
+    return !row->row.is_counted || row->is_unwatched || row->needs_usage;
+}
+
 /* The totals of a path go on from those of the last cgroup that had it. */
 static void take_over_path(struct cgroup_rows *table, struct cgroup_row *row)
 {
     leave_stage(table, row);
-    if (row->is_unwatched || row->needs_usage)
+    if (may_lack_work(row))
         row->row.is_coverage_unknown = true;
     if (!row->row.finished_at)
         rows_finish(&table->rows, &row->row, clock_now());
@@ -242,7 +249,7 @@ void cgroup_rows_finish(struct cgroup_rows *table, struct cgroup_row *row, uint6
         remove_row(table, row);
         return;
     }
-    if (!row->row.is_counted || row->is_unwatched || row->needs_usage)
+    if (may_lack_work(row))
         row->row.is_coverage_unknown = true;
     row->is_unwatched = row->needs_usage = false;
     row->row.is_counted = true;

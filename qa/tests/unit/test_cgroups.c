@@ -458,6 +458,30 @@ TEST(a_total_that_starts_again_does_not_fall_under_one_instance_id)
     assert_int_equal(instance_id_of("/no-such-service"), first_id);
 }
 
+TEST(a_path_that_is_chosen_again_does_not_fall_under_one_instance_id)
+{
+    static const char config[] = "[cgroups]\nmatch = /\nevents = r1\n";
+    int first_id;
+
+    start_with_bpf(config);
+    fixture_wait(1000);
+    first_id = instance_id_of("/");
+    fixture_reload("[dynamic]\nr1\n");
+    fixture_reload(config);
+    assert_int_not_equal(instance_id_of("/"), first_id);
+}
+
+TEST(a_path_is_not_whole_after_an_uncounted_run_whose_end_came_late)
+{
+    struct cgroup_rows *table;
+
+    start_with_bpf("[cgroups]\nmatch = /no-such-*\nevents = r1\n");
+    table = &fixture.collector->monitor.cgroups;
+    cgroup_rows_set_counted(table, cgroup_rows_add(table, "/no-such-job", 1, clock_now()), false);
+    cgroup_rows_add(table, "/no-such-job", 2, clock_now());
+    assert_true(isnan(coverage_of("/no-such-job")));
+}
+
 /* With max_cgroups = 1, the job is behind one that is served and one that waits. */
 static void run_job_uncounted(const struct simulated_cgroup *job)
 {
@@ -705,6 +729,8 @@ int main(void)
         FIXTURE_TEST(a_cgroup_that_waited_for_room_is_whole),
         FIXTURE_TEST(finished_cgroups_past_the_limit_are_counted_as_dropped),
         FIXTURE_TEST(a_total_that_starts_again_does_not_fall_under_one_instance_id),
+        FIXTURE_TEST(a_path_that_is_chosen_again_does_not_fall_under_one_instance_id),
+        FIXTURE_TEST(a_path_is_not_whole_after_an_uncounted_run_whose_end_came_late),
         FIXTURE_TEST(a_path_keeps_its_totals_through_a_run_that_finds_no_room),
         FIXTURE_TEST(a_run_is_credited_though_the_next_one_finds_no_room),
         FIXTURE_TEST(each_path_has_the_sum_of_its_jobs_whatever_their_order),
