@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/hash.h"
 #include "common/text.h"
 
 static bool has_patterns(const cgroup_section_list *sections)
@@ -95,16 +96,18 @@ static void report_section(const struct collector *collector, struct problems *p
         report_omission(collector, problems, section, &collector->plan->omissions[index]);
 }
 
+static enum severity severity_of_no_bpf(const struct config *config)
+{
+    return config->cgroup_method == METHOD_BPF ? SEVERITY_WARNING : SEVERITY_NOTE;
+}
+
 static void report_skipped_presets(const struct collector *collector, struct problems *problems,
                                    const struct cgroup_section *section)
 {
     list_each (pattern, &section->patterns) {
         if (!pattern->needs_bpf)
             continue;
-        problem_add(problems,
-                    collector->config->cgroup_method == METHOD_BPF ? SEVERITY_WARNING
-                                                                   : SEVERITY_NOTE,
-                    pattern->origin,
+        problem_add(problems, severity_of_no_bpf(collector->config), pattern->origin,
                     "these presets are not counted, as %s; or take out \"optional\" to count them "
                     "with events of their own",
                     collector_cgroup_method_reason(collector));
@@ -112,18 +115,22 @@ static void report_skipped_presets(const struct collector *collector, struct pro
     }
 }
 
+static bool has_fallen_back_on_events(const struct collector *collector)
+{
+    if (collector->plan->uses_bpf || collector->config->cgroup_method == METHOD_EVENTS)
+        return false;
+    return collector->monitor.cgroups.hierarchy.mount_point &&
+           collector_has_events_for(collector, TARGET_CGROUP) &&
+           has_patterns(&collector->config->cgroups_without_bpf);
+}
+
 static void report_method(const struct collector *collector, struct problems *problems,
                           struct origin origin)
 {
-    const struct config *config = collector->config;
     const struct attribution *attribution = &collector->monitor.attribution;
 
-    if (collector->monitor.cgroups.hierarchy.mount_point && !collector->plan->uses_bpf &&
-        config->cgroup_method != METHOD_EVENTS &&
-        collector_has_events_for(collector, TARGET_CGROUP) &&
-        has_patterns(&config->cgroups_without_bpf))
-        problem_add(problems,
-                    config->cgroup_method == METHOD_BPF ? SEVERITY_WARNING : SEVERITY_NOTE, origin,
+    if (has_fallen_back_on_events(collector))
+        problem_add(problems, severity_of_no_bpf(collector->config), origin,
                     "each cgroup takes its own descriptors and counters, as %s",
                     collector_cgroup_method_reason(collector));
     if (attribution->has_overflowed)
@@ -188,13 +195,13 @@ uint64_t cgroups_report_id(const struct collector *collector)
     const int states[] = {table->hierarchy.error, collector->saved_totals.error,
                           attribution->has_overflowed, attribution->has_overflowed_tasks,
                           attribution->is_shedding};
-    uint64_t id = 0;
+    uint64_t id = hash_bytes(0, states, sizeof(states));
 
-    for (size_t i = 0; i < COUNT_OF(states); i++)
-        id = 257 * id + (uint64_t)states[i];
     for (size_t i = 0; i < table->sections->count; i++) {
-        id = 3 * id + has_rows(&table->by_section[i]);
-        id += table->by_section[i].rows[CGROUP_WAITING] > 0;
+        const struct section_rows *section = &table->by_section[i];
+        const bool facts[] = {has_rows(section), section->rows[CGROUP_WAITING] > 0};
+
+        id = hash_bytes(id, facts, sizeof(facts));
     }
     return id;
 }

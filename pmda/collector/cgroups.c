@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "collector/earlier_runs.h"
 #include "common/hash.h"
 #include "common/text.h"
 #include "machine/cgroup_match.h"
@@ -62,7 +63,8 @@ static uint64_t choice_id(const cgroup_section_list *sections)
 
     list_each (section, sections) {
         list_each (pattern, &(*section)->patterns) {
-            id = 31 * id + 2 * (uint64_t)(*section)->bit + pattern->excludes;
+            id = hash_bytes(id, &(*section)->bit, sizeof((*section)->bit));
+            id = hash_bytes(id, &pattern->excludes, sizeof(pattern->excludes));
             list_each (step, &pattern->steps)
                 id = hash_bytes(id, *step, strlen(*step) + 1);
         }
@@ -82,6 +84,7 @@ static void follow_config(struct collector *collector, bool uses_bpf)
     struct cgroup_rows *table = &collector->monitor.cgroups;
     bool is_first = !collector->plan;
 
+    earlier_runs_follow(&table->rows, &collector->row_carryover);
     table->leaves_out_cpus = idset_size(&collector->config->cpus) > 0;
     cgroup_rows_configure(table, sections_to_count(collector->config, uses_bpf),
                           uses_bpf ? DEFAULT_WITH_BPF : DEFAULT_WITH_EVENTS);
@@ -215,8 +218,7 @@ void cgroups_save(struct collector *collector)
 
     collector_want_all_rows(collector, TARGET_CGROUP);
     collector_read(collector);
-    /* The root's work includes idle time, and would soon be so far ahead of cpu.stat as to hide a
-     * gap. */
+    /* The root's work includes idle time, and its lead over cpu.stat would soon hide a gap. */
     if (root)
         cgroup_rows_compare_usage(&collector->monitor.cgroups, root);
     /* What a name is taken from may be gone by the next fetch. */
@@ -233,6 +235,6 @@ void collector_save(struct collector *collector)
     collector_want_all_rows(collector, TARGET_CGROUP);
     collector_read(collector);
     rows_each (struct cgroup_row, row, &table->rows)
-        cgroup_rows_stop_watching(table, row);
+        cgroup_rows_stop_measuring(table, row);
     save(collector);
 }

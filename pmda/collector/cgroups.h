@@ -4,8 +4,7 @@
 
 #include "collector/private.h"
 
-/* Before a plan: chooses the method, and has the rows follow the config. Returns whether it is BPF.
- */
+/* Before a plan: has the rows follow the config, and returns whether to count with BPF. */
 bool cgroups_prepare(struct collector *collector);
 /* The cgroups that need groups of their own, oldest first. */
 target_list cgroups_targets(const struct collector *collector, struct pool *pool);

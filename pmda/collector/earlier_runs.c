@@ -10,7 +10,7 @@
 static void write_total(FILE *stream, const struct row_carryover *carryover,
                         const struct carried_series *carried, const struct row *row)
 {
-    const struct carried_total *kept = (const struct carried_total *)carried->totals.at + row->slot;
+    const struct carried_total *kept = carried_total_at(&carried->totals, row->slot);
     struct row_total total = {.has_count = !carryover->has_applied && !kept->is_suspended,
                               .amount = kept->amount};
 
@@ -43,6 +43,7 @@ static void take_totals(const struct rows *rows, const struct row *row, struct e
     memory_checked(run->totals);
 }
 
+/* Counts can arrive after the path has been made again, so the later runs' totals change too. */
 static void note(const struct rows *rows, struct row *row, uint64_t cgroup_id)
 {
     struct earlier_run *run = row_earlier_run(row, cgroup_id);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collector/earlier_runs.h"
 #include "collector/value.h"
 
 enum {
@@ -22,10 +21,9 @@ struct carried_series *row_carryover_series(struct row_carryover *carryover, str
     carried = memory_checked(calloc(1, sizeof(*carried)));
     carried->name = memory_checked(strdup(name));
     carried->rows = rows;
-    earlier_runs_follow(rows, carryover);
     rows_add_array(rows, &carried->totals, sizeof(struct carried_total));
     rows_each (struct row, row, rows)
-        ((struct carried_total *)carried->totals.at)[row->slot].is_suspended = true;
+        carried_total_at(&carried->totals, row->slot)->is_suspended = true;
     list_add(&carryover->pool, &carryover->series, carried);
     return carried;
 }
@@ -43,7 +41,7 @@ static void take_totals(struct carried_series *carried)
     const struct series *series = carried->series;
 
     rows_each (struct row, row, carried->rows) {
-        struct carried_total *to = (struct carried_total *)carried->totals.at + row->slot;
+        struct carried_total *to = carried_total_at(&carried->totals, row->slot);
         struct row_total total = series ? row_sum_total(series->row_sum, row, row->earlier_sections)
                                         : (struct row_total){0};
 
@@ -67,6 +65,7 @@ static void resume(struct carried_total *carried, struct row *row)
         carried->lacks_value_since = row->finished_at;
 }
 
+/* The new columns may have counts already, which the carried amount makes up for. */
 static void continue_totals(const struct series *series, bool has_columns_counts)
 {
     const struct row_sum *sum = series->row_sum;
@@ -92,7 +91,8 @@ static void drop_oldest_unserved(struct row_carryover *carryover)
     size_t unserved = 0, kept = 0;
 
     list_each (carried, &carryover->series)
-        unserved += !(*carried)->series;
+        if (!(*carried)->series)
+            unserved++;
     list_each (carried, &carryover->series) {
         if (!(*carried)->series && unserved > UNSERVED_MAX) {
             free_series(*carried);
@@ -106,8 +106,9 @@ static void drop_oldest_unserved(struct row_carryover *carryover)
 
 void row_carryover_apply(struct row_carryover *carryover, struct series_set *fresh)
 {
-    for (size_t i = 0; i < carryover->series.count && carryover->has_applied; i++)
-        take_totals(carryover->series.at[i]);
+    if (carryover->has_applied)
+        list_each (carried, &carryover->series)
+            take_totals(*carried);
     list_each (each, &fresh->outputs) {
         struct series *series = *each;
         struct carried_series *carried;

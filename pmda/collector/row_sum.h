@@ -39,9 +39,14 @@ static inline bool row_term_applies(const struct row_term *term, section_set sec
     return sections & term->sections && !(sections & term->earlier_sections);
 }
 
+static inline struct carried_total *carried_total_at(const struct row_array *totals, uint32_t slot)
+{
+    return (struct carried_total *)totals->at + slot;
+}
+
 static inline struct carried_total *row_sum_carried(const struct row_sum *sum, uint32_t slot)
 {
-    return (struct carried_total *)sum->carried->at + slot;
+    return carried_total_at(sum->carried, slot);
 }
 
 /* A moment that was not measured does not take the value from a job that was counted before. */

@@ -108,8 +108,7 @@ static void write_removed(FILE *stream, const struct rows *rows)
 {
     const struct row *row;
 
-    TAILQ_FOREACH_REVERSE(row, &rows->removed, removed_rows, removed_link)
-    {
+    TAILQ_FOREACH_REVERSE (row, &rows->removed, removed_rows, removed_link) {
         if (row->changed_in != rows->changes)
             break;
         fprintf(stream, "gone %s\n", row->name);
@@ -306,7 +305,7 @@ static void restore(struct cgroup_rows *table, struct carried_series *const *ser
     if (saved->name)
         row_set_known_name(&row->row, text_sanitize(saved->name));
     for (size_t i = 0; i < count; i++) {
-        ((struct carried_total *)series[i]->totals.at)[row->row.slot] = saved->totals[i];
+        *carried_total_at(&series[i]->totals, row->row.slot) = saved->totals[i];
         row->row.has_totals |= saved->totals[i].running_ns > 0;
     }
 }

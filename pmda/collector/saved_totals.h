@@ -14,8 +14,7 @@ struct saved_totals {
     int error;                    /* errno, of the last save */
 };
 
-/* Adds the saved rows that the table's sections still choose. Whatever cannot be read is skipped.
- */
+/* Adds the saved rows that the table's sections still choose, and skips what is unreadable. */
 void saved_totals_load(const struct saved_totals *file, struct cgroup_rows *table,
                        struct row_carryover *carryover);
 /* Appends the rows that have changed since the last call. */

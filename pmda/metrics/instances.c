@@ -67,8 +67,7 @@ void indom_add_rows(struct indom *copy, struct pool *pool, struct selection sele
     struct table removed_names = {0};
     const struct row *removed, *oldest = NULL;
 
-    TAILQ_FOREACH_REVERSE(removed, &copy->rows->removed, removed_rows, removed_link)
-    {
+    TAILQ_FOREACH_REVERSE (removed, &copy->rows->removed, removed_rows, removed_link) {
         if (removed->hidden_at < since)
             break;
         oldest = removed;

@@ -293,7 +293,7 @@ __noinline int change_mode(struct cpu_column *column, __u32 key)
     if (!column || column->mode == column->next_mode)
         return 0;
     column->mode = column->next_mode;
-    if (column->mode < READ_TIMES)
+    if (!is_read(column->mode))
         return 0;
     if (bpf_perf_event_read_value(&events, key, (void *)&column->last, sizeof(column->last)))
         column->mode = READ_LOST;

@@ -14,7 +14,7 @@ void monitor_want_all(struct monitor *monitor)
     list_each (group, &monitor->groups)
         if ((*group)->users)
             monitor_want(monitor, *group);
-    monitor->wanted_rows = ~0U;
+    monitor->wanted_rows = ALL_ROWS;
 }
 
 void monitor_note_state(struct monitor *monitor, const struct group *group)

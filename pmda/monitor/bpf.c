@@ -69,6 +69,11 @@ static uint32_t slot_count(const struct bpf *bpf)
     return bpf->request.slots[SLOT_CGROUP] + bpf->request.slots[SLOT_TASK];
 }
 
+static uint32_t rest_slot(const struct bpf *bpf)
+{
+    return slot_count(bpf) - 1;
+}
+
 /* Whole cache lines, so that no two CPUs write to one. */
 static void size_array(struct bpf_map *map, uint32_t entries, size_t value_size)
 {
@@ -85,13 +90,13 @@ static int load(struct bpf *bpf, const struct bpf *replaced)
 
     if (!skeleton)
         return -errno;
-    skeleton->rodata->settings =
-        (struct program_settings){request->columns,
-                                  slot_count(bpf),
-                                  kinds,
-                                  request->by_thread,
-                                  replaced ? replaced->skeleton->rodata->settings.serial + 1 : 0,
-                                  slot_count(bpf) - 1};
+    skeleton->rodata->settings = (struct program_settings){
+        .columns = request->columns,
+        .slots = slot_count(bpf),
+        .kinds = kinds,
+        .by_thread = request->by_thread,
+        .serial = replaced ? replaced->skeleton->rodata->settings.serial + 1 : 0,
+        .rest_slot = rest_slot(bpf)};
     size_array(skeleton->maps.cpus, request->cpus,
                sizeof(struct cpu_state) + request->columns * sizeof(struct cpu_column));
     size_array(skeleton->maps.cache, request->cpus * kinds * CACHE_ENTRIES,
@@ -101,6 +106,7 @@ static int load(struct bpf *bpf, const struct bpf *replaced)
     bpf_map__set_max_entries(skeleton->maps.cgroup_slots, request->slots[SLOT_CGROUP]);
     bpf_map__set_max_entries(skeleton->maps.known_cgroups,
                              request->slots[SLOT_CGROUP] + UNCHOSEN_CGROUPS);
+    /* No map may be empty, and the rest's slot has no task. */
     bpf_map__set_max_entries(skeleton->maps.task_slots, MAX(tasks, 1));
     bpf_map__set_max_entries(skeleton->maps.known_tasks, MAX(tasks, 2) - 1);
     bpf_map__set_max_entries(skeleton->maps.notices, NOTICES_SIZE);
@@ -152,7 +158,7 @@ static int push_slot(struct bpf *bpf, uint32_t slot)
 /* The lowest are taken first, so that a small host touches little memory. */
 static int push_all_slots(struct bpf *bpf)
 {
-    uint32_t count = slot_count(bpf) - (bpf->request.slots[SLOT_TASK] > 0);
+    uint32_t count = bpf->request.slots[SLOT_TASK] ? rest_slot(bpf) : slot_count(bpf);
     int error = 0;
 
     while (count > 0 && !error)
@@ -169,9 +175,10 @@ static int attach(const struct bpf_program *program, struct bpf_link **link)
 static int start(struct bpf *bpf)
 {
     struct attribute *skeleton = bpf->skeleton;
-    int error = map_memory(skeleton->maps.cpus, &bpf->cpus)
-                    ?: map_memory(skeleton->maps.slots, &bpf->slots) ?: push_all_slots(bpf);
+    int error = map_memory(skeleton->maps.cpus, &bpf->cpus);
 
+    error = error ?: map_memory(skeleton->maps.slots, &bpf->slots);
+    error = error ?: push_all_slots(bpf);
     if (error)
         return error;
     bpf->notices = ring_buffer__new(kernel_bpf_notices_fd(bpf), take_notice, bpf, NULL);
@@ -183,9 +190,9 @@ static int start(struct bpf *bpf)
         error = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.on_start), &options);
     }
     /* Deaths first, so that none is missed of a cgroup whose birth was seen. */
-    return error ?: attach(skeleton->progs.on_rmdir, &skeleton->links.on_rmdir)
-               ?: attach(skeleton->progs.on_mkdir, &skeleton->links.on_mkdir)
- ?: attach(skeleton->progs.on_exec, &skeleton->links.on_exec);
+    error = error ?: attach(skeleton->progs.on_rmdir, &skeleton->links.on_rmdir);
+    error = error ?: attach(skeleton->progs.on_mkdir, &skeleton->links.on_mkdir);
+    return error ?: attach(skeleton->progs.on_exec, &skeleton->links.on_exec);
 }
 
 int kernel_bpf_load(const struct bpf_request *request, const struct bpf *replaced,
@@ -241,7 +248,8 @@ static int attach_moves(struct bpf *bpf)
             bpf_program__attach_raw_tracepoint(bpf->skeleton->progs.on_move, move_tracepoints[i]);
         if (!bpf->move_links[i] && errno != ENOENT)
             return -errno;
-        attached += bpf->move_links[i] != NULL;
+        if (bpf->move_links[i])
+            attached++;
     }
     /* Every kernel has the last one, which is not enough. */
     return bpf->move_links[0] || attached > 1 ? 0 : -ENOENT;
@@ -330,7 +338,8 @@ uint32_t kernel_bpf_add_cgroup(struct bpf *bpf, uint64_t id, bool is_known)
 
 void kernel_bpf_skip_cgroup(struct bpf *bpf, uint64_t id)
 {
-    bpf_map_update_elem(known_fd(bpf, SLOT_CGROUP), &id, &(struct known){NO_SLOT, 0}, BPF_EXIST);
+    bpf_map_update_elem(known_fd(bpf, SLOT_CGROUP), &id, &(struct known){.slot = NO_SLOT},
+                        BPF_EXIST);
 }
 
 bool kernel_bpf_knows(struct bpf *bpf, enum slot_kind kind, uint64_t id)

@@ -27,9 +27,7 @@ struct bpf;
 
 /* False if the agent was built without BPF. */
 bool kernel_bpf_is_built(void);
-/*
- * It follows cgroups' births and deaths from now on. No CPU is active yet. `replaced` may be NULL.
- */
+/* The program follows births and deaths at once, but no CPU is active. `replaced` may be NULL. */
 int kernel_bpf_load(const struct bpf_request *request, const struct bpf *replaced,
                     struct bpf **loaded);
 /* On each CPU that awaits it, the program takes over from the one that it replaces. */

@@ -19,8 +19,7 @@ enum {
     NOTICES_SIZE = 1 << 21,
     /* The agent is woken when this much is waiting, which is far fewer than its spare slots. */
     NOTICES_WAKEUP_SIZE = 1 << 14,
-    /* One switch in this many is timed. It is a prime, so that no workload keeps in step with it.
-     */
+    /* One switch in this many is timed. No workload keeps in step with a prime. */
     TIMING_PERIOD = 61
 };
 
@@ -47,6 +46,11 @@ enum read_mode {
     /* The same, from memory, as reading an earlier column has updated the kernel's count. */
     READ_UPDATED
 };
+
+static inline __attribute__((always_inline)) int is_read(__u32 mode)
+{
+    return mode >= READ_TIMES;
+}
 
 static inline __attribute__((always_inline)) int always_runs(__u32 mode)
 {
@@ -120,7 +124,10 @@ struct cache_entry {
 /* A cgroup or task that the agent has been told of. */
 struct known {
     __u32 slot; /* a cgroup with NO_SLOT is counted in the nearest one above it that has a slot */
-    __u32 checksum; /* a task's; for a cgroup, 1 after the first exec in it if it is Slurm's */
+    union {
+        __u32 checksum;     /* of a task, as in its cache_entry */
+        __u32 has_had_exec; /* of a cgroup, and only if it is one of Slurm's */
+    };
 };
 
 enum notice_type {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The events method: each cgroup has groups of its own, whose counters are added to its row. */
 #include <errno.h>
 
 #include "monitor/monitor.h"
@@ -34,7 +35,7 @@ static void add_to_row(struct rows *rows, struct cgroup_counter *from, struct cg
     sum->missed_ns += counter_uncovered_ns(counter);
     if (sum->state == TOTAL_CURRENT)
         sum->state = state_of(counter);
-    if (from->is_clock && !row->is_unwatched)
+    if (from->is_clock && !row->is_unmeasured)
         row->row.work_ns += ran_ns;
     if (ran_ns) {
         row->row.has_totals = true;
@@ -91,14 +92,15 @@ static void add_counters(struct monitor *monitor, const struct planned_group *pl
         struct column *column = rows_column(&monitor->cgroups.rows, *member);
         const struct counter *counter =
             monitor_counter(monitor, *member, planned->event_cpu.instance_cpu, planned->target);
+        bool is_clock;
 
         /* The leader of Intel's topdown events may be opened only for their sake. */
         if (!column)
             continue;
         column->stops_in_pause |= !group_layout_runs_in_pause(planned->layout);
+        is_clock = table_add(&events->pool, clocks, place, sizeof(place));
         list_add(&events->pool, &events->counters,
-                 {counter, column, row_handle(&row->row),
-                  table_add(&events->pool, clocks, place, sizeof(place)), counter->total,
+                 {counter, column, row_handle(&row->row), is_clock, counter->total,
                   counter->enabled_ns, counter->running_ns});
     }
 }
@@ -171,16 +173,16 @@ static void work(struct monitor *monitor)
     list_each (each, &monitor->cgroup_events.counters) {
         const struct cgroup_row *row = cgroup_rows_find(table, each->row);
 
-        if (row && (row->needs_usage || row->is_unwatched != monitor->paused))
+        if (row && (row->needs_usage || row->is_unmeasured != monitor->paused))
             monitor_want(monitor, each->counter->group);
     }
     monitor->wanted_rows |= 1U << TARGET_CGROUP;
     monitor_read(monitor, NEVER);
     rows_each (struct cgroup_row, row, &table->rows) {
         if (has_paused_column(monitor, row))
-            cgroup_rows_stop_watching(table, row);
+            cgroup_rows_stop_measuring(table, row);
         else
-            cgroup_rows_watch_again(table, row);
+            cgroup_rows_measure_again(table, row);
     }
     cgroup_rows_read_needed_usage(table);
 }
@@ -190,7 +192,7 @@ static void end_read(struct monitor *monitor)
     collect(monitor);
     update_columns(monitor);
     if (monitor->paused)
-        cgroup_rows_read_unwatched_usage(&monitor->cgroups);
+        cgroup_rows_read_unmeasured_usage(&monitor->cgroups);
 }
 
 const struct source_ops events_source = {

@@ -9,7 +9,7 @@
 #include "common/hash.h"
 #include "machine/cgroup_match.h"
 
-#define UNWATCHED_READ_GAP_NS SECOND
+#define UNMEASURED_READ_GAP_NS SECOND
 
 #define each_section(index, set)                                                                   \
     for (unsigned(index) = 0; (index) < CGROUP_SECTIONS_MAX && (set) >> (index); (index)++)        \
@@ -176,7 +176,7 @@ static struct cgroup_row *add_row(struct cgroup_rows *table, const char *path)
 /* Only the cgroup's cpu.stat could say how much, and that goes when the cgroup does. */
 static bool may_lack_work(const struct cgroup_row *row)
 {
-    return !row->row.is_counted || row->is_unwatched || row->needs_usage;
+    return !row->row.is_counted || row->is_unmeasured || row->needs_usage;
 }
 
 /* The totals of a path go on from those of the last cgroup that had it. */
@@ -189,6 +189,12 @@ static void take_over_path(struct cgroup_rows *table, struct cgroup_row *row)
         rows_finish(&table->rows, &row->row, clock_now());
 }
 
+/* For a cgroup that turns out to exist: the first scan after a restart had not found it. */
+static bool was_wrongly_finished(const struct cgroup_row *row)
+{
+    return row->stage == CGROUP_FINISHED && row->is_unconfirmed;
+}
+
 struct cgroup_row *cgroup_rows_add(struct cgroup_rows *table, const char *path, uint64_t id,
                                    uint64_t born_at)
 {
@@ -197,13 +203,15 @@ struct cgroup_row *cgroup_rows_add(struct cgroup_rows *table, const char *path, 
     /* The kernel's ids only grow. A scan and a notice can tell of two cgroups in either order. */
     if (row && id < row->id)
         return NULL;
-    if (row && id == row->id && (row->stage != CGROUP_FINISHED || !row->is_unconfirmed)) {
+    if (row && id == row->id && !was_wrongly_finished(row)) {
         row->is_unconfirmed = false;
         return row;
     }
     if (row)
         take_over_path(table, row);
-    else if (!(row = add_row(table, path)))
+    else
+        row = add_row(table, path);
+    if (!row)
         return NULL;
     if (id != row->id && row->row.finished_at && table->rows.note_earlier_runs)
         table->rows.note_earlier_runs(&table->rows, &row->row, row->id);
@@ -211,7 +219,7 @@ struct cgroup_row *cgroup_rows_add(struct cgroup_rows *table, const char *path, 
         row->work_minus_usage_ns = (int64_t)row->row.work_ns;
     row->id = id;
     row->row.is_counted = true;
-    row->is_unwatched = table->is_unwatched;
+    row->is_unmeasured = table->is_unmeasured;
     row->is_unconfirmed = row->is_nameless = false;
     row->added_at = clock_now();
     rows_begin(&table->rows, &row->row, born_at);
@@ -251,7 +259,7 @@ void cgroup_rows_finish(struct cgroup_rows *table, struct cgroup_row *row, uint6
     }
     if (may_lack_work(row))
         row->row.is_coverage_unknown = true;
-    row->is_unwatched = row->needs_usage = false;
+    row->is_unmeasured = row->needs_usage = false;
     row->row.is_counted = true;
     rows_finish(&table->rows, &row->row, at);
     row->expires_at = at + linger_ns(table, row);
@@ -335,6 +343,14 @@ static void note_found(void *state, const char *path, uint64_t id)
         need_usage(table, row);
 }
 
+/* A scan cannot find a cgroup below a directory that the agent may not read. */
+static bool has_gone(const struct cgroup_rows *table, const struct cgroup_row *row)
+{
+    if (row->stage == CGROUP_FINISHED || row->found_in == table->scans)
+        return false;
+    return row->is_unconfirmed || !cgroup_is_hidden(&table->hierarchy, row->row.name);
+}
+
 bool cgroup_rows_scan(struct cgroup_rows *table, bool are_new)
 {
     unsigned revision = table->revision;
@@ -345,8 +361,7 @@ bool cgroup_rows_scan(struct cgroup_rows *table, bool are_new)
     cgroups_walk(&table->hierarchy, &(struct cgroups_walk){table->sections, note_found, table,
                                                            table->watch, table->watch_state});
     rows_each (struct cgroup_row, row, &table->rows)
-        if (row->stage != CGROUP_FINISHED && row->found_in != table->scans &&
-            (row->is_unconfirmed || !cgroup_is_hidden(&table->hierarchy, row->row.name)))
+        if (has_gone(table, row))
             cgroup_rows_finish(table, row, now);
     return table->revision != revision;
 }
@@ -355,7 +370,7 @@ void cgroup_rows_compare_usage(struct cgroup_rows *table, struct cgroup_row *row
 {
     uint64_t usage_ns;
 
-    if (row->is_unwatched || row->stage == CGROUP_FINISHED)
+    if (row->is_unmeasured || row->stage == CGROUP_FINISHED)
         return;
     row->row.changed_in = table->rows.changes;
     if (row->row.is_counted && !row->needs_usage &&
@@ -363,10 +378,11 @@ void cgroup_rows_compare_usage(struct cgroup_rows *table, struct cgroup_row *row
         row->work_minus_usage_ns = (int64_t)(row->row.work_ns - usage_ns);
 }
 
-void cgroup_rows_stop_watching(struct cgroup_rows *table, struct cgroup_row *row)
+void cgroup_rows_stop_measuring(struct cgroup_rows *table, struct cgroup_row *row)
 {
     cgroup_rows_compare_usage(table, row);
-    row->is_unwatched |= row->stage != CGROUP_FINISHED;
+    if (row->stage != CGROUP_FINISHED)
+        row->is_unmeasured = true;
 }
 
 static void read_usage(struct cgroup_rows *table, struct cgroup_row *row)
@@ -401,31 +417,31 @@ void cgroup_rows_read_needed_usage(struct cgroup_rows *table)
     table->needing_usage.count = 0;
 }
 
-void cgroup_rows_watch_again(struct cgroup_rows *table, struct cgroup_row *row)
+void cgroup_rows_measure_again(struct cgroup_rows *table, struct cgroup_row *row)
 {
-    if (row->is_unwatched)
+    if (row->is_unmeasured)
         need_usage(table, row);
-    row->is_unwatched = false;
+    row->is_unmeasured = false;
 }
 
-void cgroup_rows_watch_all(struct cgroup_rows *table, bool is_watched)
+void cgroup_rows_set_all_measured(struct cgroup_rows *table, bool is_measured)
 {
     rows_each (struct cgroup_row, row, &table->rows) {
-        if (is_watched)
-            cgroup_rows_watch_again(table, row);
+        if (is_measured)
+            cgroup_rows_measure_again(table, row);
         else
-            cgroup_rows_stop_watching(table, row);
+            cgroup_rows_stop_measuring(table, row);
     }
-    table->is_unwatched = !is_watched;
+    table->is_unmeasured = !is_measured;
     table->rows.epoch++;
 }
 
-void cgroup_rows_read_unwatched_usage(struct cgroup_rows *table)
+void cgroup_rows_read_unmeasured_usage(struct cgroup_rows *table)
 {
-    if (clock_now() < table->unwatched_read_at + UNWATCHED_READ_GAP_NS)
+    if (clock_now() < table->unmeasured_read_at + UNMEASURED_READ_GAP_NS)
         return;
     rows_each (struct cgroup_row, row, &table->rows)
-        if (row->is_unwatched && row->row.is_served)
+        if (row->is_unmeasured && row->row.is_served)
             read_usage(table, row);
-    table->unwatched_read_at = clock_now();
+    table->unmeasured_read_at = clock_now();
 }

@@ -25,7 +25,7 @@ struct cgroup_row {
     uint64_t id; /* of the last cgroup that had the path */
     enum cgroup_stage stage;
     /* Nothing measures its work, or nothing did until just now. Then only cpu.stat knows of it. */
-    bool is_unwatched, needs_usage;
+    bool is_unmeasured, needs_usage;
     bool is_unconfirmed;         /* it was running before a restart, and has not been seen since */
     bool is_nameless;            /* no later search could find its name */
     int64_t work_minus_usage_ns; /* when work_ns was last whole */
@@ -55,9 +55,9 @@ struct cgroup_rows {
     size_t waiting_count, finished_count;
     row_handle_list needing_usage;
     uint64_t dropped;     /* finished cgroups whose values no client could get */
-    bool is_unwatched;    /* so that new rows are too */
+    bool is_unmeasured;   /* so that new rows are too */
     bool leaves_out_cpus; /* cpu.stat cannot, so it says only whether a cgroup has run */
-    uint64_t unwatched_read_at;
+    uint64_t unmeasured_read_at;
     unsigned scans;
     uint64_t found_at; /* when the cgroups that this scan adds are taken to have been made */
     unsigned revision; /* changes when a cgroup is admitted or finishes */
@@ -93,18 +93,20 @@ struct cgroup_row *cgroup_rows_restore(struct cgroup_rows *table, const char *pa
                                        uint64_t finished_at);
 
 /*
- * Work that cpu.stat has and a row lacks is taken for lost. For all of these, the work that has
- * been measured must be in the rows.
+ * Work that cpu.stat has and a row lacks is taken for lost. Before any of the functions below, the
+ * work that has been measured must be in the rows.
  */
+
+/* Notes how far a row whose work is whole differs from cpu.stat, which is then not a loss. */
 void cgroup_rows_compare_usage(struct cgroup_rows *table, struct cgroup_row *row);
-void cgroup_rows_stop_watching(struct cgroup_rows *table, struct cgroup_row *row);
-void cgroup_rows_watch_again(struct cgroup_rows *table, struct cgroup_row *row);
-/* One of those for every row. No interval spans it. */
-void cgroup_rows_watch_all(struct cgroup_rows *table, bool is_watched);
-/* For the rows that have just come to be watched. */
+void cgroup_rows_stop_measuring(struct cgroup_rows *table, struct cgroup_row *row);
+void cgroup_rows_measure_again(struct cgroup_rows *table, struct cgroup_row *row);
+/* One of the last two for every row. No formula's interval spans the change. */
+void cgroup_rows_set_all_measured(struct cgroup_rows *table, bool is_measured);
+/* Reads cpu.stat for the rows that have just come to be measured. */
 void cgroup_rows_read_needed_usage(struct cgroup_rows *table);
-/* For those that are not watched, and only so often, so that their coverage falls meanwhile. */
-void cgroup_rows_read_unwatched_usage(struct cgroup_rows *table);
+/* Reads it for those that are not measured, now and then, so that their coverage falls. */
+void cgroup_rows_read_unmeasured_usage(struct cgroup_rows *table);
 
 static inline struct cgroup_row *cgroup_rows_at(const struct cgroup_rows *table, const char *path)
 {

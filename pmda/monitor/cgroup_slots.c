@@ -62,9 +62,11 @@ const char *cgroup_slots_path(const struct cgroup_slots *slots, uint64_t id)
 static uint64_t find_chosen_above(const struct cgroup_rows *table, const char *path)
 {
     for (size_t length = strlen(path); length > 1;) {
+        const char *slash = memrchr(path, '/', length);
         const struct cgroup_row *row;
 
-        length = MAX((size_t)((const char *)memrchr(path, '/', length) - path), 1);
+        /* The root's path is the only one that keeps its last slash. */
+        length = MAX((size_t)(slash - path), 1);
         if ((row = table_get(&table->by_path, path, length)))
             return row->id;
     }
@@ -137,8 +139,7 @@ static void count_row(struct cgroup_slots *slots, struct cgroup_node *node, stru
 {
     bool is_counted = deserves_slot(slots->table, row) && find_slot(slots, node);
 
-    /* If the program found the cgroup just before the agent could add it, a notice is on its way.
-     */
+    /* If the program found the cgroup just before the agent could add it, a notice will come. */
     if (!is_counted && !node->is_known && kernel_bpf_knows(slots->bpf, SLOT_CGROUP, node->id))
         return;
     if (!is_counted)
@@ -211,7 +212,8 @@ static void take_birth(struct cgroup_slots *slots, const struct notice *notice)
         return;
     }
     node->row = row_handle(&row->row);
-    slots->overflows += notice->slot == NO_SLOT;
+    if (notice->slot == NO_SLOT)
+        slots->overflows++;
     if (row->stage != CGROUP_FINISHED)
         count_row(slots, node, row);
 }
@@ -262,9 +264,9 @@ static void recover_missed_notices(struct cgroup_slots *slots)
 
     slots->unsent = kernel_bpf_variables(slots->bpf)->unsent[SLOT_CGROUP];
     slots->overflows++;
-    TAILQ_FOREACH(node, &slots->nodes, link)
-    if (node->is_known && !kernel_bpf_knows(slots->bpf, SLOT_CGROUP, node->id))
-        take_death(slots, node, clock_now());
+    TAILQ_FOREACH (node, &slots->nodes, link)
+        if (node->is_known && !kernel_bpf_knows(slots->bpf, SLOT_CGROUP, node->id))
+            take_death(slots, node, clock_now());
     cgroup_rows_scan(slots->table, false);
     cgroup_slots_adopt_rows(slots);
 }

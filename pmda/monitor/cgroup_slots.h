@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The cgroups that the BPF program knows of. It decides which keep their slots, and adds each
+ * Follows the cgroups that the BPF program knows of, decides which keep their slots, and adds each
  * slot's counts to the rows of its cgroup and of those above it.
  */
 #pragma once
@@ -29,10 +29,9 @@ struct cgroup_slots {
     LIST(struct cgroup_node *) removed;
     size_t released_before_drain, removed_before_drain;
     LIST(uint64_t) lacking; /* the ids of cgroups that are admitted, and have no slot */
-    bool
-        needs_flush; /* a cgroup has got a slot, and a CPU's cache may still say that it has none */
-    uint64_t unsent; /* the program's count, when it was last acted on */
-    uint64_t overflows; /* the caller takes them from here */
+    bool needs_flush;       /* a CPU's cache may not know of a cgroup's new slot */
+    uint64_t unsent;        /* the program's count, when it was last acted on */
+    uint64_t overflows;     /* the caller takes them from here */
 };
 
 void cgroup_slots_init(struct cgroup_slots *slots);
@@ -46,7 +45,6 @@ const char *cgroup_slots_path(const struct cgroup_slots *slots, uint64_t id);
 
 /* Whether so many slots are waiting to be freed, or rows to be checked, that a drain is due. */
 bool cgroup_slots_need_drain(const struct cgroup_slots *slots);
-/* Call the first before every CPU is flushed, and the second afterwards with their old generation.
- */
+/* Call the first before the CPUs are flushed, and the second after, with their old generation. */
 void cgroup_slots_begin_drain(struct cgroup_slots *slots);
 void cgroup_slots_drain(struct cgroup_slots *slots, unsigned generation, uint64_t now);

@@ -151,9 +151,9 @@ int on_exec(struct task_struct *const *arguments)
         if (name[i] != "task_"[i])
             return 0;
     known = bpf_map_lookup_elem(&known_cgroups, &id);
-    if (!known || known->checksum)
+    if (!known || known->has_had_exec)
         return 0;
-    known->checksum = 1;
+    known->has_had_exec = true;
     notice = owner ? begin_notice(SLOT_CGROUP, NOTICE_JOB_STARTED, id, sizeof(*notice)) : NULL;
     if (notice) {
         notice->job_owner = owner;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The running total of one member on one CPU, for one target. It outlives the groups that count it.
- */
+/* The running total of one member on one CPU, for one target. It outlives its groups. */
 #pragma once
 
 #include "common/clock.h"
@@ -44,8 +43,7 @@ struct evidence {
     bool has_stopped; /* what it counted before no longer shows that it is alive */
 };
 
-/* Counted since the missed time began, and too little to estimate that from. It is not in the
- * total. */
+/* Counted since the missed time began, and kept out of the total until it can estimate that. */
 struct short_sample {
     uint64_t count, running_ns;
 };

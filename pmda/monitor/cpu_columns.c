@@ -96,11 +96,6 @@ static bool is_counted_by_kernel(const struct encoding *encoding)
     return encoding->type == PERF_TYPE_TRACEPOINT;
 }
 
-static bool is_read(enum read_mode mode)
-{
-    return mode != READ_NOT_HERE && mode != READ_LOST;
-}
-
 static bool shares_group_with_last(enum read_mode mode)
 {
     return mode == READ_SIBLING || mode == READ_UPDATED;

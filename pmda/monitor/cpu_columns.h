@@ -36,8 +36,7 @@ void cpu_columns_init(struct cpu_columns *cpus, struct pool *pool, struct bpf *b
 /* Finds the counters in a new plan, which must have the same columns. */
 void cpu_columns_apply(struct cpu_columns *cpus, const struct monitor *monitor,
                        const struct plan *plan);
-/* Gives the program the CPU's events, and makes it active if it has any. Returns a negative errno.
- */
+/* Gives the program the CPU's events, and makes a CPU with any active. Returns 0 or -errno. */
 int cpu_columns_update(struct cpu_columns *cpus, int cpu);
 /* Every CPU passes from the old program to this one, with no gap. It must be updated afterwards. */
 void cpu_columns_take_over(struct cpu_columns *cpus, struct cpu_columns *old);

@@ -9,8 +9,7 @@
 
 enum group_state {
     GROUP_STOPPED,  /* open, and disabled */
-    GROUP_MIGRATED, /* was stopped, but hotplug may have moved it to another CPU, which enables it
-                     */
+    GROUP_MIGRATED, /* was stopped, but hotplug may have moved and so enabled it */
     GROUP_STARTING, /* enabled, but no read has given a baseline yet */
 
     /* These are enabled and have a baseline. The last read decides between them. */
@@ -72,8 +71,7 @@ struct group {
     struct group_member members[];
 };
 
-/* The group's members and its stopwatch's events. Each has a descriptor, and a count in a read of
- * the group. */
+/* The members and the stopwatch's events. Each has a descriptor, and a count in a read. */
 static inline size_t group_events(const struct group *group)
 {
     return group->size + (group->stopwatch ? STOPWATCH_EVENTS : 0);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Moves counters from their old groups to a new one, so that their totals cover the time between.
- */
+/* Moves counters from their old groups to a new one, so that their totals cover the gap. */
 #pragma once
 
 #include "monitor/monitor.h"

@@ -81,8 +81,7 @@ static void describe(union attribute *attribute, const struct open_request *requ
     attr->pinned = !!(encoding->flags & ENCODING_PINNED);
     attr->exclusive = !!(encoding->flags & ENCODING_EXCLUSIVE);
     attr->precise_ip = encoding->precision & 3;
-    /* Without PERF_FORMAT_GROUP, a sibling can still be read after hotplug has broken its group up.
-     */
+    /* Without PERF_FORMAT_GROUP, a sibling can be read even after hotplug has broken its group. */
     if (request->leader != NO_LEADER)
         return;
     attr->read_format =

@@ -38,14 +38,12 @@ MAP(cgroup_slots, BPF_MAP_TYPE_STACK, 0, sizeof(__u32), 0);
 MAP(task_slots, BPF_MAP_TYPE_STACK, 0, sizeof(__u32), 0);
 MAP(known_cgroups, BPF_MAP_TYPE_HASH, sizeof(__u64), sizeof(struct known), 0);
 MAP(known_tasks, BPF_MAP_TYPE_HASH, sizeof(__u64), sizeof(struct known), 0);
-/* The serial of the program that is to count. Each program shares it with the one that replaces it.
- */
+/* The serial of the program that is to count. A program shares this map with its successor. */
 MAP(in_charge, BPF_MAP_TYPE_ARRAY, sizeof(__u32), sizeof(__u32), 0);
 /* Births and deaths, for the agent. */
 MAP(notices, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
 
-/* To the verifier a pointer that is cast is still a pointer, but one that is negated is a number.
- */
+/* To the verifier a cast pointer is still a pointer, but a negated one is a number. */
 static __always_inline __u64 address_of(const void *pointer)
 {
     __u64 address = (__u64)pointer;
@@ -95,7 +93,7 @@ static __always_inline void add_known(enum slot_kind kind, struct notice *notice
 {
     void *known = kind == SLOT_CGROUP ? (void *)&known_cgroups : (void *)&known_tasks;
     void *free_slots = kind == SLOT_CGROUP ? (void *)&cgroup_slots : (void *)&task_slots;
-    struct known added = {NO_SLOT, checksum};
+    struct known added = {NO_SLOT, .checksum = checksum};
     __u64 id = notice->id;
 
     if (bpf_map_pop_elem(free_slots, &added.slot))

@@ -121,8 +121,8 @@ static void change_source(struct monitor *monitor, const struct source_ops *sour
     monitor->source = source;
     if (monitor->plan_serial == 1)
         return;
-    cgroup_rows_watch_all(&monitor->cgroups, false);
-    cgroup_rows_watch_all(&monitor->cgroups, true);
+    cgroup_rows_set_all_measured(&monitor->cgroups, false);
+    cgroup_rows_set_all_measured(&monitor->cgroups, true);
 }
 
 static void apply_to_rows(struct monitor *monitor, const struct plan *plan)
@@ -153,7 +153,8 @@ void monitor_apply(struct monitor *monitor, const struct plan *plan, bool retry,
     monitor->pending = (pending_open_list){0};
     monitor->next_pending = 0;
     monitor->plan_serial++;
-    monitor->retry_serial += retry;
+    if (retry)
+        monitor->retry_serial++;
     monitor->needs_repair = monitor->needs_plan = false;
     monitor->needs_update = true;
     make_room_in_batch(monitor);

@@ -32,6 +32,9 @@ struct watched_event {
 
 typedef LIST(struct watched_event *) watched_event_list;
 
+/* As a monitor's wanted_rows. */
+#define ALL_ROWS (~0U)
+
 struct monitor {
     struct pool pool; /* of the current plan */
     counter_list counters;
@@ -54,8 +57,7 @@ struct monitor {
     uint64_t periodic_read_at; /* when monitor_read_periodic() is due, or NEVER */
 
     struct cgroup_rows cgroups;
-    /* For TARGET_PROCESS and TARGET_TASK. The caller sets the choices, but for is_on, before a
-     * plan. */
+    /* For TARGET_PROCESS and TARGET_TASK. Before a plan, the caller sets each choice but is_on. */
     struct task_rows tasks[TASK_TABLES];
     struct task_choice task_choices[TASK_TABLES];
     const struct source_ops *source; /* of the rows' counts; it uses one of the next two */
@@ -90,8 +92,7 @@ static inline bool monitor_is_busy(const struct monitor *monitor)
 
 /* Takes effect through monitor_work(). */
 void monitor_pause(struct monitor *monitor, bool paused);
-/* A CPU went offline or came online, or NO_CPU for any: its groups get a last read, and are lost.
- */
+/* After hotplug: the CPU's groups get a last read, and are lost. NO_CPU stands for any. */
 void monitor_cpu_changed(struct monitor *monitor, int cpu);
 /* Where a read found one group lost, also loses those whose reads could not show it. */
 void monitor_spread_losses(struct monitor *monitor);
@@ -122,8 +123,7 @@ static inline void monitor_want(struct monitor *monitor, struct group *group)
 }
 
 void monitor_want_all(struct monitor *monitor);
-/* Reads each group of the batch once. Those not reached by the deadline come first the next time.
- */
+/* Reads each group of the batch once. Those that miss the deadline come first the next time. */
 void monitor_read(struct monitor *monitor, uint64_t deadline);
 /* Reads the groups whose counters could wrap unnoticed if they waited for a fetch. */
 void monitor_read_periodic(struct monitor *monitor, uint64_t deadline);
@@ -143,6 +143,14 @@ static inline struct rows *monitor_rows(struct monitor *monitor, enum target_kin
 static inline bool monitor_wants_running(const struct monitor *monitor, const struct group *group)
 {
     return !monitor->paused || group->runs_in_pause;
+}
+
+/* Gives rows to the busiest tasks. `kinds` is as wanted_rows. */
+static inline void monitor_select_tasks(struct monitor *monitor, unsigned kinds)
+{
+    for (size_t i = 0; i < TASK_TABLES; i++)
+        if (kinds & 1U << (TARGET_PROCESS + i) && monitor->tasks[i].choice.is_on)
+            task_rows_select(&monitor->tasks[i]);
 }
 
 /* The system's counters stand still in a pause, as stock's do. */

@@ -10,8 +10,7 @@
 #define BURST_NS (5 * SECOND)
 #define UPDATE_NS SECOND
 #define LONGEST_DETACHED_NS (60 * SECOND)
-/* Shedding aims this far below the allowance, and a column comes back only if it fits below that.
- */
+/* Shedding aims at this share of the allowance, and a column comes back only if it fits in it. */
 #define HEADROOM 0.8
 
 bool overhead_sheds(const struct overhead *overhead, size_t column)
@@ -28,7 +27,7 @@ static double column_spent(const struct overhead *overhead, const struct overhea
     return (double)(sample->column_ns[column] - overhead->last.column_ns[column]);
 }
 
-/* Returns what it had taken since the last update. */
+/* Returns the time that the column had taken since the last update. */
 static double shed_dearest(struct overhead *overhead, const struct overhead_sample *sample)
 {
     size_t dearest = SIZE_MAX;

@@ -22,13 +22,21 @@ static void close_down_to(struct probe *probe, size_t count)
         kernel_close(probe->open[--probe->open_count].fd);
 }
 
+static bool is_open_already(const struct probe *probe, const member_list *members, size_t i)
+{
+    return i < probe->open_count && i < members->count &&
+           memcmp(&probe->open[i].key, &members->at[i]->key, sizeof(struct member_key)) == 0;
+}
+
 static int ask_kernel(struct probe *probe, const member_list *members, int cpu)
 {
     size_t shared = 0;
 
-    while (cpu == probe->open_cpu && shared < probe->open_count && shared < members->count &&
-           memcmp(&probe->open[shared].key, &members->at[shared]->key, sizeof(struct member_key)) ==
-               0)
+    if (members->count > GROUP_MAX)
+        return -E2BIG;
+    if (clock_now() > probe->deadline)
+        return -ETIME;
+    while (cpu == probe->open_cpu && is_open_already(probe, members, shared))
         shared++;
     close_down_to(probe, shared);
     probe->open_cpu = cpu;
@@ -68,9 +76,7 @@ int probe_fits(struct probe *probe, const member_list *members, int cpu)
     answer = table_get(&probe->answers, &question, sizeof(question));
     if (answer && answer->cpu != NO_CPU)
         return answer->result;
-    result = members->count > GROUP_MAX      ? -E2BIG
-             : clock_now() > probe->deadline ? -ETIME
-                                             : ask_kernel(probe, members, cpu);
+    result = ask_kernel(probe, members, cpu);
     trace_answer(members, cpu, result);
     if (open_error_is_transient(-result)) {
         probe->had_transient_error = true;

@@ -20,6 +20,7 @@ struct probe {
     int open_cpu;
 };
 
+/* 0 if the members fit in one group, or else a negative errno. */
 int probe_fits(struct probe *probe, const member_list *members, int cpu);
 /* For hotplug: some drivers give ENOENT for a CPU that is going offline. NO_CPU means any. */
 void probe_forget_refusals(struct probe *probe, int cpu);

@@ -52,7 +52,9 @@ static bool check_increase(struct group *group, struct group_member *member, uin
         member->backwards_ns = 0;
         return true;
     }
-    if ((member->backwards_ns += enabled_ns + 1) > RESET_NS)
+    /* The 1 marks the member as down even if no time has passed. */
+    member->backwards_ns += enabled_ns + 1;
+    if (member->backwards_ns > RESET_NS)
         member->count += increase;
     member->counter->state = TOTAL_UNTRUSTED;
     group->statistics->errors++;

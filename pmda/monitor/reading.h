@@ -9,8 +9,7 @@
 
 /* Whether it ran for clearly less of the interval than was planned. */
 bool group_missed_turns(const struct group *group, struct interval interval);
-/* Does nothing unless the group is enabled, and not frozen. `now` is only used to tell that it has
- * stopped. */
+/* Does nothing to a disabled or frozen group. `now` only serves to tell that it has stopped. */
 void group_read(struct group *group, uint64_t now);
 /* The last read before its counters move on. Does nothing unless the group has a baseline. */
 void group_flush(struct group *group);

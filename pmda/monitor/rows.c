@@ -264,7 +264,7 @@ void rows_remove(struct rows *rows, struct row *row)
     row->changed_in = rows->changes;
     TAILQ_INSERT_TAIL(&rows->removed, row, removed_link);
     rows->removed_count++;
-    /* A row that was never served has no id to keep. For the others, the list is in this order. */
+    /* A row that was never served has no id to keep. The others are in the order of hidden_at. */
     if (row->hidden_at)
         row->hidden_at = clock_now();
     else

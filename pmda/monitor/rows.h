@@ -76,7 +76,7 @@ struct row {
     section_set earlier_sections; /* those that it had when the series were built */
     /* On the monotonic clock. Its totals were 0 at `began_at`, which is 0 if that is not known. */
     uint64_t began_at, finished_at, credited_at, first_served_at, hidden_at;
-    double start_time, end_time; /* the first two in seconds since the epoch, or 0 */
+    double start_time, end_time; /* began_at and finished_at as Unix times, or 0 */
     uint64_t work_ns;            /* its CPU time */
     uint64_t lost_ns;            /* the part of that which some total lacks */
     uint64_t changed_in;         /* the table's `changes` when it last changed */
@@ -106,7 +106,7 @@ struct rows {
     column_list columns, retired_columns;
     LIST(struct row_array *) arrays;
     row_handle_list with_missed_time;
-    /* Is told that all of a row's totals are from this cgroup or earlier ones. May be NULL. */
+    /* Called when all of a row's totals are from this cgroup or earlier ones. May be NULL. */
     void (*note_earlier_runs)(const struct rows *rows, struct row *row, uint64_t cgroup_id);
     const void *earlier_runs_state;
     /* Removed rows keep their names and ids for a while, oldest first. */

@@ -19,8 +19,7 @@ struct stopwatch {
     uint64_t running_ns;
 };
 
-/* Adds the events to the group. Returns 0 and a stopwatch for group_close(), or a negative errno.
- */
+/* Adds the events to the group, and group_close() frees them. Returns 0 or a negative errno. */
 int stopwatch_open(struct stopwatch **opened, const struct planned_group *planned, int leader);
 /* Takes a read's times and the stopwatch's part of its counts. Returns the true time running. */
 uint64_t stopwatch_running_ns(struct stopwatch *stopwatch, struct interval kernel_times,

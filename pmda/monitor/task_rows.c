@@ -1,32 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "monitor/task_rows.h"
 
-#include <errno.h>
-#include <fnmatch.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <unistd.h>
 
 #include "common/hash.h"
 #include "monitor/slot_sums.h"
+#include "monitor/task_row.h"
 
-/* A task is short until it is this old. A command that ends enough of them in a minute is summed.
+/*
+ * A task is short until it is SHORT_NS old. Once more than SHORT_TASKS_APART short tasks of one
+ * command have ended within SHORT_TASKS_NS, as in a build, the further ones share one row.
  */
 #define SHORT_NS (10 * SECOND)
 #define SHORT_TASKS_NS (60 * SECOND)
 
 enum {
     SHORT_TASKS_APART = 8,
-    FINISHED_MAX = 4096,
     /* If no client fetches, there is a selection all the same once there are this many. */
-    CANDIDATES_MAX = 1 << 16,
-    /* An instance's id is its pid if that is free, and else the pid plus a multiple of this. */
-    PID_LIMIT = 1 << 22,
-    FIRST_ADDED_THREAD = 1 << 30,
-    FIRST_COMMAND = 3 << 29,
-    REST_ID = INT_MAX - 1
+    CANDIDATES_MAX = 1 << 16
 };
 
 struct candidate {
@@ -43,11 +35,6 @@ void task_rows_init(struct task_rows *table)
     TAILQ_INIT(&table->candidates);
 }
 
-static bool is_added_thread(const struct task_rows *table, const struct task *task)
-{
-    return task->unit == TASK_THREAD && table->choice.unit == TASK_PROCESS;
-}
-
 static bool is_sum_of_tasks(const struct task *task)
 {
     return task->unit == TASK_COMMAND || task->unit == TASK_REST;
@@ -59,124 +46,12 @@ static bool takes_unit(const struct task_rows *table, const struct task *task)
            (task->unit == TASK_THREAD && table->choice.adds_threads);
 }
 
-/* A task outside the agent's PID namespace has no pid. */
-static bool matches(const struct task_rows *table, const struct task *task)
-{
-    if (task->unit == TASK_REST)
-        return true;
-    if (task->unit != TASK_COMMAND && !task->pid)
-        return false;
-    list_each (pattern, table->choice.commands)
-        if (fnmatch(*pattern, task->process_command, 0) == 0)
-            return true;
-    return !table->choice.commands->count;
-}
-
-static void copy_task(struct task *to, const struct task *from)
-{
-    char *cgroup = to->cgroup;
-
-    if (!cgroup || !from->cgroup || strcmp(cgroup, from->cgroup) != 0) {
-        free(cgroup);
-        cgroup = from->cgroup ? memory_checked(strdup(from->cgroup)) : NULL;
-    }
-    *to = *from;
-    to->cgroup = cgroup;
-}
-
-static int wanted_id(const struct task_rows *table, const struct task *task)
-{
-    switch (task->unit) {
-    case TASK_PROCESS:
-        return (int)task->pid;
-    case TASK_THREAD:
-        return (int)task->tid + (is_added_thread(table, task) ? FIRST_ADDED_THREAD : 0);
-    case TASK_COMMAND:
-        return FIRST_COMMAND + (int)(task->id % PID_LIMIT);
-    default:
-        return REST_ID;
-    }
-}
-
-/* As in PCP's proc agent, and with a first word that no other instance has. */
-static void name_row(struct task_rows *table, struct task_row *row)
-{
-    const struct task *task = &row->task;
-    unsigned reuse = (unsigned)(row->row.instance_id - wanted_id(table, task)) / PID_LIMIT;
-    struct pool scratch = {0};
-    const char *word = pool_printf(&scratch, "%06u", task->tid ?: task->pid);
-
-    if (task->unit == TASK_COMMAND)
-        word = pool_printf(&scratch, "sum%06x", (unsigned)(task->id % PID_LIMIT));
-    else if (is_added_thread(table, task))
-        word = pool_printf(&scratch, "%06u/%s", task->pid, word);
-    if (reuse)
-        word = pool_printf(&scratch, "%s.%u", word, reuse);
-    row_rename(&row->row, pool_printf(&scratch, "%s %s", word, task->command));
-    pool_free(&scratch);
-}
-
-static struct task_row *add_row(struct task_rows *table, const struct task *task)
-{
-    struct task_row *row = (struct task_row *)rows_add(&table->rows, sizeof(*row), "rest", task->id,
-                                                       wanted_id(table, task), PID_LIMIT);
-
-    copy_task(&row->task, task);
-    if (task->unit != TASK_REST)
-        name_row(table, row);
-    row->row.sections = row->row.earlier_sections = 1;
-    row->row.owner = task->uid;
-    row->row.is_counted = true;
-    row->row.work_ns = row->row.lost_ns = task->work_ns;
-    row->row.is_coverage_unknown = !task->is_work_known || task->lacks_threads;
-    rows_begin(&table->rows, &row->row, MAX(task->started_at, table->selected_at));
-    rows_serve(&table->rows, &row->row, true);
-    table_put(&table->rows.pool, &table->by_id, &row->task.id, sizeof(task->id), row);
-    return row;
-}
-
-static void remove_row(struct task_rows *table, struct task_row *row)
-{
-    if (row->row.finished_at) {
-        TAILQ_REMOVE(&table->finished, row, link);
-        table->finished_count--;
-    } else {
-        table_remove(&table->by_id, &row->task.id, sizeof(row->task.id));
-    }
-    free(row->task.cgroup);
-    row->task.cgroup = NULL;
-    rows_remove(&table->rows, &row->row);
-}
-
-static void remove_row_for_good(struct task_rows *table, struct task_row *row)
-{
-    row_withhold_id(&row->row);
-    remove_row(table, row);
-}
-
-static bool has_expired(const struct task_rows *table, const struct task_row *row)
-{
-    return clock_now() >= row->row.finished_at + table->choice.linger_ns;
-}
-
-static void finish_row(struct task_rows *table, struct task_row *row, uint64_t at)
-{
-    if (table->finished_count == FINISHED_MAX) {
-        table->dropped += !has_expired(table, TAILQ_FIRST(&table->finished));
-        remove_row_for_good(table, TAILQ_FIRST(&table->finished));
-    }
-    table_remove(&table->by_id, &row->task.id, sizeof(row->task.id));
-    rows_finish(&table->rows, &row->row, at);
-    TAILQ_INSERT_TAIL(&table->finished, row, link);
-    table->finished_count++;
-}
-
 void task_rows_expire(struct task_rows *table)
 {
     for (struct task_row *oldest; (oldest = TAILQ_FIRST(&table->finished));) {
-        if (!has_expired(table, oldest))
+        if (!task_row_has_expired(table, oldest))
             break;
-        remove_row_for_good(table, oldest);
+        task_row_remove_for_good(table, oldest);
     }
 }
 
@@ -191,7 +66,7 @@ static void drop_candidate(struct task_rows *table, struct candidate *candidate)
 /* An added thread's counts are in its process's already. */
 static void add_to_rest(struct task_rows *table, const struct task *task, const struct slot *sums)
 {
-    if (task && is_added_thread(table, task))
+    if (task && task_is_added_thread(table, task))
         return;
     if (!table->rest_sums)
         table->rest_sums = memory_checked(calloc(1, slot_size(table->columns->count)));
@@ -213,7 +88,7 @@ static void add_to_candidate(struct task_rows *table, const struct task *task,
         table_put(&table->rows.pool, &table->candidates_by_id, &candidate->task.id,
                   sizeof(task->id), candidate);
     }
-    copy_task(&candidate->task, task);
+    task_copy(&candidate->task, task);
     candidate->task.work_ns = earlier_ns;
     slot_add(candidate->sums, sums, table->columns->count);
 }
@@ -224,26 +99,6 @@ static void add_to_row(struct task_rows *table, struct task_row *row, const stru
     row->recent_ns += sums->ran_ns;
 }
 
-/* A process keeps its row through an exec, unless its new command does not match. */
-static struct task_row *running_row(struct task_rows *table, const struct task *task)
-{
-    struct task_row *row = table_get(&table->by_id, &task->id, sizeof(task->id));
-    bool is_renamed = row && strcmp(row->task.command, task->command) != 0;
-
-    if (!row)
-        return NULL;
-    if (!matches(table, task)) {
-        finish_row(table, row, clock_now());
-        return NULL;
-    }
-    copy_task(&row->task, task);
-    row->row.owner = task->uid;
-    row->row.is_coverage_unknown |= task->lacks_threads;
-    if (is_renamed)
-        name_row(table, row);
-    return row;
-}
-
 void task_rows_credit(struct task_rows *table, const struct task *task, const column_list *columns,
                       const struct slot *sums)
 {
@@ -252,9 +107,9 @@ void task_rows_credit(struct task_rows *table, const struct task *task, const co
     if (!table->choice.is_on || (task && !takes_unit(table, task)))
         return;
     table->columns = columns;
-    if (task && (row = running_row(table, task)))
+    if (task && (row = task_row_update(table, task)))
         add_to_row(table, row, sums);
-    else if (task && matches(table, task))
+    else if (task && task_matches(table, task))
         add_to_candidate(table, task, sums);
     else
         add_to_rest(table, task, sums);
@@ -286,7 +141,7 @@ static bool sum_if_common(struct task_rows *table, struct candidate *candidate)
     if (!table_get(&table->by_id, &command.id, sizeof(command.id)) &&
         (!ended || *ended <= SHORT_TASKS_APART))
         return false;
-    if (!is_added_thread(table, &candidate->task))
+    if (!task_is_added_thread(table, &candidate->task))
         task_rows_credit(table, &command, table->columns, candidate->sums);
     drop_candidate(table, candidate);
     return true;
@@ -308,11 +163,11 @@ static void count_short_task(struct task_rows *table, const struct task *task)
 
 void task_rows_end(struct task_rows *table, const struct task *task)
 {
-    struct task_row *row = running_row(table, task);
+    struct task_row *row = task_row_update(table, task);
     struct candidate *candidate = table_get(&table->candidates_by_id, &task->id, sizeof(task->id));
 
     if (row)
-        finish_row(table, row, task->ended_at);
+        task_row_finish(table, row, task->ended_at);
     if (candidate)
         candidate->task.ended_at = task->ended_at;
     if ((row || candidate) && is_short(task, task->ended_at)) {
@@ -349,34 +204,37 @@ static contender_list find_contenders(struct task_rows *table, struct pool *pool
         if (is_short(&candidate->task, now))
             sum_if_common(table, candidate);
     }
-    TAILQ_FOREACH(candidate, &table->candidates, link)
-    list_add(pool, &contenders, {candidate->sums->ran_ns, NULL, candidate});
+    TAILQ_FOREACH (candidate, &table->candidates, link)
+        list_add(pool, &contenders, {candidate->sums->ran_ns, NULL, candidate});
     rows_each (struct task_row, row, &table->rows) {
         if (row->recent_ns && row != table->rest)
             list_add(pool, &contenders, {row->recent_ns, row, NULL});
         row->recent_ns = 0;
         if (row->is_retired)
-            remove_row_for_good(table, row);
+            task_row_remove_for_good(table, row);
     }
     list_sort(&contenders, busiest_first);
     return contenders;
 }
 
-/* NULL if there is no room. */
-static struct task_row *admit(struct task_rows *table, const struct candidate *candidate)
+/* Returns whether the candidate has got a row. */
+static bool admit(struct task_rows *table, const struct candidate *candidate, uint64_t now)
 {
     struct task_row *row;
 
+    if (!task_matches(table, &candidate->task))
+        return false;
     if (table->by_id.count > table->choice.running_max) {
         table->dropped++;
-        return NULL;
+        return false;
     }
-    row = add_row(table, &candidate->task);
+    row = task_row_add(table, &candidate->task);
     add_to_row(table, row, candidate->sums);
     row->recent_ns = 0;
+    row->ranked_at = now;
     if (candidate->task.ended_at)
-        finish_row(table, row, candidate->task.ended_at);
-    return row;
+        task_row_finish(table, row, candidate->task.ended_at);
+    return true;
 }
 
 /*
@@ -409,16 +267,12 @@ void task_rows_select(struct task_rows *table)
             contenders.at[i].row->ranked_at = now;
     for (size_t i = 0; i < contenders.count; i++) {
         struct candidate *candidate = contenders.at[i].candidate;
-        struct task_row *row = candidate && i < top && matches(table, &candidate->task)
-                                   ? admit(table, candidate)
-                                   : NULL;
 
-        if (row)
-            row->ranked_at = now;
-        else if (candidate)
+        if (!candidate)
+            continue;
+        if (i >= top || !admit(table, candidate, now))
             add_to_rest(table, &candidate->task, candidate->sums);
-        if (candidate)
-            drop_candidate(table, candidate);
+        drop_candidate(table, candidate);
     }
     if (table->rest_sums)
         add_to_row(table, table->rest, table->rest_sums);
@@ -435,7 +289,7 @@ static void clear(struct task_rows *table)
     while (!TAILQ_EMPTY(&table->candidates))
         drop_candidate(table, TAILQ_FIRST(&table->candidates));
     rows_each (struct task_row, row, &table->rows)
-        remove_row(table, row);
+        task_row_remove(table, row);
     free(table->rest_sums);
     table->rest_sums = NULL;
     table->rest = NULL;
@@ -454,18 +308,13 @@ void task_rows_configure(struct task_rows *table, struct task_choice choice)
         clear(table);
     table->choice = choice;
     rows_each (struct task_row, row, &table->rows)
-        if (!takes_unit(table, &row->task) || !matches(table, &row->task))
-            remove_row(table, row);
+        if (!takes_unit(table, &row->task) || !task_matches(table, &row->task))
+            task_row_remove(table, row);
     if (choice.is_on && !table->rest) {
         table->selected_at = clock_now();
-        table->rest = add_row(
+        table->rest = task_row_add(
             table, &(struct task){.unit = TASK_REST, .uid = NO_OWNER, .is_work_known = true});
     }
-}
-
-bool task_exists(const struct task *task)
-{
-    return !task->pid || getpgid((pid_t)(task->tid ?: task->pid)) >= 0 || errno != ESRCH;
 }
 
 void task_rows_note_gap(struct task_rows *table)
@@ -481,6 +330,6 @@ void task_rows_end_missing(struct task_rows *table)
         if (row->row.finished_at || task_exists(&row->task))
             continue;
         row->row.is_coverage_unknown = true;
-        finish_row(table, row, clock_now());
+        task_row_finish(table, row, clock_now());
     }
 }

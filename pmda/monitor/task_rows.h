@@ -63,7 +63,7 @@ struct task_rows {
     struct table candidates_by_id;
     struct slot *rest_sums;
 
-    /* How many short tasks each command has had since then. */
+    /* How many short tasks each command has had since `short_tasks_since`. */
     struct pool command_pool;
     struct table short_tasks;
     uint64_t short_tasks_since;
@@ -74,8 +74,7 @@ void task_rows_free(struct task_rows *table);
 /* The choice's patterns must last until the next call. */
 void task_rows_configure(struct task_rows *table, struct task_choice choice);
 
-/* `columns` must stay the same until the next selection. With a NULL task, the sums are the rest's.
- */
+/* `columns` must stay the same until the next selection. A NULL task stands for the rest. */
 void task_rows_credit(struct task_rows *table, const struct task *task, const column_list *columns,
                       const struct slot *sums);
 /* All its counts must have been credited. */
@@ -85,8 +84,6 @@ void task_rows_select(struct task_rows *table);
 /* Removes the rows that have lingered for long enough. */
 void task_rows_expire(struct task_rows *table);
 
-/* Whether a task that the agent can see has its id. A later task may have taken that. */
-bool task_exists(const struct task *task);
 /* Nothing has counted for the tasks for some time, so their coverage is not known. */
 void task_rows_note_gap(struct task_rows *table);
 /* Finishes the rows of tasks whose end was missed. */

@@ -7,6 +7,7 @@
 
 #include "common/text.h"
 #include "monitor/slot_sums.h"
+#include "monitor/task_row.h"
 
 /* A check takes two system calls for each task. */
 #define CHECK_GAP_NS (10 * SECOND)
@@ -80,7 +81,8 @@ static void describe(const struct task_slots *slots, struct task_node *node,
                            : cgroup_slots_path(slots->cgroups, notice->cgroup);
 
     task->pid = task->pid ?: notice->pid;
-    task->tid = is_thread ? task->tid ?: notice->tid : 0;
+    if (is_thread)
+        task->tid = task->tid ?: notice->tid;
     task->uid = notice->uid;
     memcpy(task->process_command, notice->process_command, COMMAND_SIZE - 1);
     memcpy(task->command, is_thread ? notice->command : notice->process_command, COMMAND_SIZE - 1);
@@ -154,8 +156,8 @@ void task_slots_note_gap(struct task_slots *slots)
 {
     struct task_node *node;
 
-    TAILQ_FOREACH(node, &slots->nodes, link)
-    node->task.is_work_known = false;
+    TAILQ_FOREACH (node, &slots->nodes, link)
+        node->task.is_work_known = false;
     slots->counted_since = clock_now();
     slots->may_have_missed_ends = true;
 }
@@ -169,8 +171,7 @@ static void find_missed_ends(struct task_slots *slots)
 {
     struct task_node *node;
 
-    TAILQ_FOREACH(node, &slots->nodes, link)
-    {
+    TAILQ_FOREACH (node, &slots->nodes, link) {
         bool is_forgotten = !node->sums && !kernel_bpf_knows(slots->bpf, SLOT_TASK, node->task.id);
 
         if (node->task.ended_at || (!is_forgotten && task_exists(&node->task)))
@@ -189,8 +190,8 @@ void task_slots_begin_drain(struct task_slots *slots)
     if (unsent != slots->unsent) {
         struct task_node *node;
 
-        TAILQ_FOREACH(node, &slots->nodes, link)
-        node->task.lacks_threads = node->sums != NULL;
+        TAILQ_FOREACH (node, &slots->nodes, link)
+            node->task.lacks_threads = node->sums != NULL;
         slots->overflows++;
         slots->may_have_missed_ends = true;
         /* Until they were found, the tasks that have started so far may have gone to the rest. */
@@ -202,16 +203,18 @@ void task_slots_begin_drain(struct task_slots *slots)
     slots->ended_before_drain = slots->ended.count;
 }
 
-/* With no node, the counts are the rest's. A thread may run for a moment after its process has
- * ended. */
+/*
+ * With no node, the counts are the rest's. So are those of a thread that runs for a moment after
+ * its process has ended, in the tables of processes.
+ */
 static void credit(struct task_slots *slots, struct task_node *node, const struct slot *sums)
 {
-    for (size_t i = 0; i < TASK_TABLES; i++) {
-        if (node && node->has_left_rows && slots->tables[i].choice.unit != node->task.unit)
-            continue;
-        task_rows_credit(&slots->tables[i], node && !node->has_left_rows ? &node->task : NULL,
-                         &slots->columns[i], sums);
-    }
+    bool is_late = node && node->has_left_rows;
+    const struct task *task = node && !is_late ? &node->task : NULL;
+
+    for (size_t i = 0; i < TASK_TABLES; i++)
+        if (!is_late || slots->tables[i].choice.unit == node->task.unit)
+            task_rows_credit(&slots->tables[i], task, &slots->columns[i], sums);
     if (node)
         node->task.work_ns += sums->ran_ns;
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The processes and threads that the BPF program knows of. It passes their counts on to the rows.
- */
+/* Follows the processes and threads that the BPF program knows of, and credits their rows. */
 #pragma once
 
 #include "monitor/cgroup_slots.h"
