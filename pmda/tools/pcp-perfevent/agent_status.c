@@ -15,24 +15,36 @@
 
 static void read_events(struct pool *pool, struct agent_status *status)
 {
-    static const char *const names[] = {STATUS "event.name", STATUS "event.state",
-                                        STATUS "event.reason", STATUS "event.optional",
-                                        STATUS "event.expected_dutycycle"};
+    enum {
+        NAME,
+        STATE,
+        REASON,
+        OPTIONAL,
+        DUTY_CYCLE
+    };
+    static const char *const names[] = {[NAME] = STATUS "event.name",
+                                        [STATE] = STATUS "event.state",
+                                        [REASON] = STATUS "event.reason",
+                                        [OPTIONAL] = STATUS "event.optional",
+                                        [DUTY_CYCLE] = STATUS "event.expected_dutycycle"};
     const sample_list *columns = client_fetch(pool, names, COUNT_OF(names));
-    size_t count = MIN(columns[0].count, MIN(columns[1].count, columns[2].count));
+    size_t count = MIN(columns[NAME].count, MIN(columns[STATE].count, columns[REASON].count));
     struct table duty_cycles = {0}; /* not every event has one */
 
-    list_each (sample, &columns[4])
+    list_each (sample, &columns[DUTY_CYCLE])
         table_put(pool, &duty_cycles, &sample->instance, sizeof(int), (void *)sample->text);
     for (size_t i = 0; i < count; i++) {
-        const char *duty_cycle = table_get(&duty_cycles, &columns[0].at[i].instance, sizeof(int));
-        const char *state = columns[1].at[i].text;
-        bool is_optional = i < columns[3].count && *columns[3].at[i].text == '1';
+        const struct sample *name = &columns[NAME].at[i];
+        const char *duty_cycle = table_get(&duty_cycles, &name->instance, sizeof(int));
+        const char *state = columns[STATE].at[i].text;
+        bool is_optional = i < columns[OPTIONAL].count && *columns[OPTIONAL].at[i].text == '1';
 
         list_add(pool, &status->events,
-                 {columns[0].at[i].text, state, columns[2].at[i].text,
-                  duty_cycle ? strtod(duty_cycle, NULL) : NAN,
-                  is_optional && strcmp(state, "refused") == 0});
+                 {.name = name->text,
+                  .state = state,
+                  .reason = columns[REASON].at[i].text,
+                  .duty_cycle = duty_cycle ? strtod(duty_cycle, NULL) : NAN,
+                  .is_skipped = is_optional && strcmp(state, "refused") == 0});
     }
 }
 
@@ -125,6 +137,7 @@ void agent_status_measure(struct pool *pool, struct agent_status *status)
 
 struct agent_status agent_status_read(struct pool *pool)
 {
+    const char *holders = client_text(pool, STATUS "pause.holders") ?: "";
     struct agent_status status = {
         .version = client_text(pool, ROOT ".version") ?: "?",
         .config_file = client_text(pool, STATUS "config.file") ?: "?",
@@ -148,8 +161,7 @@ struct agent_status agent_status_read(struct pool *pool)
         .pause_seconds = client_number(pool, STATUS "pause.duration"),
     };
 
-    for (char *rest = pool_copy(pool, client_text(pool, STATUS "pause.holders") ?: "");
-         rest && *rest;)
+    for (char *rest = pool_copy(pool, holders); rest && *rest;)
         list_add(pool, &status.holders, strsep(&rest, "\n"));
     if (status.attribution.shed && !*status.attribution.shed)
         status.attribution.shed = NULL;

@@ -30,7 +30,7 @@ struct agent_status {
     struct {
         bool are_wanted;
         uint64_t counted, omitted, finished, dropped;
-        const char *method, *reason; /* NULL from an agent that has only one method */
+        const char *method, *reason;
     } cgroups;
     struct {
         double seconds;   /* of CPU time so far; NAN unless BPF counts by cgroup or process */

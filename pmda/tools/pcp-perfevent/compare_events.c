@@ -22,7 +22,7 @@ static double read_total(struct our_count *ours)
     return sample.total;
 }
 
-/* Ours is read before and after perf starts and stops, which gives bounds for perf's count. */
+/* Our count is read on both sides of perf's start and stop, which gives bounds for perf's. */
 static void compare_event(struct comparison *comparison, const struct event *event,
                           const cpu_map *cpus)
 {
@@ -44,7 +44,8 @@ static void compare_event(struct comparison *comparison, const struct event *eve
     stopping = read_total(&ours);
     counted = counted && perf_tell(&perf, "disable");
     after = read_total(&ours);
-    if (!perf_events_finish(&perf, pool, &theirs, &ours.multiplexed) || !counted || !ours.valid) {
+    counted &= perf_events_finish(&perf, pool, &theirs, &ours.multiplexed);
+    if (!counted || !ours.valid) {
         comparison_skip(comparison, event->name,
                         ours.valid ? pool_printf(pool, "perf cannot count %s", spelling)
                                    : "it did not run");
@@ -107,8 +108,9 @@ void compare_events(struct comparison *comparison)
         is_new = table_add_text(pool, &spellings,
                                 pool_printf(pool, "%s %s", perf_spelling(pool, *event),
                                             cpu_map_format(pool, &sample.cpus)));
-        if (table_add(pool, &counters, &sample.identity, sizeof(sample.identity)) &&
-            (is_new || !(*event)->formula))
+        if (!table_add(pool, &counters, &sample.identity, sizeof(sample.identity)))
+            continue;
+        if (is_new || !(*event)->formula)
             compare_event(comparison, *event, &sample.cpus);
     }
 }

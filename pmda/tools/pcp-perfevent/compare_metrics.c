@@ -20,7 +20,7 @@ enum {
     METRICS_AT_ONCE = 16
 };
 
-/* Ours is read on both sides of perf's start, and of its stop. */
+/* Our counters are read on both sides of perf's start, and of its stop. */
 enum moment {
     BEFORE,
     STARTED,
@@ -30,14 +30,14 @@ enum moment {
 };
 
 /* A metric on one core type, or on the whole machine. */
-struct candidate {
+struct perf_metric {
     const struct series *series;
     const struct formula_part *part;
     size_t position;       /* among the values of the total */
     const char *modifiers; /* that follow its name for perf: ":GH", ":H" or nothing */
 };
 
-typedef LIST(struct candidate) candidate_list;
+typedef LIST(struct perf_metric) perf_metric_list;
 
 struct runs {
     struct comparison *comparison;
@@ -53,7 +53,7 @@ struct window {
     struct perf_report report;
 };
 
-/* Of our values over the intervals that begin and end near perf's. */
+/* The range of our values over the intervals that begin and end near perf's. */
 struct bounds {
     double low, high;  /* NAN if there is no value */
     double duty_cycle; /* NAN if an event did not count */
@@ -70,7 +70,7 @@ static struct bounds bounds_of(struct collector *collector, const struct window 
             struct snapshot_pair interval = {window->at[from], window->at[to]};
             double value = interval_evaluate(collector, series, interval, RESULT_VALUE)[position];
 
-            /* Ours is that of a second, and perf's that of its whole run. */
+            /* Our value is for one second, and perf's is for its whole run. */
             value *= pow(interval_length(interval), part->program.degree);
             bounds.low = fmin(bounds.low, value);
             bounds.high = fmax(bounds.high, value);
@@ -132,46 +132,45 @@ static void judge(struct comparison *comparison, const struct window *window,
 }
 
 /* For a formula with a '?', perf has no total, but NAME_N for each chip or core. */
-static bool is_by_instance(const struct candidate *candidate)
+static bool is_by_instance(const struct perf_metric *metric)
 {
-    return strchr(candidate->part->definition->value.text, '?') != NULL;
+    return strchr(metric->part->definition->value.text, '?') != NULL;
 }
 
-static const char *name_for_perf(struct pool *pool, const struct candidate *candidate)
+static const char *name_for_perf(struct pool *pool, const struct perf_metric *metric)
 {
-    return pool_printf(pool, "%s%s", candidate->series->output->formula->perf_name,
-                       candidate->modifiers);
+    return pool_printf(pool, "%s%s", metric->series->output->formula->perf_name, metric->modifiers);
 }
 
-static void judge_candidate(struct comparison *comparison, const struct window *window,
-                            const struct candidate *candidate)
+static void judge_metric(struct comparison *comparison, const struct window *window,
+                         const struct perf_metric *metric)
 {
-    const struct series *series = candidate->series;
-    const char *perf_name = name_for_perf(comparison->pool, candidate);
+    const struct series *series = metric->series;
+    const char *perf_name = name_for_perf(comparison->pool, metric);
 
-    if (!is_by_instance(candidate)) {
-        judge(comparison, window, candidate->part, series->total, candidate->position, perf_name);
+    if (!is_by_instance(metric)) {
+        judge(comparison, window, metric->part, series->total, metric->position, perf_name);
         return;
     }
     list_each (value, &series->values) {
         const char *instance = value->instance->name;
 
-        judge(comparison, window, candidate->part, series, (size_t)(value - series->values.at),
+        judge(comparison, window, metric->part, series, (size_t)(value - series->values.at),
               pool_printf(comparison->pool, "%s_%s", perf_name,
                           instance + strcspn(instance, DIGITS)));
     }
 }
 
-static struct snapshot *take_snapshot(struct collector *collector, const candidate_list *batch)
+static struct snapshot *take_snapshot(struct collector *collector, const perf_metric_list *batch)
 {
-    list_each (candidate, batch)
-        interval_want(collector, candidate->series);
+    list_each (metric, batch)
+        interval_want(collector, metric->series);
     collector_read(collector);
     return interval_end(collector);
 }
 
 /* False, with no snapshots, if perf would not start. */
-static bool count_window(const struct runs *runs, const candidate_list *batch,
+static bool count_window(const struct runs *runs, const perf_metric_list *batch,
                          struct window *window)
 {
     struct collector *collector = runs->comparison->collector;
@@ -180,8 +179,8 @@ static bool count_window(const struct runs *runs, const candidate_list *batch,
     struct perf perf;
     uint64_t began;
 
-    list_each (candidate, batch)
-        list_add(pool, &names, name_for_perf(pool, candidate));
+    list_each (metric, batch)
+        list_add(pool, &names, name_for_perf(pool, metric));
     comparison_read_all(runs->comparison);
     perf_metrics_start(&perf, pool, &runs->abilities, &names, batch->at[0].part->core, runs->cpus);
     if (!perf_tell(&perf, "ping")) {
@@ -201,42 +200,42 @@ static bool count_window(const struct runs *runs, const candidate_list *batch,
     return true;
 }
 
-static const char *name_of(struct pool *pool, const struct candidate *candidate)
+static const char *name_of(struct pool *pool, const struct perf_metric *metric)
 {
-    const char *name = candidate->series->total->name;
-    const struct pmu *core = candidate->part->core;
+    const char *name = metric->series->total->name;
+    const struct pmu *core = metric->part->core;
 
     return core ? pool_printf(pool, "%s[%s]", name, core->name) : name;
 }
 
 /* perf loses some metrics that share their events with others. Returns those, to be tried apart. */
-static candidate_list judge_batch(struct comparison *comparison, const struct window *window,
-                                  const candidate_list *batch)
+static perf_metric_list judge_batch(struct comparison *comparison, const struct window *window,
+                                    const perf_metric_list *batch)
 {
-    candidate_list lost = {0};
+    perf_metric_list lost = {0};
 
-    list_each (candidate, batch) {
-        if (is_by_instance(candidate) ||
-            perf_report_find(&window->report, name_for_perf(comparison->pool, candidate)))
-            judge_candidate(comparison, window, candidate);
+    list_each (metric, batch) {
+        if (is_by_instance(metric) ||
+            perf_report_find(&window->report, name_for_perf(comparison->pool, metric)))
+            judge_metric(comparison, window, metric);
         else
-            list_add(comparison->pool, &lost, *candidate);
+            list_add(comparison->pool, &lost, *metric);
     }
     if (lost.count < batch->count)
         return lost;
-    list_each (candidate, &lost)
-        judge_candidate(comparison, window, candidate);
-    return (candidate_list){0};
+    list_each (metric, &lost)
+        judge_metric(comparison, window, metric);
+    return (perf_metric_list){0};
 }
 
-static void compare_batch(const struct runs *runs, candidate_list batch)
+static void compare_batch(const struct runs *runs, perf_metric_list batch)
 {
     struct comparison *comparison = runs->comparison;
     size_t half = batch.count / 2;
     struct window window;
 
     if (count_window(runs, &batch, &window)) {
-        candidate_list lost = judge_batch(comparison, &window, &batch);
+        perf_metric_list lost = judge_batch(comparison, &window, &batch);
 
         for (enum moment moment = 0; moment < MOMENTS; moment++)
             snapshot_release(comparison->collector, window.at[moment]);
@@ -244,8 +243,8 @@ static void compare_batch(const struct runs *runs, candidate_list batch)
             compare_batch(runs, lost);
     } else if (half) {
         /* One event that perf cannot open ends its whole run. */
-        compare_batch(runs, (candidate_list){batch.at, half, 0});
-        compare_batch(runs, (candidate_list){batch.at + half, batch.count - half, 0});
+        compare_batch(runs, (perf_metric_list){batch.at, half, 0});
+        compare_batch(runs, (perf_metric_list){batch.at + half, batch.count - half, 0});
     } else {
         comparison_skip(comparison, name_of(comparison->pool, batch.at),
                         pool_printf(comparison->pool,
@@ -271,30 +270,30 @@ static const char *modifiers_for(const struct runs *runs, const struct formula_p
 }
 
 /* perf is asked for one core type at a time, as it prints the same name for both. */
-static void compare_core_type(const struct runs *runs, const candidate_list *all,
+static void compare_core_type(const struct runs *runs, const perf_metric_list *all,
                               const struct pmu *core)
 {
     struct pool *pool = runs->comparison->pool;
-    candidate_list known = {0};
+    perf_metric_list known = {0};
 
-    list_each (candidate, all) {
-        if (candidate->part->core != core)
+    list_each (metric, all) {
+        if (metric->part->core != core)
             continue;
-        candidate->modifiers = modifiers_for(runs, candidate->part);
-        if (perf_metrics_has(pool, &runs->abilities, candidate->series->output->formula->perf_name))
-            list_add(pool, &known, *candidate);
+        metric->modifiers = modifiers_for(runs, metric->part);
+        if (perf_metrics_has(pool, &runs->abilities, metric->series->output->formula->perf_name))
+            list_add(pool, &known, *metric);
         else
-            comparison_skip(runs->comparison, name_of(pool, candidate),
+            comparison_skip(runs->comparison, name_of(pool, metric),
                             "this perf lacks it; install one as new as the tables");
     }
     for (size_t first = 0; first < known.count; first += METRICS_AT_ONCE)
-        compare_batch(
-            runs, (candidate_list){known.at + first, MIN(METRICS_AT_ONCE, known.count - first), 0});
+        compare_batch(runs, (perf_metric_list){known.at + first,
+                                               MIN(METRICS_AT_ONCE, known.count - first), 0});
 }
 
-static candidate_list find_candidates(const struct comparison *comparison)
+static perf_metric_list find_metrics(const struct comparison *comparison)
 {
-    candidate_list candidates = {0};
+    perf_metric_list metrics = {0};
 
     list_each (each, &collector_series(comparison->collector)->outputs) {
         const struct series *series = *each, *total = series->total;
@@ -306,10 +305,10 @@ static candidate_list find_candidates(const struct comparison *comparison)
         list_each (part, &series->output->formula->parts)
             list_each (value, &total->values)
                 if (!part->core || strcmp(value->instance->name, part->core->name) == 0)
-                    list_add(comparison->pool, &candidates,
+                    list_add(comparison->pool, &metrics,
                              {series, part, (size_t)(value - total->values.at), ""});
     }
-    return candidates;
+    return metrics;
 }
 
 /* The more groups take turns, the longer it takes for each to have had a fair sample. */
@@ -336,17 +335,17 @@ static const char *counted_cpus(const struct comparison *comparison)
 
 void compare_metrics(struct comparison *comparison)
 {
-    candidate_list candidates = find_candidates(comparison);
+    perf_metric_list metrics = find_metrics(comparison);
     unsigned differed = comparison->outcomes[DIFFER];
     struct runs runs;
 
-    if (!candidates.count)
+    if (!metrics.count)
         return;
     runs = (struct runs){comparison, perf_metrics_probe(comparison->pool), counted_cpus(comparison),
                          window_for(comparison)};
-    compare_core_type(&runs, &candidates, NULL);
+    compare_core_type(&runs, &metrics, NULL);
     list_each (core, &collector_machine(comparison->collector)->cores)
-        compare_core_type(&runs, &candidates, *core);
+        compare_core_type(&runs, &metrics, *core);
     if (comparison->outcomes[DIFFER] > differed)
         printf("A perf of another version than the tables can have other formulas; see "
                "`perf list --details metric`.\n");

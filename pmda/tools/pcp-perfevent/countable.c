@@ -22,7 +22,7 @@ struct search {
     struct table metrics_seen, groups_by_name;
 };
 
-/* A line takes the metric of every core type, if that of any is in the group. */
+/* A metric is in a group if its formula for any core type is. */
 static void add_groups(struct search *search, struct countable_metric *metric)
 {
     table_metric_list named = event_tables_find_metric(search->machine, metric->name);

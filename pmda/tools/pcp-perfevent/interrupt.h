@@ -6,8 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Holds SIGINT, SIGTERM and SIGHUP back for interrupt_sleep_until(), but not one that is ignored.
- */
+/* Blocks SIGINT, SIGTERM and SIGHUP for interrupt_sleep_until(), unless they are ignored. */
 sigset_t interrupt_hold(void);
 /* On the monotonic clock. False if one of the signals came first. */
 bool interrupt_sleep_until(uint64_t when, const sigset_t *held);

@@ -32,18 +32,31 @@ static bool counters_are_reserved(struct pool *pool)
     return reserved;
 }
 
+static struct collector *start(struct pool *pool, struct collector_options options, bool is_dry_run)
+{
+    enum collector_mode mode = COLLECTOR_DRY_RUN;
+    struct collector *collector;
+
+    options.bundle_directories = paths_of_bundles(pool);
+    collector = collector_new(&options);
+    if (!is_dry_run && collector_may_count(collector))
+        mode = counters_are_reserved(pool) ? COLLECTOR_PAUSED : COLLECTOR_COUNTING;
+    collector_start(collector, mode, clock_now() + START_TIMEOUT_NS);
+    return collector;
+}
+
 struct collector *local_run_start(struct invocation *invocation)
 {
     const char *path =
         invocation->operand_count ? invocation->operands[0] : local_run_usual_config(invocation);
-    struct collector_options options = {.config_path = path,
-                                        .bundle_directories = paths_of_bundles(&invocation->pool),
-                                        .old_names = invocation->old_names};
-    struct collector *collector = collector_new(&options);
-    enum collector_mode mode = COLLECTOR_DRY_RUN;
 
-    if (!invocation->dry_run && collector_may_count(collector))
-        mode = counters_are_reserved(&invocation->pool) ? COLLECTOR_PAUSED : COLLECTOR_COUNTING;
-    collector_start(collector, mode, clock_now() + START_TIMEOUT_NS);
-    return collector;
+    return start(
+        &invocation->pool,
+        (struct collector_options){.config_path = path, .old_names = invocation->old_names},
+        invocation->dry_run);
+}
+
+struct collector *local_run_start_file(struct pool *pool, const char *path)
+{
+    return start(pool, (struct collector_options){.config_path = path}, false);
 }

@@ -10,5 +10,7 @@
  * privilege to count, it is a dry run.
  */
 struct collector *local_run_start(struct invocation *invocation);
+/* The same for the file at a path. The pool must outlast the collector. */
+struct collector *local_run_start_file(struct pool *pool, const char *path);
 /* The running agent's config file, or else the default one. */
 const char *local_run_usual_config(struct invocation *invocation);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* pcp-perfevent(1): picks the command, and runs it. */
+#include <err.h>
 #include <limits.h>
 
 #include "metrics/debug.h"
 #include "tools/pcp-perfevent/commands.h"
 #include "tools/pcp-perfevent/epilog.h"
 #include "tools/pcp-perfevent/options.h"
+#include "tools/pcp-perfevent/output.h"
 
 /* options.c has their options. */
 static const struct command {
@@ -61,7 +63,7 @@ static int run(const struct command *command, int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--help") == 0)
             return usage_of(command, EXIT_SUCCESS);
-        /* Before the options are read, since a mistake in them must not drain a node either. */
+        /* The guard comes first, since a mistake in the options must not drain a node either. */
         if (strcmp(argv[i], "--epilog") == 0 && command->run == command_job)
             epilog_guard();
     }
@@ -72,14 +74,13 @@ static int run(const struct command *command, int argc, char **argv)
     debug_enable_tracing();
     status = command->run(&invocation);
     pool_free(&invocation.pool);
-    return fflush(stdout) == 0 ? status : EXIT_FAILURE;
+    return status;
 }
 
-int main(int argc, char **argv)
+static int dispatch(int argc, char **argv)
 {
     const char *word = argc > 1 ? argv[1] : "";
 
-    pmSetProgname(argv[0]);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(word, commands[i].name) == 0)
             return run(&commands[i], argc - 1, argv + 1);
@@ -89,6 +90,16 @@ int main(int argc, char **argv)
         strcmp(word, "help") == 0)
         return usage(EXIT_SUCCESS);
     if (*word)
-        fprintf(stderr, "pcp-perfevent: unknown command '%s'\n", word);
+        warnx("unknown command '%s'", word);
     return usage(EXIT_USAGE);
+}
+
+int main(int argc, char **argv)
+{
+    int status;
+
+    pmSetProgname(argv[0]);
+    status = dispatch(argc, argv);
+    output_flush();
+    return status;
 }

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Its messages and its results both come back through perf->output. */
+/* perf's messages and its results both come back through perf->output. */
 static void spawn(struct perf *perf, struct pool *pool, const text_list *arguments,
                   posix_spawn_file_actions_t *actions)
 {
@@ -28,8 +28,8 @@ static void spawn(struct perf *perf, struct pool *pool, const text_list *argumen
     list_each (argument, arguments)
         list_add(pool, &command, *argument);
     list_add(pool, &command, NULL);
-    if ((errno =
-             posix_spawnp(&perf->pid, command.at[0], actions, NULL, (char **)command.at, environ)))
+    errno = posix_spawnp(&perf->pid, command.at[0], actions, NULL, (char **)command.at, environ);
+    if (errno)
         err(EXIT_FAILURE, "cannot run perf");
     posix_spawn_file_actions_destroy(actions);
     close(output[1]);

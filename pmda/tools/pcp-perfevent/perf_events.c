@@ -107,9 +107,16 @@ const char *perf_spelling(struct pool *pool, const struct event *event)
 void perf_events_start(struct perf *perf, struct pool *pool, const char *events, const char *filter,
                        const char *cpus)
 {
-    const char *words[] = {"-x\t", "-C", cpus, "-e", events, "--filter", filter};
+    const char *words[] = {"-x\t", "-C", cpus, "-e", events};
+    text_list options = {0};
 
-    perf_start(perf, pool, &(text_list){words, COUNT_OF(words) - (filter ? 0 : 2), 0});
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        list_add(pool, &options, words[i]);
+    if (filter) {
+        list_add(pool, &options, "--filter");
+        list_add(pool, &options, filter);
+    }
+    perf_start(perf, pool, &options);
 }
 
 bool perf_events_finish(struct perf *perf, struct pool *pool, double *count, bool *multiplexed)

@@ -38,7 +38,7 @@ bool perf_metrics_has(struct pool *pool, const struct perf_abilities *abilities,
     return strcasestr(abilities->metrics, pool_printf(pool, " %s ", name)) != NULL;
 }
 
-/* It asks for the layout that is meant for people, since -x leaves out negative values. */
+/* The layout is the one for people, since -x leaves out negative values. */
 void perf_metrics_start(struct perf *perf, struct pool *pool,
                         const struct perf_abilities *abilities, const text_list *names,
                         const struct pmu *core, const char *cpus)

@@ -98,10 +98,13 @@ static instance_moves archived_instances(struct pool *pool, pmInDom indom)
  */
 static bool moves_collide(const instance_moves *moves)
 {
-    list_each (move, moves)
-        list_each (other, moves)
-            if (move != other && move->to == other->from)
-                return true;
+    list_each (move, moves) {
+        const struct instance_move onward = {.from = move->to};
+
+        if (move->to != move->from &&
+            bsearch(&onward, moves->at, moves->count, sizeof(onward), by_old_id))
+            return true;
+    }
     return false;
 }
 

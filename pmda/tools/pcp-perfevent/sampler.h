@@ -79,7 +79,7 @@ struct sampler {
 
 enum watch_role {
     WATCH_LEADING,  /* an archive has a sample wherever one of these was logged */
-    WATCH_COMPANION /* has values only if it was logged along with those */
+    WATCH_FOLLOWING /* has values only if it was logged along with those */
 };
 
 /* Its context becomes the current one. The invocation must last as long as the sampler. */

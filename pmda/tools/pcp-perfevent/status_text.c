@@ -17,15 +17,15 @@ enum {
 };
 
 /* Events that are in the same state for the same reason. */
-struct fold {
+struct bucket {
     const char *state, *reason;
     text_list names;
     double lowest_duty_cycle, highest_duty_cycle; /* that is expected, or NAN */
 };
 
-struct folds {
+struct buckets {
     struct pool *pool;
-    LIST(struct fold *) list;
+    LIST(struct bucket *) list;
     struct table by_key; /* a state and a reason */
     struct table reasons_by_state;
 };
@@ -134,52 +134,54 @@ static size_t count_key(struct pool *pool, struct table *counts, const char *key
     return ++*count;
 }
 
-static struct fold *fold_for(struct folds *folds, const char *state, const char *reason)
+static struct bucket *bucket_for(struct buckets *buckets, const char *state, const char *reason)
 {
     static const char others[] = "for other reasons, which -v gives";
-    const char *key = pool_printf(folds->pool, "%s\n%s", state, reason);
-    struct fold *fold = table_get_text(&folds->by_key, key);
+    const char *key = pool_printf(buckets->pool, "%s\n%s", state, reason);
+    struct bucket *bucket = table_get_text(&buckets->by_key, key);
 
-    if (fold)
-        return fold;
-    if (reason != others && count_key(folds->pool, &folds->reasons_by_state, state) > REASONS_SHOWN)
-        return fold_for(folds, state, others);
-    fold = pool_new(folds->pool, struct fold);
-    *fold = (struct fold){state, reason, .lowest_duty_cycle = NAN, .highest_duty_cycle = NAN};
-    list_add(folds->pool, &folds->list, fold);
-    table_put_text(folds->pool, &folds->by_key, key, fold);
-    return fold;
+    if (bucket)
+        return bucket;
+    if (reason != others &&
+        count_key(buckets->pool, &buckets->reasons_by_state, state) > REASONS_SHOWN)
+        return bucket_for(buckets, state, others);
+    bucket = pool_new(buckets->pool, struct bucket);
+    *bucket = (struct bucket){state, reason, .lowest_duty_cycle = NAN, .highest_duty_cycle = NAN};
+    list_add(buckets->pool, &buckets->list, bucket);
+    table_put_text(buckets->pool, &buckets->by_key, key, bucket);
+    return bucket;
 }
 
-static const char *heading_of(struct pool *pool, const struct fold *fold)
+static const char *heading_of(struct pool *pool, const struct bucket *bucket)
 {
     const char *lowest, *highest;
 
-    if (strcmp(fold->state, "multiplexed") != 0 || isnan(fold->lowest_duty_cycle))
-        return fold->state;
-    lowest = format_percentage(pool, fold->lowest_duty_cycle);
-    highest = format_percentage(pool, fold->highest_duty_cycle);
+    if (strcmp(bucket->state, "multiplexed") != 0 || isnan(bucket->lowest_duty_cycle))
+        return bucket->state;
+    lowest = format_percentage(pool, bucket->lowest_duty_cycle);
+    highest = format_percentage(pool, bucket->highest_duty_cycle);
     if (strcmp(lowest, highest) == 0)
         return pool_printf(pool, "multiplexed, with an expected duty cycle of %s", lowest);
     return pool_printf(pool, "multiplexed, with expected duty cycles of %s to %s", lowest, highest);
 }
 
-static void print_folded_events(struct pool *pool, const struct agent_status *status)
+static void print_events_by_reason(struct pool *pool, const struct agent_status *status)
 {
-    struct folds folds = {.pool = pool};
+    struct buckets buckets = {.pool = pool};
 
     list_each (event, &status->events) {
-        struct fold *fold = fold_for(&folds, state_to_show(event), reason_to_show(status, event));
+        struct bucket *bucket =
+            bucket_for(&buckets, state_to_show(event), reason_to_show(status, event));
 
-        list_add(pool, &fold->names, event->name);
-        fold->lowest_duty_cycle = fmin(fold->lowest_duty_cycle, event->duty_cycle);
-        fold->highest_duty_cycle = fmax(fold->highest_duty_cycle, event->duty_cycle);
+        list_add(pool, &bucket->names, event->name);
+        bucket->lowest_duty_cycle = fmin(bucket->lowest_duty_cycle, event->duty_cycle);
+        bucket->highest_duty_cycle = fmax(bucket->highest_duty_cycle, event->duty_cycle);
     }
-    list_each (fold, &folds.list) {
-        printf("%s%zu %s: %s\n", fold == folds.list.at ? "\n" : "", (*fold)->names.count,
-               heading_of(pool, *fold), text_join(pool, &(*fold)->names, ", ", NAMES_SHOWN));
-        if (*(*fold)->reason)
-            printf("    %s\n", (*fold)->reason);
+    list_each (bucket, &buckets.list) {
+        printf("%s%zu %s: %s\n", bucket == buckets.list.at ? "\n" : "", (*bucket)->names.count,
+               heading_of(pool, *bucket), text_join(pool, &(*bucket)->names, ", ", NAMES_SHOWN));
+        if (*(*bucket)->reason)
+            printf("    %s\n", (*bucket)->reason);
     }
 }
 
@@ -200,7 +202,7 @@ size_t status_print_problems(const struct agent_status *status, bool with_skippe
     return left_out;
 }
 
-/* One line, such as `all` under [metrics], can have hundreds. A text begins with "FILE:LINE: ". */
+/* A line such as `all` can have hundreds of problems. Each begins with "FILE:LINE: ". */
 static void print_first_problems(struct pool *pool, const struct agent_status *status)
 {
     struct table counts = {0};
@@ -236,7 +238,7 @@ void status_print_text(struct pool *pool, const struct agent_status *status, boo
     if (verbose)
         print_each_event(status);
     else
-        print_folded_events(pool, status);
+        print_events_by_reason(pool, status);
     printf("\n%s\n", problem_totals(pool, status->errors, status->warnings));
     if (verbose)
         status_print_problems(status, true);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* `top`: ranks cgroups, processes or threads in each sample, or says why there is nothing to rank.
- */
+/* `top`: ranks cgroups, processes or threads in each sample, or says why it cannot. */
 #include <err.h>
 #include <locale.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
+#include "tools/pcp-perfevent/output.h"
 #include "tools/pcp-perfevent/top_browser.h"
 #include "tools/pcp-perfevent/top_json.h"
 #include "tools/pcp-perfevent/top_layout.h"
@@ -37,7 +37,7 @@ static struct scope scope_of(struct invocation *invocation)
 static void print_table(struct pool *pool, const struct ranking *ranking, size_t rows)
 {
     size_t width = SIZE_MAX;
-    struct page page;
+    struct table_text text;
 
     if (is_on_terminal()) {
         struct winsize window = {0};
@@ -51,8 +51,8 @@ static void print_table(struct pool *pool, const struct ranking *ranking, size_t
     }
     if (ranking->listing->sampler.taken > 1)
         putchar('\n');
-    page = page_lay_out(pool, ranking, 0, rows, width);
-    list_each (line, &page.lines)
+    text = layout_table(pool, ranking, 0, rows, width);
+    list_each (line, &text.lines)
         puts(*line);
 }
 
@@ -67,8 +67,7 @@ static bool print_sample(const struct listing *listing, size_t most_rows)
         ranking_print_json(&ranking, rows);
     else
         print_table(&scratch, &ranking, rows);
-    if (fflush(stdout) != 0)
-        err(EXIT_FAILURE, "cannot write");
+    output_flush();
     list_each (note, &ranking.notes)
         warnx("%s", *note);
     pool_free(&scratch);
@@ -94,7 +93,7 @@ int command_top(struct invocation *invocation)
     if (why_not)
         errx(EXIT_FAILURE, "%s", why_not);
     setlocale(LC_CTYPE, "");
-    /* Before the screen opens, which would hide a complaint about the time. */
+    /* The first sample is found before the screen opens, which would hide a complaint. */
     if (invocation->archive)
         listing_next(&listing);
     if (is_interactive(invocation) && screen_open()) {
@@ -102,9 +101,11 @@ int command_top(struct invocation *invocation)
         screen_close();
         has_ranked = true;
     } else {
-        for (bool has_next = listing.sampler.taken || listing_next(&listing); has_next;
-             has_next = listing_next(&listing))
+        if (!invocation->archive)
+            listing_next(&listing);
+        do
             has_ranked |= print_sample(&listing, most_rows);
+        while (listing_next(&listing));
     }
     listing_close(&listing);
     return has_ranked ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -18,8 +18,8 @@ struct browser {
     struct ranking ranking;
     size_t first_row, page_rows; /* that the window shows, and has room for */
     size_t selected;
-    bool
-        follows_id; /* the selection stays on one row while the order changes, or else at the top */
+    /* Whether the selection stays on its row as the order changes. If not, it stays at the top. */
+    bool follows_id;
     int selected_id;
     const char *message; /* why the last key did nothing, or NULL */
 };
@@ -42,7 +42,7 @@ static void rank(struct browser *browser)
         browser->selected = row_count(browser) ? row_count(browser) - 1 : 0;
 }
 
-/* A narrow window loses the last ones. */
+/* A narrow window loses the last keys. */
 static const char *help_line(struct browser *browser, size_t width)
 {
     const struct listing *listing = browser->listing;
@@ -91,12 +91,12 @@ static void draw(struct browser *browser)
     struct pool *pool = &browser->pool;
     size_t height, width, above_help, rows, sums;
     text_list notes;
-    struct page page;
+    struct table_text text;
 
     screen_clear(&height, &width);
     if (browser->message)
         list_add(pool, &browser->ranking.notes, browser->message);
-    notes = page_wrap(pool, &browser->ranking.notes, width);
+    notes = layout_notes(pool, &browser->ranking.notes, width);
     above_help = height - MIN(height, (size_t)HEADING_LINES + 1);
     notes.count = MIN(notes.count, above_help);
     /* The sums give way if no row would be left. */
@@ -104,15 +104,15 @@ static void draw(struct browser *browser)
     browser->page_rows = above_help - notes.count - sums;
     scroll_to_selection(browser);
     rows = MIN(row_count(browser) - browser->first_row, browser->page_rows);
-    page = page_lay_out(pool, &browser->ranking, browser->first_row, rows, width);
+    text = layout_table(pool, &browser->ranking, browser->first_row, rows, width);
     for (size_t i = 0; i < HEADING_LINES; i++)
-        screen_put(i, page.lines.at[i], i < TITLE_LINES ? LOOK_PLAIN : LOOK_BOLD);
-    screen_highlight(TITLE_LINES, page.sort_from, page.sort_width);
+        screen_put(i, text.lines.at[i], i < TITLE_LINES ? LOOK_PLAIN : LOOK_BOLD);
+    screen_highlight(TITLE_LINES, text.sort_from, text.sort_width);
     for (size_t i = 0; i < rows; i++)
-        screen_put(HEADING_LINES + i, page.lines.at[HEADING_LINES + i],
+        screen_put(HEADING_LINES + i, text.lines.at[HEADING_LINES + i],
                    look_of(browser, browser->first_row + i));
     for (size_t i = HEADING_LINES + rows; i < HEADING_LINES + rows + sums; i++)
-        screen_put(i, page.lines.at[i], LOOK_BOLD);
+        screen_put(i, text.lines.at[i], LOOK_BOLD);
     for (size_t i = 0; i < notes.count; i++)
         screen_put(HEADING_LINES + browser->page_rows + sums + i, notes.at[i], LOOK_BOLD);
     if (height > HEADING_LINES)

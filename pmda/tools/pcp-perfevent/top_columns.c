@@ -16,7 +16,7 @@ enum {
 
 typedef LIST(const struct column *) match_list;
 
-/* Version 1 had three names for it, and an archive that spans the upgrade needs two. */
+/* Version 1 had three names for IPC, and an archive that spans the upgrade needs two. */
 static void add_ipc(struct pool *pool, column_list *all)
 {
     static const char *const names[] = {ROOT ".cgroup." IPC_KEY, ROOT ".ratio.cgroup.ipc",
@@ -78,26 +78,31 @@ static bool ends_in(const char *name, const char *parts)
     return name != NULL;
 }
 
-/* Among the columns whose names end alike, the one that a user means by that ending has the most.
- */
-static int preference(const struct column *column)
+/* How well a word names a column, from the worst to the best. */
+enum closeness {
+    NO_MATCH,
+    WEAK_MATCH, /* the end of a duty cycle's name, or a name without its tma_ */
+    END_OF_COUNTER,
+    END_OF_IPC_COUNTER,
+    END_OF_RATIO,
+    END_OF_FORMULA,
+    WHOLE_KEY, /* so `cycles` is the event, even beside ipc.cycles */
+    WHOLE_NAME
+};
+
+static enum closeness closeness_of_end(const struct column *column)
 {
     if (column->is_secondary)
-        return 1;
+        return WEAK_MATCH;
     if (text_after(column->key, "metric."))
-        return 5;
+        return END_OF_FORMULA;
     if (text_after(column->key, "ratio."))
-        return 4;
-    return text_after(column->key, "ipc.") ? 3 : 2;
+        return END_OF_RATIO;
+    return text_after(column->key, "ipc.") ? END_OF_IPC_COUNTER : END_OF_COUNTER;
 }
 
-/* How well a word names a column, or 0. So `cycles` is the event, even beside ipc.cycles. */
-static int closeness(const struct column *column, const char *word)
+static enum closeness closeness_of(const struct column *column, const char *word)
 {
-    enum {
-        WHOLE_KEY = 6,
-        WHOLE_NAME
-    };
     const char *without_tma = text_after(column->key, "metric.tma_");
 
     if (strcmp(column->metric, word) == 0)
@@ -105,17 +110,17 @@ static int closeness(const struct column *column, const char *word)
     if (text_alike(column->key, word))
         return WHOLE_KEY;
     if (ends_in(column->key, word) || ends_in(column->metric, word))
-        return preference(column);
-    return without_tma && text_alike(without_tma, word);
+        return closeness_of_end(column);
+    return without_tma && text_alike(without_tma, word) ? WEAK_MATCH : NO_MATCH;
 }
 
 static match_list closest(struct pool *pool, const column_list *all, const char *word)
 {
     match_list matches = {0};
-    int best = 1;
+    enum closeness best = WEAK_MATCH;
 
     list_each (column, all) {
-        int own = closeness(column, word);
+        enum closeness own = closeness_of(column, word);
 
         if (own > best) {
             best = own;
@@ -219,7 +224,7 @@ static const struct column *first_served(struct pool *pool, const column_list *a
 static match_list useful_columns(struct pool *pool, const column_list *all)
 {
     /* Of each line, the first that is served. */
-    static const char *const companions[] = {
+    static const char *const extras[] = {
         "task_clock cpu_clock", "ipc instructions",
         "llc_mpki l2_mpki l1d_mpki llc_misses cache_misses l2_misses l1d_misses"};
     match_list chosen = {0};
@@ -232,8 +237,8 @@ static match_list useful_columns(struct pool *pool, const column_list *all)
     list_each (column, all)
         if (!chosen.count && column->desc.sem == PM_SEM_COUNTER)
             add_if_new(pool, &chosen, column);
-    for (size_t i = 0; i < COUNT_OF(companions); i++)
-        add_if_new(pool, &chosen, first_served(pool, all, companions[i]));
+    for (size_t i = 0; i < COUNT_OF(extras); i++)
+        add_if_new(pool, &chosen, first_served(pool, all, extras[i]));
     /* The user's own formulas, then other ratios, and then anything. */
     list_each (column, all)
         if (column->desc.sem != PM_SEM_COUNTER)

@@ -9,7 +9,7 @@ struct column {
     const char *fallback_metric; /* has the values that an archive lacks under that name; or NULL */
     const char *key;             /* the name without its subtree and ".value" */
     pmDesc desc;
-    bool is_secondary; /* a duty cycle, which is never offered */
+    bool is_secondary; /* a duty cycle, which is shown only if it is named */
 
     /* Only of those that have been chosen. */
     const char *heading, *unit; /* sanitized */
@@ -24,8 +24,7 @@ typedef LIST(struct column) column_list;
 
 /* All that the current context has in perfevent.cgroup, perfevent.process or perfevent.task. */
 column_list columns_find(struct pool *pool, const char *subtree);
-/* As in the stock agent, cpu-clock and task-clock are served as counts, though they are
- * nanoseconds. */
+/* As in the stock agent, cpu-clock and task-clock are served as counts, but are nanoseconds. */
 bool column_is_clock(const struct column *column);
 /* Whether the word names exactly one of them. */
 bool columns_have(struct pool *pool, const column_list *all, const char *word);

@@ -11,8 +11,7 @@
 #include "tools/pcp-perfevent/cpu_time.h"
 #include "tools/pcp-perfevent/period_formula.h"
 
-/* A smaller share of the host's count could be mostly the time between its read and the cgroups'.
- */
+/* A smaller share of the host's count could be mostly the delay between the two reads. */
 #define REST_SHARE_MIN 0.02
 
 struct rest_formula {
@@ -24,15 +23,14 @@ struct rest_formula {
 
 static bool watch(struct listing *listing, struct column *column, const char *metric)
 {
-    const struct watched *watched = sampler_watch(&listing->sampler, metric, WATCH_COMPANION);
+    const struct watched *watched = sampler_watch(&listing->sampler, metric, WATCH_FOLLOWING);
 
     if (watched)
         list_add(&listing->invocation.pool, &column->of_host, watched);
     return watched != NULL;
 }
 
-/* A CPU's own clock runs while it is idle too, so this takes the kernel's figures, as top(1) does.
- */
+/* A CPU's clock also runs while it is idle, so this takes the kernel's figures, as top(1) does. */
 static void watch_cpu_time(struct listing *listing, struct column *column)
 {
     static const char *const metrics[] = {BUSY_TIME_METRICS("all"), STEAL_TIME_METRIC};
@@ -64,9 +62,13 @@ static void watch_column(struct listing *listing, struct column *column)
     if (strcmp(column->key, "ratio.ipc.ghz") == 0)
         total = ROOT ".ratio.frequency.total.ghz";
     column->host_factor = column->factor;
-    if (is_counter && column_is_clock(column))
+    if (is_counter && column_is_clock(column)) {
         watch_cpu_time(listing, column);
-    else if (!(total && watch(listing, column, total)) && is_counter)
+        return;
+    }
+    if (total && watch(listing, column, total))
+        return;
+    if (is_counter)
         watch(listing, column, pool_printf(pool, ROOT ".hwcounters.%s.value", column->key));
 }
 
@@ -79,7 +81,7 @@ static bool watch_input(struct listing *listing, struct rest_formula *rest, cons
     struct column input = {.key = event ?: text_after(stem, ROOT ".cgroup."), .factor = 1};
 
     if (!input.key || column_is_clock(&input) ||
-        !(input.watched = sampler_watch(&listing->sampler, metric, WATCH_COMPANION)))
+        !(input.watched = sampler_watch(&listing->sampler, metric, WATCH_FOLLOWING)))
         return false;
     input.desc = input.watched->desc;
     input.host_factor = 1;
@@ -88,7 +90,7 @@ static bool watch_input(struct listing *listing, struct rest_formula *rest, cons
     list_add(pool, &rest->inputs, input);
     list_add(
         pool, &rest->duty_cycles,
-        sampler_watch(&listing->sampler, pool_printf(pool, "%s.dutycycle", stem), WATCH_COMPANION));
+        sampler_watch(&listing->sampler, pool_printf(pool, "%s.dutycycle", stem), WATCH_FOLLOWING));
     return input.of_host.count;
 }
 
@@ -106,7 +108,7 @@ static void watch_formula(struct listing *listing, struct column *column)
     list_each (input, &rest->formula.parts.at->program.inputs)
         if (!watch_input(listing, rest, (*input)->name))
             return;
-    rest->checksums = sampler_watch(&listing->sampler, STATUS "event.checksum", WATCH_COMPANION);
+    rest->checksums = sampler_watch(&listing->sampler, STATUS "event.checksum", WATCH_FOLLOWING);
     column->of_rest = rest;
 }
 
@@ -198,7 +200,7 @@ static double rest_of_counter(struct pool *pool, const struct ranking *ranking,
     const id_list cgroups = cgroups_to_subtract(pool, ranking, column, 1);
     double rest = host_less(column, &cgroups);
 
-    /* The two are not read at quite the same moment, and the kernel's CPU time is coarse. */
+    /* The host and the cgroups are read a moment apart, and the kernel's CPU time is coarse. */
     return rest < 0 ? 0 : rest;
 }
 

@@ -200,8 +200,8 @@ static const char *what_of(const struct layout *layout, size_t count, size_t wid
                        hidden ? pool_printf(pool, "; no room for %zu of the columns", hidden) : "");
 }
 
-struct page page_lay_out(struct pool *pool, const struct ranking *ranking, size_t first_row,
-                         size_t rows, size_t width)
+struct table_text layout_table(struct pool *pool, const struct ranking *ranking, size_t first_row,
+                               size_t rows, size_t width)
 {
     const struct listing *listing = ranking->listing;
     const column_list *columns = &listing->columns;
@@ -209,22 +209,22 @@ struct page page_lay_out(struct pool *pool, const struct ranking *ranking, size_
     struct layout layout = {pool, listing, rows ? ranking->rows.at + first_row : NULL,
                             .row_count = rows};
     bool are_cgroups = listing->scope.kind == ROWS_CGROUPS;
-    struct page page = {.sort_width = column_width(&columns->at[listing->sort_column])};
+    struct table_text text = {.sort_width = column_width(&columns->at[listing->sort_column])};
 
     layout.name_width = fit_values(&layout, width);
     if (!are_cgroups)
         fit_tasks(&layout, layout.name_width);
     for (size_t i = layout.first_column; i < listing->sort_column; i++)
-        page.sort_from += column_width(&columns->at[i]) + GAP;
-    list_add(pool, &page.lines, when_of(pool, &listing->sampler));
-    list_add(pool, &page.lines, what_of(&layout, ranking->rows.count, width));
+        text.sort_from += column_width(&columns->at[i]) + GAP;
+    list_add(pool, &text.lines, when_of(pool, &listing->sampler));
+    list_add(pool, &text.lines, what_of(&layout, ranking->rows.count, width));
     for (size_t i = 0; i < columns->count; i++)
         cells[i] = columns->at[i].heading;
-    list_add(pool, &page.lines, line_of(&layout, cells, (struct tail){0}));
+    list_add(pool, &text.lines, line_of(&layout, cells, (struct tail){0}));
     for (size_t i = 0; i < columns->count; i++)
         cells[i] = columns->at[i].unit;
     list_add(
-        pool, &page.lines,
+        pool, &text.lines,
         line_of(&layout, cells,
                 (struct tail){"pid", "tid", "user", are_cgroups ? "cgroup" : "command", "cgroup"}));
     for (size_t n = 0; n < rows + ranking->sums.count; n++) {
@@ -232,14 +232,14 @@ struct page page_lay_out(struct pool *pool, const struct ranking *ranking, size_
 
         for (size_t i = 0; i < columns->count; i++)
             cells[i] = format_value(pool, row->values[i]);
-        list_add(pool, &page.lines, line_of(&layout, cells, tail_of(&layout, row)));
+        list_add(pool, &text.lines, line_of(&layout, cells, tail_of(&layout, row)));
     }
-    list_each (line, &page.lines)
+    list_each (line, &text.lines)
         *line = pool_slice(pool, *line, (size_t)width_bytes_within(*line, width));
-    return page;
+    return text;
 }
 
-text_list page_wrap(struct pool *pool, const text_list *notes, size_t width)
+text_list layout_notes(struct pool *pool, const text_list *notes, size_t width)
 {
     text_list lines = {0};
 

@@ -47,17 +47,17 @@ static const struct watched *watch_status(struct listing *listing, const char *s
 {
     return sampler_watch(&listing->sampler,
                          pool_printf(&listing->invocation.pool, STATUS "%s.%s", subtree, name),
-                         WATCH_COMPANION);
+                         WATCH_FOLLOWING);
 }
 
-static void watch_facts(struct listing *listing, const char *subtree)
+static void watch_statuses(struct listing *listing, const char *subtree)
 {
-    listing->paused = sampler_watch(&listing->sampler, STATUS "paused", WATCH_COMPANION);
+    listing->paused = sampler_watch(&listing->sampler, STATUS "paused", WATCH_FOLLOWING);
     listing->shed = watch_status(listing, "attribution", "shed");
     listing->coverage = listing->sampler.coverage = watch_status(listing, subtree, "coverage");
     listing->sampler.start_time = watch_status(listing, subtree, "start_time");
     listing->end_time = watch_status(listing, subtree, "end_time");
-    listing->container_names = sampler_watch(&listing->sampler, "containers.name", WATCH_COMPANION);
+    listing->container_names = sampler_watch(&listing->sampler, "containers.name", WATCH_FOLLOWING);
     if (listing->scope.kind == ROWS_CGROUPS) {
         listing->named = watch_status(listing, subtree, "named");
         host_watch(listing);
@@ -73,7 +73,7 @@ static void watch_facts(struct listing *listing, const char *subtree)
 static void watch_columns(struct listing *listing)
 {
     list_each (column, &listing->columns) {
-        enum watch_role role = column == listing->columns.at ? WATCH_LEADING : WATCH_COMPANION;
+        enum watch_role role = column == listing->columns.at ? WATCH_LEADING : WATCH_FOLLOWING;
 
         column->watched = sampler_watch(&listing->sampler, column->metric, role);
         if (column->fallback_metric)
@@ -136,7 +136,7 @@ const char *listing_open(struct listing *listing, const struct invocation *invoc
         return scope.kind == ROWS_CGROUPS ? why_no_cgroups(listing)
                                           : why_no_processes(listing, refusal);
     watch_columns(listing);
-    watch_facts(listing, subtree);
+    watch_statuses(listing, subtree);
     return NULL;
 }
 

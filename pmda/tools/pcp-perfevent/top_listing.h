@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What `top` lists: cgroups, processes or threads, from the metrics that the source has for them.
- */
+/* What `top` lists: cgroups, processes or threads, from the source's metrics for them. */
 #pragma once
 
 #include "tools/pcp-perfevent/top_columns.h"

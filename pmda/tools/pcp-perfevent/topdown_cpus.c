@@ -85,8 +85,7 @@ static bool select_instances(struct chooser *chooser, struct tree tree)
     return chooser->choice.selections.count > 0;
 }
 
-/* The bundle's level 1 by socket or node would be over both core types, and its level 2 over one.
- */
+/* On a hybrid CPU, a socket's level 1 would be over both core types, and its level 2 over one. */
 static bool select_served(struct chooser *chooser)
 {
     struct pool *pool = chooser->pool;
@@ -121,34 +120,43 @@ static struct tree_selection *group_for(struct chooser *chooser, const char *tit
     return list_last(selections);
 }
 
-static void add_to_group(struct chooser *chooser, const char *title, const struct idset *all,
-                         const struct cpu_place *place)
+/* Empty if it is not known. */
+static const char *core_of(const struct cpu_place *place)
+{
+    return place->cores.count ? *list_last(&place->cores) : "";
+}
+
+/* `split_cores` are those that have a CPU which was not chosen. */
+static void add_to_group(struct chooser *chooser, const char *title,
+                         const struct table *split_cores, const struct cpu_place *place)
 {
     struct pool *pool = chooser->pool;
     struct tree_selection *group = group_for(chooser, title, place->core_type);
-    struct idset cpus = {0};
 
     table_add_text(pool, &group->members, cpu_name(pool, place->cpu));
     list_each (core, &place->cores)
         table_add_text(pool, &group->members, *core);
-    group->cpu_count++;
-    idset_parse(pool, group->subject.cpus ?: "", &cpus);
-    idset_add(pool, &cpus, place->cpu, place->cpu);
-    group->subject.cpus = idset_format(pool, &cpus);
-    cpus = cpus_named(pool, &chooser->places, place->cores.count ? *list_last(&place->cores) : "");
-    idset_each (sibling, &cpus)
-        group->splits_cores |= !idset_has(all, sibling);
+    idset_add(pool, &group->cpus, place->cpu, place->cpu);
+    if (table_get_text(split_cores, core_of(place)))
+        group->splits_cores = true;
 }
 
 /* A hybrid CPU's core types have a group each. */
 static void select_group(struct chooser *chooser, const char *title, const struct idset *cpus)
 {
+    struct table split_cores = {0};
+
+    list_each (place, &chooser->places)
+        if (!idset_has(cpus, place->cpu))
+            table_add_text(chooser->pool, &split_cores, core_of(place));
     list_each (place, &chooser->places)
         if (idset_has(cpus, place->cpu))
-            add_to_group(chooser, title, cpus, place);
+            add_to_group(chooser, title, &split_cores, place);
     if (!chooser->places.count)
         idset_each (cpu, cpus)
-            add_to_group(chooser, title, cpus, &(struct cpu_place){.cpu = cpu});
+            add_to_group(chooser, title, &split_cores, &(struct cpu_place){.cpu = cpu});
+    list_each (group, &chooser->choice.selections)
+        group->subject.cpus = idset_format(chooser->pool, &group->cpus);
 }
 
 /* Where nodes are by core, the instances' names say which socket they are in. */
@@ -160,7 +168,7 @@ static void select_cores(struct chooser *chooser)
                            *instance);
 }
 
-static const char *offer_instances(const struct chooser *chooser)
+static const char *instances_text(const struct chooser *chooser)
 {
     return text_join(chooser->pool, &chooser->instances, ", ", INSTANCES_LISTED_MAX);
 }
@@ -186,7 +194,7 @@ static void choose_by_name(struct chooser *chooser)
     errx(EXIT_FAILURE,
          "the tree has no %s, and it is not known which CPUs that is; list them for -C, add the "
          "unit to [agent] per, or give one of %s",
-         chooser->typed, offer_instances(chooser));
+         chooser->typed, instances_text(chooser));
 }
 
 static void choose_by_number(struct chooser *chooser, const struct idset *cpus)
@@ -198,7 +206,7 @@ static void choose_by_number(struct chooser *chooser, const struct idset *cpus)
     idset_each (cpu, cpus)
         if (chooser->cpus.ranges.count && !idset_has(&chooser->cpus, cpu))
             errx(EXIT_FAILURE, "the tree has no %s; give -C one of %s", cpu_name(pool, cpu),
-                 offer_instances(chooser));
+                 instances_text(chooser));
     if (chooser->places.count)
         cpus_require(pool, &chooser->places, cpus);
     chooser->choice.lacks_places = !chooser->places.count;

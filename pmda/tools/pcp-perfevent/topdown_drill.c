@@ -24,7 +24,7 @@ struct drill {
     struct pool *pool;
     struct drill_setup setup;
     struct measurement measurement;
-    struct table explored; /* the nodes whose children have been asked for */
+    struct table expanded; /* the nodes whose children have been asked for */
     unsigned windows;      /* that have been counted */
     const char *refusal;   /* why the last run could count nothing, or NULL */
     bool was_interrupted;
@@ -91,7 +91,7 @@ static const struct definition *definition_for(const struct series *series, cons
     return NULL;
 }
 
-static const char *shown(struct pool *pool, const char *text)
+static const char *sanitized(struct pool *pool, const char *text)
 {
     return text ? text_sanitize(pool_copy(pool, text)) : NULL;
 }
@@ -112,14 +112,14 @@ static void add_children(struct drill *drill, const struct drill_run *run, struc
             continue;
         node = pool_new(pool, struct node);
         *node = (struct node){
-            .name = shown(pool, name_of(*series)),
+            .name = sanitized(pool, name_of(*series)),
             .level = parent ? parent->level + 1 : 1,
             .parent_name = parent ? parent->name : NULL,
-            .units = shown(pool, definition->unit),
+            .units = sanitized(pool, definition->unit),
             .scale = definition->scale,
-            .description = node_describe(pool, shown(pool, definition->about ?: ""),
-                                         shown(pool, definition->description ?: "")),
-            .threshold = shown(pool, definition->threshold.text),
+            .description = node_describe(pool, sanitized(pool, definition->about ?: ""),
+                                         sanitized(pool, definition->description ?: "")),
+            .threshold = sanitized(pool, definition->threshold.text),
             .value = drill_run_number(run, *series, core_type, RESULT_VALUE),
             .dutycycle = drill_run_number(run, *series, core_type, RESULT_DUTY_CYCLE),
             .is_over = drill_run_number(run, (*series)->threshold, core_type, RESULT_VALUE),
@@ -137,7 +137,7 @@ static const char *first_error(struct pool *pool, const struct collector *collec
     collector_report(collector, &problems);
     list_each (problem, &problems.list)
         if (problem->severity == SEVERITY_ERROR)
-            return shown(pool, problem->text);
+            return sanitized(pool, problem->text);
     return NULL;
 }
 
@@ -196,8 +196,9 @@ static void add_view(struct drill *drill, const struct drill_run *run, const cha
     if (!view_has_values(&view))
         return;
     /* The bundle has counted level 2 along with level 1. */
-    for (size_t i = view.nodes.count; is_of_bundle && drill->topdown->deepest > 1 && i-- > 0;)
-        add_children(drill, run, &view, view.nodes.at[i]);
+    if (is_of_bundle && drill->topdown->deepest > 1)
+        for (size_t i = view.nodes.count; i-- > 0;)
+            add_children(drill, run, &view, view.nodes.at[i]);
     view_judge(pool, &view);
     list_add(pool, &drill->measurement.views, view);
 }
@@ -215,7 +216,7 @@ static const char *why_no_values(struct drill *drill, const struct drill_run *ru
 
         if (state == STATE_STARVED || state == STATE_FAILING || state == STATE_DEAD) {
             health_explain(run->collector, *series, reason, sizeof(reason));
-            return shown(drill->pool, reason);
+            return sanitized(drill->pool, reason);
         }
     }
     return drill->setup.kind == TARGET_SYSTEM ? "the events did not count; give a longer -t"
@@ -241,12 +242,12 @@ static bool count_level_1(struct drill *drill, const text_list *groups)
 }
 
 /* The bottleneck, if it may have nodes below it that are still to be counted. */
-static const struct node *frontier_of(const struct drill *drill, const struct view *view)
+static const struct node *node_to_expand(const struct drill *drill, const struct view *view)
 {
     const struct node *node = view->bottleneck;
 
     if (!node || node->level >= drill->topdown->deepest ||
-        table_get(&drill->explored, &node, sizeof(node)))
+        table_get(&drill->expanded, &node, sizeof(node)))
         return NULL;
     list_each (other, &view->nodes)
         if ((*other)->parent == node)
@@ -278,7 +279,7 @@ static bool count_next_level(struct drill *drill)
     bool has_counted;
 
     list_each (view, &drill->measurement.views) {
-        if (!frontier_of(drill, view))
+        if (!node_to_expand(drill, view))
             continue;
         list_add(pool, &names, view->bottleneck->name);
         add_known_groups(drill, view->bottleneck, &groups);
@@ -302,11 +303,11 @@ static bool count_next_level(struct drill *drill)
         pool_printf(pool, "the level under %s", text_join(pool, &names, " and ", SIZE_MAX)), false);
     add_note(drill, drill->refusal);
     list_each (view, &drill->measurement.views) {
-        const struct node *parent = frontier_of(drill, view);
+        const struct node *parent = node_to_expand(drill, view);
 
         if (!parent || !has_counted)
             continue;
-        table_add(pool, &drill->explored, &parent, sizeof(parent));
+        table_add(pool, &drill->expanded, &parent, sizeof(parent));
         add_children(drill, &run, view, parent);
         if (lacks_counts(view, parent))
             add_note(drill, pool_printf(pool, "some nodes under %s have no values: %s",

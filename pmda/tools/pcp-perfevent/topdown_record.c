@@ -69,7 +69,7 @@ static void add_table_event(struct command *command, char *name)
                   has_suffix || (strstr(name, "_retired.") && !text_after(name, "uops_")));
 }
 
-/* They end in "Sample with: A;B_PS. Related metrics: ...". */
+/* A description ends in "Sample with: A;B_PS. Related metrics: ...". */
 static void add_events_in(struct command *command, const char *description)
 {
     const char *list = text_after(strstr(description, LEAD) ?: "", LEAD) ?: "";
@@ -85,15 +85,15 @@ static void add_events_in(struct command *command, const char *description)
 static void add_events_of(struct command *command, const struct node *node)
 {
     struct machine *machine = command->machine;
-    table_metric_list twins;
+    table_metric_list namesakes;
 
     add_events_in(command, node->description);
     if (!machine || node_plain_name(node->name) != node->name)
         return;
-    twins = event_tables_find_metric(machine, pool_printf(command->pool, "tma_%s", node->name));
-    list_each (twin, &twins)
+    namesakes = event_tables_find_metric(machine, pool_printf(command->pool, "tma_%s", node->name));
+    list_each (namesake, &namesakes)
         if (!command->events)
-            add_events_in(command, (*twin)->definition.description ?: "");
+            add_events_in(command, (*namesake)->definition.description ?: "");
 }
 
 static const char *generic_event_for(const struct node *node)

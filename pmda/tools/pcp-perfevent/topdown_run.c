@@ -19,19 +19,18 @@ enum {
 
 struct drill_run drill_run_open(const struct drill_setup *setup, const text_list *groups)
 {
-    struct drill_run run = {setup, .invocation.operand_count = 1};
-    struct pool *pool = &run.invocation.pool;
+    struct drill_run run = {.setup = setup};
+    struct pool *pool = &run.pool;
     bool is_of_rows = setup->kind != TARGET_SYSTEM;
     const char *lines = is_of_rows ? "bundle = topdown" : "[bundles]\ntopdown";
+    const char *path;
     int fd;
 
     if (groups->count)
         lines = pool_printf(pool, "%s%s", is_of_rows ? "metrics = " : "[metrics]\n",
                             text_join(pool, groups, " ", SIZE_MAX));
-    run.invocation.operands = pool_new(pool, char *);
-    *run.invocation.operands =
-        config_in_memory(pool, pool_printf(pool, "%s%s\n", setup->settings, lines), &fd);
-    run.collector = local_run_start(&run.invocation);
+    path = config_in_memory(pool, pool_printf(pool, "%s%s\n", setup->settings, lines), &fd);
+    run.collector = local_run_start_file(pool, path);
     close(fd);
     if (collector_status(run.collector).mode == COLLECTOR_DRY_RUN)
         errx(EXIT_FAILURE, "--drill counts by itself, which needs privilege; run it as root");
@@ -119,5 +118,5 @@ void drill_run_close(struct drill_run *run)
     if (run->to)
         snapshot_release(run->collector, run->to);
     collector_free(run->collector);
-    pool_free(&run->invocation.pool);
+    pool_free(&run->pool);
 }

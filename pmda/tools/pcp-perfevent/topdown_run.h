@@ -7,7 +7,7 @@
 
 struct drill_run {
     const struct drill_setup *setup;
-    struct invocation invocation; /* as local_run_start() takes it, with a pool of its own */
+    struct pool pool;
     struct collector *collector;
     struct snapshot *from, *to; /* NULL until it has counted */
 };

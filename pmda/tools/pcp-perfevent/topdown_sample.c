@@ -77,20 +77,25 @@ static bool is_by_cpu(const struct served_node *served)
     return false;
 }
 
+/* Whether the node would have a value for the selection, if its events counted there. */
+static bool fits_selection(const struct reader *reader, const struct served_node *served)
+{
+    const struct tree_selection *selection = reader->selection;
+    bool is_reached = selection_reaches(selection, served);
+
+    if (selection->members.count)
+        return idset_size(&selection->cpus) && is_by_cpu(served) && !is_reached;
+    return reader->tree->is_of_totals || is_reached;
+}
+
 /*
- * As a node of a hybrid CPU's other core type is, though the two share their instances. One that
- * counted here and divided by zero has a duty cycle.
+ * True for a node of a hybrid CPU's other core type, though the two types share their instances.
+ * A node that counted here and divided by zero has a duty cycle.
  */
 static bool counts_only_elsewhere(const struct reader *reader, const struct served_node *served,
                                   const struct node *node)
 {
-    const struct tree_selection *selection = reader->selection;
-    bool is_reached = selection_reaches(selection, served);
-    bool has_scope = selection->members.count
-                         ? selection->cpu_count && is_by_cpu(served) && !is_reached
-                         : reader->tree->is_of_totals || is_reached;
-
-    return has_scope && isnan(node->value) && isnan(node->dutycycle) &&
+    return isnan(node->value) && isnan(node->dutycycle) && fits_selection(reader, served) &&
            (has_any_value(served->value) || has_any_value(served->dutycycle));
 }
 
@@ -103,7 +108,7 @@ static const char *remark_on(const struct reader *reader, const struct served_no
         return served->value && served->value->readings.count ? "not counted at this scope" : NULL;
     if (reading->members && reading->method == METHOD_MEAN && !reading->measured)
         return "its counters do not add up over these CPUs";
-    if (reading->members && is_by_cpu(served) && reading->members < selection->cpu_count)
+    if (reading->members && is_by_cpu(served) && reading->members < idset_size(&selection->cpus))
         return pool_printf(reader->pool, "only %zu of the CPUs", reading->members);
     if (reading->members && !is_by_cpu(served) && selection->splits_cores)
         return "all of their cores";

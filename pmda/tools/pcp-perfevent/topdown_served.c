@@ -110,7 +110,7 @@ static const char *why_unplaced(struct pool *pool, const struct source *source)
                        "%s is not counted by CPU, and %s does not say where %s %s; look it up with "
                        "lscpu -e on that host, and give -C one of %s",
                        wider.nodes.at[0].node.name, source->sampler.archive ? "an archive" : "pmcd",
-                       selection->subject.title, selection->cpu_count ? "are" : "is",
+                       selection->subject.title, idset_size(&selection->cpus) ? "are" : "is",
                        text_join(pool, &names, ", ", INSTANCES_LISTED_MAX));
 }
 
@@ -289,7 +289,7 @@ static const struct watched *watch_status(struct source *source, const char *pre
     return sampler_watch(
         &source->sampler,
         pool_printf(&source->topdown->invocation->pool, STATUS "%s%s", prefix, name),
-        WATCH_COMPANION);
+        WATCH_FOLLOWING);
 }
 
 static void watch(struct pool *pool, struct source *source)

@@ -26,31 +26,33 @@ char *config_in_memory(struct pool *pool, const char *text, int *fd)
 /* No name may become a config's syntax. What else the pattern matches is counted, and ignored. */
 static const char *pattern_for(struct pool *pool, const char *name, bool is_path)
 {
-    char *pattern = pool_copy(pool, *name ? name : "*");
+    char *pattern = pool_copy(pool, name);
 
-    for (char *c = pattern; *name && *c; c++)
+    if (!*name)
+        return "*";
+    for (char *c = pattern; *c; c++)
         if (!isalnum((unsigned char)*c) && !strchr(is_path ? "_-./" : "_-.", *c))
             *c = '?';
     return pattern;
 }
 
-struct listing {
+struct found_cgroups {
     struct pool *pool;
     text_list paths;
 };
 
 static void list_cgroup(void *state, const char *path, uint64_t id)
 {
-    struct listing *listing = state;
+    struct found_cgroups *found = state;
 
     (void)id;
-    list_add(listing->pool, &listing->paths, pool_copy(listing->pool, path));
+    list_add(found->pool, &found->paths, pool_copy(found->pool, path));
 }
 
 static const char *find_cgroup(struct pool *pool, const char *typed)
 {
     struct cgroup_hierarchy hierarchy = {0};
-    struct listing listing = {.pool = pool};
+    struct found_cgroups found = {.pool = pool};
     int fd;
     struct config *all =
         config_load(config_in_memory(pool, "[cgroups]\nmatch = /**\n", &fd), &(text_list){0});
@@ -58,10 +60,10 @@ static const char *find_cgroup(struct pool *pool, const char *typed)
 
     close(fd);
     cgroups_walk(&hierarchy,
-                 &(struct cgroups_walk){&all->cgroups, list_cgroup, .visit_state = &listing});
+                 &(struct cgroups_walk){&all->cgroups, list_cgroup, .visit_state = &found});
     pool_free(&hierarchy.pool);
     config_free(all);
-    if (!(path = cgroup_pick(pool, typed, &listing.paths)))
+    if (!(path = cgroup_pick(pool, typed, &found.paths)))
         errx(EXIT_FAILURE, "there is no cgroup '%s'; give its path, as `top -w` shows it", typed);
     return path;
 }
@@ -117,7 +119,7 @@ static const char *cpus_of(const struct topdown *topdown)
     return idset_format(pool, &cpus);
 }
 
-/* Those that say what this machine's events mean. Not `rotation`, which would outlast the run. */
+/* The settings that say what the events mean. `rotation` would outlast the run, and is left out. */
 static const char *settings_of_agent(struct pool *pool, const struct config *config,
                                      const char *cpus)
 {

@@ -20,6 +20,5 @@ struct drill_setup {
 /* Exits if the CPUs, cgroup or process are not there. */
 struct drill_setup drill_setup_make(struct topdown *topdown);
 
-/* The path of a file that is in no directory, and so cannot be left behind. The caller closes it.
- */
+/* The path of a file in no directory, which cannot be left behind. The caller closes `fd`. */
 char *config_in_memory(struct pool *pool, const char *text, int *fd);

@@ -3,6 +3,7 @@
 
 #include <err.h>
 
+#include "tools/pcp-perfevent/output.h"
 #include "tools/pcp-perfevent/topdown_print.h"
 #include "tools/pcp-perfevent/topdown_record.h"
 
@@ -22,6 +23,5 @@ void topdown_show(struct topdown *topdown, struct pool *pool, struct measurement
         measurement_print(measurement);
     }
     topdown->has_printed = true;
-    if (fflush(stdout) != 0)
-        err(EXIT_FAILURE, "cannot write");
+    output_flush();
 }

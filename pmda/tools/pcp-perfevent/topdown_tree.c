@@ -79,12 +79,12 @@ struct tree tree_find(struct pool *pool, const char *prefix, int deepest)
     return tree;
 }
 
-static const struct watched *watch_fact(struct pool *pool, struct sampler *sampler,
-                                        const char *fact, const struct served_node *served)
+static const struct watched *watch_about(struct pool *pool, struct sampler *sampler,
+                                         const char *kind, const struct served_node *served)
 {
     return sampler_watch(sampler,
-                         pool_printf(pool, "perfevent.formula.%s.%s", fact, served->metric),
-                         WATCH_COMPANION);
+                         pool_printf(pool, "perfevent.formula.%s.%s", kind, served->metric),
+                         WATCH_FOLLOWING);
 }
 
 void tree_watch(struct pool *pool, struct tree *tree, struct sampler *sampler)
@@ -92,9 +92,9 @@ void tree_watch(struct pool *pool, struct tree *tree, struct sampler *sampler)
     list_each (served, &tree->nodes) {
         served->value = sampler_watch(sampler, pool_printf(pool, "perfevent.%s", served->metric),
                                       WATCH_LEADING);
-        served->threshold = watch_fact(pool, sampler, "threshold", served);
-        served->dutycycle = watch_fact(pool, sampler, "dutycycle", served);
-        served->interval = watch_fact(pool, sampler, "interval", served);
+        served->threshold = watch_about(pool, sampler, "threshold", served);
+        served->dutycycle = watch_about(pool, sampler, "dutycycle", served);
+        served->interval = watch_about(pool, sampler, "interval", served);
         sampler->formula_interval = sampler->formula_interval ?: served->interval;
     }
 }

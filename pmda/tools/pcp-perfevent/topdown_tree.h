@@ -2,6 +2,7 @@
 /* The topdown tree that the labels of the agent's formulas describe, and its values in a sample. */
 #pragma once
 
+#include "common/idset.h"
 #include "tools/pcp-perfevent/sampler.h"
 #include "tools/pcp-perfevent/topdown_view.h"
 
@@ -35,7 +36,7 @@ struct tree_selection {
     const char *instance; /* empty for the machine; or a group's name */
     text_list places;     /* the instances that hold that CPU, if they are known */
     struct table members; /* of the group; empty if it is none */
-    size_t cpu_count;     /* of the group, if that is known */
+    struct idset cpus;    /* of the group, if they are known */
     bool splits_cores;    /* some of the group's cores have other CPUs too */
 };
 

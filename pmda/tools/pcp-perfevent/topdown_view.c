@@ -171,16 +171,16 @@ static node_list stages_of(struct pool *pool, const struct view *view)
 static void find_errors(struct pool *pool, const struct view *view)
 {
     node_list stages = stages_of(pool, view);
-    bool has_culprit = false;
+    bool has_impossible_share = false;
     double excess = -100;
 
     list_each (node, &view->nodes)
         (*node)->error = error_of(*node);
     list_each (stage, &stages) {
         excess += node_shown_value(*stage);
-        has_culprit |= (*stage)->error > DISAGREEMENT;
+        has_impossible_share |= (*stage)->error > DISAGREEMENT;
     }
-    if (excess > 2 * DISAGREEMENT && !has_culprit)
+    if (excess > 2 * DISAGREEMENT && !has_impossible_share)
         list_each (stage, &stages)
             (*stage)->error = excess;
 }
@@ -239,8 +239,10 @@ static bool is_split_wrongly(const struct view *view, const struct node *parent)
 
 static bool outranks(const struct node *node, const struct node *other)
 {
-    if (!other || node->level != other->level)
-        return !other || node->level < other->level;
+    if (!other)
+        return true;
+    if (node->level != other->level)
+        return node->level < other->level;
     return node_shown_value(node) > node_shown_value(other);
 }
 

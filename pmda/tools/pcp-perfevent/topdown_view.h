@@ -28,10 +28,10 @@ typedef LIST(struct node *) node_list;
 
 enum verdict {
     VERDICT_NONE,         /* nothing is over its threshold */
-    VERDICT_MISMEASURED,  /* level 1 is */
+    VERDICT_MISMEASURED,  /* level 1 is impossible */
     VERDICT_BOTTLENECK,   /* a loss is over its threshold */
     VERDICT_LARGEST_LOSS, /* there are no thresholds */
-    VERDICT_RETIRING      /* it is over its threshold, and no loss is */
+    VERDICT_RETIRING      /* retiring is over its threshold, and no loss is */
 };
 
 /* Whose work a view is about. Each text is NULL, and the pid 0, if it does not narrow that. */
@@ -74,7 +74,7 @@ struct subject subject_of_core_type(struct pool *pool, const char *core_type);
 
 /* One text of a formula's brief description and its full one, either of which may be empty. */
 const char *node_describe(struct pool *pool, const char *brief, const char *full);
-/* The bundle's nodes and the tables' differ only in this prefix. */
+/* The name without tma_, which is all that tells the tables' nodes from the bundle's. */
 const char *node_plain_name(const char *name);
 bool node_is_percentage(const struct node *node);
 /* In percent if it is a share. */

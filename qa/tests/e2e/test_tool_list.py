@@ -138,3 +138,9 @@ def test_json_has_the_same_lines_with_their_sections(new_stack):
                for each in found if each["section"] == "dynamic")
     nothing = stack.run("pcp-perfevent", "list", "--json", "nonesuch", check=False)
     assert (nothing.returncode, json.loads(nothing.stdout)) == (1, [])
+
+
+@pytest.mark.parametrize("word", ["--json", "faults", "--help"])
+def test_output_that_cannot_be_written_is_a_failure(new_stack, word):
+    done = new_stack("").run("sh", "-c", f"pcp-perfevent list {word} >/dev/full", check=False)
+    assert done.returncode == 1 and "cannot write" in done.stderr
