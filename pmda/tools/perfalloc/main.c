@@ -70,14 +70,16 @@ static int open_lock(const char *path)
     return fd;
 }
 
-/* It says who it is first, so that the agent never sees a pause without its holder. */
+/* The holder registers first, so that the agent never sees a pause without one. */
 static void reserve_counters(struct holding *holding, const char *path)
 {
-    int fd = holding->lock_fd = open_lock(path), address;
+    int fd = open_lock(path), address;
     uint64_t began = clock_now();
 
+    holding->lock_fd = fd;
     holding->socket_fd = release_listen(&address);
-    if ((errno = -(holder_register(fd, address) ?: perflock_set(fd, PERFLOCK_WANTED, true))))
+    errno = -(holder_register(fd, address) ?: perflock_set(fd, PERFLOCK_WANTED, true));
+    if (errno)
         err(EXIT_FAILURE, "cannot lock %s", path);
     if (!perflock_is_set(fd, PERFLOCK_ACKNOWLEDGES))
         clock_sleep_until(began + STOCK_DELAY_NS);
@@ -103,12 +105,22 @@ static bool wait_or_release(struct holding *holding, int other_fd)
     return waiters[1].revents != 0;
 }
 
+static void forward_signal(int signal_fd, pid_t child)
+{
+    struct signalfd_siginfo received;
+
+    if (read(signal_fd, &received, sizeof(received)) <= 0 || received.ssi_signo == SIGCHLD)
+        return;
+    /* What the terminal sends has reached the command as well. */
+    if (received.ssi_code != SI_KERNEL)
+        kill(child, (int)received.ssi_signo);
+}
+
 /* A command goes on after a release, and then shares the counters with the agent. */
 static int run(struct holding *holding, char **command)
 {
     static const int signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     posix_spawnattr_t attributes;
-    struct signalfd_siginfo received;
     sigset_t handled, original;
     int status, signal_fd;
     pid_t child;
@@ -125,16 +137,12 @@ static int run(struct holding *holding, char **command)
     if ((errno = posix_spawnp(&child, command[0], NULL, &attributes, command, environ)))
         err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run %s", command[0]);
     while (waitpid(child, &status, WNOHANG) != child)
-        /* What the terminal sends has reached the command as well. */
-        if (wait_or_release(holding, signal_fd) &&
-            read(signal_fd, &received, sizeof(received)) > 0 && received.ssi_signo != SIGCHLD &&
-            received.ssi_code != SI_KERNEL)
-            kill(child, (int)received.ssi_signo);
+        if (wait_or_release(holding, signal_fd))
+            forward_signal(signal_fd, child);
     return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-/* Returns in the child, with a pipe to write to once it has the counters. The parent waits for
- * that. */
+/* Returns only in the child, with a pipe on which the parent waits until the counters are free. */
 static int fork_holder(void)
 {
     int ready[2];
@@ -143,9 +151,11 @@ static int fork_holder(void)
 
     if (pipe2(ready, O_CLOEXEC) < 0 || (child = fork()) < 0)
         err(EXIT_FAILURE, "cannot go to the background");
-    close(ready[child != 0]);
-    if (!child)
+    if (!child) {
+        close(ready[0]);
         return ready[1];
+    }
+    close(ready[1]);
     /* The child has said what went wrong. */
     if (read(ready[0], &byte, 1) != 1)
         exit(EXIT_FAILURE);
@@ -153,7 +163,7 @@ static int fork_holder(void)
     exit(EXIT_SUCCESS);
 }
 
-/* Whoever started it may be waiting for its output to end. */
+/* The caller may be waiting for the holder's output to end. */
 static void detach(int ready_fd)
 {
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -188,6 +198,8 @@ static int list_holders(struct pool *pool, const char *path)
 
     list_each (holder, &holders)
         printf("%s\n", describe_holder(pool, holder));
+    if (fflush(stdout) != 0 || ferror(stdout))
+        err(EXIT_FAILURE, "cannot write");
     return EXIT_SUCCESS;
 }
 
@@ -219,20 +231,32 @@ static struct options read_options(int argc, char **argv)
     /* The '+' ends our options at the command, whose own are not ours. */
     for (int option;
          (option = getopt_long(argc, argv, "+Ddf:hln:r:v", long_options, NULL)) != -1;) {
-        if (option == 'D' || option == 'd') {
+        switch (option) {
+        case 'D':
+        case 'd':
             options.background = option == 'd';
-        } else if (option == 'f') {
+            break;
+        case 'f':
             options.path = optarg;
-        } else if (option == 'n') {
+            break;
+        case 'n':
             options.name = optarg;
-        } else if (option == 'r') {
+            break;
+        case 'r':
             options.to_release = optarg;
-        } else if (option == 'l') {
+            break;
+        case 'l':
             options.lists = true;
-        } else {
-            fputs(option == 'v' ? "perfalloc " PERFEVENT_VERSION "\n" : usage,
-                  option == '?' ? stderr : stdout);
-            exit(option == '?' ? EXIT_FAILURE : EXIT_SUCCESS);
+            break;
+        case 'v':
+            puts("perfalloc " PERFEVENT_VERSION);
+            exit(EXIT_SUCCESS);
+        case 'h':
+            fputs(usage, stdout);
+            exit(EXIT_SUCCESS);
+        default:
+            fputs(usage, stderr);
+            exit(EXIT_FAILURE);
         }
     }
     options.command = argv + optind;
@@ -245,7 +269,7 @@ int main(int argc, char **argv)
     struct options options = read_options(argc, argv);
     static struct pool pool;
 
-    /* If it were inherited as ignored, the command's status would be thrown away. */
+    /* If SIGCHLD were inherited as ignored, the command's status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);
     options.path = options.path ?: path_of_lock(&pool);
     if (options.lists)

@@ -24,8 +24,6 @@ enum answer {
     ANOTHER_NAME
 };
 
-/* The kernel picks a free abstract address of five hexadecimal digits, which nobody can squat on.
- */
 static const char *name_of_user(struct pool *pool, unsigned long uid)
 {
     const struct passwd *user = getpwuid((uid_t)uid);
@@ -38,6 +36,7 @@ const char *describe_holder(struct pool *pool, const struct holder *holder)
     return holder_describe(pool, holder, name_of_user);
 }
 
+/* The kernel picks a free abstract address of five hexadecimal digits, so nobody can squat. */
 int release_listen(int *address)
 {
     struct sockaddr_un own = {.sun_family = AF_UNIX};
@@ -113,31 +112,49 @@ static bool still_holds(int lock_fd, const struct holder *holder)
     return found;
 }
 
+static void await_release(int lock_fd, const struct holder *holder)
+{
+    uint64_t deadline = clock_now() + TIMEOUT_NS;
+
+    while (still_holds(lock_fd, holder) && clock_now() < deadline)
+        clock_sleep_until(clock_now() + POLL_NS);
+}
+
+/* Asks one holder, and waits for it or says why it has not let go. */
+static enum answer release(struct pool *pool, int lock_fd, const struct holder *holder,
+                           const char *name)
+{
+    enum answer answer = ask(holder, name);
+
+    if (answer == RELEASED)
+        await_release(lock_fd, holder);
+    else if (answer == DENIED)
+        warnx("only its own user or root may release %s", describe_holder(pool, holder));
+    else if (answer == NO_ANSWER && still_holds(lock_fd, holder))
+        warnx("no answer came from %s; kill it if it should let go", describe_holder(pool, holder));
+    return answer;
+}
+
 int release_holders(int lock_fd, const char *name_or_pid)
 {
     struct pool pool = {0};
     holder_list holders = holders_find(&pool, lock_fd);
-    uint64_t pid, deadline;
+    uint64_t pid;
     bool by_pid = text_to_number(name_or_pid, &pid), failed = false, found = false;
 
     list_each (holder, &holders) {
-        enum answer answer = !by_pid                        ? ask(holder, name_or_pid)
-                             : (uint64_t)holder->pid == pid ? ask(holder, "")
-                                                            : ANOTHER_NAME;
+        /* A holder that has no socket has no name either. */
+        bool may_match = by_pid ? (uint64_t)holder->pid == pid : holder->address != NO_SOCKET;
+        enum answer answer;
 
-        /* One that has no socket has no name either. */
-        if (answer == ANOTHER_NAME || (!by_pid && holder->address == NO_SOCKET))
+        if (!may_match)
             continue;
-        if (answer == DENIED)
-            warnx("only its own user or root may release %s", describe_holder(&pool, holder));
-        else if (answer != RELEASED && still_holds(lock_fd, holder))
-            warnx("no answer came from %s; kill it if it should let go",
-                  describe_holder(&pool, holder));
-        found |= answer != NO_ANSWER || by_pid;
-        failed |= answer == DENIED || (answer == NO_ANSWER && by_pid);
-        for (deadline = clock_now() + TIMEOUT_NS;
-             answer == RELEASED && still_holds(lock_fd, holder) && clock_now() < deadline;)
-            clock_sleep_until(clock_now() + POLL_NS);
+        answer = release(&pool, lock_fd, holder, by_pid ? "" : name_or_pid);
+        /* Without an answer, it is not known whether a holder has the name. */
+        if (answer == ANOTHER_NAME || (answer == NO_ANSWER && !by_pid))
+            continue;
+        found = true;
+        failed |= answer != RELEASED;
     }
     if (!found)
         warnx("no holder has the %s %s; perfalloc -l lists them", by_pid ? "pid" : "name",

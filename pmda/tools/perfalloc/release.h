@@ -17,8 +17,7 @@ enum {
 const char *describe_holder(struct pool *pool, const struct holder *holder);
 /* Returns the socket. Exits on failure. */
 int release_listen(int *address);
-/* Answers one request. True if it was for this holder, from its user or root. The name may be NULL.
- */
+/* Answers one request. True if its user or root sent it to this holder. `name` may be NULL. */
 bool release_is_asked(int socket_fd, const char *name);
 /* Releases the holders that have this name or pid, and waits for them. Returns the exit status. */
 int release_holders(int lock_fd, const char *name_or_pid);
