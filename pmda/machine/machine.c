@@ -328,11 +328,6 @@ bool machine_is_hybrid(const struct machine *machine)
     return machine->cores.count > 1;
 }
 
-bool machine_has_core_pmu(const struct machine *machine)
-{
-    return machine->cores.at[0]->present;
-}
-
 unsigned machine_free_counters(const struct machine *machine)
 {
     if (machine->general_counters)

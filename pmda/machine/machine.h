@@ -49,11 +49,15 @@ pmu_list machine_family(const struct machine *machine, struct pool *pool, const 
 /* Never NULL: a type that sysfs does not list gets a placeholder, for the kernel to refuse. */
 struct pmu *machine_pmu_of_type(struct machine *machine, uint32_t type);
 bool machine_is_hybrid(const struct machine *machine);
-/* False in a virtual machine without a PMU. */
-bool machine_has_core_pmu(const struct machine *machine);
 /* The general counters that the NMI watchdog leaves; a safe guess if no probe has told. */
 unsigned machine_free_counters(const struct machine *machine);
 /* Whether some core has Intel's slots counter, which the topdown events need. */
 bool machine_has_slots(const struct machine *machine);
 /* Whether it has none though its CPU model does, as in most virtual machines. */
 bool machine_lacks_slots(const struct machine *machine);
+
+/* False in a virtual machine without a PMU. */
+static inline bool machine_has_core_pmu(const struct machine *machine)
+{
+    return machine->cores.at[0]->present;
+}
