@@ -19,8 +19,8 @@ double least_change_between(struct least_change least, double a, double b);
 
 struct sequence {
     const float *values; /* none is NAN */
-    const float
-        *gaps; /* by how much of itself the least change grows for a gap before each value */
+    /* For each value: by what share a gap in the logging before it raises the least change. */
+    const float *gaps;
     size_t count;
     struct least_change least;
     size_t widest; /* the most values that are averaged on one side */

@@ -14,6 +14,27 @@ static bool was_idle(const struct selection *selection)
                    selection_moments(selection, MEASURE_CYCLES).mean);
 }
 
+static bool have_as_many(const struct history *a, const struct history *b, enum history_kind kind)
+{
+    return a->rows[kind].list.count == b->rows[kind].list.count;
+}
+
+static void drop_misleading_shifts(const struct history *usual, const struct history *period,
+                                   struct shift *machine)
+{
+    /* The busiest of four chips has less than the busier of two. */
+    if (!have_as_many(usual, period, HISTORY_CHIPS))
+        machine[MEASURE_IMBALANCE].measure = NULL;
+    if (!have_as_many(usual, period, HISTORY_NODES))
+        machine[MEASURE_CPU_IMBALANCE].measure = NULL;
+    /* The report's opening says if a baseline has another number of CPUs. */
+    if (usual != period)
+        machine[MEASURE_CPUS].measure = NULL;
+    /* Cycles say nothing that CPU time and clock speed do not. */
+    if (!isnan(machine[MEASURE_BUSY].value))
+        machine[MEASURE_CYCLES].measure = NULL;
+}
+
 /* Half the change that would make an incident is worth a mention within one. */
 static void find_shifts(const struct selection *usual, const struct selection *period,
                         struct contrast *contrast)
@@ -33,13 +54,7 @@ static void find_shifts(const struct selection *usual, const struct selection *p
         contrast->machine[measure] =
             (struct shift){moved ? &measures[measure] : NULL, before.mean, value};
     }
-    /* The busiest of four chips has less than the busier of two. */
-    if (usual->history->rows[HISTORY_CHIPS].list.count !=
-        period->history->rows[HISTORY_CHIPS].list.count)
-        contrast->machine[MEASURE_IMBALANCE].measure = NULL;
-    if (usual->history->rows[HISTORY_NODES].list.count !=
-        period->history->rows[HISTORY_NODES].list.count)
-        contrast->machine[MEASURE_CPU_IMBALANCE].measure = NULL;
+    drop_misleading_shifts(usual->history, period->history, contrast->machine);
     if (!has_ratios)
         contrast->relative_cpi = NAN;
 }
@@ -71,7 +86,9 @@ static double factor_of(const struct shift *shift)
 
 static int direction_of(double factor, double least)
 {
-    return (factor >= least) - (factor <= 1 / least);
+    if (factor >= least)
+        return 1;
+    return factor <= 1 / least ? -1 : 0;
 }
 
 bool contrast_has_gone(const struct contrast *contrast)
@@ -96,8 +113,7 @@ static int load_of(const struct history *history, const struct contrast *contras
     if (added * load_of_a_cpu(has_busy ? ROW_BUSY : ROW_CYCLES) >= least ||
         (isnan(least) && added > 0))
         return 1;
-    /* On a full machine the others lose what one cgroup gains, unless it took over from one of
-     * them. */
+    /* On a full machine the others lose what one cgroup gains, unless it has replaced one. */
     if (contrast->is_saturated && contrast->grew.count && !contrast_has_gone(contrast))
         return 1;
     /* What the period's work would have taken at the usual speed. */
@@ -105,7 +121,7 @@ static int load_of(const struct history *history, const struct contrast *contras
                                           : contrast->relative_cpi;
     if (has_busy)
         work *= factor_of(&machine[MEASURE_GHZ]);
-    return (work - usual >= least) - (usual - work >= least);
+    return fabs(work - usual) >= least ? THREE_WAY(work, usual) : 0;
 }
 
 static int speed_of(struct contrast *contrast, double cpi_noise)
@@ -125,7 +141,7 @@ static int speed_of(struct contrast *contrast, double cpi_noise)
         return -1;
     if (clock < 0 || cpi > 0 || contrast->slowed_alone || factor_of(&machine[MEASURE_STEAL]) > 1)
         return -1;
-    return clock > 0 || cpi < 0;
+    return clock > 0 || cpi < 0 ? 1 : 0;
 }
 
 /* Cgroups that were logged seldom have a short incident spread over the time around it. */
@@ -138,46 +154,62 @@ static bool has_cgroups(const struct selection *usual, const struct selection *p
            3 * cgroups->interval <= 2 * (span.end - span.start);
 }
 
+/* A faster machine gets more done and a slower one less, with no change in what is asked of it. */
+static bool speed_explains_load(const struct contrast *contrast)
+{
+    bool is_full_and_does_less =
+        contrast->is_saturated && factor_of(&contrast->machine[MEASURE_INSTRUCTIONS]) < 1;
+
+    if (contrast->speed < 0)
+        return contrast->load < 0 || is_full_and_does_less;
+    return contrast->speed > 0 && contrast->load > 0 && !contrast->grew.count;
+}
+
+/* The machine was slower though it had room, no more work, and its usual CPI. */
+static bool was_slowed_from_outside(const struct contrast *contrast)
+{
+    return contrast->speed < 0 && contrast->load == 0 && contrast->relative_cpi < SLOWER_CPI &&
+           !contrast->slowed_alone && !contrast->is_saturated;
+}
+
+/* Gives it its load and speed. `added` is as for load_of(). */
+static void judge(const struct selection *usual, const struct selection *period, double added,
+                  struct contrast *contrast)
+{
+    double cpi_noise = contrast_deviations(usual, period) *
+                       selection_moments(usual, MEASURE_RELATIVE_CPI).deviation;
+
+    /* Where other cgroups took over the work, only the machine's own IPC says how that fared. */
+    if (contrast->grew.count && contrast_has_gone(contrast)) {
+        contrast->relative_cpi = NAN;
+        added = 0;
+    }
+    contrast->load = load_of(period->history, contrast, added);
+    contrast->speed = speed_of(contrast, cpi_noise);
+    if (speed_explains_load(contrast))
+        contrast->load = 0;
+    /* A small job that happened to run is not to blame for the clock or the hypervisor. */
+    if (was_slowed_from_outside(contrast))
+        contrast->grew.count = contrast->processes.count = 0;
+}
+
 struct contrast contrast_of(struct pool *pool, const struct selection *usual,
                             const struct selection *period)
 {
-    struct contrast contrast = {.busiest_chip = busiest(period, HISTORY_CHIPS, ROW_MEMORY),
+    struct contrast contrast = {.has_cgroups = has_cgroups(usual, period),
+                                .is_between_hosts =
+                                    strcmp(usual->history->host, period->history->host) != 0,
+                                .busiest_chip = busiest(period, HISTORY_CHIPS, ROW_MEMORY),
                                 .busiest_node = busiest(period, HISTORY_NODES, ROW_CYCLES)};
     double added = contrast_rows(pool, usual, period, &contrast);
 
     find_shifts(usual, period, &contrast);
-    /* Where other cgroups took over the work, only the machine's own IPC says how that fared. */
-    if (contrast.grew.count && contrast_has_gone(&contrast)) {
-        contrast.relative_cpi = NAN;
-        added = 0;
-    }
     contrast.cpus = isnan(contrast.machine[MEASURE_CPUS].value)
                         ? period->history->cpus
                         : contrast.machine[MEASURE_CPUS].value;
-    /* The report's opening says so. */
-    if (usual->history != period->history)
-        contrast.machine[MEASURE_CPUS].measure = NULL;
     contrast.is_saturated =
         contrast.cpus > 0 && contrast.machine[MEASURE_BUSY].value >= SATURATED * contrast.cpus;
-    contrast.load = load_of(period->history, &contrast, added);
-    contrast.speed =
-        speed_of(&contrast, contrast_deviations(usual, period) *
-                                selection_moments(usual, MEASURE_RELATIVE_CPI).deviation);
-    contrast.is_between_hosts = strcmp(usual->history->host, period->history->host) != 0;
-    contrast.has_cgroups = has_cgroups(usual, period);
-    /* A faster machine gets more done, which does not make it a busier one. */
-    if (contrast.speed == contrast.load && (contrast.speed < 0 || !contrast.grew.count))
-        contrast.load = 0;
-    if (contrast.speed < 0 && contrast.is_saturated &&
-        factor_of(&contrast.machine[MEASURE_INSTRUCTIONS]) < 1)
-        contrast.load = 0;
-    /* A small job that happened to run is not to blame for the clock or the hypervisor. */
-    if (contrast.speed < 0 && contrast.load == 0 && contrast.relative_cpi < SLOWER_CPI &&
-        !contrast.slowed_alone && !contrast.is_saturated)
-        contrast.grew.count = contrast.processes.count = 0;
-    /* Cycles say nothing that CPU time and clock speed do not. */
-    if (!isnan(contrast.machine[MEASURE_BUSY].value))
-        contrast.machine[MEASURE_CYCLES].measure = NULL;
+    judge(usual, period, added, &contrast);
     return contrast;
 }
 

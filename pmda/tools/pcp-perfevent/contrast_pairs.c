@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "machine/cgroup_identity.h"
-#include "tools/pcp-perfevent/signals.h"
 
 /* A row with less than this share of its load at the other time has come, or gone. */
 #define REMNANT 0.1
@@ -159,7 +158,7 @@ pair_list pair_rows(struct pool *pool, const struct selection *usual,
                     const struct selection *period, enum history_kind kind)
 {
     const struct side before = side_of(usual, kind), now = side_of(period, kind);
-    enum row_measure load = load_measure(now.rows);
+    enum row_measure load = now.rows->load;
     departure_list departures = find_departures(pool, &before, &now, load);
     pair_list pairs = {0};
 

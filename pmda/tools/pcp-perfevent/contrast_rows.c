@@ -42,7 +42,7 @@ static struct comparison compare(struct pool *pool, struct pool *scratch,
                                  const struct selection *usual, const struct selection *period,
                                  enum history_kind kind)
 {
-    enum row_measure load = load_measure(&period->history->rows[kind]);
+    enum row_measure load = period->history->rows[kind].load;
 
     return (struct comparison){pool, pair_rows(scratch, usual, period, kind), load,
                                contrast_deviations(usual, period),
@@ -162,8 +162,7 @@ static double usual_sum(const struct comparison *comparison, enum row_measure me
     return sum;
 }
 
-/* A score adds the row's shares of the load and of the misses, so that neither outweighs the other.
- */
+/* A score adds the row's shares of the load and of the misses, so that the two weigh the same. */
 static row_shift_list find_growth(const struct comparison *comparison)
 {
     double usual_load = usual_sum(comparison, comparison->load);

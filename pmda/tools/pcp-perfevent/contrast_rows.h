@@ -7,7 +7,6 @@
 /* A change in one period is taken for noise unless it is this many of the usual deviations. */
 double contrast_deviations(const struct selection *usual, const struct selection *period);
 
-/* Gives it its lists, relative_cpi and slowed_alone. Returns the net CPUs of work that they added.
- */
+/* Sets the lists, relative_cpi and slowed_alone. Returns the net CPUs that the cgroups added. */
 double contrast_rows(struct pool *pool, const struct selection *usual,
                      const struct selection *period, struct contrast *contrast);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The incidents that are worth reporting, with their contrasts. Repeats of one are folded into it.
- */
+/* The incidents that are worth reporting, each with its contrast and its repeats. */
 #pragma once
 
 #include "tools/pcp-perfevent/contrast.h"

@@ -34,8 +34,7 @@ enum history_measure {
 
 struct measure_info {
     const char *key, *label, *unit;
-    enum history_measure
-        weight; /* a ratio's divisor, by which its means are weighted; else MEASURES */
+    enum history_measure weight; /* a ratio's divisor, which weights its means; else MEASURES */
 };
 
 extern const struct measure_info measures[MEASURES];
@@ -86,7 +85,8 @@ enum history_kind {
 struct history_rows {
     LIST(struct history_row *) list; /* in the natural order of their instances */
     struct table by_instance, by_name;
-    int64_t interval;                   /* the median, at which they were logged */
+    enum row_measure load; /* their CPU time, or their cycles if no CPU time was counted */
+    int64_t interval;      /* the median, at which they were logged */
     const float *outside[ROW_MEASURES]; /* as in the rows' timelines, for a row that is not here */
 };
 

@@ -194,15 +194,14 @@ static double sum_at_slot(const struct binding *binding, uint32_t slot)
     return sum;
 }
 
-/* A cgroup that first appears with an earlier start, or with none, was there but was not counted.
- */
+/* A cgroup that first appears with an earlier start, or with none, had run uncounted. */
 static bool ran_uncounted(const struct samples *samples, const struct track *track,
                           const struct logged *counter, uint32_t slot)
 {
     const struct logged *start = counter->start_time;
 
     if ((slot < track->rows.count && track->rows.at[slot].was_seen) || track->intervals.count < 2 ||
-        !counter->is_of_cgroups || !start || start->sampling != samples->sampling)
+        !counter->is_of_cgroups || !samples_have(samples, start))
         return false;
     return !row_began_since(logged_number(start, slot), list_last(&track->intervals)[-1].start);
 }
@@ -222,7 +221,7 @@ static void record_addends(struct sums *sums, const struct binding *binding)
     double seconds = samples_seconds(&sums->samples, first), factor = binding->input->factor;
     double sum = 0;
 
-    if (first->sampling == sums->samples.sampling)
+    if (samples_have(&sums->samples, first))
         list_each (slot, &first->dropped)
             track_put_unknown(sums->pool, binding->track, *slot, binding->track->intervals.count);
     if (seconds <= 0 || !first->slots.count)
@@ -244,9 +243,9 @@ static void record_addends(struct sums *sums, const struct binding *binding)
         record_rows(sums, binding, factor);
 }
 
-static bool is_in_sampling(const struct samples *samples, const struct logged *metric)
+static bool has_values(const struct samples *samples, const struct logged *metric)
 {
-    return metric && metric->sampling == samples->sampling && metric->slots.count;
+    return samples_have(samples, metric) && metric->slots.count;
 }
 
 /* An instance of perfevent.status.cgroup.named is its cgroup's id, a space, and the name. */
@@ -283,8 +282,8 @@ static void record_online_cpus(struct sums *sums, struct recording *recording)
     struct pool scratch = {0};
     struct idset cpus;
 
-    if (online && online->sampling == sums->samples.sampling &&
-        idset_parse(&scratch, online->text, &cpus) && cpus.ranges.count) {
+    if (samples_have(&sums->samples, online) && idset_parse(&scratch, online->text, &cpus) &&
+        cpus.ranges.count) {
         recording->cpus = fmax(recording->cpus, (double)idset_size(&cpus));
         if (samples_seconds(&sums->samples, online) > 0 &&
             track_begin_interval(sums->pool, track,
@@ -302,24 +301,24 @@ static void record_facts(struct sums *sums, const struct reader *reader)
     const struct binding *instructions =
         binding_of(reader, &recording->machine[MEASURE_INSTRUCTIONS]);
 
-    if (is_in_sampling(samples, reader->ncpu))
+    if (has_values(samples, reader->ncpu))
         recording->cpus =
             fmax(recording->cpus, reader->ncpu->values.at[reader->ncpu->slots.at[0]].number);
-    if (is_in_sampling(samples, reader->nodes))
+    if (has_values(samples, reader->nodes))
         list_each (slot, &reader->nodes->slots)
             table_put_text(
                 sums->pool, &recording->nodes, samples->names.at[*slot],
                 pool_printf(sums->pool, "node%.0f", logged_number(reader->nodes, *slot)));
-    if (is_in_sampling(samples, reader->named))
+    if (has_values(samples, reader->named))
         record_names(sums, reader);
-    if (is_in_sampling(samples, samples->active) &&
+    if (has_values(samples, samples->active) &&
         logged_number(samples->active, samples->active->slots.at[0]) == 0)
         list_add(sums->pool, &recording->pauses, samples->sampling_time);
-    if (is_in_sampling(samples, sums->duty_cycles))
+    if (has_values(samples, sums->duty_cycles))
         list_each (slot, &sums->duty_cycles->slots)
             recording->was_multiplexed |= is_multiplexed(logged_number(sums->duty_cycles, *slot));
-    if (cycles && instructions && is_in_sampling(samples, cycles->addends[0]) &&
-        is_in_sampling(samples, instructions->addends[0]))
+    if (cycles && instructions && has_values(samples, cycles->addends[0]) &&
+        has_values(samples, instructions->addends[0]))
         recording->ipc_is_unsound |=
             cycles->addends[0]->slots.count != instructions->addends[0]->slots.count;
 }
@@ -342,7 +341,7 @@ static void end_sampling(struct sums *sums, bool was_paused)
     }
     record_online_cpus(sums, reader->recording);
     record_facts(sums, reader);
-    if (is_in_sampling(&sums->samples, sums->samples.never_still))
+    if (has_values(&sums->samples, sums->samples.never_still))
         reader->earlier_sampling = sums->samples.sampling_time;
     reader->recording->instances = sums->samples.names;
 }

@@ -10,7 +10,8 @@
 #include "tools/pcp-perfevent/top_names.h"
 
 enum {
-    STALL_FACTOR = 3, /* times as long as the intervals around it */
+    STALL_NEIGHBOURS = 3, /* intervals on each side that say what is usual */
+    STALL_FACTOR = 3,     /* times as long as the intervals around it */
     STALL_PARTS_MAX = 1024
 };
 
@@ -23,8 +24,7 @@ static int64_t median_length(struct pool *pool, const struct time_span *interval
     return count ? (int64_t)quantile(lengths, count, 0.5) : 0;
 }
 
-/* A machine in trouble can hold up its logger, and the one long interval must not pass for a spike.
- */
+/* Trouble can hold up pmlogger, and the one long interval must not pass for a spike. */
 static void split_stalls(struct pool *pool, struct history *history)
 {
     const struct time_span *logged = history->intervals.at;
@@ -33,9 +33,9 @@ static void split_stalls(struct pool *pool, struct history *history)
 
     history->intervals = (__typeof__(history->intervals)){0};
     for (size_t i = 0; i < count; i++) {
-        size_t first = MAX(i, 3) - 3;
+        size_t first = i - MIN(i, STALL_NEIGHBOURS), end = MIN(i + 1 + STALL_NEIGHBOURS, count);
         int64_t length = logged[i].end - logged[i].start;
-        int64_t usual = median_length(&scratch, logged + first, MIN(i + 4, count) - first);
+        int64_t usual = median_length(&scratch, logged + first, end - first);
         int64_t parts =
             length > STALL_FACTOR * usual ? MIN(length / MAX(usual, 1), STALL_PARTS_MAX) : 1;
 
@@ -56,8 +56,8 @@ static void split_stalls(struct pool *pool, struct history *history)
 static void find_intervals(struct pool *pool, const struct recording *recording,
                            struct history *history)
 {
-    const struct track *of_cgroups = recording->rows[HISTORY_CGROUPS],
-                       *lead = &recording->machine[MEASURE_CYCLES];
+    const struct track *of_cgroups = recording->rows[HISTORY_CGROUPS];
+    const struct track *lead = &recording->machine[MEASURE_CYCLES];
     const struct track *load =
         &of_cgroups[of_cgroups[ROW_BUSY].intervals.count ? ROW_BUSY : ROW_CYCLES];
 
@@ -139,6 +139,14 @@ static void add_to_row(struct pool *pool, struct history *history, enum history_
     row->timelines[measure] = timeline;
 }
 
+static enum row_measure load_of(const struct history_rows *rows)
+{
+    list_each (row, &rows->list)
+        if ((*row)->timelines[ROW_BUSY].values.count)
+            return ROW_BUSY;
+    return ROW_CYCLES;
+}
+
 static void add_rows(struct pool *pool, struct recording *recording, struct history *history,
                      enum history_kind kind)
 {
@@ -156,6 +164,7 @@ static void add_rows(struct pool *pool, struct recording *recording, struct hist
         }
         history->rows[kind].outside[measure] = track->outside;
     }
+    history->rows[kind].load = load_of(&history->rows[kind]);
 }
 
 static void add_nodes(struct pool *pool, const struct recording *recording, struct history *history)

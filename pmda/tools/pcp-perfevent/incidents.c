@@ -206,8 +206,7 @@ static struct incident incident_of(const struct history *history, const struct c
     return incident;
 }
 
-/* This judges the whole period, and asks more of one that is brief, or in which the whole machine
- * did better. */
+/* A brief incident must be twice as large, and so must one in which the machine did better. */
 static bool is_large_enough(const struct incident *incident, const struct signal *signal)
 {
     const struct selection *usual = &incident->usual, *during = &incident->during;

@@ -63,12 +63,16 @@ bool job_id_matches_name(const struct job_id *id, const char *instance)
     const char *name = text_after(instance + strspn(instance, DIGITS), " ");
     const char *number = text_after(name ?: "", "job ");
     size_t length = strlen(id->text);
+    const char *before_end;
 
     if (!name || name == instance + 1 || *id->text == '/')
         return false;
     if (number)
         return strncmp(number, id->text, length) == 0 && (!number[length] || number[length] == ' ');
-    return text_ends(name, id->text) && strchr(" /", *(name + strlen(name) - length - 1));
+    if (!text_ends(name, id->text))
+        return false;
+    before_end = name + strlen(name) - length - 1;
+    return *before_end == ' ' || *before_end == '/';
 }
 
 bool job_id_matches(const struct job_id *id, const char *path)

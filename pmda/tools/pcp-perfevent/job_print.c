@@ -36,14 +36,13 @@ static int by_kind_and_name(const void *a, const void *b)
 
 static const char *unit_of(const struct summed_metric *metric)
 {
+    bool is_clock = strcasestr(metric->name, "cpu_clock") || strcasestr(metric->name, "task_clock");
+
     if (!metric->is_counter)
         return metric->unit;
     if (strcmp(metric->unit, "bytes/s") == 0)
         return "bytes";
-    return strcmp(metric->unit, "ns/s") == 0 || strcasestr(metric->name, "cpu_clock") ||
-                   strcasestr(metric->name, "task_clock")
-               ? "ns"
-               : "";
+    return strcmp(metric->unit, "ns/s") == 0 || is_clock ? "ns" : "";
 }
 
 /* The events behind the formulas of [metrics] are left out. */

@@ -40,6 +40,14 @@ struct runs {
     struct table earlier_by_path;            /* the texts of this sampling */
 };
 
+/* Its value of the sums' metric at that index, which is added as NAN if the run lacks it. */
+static inline struct run_value *run_value_at(struct runs *runs, struct run *run, size_t index)
+{
+    while (run->values.count <= index)
+        list_add(runs->sums.pool, &run->values, {.value = NAN});
+    return &run->values.at[index];
+}
+
 void runs_init(struct runs *runs, struct pool *pool);
 /* For the current context, which has these cgroups. */
 void runs_begin_source(struct runs *runs, const text_list *paths);

@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "tools/pcp-perfevent/page_columns.h"
+#include "tools/pcp-perfevent/report_json.h"
 
 /* Of cgroups, and of processes: how many that findings name, and how many of the busiest. */
 #define NAMED_MAX 12
@@ -336,27 +337,15 @@ static void put_zones(struct pool *pool, json_object *zones, struct time_span sp
     }
 }
 
-static void put_span(json_object *object, struct time_span span)
-{
-    json_put_real(object, "start", seconds(span.start));
-    json_put_real(object, "end", seconds(span.end));
-}
-
 static void put_period(struct page *page, const struct history *history, json_object *period)
 {
-    json_object *gaps = json_put_array(period, "gaps");
     json_object *timelines = json_put_object(period, "timelines");
 
     json_put_text(period, "host", history->host);
-    put_span(period, history->span);
+    json_put_span(period, history->span);
     json_put_real(period, "interval", seconds(history->interval));
     put_zones(&page->pool, json_put_array(period, "zones"), history->span);
-    list_each (gap, &history->gaps) {
-        json_object *object = json_append_object(gaps);
-
-        put_span(object, gap->span);
-        json_put_text(object, "reason", gap->reason);
-    }
+    json_put_gaps(period, history);
     put_machine(page, history, timelines);
     for (enum history_kind kind = 0; kind < HISTORY_KINDS; kind++)
         put_section(page, history, timelines, kind);

@@ -13,12 +13,23 @@ struct names {
     struct table inputs;
 };
 
+static bool is_about_the_machine(enum expr_op op)
+{
+    return op == EXPR_LITERAL || op == EXPR_AGGR_NR || op == EXPR_SOURCE_COUNT ||
+           op == EXPR_HAS_EVENT || op == EXPR_CPUID_MATCHES;
+}
+
 /* The machine that ran the agent is not this one, so there is nobody to ask. */
 static bool asks_the_machine(const struct expr *expr)
 {
-    return expr && (expr->op == EXPR_LITERAL || (expr->op > EXPR_NAME && expr->op < EXPR_NEGATE) ||
-                    asks_the_machine(expr->arguments[0]) || asks_the_machine(expr->arguments[1]) ||
-                    asks_the_machine(expr->arguments[2]));
+    if (!expr)
+        return false;
+    if (is_about_the_machine(expr->op))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(expr->arguments); i++)
+        if (asks_the_machine(expr->arguments[i]))
+            return true;
+    return false;
 }
 
 static const struct definition *usable_ratio(const struct bundle_counters *counters,

@@ -58,7 +58,9 @@ static const char *without_total(struct pool *pool, const char *name)
 /* What follows perfevent.cgroup., perfevent.process. or perfevent.task.; NULL for another name. */
 static const char *below_rows(const char *name)
 {
-    return text_after(name, ROOT ".cgroup.") ?: text_after(name, ROOT ".process.") ?: text_after(name, ROOT ".task.");
+    const char *rest = text_after(name, ROOT ".cgroup.") ?: text_after(name, ROOT ".process.");
+
+    return rest ?: text_after(name, ROOT ".task.");
 }
 
 /* False if a counter is missing. */
@@ -313,6 +315,20 @@ static void add_bundle_of(struct sums *sums, const char *counter, pmID pmid, str
                client_help(scratch, pmid), subtree);
 }
 
+static void forget_context(struct summed_metric *metric)
+{
+    *metric = (struct summed_metric){.name = metric->name,
+                                     .unit = metric->unit,
+                                     .text = metric->text,
+                                     .formula = metric->formula,
+                                     .is_counter = metric->is_counter,
+                                     .is_listed = metric->is_listed,
+                                     .sums = metric->sums,
+                                     .summed_until = metric->summed_until,
+                                     .seconds = metric->seconds,
+                                     .new_from = metric->summed_until};
+}
+
 struct named_counter {
     const char *name;
     pmID pmid;
@@ -333,12 +349,7 @@ void sums_begin_source(struct sums *sums)
         bundle_path_init(&sums->bundles, &sums->problems, path_of_config(sums->pool), &directories);
     }
     list_each (metric, &sums->metrics)
-        **metric =
-            (struct summed_metric){(*metric)->name,       (*metric)->unit,
-                                   (*metric)->text,       (*metric)->formula,
-                                   (*metric)->is_counter, (*metric)->is_listed,
-                                   (*metric)->sums,       (*metric)->summed_until,
-                                   (*metric)->seconds,    .new_from = (*metric)->summed_until};
+        forget_context(*metric);
     samples_begin_source(&sums->samples, &names);
     sums->checksums = samples_watch(&sums->samples, STATUS "event.checksum");
     sums->duty_cycles = samples_watch(&sums->samples, STATUS "event.expected_dutycycle");

@@ -178,6 +178,20 @@ static void break_interval(struct samples *samples)
     samples->measured_since = MAX(samples->measured_since, samples->sampling);
 }
 
+/* In `ll` for PM_TYPE_64, and otherwise in `d`. */
+static pmAtomValue raw_value(const pmValueSet *set, const pmValue *value, int type)
+{
+    pmAtomValue raw;
+
+    /* This runs for every value of the archive, and pmExtractValue() would double the time. */
+    if ((type == PM_TYPE_64 || type == PM_TYPE_DOUBLE) && set->valfmt != PM_VAL_INSITU &&
+        value->value.pval->vlen == PM_VAL_HDR_SIZE + sizeof(raw.ll))
+        memcpy(&raw, (const char *)value->value.pval + PM_VAL_HDR_SIZE, sizeof(raw.ll));
+    else
+        raw.d = client_real(set, value, type);
+    return raw;
+}
+
 static void take_value(struct samples *samples, struct logged *metric, const pmValueSet *set,
                        const pmValue *value)
 {
@@ -194,18 +208,13 @@ static void take_value(struct samples *samples, struct logged *metric, const pmV
     kept = &metric->values.at[slot];
     kept->is_new = !had_value(metric, slot) || has_new_id(samples, metric, kept, value->inst);
     kept->instance_id = value->inst;
-    /* This is the loop over every value of the archive, and pmExtractValue() would double its time.
-     */
-    if ((type == PM_TYPE_64 || type == PM_TYPE_DOUBLE) && set->valfmt != PM_VAL_INSITU &&
-        value->value.pval->vlen == PM_VAL_HDR_SIZE + sizeof(raw.ll))
-        memcpy(&raw, (const char *)value->value.pval + PM_VAL_HDR_SIZE, sizeof(raw.ll));
-    else
-        raw.d = client_real(set, value, type);
+    raw = raw_value(set, value, type);
     if (metric->desc.sem != PM_SEM_COUNTER)
         kept->number = type == PM_TYPE_64 ? (double)raw.ll : raw.d;
-    else if (kept->is_new)
-        kept->number = NAN;
-    else if ((kept->number = increase_of(type, kept->raw, raw)) < 0) {
+    else
+        kept->number = kept->is_new ? NAN : increase_of(type, kept->raw, raw);
+    /* One cgroup's or process's counter may fall by itself, and any other only at a restart. */
+    if (metric->desc.sem == PM_SEM_COUNTER && kept->number < 0) {
         kept->number = NAN;
         if (!is_of_rows && metric->earlier_sampling >= samples->measured_since)
             break_interval(samples);
@@ -239,6 +248,20 @@ static void take_texts(struct samples *samples, struct logged *metric, const pmV
     }
 }
 
+static void take_strings(struct samples *samples, struct logged *metric, const pmValueSet *set)
+{
+    bool has_value = set->numval > 0 && set->valfmt != PM_VAL_INSITU;
+    const char *text = has_value ? set->vlist[0].value.pval->vbuf : "";
+
+    take_texts(samples, metric, set);
+    if (metric->text && strcmp(metric->text, text) == 0)
+        return;
+    /* pmlogextract joins two archives without a mark if pmcd ran on in between. */
+    if (metric == samples->archive_name && metric->text)
+        break_interval(samples);
+    metric->text = pool_copy(&samples->pool, text);
+}
+
 static void take_set(struct samples *samples, struct logged *metric, const pmValueSet *set,
                      int64_t time)
 {
@@ -249,16 +272,7 @@ static void take_set(struct samples *samples, struct logged *metric, const pmVal
     metric->sampling = samples->sampling;
     metric->time = time;
     if (metric->desc.type == PM_TYPE_STRING) {
-        const char *text =
-            set->numval > 0 && set->valfmt != PM_VAL_INSITU ? set->vlist[0].value.pval->vbuf : "";
-
-        take_texts(samples, metric, set);
-        if (metric->text && strcmp(metric->text, text) == 0)
-            return;
-        /* pmlogextract joins two archives without a mark if pmcd ran on in between. */
-        if (metric == samples->archive_name && metric->text)
-            break_interval(samples);
-        metric->text = pool_copy(&samples->pool, text);
+        take_strings(samples, metric, set);
         return;
     }
     while ((int)metric->slots.count < set->numval)
@@ -305,7 +319,8 @@ void samples_take(struct samples *samples, const pmResult *record)
 
         if (!metric || metric->sampling == samples->sampling)
             continue;
-        /* pmlogger writes that as it starts, so it must not open a sampling's time. */
+        /* pmlogger writes the archive's name as it starts, so that must not open a sampling's time.
+         */
         if (metric != samples->archive_name)
             samples->sampling_time = samples->sampling_time ?: time;
         take_set(samples, metric, result_set(record, i), time);
@@ -380,10 +395,10 @@ bool samples_find_pause(struct samples *samples)
     bool stood_still;
 
     /* The agent serves 0 during a pause, and once more after it. */
-    if (active && active->sampling == samples->sampling && active->slots.count &&
+    if (samples_have(samples, active) && active->slots.count &&
         logged_number(active, active->slots.at[0]) == 0)
         break_interval(samples);
-    if (!counter || counter->sampling != samples->sampling)
+    if (!samples_have(samples, counter))
         return false;
     /* A restarted agent's count can happen to equal the last of the agent before. */
     stood_still = counter->sum == 0 && counter->earlier_sampling >= samples->marked_at;
@@ -391,4 +406,10 @@ bool samples_find_pause(struct samples *samples)
     if (stood_still || (counter->values.count && !counter->slots.count))
         samples->measured_since = samples->sampling + 1;
     return stood_still;
+}
+
+void samples_end_sampling(struct samples *samples)
+{
+    samples->sampling++;
+    samples->sampling_time = 0;
 }

@@ -80,12 +80,18 @@ bool samples_would_end(const struct samples *samples, const pmResult *record);
 void samples_take(struct samples *samples, const pmResult *record);
 /* As for a <mark> record: nothing is known of the time since the last sampling. */
 void samples_mark(struct samples *samples);
-/* Once a sampling is whole: gives new cgroups and processes their increases, and finds partial
- * ones. */
+/* For a whole sampling: gives new cgroups and processes their increases; finds partial ones. */
 void samples_settle_rows(struct samples *samples);
 /* Looks for a pause in this sampling. True if it also began in the interval before this one. */
 bool samples_find_pause(struct samples *samples);
+void samples_end_sampling(struct samples *samples);
 void samples_free(struct samples *samples);
+
+/* Whether the metric, which may be NULL, was logged in this sampling. */
+static inline bool samples_have(const struct samples *samples, const struct logged *metric)
+{
+    return metric && metric->sampling == samples->sampling;
+}
 
 /* The length of the metric's interval that ends at this sampling; 0 unless it was measured. */
 static inline double samples_seconds(const struct samples *samples, const struct logged *metric)

@@ -56,8 +56,7 @@ static void add_to_mean(struct sum *sum, double value, double seconds, enum peri
     sum->method = MAX(sum->method, method);
 }
 
-/* Counts cannot be added to those of another formula, or to samples. Their values can be averaged.
- */
+/* Counts cannot be added to another formula's or to samples, but their values can be averaged. */
 static void move_to_mean(struct sum *sum)
 {
     if (sum->part)
@@ -235,12 +234,12 @@ void sums_add_sampling(struct sums *sums)
 
         if (began_earlier && metric->parts.count)
             take_back(metric, metric->parts.at[0].counters[0]->earlier_sampling);
-        if (own && own->sampling == samples->sampling)
+        if (samples_have(samples, own))
             metric->last_seconds = 0;
         if (program_holds(sums, metric))
             list_each (part, &metric->parts)
                 add_part(sums, metric, part);
-        else if (own && own->sampling == samples->sampling)
+        else if (samples_have(samples, own))
             list_each (slot, &own->slots)
                 add_to_mean(sum_at(sums, metric, *slot), logged_number(own, *slot),
                             new_seconds(sums, metric, own), metric->method_of_samples);
@@ -248,8 +247,7 @@ void sums_add_sampling(struct sums *sums)
     }
     if (sums->observer)
         sums->observer->end_sampling(sums, began_earlier);
-    samples->sampling++;
-    samples->sampling_time = 0;
+    samples_end_sampling(samples);
 }
 
 static struct period_value value_of(const struct summed_metric *metric, struct sum *sum,

@@ -11,8 +11,7 @@ static void swap(float *a, float *b)
     *b = kept;
 }
 
-/* Hoare's quickselect. Afterwards no value before that rank is larger, and none after it smaller.
- */
+/* Hoare's quickselect: no value before that rank is then larger, and none after it smaller. */
 static void select_rank(float *values, ptrdiff_t count, ptrdiff_t rank)
 {
     for (ptrdiff_t low = 0, high = count - 1; low < high;) {

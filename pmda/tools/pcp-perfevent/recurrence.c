@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
-#include "tools/pcp-perfevent/signals.h"
 
 #define DAY ((int64_t)SECOND * 24 * 3600)
 /* Timers are often given a random delay. */
@@ -103,7 +102,7 @@ static const struct timeline *family_load(struct recurrence *recurrence,
                                           const struct history *history, const char *family)
 {
     const struct history_rows *cgroups = &history->rows[HISTORY_CGROUPS];
-    enum row_measure load = load_measure(cgroups);
+    enum row_measure load = cgroups->load;
     struct timeline *sum = table_get_or_add(recurrence->pool, &recurrence->families, family,
                                             strlen(family), sizeof(*sum));
 

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* `report`: finds or compares periods, and builds the JSON that the text and the page are made of.
- */
+/* `report`: finds or compares periods, as JSON from which the text and the page are made. */
 #include <err.h>
 
 #include "common/clock.h"
 #include "common/text.h"
 #include "tools/pcp-perfevent/findings.h"
 #include "tools/pcp-perfevent/report_html.h"
+#include "tools/pcp-perfevent/report_json.h"
 #include "tools/pcp-perfevent/report_omissions.h"
 #include "tools/pcp-perfevent/report_print.h"
 #include "tools/pcp-perfevent/report_text.h"
@@ -18,12 +18,6 @@ enum {
 
 /* What is usual, and what comes each day, is learnt outside the period that the user asks about. */
 #define CONTEXT_TIME ((int64_t)SECOND * 3 * 24 * 3600)
-
-static void put_span(json_object *object, struct time_span span)
-{
-    json_put_real(object, "start", (double)span.start / SECOND);
-    json_put_real(object, "end", (double)span.end / SECOND);
-}
 
 static void put_shift(json_object *object, const struct shift *shift)
 {
@@ -133,7 +127,7 @@ static void put_findings(struct pool *pool, json_object *report, const struct hi
         json_object *object = json_append_object(finding_is_routine(finding) ? recurring : unusual),
                     *times;
 
-        put_span(object, history_span(history, finding->range));
+        json_put_span(object, history_span(history, finding->range));
         json_put_flag(object, "ongoing",
                       finding->range.end == history->intervals.count && !history->goes_on);
         put_contrast(pool, object, &finding->contrast, time_of(pool, history, finding),
@@ -144,7 +138,7 @@ static void put_findings(struct pool *pool, json_object *report, const struct hi
             continue;
         times = json_put_array(object, "times");
         list_each (time, &finding->times)
-            put_span(json_append_object(times), *time);
+            json_put_span(json_append_object(times), *time);
     }
 }
 
@@ -167,7 +161,7 @@ static void put_comparison(struct pool *pool, json_object *report, const struct 
     if (!contrast_kind(&contrast))
         return;
     finding = json_append_object(findings);
-    put_span(finding, history->span);
+    json_put_span(finding, history->span);
     json_put_flag(finding, "ongoing", false);
     put_contrast(pool, finding, &contrast,
                  contrast.is_between_hosts
@@ -179,15 +173,9 @@ static void put_comparison(struct pool *pool, json_object *report, const struct 
 static void put_omissions(struct pool *pool, json_object *report, const struct history *history,
                           const struct history *baseline)
 {
-    json_object *gaps = json_put_array(report, "gaps");
     text_list sentences = text_of_omissions(pool, history, baseline);
 
-    list_each (gap, &history->gaps) {
-        json_object *object = json_append_object(gaps);
-
-        put_span(object, gap->span);
-        json_put_text(object, "reason", gap->reason);
-    }
+    json_put_gaps(report, history);
     json_put_texts(report, "not_measured", &sentences);
 }
 
@@ -244,8 +232,8 @@ static json_object *make_report(struct pool *pool, const struct history *history
     json_object *report = json_object_new_object();
 
     json_put_text(report, "host", history->host);
-    put_span(report, history->span);
-    put_span(json_put_object(report, "period"), history->asked);
+    json_put_span(report, history->span);
+    json_put_span(json_put_object(report, "period"), history->asked);
     json_put_real(report, "interval", round((double)history->interval / MILLISECOND) / 1000);
     json_put_text(report, "timezone", client_zone_name(pool, history->span.start));
     json_put_real(report, "utc_offset", (double)client_utc_offset(history->span.start) / SECOND);
@@ -253,7 +241,7 @@ static json_object *make_report(struct pool *pool, const struct history *history
         json_object *object = json_put_object(report, "baseline");
 
         json_put_text(object, "host", baseline->host);
-        put_span(object, baseline->span);
+        json_put_span(object, baseline->span);
         put_comparison(pool, report, history, baseline);
     } else {
         json_put_text(report, "baseline", NULL);

@@ -3,7 +3,6 @@
 
 #include "common/text.h"
 #include "tools/pcp-perfevent/report_time.h"
-#include "tools/pcp-perfevent/signals.h"
 
 enum {
     GAPS_NAMED = 3
@@ -33,8 +32,8 @@ static double share_measured(const struct history *history, const struct timelin
 static double share_by_cgroup(const struct history *history, bool of_ipc)
 {
     const struct history_rows *cgroups = &history->rows[HISTORY_CGROUPS];
-    const struct timeline any = {
-        .outside = cgroups->outside[of_ipc ? ROW_INSTRUCTIONS : load_measure(cgroups)]};
+    const struct timeline any = {.outside =
+                                     cgroups->outside[of_ipc ? ROW_INSTRUCTIONS : cgroups->load]};
 
     return share_measured(history, &any);
 }

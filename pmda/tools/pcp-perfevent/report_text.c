@@ -164,8 +164,7 @@ static void say_growth(struct writer *writer, const row_shift_list *rows, size_t
         say(writer, "%s.", enumerate(writer->pool, &clauses));
 }
 
-/* A process is logged only while it is among the busiest, so 0 need not mean that it did nothing.
- */
+/* A process is logged only while it is among the busiest, so 0 need not mean that it was idle. */
 static void say_processes(struct writer *writer)
 {
     const row_shift_list *rows = &writer->contrast->processes;

@@ -58,14 +58,6 @@ bool measure_is_ratio(enum history_measure measure)
     return measures[measure].weight != MEASURES || measure == MEASURE_RELATIVE_CPI;
 }
 
-enum row_measure load_measure(const struct history_rows *rows)
-{
-    list_each (row, &rows->list)
-        if ((*row)->timelines[ROW_BUSY].values.count)
-            return ROW_BUSY;
-    return ROW_CYCLES;
-}
-
 double load_of_a_cpu(enum row_measure load)
 {
     return load == ROW_BUSY ? 1 : TYPICAL_HZ;
@@ -121,7 +113,7 @@ static double peak_of(const struct timeline *timeline)
 static void add_cgroups(struct pool *pool, const struct history *history, signal_list *signals)
 {
     const struct range whole = {0, history->intervals.count};
-    enum row_measure load = load_measure(&history->rows[HISTORY_CGROUPS]);
+    enum row_measure load = history->rows[HISTORY_CGROUPS].load;
     struct least_change least = {
         1.4 * least_change_of(history, MEASURE_BUSY).amount * load_of_a_cpu(load), 0.3};
     double all_cycles = history_machine_moments(history, MEASURE_CYCLES, &whole, 1).mean;

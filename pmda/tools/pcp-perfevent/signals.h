@@ -26,8 +26,6 @@ signal_list signals_of(struct pool *pool, const struct history *history);
 struct least_change least_change_of(const struct history *history, enum history_measure measure);
 bool measure_is_ratio(enum history_measure measure);
 
-/* The cgroups' or processes' load is their CPU time, or their cycles if only those were counted. */
-enum row_measure load_measure(const struct history_rows *rows);
 /* The load of one busy CPU. For cycles that is only a rough figure, to scale the limits by. */
 double load_of_a_cpu(enum row_measure load);
 /* The ratios of an idle machine are those of its housekeeping. Either argument may be NAN. */
