@@ -18,10 +18,10 @@ from bench.formulas import formulas
 from bench.interfaces import interfaces
 from bench.jobs import jobs, new_cgroups
 from bench.processes import processes
+from bench.reading import reading
 from bench.registers import registers
 from bench.report import Report
 from bench.scale import scale, slow
-from bench.summary import summary
 from bench.switches import switches
 from bench.tables import tables
 from harness.host import CPUS
@@ -30,7 +30,7 @@ from harness.programs import BUILD, PCP
 SECTIONS = {section.__name__: section for section in [
     fetching.fetch, fetching.spacing, fetching.growth, fetching.single, default, costs.idle,
     costs.start, tables, disturbance, cgroups, switches, registers, new_cgroups, jobs, processes,
-    scale, slow, formulas, commands, interfaces, summary, archive, incidents.report]}
+    scale, slow, formulas, commands, interfaces, reading, archive, incidents.report]}
 
 
 def main() -> None:

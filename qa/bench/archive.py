@@ -138,9 +138,8 @@ def archive(report: Report) -> None:
         report.table(f"A day of {CONTAINERS} containers, one replaced each minute", loggers)
         report.row("values, MB", values)
         report.row("metadata, MB", metadata)
-        for label, count in ("one sample", "-s1"), ("all", f"-s{SAMPLES}"):
-            report.row(f"resident memory of top for {label}, MB", [cpu_and_memory(
-                BUILD / "pcp-perfevent", "top", "-a", day, "-S+0", count)[1] for day in days])
+        report.row("resident memory of top, MB", [cpu_and_memory(
+            BUILD / "pcp-perfevent", "top", "-a", day, "-S+0")[1] for day in days])
         for version, *parts in list(zip(loggers, values, metadata))[1:]:
             report.at_most(f"MB a day with PCP {version}", sum(parts), MOST_MB)
         _find_a_job(report, stack.root / f"day-{VERSION_3}")

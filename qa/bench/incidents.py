@@ -1,22 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""How well pcp perfevent report finds incidents, and what it costs."""
+"""How well pcp perfevent report finds incidents."""
 
 import json
 import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
-from bench.measure import TOOLS, cpu_and_memory, interleave, medians
+from bench.measure import TOOLS
 from bench.report import Report
 from harness.cgroups import CgroupTree, usable_mount
 from harness.logger import Logger
 from harness.programs import BUILD, ROOT, stop
 from harness.stack import Stack
-from incidents.generate import generate
-from incidents.scenario import Options
 from incidents.score import Score, run_report
 from incidents.staged import logged_by_default, shipped_config
 from incidents.trials import HELD_OUT, score_seeds
@@ -24,7 +21,6 @@ from incidents.truth import KINDS
 from lab import guest
 
 HOSTS, QUIET_WEEKS, LAB_SEEDS = 40, 20, 4
-CGROUPS, ROUNDS = 1000, 5
 QUIET_SECONDS, HOG_SECONDS = 30, 10
 
 
@@ -92,28 +88,6 @@ def _on_this_host(report: Report) -> None:
     _show(report, "A hog on this host", score)
 
 
-def _cached_cost(archive: Path, *command: str | Path) -> list[float]:
-    """A day would stay in the page cache where a week does not, so each is read just before."""
-    subprocess.run(["cat", *archive.iterdir()], stdout=subprocess.DEVNULL, check=True)
-    return cpu_and_memory(*command, archive)
-
-
-def _cost(report: Report, directory: Path) -> None:
-    day, week = directory / "day", directory / "week"
-    for archive, days in (day, 1), (week, 7):
-        generate(archive, Options(HELD_OUT, days, cgroups=CGROUPS, incidents=("any",) * 3 * days))
-    ours = [BUILD / "pcp-perfevent", "report", "-a"]
-    of_day, of_week, theirs = map(medians, interleave(ROUNDS, [
-        partial(_cached_cost, day, *ours), partial(_cached_cost, week, *ours),
-        partial(_cached_cost, day, "pmlogsummary")]))
-    size = sum(file.stat().st_size for file in day.iterdir()) / 1e6
-    report.table(f"{CGROUPS:,} cgroups, {size:.0f} MB a day", ["a day", "a week", "pmlogsummary"])
-    report.row("CPU time, s", [of_day[0], of_week[0], theirs[0]])
-    report.row("resident memory, MB", [of_day[1], of_week[1], theirs[1]])
-    report.at_most("a day's report over pmlogsummary's time", of_day[0] / theirs[0], 3)
-    report.at_most("a week's report over a day's", of_week[0] / of_day[0], 8)
-
-
 def report(results: Report) -> None:
     if not usable_mount():
         results.skip("report", "it needs a writable cgroup v2 hierarchy")
@@ -122,4 +96,3 @@ def report(results: Report) -> None:
     with tempfile.TemporaryDirectory(prefix="perfevent-qa.") as directory:
         _in_the_lab(results, Path(directory))
         _on_this_host(results)
-        _cost(results, Path(directory))

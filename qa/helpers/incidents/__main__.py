@@ -16,8 +16,9 @@ def main() -> None:
     parser.add_argument("directory", type=Path)
     usual = Options()._asdict() | Machine()._asdict()
     for name, kind in {"seed": int, "days": float, "interval": float, "cpus": int, "sockets": int,
-                       "cgroups": int, "host": str}.items():
-        parser.add_argument(f"--{name}", type=kind, default=usual[name], help="(%(default)s)")
+                       "cgroups": int, "host": str, "jobs_an_hour": float}.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, default=usual[name],
+                            help="(%(default)s)")
     parser.add_argument("--model", choices=MODELS, default=usual["model"], help="a vm has no PMU")
     parser.add_argument("--processes", action="store_true", help="add a [processes] section")
     parser.add_argument("--no-uncore", dest="uncore", action="store_false",

@@ -20,6 +20,7 @@ MAGIC = 0x50052602
 META_VOLUME, INDEX_VOLUME = -1, -2
 # An offset in a record counts from the start of a PDU, whose header is this much longer.
 PDU_WORDS = 2
+INDEX_SPACING = 100_000   # bytes of values between two entries, as pmlogger has it
 NUMBERS = {cpmapi.PM_TYPE_32: "i4", cpmapi.PM_TYPE_U32: "u4", cpmapi.PM_TYPE_64: "i8",
            cpmapi.PM_TYPE_U64: "u8", cpmapi.PM_TYPE_DOUBLE: "f8"}
 
@@ -170,11 +171,18 @@ class Archive:
                 meta.write(_framed(struct.pack(">I", kind) + body))
 
     def append(self, indoms: list[tuple[float, bytes]], records: list[tuple[float, bytes]]) -> None:
-        *earlier, last = sorted(records)
+        """The last record is always in the index."""
         self._write(self._files[0], sorted(indoms))
-        self._write(self._files[1], earlier)
-        self._index(last[0])
-        self._write(self._files[1], [last])
+        unindexed: list[tuple[float, bytes]] = []
+        size = 0
+        for number, record in enumerate(sorted(records), 1):
+            if size > INDEX_SPACING or number == len(records):
+                self._write(self._files[1], unindexed)
+                self._index(record[0])
+                unindexed, size = [], 0
+            unindexed.append(record)
+            size += len(record[1])
+        self._write(self._files[1], unindexed)
 
     @staticmethod
     def _write(file: Path, records: list[tuple[float, bytes]]) -> None:

@@ -167,7 +167,10 @@ class Samples:
             texts = [text or "" for text in logged]
             logged = [None if text is None else index for index, text in enumerate(logged)]
         values = np.zeros((len(self.times), len(ids))) + np.array(logged, float)
-        if name.startswith("kernel."):
+        if name == "kernel.all.uptime":
+            booted = self.scenario.times[0] - HEAD_START * self.scenario.options.interval
+            values = (self.times - booted)[:, None]
+        elif name.startswith("kernel."):
             values = self._total(name, self._cpu_time(name.removeprefix("kernel.all.cpu.")))
         elif name == "hinv.ncpu":
             values[:] = self.scenario.machine.cpus

@@ -29,6 +29,7 @@ class Options(NamedTuple):
     incidents: tuple[str, ...] = ()       # types from KINDS, or "any"
     disruptions: tuple[str, ...] = ()
     host: str = "db1"
+    jobs_an_hour: float = 0               # short ones; 0 for 1 to 5
 
 
 @dataclass(eq=False)
@@ -160,7 +161,8 @@ class Scenario:
 
     def _add_short_jobs(self) -> None:
         random = self.random
-        count = random.poisson(random.uniform(1, 5) * self.options.days * DAY / HOUR)
+        rate = self.options.jobs_an_hour or random.uniform(1, 5)
+        count = random.poisson(rate * self.options.days * DAY / HOUR)
         for start in np.sort(random.uniform(self.times[0], self.times[-1], count)):
             cpus = self._between(0.002, 0.06) * self.machine.cpus
             self._add_job(f"run-r{random.bytes(16).hex()}", start,

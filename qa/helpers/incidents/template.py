@@ -20,7 +20,8 @@ from incidents.staged import shipped_config
 
 MODELS = {"xeon": "sapphire-rapids", "power": "power10", "vm": "vm"}
 PROCESSES = "[processes]\nevents = cpu-clock\nbundle = ipc optional\n"
-LINUX = "log advisory on default { kernel.all.cpu }\nlog advisory on once { hinv.ncpu }\n"
+LINUX = ("log advisory on default { kernel.all.cpu kernel.all.uptime }\n"
+         "log advisory on once { hinv.ncpu }\n")
 
 
 class Machine(NamedTuple):

@@ -6,11 +6,13 @@ import json
 import random
 import shutil
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from incidents.generate import generate
 from incidents.scenario import DISRUPTIONS, Options
-from incidents.score import Score, run_report
+from incidents.score import Json, Score, run_report
 from incidents.template import Machine
 
 # The benchmark's seeds begin here. Tune the report only on those below.
@@ -30,19 +32,27 @@ def options_of(seed: int, is_quiet: bool) -> Options:
     return options._replace(days=7, interval=60, incidents=()) if is_quiet else options
 
 
+def _truth_and_report(archive: Path, options: Options, is_kept: bool) -> tuple[Json, Json]:
+    truth = archive.with_suffix(".json")
+    if not truth.exists():
+        truth.write_text(json.dumps(generate(archive, options)))
+    report = run_report(archive)
+    if not is_kept:
+        shutil.rmtree(archive)
+    return json.loads(truth.read_text()), report
+
+
 def score_seeds(seeds: range, is_quiet: bool, kept: Path | None = None) -> Score:
     """Archives that are in the directory `kept` are used again."""
     score = Score()
-    with tempfile.TemporaryDirectory(prefix="perfevent-qa.") as scratch:
-        for seed in seeds:
-            archive = (kept or Path(scratch)) / f"{'quiet' if is_quiet else 'seed'}-{seed}"
-            truth = archive.with_suffix(".json")
-            if not truth.exists():
-                truth.write_text(json.dumps(generate(archive, options_of(seed, is_quiet))))
-            score.add(str(archive) if kept else archive.name, json.loads(truth.read_text()),
-                      run_report(archive))
-            if not kept:
-                shutil.rmtree(archive)
+    with tempfile.TemporaryDirectory(prefix="perfevent-qa.") as scratch, \
+            ProcessPoolExecutor() as workers:
+        archives = [(kept or Path(scratch)) / f"{'quiet' if is_quiet else 'seed'}-{seed}"
+                    for seed in seeds]
+        outcomes = workers.map(partial(_truth_and_report, is_kept=kept is not None), archives,
+                               [options_of(seed, is_quiet) for seed in seeds])
+        for archive, (truth, report) in zip(archives, outcomes):
+            score.add(str(archive) if kept else archive.name, truth, report)
     return score
 
 
