@@ -99,7 +99,7 @@ ifneq ($(SYSTEM_WIDE),)
 	$(call symlink,$(pmdadir)/pcp-perfevent,$(command_link))
 	$(call symlink,$(completion),$(completion_link))
 endif
-	@echo "To start the agent, run $(pmdadir)/Install"
+	@$(if $(DESTDIR),:,echo "To start the agent, run $(pmdadir)/Install")
 
 uninstall:
 ifeq ($(DESTDIR),)
