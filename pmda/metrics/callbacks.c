@@ -239,7 +239,7 @@ static int store(pmdaResult *request, pmdaExt *pmda)
     pmValueSet *const *sets = request->vset;
     bool reloads = false;
 
-    if (!agent->client->is_root)
+    if (!access_is_root(agent->client))
         return PM_ERR_PERMISSION;
     for (int i = 0; i < request->numpmid; i++) {
         bool is_demand = is_called(agent, sets[i], TASKS_METRIC);

@@ -4,8 +4,8 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from deploy.proxy import Proxy
-from harness.host import CPUS
+from deploy.proxy import Proxy, ProxyError
+from harness.host import CPUS, process_status
 
 pytestmark = pytest.mark.once
 
@@ -39,3 +39,12 @@ def test_odd_cgroup_names_stay_intact_in_labels(tree, start):
     family = scrape(stack, names="perfevent.cgroup")["perfevent_cgroup_software_page_faults_value"]
     assert {sample.labels["instname"] for sample in family.samples} == set(
         map(tree.instance, names))
+
+
+def test_a_pmproxy_that_runs_as_root_cannot_reload_the_agent(start):
+    stack = start("[dynamic]\nsoftware.cpu-clock\n")
+    proxy = Proxy(stack)
+    assert process_status(proxy.process.pid)["Uid"][1] == "0"
+    with pytest.raises(ProxyError, match="permission"):
+        proxy.get("/pmapi/store", hostspec=stack.host, name="perfevent.control.reload", value=1)
+    assert stack.client.value("perfevent.status.reloads") == 0
