@@ -103,6 +103,7 @@ def test_odd_names_stay_intact(tree, start):
     desc = client.context.pmLookupDesc(client.context.pmLookupName(FAULTS)[0])
     for number, name in client.instances(FAULTS).items():
         assert client.context.pmLookupInDom(desc, name) == number
+        assert not name.isascii() or client.context.pmNameInDom(desc, number) == name
 
 
 def test_an_idle_cgroup_is_not_starved(tree, method, start):

@@ -373,6 +373,10 @@ def test_a_client_sees_only_what_its_credentials_allow(start, commands):
 
     remote = Client(f"127.0.0.1:{stack.port}")
     assert remote.instances(FAULTS) == {}
+    desc = remote.context.pmLookupDesc(remote.context.pmLookupName(FAULTS)[0])
+    assert stack.client.context.pmNameInDom(desc, owners[0]).startswith(f"{owners[0]:06} ")
+    with pytest.raises(PcpError, match="instance identifier"):
+        remote.context.pmNameInDom(desc, owners[0])
     for name in FAULTS, f"{STATUS}.process.command", "perfevent.process.metric.pages":
         with pytest.raises(PcpError, match="permission"):
             remote.fetch(name)
