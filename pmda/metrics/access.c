@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "machine/sysfs.h"
 
+/* Whether the client's process has this command name. */
 static bool may_run(const struct client *client, const char *program, bool if_unknown)
 {
     struct pool scratch = {0};
@@ -41,12 +42,20 @@ void access_take_attribute(struct client *client, int kind, const char *value, i
     }
 }
 
+/* Root and PCP's own user may see every process. */
+static bool is_privileged(const struct client *client)
+{
+    return client->is_root || client->uid == geteuid();
+}
+
 static bool has_credentials(struct client *client)
 {
-    if (client->has_uid && !client->is_vetted && (client->is_root || client->uid == geteuid()))
+    if (!client->has_uid)
+        return false;
+    if (!client->is_proxy_known && is_privileged(client))
         client->is_proxy = may_be_proxy(client);
-    client->is_vetted = client->has_uid;
-    return client->has_uid && !client->is_proxy;
+    client->is_proxy_known = true;
+    return !client->is_proxy;
 }
 
 bool access_is_root(struct client *client)
@@ -64,7 +73,7 @@ struct selection access_narrow(struct client *client, const struct indom *indom,
         selection.access = ACCESS_NO_ROWS;
     else if (!has_credentials(client))
         selection.access = ACCESS_DENIED;
-    else if (!client->is_root && client->uid != geteuid())
+    else if (!is_privileged(client))
         selection.access = ACCESS_OWN_ROWS;
     else if (indom->kind == INDOM_TASKS && client->demand != DEMAND_THREADS)
         selection.access = ACCESS_NO_THREADS;

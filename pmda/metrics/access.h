@@ -7,9 +7,9 @@
 
 /* Takes one of the attributes that pmcd passes on when a client connects. */
 void access_take_attribute(struct client *client, int kind, const char *value, int length);
-/* Any client of another host may be. */
+/* Whether the client may be pmlogger, as any client of another host may. */
 bool access_may_be_logger(const struct client *client);
-/* A pmproxy that runs as root is not. */
+/* False for a pmproxy that runs as root. */
 bool access_is_root(struct client *client);
 /* Narrows the selection to the rows of the indom that the client may see. */
 struct selection access_narrow(struct client *client, const struct indom *indom,

@@ -7,21 +7,27 @@
 #include "metrics/removed.h"
 #include "metrics/reply_timer.h"
 
+static bool is_catalog_current(const struct agent *agent)
+{
+    return agent->catalog && agent->revision == collector_revision(agent->collector) &&
+           agent->daemon_problems_served == agent->daemon_problems.list.count;
+}
+
 void agent_sync(struct agent *agent)
 {
     struct catalog *old = agent->catalog;
+    bool has_reloaded;
 
-    if (old && agent->revision == collector_revision(agent->collector) &&
-        agent->daemon_problems_served == agent->daemon_problems.list.count)
+    if (is_catalog_current(agent))
         return;
+    has_reloaded = agent->log.reloads != collector_status(agent->collector).reloads;
     agent->revision = collector_revision(agent->collector);
     agent->catalog =
         catalog_build(agent->collector, (struct numbering){agent->pcp_domain, &agent->ids, old,
                                                            &agent->removed_instances});
     removed_prepare(&agent->ids, agent->catalog);
-    /* Saved before any client can learn of them. */
-    state_save(&agent->state, &agent->ids,
-               agent->log.reloads != collector_status(agent->collector).reloads);
+    /* New ids are saved before any client can learn of them. */
+    state_save(&agent->state, &agent->ids, has_reloaded);
     state_report(&agent->state, &agent->catalog->problems);
     problems_merge(&agent->catalog->problems, &agent->daemon_problems);
     agent->daemon_problems_served = agent->daemon_problems.list.count;
@@ -30,7 +36,8 @@ void agent_sync(struct agent *agent)
         removed_instances_update(&agent->removed_instances, old, agent->catalog);
     list_each (client, &agent->clients)
         client_leave_catalog(client, old);
-    agent->names_changed |= old && old->signature != agent->catalog->signature;
+    if (old && old->signature != agent->catalog->signature)
+        agent->names_changed = true;
     agent_log(agent, old);
     catalog_free(old);
     /* Planning needs more memory than its result, and the next plan may be months away. */

@@ -54,7 +54,7 @@ struct agent {
     struct profile profile;
     struct reply reply;
     char *help;                    /* the last help text given out */
-    char reason[PROBLEM_TEXT_MAX]; /* the last status.event.reason, or the like */
+    char reason[PROBLEM_TEXT_MAX]; /* for a text value, so that a fetch need not allocate */
 
     struct {
         struct log_budget problems, pauses; /* apart, since any user can cause pauses */
@@ -73,7 +73,9 @@ void agent_reload(struct agent *agent);
 void agent_pause(struct agent *agent, bool paused);
 void agent_free(struct agent *agent);
 
-/* Call it before anything guarded is shown. If it is false, the rows have been brought up to date.
+/*
+ * Whether the client gets held values: see hold.h. If it does not, this takes in the kernel's
+ * notices that a hold has kept waiting. Call it before anything guarded is shown.
  */
 bool agent_needs_hold(struct agent *agent);
 

@@ -90,7 +90,8 @@ static uint64_t aggregates(struct query query)
     uint64_t count = 0;
 
     list_each (series, &series_of(query)->aggregates)
-        count += !(*series)->refusal;
+        if (!(*series)->refusal)
+            count++;
     return count;
 }
 
@@ -312,10 +313,9 @@ const struct builtin_metric builtin_metrics[] = {
     {STATUS "event.code", LEVEL(event_code), .indom = INDOM_EVENTS, .needs_read = true},
     {STATUS "event.reason", TEXT(event_reason), .indom = INDOM_EVENTS, .needs_read = true},
     {STATUS "event.optional", LEVEL(event_is_optional), .indom = INDOM_EVENTS},
-    {STATUS "event.expected_dutycycle", PM_TYPE_DOUBLE, PM_SEM_INSTANT, .real = event_duty_cycle,
-     .indom = INDOM_EVENTS, .needs_read = true},
-    {STATUS "event.checksum", PM_TYPE_DOUBLE, PM_SEM_INSTANT, .real = event_checksum,
-     .indom = INDOM_EVENTS},
+    {STATUS "event.expected_dutycycle", REAL(event_duty_cycle), .indom = INDOM_EVENTS,
+     .needs_read = true},
+    {STATUS "event.checksum", REAL(event_checksum), .indom = INDOM_EVENTS},
     {STATUS "events.counting", EVENTS_THAT_ARE(STATE_COUNTING)},
     {STATUS "events.multiplexed", EVENTS_THAT_ARE(STATE_MULTIPLEXED)},
     {STATUS "events.starved", EVENTS_THAT_ARE(STATE_STARVED)},

@@ -121,7 +121,7 @@ void busy_catch_up(pmdaInterface *dispatch)
 {
     pmdaExt *pmda = dispatch->version.seven.ext;
 
-    /* This goes first, as it would make a client known again whose context has ended. */
+    /* The profile goes first. After the end of its context it would bring that client back. */
     if (backlog.profile) {
         pmda->e_context = backlog.profile_context;
         dispatch->version.seven.profile(backlog.profile, pmda);

@@ -80,17 +80,19 @@ static void add_series(struct catalog *catalog, struct series *series, struct in
 static bool keeps_descriptor(struct pool *pool, struct ids *ids, const struct series *series)
 {
     pmDesc desc = desc_of(series->output);
-    const char *of_total = series->total ? series->total->indom_key : NULL;
+    const char *text;
 
     if (series->output->kind == OUTPUT_HWCOUNTER || series->output->kind == OUTPUT_DERIVED)
         return true;
-    return ids_pin(ids, pool_printf(pool, "descriptor:%s", series->name),
-                   pool_printf(pool, "%d %d,%d,%d %s%s", desc.type, desc.units.dimSpace,
-                               desc.units.dimTime, desc.units.dimCount, series->indom_key,
-                               series->computation
-                                   ? pool_printf(pool, " %u,%u %s", desc.units.scaleSpace,
-                                                 desc.units.scaleTime, of_total ?: "")
-                                   : ""));
+    text = pool_printf(pool, "%d %d,%d,%d %s", desc.type, desc.units.dimSpace, desc.units.dimTime,
+                       desc.units.dimCount, series->indom_key);
+    if (series->computation) {
+        const char *of_total = series->total ? series->total->indom_key : NULL;
+
+        text = pool_printf(pool, "%s %u,%u %s", text, desc.units.scaleSpace, desc.units.scaleTime,
+                           of_total ?: "");
+    }
+    return ids_pin(ids, pool_printf(pool, "descriptor:%s", series->name), text);
 }
 
 /* NULL if one archive can hold both the series and all that was served before it. */
@@ -109,13 +111,15 @@ static const char *conflict_with_past(struct ids *ids, const struct series *seri
     return reason;
 }
 
-/* With no series if there is none, or it cannot be given an indom. */
+/* The result has no series if `series` is NULL, or cannot be given the indom that it needs. */
 static struct metric with_indom(struct indom_builder *builder, struct series *series)
 {
-    struct indom *indom = series && series->indom_key ? indom_for_series(builder, series) : NULL;
+    struct indom *indom;
 
-    return (struct metric){.series = series && (indom || !series->indom_key) ? series : NULL,
-                           .indom = indom};
+    if (!series || !series->indom_key)
+        return (struct metric){.series = series};
+    indom = indom_for_series(builder, series);
+    return (struct metric){.series = indom ? series : NULL, .indom = indom};
 }
 
 /* A threshold can name other events than its formula does, and so have other instances. */
@@ -150,8 +154,7 @@ static int by_series_name(const void *a, const void *b)
     return strcmp((*(struct series *const *)a)->name, (*(struct series *const *)b)->name);
 }
 
-/* Ids are assigned in the order of the names, so that the order of the config's lines is
- * irrelevant. */
+/* Ids are assigned in the order of the names, so the order of the config's lines is irrelevant. */
 static void add_served(struct indom_builder *builder, struct series_set *set)
 {
     struct catalog *catalog = builder->catalog;

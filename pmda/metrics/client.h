@@ -7,10 +7,9 @@
 
 struct client {
     bool known, is_root;
-    bool has_uid, is_proxy;
+    bool has_uid, is_proxy, is_proxy_known;
     uint32_t uid;
     uint64_t pid;
-    bool is_vetted; /* is_proxy is known */
     enum demand demand;
     unsigned pauses_seen; /* the agent's `pauses` when it last fetched perfevent.active */
     struct baselines baselines;
@@ -27,11 +26,13 @@ struct client {
     struct table late_indoms; /* those still unlisted when the catalog was replaced */
 };
 
-/* Afterwards it is unknown, and may be used for another. */
+/* The struct may then be used for another client. */
 void client_free(struct client *client, struct collector *collector);
 void client_fetched(struct client *client, const struct catalog *catalog);
 void client_listed(struct client *client, const struct indom *indom);
 void client_leave_catalog(struct client *client, const struct catalog *old);
-/* Whether it may still need to name instances that have gone since its fetch. `current` may be
- * NULL. */
+/*
+ * Whether the client may still need the names of instances that have gone since its fetch.
+ * `current` is the indom in the present catalog, or NULL.
+ */
 bool client_is_late(const struct client *client, pmInDom id, const struct indom *current);

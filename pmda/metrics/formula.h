@@ -6,9 +6,9 @@
 
 #define FORMULA_ROOT ROOT ".formula."
 
-/* Adds the metrics of a formula's series, or of its total. `threshold` may be NULL. */
+/* Adds the metrics of a formula's series, or of its total. `threshold` may have no series. */
 void formula_add_metrics(struct catalog *catalog, struct metric value, struct metric threshold);
-/* Call it once the metrics are in order. */
+/* Sets each metric's `formula`. Call it once the metrics no longer move. */
 void formula_link_metrics(struct catalog *catalog);
 pmDesc formula_desc(const struct output *output);
 void formula_label(const struct metric *metric, pmLabelSet **labels);

@@ -78,11 +78,14 @@ static const char *topic_of(struct pool *pool, const struct metric *metric)
     return pool_printf(pool, STATUS "process%s", strrchr(metric->name, '.'));
 }
 
-static const char *describe_metric(struct pool *pool, const struct collector *collector,
-                                   const struct metric *metric)
+static const char *describe_metric(struct pool *pool, const struct agent *agent, pmID pmid)
 {
+    const struct collector *collector = agent->collector;
+    const struct metric *metric = catalog_metric(agent->catalog, pmid);
     const char *extent;
 
+    if (!metric)
+        return NULL;
     if (metric->builtin)
         return from_file(pool, topic_of(pool, metric));
     extent = extent_of(pool, collector, metric->series);
@@ -100,24 +103,27 @@ static const char *describe_metric(struct pool *pool, const struct collector *co
                        from_file(pool, "value"));
 }
 
+static const char *describe_indom(struct pool *pool, const struct catalog *catalog, pmInDom id)
+{
+    static const char *const topics[INDOM_KINDS] = {
+        [INDOM_CPUS] = "cpus",           [INDOM_UNITS] = "units",       [INDOM_CGROUPS] = "cgroups",
+        [INDOM_PROCESSES] = "processes", [INDOM_TASKS] = "tasks",       [INDOM_GROUPS] = "groups",
+        [INDOM_EVENTS] = "events",       [INDOM_PROBLEMS] = "problems", [INDOM_NAMES] = "names"};
+    const struct indom *indom = catalog_indom(catalog, id);
+
+    return indom ? from_file(pool, topics[indom->kind]) : NULL;
+}
+
 char *agent_help(struct agent *agent, int ident, int type)
 {
-    static const char *const topics[INDOM_KINDS] = {"",          "cpus",  "units",  "cgroups",
-                                                    "processes", "tasks", "groups", "events",
-                                                    "problems",  "names"};
-    const struct metric *metric =
-        type & PM_TEXT_PMID ? catalog_metric(agent->catalog, (pmID)ident) : NULL;
-    const struct indom *indom =
-        type & PM_TEXT_PMID ? NULL : catalog_indom(agent->catalog, (pmInDom)ident);
     struct pool scratch = {0};
-    const char *text = metric  ? describe_metric(&scratch, agent->collector, metric)
-                       : indom ? from_file(&scratch, topics[indom->kind])
-                               : NULL;
+    const char *text = type & PM_TEXT_PMID
+                           ? describe_metric(&scratch, agent, (pmID)ident)
+                           : describe_indom(&scratch, agent->catalog, (pmInDom)ident);
+    const char *ends = type & PM_TEXT_ONELINE ? "\n" : "";
 
     free(agent->help);
-    agent->help =
-        text ? memory_checked(strndup(text, strcspn(text, type & PM_TEXT_ONELINE ? "\n" : "")))
-             : NULL;
+    agent->help = text ? memory_checked(strndup(text, strcspn(text, ends))) : NULL;
     pool_free(&scratch);
     return agent->help;
 }

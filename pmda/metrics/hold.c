@@ -64,6 +64,7 @@ static enum hold_outcome renew(struct hold *hold, struct collector *collector)
     return HOLD_RENEWED;
 }
 
+/* False if the wait would exceed the share of the time that waits may take. */
 static bool take_time_to_wait(struct hold *hold, uint64_t now, uint64_t wait_ns, bool is_slow)
 {
     uint64_t paid_at = MAX(hold->waits_paid_at, now) + WAIT_SHARE * wait_ns;
@@ -85,7 +86,7 @@ enum hold_outcome hold_use(struct hold *hold, struct collector *collector, uint6
 
     if (!wait_ns)
         return renew(hold, collector);
-    /* Root or a timer has read them since. */
+    /* Root or a timer has read the counters since the hold began, so the held values are gone. */
     if (hold->updates != collector_updates(collector)) {
         if (!take_time_to_wait(hold, now, wait_ns, is_slow) && !is_slow)
             return HOLD_REFUSED;

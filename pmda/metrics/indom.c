@@ -29,6 +29,13 @@ static bool keeps_indom(const struct series *series)
     return series->output->kind == OUTPUT_HWCOUNTER || series->output->kind == OUTPUT_DERIVED;
 }
 
+/* Of the indom that the series must keep, or 0. */
+static uint32_t saved_serial(const struct indom_builder *builder, const struct series *series)
+{
+    return keeps_indom(series) ? ids_find(builder->numbering.ids, ID_MEMBER, series->name) : 0;
+}
+
+/* Whether the indom was made for this series alone, whose CPUs were chosen by hand. */
 static bool is_own(struct indom_builder *builder, const struct series *series, uint32_t serial)
 {
     return serial == ids_find(builder->numbering.ids, ID_INDOM,
@@ -41,8 +48,7 @@ static bool is_own(struct indom_builder *builder, const struct series *series, u
  */
 void indom_note_saved(struct indom_builder *builder, const struct series *series)
 {
-    uint32_t serial =
-        keeps_indom(series) ? ids_find(builder->numbering.ids, ID_MEMBER, series->name) : 0;
+    uint32_t serial = saved_serial(builder, series);
 
     if (serial && text_after(series->indom_key, ALL_CPUS_INDOM ":") &&
         !table_get_text(&builder->saved, series->indom_key) && !is_own(builder, series, serial) &&
@@ -54,8 +60,7 @@ void indom_note_saved(struct indom_builder *builder, const struct series *series
 static uint32_t serial_for(struct indom_builder *builder, const struct series *series)
 {
     const struct indom *saved = table_get_text(&builder->saved, series->indom_key);
-    uint32_t serial =
-        keeps_indom(series) ? ids_find(builder->numbering.ids, ID_MEMBER, series->name) : 0;
+    uint32_t serial = saved_serial(builder, series);
 
     if (serial) {
         if (text_after(series->indom_key, ALL_CPUS_INDOM) && is_own(builder, series, serial))
@@ -95,8 +100,7 @@ static bool may_have_id(struct indom_builder *builder, const struct indom *indom
 
     if (owner)
         return strcmp(owner->name, name) == 0;
-    /* The other kinds take their ids from their names, but a bundle's edit can outlast a restart.
-     */
+    /* Other kinds take their ids from their names. Editing a bundle can give a unit another. */
     if (indom->kind != INDOM_UNITS)
         return true;
     pmsprintf(key, sizeof(key), "instance:%u:%d", pmInDom_serial(indom->id), id);

@@ -3,7 +3,7 @@
 
 #include "common/text.h"
 
-/* A cgroup's name may hold any byte but '/' and a newline. */
+/* A name from the config may hold any byte. One that is not UTF-8 is taken for Latin-1. */
 static const char *json_text(struct pool *pool, const char *text)
 {
     char *json = pool_alloc(pool, strlen(text) + 1, sizeof("\\u0000")), *end = json;

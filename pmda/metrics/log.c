@@ -15,8 +15,8 @@ enum {
 
 bool log_allows(struct log_budget *budget)
 {
-    uint64_t now = clock_now(),
-             earned = budget->refilled_at ? (now - budget->refilled_at) / REFILL_NS : BUDGET;
+    uint64_t now = clock_now();
+    uint64_t earned = budget->refilled_at ? (now - budget->refilled_at) / REFILL_NS : BUDGET;
 
     if (earned) {
         budget->lines_left = (unsigned)MIN(budget->lines_left + earned, BUDGET);

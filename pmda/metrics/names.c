@@ -6,6 +6,8 @@
  */
 #include "metrics/catalog.h"
 
+#include "common/text.h"
+
 struct piece {
     const char *text;
     size_t length;
@@ -35,7 +37,7 @@ static const char *name_at(const struct catalog *catalog, size_t position)
 
 static bool has_children(const struct catalog *catalog, const char *stem)
 {
-    return strncmp(name_at(catalog, seek(catalog, stem)), stem, strlen(stem)) == 0;
+    return text_after(name_at(catalog, seek(catalog, stem)), stem) != NULL;
 }
 
 int catalog_pmid(const struct catalog *catalog, const char *name, pmID *pmid)
@@ -84,7 +86,7 @@ int catalog_children(const struct catalog *catalog, const char *name, bool trave
                      int **kinds)
 {
     struct pool scratch = {0};
-    const char *stem = pool_printf(&scratch, "%s.", name), *below;
+    const char *stem = pool_printf(&scratch, "%s.", name);
     size_t skip = strlen(stem);
     LIST(struct piece) pieces = {0};
     pmID pmid;
@@ -92,7 +94,8 @@ int catalog_children(const struct catalog *catalog, const char *name, bool trave
 
     if (found == 0 && traverse)
         list_add(&scratch, &pieces, {name, strlen(name), true});
-    for (size_t i = seek(catalog, stem); strncmp(below = name_at(catalog, i), stem, skip) == 0;) {
+    for (size_t i = seek(catalog, stem); text_after(name_at(catalog, i), stem);) {
+        const char *below = name_at(catalog, i);
         const char *start = traverse ? below : below + skip;
         size_t length = strcspn(start, traverse ? "" : ".");
 

@@ -12,7 +12,7 @@ struct pause_record {
     text_list lines;     /* that describe them */
     const char *text;    /* those, one to a line */
     time_t began;
-    bool has_counted; /* so that it has seen any pause begin */
+    bool has_counted; /* the agent has counted, so it saw the present pause begin */
 };
 
 struct agent;

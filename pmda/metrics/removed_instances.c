@@ -3,7 +3,7 @@
 
 #include "common/clock.h"
 
-/* How many are kept beside those of the latest change, since reloads can go on without end. */
+/* How many instances are kept from earlier changes, since reloads can go on without end. */
 enum {
     INSTANCES_MAX = 2048
 };

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Instances that are no longer served. A client asks in several steps, between which
- * they may go, and pmlogger exits or logs a value without a name if the next step fails.
+ * Instances that are no longer served. One may go between a client's fetch and its request for the
+ * names, and pmlogger would then exit, or log a value without a name.
  */
 #pragma once
 

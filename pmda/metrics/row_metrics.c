@@ -14,8 +14,7 @@ double row_metric_coverage(struct query query)
     return row_coverage(query.row);
 }
 
-/* Rounded up for a client below root, so that a start is never put before a sample that lacks it.
- */
+/* A client below root gets it rounded up, so that no start precedes a sample that lacks it. */
 static double date_for(struct query query, double seconds)
 {
     const double steps = (double)SECOND / HOLD_NS;

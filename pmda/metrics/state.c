@@ -87,7 +87,8 @@ static void parse(struct state_file *file, struct ids *ids, char *text)
     bool checksum_matches = false;
 
     file->damaged = !value || !text_to_number(value, &version) || !version;
-    if ((file->too_new = !file->damaged && version > FORMAT_VERSION))
+    file->too_new = !file->damaged && version > FORMAT_VERSION;
+    if (file->too_new)
         return;
     while (text) {
         char *line = text_trim(strsep(&text, "\n"));
@@ -166,8 +167,9 @@ void state_save(struct state_file *file, struct ids *ids, bool again)
     int fd;
 
     /* A file that could not be understood may hold what a later start can use. */
-    if (file->read_error || file->too_new || ids->saved == ids->records.count ||
-        (file->attempted == ids->records.count && !again))
+    if (file->read_error || file->too_new)
+        return;
+    if (ids->saved == ids->records.count || (file->attempted == ids->records.count && !again))
         return;
     file->attempted = ids->records.count;
     temporary = pool_printf(&scratch, "%s.new", file->path);

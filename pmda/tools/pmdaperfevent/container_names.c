@@ -2,6 +2,7 @@
 #include "tools/pmdaperfevent/container_names.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "metrics/pcp.h"
@@ -15,25 +16,41 @@ struct answer {
     struct table by_id;
 };
 
-/* pmcd may be waiting for this agent, so a thread asks it. Only that touches `pending` meanwhile.
- */
+/* pmcd may be waiting for this agent, so a thread asks it, and owns `pending` until it ends. */
 static struct answer latest, pending;
 static pthread_t thread;
 static bool is_asking;
 
-static void take_names(struct answer *answer, pmInDom indom, const pmValueSet *set)
+/* The root agent gives "?" for a name that it could not read. */
+static bool is_name(const char *text)
 {
-    for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++) {
-        char *id;
+    return text[strspn(text, "?")] != '\0';
+}
 
-        if (set->valfmt == PM_VAL_INSITU || pmNameInDom(indom, value->inst, &id) < 0)
-            continue;
-        /* The root agent gives "?" for a name that it could not read. */
-        if (strspn(value->value.pval->vbuf, "?") < strlen(value->value.pval->vbuf))
-            table_put_text(&answer->pool, &answer->by_id, pool_copy(&answer->pool, id),
-                           pool_copy(&answer->pool, value->value.pval->vbuf));
-        free(id);
+/* The instances are named after the containers' ids. Returns 0, or PCP's error. */
+static int take_names(struct answer *answer, pmInDom indom, const pmValueSet *set)
+{
+    struct pool *pool = &answer->pool;
+    struct table ids_by_instance = {0};
+    int *instances, count;
+    char **ids;
+
+    if (set->numval <= 0 || set->valfmt == PM_VAL_INSITU)
+        return MIN(set->numval, 0);
+    if ((count = pmGetInDom(indom, &instances, &ids)) <= 0)
+        return count;
+    for (int i = 0; i < count; i++)
+        table_put_copy(pool, &ids_by_instance, &instances[i], sizeof(int), pool_copy(pool, ids[i]));
+    for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++) {
+        const char *id = table_get(&ids_by_instance, &value->inst, sizeof(int));
+        const char *name = value->value.pval->vbuf;
+
+        if (id && is_name(name))
+            table_put_text(pool, &answer->by_id, id, pool_copy(pool, name));
     }
+    free(instances);
+    free(ids);
+    return 0;
 }
 
 /* Returns 0, or PCP's error. */
@@ -48,8 +65,7 @@ static int fetch_names(struct answer *answer)
     if ((error = pmLookupName(1, &name, &pmid)) < 0 || (error = pmLookupDesc(pmid, &desc)) < 0 ||
         (error = pmFetch(1, &pmid, &result)) < 0)
         return error;
-    take_names(answer, desc.indom, result->vset[0]);
-    error = result->vset[0]->numval < 0 ? result->vset[0]->numval : 0;
+    error = take_names(answer, desc.indom, result->vset[0]);
     pmFreeResult(result);
     return error;
 }

@@ -7,6 +7,5 @@
 
 #include "machine/cgroup_names.h"
 
-/* A name that is not known yet is asked for, and is there at a later call. It lasts until the next.
- */
+/* An unknown name is asked for, and is there at a later call. A name lasts until the next call. */
 container_lookup container_name;

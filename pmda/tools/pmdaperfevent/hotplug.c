@@ -61,8 +61,8 @@ void hotplug_read(int *fd, struct collector *collector, struct problems *problem
     for (int messages = 0; messages < MESSAGES_MAX && *fd >= 0; messages++) {
         char message[128] = "";
         ssize_t size = recv(*fd, message, sizeof(message) - 1, 0);
-        const char *path = strchr(message, '@'),
-                   *number = path ? text_after(path, "@/devices/system/cpu/cpu") : NULL;
+        const char *path = strchr(message, '@');
+        const char *number = path ? text_after(path, "@/devices/system/cpu/cpu") : NULL;
         uint64_t cpu;
 
         if (number && text_to_number(number, &cpu) && cpu < CPUS_MAX)

@@ -23,7 +23,7 @@
 /* inotify events can be merged or lost, so after each the lock is polled for this long anyway. */
 #define FAST_POLL_PERIOD_NS (200 * MILLISECOND)
 
-/* As the script pause-rule makes it. Nobody may open it before its group is set. */
+/* Makes the lock file as the script pause-rule does. Nobody may open it before its group is set. */
 static void create_if_missing(const char *path, struct pool *pool)
 {
     const char *rule = sysfs_read(pool, "%s", path_of_pause_rule(pool));
@@ -38,6 +38,7 @@ static void create_if_missing(const char *path, struct pool *pool)
     close(fd);
 }
 
+/* Opens the lock file in place of an earlier one. Returns 0 or an errno. */
 static int attach(struct lock_watch *watch)
 {
     int fd = open(watch->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -106,7 +107,8 @@ void lock_watch_open(struct lock_watch *watch, const char *path, struct problems
     /* inotify merges equal events in a row. The directory's copy of each keeps them apart. */
     add_watch(watch, directory, IN_OPEN | IN_CLOSE | IN_CREATE | IN_MOVED_TO);
     watch->paused = perflock_is_set(watch->fd, PERFLOCK_WANTED);
-    watch->check_at = watch->paused || watch->is_unwatched;
+    if (watch->paused || watch->is_unwatched)
+        watch->check_at = LOCK_CHECK_NOW;
 }
 
 static void handle_event(void *state, const struct inotify_event *event)
@@ -125,7 +127,7 @@ static void handle_event(void *state, const struct inotify_event *event)
         watch->opens++;
     else if (watch->opens)
         watch->opens--;
-    watch->check_at = 1;
+    watch->check_at = LOCK_CHECK_NOW;
 }
 
 void lock_watch_read(struct lock_watch *watch)
@@ -135,7 +137,7 @@ void lock_watch_read(struct lock_watch *watch)
     notify_drain(watch->notify_fd, handle_event, watch);
     now = clock_now();
     watch->ignore_until = now + FAST_POLL_NS;
-    if (watch->check_at == 1)
+    if (watch->check_at == LOCK_CHECK_NOW)
         watch->poll_fast_until = now + FAST_POLL_PERIOD_NS;
 }
 

@@ -7,6 +7,9 @@
 
 #include "common/problem.h"
 
+/* A time that has long passed. */
+#define LOCK_CHECK_NOW 1
+
 struct lock_watch {
     const char *path, *name;
     struct problems *problems;
@@ -15,8 +18,8 @@ struct lock_watch {
     bool paused, counting;
     bool is_unwatched; /* inotify was refused, so the lock is polled all the time */
     uint64_t check_at; /* 0 while it is watched and nobody has it open */
-    uint64_t
-        ignore_until; /* events wait until then, so that a user who loops cannot make us spin */
+    /* Events wait until then, so that a user who opens the file in a loop cannot make us spin. */
+    uint64_t ignore_until;
     uint64_t poll_fast_until; /* after the last event */
     uint64_t paused_at;
 };

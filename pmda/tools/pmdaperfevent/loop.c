@@ -33,6 +33,11 @@ struct poller {
     unsigned revision; /* the collector's, when its descriptor was last added */
 };
 
+static bool has(unsigned sources, enum source source)
+{
+    return sources & 1U << source;
+}
+
 static uint64_t next_due(const struct daemon *daemon)
 {
     const struct lock_watch *lock = &daemon->lock;
@@ -87,9 +92,9 @@ static bool is_time_to_work(struct daemon *daemon, bool pmcd_waits)
 /* Inotify wakes a waiter whatever its mask, so its sources are silenced by being one-shot. */
 static struct epoll_event event_for(enum source source)
 {
-    return (struct epoll_event){.events = EPOLLIN |
-                                          (source == CGROUPS || source == LOCK ? EPOLLONESHOT : 0),
-                                .data.u32 = source};
+    uint32_t one_shot = source == CGROUPS || source == LOCK ? EPOLLONESHOT : 0;
+
+    return (struct epoll_event){.events = EPOLLIN | one_shot, .data.u32 = source};
 }
 
 static bool watch_sources(struct poller *poller, struct daemon *daemon)
@@ -120,7 +125,7 @@ static void rearm(struct poller *poller, enum source source)
         poller->fired &= ~(1U << source);
 }
 
-/* One that has been closed has left the set by itself, and one that is in it already stays. */
+/* A new plan may have a new descriptor. The old one left the epoll set when it was closed. */
 static void watch_notices(struct poller *poller, const struct collector *collector)
 {
     struct epoll_event event = event_for(NOTICES);
@@ -148,10 +153,10 @@ static unsigned wait_for_input(struct poller *poller, const struct daemon *daemo
     int count;
 
     /* While a scan is pending, further changes need not wake the agent. */
-    if (poller->fired & 1U << CGROUPS &&
+    if (has(poller->fired, CGROUPS) &&
         !collector_status(daemon->agent.collector).cgroup_scan_pending)
         rearm(poller, CGROUPS);
-    if (poller->fired & 1U << LOCK && !daemon->lock.ignore_until)
+    if (has(poller->fired, LOCK) && !daemon->lock.ignore_until)
         rearm(poller, LOCK);
     watch_notices(poller, daemon->agent.collector);
     count = epoll_wait(poller->epoll_fd, events, SOURCES, milliseconds_until(next_due(daemon)));
@@ -161,10 +166,46 @@ static unsigned wait_for_input(struct poller *poller, const struct daemon *daemo
     return ready;
 }
 
-void daemon_loop(struct daemon *daemon)
+/* False at SIGTERM. */
+static bool take_signal(struct daemon *daemon)
+{
+    struct signalfd_siginfo signal;
+
+    if (read(daemon->signal_fd, &signal, sizeof(signal)) <= 0)
+        return true;
+    if (signal.ssi_signo == SIGTERM)
+        return false;
+    agent_reload(&daemon->agent);
+    return true;
+}
+
+static void read_watches(struct daemon *daemon, unsigned ready)
 {
     struct collector *collector = daemon->agent.collector;
-    struct signalfd_siginfo signal;
+
+    if (has(ready, HOTPLUG))
+        hotplug_read(&daemon->hotplug_fd, collector, &daemon->agent.daemon_problems);
+    if (has(ready, CPU_LIST))
+        cpu_list_watch_read(daemon->cpu_list_fd, collector);
+    if (has(ready, CGROUPS))
+        cgroup_watch_read(&daemon->cgroups, collector);
+    if (has(ready, NOTICES) || (has(ready, PMCD) && !hold_is_on(&daemon->agent.hold)))
+        collector_poll(collector);
+    if (has(ready, LOCK))
+        lock_watch_read(&daemon->lock);
+}
+
+/* False if pmcd has gone. */
+static bool serve_request(struct daemon *daemon)
+{
+    /* One holder may have followed another since the lock was last tested. */
+    if (daemon->lock.paused)
+        pause_update(&daemon->agent, daemon->lock.fd);
+    return reply_timer_serve_request(&daemon->dispatch) >= 0;
+}
+
+void daemon_loop(struct daemon *daemon)
+{
     struct poller poller;
 
     pause_update(&daemon->agent, daemon->lock.paused ? daemon->lock.fd : -1);
@@ -174,29 +215,14 @@ void daemon_loop(struct daemon *daemon)
     }
     for (;;) {
         unsigned ready = wait_for_input(&poller, daemon);
+        bool pmcd_waits = has(ready, PMCD);
 
-        if (ready & 1U << HOTPLUG)
-            hotplug_read(&daemon->hotplug_fd, collector, &daemon->agent.daemon_problems);
-        if (ready & 1U << CPU_LIST)
-            cpu_list_watch_read(daemon->cpu_list_fd, collector);
-        if (ready & 1U << CGROUPS)
-            cgroup_watch_read(&daemon->cgroups, collector);
-        if (ready & 1U << NOTICES || (ready & 1U << PMCD && !hold_is_on(&daemon->agent.hold)))
-            collector_poll(collector);
-        if (ready & 1U << LOCK)
-            lock_watch_read(&daemon->lock);
-        if (ready & 1U << SIGNALS && read(daemon->signal_fd, &signal, sizeof(signal)) > 0) {
-            if (signal.ssi_signo == SIGTERM)
-                return;
-            agent_reload(&daemon->agent);
-        }
-        if ((ready & 1U << PMCD && poll_unwatched(daemon)) ||
-            is_time_to_work(daemon, ready & 1U << PMCD))
+        read_watches(daemon, ready);
+        if (has(ready, SIGNALS) && !take_signal(daemon))
+            return;
+        if ((pmcd_waits && poll_unwatched(daemon)) || is_time_to_work(daemon, pmcd_waits))
             do_what_is_due(daemon);
-        /* One holder may have followed another since the lock was last tested. */
-        if (ready & 1U << PMCD && daemon->lock.paused)
-            pause_update(&daemon->agent, daemon->lock.fd);
-        if (ready & 1U << PMCD && reply_timer_serve_request(&daemon->dispatch) < 0)
+        if (pmcd_waits && !serve_request(daemon))
             return;
     }
 }

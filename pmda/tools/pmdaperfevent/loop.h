@@ -1,20 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The daemon's one thread: it sleeps until pmcd, the kernel or a timer wakes it. */
+/* The daemon's main thread: it sleeps until pmcd, the kernel or a timer wakes it. */
 #pragma once
 
-#include "metrics/agent.h"
-#include "tools/pmdaperfevent/cgroup_watch.h"
-#include "tools/pmdaperfevent/lock_watch.h"
-
-struct daemon {
-    pmdaInterface dispatch;
-    struct agent agent;
-    struct lock_watch lock;
-    struct cgroup_watch cgroups;
-    int signal_fd, hotplug_fd, cpu_list_fd;
-    uint64_t yielding_since; /* since when due work has waited for pmcd's requests, or 0 */
-    uint64_t polled_at;      /* see polling.h */
-};
+#include "tools/pmdaperfevent/daemon.h"
 
 /* Returns when pmcd has gone, or at SIGTERM. */
 void daemon_loop(struct daemon *daemon);

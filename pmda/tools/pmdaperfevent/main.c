@@ -84,10 +84,10 @@ int main(int argc, char **argv)
     pmSetProgname(argv[0]);
     /* The name, less "pmda", becomes the agent label, whatever the program is called. */
     pmdaDaemon(&daemon.dispatch, PMDA_INTERFACE_7, "pmdaperfevent", PERFEVENT_DOMAIN, NULL, NULL);
-    /* It has logged why. */
+    /* pmdaDaemon() has logged why. */
     if (daemon.dispatch.status != 0)
         return EXIT_FAILURE;
-    /* Given to pmdaDaemon(), it would be copied, and the copy leaked by -l. */
+    /* pmdaDaemon() would copy the log's name, and -l would leak the copy. */
     daemon.dispatch.version.any.ext->e_logfile = "perfevent.log";
     options.config_path = path_of_config(&agent->pool);
     options.totals_path = path_of_totals(&agent->pool);
@@ -96,7 +96,7 @@ int main(int argc, char **argv)
     debug_enable_tracing();
     pmdaOpenLog(&daemon.dispatch);
     agent_attach(agent, &daemon.dispatch);
-    /* First of all, since pmcd allows only 3 s for this. */
+    /* This comes before any slow work, since pmcd allows only 3 s for it. */
     pmdaConnect(&daemon.dispatch);
     /* Otherwise a large reply makes the agent wait for pmcd after every 64 KiB. */
     fcntl(daemon.dispatch.version.any.ext->e_outfd, F_SETPIPE_SZ, REPLY_PIPE_SIZE);

@@ -10,16 +10,17 @@
 bool poll_unwatched(struct daemon *daemon)
 {
     struct collector *collector = daemon->agent.collector;
-    bool cpus = daemon->hotplug_fd < 0, cgroups = daemon->cgroups.last_scan.is_incomplete;
+    bool polls_cpus = daemon->hotplug_fd < 0;
+    bool polls_cgroups = daemon->cgroups.last_scan.is_incomplete;
 
-    if (!cpus && !cgroups && !daemon->lock.is_unwatched)
+    if (!polls_cpus && !polls_cgroups && !daemon->lock.is_unwatched)
         return false;
-    if (cpus)
+    if (polls_cpus)
         hotplug_poll(collector);
-    if (cgroups)
+    if (polls_cgroups)
         collector_cgroups_changed(collector);
     if (daemon->lock.is_unwatched)
-        daemon->lock.check_at = 1;
+        daemon->lock.check_at = LOCK_CHECK_NOW;
     if (clock_now() < daemon->polled_at + SHORTEST_GAP_NS)
         return false;
     daemon->polled_at = clock_now();

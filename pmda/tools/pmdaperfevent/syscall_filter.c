@@ -65,7 +65,7 @@ static int refuse_new_namespaces(scmp_filter_ctx filter)
     return error;
 }
 
-/* That would type into a terminal. The kernel ignores the upper half of the request. */
+/* TIOCSTI types into a terminal. The kernel ignores the upper half of the request. */
 static int refuse_typing(scmp_filter_ctx filter)
 {
     return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1,
