@@ -284,6 +284,21 @@ def test_a_path_that_starts_from_0_between_two_samples_has_another_id(tree, meth
     assert rows[FAULTS.removeprefix("perfevent."), job]["count"] == first_total + second_total
 
 
+@pytest.mark.parametrize("method", ["bpf"], indirect=True)
+def test_a_path_keeps_its_totals_through_a_run_that_finds_no_room(tree, method, start):
+    tree.make("job")
+    stack = start(tree.config(extra="max_cgroups = 1"))
+    with Workload(cgroup=tree.root / "job") as work:
+        work.fault(PAGES, CPUS[0])
+    stack.reload(tree.config(events="software.page-faults cs", extra="max_cgroups = 1"))
+    (tree.root / "job").rmdir()
+    before = stack.client.fetch(FAULTS)[tree.instance("job")]
+    with stack.agent_stopped():
+        tree.make("served", "waiting", "job")
+        (tree.root / "job").rmdir()
+    assert stack.client.fetch(FAULTS)[tree.instance("job")] == before >= PAGES
+
+
 def test_totals_go_on_through_a_pause_a_reload_and_a_change_of_method(tree, method, start):
     tree.make("unit")
     stack = start(tree.config())

@@ -495,24 +495,6 @@ static void run_job_uncounted(const struct simulated_cgroup *job)
     simulated_rmdir(&second);
 }
 
-TEST(a_path_keeps_its_totals_through_a_run_that_finds_no_room)
-{
-    static const char config[] = "[cgroups]\nmatch = /no-such-*\nmax_cgroups = 1\nevents = r1";
-    const struct simulated_cgroup counted = {1ULL << 40, &root, "no-such-job"};
-    const struct simulated_cgroup uncounted = {counted.id + 10, &root, "no-such-job"};
-    struct row *row;
-
-    start_with_bpf(config);
-    run_job(2, &counted, 100);
-    fetch_only("cgroup.r1");
-    /* A reload that adds an event does this to a running cgroup, which here a scan would miss. */
-    row = &cgroup_rows_at(&fixture.collector->monitor.cgroups, "/no-such-job")->row;
-    row->lost_ns = row->work_ns;
-    run_job_uncounted(&uncounted);
-    fetch_only("cgroup.r1");
-    assert_near(fixture_value("cgroup.r1", "/no-such-job"), 100 * 3001, 1e-9);
-}
-
 TEST(a_run_is_credited_though_the_next_one_finds_no_room)
 {
     const struct simulated_cgroup counted = {1ULL << 40, &root, "no-such-job"};
@@ -731,7 +713,6 @@ int main(void)
         FIXTURE_TEST(a_total_that_starts_again_does_not_fall_under_one_instance_id),
         FIXTURE_TEST(a_path_that_is_chosen_again_does_not_fall_under_one_instance_id),
         FIXTURE_TEST(a_path_is_not_whole_after_an_uncounted_run_whose_end_came_late),
-        FIXTURE_TEST(a_path_keeps_its_totals_through_a_run_that_finds_no_room),
         FIXTURE_TEST(a_run_is_credited_though_the_next_one_finds_no_room),
         FIXTURE_TEST(each_path_has_the_sum_of_its_jobs_whatever_their_order),
         FIXTURE_TEST(a_job_that_no_scan_saw_has_its_whole_count_for_a_while),
