@@ -164,3 +164,22 @@ void bundle_uses_parse(bundle_use_list *uses, struct bundle_path *bundle_path, s
         }
     }
 }
+
+/* An empty list allows every name. */
+static bool allows(const text_list *names, const char *name)
+{
+    list_each (each, names)
+        if (text_alike(*each, name))
+            return true;
+    return !names->count;
+}
+
+bool bundle_use_allows_variant(const struct bundle_use *use, const char *name)
+{
+    return allows(&use->variants, name);
+}
+
+bool bundle_use_allows_output(const struct bundle_use *use, const char *name)
+{
+    return allows(&use->outputs, name);
+}

@@ -35,7 +35,8 @@ const struct bundle *bundle_find(struct bundle_path *bundle_path, const char *na
 /* The bundle must exist. False, with a problem added, if the list is full. */
 bool bundle_use_add(bundle_use_list *uses, struct bundle_path *bundle_path, struct origin origin,
                     const char *name);
-/* "BUNDLE [VARIANT | OUTPUT | spare]... [optional]", where a further bundle may follow the first.
- */
+/* "BUNDLE [VARIANT | OUTPUT | spare]... [optional]", where more bundles may follow the first. */
 void bundle_uses_parse(bundle_use_list *uses, struct bundle_path *bundle_path, struct origin origin,
                        const char *text);
+bool bundle_use_allows_variant(const struct bundle_use *use, const char *name);
+bool bundle_use_allows_output(const struct bundle_use *use, const char *name);

@@ -169,7 +169,7 @@ static void add_mode(struct mode *mode)
     choose_instances(mode);
     if (name_units(mode)) {
         list_each (output, &set->outputs)
-            if (is_wanted(mode, *output) && set->pool.bytes <= RESOLVED_SIZE_MAX)
+            if (is_wanted(mode, *output) && !events_are_full(set))
                 add_aggregate(mode, *output);
     } else if (config->per[mode->aggregation]) {
         problem_add(&set->problems, SEVERITY_WARNING, config->per_origin,

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "event/bundles.h"
 
-#include <fnmatch.h>
 #include <math.h>
 
 #include "common/text.h"
-#include "common/trace.h"
 #include "event/instances.h"
 #include "event/metrics.h"
 #include "event/names.h"
-#include "event/qualified.h"
 #include "event/spare_counters.h"
 #include "event/spellings.h"
+#include "event/variants.h"
 
 /* One bundle that the config asks for. */
 struct binding {
@@ -31,23 +29,19 @@ static bool is_never_zero(const struct bundle *bundle, const struct entry *term)
     return bundle->never_zero;
 }
 
-static bool is_without_tables(const struct binding *binding)
-{
-    return binding->use->bundle->without_tables && !binding->variant->uses_tables;
-}
-
 /* Whatever goes wrong is reported at the config's line, not the bundle file's. */
 static const char *resolve(const struct binding *binding, const struct entry *written,
                            event_list *events)
 {
     struct entry entry = *written;
-    struct request request = {.entry = &entry,
-                              .spec = entry.specs.at,
-                              .target = binding->target,
-                              .sections = binding->use->sections,
-                              .optional = binding->use->optional,
-                              .in_bundle = true,
-                              .without_tables = is_without_tables(binding)};
+    struct request request = {
+        .entry = &entry,
+        .spec = entry.specs.at,
+        .target = binding->target,
+        .sections = binding->use->sections,
+        .optional = binding->use->optional,
+        .in_bundle = true,
+        .without_tables = variant_is_without_tables(binding->use->bundle, binding->variant)};
     const struct bundle *bundle = binding->use->bundle;
     size_t first = events->count;
     const char *error;
@@ -57,115 +51,6 @@ static const char *resolve(const struct binding *binding, const struct entry *wr
     for (size_t i = first; i < events->count && is_never_zero(bundle, written); i++)
         events->at[i]->never_zero_in = bundle->name;
     return error;
-}
-
-static bool machine_has(const struct binding *binding, const struct entry *need)
-{
-    const struct request request = {.entry = need,
-                                    .spec = need->specs.at,
-                                    .in_bundle = true,
-                                    .without_tables = is_without_tables(binding)};
-    const struct lookup lookup = resolver_lookup(binding->resolver, &request);
-    template_list templates = {0};
-
-    if (text_alike(need->text, "core"))
-        return machine_has_core_pmu(lookup.machine);
-    if (text_alike(need->text, "hybrid"))
-        return machine_is_hybrid(lookup.machine);
-    if (text_alike(need->text, "slots"))
-        return machine_has_slots(lookup.machine);
-    return qualified_pmu_exists(&lookup, need->text) || !lookup_event(&lookup, &templates);
-}
-
-static bool model_matches(const struct topology *topology, const char *pattern)
-{
-    return fnmatch(pattern, topology->model, FNM_CASEFOLD) == 0 ||
-           (topology->arm_core && fnmatch(pattern, topology->arm_core, FNM_CASEFOLD) == 0);
-}
-
-static bool is_for_model(const struct bundle_variant *variant, const struct topology *topology)
-{
-    list_each (pattern, &variant->models)
-        if (model_matches(topology, *pattern))
-            return true;
-    return !variant->models.count;
-}
-
-/* The first of the variant's conditions that this machine does not meet, or NULL. */
-static const char *unmet_condition(const struct binding *binding)
-{
-    const struct bundle_variant *variant = binding->variant;
-
-    if (!is_for_model(variant, &binding->resolver->machine->topology))
-        return "another model";
-    list_each (need, &variant->needs)
-        if (!machine_has(binding, *need))
-            return (*need)->text;
-    list_each (lack, &variant->lacks)
-        if (machine_has(binding, *lack))
-            return pool_printf(binding->pool, "!%s", (*lack)->text);
-    return NULL;
-}
-
-static void choose_variant(struct binding *binding)
-{
-    list_each (variant, &binding->use->bundle->variants) {
-        const char *unmet;
-
-        binding->variant = *variant;
-        unmet = unmet_condition(binding);
-        trace(TRACE_RESOLVE, "bundle %s: variant %s %s%s", binding->use->bundle->name,
-              (*variant)->name, unmet ? "needs " : "is for this machine", unmet ?: "");
-        if (!unmet)
-            return;
-    }
-    binding->variant = NULL;
-}
-
-static const char *cure_for_no_variant(const struct binding *binding)
-{
-    struct machine *machine = binding->resolver->machine;
-    const char *why;
-
-    list_each (variant, &binding->use->bundle->variants)
-        if ((*variant)->uses_tables && is_for_model(*variant, &machine->topology) &&
-            machine_has_core_pmu(machine) && (why = event_tables_why_none(machine, binding->pool)))
-            return why;
-    if (machine->topology.is_guest || !machine_has_core_pmu(machine))
-        return "`pcp perfevent status` begins with what it lacks";
-    return "perfevent-bundles(5) says what each needs, and how to add one";
-}
-
-/* An empty list allows every name. */
-static bool allows(const text_list *names, const char *name)
-{
-    list_each (each, names)
-        if (text_alike(*each, name))
-            return true;
-    return !names->count;
-}
-
-static const char *why_unusable(const struct binding *binding)
-{
-    const struct machine *machine = binding->resolver->machine;
-    const struct bundle_variant *variant = binding->variant;
-    const char *bundle = binding->use->bundle->name;
-    struct pool *pool = binding->pool;
-
-    if (!variant)
-        return pool_printf(pool, "bundle %s has no variant for this machine (model %.60s%s); %s",
-                           bundle, machine->topology.model,
-                           machine_has_core_pmu(machine) ? "" : ", no hardware PMU",
-                           cure_for_no_variant(binding));
-    if (variant->broken)
-        return pool_printf(pool, "bundle %s: its variant %.60s has errors; mend %s", bundle,
-                           variant->name, variant->origin.file);
-    if (allows(&binding->use->variants, variant->name))
-        return NULL;
-    return pool_printf(pool,
-                       "bundle %s: this machine needs its variant %.60s, which the line leaves "
-                       "out; add that name to count it",
-                       bundle, variant->name);
 }
 
 static double factor_of(const struct weighted_term *term, const struct evsel *evsel)
@@ -254,7 +139,7 @@ static const char *why_not_spare(const struct binding *binding)
         event_list events = {0};
         operand_list operands = {0};
 
-        if (!allows(&use->outputs, output->name))
+        if (!bundle_use_allows_output(use, output->name))
             continue;
         cause = definition
                     ? resolve_alternatives(binding, &definition->alternatives, &events, &operands)
@@ -317,7 +202,7 @@ static void add_output(const struct binding *binding, const struct bundle_output
     event_list events = {0};
     const char *error;
 
-    if (!allows(&binding->use->outputs, declared->name)) {
+    if (!bundle_use_allows_output(binding->use, declared->name)) {
         output.optional = true;
         outputs_refuse_quietly(binding->outputs, output, "its line names only other outputs");
         return;
@@ -376,7 +261,7 @@ static size_t add_events_of(const struct binding *binding, const char *leaf,
     if (!output || output->refusal || output->bundle != binding->use->bundle)
         return 0;
     list_each (operand, &output->operands) {
-        if (operand > output->operands.at && operand->event == operand[-1].event)
+        if (!operand_begins_event(&output->operands, operand))
             continue;
         /* One term gives an event for each box, chip or port. */
         if (operand == output->operands.at || operand->event->text != operand[-1].event->text)
@@ -424,13 +309,12 @@ static void add_outputs(const struct binding *binding)
         resolver->set->weak_groups.count = earlier_groups;
 }
 
-/* A partial use comes after the others, so that a plain line for the same bundle takes precedence.
- */
 static bool is_partial(const struct bundle_use *use)
 {
     return use->is_spare || use->outputs.count;
 }
 
+/* Partial uses go last, so that a plain line for the same bundle takes precedence. */
 static bundle_use_list in_order(struct pool *pool, const bundle_use_list *uses)
 {
     bundle_use_list ordered = {0};
@@ -459,8 +343,8 @@ void bundles_resolve(struct resolver *resolver, struct outputs *outputs,
 
         if (table_get_text(&served, whole.name))
             continue;
-        choose_variant(&binding);
-        whole.refusal = why_unusable(&binding);
+        binding.variant = variant_choose(resolver, use->bundle);
+        whole.refusal = variant_why_unusable(resolver, use, binding.variant);
         if (!whole.refusal && binding.variant && use->is_spare)
             whole.refusal = why_not_spare(&binding);
         if (whole.refusal)
@@ -504,7 +388,7 @@ bool bundle_is_counted(struct resolver *resolver, const struct bundle_use *use,
 {
     struct binding binding = {&resolver->set->pool, resolver, .use = use, .target = target};
 
-    choose_variant(&binding);
+    binding.variant = variant_choose(resolver, use->bundle);
     if (!binding.variant)
         return false;
     list_each (definition, &binding.variant->definitions)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Picks each bundle's variant for this machine, and resolves its outputs. */
+/* Resolves the outputs of each bundle's variant for this machine. */
 #pragma once
 
 #include "event/outputs.h"

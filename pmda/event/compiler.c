@@ -4,113 +4,16 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "event/emit.h"
 #include "event/formula_events.h"
+#include "event/intrinsics.h"
 #include "machine/literals.h"
 
 enum {
-    NO_STEP = -1,
     PARTS_MAX = 8 * STEPS_MAX,
     /* Each level takes a stack frame, and a + b + c has two. No formula by itself has more. */
     OPERATOR_DEPTH_MAX = EXPR_PARTS_MAX
 };
-
-/* #num_cores and its like have both: a number for the machine, and a step for each instance. */
-struct result {
-    int step;
-    bool is_constant;
-    double number;
-};
-
-static struct pool *pool_of(const struct compiler *compiler)
-{
-    return &compiler->resolver->set->pool;
-}
-
-static struct result constant(double number)
-{
-    return (struct result){NO_STEP, true, number};
-}
-
-static struct result variable(int step)
-{
-    return (struct result){step, false, 0};
-}
-
-static struct result fail(struct compiler *compiler, const char *error)
-{
-    const struct definition *inner = compiler_reference(compiler)->definition;
-
-    if (compiler->error)
-        return constant(NAN);
-    if (compiler->depth == 1)
-        compiler->error = error;
-    else if (inner->from_table)
-        compiler->error = pool_printf(pool_of(compiler), "in %s, %s", inner->name, error);
-    else
-        compiler->error = pool_printf(pool_of(compiler), "in %s (line %d), %s", inner->name,
-                                      inner->value.origin.line, error);
-    return constant(NAN);
-}
-
-static struct result fail_for_size(struct compiler *compiler)
-{
-    return fail(compiler, pool_printf(pool_of(compiler),
-                                      "with the formulas that it names it has more than %d "
-                                      "parts; simplify it",
-                                      STEPS_MAX));
-}
-
-static int add_step(struct compiler *compiler, struct step step)
-{
-    uint32_t index = steps_add(&compiler->steps, step);
-
-    if (index >= STEPS_MAX)
-        fail_for_size(compiler);
-    return (int)index;
-}
-
-static uint32_t step_of(struct compiler *compiler, struct result result)
-{
-    if (result.step != NO_STEP)
-        return (uint32_t)result.step;
-    return (uint32_t)add_step(compiler, (struct step){EXPR_NUMBER, .number = result.number});
-}
-
-static uint32_t index_of_input(struct compiler *compiler, const struct formula_input *input)
-{
-    struct program *program = &compiler->program;
-    uint32_t *index = table_get(&compiler->input_indices, &input, sizeof(input));
-
-    if (index)
-        return *index;
-    index = pool_new(&compiler->scratch, uint32_t);
-    *index = (uint32_t)program->inputs.count;
-    table_put_copy(&compiler->scratch, &compiler->input_indices, &input, sizeof(input), index);
-    list_add(pool_of(compiler), &program->inputs, input);
-    return *index;
-}
-
-static struct result read_input(struct compiler *compiler, const struct formula_input *input)
-{
-    return variable(
-        add_step(compiler, (struct step){EXPR_NAME, {index_of_input(compiler, input)}, 0}));
-}
-
-static struct result copy_program(struct compiler *compiler, const struct program *program)
-{
-    int *copies = pool_alloc(&compiler->scratch, program->steps.count, sizeof(*copies));
-
-    for (size_t i = 0; i < program->steps.count; i++) {
-        struct step step = program->steps.at[i];
-
-        for (unsigned n = 0; n < step_argument_count(&step); n++)
-            step.arguments[n] = (uint32_t)copies[step.arguments[n]];
-        if (step_names_input(&step))
-            step.arguments[0] = index_of_input(compiler, program->inputs.at[step.arguments[0]]);
-        copies[i] = add_step(compiler, step);
-    }
-    return variable(copies[program->result]);
-}
 
 static struct result compile(struct compiler *compiler, const struct expr *expr);
 
@@ -143,32 +46,13 @@ static size_t add_weak_group(struct compiler *compiler, const struct definition 
         if (step->op != EXPR_NAME)
             continue;
         inputs++;
-        formula_input_list_events(pool_of(compiler), program->inputs.at[step->arguments[0]],
+        formula_input_list_events(compiler_pool(compiler), program->inputs.at[step->arguments[0]],
                                   &group.events);
     }
     pool_free(&scratch);
     if (inputs > 1 && may_be_grouped(compiler, definition))
-        list_add(pool_of(compiler), &compiler->weak_groups, group);
+        list_add(compiler_pool(compiler), &compiler->weak_groups, group);
     return inputs;
-}
-
-static bool depends_on_interval(const struct compiler *compiler, struct result result)
-{
-    return result.step != NO_STEP &&
-           !steps_ignore_interval(&compiler->steps, (uint32_t)result.step);
-}
-
-static bool mixes_degrees(const struct compiler *compiler, struct result result)
-{
-    return result.step != NO_STEP && steps_mix_degrees(&compiler->steps, (uint32_t)result.step);
-}
-
-/* The tables are written for `perf stat -I 1000`: many leave out the division by the time. */
-static struct result per_second(struct compiler *compiler, struct result result)
-{
-    if (!depends_on_interval(compiler, result))
-        return result;
-    return variable((int)steps_per_second(&compiler->steps, (uint32_t)result.step));
 }
 
 /*
@@ -181,11 +65,11 @@ static struct result compile_users(struct compiler *compiler, const struct expr 
     struct reference *reference = &compiler->references[compiler->depth - 1];
     struct result with_counts = compile(compiler, expr), with_rates;
 
-    if (!reference->names_table_count || !depends_on_interval(compiler, with_counts))
+    if (!reference->names_table_count || !result_depends_on_interval(compiler, with_counts))
         return with_counts;
     reference->takes_tables_per_second = true;
     with_rates = compile(compiler, expr);
-    if (mixes_degrees(compiler, with_rates) && !mixes_degrees(compiler, with_counts))
+    if (result_mixes_degrees(compiler, with_rates) && !result_mixes_degrees(compiler, with_counts))
         return with_counts;
     return with_rates;
 }
@@ -198,12 +82,13 @@ static struct result compile_written(struct compiler *compiler, const struct def
     const char *error = NULL;
 
     if (definition->from_table && !(expr = expr_parse(&compiler->scratch, written->text, &error)))
-        return fail(compiler, pool_printf(pool_of(compiler), "%.300s is of no use for it, as %s",
-                                          written->origin.file, error));
+        return emit_error(compiler,
+                          pool_printf(compiler_pool(compiler), "%.300s is of no use for it, as %s",
+                                      written->origin.file, error));
     if (!expr || definition->broken)
-        return fail(compiler,
-                    pool_printf(pool_of(compiler), "its definition has an error; mend %.300s",
-                                written->origin.file));
+        return emit_error(compiler, pool_printf(compiler_pool(compiler),
+                                                "its definition has an error; mend %.300s",
+                                                written->origin.file));
     return definition->from_table ? compile(compiler, expr) : compile_users(compiler, expr);
 }
 
@@ -214,10 +99,10 @@ static struct result report_cycle(struct compiler *compiler, unsigned from)
 
     for (unsigned i = from; i < compiler->depth; i++)
         list_add(&compiler->scratch, &names, compiler->references[i].definition->name);
-    compiler->error =
-        pool_printf(pool_of(compiler), "the formulas form a cycle, %s -> %s; take one out of it",
-                    text_join(&compiler->scratch, &names, " -> ", 8), name);
-    return constant(NAN);
+    compiler->error = pool_printf(compiler_pool(compiler),
+                                  "the formulas form a cycle, %s -> %s; take one out of it",
+                                  text_join(&compiler->scratch, &names, " -> ", 8), name);
+    return result_constant(NAN);
 }
 
 static void remember(struct compiler *compiler, struct table *results,
@@ -247,7 +132,7 @@ static void note_correction(struct compiler *compiler, const struct definition *
         if (*noted == definition)
             return;
     if (definition->correction || definition->is_mean_latency)
-        list_add(pool_of(compiler), &compiler->program.corrected, definition);
+        list_add(compiler_pool(compiler), &compiler->program.corrected, definition);
 }
 
 static struct result compile_definition(struct compiler *compiler,
@@ -260,7 +145,7 @@ static struct result compile_definition(struct compiler *compiler,
                                      ?: table_get(shared, &definition, sizeof(definition));
     const struct program *existing = existing_program(compiler, definition);
     struct result result;
-    bool has_one_input;
+    size_t inputs = 0;
 
     if (known)
         return *known;
@@ -269,19 +154,20 @@ static struct result compile_definition(struct compiler *compiler,
             !compiler->references[i].is_threshold)
             return report_cycle(compiler, i);
     if (compiler->depth == REFERENCE_DEPTH_MAX)
-        return fail(compiler, pool_printf(pool_of(compiler),
-                                          "formulas name each other more than %d deep; write some "
-                                          "of them out",
-                                          REFERENCE_DEPTH_MAX));
+        return emit_error(compiler,
+                          pool_printf(compiler_pool(compiler),
+                                      "formulas name each other more than %d deep; write some "
+                                      "of them out",
+                                      REFERENCE_DEPTH_MAX));
     compiler->references[compiler->depth++] = (struct reference){.definition = definition};
     note_correction(compiler, definition);
-    result = existing ? copy_program(compiler, existing)
+    result = existing ? emit_program(compiler, existing)
                       : compile_written(compiler, definition, &definition->value);
-    has_one_input =
-        !existing && !compiler->error && add_weak_group(compiler, definition, result) == 1;
+    if (!existing && !compiler->error)
+        inputs = add_weak_group(compiler, definition, result);
     compiler->depth--;
     /* Each formula that divides by the cycles needs them in its own group. */
-    remember(compiler, has_one_input ? own : shared, definition, result);
+    remember(compiler, inputs == 1 ? own : shared, definition, result);
     return result;
 }
 
@@ -293,8 +179,8 @@ static struct result compile_named_formula(struct compiler *compiler,
 
     if (!definition->from_table || reference->definition->from_table)
         return result;
-    reference->names_table_count |= depends_on_interval(compiler, result);
-    return reference->takes_tables_per_second ? per_second(compiler, result) : result;
+    reference->names_table_count |= result_depends_on_interval(compiler, result);
+    return reference->takes_tables_per_second ? emit_per_second(compiler, result) : result;
 }
 
 static struct result compile_name(struct compiler *compiler, const struct expr *expr)
@@ -305,52 +191,18 @@ static struct result compile_name(struct compiler *compiler, const struct expr *
     const char *error;
 
     if (compiler->error)
-        return constant(NAN);
+        return result_constant(NAN);
     if (input)
-        return read_input(compiler, input);
+        return emit_count(compiler, input);
     /* A formula may have the name of the event that it is made of. */
     if (definition && (definition != reference->definition || reference->is_threshold))
         return compile_named_formula(compiler, definition);
     if ((error = compiler->names.input(compiler, expr, &input)))
-        return definition ? compile_definition(compiler, definition) : fail(compiler, error);
+        return definition ? compile_definition(compiler, definition) : emit_error(compiler, error);
     if (!input->is_output)
-        input = formula_input_copy(pool_of(compiler), input, &compiler->events);
+        input = formula_input_copy(compiler_pool(compiler), input, &compiler->events);
     table_put_text(&compiler->scratch, &reference->inputs, expr->name, (void *)input);
-    return read_input(compiler, input);
-}
-
-static struct pmu *core_of(const struct compiler *compiler)
-{
-    return compiler->core ?: compiler->resolver->machine->cores.at[0];
-}
-
-static struct result compile_literal(struct compiler *compiler, enum literal literal)
-{
-    struct resolver *resolver = compiler->resolver;
-    struct result result = constant(1);
-    const char *error;
-
-    compiler->asks_for_smt |= literal == LITERAL_SMT_ON;
-    if (literal == LITERAL_SMT_ON && compiler->assumes_smt)
-        return result;
-    if ((error = literal_read(resolver->machine, core_of(compiler), &resolver->counted_cpus,
-                              literal, &result.number)))
-        return fail(compiler, error);
-    if (literal_is_a_count(literal))
-        result.step = add_step(compiler, (struct step){EXPR_LITERAL, {literal}, 0});
-    return result;
-}
-
-/* A row's CPU time is measured. Any other instance covers its CPUs for the whole interval. */
-static struct result compile_cpu_time(struct compiler *compiler)
-{
-    struct step product = {.op = EXPR_MULTIPLY};
-
-    if (compiler->target != TARGET_SYSTEM)
-        return variable(add_step(compiler, (struct step){.op = EXPR_CPU_TIME}));
-    product.arguments[0] = steps_add(&compiler->steps, (struct step){.op = EXPR_DURATION});
-    product.arguments[1] = step_of(compiler, compile_literal(compiler, LITERAL_CPUS_ONLINE));
-    return variable(add_step(compiler, product));
+    return emit_count(compiler, input);
 }
 
 static struct result compile_aggr_nr(struct compiler *compiler, const struct expr *expr)
@@ -359,45 +211,14 @@ static struct result compile_aggr_nr(struct compiler *compiler, const struct exp
     struct step step;
 
     if (count.step == NO_STEP || compiler->steps.list.at[count.step].op != EXPR_NAME)
-        return fail(compiler, pool_printf(pool_of(compiler),
-                                          "aggr_nr() takes an event, and %.100s is a formula; name "
-                                          "one of its events",
-                                          expr->name));
+        return emit_error(compiler,
+                          pool_printf(compiler_pool(compiler),
+                                      "aggr_nr() takes an event, and %.100s is a formula; name "
+                                      "one of its events",
+                                      expr->name));
     step = compiler->steps.list.at[count.step];
     step.op = EXPR_AGGR_NR;
-    return variable(add_step(compiler, step));
-}
-
-static struct result compile_source_count(struct compiler *compiler, const struct expr *expr)
-{
-    const struct formula_input *input;
-    const char *error = compiler->names.input(compiler, expr, &input);
-    struct table pmus = {0};
-    double counts[LITERAL_COUNTS];
-
-    if (error)
-        return fail(compiler, error);
-    literals_count(&compiler->resolver->machine->topology,
-                   &compiler->resolver->machine->topology.online, counts);
-    list_each (operand, &input->operands) {
-        const struct pmu *pmu = operand->evsel->pmu;
-
-        if (pmu->has_cpumask)
-            table_add(&compiler->scratch, &pmus, &pmu->id, sizeof(pmu->id));
-        compiler->needs_whole_machine |= pmu->has_cpumask && !pmu_has(pmu, PMU_ANY_CPU) &&
-                                         (double)pmu->instances.count < counts[LITERAL_PACKAGES];
-    }
-    return constant((double)(pmus.count ?: 1));
-}
-
-static struct result compile_cpuid_test(struct compiler *compiler, const char *pattern)
-{
-    int matches = event_tables_id_matches(compiler->resolver->machine, core_of(compiler), pattern);
-
-    if (matches < 0)
-        return fail(compiler, "strcmp_cpuid_str() needs this CPU's event tables; `make tables` "
-                              "takes them from Linux's source");
-    return constant(matches);
+    return result_of_step(emit_step(compiler, step));
 }
 
 static bool is_known_at_once(const struct expr *expr)
@@ -416,10 +237,11 @@ static bool decides(enum expr_op op, struct result side)
 /* As in "cs / 0": whether the constants leave it without a value, whatever is counted. */
 static bool never_has_value(enum expr_op op, const struct result *arguments)
 {
+    /* The 0 that d_ratio() gives for a divisor of 0 is no value of a missing dividend. */
+    int first_guess = op == EXPR_D_RATIO ? 1 : 0;
     double numbers[EXPR_ARGUMENTS_MAX];
 
-    /* The 0 that d_ratio() gives for a divisor of 0 is no value of a missing dividend. */
-    for (int guess = op == EXPR_D_RATIO ? 1 : 0; guess <= 1; guess++) {
+    for (int guess = first_guess; guess <= 1; guess++) {
         for (size_t n = 0; n < EXPR_ARGUMENTS_MAX; n++)
             numbers[n] = arguments[n].step == NO_STEP ? arguments[n].number : guess;
         if (!isnan(expr_apply(op, numbers[0], numbers[1], numbers[2])))
@@ -428,33 +250,40 @@ static bool never_has_value(enum expr_op op, const struct result *arguments)
     return true;
 }
 
+static struct result compile_branch(struct compiler *compiler, const struct expr *choice,
+                                    double condition)
+{
+    if (isnan(condition))
+        return result_constant(NAN);
+    return compile(compiler, choice->arguments[condition != 0 ? 1 : 2]);
+}
+
 static struct result compile_operator(struct compiler *compiler, const struct expr *expr)
 {
     struct step step = {.op = expr->op};
-    struct result arguments[EXPR_ARGUMENTS_MAX] = {{0}}, result = constant(0);
+    struct result arguments[EXPR_ARGUMENTS_MAX] = {{0}}, result = result_constant(0);
     bool needs_step = false;
+    /* In "event & has_event(event)" the second side goes first, as it may rule the other out. */
     bool swapped =
         (expr->op == EXPR_AND || expr->op == EXPR_OR) && is_known_at_once(expr->arguments[1]);
 
     for (unsigned n = 0; n < step_argument_count(&step); n++) {
         arguments[n] = compile(compiler, expr->arguments[swapped ? 1 - n : n]);
         if (n == 0 && decides(expr->op, arguments[0]))
-            return constant(expr->op == EXPR_OR);
+            return result_constant(expr->op == EXPR_OR);
         if (expr->op == EXPR_IF && arguments[0].is_constant)
-            return isnan(arguments[0].number)
-                       ? constant(NAN)
-                       : compile(compiler, expr->arguments[arguments[0].number != 0 ? 1 : 2]);
+            return compile_branch(compiler, expr, arguments[0].number);
         result.is_constant &= arguments[n].is_constant;
         needs_step |= arguments[n].step != NO_STEP;
     }
     if (never_has_value(expr->op, arguments))
-        return constant(NAN);
+        return result_constant(NAN);
     result.number =
         expr_apply(expr->op, arguments[0].number, arguments[1].number, arguments[2].number);
     for (unsigned n = 0; needs_step && n < step_argument_count(&step); n++)
-        step.arguments[n] = step_of(compiler, arguments[n]);
+        step.arguments[n] = emit_result(compiler, arguments[n]);
     if (needs_step)
-        result.step = add_step(compiler, step);
+        result.step = emit_step(compiler, step);
     return result;
 }
 
@@ -463,10 +292,11 @@ static struct result compile_nested(struct compiler *compiler, const struct expr
     struct result result;
 
     if (compiler->operator_depth == OPERATOR_DEPTH_MAX)
-        return fail(compiler, pool_printf(pool_of(compiler),
-                                          "with the formulas that it names it is more than %d "
-                                          "operators deep; simplify it",
-                                          OPERATOR_DEPTH_MAX));
+        return emit_error(compiler,
+                          pool_printf(compiler_pool(compiler),
+                                      "with the formulas that it names it is more than %d "
+                                      "operators deep; simplify it",
+                                      OPERATOR_DEPTH_MAX));
     compiler->operator_depth++;
     result = compile_operator(compiler, expr);
     compiler->operator_depth--;
@@ -478,28 +308,29 @@ static struct result compile(struct compiler *compiler, const struct expr *expr)
     const struct formula_input *unused;
 
     if (compiler->error)
-        return constant(NAN);
-    if (++compiler->parts > PARTS_MAX)
-        return fail_for_size(compiler);
+        return result_constant(NAN);
+    compiler->parts++;
+    if (compiler->parts > PARTS_MAX)
+        return emit_size_error(compiler);
     switch (expr->op) {
     case EXPR_NUMBER:
-        return constant(expr->number);
+        return result_constant(expr->number);
     case EXPR_LITERAL:
-        return compile_literal(compiler, expr->literal);
+        return intrinsic_literal(compiler, expr->literal);
     case EXPR_DURATION:
-        return variable(add_step(compiler, (struct step){.op = EXPR_DURATION}));
+        return result_of_step(emit_step(compiler, (struct step){.op = EXPR_DURATION}));
     case EXPR_NAME:
         return compile_name(compiler, expr);
     case EXPR_CPU_TIME:
-        return compile_cpu_time(compiler);
+        return intrinsic_cpu_time(compiler);
     case EXPR_AGGR_NR:
         return compile_aggr_nr(compiler, expr);
     case EXPR_SOURCE_COUNT:
-        return compile_source_count(compiler, expr);
+        return intrinsic_source_count(compiler, expr);
     case EXPR_HAS_EVENT:
-        return constant(!compiler->names.input(compiler, expr, &unused));
+        return result_constant(!compiler->names.input(compiler, expr, &unused));
     case EXPR_CPUID_MATCHES:
-        return compile_cpuid_test(compiler, expr->name);
+        return intrinsic_cpuid_test(compiler, expr->name);
     default:
         return compile_nested(compiler, expr);
     }
@@ -514,24 +345,25 @@ static const char *finish(struct compiler *compiler, const struct definition *de
     /* The tables write either 0 or NaN for what the machine lacks, and the caller refuses a 0. */
     if (definition->from_table && !compiler->depth && !compiler->asks_for_smt &&
         result.is_constant && isnan(result.number))
-        result = constant(0);
+        result = result_constant(0);
     if (!compiler->error && result.is_constant && !isfinite(result.number))
         compiler->error = "it can never have a value, as it divides by zero or is NaN on this "
                           "machine; check the formula";
     compiler->is_zero = result.is_constant && result.number == 0;
-    program->is_per_second = definition->from_table && depends_on_interval(compiler, result);
+    program->is_per_second = definition->from_table && result_depends_on_interval(compiler, result);
     if (program->is_per_second) {
         program->degree = steps_degree(&compiler->steps, (uint32_t)result.step);
-        result = per_second(compiler, result);
+        result = emit_per_second(compiler, result);
     }
-    program->result = step_of(compiler, result);
+    program->result = emit_result(compiler, result);
     program->steps.count = compiler->error ? 0 : compiler->steps.list.count;
     size = program->steps.count * sizeof(struct step);
     program->steps.at =
-        memcpy(pool_alloc(pool_of(compiler), size, 1), compiler->steps.list.at, size);
+        memcpy(pool_alloc(compiler_pool(compiler), size, 1), compiler->steps.list.at, size);
     if (program->inputs.count && program_has_step(program, EXPR_CPU_TIME))
-        program->clock_input = index_of_input(
-            compiler, formula_input_once_on_each_cpu(pool_of(compiler), program->inputs.at[0]));
+        program->clock_input =
+            emit_input(compiler, formula_input_once_on_each_cpu(compiler_pool(compiler),
+                                                                program->inputs.at[0]));
     pool_free(&compiler->steps.pool);
     pool_free(&compiler->scratch);
     return compiler->error;

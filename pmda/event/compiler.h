@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Turns a formula into a program. It puts in the formulas that it names, and works out what is
+ * Turns a formula into a program. It inlines the formulas that it names, and works out what is
  * constant, since the branch that a condition rules out may name events that the machine lacks.
  */
 #pragma once
@@ -27,7 +27,7 @@ struct compiler_names {
     void *state;
 };
 
-/* A formula that is being put in. */
+/* A formula that is being inlined. */
 struct reference {
     const struct definition *definition;
     bool is_threshold;

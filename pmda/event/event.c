@@ -21,6 +21,11 @@ void events_free(struct event_set *set)
         pool_free(&set->pool);
 }
 
+bool events_are_full(const struct event_set *set)
+{
+    return set->pool.bytes > RESOLVED_SIZE_MAX;
+}
+
 const char *events_check_room(struct event_set *set, size_t count)
 {
     if (set->events.count + count <= EVENTS_MAX)

@@ -91,6 +91,12 @@ struct operand {
 
 typedef LIST(struct operand) operand_list;
 
+/* An event's operands, one for each of its evsels, are adjacent. This is true of the first. */
+static inline bool operand_begins_event(const operand_list *operands, const struct operand *operand)
+{
+    return operand == operands->at || operand->event != operand[-1].event;
+}
+
 struct derived_term {
     const struct output *output;
     double factor;
@@ -188,6 +194,8 @@ void events_free(struct event_set *set);
 
 /* For this stage's own files. */
 struct event_set *events_new(void);
+/* Whether it has taken more memory than RESOLVED_SIZE_MAX, so that nothing more is resolved. */
+bool events_are_full(const struct event_set *set);
 /* NULL if so many more events may be added, else "cause; cure". */
 const char *events_check_room(struct event_set *set, size_t count);
 /* Makes events part of the set, so that they are counted. Fails as events_check_room() does. */

@@ -248,7 +248,7 @@ void formula_input_list_events(struct pool *pool, const struct formula_input *in
                                const_event_list *events)
 {
     list_each (operand, &input->operands)
-        if (operand == input->operands.at || operand->event != operand[-1].event)
+        if (operand_begins_event(&input->operands, operand))
             list_add(pool, events, operand->event);
 }
 

@@ -18,11 +18,6 @@ struct walk {
     size_t round_robin[PLACEMENT_LIST + 1]; /* how many lines have had each CPU option */
 };
 
-static bool is_full(const struct event_set *set)
-{
-    return set->pool.bytes > RESOLVED_SIZE_MAX;
-}
-
 static const char *output_name(struct walk *walk, const struct request *request, const char *name)
 {
     const char *prefix = target_rules(request->target)->name_prefix;
@@ -93,7 +88,7 @@ static void add_entry(struct walk *walk, struct request request)
     struct event_set *set = walk->outputs.set;
 
     request.optional = request.entry->optional;
-    for (size_t i = 0, count; i < specs->count && !is_full(set); i += count) {
+    for (size_t i = 0, count; i < specs->count && !events_are_full(set); i += count) {
         size_t first_event = set->events.count;
 
         request.spec = &specs->at[i];
@@ -105,7 +100,7 @@ static void add_entry(struct walk *walk, struct request request)
             add_specs(walk, request, count);
             continue;
         }
-        for (; request.spec < &specs->at[i + count] && !is_full(set); request.spec++)
+        for (; request.spec < &specs->at[i + count] && !events_are_full(set); request.spec++)
             add_specs(walk, request, 1);
         add_weak_group(set, &request, first_event);
     }
@@ -252,7 +247,7 @@ struct event_set *events_resolve(const struct config *config, struct machine *ma
     event_tables_end(machine, &set->problems);
     outputs_finish(&walk.outputs);
     aggregates_add(&walk.resolver);
-    if (is_full(set))
+    if (events_are_full(set))
         report_full(set, config);
     return set;
 }
