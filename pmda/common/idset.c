@@ -46,8 +46,9 @@ void idset_add(struct pool *pool, struct idset *set, uint64_t first, uint64_t la
 
 bool idset_parse(struct pool *pool, const char *text, struct idset *set)
 {
-    struct idset parsed = *set = (struct idset){0};
+    struct idset parsed = {0};
 
+    *set = (struct idset){0};
     while (*text) {
         struct id_range range;
 
@@ -56,8 +57,10 @@ bool idset_parse(struct pool *pool, const char *text, struct idset *set)
         range.last = range.first;
         if (*text == '-' && !(text = text_scan_number(text + 1, &range.last)))
             return false;
-        if (range.last < range.first || (*text && *text++ != ','))
+        if (range.last < range.first || (*text && *text != ','))
             return false;
+        if (*text)
+            text++;
         list_add(pool, &parsed.ranges, range);
     }
     normalise(&parsed);

@@ -6,10 +6,17 @@
 #include <string.h>
 #include <sys/param.h>
 
+enum {
+    TYPO_DISTANCE_MAX = 2,
+    DISTANCE_MAX = 6
+};
+
 struct spelling spelling_start(const char *typed)
 {
     /* One mistake in every three letters is still recognisable. */
-    return (struct spelling){.typed = typed, .distance = MIN(MAX(strlen(typed) / 3, 1), 6) + 1};
+    size_t most = MIN(MAX(strlen(typed) / 3, 1), DISTANCE_MAX);
+
+    return (struct spelling){.typed = typed, .distance = most + 1};
 }
 
 static bool same(char a, char b)
@@ -63,6 +70,11 @@ void spelling_compare_all(struct spelling *spelling, const text_list *candidates
 {
     list_each (candidate, candidates)
         spelling_compare(spelling, *candidate);
+}
+
+bool spelling_is_typo(const struct spelling *spelling)
+{
+    return *spelling->nearest && spelling->distance <= TYPO_DISTANCE_MAX;
 }
 
 const char *spelling_advice(struct pool *pool, const struct spelling *spelling, const char *other)

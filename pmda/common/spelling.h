@@ -2,6 +2,8 @@
 /* Finds the nearest spelling of a mistyped word among known words, which it compares in turn. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/pool.h"
 
 enum {
@@ -17,5 +19,7 @@ struct spelling {
 struct spelling spelling_start(const char *typed);
 void spelling_compare(struct spelling *spelling, const char *candidate);
 void spelling_compare_all(struct spelling *spelling, const text_list *candidates);
+/* Whether the nearest is so near that the word is surely a typo. */
+bool spelling_is_typo(const struct spelling *spelling);
 /* "did you mean 'NEAREST'?", or `other` if nothing was near. */
 const char *spelling_advice(struct pool *pool, const struct spelling *spelling, const char *other);

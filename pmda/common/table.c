@@ -97,8 +97,7 @@ void table_remove(struct table *table, const void *key, size_t size)
 
     if (!hole || !hole->key)
         return;
-    /* A search stops at a hole, so each later entry that would be searched for across it moves in.
-     */
+    /* A search stops at a hole, so a later entry whose search would cross it moves into it. */
     for (size_t i = (size_t)(hole - table->entries) + 1; table->entries[i & mask].key; i++) {
         struct table_entry *entry = &table->entries[i & mask];
 

@@ -53,7 +53,7 @@ static bool steps_may_overlap(const char *a, const char *b)
            strcmp(a + strlen(a) - end, b + strlen(b) - end) == 0;
 }
 
-/* Follows, for the first i steps of one and the first j of the other, whether a path fits both. */
+/* reached[i][j] says that some path matches both a's first i steps and b's first j. */
 bool cgroup_patterns_may_overlap(const struct cgroup_pattern *a, const struct cgroup_pattern *b)
 {
     bool reached[CGROUP_DEPTH_MAX + 2][CGROUP_DEPTH_MAX + 2] = {{true}};

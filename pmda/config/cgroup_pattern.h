@@ -11,9 +11,9 @@ enum {
 struct cgroup_pattern {
     text_list steps; /* what stands between the slashes */
     bool excludes;
-    bool
-        is_preset; /* A section's presets choose nothing below a cgroup that one of them matches. */
-    bool needs_bpf; /* It is on an optional line of presets. */
+    /* A section's presets choose nothing below a cgroup that one of them matches. */
+    bool is_preset;
+    bool needs_bpf; /* it is on an optional line of presets */
     struct origin origin;
 };
 

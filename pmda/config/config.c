@@ -21,6 +21,7 @@ enum section_kind {
     SECTION_UNUSABLE,
 };
 
+/* In the order of enum section_kind. */
 static const char *const keywords[] = {"dynamic", "bundles", "agent",
                                        "cgroups", "metrics", "processes"};
 
@@ -82,7 +83,7 @@ static bool is_mistyped_keyword(struct config *config, struct origin origin, con
 
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         spelling_compare(&spelling, keywords[i]);
-    if (!*spelling.nearest || spelling.distance > 2)
+    if (!spelling_is_typo(&spelling))
         return false;
     problem_add(&config->problems, SEVERITY_ERROR, origin,
                 "unknown section [%s], so its lines are ignored; did you mean [%s]?", header,

@@ -182,6 +182,15 @@ static const char *filter_at(const char *option)
     return isdigit((unsigned char)*rest) ? NULL : rest;
 }
 
+/* `end` is at the closing quote, or NULL if that is missing; or else at the next blank. */
+static bool is_whole_filter(const char *start, const char *end, bool quoted)
+{
+    if (quoted)
+        return end && end > start + 1 && strchr(BLANKS, end[1]);
+    /* Without quotes, "prev_pid == 1" would end before its operator. */
+    return end > start && !strspn(end + strspn(end, BLANKS), "=!<>&|~");
+}
+
 /* Takes the filter out of the options, before its quotes and blanks are mistaken for theirs. */
 static const char *cut_filter(struct pool *pool, char *options, const char **filter)
 {
@@ -197,8 +206,7 @@ static const char *cut_filter(struct pool *pool, char *options, const char **fil
         end = quoted ? strchr(start + 1, *start) : start + strcspn(start, BLANKS);
         if (*filter)
             return "the line has two filters; join them with && in one";
-        if (!end || end == start + quoted || !strchr(BLANKS, end[quoted]) ||
-            (!quoted && strspn(end + strspn(end, BLANKS), "=!<>&|~")))
+        if (!is_whole_filter(start, end, quoted))
             return "the filter is empty or not in one piece; write filter='prev_pid == 1', with "
                    "double quotes for any text inside";
         if (end - start - quoted > FILTER_SIZE_MAX)

@@ -58,7 +58,9 @@ void metric_choices_add(metric_choice_list *choices, struct problems *problems,
         problem_add(problems, SEVERITY_ERROR, origin, "%s", error);
         return;
     }
-    for (size_t i = 0; i + optional < words.count; i++) {
+    if (optional)
+        words.count--;
+    for (size_t i = 0; i < words.count; i++) {
         char *modifiers = (char *)words.at[i];
         const char *name = strsep(&modifiers, ":");
 

@@ -17,24 +17,26 @@ void process_section_open(struct process_section *processes, struct problems *pr
     cgroup_section_open(&processes->configured, problems, origin, "");
 }
 
-/* A name that is too long for the kernel is cut as the kernel cuts it, so that it still matches. */
 static void add_command(struct process_section *processes, struct problems *problems,
                         struct origin origin, const char *pattern)
 {
     size_t plain = strcspn(pattern, "*?[\\");
 
+    if (processes->commands.count == CGROUP_PATTERNS_MAX) {
+        problem_add(problems, SEVERITY_ERROR, origin,
+                    "more than %d patterns, and the rest are ignored; use wildcards",
+                    CGROUP_PATTERNS_MAX);
+        return;
+    }
+    /* A path is kept all the same, since an empty list would match every command. */
     if (*pattern == '/')
         problem_add(problems, SEVERITY_ERROR, origin,
                     "'%.60s' is a path, and matches no command's name; write it as ps -e shows it",
                     pattern);
-    else if (processes->commands.count == CGROUP_PATTERNS_MAX)
-        problem_add(problems, SEVERITY_ERROR, origin,
-                    "more than %d patterns, and the rest are ignored; use wildcards",
-                    CGROUP_PATTERNS_MAX);
-    else if (plain >= COMMAND_LENGTH_MAX)
+    /* A long name is cut as the kernel cuts it, so that it still matches. */
+    if (plain >= COMMAND_LENGTH_MAX)
         pattern = pool_slice(problems->pool, pattern, COMMAND_LENGTH_MAX);
-    if (processes->commands.count < CGROUP_PATTERNS_MAX)
-        list_add(problems->pool, &processes->commands, pattern);
+    list_add(problems->pool, &processes->commands, pattern);
 }
 
 static void set_top(struct process_section *processes, struct problems *problems,

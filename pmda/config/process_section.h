@@ -24,7 +24,8 @@ void process_section_set(struct process_section *processes, struct bundle_path *
 void process_section_finish(struct process_section *processes, const cgroup_section_list *cgroups,
                             struct bundle_path *bundle_path, struct origin file);
 
+/* Shows or hides the one section of `on_demand`. */
 static inline void process_section_demand(struct process_section *processes, bool is_demanded)
 {
-    processes->on_demand.count = is_demanded;
+    processes->on_demand.count = is_demanded ? 1 : 0;
 }

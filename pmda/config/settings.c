@@ -110,7 +110,7 @@ bool settings_yes_or_no(struct problems *problems, struct origin origin, const c
     int choice = choose(problems, origin, value, "no, yes, false, true, off, on, 0, 1", -1);
 
     if (choice >= 0)
-        *answer = choice % 2;
+        *answer = choice % 2 == 1;
     return choice >= 0;
 }
 
@@ -157,12 +157,24 @@ static void set_rotation(struct config *config, struct origin origin, const char
                 value, ROTATION_MAX_MS);
 }
 
+static void set_cpus(struct config *config, struct origin origin, const char *value,
+                     const text_list *words)
+{
+    struct pool *pool = &config->pool;
+    struct idset cpus;
+
+    if (words->count && idset_parse(pool, text_join(pool, words, ",", SIZE_MAX), &cpus))
+        config->cpus = cpus;
+    else
+        problem_add(&config->problems, SEVERITY_ERROR, origin,
+                    "'%.60s' is not a CPU list, so the line is ignored; write cpus = 0-3,8", value);
+}
+
 void settings_agent(struct config *config, struct origin origin, const char *key, char *value)
 {
     struct pool *pool = &config->pool;
     const char *unquoted = text_unquote(value);
     text_list words = text_split(pool, unquoted, "," BLANKS);
-    struct idset cpus;
 
     if (text_alike(key, "tables"))
         set_tables(config, origin, unquoted);
@@ -182,13 +194,10 @@ void settings_agent(struct config *config, struct origin origin, const char *key
         set_max_overhead(config, origin, unquoted);
     else if (text_alike(key, "rotation"))
         set_rotation(config, origin, unquoted);
-    else if (!text_alike(key, "cpus"))
+    else if (text_alike(key, "cpus"))
+        set_cpus(config, origin, unquoted, &words);
+    else
         settings_report_unknown(&config->problems, origin, key,
                                 "cpus, per, window, tables, cpuid, guests, cgroup_method, "
                                 "max_overhead, rotation");
-    else if (words.count && idset_parse(pool, text_join(pool, &words, ",", SIZE_MAX), &cpus))
-        config->cpus = cpus;
-    else
-        problem_add(&config->problems, SEVERITY_ERROR, origin,
-                    "'%.60s' is not a CPU list, so the line is ignored; write cpus = 0-3,8", value);
 }

@@ -27,8 +27,7 @@ static void choose_instances(struct mode *mode)
     mode->prefix = pool_printf(mode->pool, "by.%s.", name);
     mode->template = templates[mode->aggregation];
     mode->indom_key = pool_printf(mode->pool, "by:%s", name);
-    /* Formulas have these two already, and derived metrics can combine only what shares an indom.
-     */
+    /* These share the formulas' indoms, as a derived metric can combine only what shares one. */
     if (mode->aggregation == PER_CORE || mode->aggregation == PER_SOCKET)
         mode->template = scope_template(mode->resolver->machine,
                                         mode->aggregation == PER_CORE ? SCOPE_CORE : SCOPE_SOCKET,
@@ -83,7 +82,7 @@ static bool operands_divide(struct mode *mode, const operand_list *operands)
 {
     enum scope scope = scope_of_operands(mode->resolver->machine, operands);
 
-    if (scope > SCOPE_SOCKET)
+    if (!scope_is_within_socket(scope))
         return false;
     if (scope == SCOPE_SOCKET &&
         (mode->aggregation == PER_CORE || mode->aggregation == PER_CORE_TYPE))

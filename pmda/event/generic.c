@@ -143,21 +143,27 @@ bool generic_raw(const char *name, uint64_t *config)
     return !errno && !*end;
 }
 
+/* "LLC-loads", and then "LLC-load-misses". */
+static void visit_cache(struct pool *pool, size_t cache, size_t operation, generic_visitor *visit,
+                        void *state)
+{
+    const char *name = caches[cache].names[0];
+    const char *plural = operations[operation].names[0], *singular = operations[operation].names[1];
+
+    visit(state, pool_printf(pool, "%s-%s", name, plural), PERF_TYPE_HW_CACHE,
+          describe_cache(pool, cache, operation, PERF_COUNT_HW_CACHE_RESULT_ACCESS));
+    visit(state, pool_printf(pool, "%s-%s-misses", name, singular), PERF_TYPE_HW_CACHE,
+          describe_cache(pool, cache, operation, PERF_COUNT_HW_CACHE_RESULT_MISS));
+}
+
 void generic_each(struct pool *pool, generic_visitor *visit, void *state)
 {
     for (size_t i = 0; i < COUNT_OF(hardware); i++)
         visit(state, hardware[i].names[0], PERF_TYPE_HARDWARE, hardware[i].description);
     for (size_t i = 0; i < COUNT_OF(software); i++)
         visit(state, software[i].names[0], PERF_TYPE_SOFTWARE, software[i].description);
-    for (size_t i = 0; i < COUNT_OF(caches) * COUNT_OF(operations) * COUNT_OF(results); i++) {
-        size_t result = i % COUNT_OF(results),
-               operation = i / COUNT_OF(results) % COUNT_OF(operations);
-        size_t cache = i / COUNT_OF(results) / COUNT_OF(operations);
-
-        if (cache_can(cache, operation))
-            visit(state,
-                  pool_printf(pool, "%s-%s%s", caches[cache].names[0],
-                              operations[operation].names[result], result ? "-misses" : ""),
-                  PERF_TYPE_HW_CACHE, describe_cache(pool, cache, operation, result));
-    }
+    for (size_t cache = 0; cache < COUNT_OF(caches); cache++)
+        for (size_t operation = 0; operation < COUNT_OF(operations); operation++)
+            if (cache_can(cache, operation))
+                visit_cache(pool, cache, operation, visit, state);
 }

@@ -19,7 +19,6 @@
 /* Each search compares thousands of names, so a config gets only this many. */
 enum {
     HINTS_MAX = 100,
-    TYPO_DISTANCE_MAX = 2,
     LETTERS_MAX = 4 /* more after a colon are a tracepoint's name, and not modifiers */
 };
 
@@ -83,17 +82,16 @@ static void compare_vendor(const struct lookup *lookup, struct pmu *pmu, struct 
             spelling_compare(spelling, (*event)->alias.name);
 }
 
-/* Adds how to get tables, if there are none and the name is not just a slip from a known one. */
+/* Adds how to get tables, if there are none and the name is not just a typo. */
 static const char *with_tables_cure(const struct lookup *lookup, const char *message,
                                     const struct spelling *spelling)
 {
     const char *why;
 
-    if (lookup->request->without_tables ||
-        (*spelling->nearest && spelling->distance <= TYPO_DISTANCE_MAX) ||
-        !(why = event_tables_why_none(lookup->machine, lookup->pool)))
+    if (lookup->request->without_tables || spelling_is_typo(spelling))
         return message;
-    return pool_printf(lookup->pool, "%s (%s)", message, why);
+    why = event_tables_why_none(lookup->machine, lookup->pool);
+    return why ? pool_printf(lookup->pool, "%s (%s)", message, why) : message;
 }
 
 /* NULL unless the tables have the name, though not as an event of the PMU or PMUs asked. */
@@ -272,16 +270,20 @@ static const char *unknown_tracepoint(const struct lookup *lookup, const char *s
     struct spelling spelling = spelling_start(text);
     bool is_pattern = strpbrk(text, TRACEPOINT_WILDCARDS) != NULL;
     text_list names = {0};
+    bool is_denied;
 
     errno = 0;
     if (is_pattern || hint_allowed(lookup))
         names = tracefs_names(tracefs, &scratch);
-    if (is_pattern ? errno == EACCES : tracefs_id(tracefs, system, name) == -EACCES)
+    is_denied = is_pattern ? errno == EACCES : tracefs_id(tracefs, system, name) == -EACCES;
+    if (is_denied) {
         cure = TRACEPOINT_ROOT_CURE;
-    else if (!names.count && !sysfs_inode(tracefs_events_directory(tracefs, pool)))
-        cure = errno == EACCES ? cure : "mount tracefs on /sys/kernel/tracing, and restart pmcd";
-    else if (!is_pattern)
+    } else if (!names.count && !sysfs_inode(tracefs_events_directory(tracefs, pool))) {
+        if (errno != EACCES)
+            cure = "mount tracefs on /sys/kernel/tracing, and restart pmcd";
+    } else if (!is_pattern) {
         spelling_compare_all(&spelling, &names);
+    }
     pool_free(&scratch);
     return pool_printf(pool, "%s '%.120s'; %s",
                        is_pattern ? "no tracepoint matches" : "cannot find the tracepoint", text,
@@ -299,9 +301,27 @@ static bool is_perf_event(const struct lookup *lookup, const char *name, bool in
            (in_tables && vendor_pmus(lookup, name).count);
 }
 
-static bool needs_slots(const char *name)
+/* NULL unless it is an event that needs the slots counter, on a machine without one. */
+static const char *explain_slots(const struct lookup *lookup, const char *name)
 {
-    return text_alike(name, "slots") || text_after(name, "topdown-");
+    if (!text_alike(name, "slots") && !text_after(name, "topdown-"))
+        return NULL;
+    if (machine_lacks_slots(lookup->machine))
+        return pool_printf(lookup->pool, "'%.80s' cannot be counted: " NO_SLOTS_CURE, name);
+    if (!machine_has_core_pmu(lookup->machine))
+        return pool_printf(lookup->pool, "'%.80s' is a hardware event; " NO_PMU_CURE, name);
+    return NULL;
+}
+
+/* `first` is the name up to its first colon. */
+static const char *not_an_event(const struct lookup *lookup, const char *name, const char *first)
+{
+    list_each (bundle, lookup->bundle_names)
+        if (text_alike(*bundle, name))
+            return pool_printf(lookup->pool,
+                               "'%s' is a bundle and not an event; move the line under [bundles]",
+                               name);
+    return not_a_counter(lookup->pool, name, first);
 }
 
 /* PMUs and tracepoints are named in lower case, and libpfm's events in upper case. */
@@ -315,16 +335,10 @@ const char *hint_unknown_event(const struct lookup *lookup, const char *name,
     struct spelling spelling = {0};
     const char *message;
 
-    list_each (bundle, lookup->bundle_names)
-        if (text_alike(*bundle, name))
-            return pool_printf(
-                pool, "'%s' is a bundle and not an event; move the line under [bundles]", name);
-    if ((message = not_a_counter(pool, name, first)))
+    if ((message = not_an_event(lookup, name, first)))
         return message;
-    if (!rest && needs_slots(first) && machine_lacks_slots(lookup->machine))
-        return pool_printf(pool, "'%.80s' cannot be counted: " NO_SLOTS_CURE, name);
-    if (!rest && needs_slots(first) && !machine_has_core_pmu(lookup->machine))
-        return pool_printf(pool, "'%.80s' is a hardware event; " NO_PMU_CURE, name);
+    if (!rest && (message = explain_slots(lookup, name)))
+        return message;
     if (rest && *rest == ':')
         return libpfm_error ?: unknown_for_libpfm(lookup, name, rest + 1);
     if (rest && (!libpfm_error || strcmp(rest, "R") == 0) &&

@@ -9,10 +9,6 @@
 #include "event/generic.h"
 #include "event/hints.h"
 
-enum {
-    TYPO_DISTANCE_MAX = 2
-};
-
 /* The tables' look-up takes '-' and '.' for '_', which could turn an event into a metric. */
 static bool is_called(const struct table_metric *metric, const char *name)
 {
@@ -57,16 +53,17 @@ const struct definition *metric_names_find(struct compiler *compiler, const char
     struct metric_names *state = compiler->names.state;
     struct machine *machine = compiler->resolver->machine;
     const struct definition *found = NULL;
+    bool is_in_formula = compiler->depth > 0;
+    bool is_in_table = is_in_formula && compiler_reference(compiler)->definition->from_table;
     bool differs = false;
 
     if (state->request->bundle)
         return find_ratio(compiler, state->request->bundle, name);
-    if (text_is_identifier(name) &&
-        !(compiler->depth && compiler_reference(compiler)->definition->from_table) &&
-        (found = definitions_find(&compiler->resolver->config->metrics.definitions, name)))
+    if (!is_in_table && text_is_identifier(name))
+        found = definitions_find(&compiler->resolver->config->metrics.definitions, name);
+    if (found)
         return found;
-    if (compiler->depth && !compiler_reference(compiler)->definition->from_table &&
-        formula_events_have_label(state->events, name))
+    if (is_in_formula && !is_in_table && formula_events_have_label(state->events, name))
         return NULL;
     found = table_formula(machine, compiler->core ?: machine->cores.at[0], name);
     list_each (core, &machine->cores)
@@ -124,7 +121,7 @@ static const char *explain_unknown(struct compiler *compiler, const struct expr 
             name->name);
     if (text_is_identifier(name->name) && hint_take(&resolver->hints_given))
         compare_formulas(resolver, &spelling, false);
-    if (!*spelling.nearest || spelling.distance > TYPO_DISTANCE_MAX ||
+    if (!spelling_is_typo(&spelling) ||
         text_alike(spelling.nearest, compiler_reference(compiler)->definition->name))
         return error;
     return pool_printf(pool, "unknown name '%.100s'; %s", name->name,

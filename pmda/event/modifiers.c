@@ -26,8 +26,7 @@ static void apply(struct encoding *encoding, const char *letters, bool sides_cho
                       flag_if(letters, 'h', EXCLUDE_HV);
     unsigned sides = flag_if(letters, 'G', EXCLUDE_GUEST) | flag_if(letters, 'H', EXCLUDE_HOST);
 
-    /* As in perf, the first of "ukh" or of "GH" excludes the whole set, and each includes its own.
-     */
+    /* As in perf, any of "ukh" excludes the levels that are not named. So it is with "GH". */
     if (levels && !(flags & LEVELS))
         flags |= LEVELS;
     if (sides && !sides_chosen)

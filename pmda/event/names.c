@@ -29,8 +29,9 @@ const char *name_of_filter(struct pool *pool, const char *filter)
         {"!", "not"}, {"*", "any"}, {"-", "minus"}};
     text_list words = {0};
 
-    for (size_t length; filter && *filter; filter += length ?: 1) {
-        length = 0;
+    while (filter && *filter) {
+        size_t length = 0;
+
         while (isalnum((unsigned char)filter[length]) || filter[length] == '_')
             length++;
         if (length)
@@ -41,6 +42,8 @@ const char *name_of_filter(struct pool *pool, const char *filter)
                 length = strlen(operators[i][0]);
             }
         }
+        /* Blanks, quotes and brackets give no word. */
+        filter += length ?: 1;
     }
     return words.count ? pool_printf(pool, "_%s", text_join(pool, &words, "_", SIZE_MAX)) : "";
 }

@@ -73,7 +73,9 @@ static uint64_t count_of_units(const struct known_parameter *known, struct pmu *
         const char *text = pmu_file(pmu, "interface/%s", known->factors[i]);
         uint64_t factor;
 
-        product *= text && text_to_number(text, &factor) && factor <= UINT16_MAX ? factor : 0;
+        if (!text || !text_to_number(text, &factor) || factor > UINT16_MAX)
+            return 0;
+        product *= factor;
     }
     return product;
 }

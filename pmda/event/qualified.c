@@ -82,16 +82,25 @@ static bool has_named_event(const struct lookup *lookup, struct pmu *pmu, const 
     return false;
 }
 
-/* As in perf, a named event leaves out the boxes that lack it, unless all do. */
-static pmu_list boxes_with_event(const struct lookup *lookup, const pmu_list *boxes,
-                                 const term_list *terms)
+static pmu_list boxes_with_named_event(const struct lookup *lookup, const pmu_list *boxes,
+                                       const term_list *terms, bool in_tables)
 {
     pmu_list kept = {0};
 
-    for (int in_tables = false; in_tables <= true && !kept.count; in_tables++)
-        list_each (box, boxes)
-            if (has_named_event(lookup, *box, terms, in_tables))
-                list_add(lookup->pool, &kept, *box);
+    list_each (box, boxes)
+        if (has_named_event(lookup, *box, terms, in_tables))
+            list_add(lookup->pool, &kept, *box);
+    return kept;
+}
+
+/* As in perf, a named event leaves out the boxes that lack it, unless all do. */
+static pmu_list boxes_to_count(const struct lookup *lookup, const pmu_list *boxes,
+                               const term_list *terms)
+{
+    pmu_list kept = boxes_with_named_event(lookup, boxes, terms, false);
+
+    if (!kept.count)
+        kept = boxes_with_named_event(lookup, boxes, terms, true);
     /* A box whose aliases could not be listed may have it too. */
     return kept.count && !lookup->machine->cache.error ? kept : *boxes;
 }
@@ -103,12 +112,13 @@ const char *qualified_lookup(const struct lookup *lookup, const char *pmu_name,
     const struct spec *spec = lookup->request->spec;
     bool family;
     pmu_list pmus = pmus_called(lookup, pmu_name, &family);
+    /* Each box of a family is a metric of its own, and the core types together are one. */
     size_t step = family ? 1 : pmus.count;
 
     if (!pmus.count)
         return hint_unknown_pmu(lookup, pmu_name);
     if (family)
-        pmus = boxes_with_event(lookup, &pmus, terms);
+        pmus = boxes_to_count(lookup, &pmus, terms);
     if (step > 1 && has_raw_terms(terms))
         return pool_printf(pool,
                            "event codes differ between this machine's core types; write "

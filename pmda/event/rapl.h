@@ -7,8 +7,7 @@
 /* `name` is what follows "RAPL:". */
 const char *rapl_lookup(const struct lookup *lookup, const char *name,
                         struct event_template *template);
-/* If the name is that of a power limit, replaces the evsel of an event that has its CPUs by
- * constants. */
+/* For a power limit, replaces the placed event's evsel by a constant for each of its CPUs. */
 const char *rapl_read_constants(const struct lookup *lookup, const struct rapl_name *rapl,
                                 struct event *event);
 /*

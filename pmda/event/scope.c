@@ -8,7 +8,7 @@
 
 enum scope scope_join(enum scope a, enum scope b)
 {
-    if (!a || !b || a == b || MAX(a, b) <= SCOPE_SOCKET)
+    if (a == SCOPE_NONE || b == SCOPE_NONE || a == b || scope_is_within_socket(MAX(a, b)))
         return MAX(a, b);
     return SCOPE_MACHINE;
 }

@@ -18,6 +18,11 @@ enum scope {
     SCOPES
 };
 
+static inline bool scope_is_within_socket(enum scope scope)
+{
+    return scope <= SCOPE_SOCKET;
+}
+
 enum scope scope_join(enum scope a, enum scope b);
 enum scope scope_of_operands(const struct machine *machine, const operand_list *operands);
 enum scope scope_of(const struct machine *machine, const struct program *program);

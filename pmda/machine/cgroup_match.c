@@ -25,6 +25,11 @@ static bool is_complete(const struct pattern_progress *progress)
     return progress->steps & bit_of(progress->pattern->steps.count);
 }
 
+static bool has_steps_left(const struct pattern_progress *progress)
+{
+    return progress->steps & ~bit_of(progress->pattern->steps.count);
+}
+
 static section_set chosen_by_presets(const cgroup_match *match)
 {
     section_set sections = 0;
@@ -79,9 +84,14 @@ section_set cgroup_match_sections(const cgroup_match *match)
 {
     section_set chosen = 0, excluded = 0;
 
-    list_each (progress, match)
-        if (is_complete(progress))
-            *(progress->pattern->excludes ? &excluded : &chosen) |= progress->section;
+    list_each (progress, match) {
+        if (!is_complete(progress))
+            continue;
+        if (progress->pattern->excludes)
+            excluded |= progress->section;
+        else
+            chosen |= progress->section;
+    }
     return chosen & ~excluded;
 }
 
@@ -91,7 +101,7 @@ bool cgroup_match_goes_on(const cgroup_match *match)
 
     list_each (progress, match)
         if (!progress->pattern->excludes && !ends_here(progress, chosen) &&
-            progress->steps & (bit_of(progress->pattern->steps.count) - 1))
+            has_steps_left(progress))
             return true;
     return false;
 }

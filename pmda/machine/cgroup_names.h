@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What people call a cgroup, from files that any user may read and from PCP. No manager is asked.
- */
+/* What people call a cgroup, from PCP and from files that anyone may read. */
 #pragma once
 
 #include "common/table.h"

@@ -82,11 +82,12 @@ bool cgroup_is_hidden(const struct cgroup_hierarchy *hierarchy, const char *path
 {
     struct pool scratch = {0};
     struct stat status;
-    bool is_hidden =
-        hierarchy->error &&
-        (stat(pool_printf(&scratch, "%s%s", hierarchy->mount_point, path), &status) == 0 ||
-         errno != ENOENT);
+    bool is_hidden;
 
+    if (!hierarchy->error)
+        return false;
+    is_hidden = stat(pool_printf(&scratch, "%s%s", hierarchy->mount_point, path), &status) == 0 ||
+                errno != ENOENT;
     pool_free(&scratch);
     return is_hidden;
 }

@@ -27,9 +27,13 @@ static const char *read_file(struct reader *reader, const char *directory, const
 static const char *value_of(struct reader *reader, const char *text, const char *key)
 {
     for (const char *line = text; line; line = strchr(line, '\n')) {
-        const char *rest = text_after(line += *line == '\n', key);
+        const char *rest;
 
-        if (rest && *(rest += strspn(rest, " \t")) == ':')
+        line += strspn(line, "\n");
+        if (!(rest = text_after(line, key)))
+            continue;
+        rest += strspn(rest, " \t");
+        if (*rest == ':')
             return text_trim(pool_slice(&reader->scratch, rest + 1, strcspn(rest + 1, "\n")));
     }
     return NULL;
@@ -122,6 +126,13 @@ static const char *s390_id(struct reader *reader)
     return text_join(pool, &parts, ",", SIZE_MAX);
 }
 
+static const char *other_id(struct reader *reader, const struct pmu *core, const char *cpuinfo)
+{
+    const char *id = arm_id(reader, core) ?: power_id(reader, cpuinfo);
+
+    return id ?: riscv_id(reader, cpuinfo) ?: s390_id(reader);
+}
+
 static bool is_x86(const char *model)
 {
     return text_after(model, "intel-") || text_after(model, "amd-") || text_after(model, "x86-");
@@ -137,8 +148,8 @@ const char *cpuid_read(struct pool *pool, const struct machine *machine, const s
 
         if (is_x86(machine->topology.model))
             id = x86_id(&reader, cpuinfo);
-        else if (!(id = arm_id(&reader, core)) && !(id = power_id(&reader, cpuinfo)))
-            id = riscv_id(&reader, cpuinfo) ?: s390_id(&reader);
+        else
+            id = other_id(&reader, core, cpuinfo);
     }
     id = id && !reader.transient_error ? pool_copy(pool, id) : NULL;
     pool_free(&reader.scratch);

@@ -53,6 +53,7 @@ static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *
 {
     const char *text = sysfs_read(&machine->current, "%s/%s", pmu->path, file);
     int error = text ? EINVAL : errno;
+    bool is_absent;
 
     /* Use the last list until the next refresh, so that the PMU's metrics stay in the namespace. */
     if (had && sysfs_error_is_transient(error)) {
@@ -65,7 +66,8 @@ static bool read_cpu_list(struct machine *machine, struct pmu *pmu, const char *
     }
     *cpus = (struct idset){0};
     /* After a transient error, a file that was absent before is taken to be absent still. */
-    if (had || (error != ENOENT && !(pmu->cpus_known && sysfs_error_is_transient(error))))
+    is_absent = error == ENOENT || (pmu->cpus_known && sysfs_error_is_transient(error));
+    if (had || !is_absent)
         pmu->error = error;
     return had;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The only reader of the kernel's own file systems. */
+/* Reads the kernel's own file systems. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,8 +11,7 @@ char *sysfs_read(struct pool *pool, const char *path_format, ...) PRINTF_LIKE(2)
 /* The number in a file; or `otherwise`, with errno set. errno is 0 on success. */
 long sysfs_number(long otherwise, const char *path_format, ...) PRINTF_LIKE(2);
 
-/* True for an errno after which reading again may work. It does not mean that the file is absent.
- */
+/* True for an errno after which reading again may work, so the file is not known to be absent. */
 bool sysfs_error_is_transient(int error);
 
 struct sysfs_file {

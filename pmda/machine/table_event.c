@@ -61,8 +61,10 @@ static uint64_t number(struct converter *converter, const char *key)
     const char *text = field(converter, key) ?: "0";
     uint64_t value = 0;
     const char *end = text_scan_number(text + strspn(text, BLANKS), &value);
+    const char *next = end ? end + strspn(end, BLANKS) : NULL;
+    bool is_number = next && (!*next || *next == ',');
 
-    if ((!end || !strchr(",", end[strspn(end, BLANKS)])) && !converter->fault)
+    if (!is_number && !converter->fault)
         converter->fault =
             pool_printf(&converter->scratch, "its %s, '%.40s', is not a number", key, text);
     return value;

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * Reads the files of Linux's tools/perf/pmu-events/arch. The only caller of json-c. It serves
- * for events and metrics alike.
- */
+/* Reads the files of Linux's tools/perf/pmu-events/arch, which hold events and metrics alike. */
 #pragma once
 
 #include "common/problem.h"

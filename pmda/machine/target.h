@@ -31,8 +31,7 @@ extern const struct target system_target;
 struct target_rules {
     /* Begins the names of its outputs. */
     const char *name_prefix;
-    /* Of the instance domain, if it has rows. The state file refers to it, so it must not change.
-     */
+    /* Of its rows' instance domain. The state file refers to it, so it must not change. */
     const char *indom_key;
     /* Each target is one instance, summed over the CPUs. Otherwise each CPU is. */
     bool is_instance;

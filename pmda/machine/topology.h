@@ -25,8 +25,7 @@ struct cpu {
     int l3; /* -1 if the kernel describes none */
 };
 
-/* CPUs in the order in which they were first seen, so that a choice made by position survives
- * hotplug. */
+/* CPUs in the order in which they were first seen, so that a position survives hotplug. */
 struct cpu_order {
     LIST(int) cpus;
     size_t initial_count; /* how many were there when the first was seen */
