@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # make bench       what the agent costs, beside the stock agent; BENCH='fetch idle' chooses sections
 #                  PERFEVENT_BUILD=DIR measures the agent of another build
+#                  BENCH_ARCHIVES=DIR keeps the archives of the section reading for the next run
 # make bench-lab   the same in the lab's guest. perfevent-performance(7) describes both.
 
 BENCH_TOOLS := $(addprefix $(B)/qa/bench/,client count_values floor forks pingpong spin)

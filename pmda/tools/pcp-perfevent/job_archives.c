@@ -7,6 +7,7 @@
 #include "metrics/builtin.h"
 #include "tools/pcp-perfevent/archive.h"
 #include "tools/pcp-perfevent/job_search.h"
+#include "tools/pcp-perfevent/progress.h"
 
 #define DAY ((int64_t)SECOND * 24 * 3600)
 
@@ -153,8 +154,8 @@ static void read_samples(struct runs *runs, const struct job_archive *archive,
 }
 
 /*
- * Reads the current context, whose span is given. With `only_last` it reads nothing unless its last
- * sample is of the latest run. Returns whether that was so.
+ * Reads the current context, and returns whether its last sample continues the latest run. If so it
+ * reads only that sample. If not, it reads nothing where `only_last` is set.
  */
 static bool read_archive(struct runs *runs, struct job_archive *archive, struct time_span span,
                          struct time_span window, bool only_last)
@@ -276,6 +277,7 @@ static bool open_and_read(struct runs *runs, struct job_report *report, struct j
 void job_read_archives(struct invocation *invocation, const struct job_id *id, struct runs *runs,
                        struct job_report *report)
 {
+    struct progress progress = progress_begin("Reading the archives");
     const job_archive_list archives = find_archives(invocation, id);
     struct time_span window;
     size_t next = 0, to_pass = 0;
@@ -291,5 +293,7 @@ void job_read_archives(struct invocation *invocation, const struct job_id *id, s
         if (continues_run || !is_ahead)
             next = tried + 1;
         to_pass = continues_run ? MIN(2 * to_pass + 1, archives.count) : 0;
+        progress_show(&progress, (double)next / (double)archives.count);
     }
+    progress_end(&progress);
 }
