@@ -26,9 +26,7 @@ static void forget_answers(void)
 
 static bool is_live(void)
 {
-    pmLogLabel label;
-
-    return pmGetArchiveLabel(&label) == PM_ERR_NOTARCHIVE;
+    return pmGetPMNSLocation() == PMNS_REMOTE;
 }
 
 int client_connect(const struct invocation *invocation)
