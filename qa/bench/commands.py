@@ -9,6 +9,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
@@ -20,8 +21,8 @@ from bench.scale import CORE_EVENTS, SIMULATED_AGENT, Size
 from harness.cgroups import CgroupTree
 from harness.client import Values
 from harness.host import cpu_ns
-from harness.metrics import states
-from harness.programs import ROOT, Command
+from harness.metrics import STATUS, states
+from harness.programs import ROOT
 from harness.stack import Stack
 from harness.summary import write_archive
 from harness.wait import wait_until
@@ -168,46 +169,62 @@ def _tables(times: int) -> Costs:
 
 
 @contextmanager
-def _running(cgroups: list[Path]) -> Iterator[None]:
-    """A process in each of the cgroups, which runs in every interval."""
-    def keep_waking() -> None:
-        while not ended.wait(INTERVAL / 4):
-            tasks.wake()
+def _repeated(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            action()
 
-    ended, waker = threading.Event(), threading.Thread(target=keep_waking)
-    with Tasks(cgroups) as tasks, ExitStack() as waking:
-        waker.start()
-        waking.callback(waker.join)
-        waking.callback(ended.set)
+    ended, thread = threading.Event(), threading.Thread(target=repeat)
+    thread.start()
+    try:
         yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+def _wake_all(parent: Path) -> None:
+    """A process must run to freeze, so this wakes all of those below a cgroup at once."""
+    for state in "10":
+        (parent / "cgroup.freeze").write_text(state)
 
 
 def _rows(tree: CgroupTree, times: int) -> Costs:
+    """Each cgroup has one process."""
     names = [f"{times}/counted{number}.service" for number in range(times * CGROUPS)]
     tree.make(*names)
+    first, *others = [tree.root / name for name in names]
     text = config(tree, "bpf", len(names), parent=f"{times}/") + (
-        "[cgroups]\nmatch = " + tree.instance(f"{times}/counted*") + "\nmetrics = busy\n"
+        f"[cgroups]\nmatch = {tree.instance(f'{times}/counted*')}\nmetrics = busy\n"
         "[metrics]\nbusy = cs / (cs + faults)\nbusy.group = TopdownL1\n")
-    # topdown needs its one process to run in each sample, however long waking the others takes.
-    subject, *others = [tree.root / name for name in names]
-    with Stack(text, linux=True) as stack, _running([subject]), _running(others):
-        pid = (subject / "cgroup.procs").read_text().strip()
-        peer: Command = [*PERF_STAT, ",".join(EVENTS), "--for-each-cgroup",
-                         ",".join(tree.instance(name)[1:] for name in names), "true"]
-        return {"top": _sample_cost(stack, "top"),
-                "top --json": _sample_cost(stack, "top", "--json"),
-                "  pmrep": _pmrep_cost(stack, *METRICS),
-                **({"  perf stat --for-each-cgroup": _cost(stack, *peer)} if times == 1 else {}),
-                "top --processes": _tasks_cost(stack, "top", "--processes"),
-                "top --threads": _tasks_cost(stack, "top", "--threads"),
-                "  top -b": _cost(stack, "top", "-b", "-n", 2, "-d", INTERVAL, wait=INTERVAL,
-                                  rounds=1),
-                "topdown --cgroup": _sample_cost(stack, "topdown", "--cgroup", names[0]),
-                "topdown --pid": _tasks_cost(stack, "topdown", "--pid", pid),
-                "summary -b cgroup": _sample_cost(stack, "summary", "-b", "cgroup"),
-                "job": _cost(stack, TOOL, "job", tree.instance(names[0])),
-                "status": _cost(stack, TOOL, "status", wait=STATUS_WAIT),
-                "reload": _cost(stack, TOOL, "reload")}
+    with Stack(text, linux=True) as stack, ExitStack() as running:
+        # This connects first, since libpcp aborts on a descriptor above 1,023.
+        assert stack.client.value(f"{STATUS}.cgroups.method") == "bpf", stack.log
+        subject = running.enter_context(Tasks([first]))
+        running.enter_context(Tasks(others))
+        costs = {"top": _sample_cost(stack, "top"),
+                 "top --json": _sample_cost(stack, "top", "--json"),
+                 "  pmrep": _pmrep_cost(stack, *METRICS)}
+        # For ten times as many, the list is longer than Linux lets one argument be.
+        if times == 1:
+            costs["  perf stat --for-each-cgroup"] = _cost(
+                stack, *PERF_STAT, ",".join(EVENTS), "--for-each-cgroup",
+                ",".join(tree.instance(name)[1:] for name in names), "true")
+        # Only a process that runs gets a row.
+        with _repeated(partial(_wake_all, first.parent), INTERVAL / 2):
+            costs["top --processes"] = _tasks_cost(stack, "top", "--processes")
+            costs["top --threads"] = _tasks_cost(stack, "top", "--threads")
+        costs["  top -b"] = _cost(stack, "top", "-b", "-n", 2, "-d", INTERVAL, wait=INTERVAL,
+                                  rounds=1)
+        with _repeated(subject.wake, INTERVAL / 20):
+            pid = (first / "cgroup.procs").read_text().strip()
+            costs["topdown --cgroup"] = _sample_cost(stack, "topdown", "--cgroup", names[0])
+            costs["topdown --pid"] = _tasks_cost(stack, "topdown", "--pid", pid)
+        costs |= {"summary -b cgroup": _sample_cost(stack, "summary", "-b", "cgroup"),
+                  "job": _cost(stack, TOOL, "job", tree.instance(names[0])),
+                  "status": _cost(stack, TOOL, "status", wait=STATUS_WAIT),
+                  "reload": _cost(stack, TOOL, "reload")}
+    return costs
 
 
 def _compared_events(times: int) -> Costs:
@@ -231,6 +248,9 @@ def commands(report: Report, tree: CgroupTree) -> None:
     if not TABLES.is_dir():
         report.skip("commands", "it needs Linux 6.12's source")
         return
+    # Each of the processes takes two pipes.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     inputs: dict[str, Callable[[int], Costs]] = {
         f"{XEON_CPUS} CPUs with topdown level 3": _cpus,
         f"{ALIASES:,} aliases, {ALIASES // 20} of them counted": _aliases,
@@ -239,7 +259,7 @@ def commands(report: Report, tree: CgroupTree) -> None:
         "1 event": _compared_events,
         f"{HOLDERS} holders": _holders}
     if "bpf" in methods():
-        inputs[f"{CGROUPS} cgroups and processes"] = lambda times: _rows(tree, times)
+        inputs[f"{CGROUPS} cgroups and processes"] = partial(_rows, tree)
     report.table("Commands, ms: usual, and ten times that",
                  ["tool CPU", "agent CPU", "wall", "tool CPU", "agent CPU", "wall", "CPU ratio"])
     slowest = steepest = 0.0
