@@ -23,12 +23,15 @@ bool archive_list_open(struct archive_list *list, struct archive_member *member)
         return pmUseContext(list->context) >= 0;
     archive_list_close(list);
     list->context = client_open_archive(member->name, &member->span);
-    /* A crash can leave an empty archive, which must not hide the rest of its directory. */
-    if (list->context < 0 && member->is_named)
-        exit(EXIT_FAILURE);
-    if (list->context >= 0)
+    if (list->context >= 0) {
         list->open_name = member->name;
-    return list->context >= 0;
+        return true;
+    }
+    if (member->is_named)
+        exit(EXIT_FAILURE);
+    /* A crash can leave an empty archive. No search tries it again, or is stopped by it. */
+    member->span.end = 0;
+    return false;
 }
 
 /* False if it cannot be read. */

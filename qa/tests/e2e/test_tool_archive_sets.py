@@ -71,6 +71,14 @@ def test_top_goes_on_into_other_days_where_the_pmids_differ(tmp_path):
     assert top_rates("-a", tmp_path, "-s", 99) == every_rate
 
 
+def test_top_warns_once_of_a_damaged_day_and_goes_on(tmp_path):
+    write_days(tmp_path, 4)
+    (tmp_path / "day2.meta").write_text("damaged")
+    done = run([BUILD / "pcp-perfevent", "top", "-a", tmp_path, "-S", "+3hours", "-s", 99])
+    assert done.stderr.count("cannot read the archive") == 1
+    assert done.stdout.count("db1 at") == 3 * 7
+
+
 @pytest.mark.parametrize("is_compressed", [False, True])
 def test_the_records_after_the_last_entry_of_an_index_are_read(tmp_path, is_compressed):
     """As after a crash. While pmlogger runs, another may begin an archive beside it."""
