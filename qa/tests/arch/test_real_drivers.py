@@ -71,14 +71,15 @@ class Observed:
         for kind, *words in map(str.split, filter(None, text.splitlines())):
             self.lines[kind].append(words)
         assert self.lines["status"] == [["0"]] and not self.lines["error"], text
-        self.states = {state for _, _, state, _ in self.lines["rate"]}
+        self.states = {state for _, _, state, _, _ in self.lines["rate"]}
+        self.duty_cycle = min(float(words[-1]) for words in self.lines["rate"])
 
     def sizes(self, cpu="cpu1"):
         return sorted(int(size) for name, size, *_ in self.lines["group"]
                       if f"/{cpu}/" in name and not name.startswith("software"))
 
     def assert_counts_cycles(self, name="cycles"):
-        found = {cpu: float(rate) for event, cpu, _, rate in self.lines["rate"] if event == name}
+        found = {cpu: float(rate) for event, cpu, _, rate, _ in self.lines["rate"] if event == name}
         # An emulated counter loses the time that it takes to emulate each rotation.
         assert found == pytest.approx({"cpu0": 1e9, "cpu1": 1e9},
                                       rel=0.01 if self.states == {"counting"} else 0.1)
@@ -96,11 +97,12 @@ def test_every_counter_is_used_by_one_group(arch, case):
     seen.assert_counts_cycles()
 
 
-def test_one_event_too_many_makes_two_groups(arch):
-    """Their general counters are balanced: 3 and 4 on Arm, 2 and 3 on POWER."""
+def test_one_event_too_many_makes_groups_that_take_turns(arch):
+    """All but one of them run at a time. With two groups, each would get only half of the time."""
     seen = Observed(arch, "over")
-    assert (seen.sizes(), seen.states) == ({"arm64": [3, 5], "ppc64el": [2, 5]}[arch],
+    assert (seen.sizes(), seen.states) == ({"arm64": [2, 2, 2, 2], "ppc64el": [2, 2, 3]}[arch],
                                            {"multiplexed"})
+    assert seen.duty_cycle == pytest.approx(1 - 1 / len(seen.sizes()), abs=0.1)
     seen.assert_counts_cycles()
 
 
@@ -116,12 +118,12 @@ def test_events_that_need_the_same_counter_are_kept_apart():
 
 def test_a_starved_group_is_split(arch):
     seen = Observed(arch, "taken")
-    assert len(seen.sizes()) == 2
+    assert seen.states == {"multiplexed"} and seen.duty_cycle > 0.55
     assert len(seen.lines["rate"]) == 2 * len(FULL[arch])
     seen.assert_counts_cycles()
 
 
 def test_default_config_does_not_multiplex(arch):
     seen = Observed(arch, "default")
-    assert seen.states == {"counting"}
+    assert (seen.states, seen.duty_cycle) == ({"counting"}, 1)
     seen.assert_counts_cycles("bundle.ipc.cycles")

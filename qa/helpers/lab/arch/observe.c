@@ -3,8 +3,8 @@
  * observe CONFIG [take=N] [cycle=CPU]
  *
  * Runs the agent's planner and reader without PCP, and prints the groups that they settle on and
- * each event's rate. take holds N general counters of each CPU with pinned events; cycle takes a
- * CPU offline and back first. It is for a guest.
+ * each event's rate and duty cycle. take holds N general counters of each CPU with pinned events;
+ * cycle takes a CPU offline and back first. It is for a guest.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -125,22 +125,32 @@ static void print_plan(const struct collector *collector)
     pool_free(&pool);
 }
 
+struct totals {
+    double count, enabled_ns, running_ns;
+};
+
 /* With no seconds, it only notes the totals. */
-static void print_rates(const struct collector *collector, double *totals, double seconds)
+static void print_rates(const struct collector *collector, struct totals *totals, double seconds)
 {
-    size_t index = 0;
+    const struct totals *end = totals + VALUES_MAX;
 
     list_each (series, &collector->series->outputs) {
+        if ((*series)->computation)
+            continue;
         list_each (value, &(*series)->values) {
-            double total = value_real(value);
+            const struct totals now = {value_real(value),
+                                       (double)value_amount(value, MEASURE_ENABLED).whole,
+                                       (double)value_amount(value, MEASURE_RUNNING).whole};
 
-            if (index == VALUES_MAX)
+            if (totals == end)
                 errx(1, "too many values");
             if (seconds > 0 && value_has_count(value, false))
-                printf("rate %s %s %s %.0f\n", (*series)->name, value->instance->name,
+                printf("rate %s %s %s %.0f %.3f\n", (*series)->name, value->instance->name,
                        state_name(health_state(collector, *series)),
-                       (total - totals[index]) / seconds);
-            totals[index++] = total;
+                       (now.count - totals->count) / seconds,
+                       (now.running_ns - totals->running_ns) /
+                           (now.enabled_ns - totals->enabled_ns));
+            *totals++ = now;
         }
     }
 }
@@ -148,7 +158,7 @@ static void print_rates(const struct collector *collector, double *totals, doubl
 int main(int argc, char **argv)
 {
     struct collector *collector;
-    static double totals[VALUES_MAX];
+    static struct totals totals[VALUES_MAX];
     const char *bundles = "/bundles";
 
     if (argc < 2)
