@@ -82,8 +82,8 @@ static void find_worst(const struct series *series, struct health *worst)
                 worst->state = state;
                 worst->counter = counter;
             }
-            if (counter->group)
-                worst->duty_cycle = fmin(worst->duty_cycle, counter->group->duty_cycle);
+            if (counter->group && counter->group->duty_cycle < worst->duty_cycle)
+                worst->duty_cycle = counter->group->duty_cycle;
         }
     }
 }
