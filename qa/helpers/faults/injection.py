@@ -28,7 +28,7 @@ class Kind(IntEnum):
 class _Fault(ctypes.Structure):
     _fields_ = [("kind", ctypes.c_int), ("nth", ctypes.c_int), ("error", ctypes.c_int),
                 ("calls", ctypes.c_int), ("stack_count", ctypes.c_int),
-                ("stacks", ctypes.c_uint64 * 2 * 4096),
+                ("stacks", ctypes.c_uint64 * 3 * 4096),
                 ("subject", ctypes.c_char * 256), ("failed_stack", ctypes.c_char * 8192),
                 ("crash_stack", ctypes.c_char * 8192)]
 
@@ -51,6 +51,7 @@ class Injector:
         """Counts calls of a kind from now on, and fails the nth (from 1) with that errno.
 
         A call made for a request is not counted if an earlier request made it with the same stack.
+        Of the allocations and bpf() calls that have one stack, only the first two are.
         """
         fault = self._fault
         fault.nth, fault.error = nth, error

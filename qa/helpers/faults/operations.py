@@ -69,14 +69,15 @@ class TablesSetup(Setup):
 
 
 class CgroupSetup(Setup):
-    """A cgroup named service, and any below it, in the host's own hierarchy."""
+    """A cgroup named service, and any below it, in the host's hierarchy; with BPF, processes too."""
 
     addition = "events = soft.ev10\n"
 
     def __init__(self, stack: Stack, tree: CgroupTree) -> None:
         self.tree = tree
         service = tree.instance("service")
-        self.config = (f"[agent]\ncgroup_method = {tree.method}\n[dynamic]\nsoft.clock\n"
+        processes = "[processes]\nevents = soft.clock\n" if tree.method == "bpf" else ""
+        self.config = (f"[agent]\ncgroup_method = {tree.method}\n[dynamic]\nsoft.clock\n{processes}"
                        f"[cgroups]\nmatch = {service} {service}/*\nlinger = 0\n"
                        "events = soft.clock\n")
         self.expected = {CLOCK: (BOTH, 1.0), CGROUP_CLOCK: ([service], len(CPUS))}

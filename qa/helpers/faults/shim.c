@@ -28,7 +28,8 @@
 
 #define MAX_FRAMES 64
 #define STACK_TEXT_SIZE 8192
-#define MAX_REQUEST_STACKS 4096
+#define MAX_STACKS 4096
+#define CALLS_OF_A_LOOP 2
 
 enum kind {
     KIND_NONE,
@@ -40,6 +41,12 @@ enum kind {
     KIND_BPF
 };
 
+struct stack {
+    uint64_t hash;
+    uint64_t request; /* the first in which this stack was seen */
+    uint64_t calls;
+};
+
 /* injection.py has the same layout. */
 struct fault {
     int kind;
@@ -47,10 +54,7 @@ struct fault {
     int error; /* its errno, or 0 for SIGKILL */
     int calls;
     int stack_count;
-    struct {
-        uint64_t hash;
-        uint64_t request; /* the first in which this stack was seen */
-    } stacks[MAX_REQUEST_STACKS];
+    struct stack stacks[MAX_STACKS];
     char subject[256];
     char failed_stack[STACK_TEXT_SIZE];
     char crash_stack[STACK_TEXT_SIZE];
@@ -137,41 +141,33 @@ static uint64_t stack_hash(void)
     return hash;
 }
 
-/* Filling a map takes a thousand calls, of which the first stands for all. */
-static bool repeats_last_call(void)
+static struct stack *this_stack(void)
 {
-    static uint64_t last;
-    uint64_t before = last;
-
-    last = stack_hash();
-    return fault->calls && last == before;
-}
-
-/*
- * Whether an earlier request made a call with this very stack. A test polls while it waits, so
- * counting those would multiply the calls, and number them differently in every run.
- */
-static bool repeats_earlier_request(void)
-{
-    int known = fault->stack_count;
     uint64_t hash = stack_hash();
 
-    for (int i = 0; i < known; i++)
+    for (int i = 0; i < fault->stack_count; i++)
         if (fault->stacks[i].hash == hash)
-            return fault->stacks[i].request != request;
-    if (known < MAX_REQUEST_STACKS) {
-        fault->stacks[known].hash = hash;
-        fault->stacks[known].request = request;
-        fault->stack_count = known + 1;
-    }
-    return false;
+            return &fault->stacks[i];
+    if (fault->stack_count == MAX_STACKS)
+        abort();
+    fault->stacks[fault->stack_count] = (struct stack){.hash = hash, .request = request};
+    return &fault->stacks[fault->stack_count++];
+}
+
+static bool is_a_repeat(enum kind kind)
+{
+    struct stack *stack = this_stack();
+
+    /* A test polls, so counting later requests would number the calls differently in every run. */
+    if (request && stack->request != request)
+        return true;
+    /* libbpf's loops make thousands of these, and the first ones stand for all. */
+    return (kind == KIND_ALLOCATE || kind == KIND_BPF) && ++stack->calls > CALLS_OF_A_LOOP;
 }
 
 static bool fails(enum kind kind, const char *subject)
 {
-    if (!fault || fault->kind != (int)kind)
-        return false;
-    if ((request && repeats_earlier_request()) || (kind == KIND_BPF && repeats_last_call()))
+    if (!fault || fault->kind != (int)kind || is_a_repeat(kind))
         return false;
     if (++fault->calls != fault->nth)
         return false;

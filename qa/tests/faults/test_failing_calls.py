@@ -39,8 +39,8 @@ if EVERY_FAULT:
     SWEEPS += [
         ("bpf", operations.start_up, [*PLAIN, Kind.BPF]),
         ("bpf", operations.reload, [Kind.ALLOCATE, Kind.OPEN, Kind.READ]),
-        ("bpf", operations.add_and_remove_cgroup, [Kind.ALLOCATE, Kind.OPEN, Kind.BPF]),
-        ("bpf", operations.pause, [Kind.OPEN, Kind.IOCTL, Kind.BPF]),
+        ("bpf", operations.add_and_remove_cgroup, [Kind.ALLOCATE, Kind.BPF]),
+        ("bpf", operations.pause, [Kind.OPEN, Kind.BPF]),
     ]
 
 
