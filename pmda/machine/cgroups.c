@@ -53,14 +53,34 @@ static void descend(struct cgroup_hierarchy *hierarchy, const struct cgroups_wal
 }
 
 /* Where the controller is mounted as v1, the kernel counts by those cgroups and not by v2's. */
-static void find_hierarchy(struct cgroup_hierarchy *hierarchy)
+static struct cgroup_hierarchy find_hierarchy(void)
 {
-    hierarchy->mount_point = sysfs_mount_point(&hierarchy->pool, "cgroup", "perf_event");
-    hierarchy->is_v1 = hierarchy->mount_point != NULL;
-    if (!hierarchy->is_v1)
-        hierarchy->mount_point = sysfs_mount_point(&hierarchy->pool, "cgroup2", NULL);
-    if (hierarchy->mount_point)
-        hierarchy->root = sysfs_inode(hierarchy->mount_point);
+    struct cgroup_hierarchy found = {0};
+
+    found.mount_point = sysfs_mount_point(&found.pool, "cgroup", "perf_event");
+    found.is_v1 = found.mount_point != NULL;
+    if (!found.is_v1 && !errno)
+        found.mount_point = sysfs_mount_point(&found.pool, "cgroup2", NULL);
+    if (found.mount_point) {
+        found.root = sysfs_inode(found.mount_point);
+    } else if (errno) {
+        found.error = errno;
+        found.unlisted = MOUNTS_FILE;
+    }
+    return found;
+}
+
+/* Unreadable mounts must not pass for no hierarchy, which would end every cgroup's totals. */
+static void update_hierarchy(struct cgroup_hierarchy *hierarchy)
+{
+    struct cgroup_hierarchy found = find_hierarchy();
+
+    if (found.error && hierarchy->mount_point) {
+        found = (struct cgroup_hierarchy){.root = hierarchy->root, .is_v1 = hierarchy->is_v1};
+        found.mount_point = pool_copy(&found.pool, hierarchy->mount_point);
+    }
+    pool_free(&hierarchy->pool);
+    *hierarchy = found;
 }
 
 void cgroups_walk(struct cgroup_hierarchy *hierarchy, const struct cgroups_walk *walk)
@@ -68,9 +88,7 @@ void cgroups_walk(struct cgroup_hierarchy *hierarchy, const struct cgroups_walk 
     struct pool scratch = {0};
     cgroup_match match = cgroup_match_root(&scratch, walk->sections);
 
-    pool_free(&hierarchy->pool);
-    *hierarchy = (struct cgroup_hierarchy){0};
-    find_hierarchy(hierarchy);
+    update_hierarchy(hierarchy);
     if (hierarchy->mount_point)
         descend(hierarchy, walk, "", hierarchy->root, &match, 0);
     if (walk->watch)
@@ -84,7 +102,7 @@ bool cgroup_is_hidden(const struct cgroup_hierarchy *hierarchy, const char *path
     struct stat status;
     bool is_hidden;
 
-    if (!hierarchy->error)
+    if (!hierarchy->error || !hierarchy->mount_point)
         return false;
     is_hidden = stat(pool_printf(&scratch, "%s%s", hierarchy->mount_point, path), &status) == 0 ||
                 errno != ENOENT;

@@ -9,7 +9,7 @@ struct cgroup_hierarchy {
     const char *mount_point; /* NULL if there is no such hierarchy */
     uint64_t root;           /* the id of the cgroup there */
     bool is_v1;
-    const char *unlisted; /* a directory that the last walk could not search, if any */
+    const char *unlisted; /* what the last walk could not search, if anything */
     int error;
 };
 

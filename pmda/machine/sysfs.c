@@ -117,16 +117,19 @@ uint64_t sysfs_inode(const char *path)
 
 char *sysfs_mount_point(struct pool *pool, const char *type, const char *option)
 {
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    FILE *mounts = setmntent(MOUNTS_FILE, "re");
     const struct mntent *mount;
     char *found = NULL;
+    int error;
 
     if (!mounts)
         return NULL;
     while (!found && (mount = getmntent(mounts)))
         if (strcmp(mount->mnt_type, type) == 0 && (!option || hasmntopt(mount, option)))
             found = pool_copy(pool, mount->mnt_dir);
+    error = ferror(mounts) ? errno : 0;
     endmntent(mounts);
+    errno = error;
     return found;
 }
 

@@ -28,7 +28,13 @@ sysfs_listing sysfs_list(struct pool *pool, const char *path_format, ...) PRINTF
 uint64_t sysfs_inode(const char *path);
 /* A hash of a short file, or 0 if it cannot be read. It allocates nothing. */
 uint64_t sysfs_hash(const char *path);
-/* Where a file system of this type is mounted, with the option unless that is NULL; or NULL. */
+
+#define MOUNTS_FILE "/proc/self/mounts"
+
+/*
+ * Where a file system of this type is mounted, with the option unless that is NULL. If it returns
+ * NULL, errno is 0 unless the mounts could not be read.
+ */
 char *sysfs_mount_point(struct pool *pool, const char *type, const char *option);
 
 /* Remembers files that do not change, so that planning again neither rereads nor loses them. */

@@ -115,7 +115,10 @@ static int load(struct bpf *bpf, const struct bpf *replaced)
     if (replaced && bpf_map__reuse_fd(skeleton->maps.in_charge,
                                       bpf_map__fd(replaced->skeleton->maps.in_charge)))
         return -errno;
-    return attribute__load(skeleton);
+    if (attribute__load(skeleton))
+        return -errno;
+    /* libbpf maps the variables only if its own trial of such a map succeeded. */
+    return skeleton->bss && skeleton->rodata ? 0 : -EOPNOTSUPP;
 }
 
 static int map_memory(const struct bpf_map *map, struct mapping *mapping)

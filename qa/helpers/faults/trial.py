@@ -48,8 +48,7 @@ class Trial:
             self._operation(self._setup)
             self._injector.disarm()
             self._stack.client.store("pmcd.control.timeout", DEADLINE_SECONDS)
-            self._await_recovery()
-            outcome = "carried on"
+            outcome = self._await_recovery()
         except (PcpError, AssertionError, ProcessLookupError):
             # A request may fail only for lack of memory, or because a library crashed.
             if self._kind != Kind.ALLOCATE and not self._library_at_fault():
@@ -84,10 +83,19 @@ class Trial:
                 self._stack.client.store("pmcd.control.timeout", _PMCD_DEFAULT_TIMEOUT)
         self._injector.arm(self._kind, nth, ERRORS[self._kind])
 
-    def _await_recovery(self) -> None:
+    def _await_recovery(self) -> str:
         self._setup.checker.await_recovery()
+        if self._libbpf_has_given_up():
+            return "counted without BPF"
         wait_until(lambda: open_counters(self._stack.agent_pid) == self._counters,
                    f"exactly {self._counters} counters to be open")
+        return "carried on"
+
+    def _libbpf_has_given_up(self) -> bool:
+        """libbpf tries the kernel's features once in a process, so no reload mends a failure."""
+        return (self._operation is operations.start_up
+                and any(frame.symbol == "bpf_object__load" for frame in self._injector.failed_stack)
+                and "did not take the BPF program" in "".join(metrics.problems(self._stack.client)))
 
     def _library_at_fault(self) -> str | None:
         return library_at_fault(self._injector.failed_stack, self._injector.crash_stack)

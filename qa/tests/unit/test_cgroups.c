@@ -3,6 +3,7 @@
 #include "unit/fixture.h"
 
 #include <fnmatch.h>
+#include <sys/resource.h>
 
 #include "collector/value.h"
 #include "common/text.h"
@@ -52,6 +53,36 @@ TEST(patterns_match_as_a_search_of_every_way_does)
             matches_slowly(&patterns[1].steps, 0, &names, 0))
             assert_true(cgroup_patterns_may_overlap(&patterns[0], &patterns[1]));
     }
+}
+
+static void count_visit(void *visits, const char *path, uint64_t id)
+{
+    (void)path;
+    (void)id;
+    ++*(int *)visits;
+}
+
+TEST(a_walk_without_a_free_descriptor_still_finds_the_hierarchy)
+{
+    int visits = 0;
+    const struct cgroups_walk walk = {.sections =
+                                          &load("[cgroups]\nmatch = /\nevents = cs\n")->cgroups,
+                                      .visit = count_visit,
+                                      .visit_state = &visits};
+    struct cgroup_hierarchy hierarchy = {0};
+    struct rlimit limit;
+
+    cgroups_walk(&hierarchy, &walk);
+    if (!hierarchy.mount_point) {
+        print_message("no cgroup hierarchy is mounted\n");
+        skip();
+    }
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}), 0);
+    cgroups_walk(&hierarchy, &walk);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    pool_free(&hierarchy.pool);
+    assert_int_equal(visits, 2);
 }
 
 TEST(an_exclude_that_can_have_no_effect_is_reported)
@@ -696,6 +727,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(patterns_match_as_a_search_of_every_way_does),
+        FIXTURE_TEST(a_walk_without_a_free_descriptor_still_finds_the_hierarchy),
         FIXTURE_TEST(an_exclude_that_can_have_no_effect_is_reported),
         FIXTURE_TEST(named_sections_stand_apart_and_plain_ones_merge),
         FIXTURE_TEST(a_bad_line_says_what_is_wrong),
