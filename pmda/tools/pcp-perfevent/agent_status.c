@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "tools/pcp-perfevent/agent_status.h"
 
+#include <err.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -135,7 +136,7 @@ void agent_status_measure(struct pool *pool, struct agent_status *status)
                                        (double)((clock_now() - began) * idset_size(&cpus));
 }
 
-struct agent_status agent_status_read(struct pool *pool)
+static struct agent_status read_status(struct pool *pool)
 {
     const char *holders = client_text(pool, STATUS "pause.holders") ?: "";
     struct agent_status status = {
@@ -170,5 +171,19 @@ struct agent_status agent_status_read(struct pool *pool)
     read_lacks(pool, &status);
     count_states(pool, &status);
     find_concerns(pool, &status);
+    return status;
+}
+
+/* What could not be fetched would pass for zeros, and for a config without errors. */
+struct agent_status agent_status_read(struct pool *pool)
+{
+    struct agent_status status;
+    int error;
+
+    client_take_error();
+    status = read_status(pool);
+    error = client_take_error();
+    if (error)
+        errx(EXIT_FAILURE, "the agent stopped answering (%s); try again", pmErrStr(error));
     return status;
 }

@@ -18,6 +18,8 @@ static struct {
     struct table descs;  /* a pmDesc for each name */
 } answers;
 
+static int lost_contact;
+
 static void forget_answers(void)
 {
     pool_free(&answers.pool);
@@ -138,18 +140,37 @@ static const char *text_of(struct pool *pool, const pmValueSet *set, const pmVal
     return pool_printf(pool, "%.19g", client_real(set, value, value->value.pval->vtype));
 }
 
+/* An unknown or refused metric is an answer, and any other error is none. */
+static void note_error(int error)
+{
+    if (error != PM_ERR_NAME && error != PM_ERR_PMID && error != PM_ERR_PERMISSION)
+        lost_contact = error;
+}
+
+int client_take_error(void)
+{
+    int error = lost_contact;
+
+    lost_contact = 0;
+    return error;
+}
+
 sample_list *client_fetch(struct pool *pool, const char *const *names, size_t count)
 {
     sample_list *lists = pool_alloc(pool, count, sizeof(*lists));
     pmID *pmids = pool_alloc(pool, count, sizeof(*pmids));
+    int error = pmLookupName((int)count, (const char **)names, pmids);
     pmResult *result;
 
-    if (pmLookupName((int)count, (const char **)names, pmids) < 0 ||
-        pmFetch((int)count, pmids, &result) < 0)
+    if (error < 0 || (error = pmFetch((int)count, pmids, &result)) < 0) {
+        note_error(error);
         return lists;
+    }
     for (size_t i = 0; i < count; i++) {
         const pmValueSet *set = result_set(result, (int)i);
 
+        if (set->numval < 0)
+            note_error(set->numval);
         for (const pmValue *value = set->vlist; value - set->vlist < set->numval; value++)
             list_add(pool, &lists[i], {value->inst, text_of(pool, set, value)});
     }

@@ -49,6 +49,8 @@ sample_list *client_fetch(struct pool *pool, const char *const *names, size_t co
 const char *client_text(struct pool *pool, const char *name);
 /* 0 if there is no value. */
 uint64_t client_number(struct pool *pool, const char *name);
+/* Why one of those three got no answer since the last call of this; or 0 if all did. */
+int client_take_error(void);
 /* Returns 0, or PCP's error. */
 int client_store(const char *name, int value);
 

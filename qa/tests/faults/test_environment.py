@@ -2,6 +2,7 @@
 """The agent survives failures of sysfs, the disk, pmcd and its clients."""
 
 import itertools
+import json
 import os
 import resource
 import shutil
@@ -10,7 +11,7 @@ import subprocess
 
 import pytest
 
-from faults.injection import EVERY_FAULT
+from faults.injection import EVERY_FAULT, KILL, Injector, Kind
 from faults.counters import CLOCK, CONFIG, CounterChecker, clock_stack
 from harness import metrics
 from harness.host import open_files
@@ -133,3 +134,19 @@ def test_a_problem_that_keeps_returning_cannot_flood_the_log(new_stack):
         stack.reload(CONFIG + "[dynamic]\n" + "".join(f"soft/bad{turn}={n}/\n" for n in range(500)))
     assert stack.client.value(f"{metrics.STATUS}.config.errors") == 500
     assert len(stack.log.splitlines()) < 1300 and "too many messages" in stack.log
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+def test_status_prints_no_zeros_for_an_agent_that_dies_meanwhile(new_stack, share):
+    stack = clock_stack(new_stack)
+    injector = Injector(stack)
+    CounterChecker(stack.start()).await_counting()
+    injector.arm(Kind.ALLOCATE)
+    whole = json.loads(stack.run("pcp-perfevent", "status", "--json").stdout)
+    injector.arm(Kind.ALLOCATE, int(share * injector.disarm()) + 1, KILL)
+    done = stack.run("pcp-perfevent", "status", "--json", check=False)
+    injector.disarm()
+    if done.returncode:
+        assert not done.stdout and "answer" in done.stderr
+    else:
+        assert json.loads(done.stdout) == whole
