@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* [agent] rotation: sets the core PMUs' perf_event_mux_interval_ms, and puts the old values back.
+/*
+ * [agent] rotation: sets the core PMUs' perf_event_mux_interval_ms, and puts the old values back.
  */
 #pragma once
 

@@ -4,7 +4,8 @@
 
 #include "collector/private.h"
 
-/* What became of an evsel on one CPU, and its counter if it has one. Transient errors are ignored.
+/*
+ * What became of an evsel on one CPU, and its counter if it has one. Transient errors are ignored.
  */
 struct admission admission_on(const struct collector *collector, const struct evsel *evsel,
                               int instance_cpu, const struct target *target,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Lays the snapshots out for a new plan, so that a formula's interval continues through a reload.
+/*
+ * Lays the snapshots out for a new plan, so that a formula's interval continues through a reload.
  */
 #pragma once
 

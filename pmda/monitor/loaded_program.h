@@ -20,7 +20,8 @@ struct loaded_program {
     uint64_t spent_ns, skipped_switches; /* that the attribution's totals have */
 };
 
-/* It is to replace the monitor's program, if any. NULL, with the attribution's error, on failure.
+/*
+ * It is to replace the monitor's program, if any. NULL, with the attribution's error, on failure.
  */
 struct loaded_program *loaded_program_load(struct monitor *monitor, const struct plan *plan);
 /* Whether the plan's columns and cgroups are those that the program was loaded for. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One task's row: its instance id and name, and its end. task_rows.c decides which tasks get one.
+/*
+ * One task's row: its instance id and name, and its end. task_rows.c decides which tasks get one.
  */
 #pragma once
 

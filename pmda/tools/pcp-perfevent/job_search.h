@@ -24,7 +24,8 @@ struct job_archive {
 
 typedef LIST(struct job_archive) job_archive_list;
 
-/* Adds the members that have the job, and leaves the earliest first. Exits if a named one is bad.
+/*
+ * Adds the members that have the job, and leaves the earliest first. Exits if a named one is bad.
  */
 void job_search(struct pool *pool, const archive_member_list *members, const struct job_id *id,
                 job_archive_list *archives);

@@ -319,7 +319,8 @@ void samples_take(struct samples *samples, const pmResult *record)
 
         if (!metric || metric->sampling == samples->sampling)
             continue;
-        /* pmlogger writes the archive's name as it starts, so that must not open a sampling's time.
+        /*
+         * pmlogger writes the archive's name as it starts, so that must not open a sampling's time.
          */
         if (metric != samples->archive_name)
             samples->sampling_time = samples->sampling_time ?: time;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Linked in place of monitor/bpf.c. The cgroups that a test puts on a CPU share its time equally.
+/*
+ * Linked in place of monitor/bpf.c. The cgroups that a test puts on a CPU share its time equally.
  */
 #include "unit/simulated.h"
 

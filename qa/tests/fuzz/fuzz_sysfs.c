@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Each line of the input is the content of one file of a small machine, with \v for its newlines.
+/*
+ * Each line of the input is the content of one file of a small machine, with \v for its newlines.
  */
 #include <math.h>
 

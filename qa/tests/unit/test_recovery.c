@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Faults in combination: hotplug during a pause, reads that fail as a group starts, and the like.
+/*
+ * Faults in combination: hotplug during a pause, reads that fail as a group starts, and the like.
  */
 #include "unit/fixture.h"
 

@@ -32,7 +32,8 @@ static bool fit(unsigned events)
     return masks_fit(wanted, count);
 }
 
-/* The perf core, tick by tick: schedule until a group does not fit, then move the first to the end.
+/*
+ * The perf core, tick by tick: schedule until a group does not fit, then move the first to the end.
  */
 static double lowest_duty_cycle(struct groups queue)
 {

@@ -59,7 +59,8 @@ static bool is_filtered(u64 config)
     return false;
 }
 
-/* A bit for each CPU that sleeps, and the others' clock rate and IPC as percentages of the usual.
+/*
+ * A bit for each CPU that sleeps, and the others' clock rate and IPC as percentages of the usual.
  */
 static unsigned long halted;
 static unsigned speed = 100, ipc = 100;
