@@ -14,10 +14,10 @@ from harness.programs import BUILD, ROOT
 from lab import guest
 
 GUESTS = {
-    # Instructions are counted only under -icount.
+    # Under -icount instructions are counted, and a busy host cannot stretch the guest's time.
     "arm64": ("qemu-system-aarch64 -M virt -cpu cortex-a57 -icount shift=0,sleep=off",
               "ttyAMA0", "aarch64-linux-gnu-gcc"),
-    "ppc64el": ("qemu-system-ppc64 -M pseries,x-vof=on -cpu power9",
+    "ppc64el": ("qemu-system-ppc64 -M pseries,x-vof=on -cpu power9 -icount shift=0,sleep=off",
                 "hvc0", "powerpc64le-linux-gnu-gcc"),
 }
 # An event for every counter. Arm has six general ones and one for cycles. POWER9 has four general
