@@ -55,7 +55,8 @@ int client_require_agent(const struct invocation *invocation)
         errx(EXIT_FAILURE, "cannot reach pmcd on %s (%s); start it", invocation->host,
              pmErrStr(context));
     if (is_not_ready())
-        errx(EXIT_FAILURE, "the agent is busy with a slow reload; try again when that is done");
+        errx(EXIT_FAILURE, "the agent is busy with a slow reload, or with loading its BPF program; "
+                           "try again when that is done");
     if (!client_text(&scratch, "perfevent.status.config.file"))
         errx(EXIT_FAILURE, "%s; run Install",
              client_text(&scratch, "perfevent.version")

@@ -33,7 +33,6 @@ check-e2e recorded-tests: $(REPLAYERS)
 fuzzers: $(FUZZERS)
 
 fuzz-programs: machines
-	@qa/install-packages qa/tests/fuzz/packages
 	+@$(SUBMAKE) -s fuzzers B=$(FUZZ_BUILD) CC=clang CFLAGS='-O1 -g' \
 		SANITIZE=address,undefined,fuzzer-no-link
 
