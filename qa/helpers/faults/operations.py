@@ -69,7 +69,7 @@ class TablesSetup(Setup):
 
 
 class CgroupSetup(Setup):
-    """A cgroup named service, and any below it, in the host's hierarchy; with BPF, processes too."""
+    """A cgroup named service, and any below it, on the host; with BPF, processes too."""
 
     addition = "events = soft.ev10\n"
 
