@@ -11,6 +11,8 @@ from harness.wait import DEADLINE_SECONDS
 from lab.rates import Rates
 
 TOLERANCE = 0.02
+# A total is served while it awaits its group's turn, for up to 120 ms and two rotations.
+LAG_SECONDS = 0.15
 
 
 def value(event: str) -> str:
@@ -32,12 +34,11 @@ class Sample:
 class Meter:
     """Every sample checks that no total has fallen, or risen faster than its true rate allows.
 
-    A step may also make up for what earlier steps lacked, up to `lag` seconds of counts.
+    A step may also make up for what earlier steps lacked, up to LAG_SECONDS of counts.
     """
 
-    def __init__(self, stack: Stack, truth: Mapping[str, Rates], lag: float = 0) -> None:
+    def __init__(self, stack: Stack, truth: Mapping[str, Rates]) -> None:
         self.truth = dict(truth)
-        self._lag = lag
         self._client: Client = stack.new_client()
         self._risen: dict[tuple[str, Any], tuple[float, float, float]] = {}
         self._span = (0.0, 0.0)
@@ -113,7 +114,7 @@ class Meter:
         assert 0 <= total - before <= most, (
             f"{name}[{instance}] went from {before} to {total}; it could rise by {most:.0f}")
         if total > before:
-            behind = min(max(seconds - (total - before) / rate, 0), self._lag)
+            behind = min(max(seconds - (total - before) / rate, 0), LAG_SECONDS)
             self._risen[name, instance] = (total, sample.earliest, behind)
 
 

@@ -58,7 +58,9 @@ def totals(stack, leaf="value", cgroup=BUSY):
 def assert_work_is_counted(stack, cgroup, cpu):
     before = totals(stack)
     seconds = cgroups.work(cgroup, cpu)
-    counted = {event: total - before[event] for event, total in totals(stack).items()}
+    # If a save read the group just before the work ended, the time since may await its estimate.
+    after = wait_until(lambda: all((found := totals(stack)).values()) and found, "values")
+    counted = {event: total - before[event] for event, total in after.items()}
     assert counted == {
         event: pytest.approx(seconds * rates.core(config)[f"cpu{cpu}"], rel=0.01)
         for event, config in EVENTS.items()}, method_of(stack)

@@ -72,7 +72,7 @@ def test_soak(start):
     stack = start(CONFIG)
     (stack.root / "plain.conf").write_text(CONFIG)
     # A total can rise while some of it awaits a turn, as in a sum or just after a reload.
-    meter = Meter(stack, TRUTH, lag=0.05)
+    meter = Meter(stack, TRUTH)
     meter.sample()
     at_rest = descriptors(stack)
 
