@@ -29,6 +29,8 @@ def test_install_leaves_pmlogger_recording_and_pmie_running(node):
     assert "Starting pmie" in said and "lacks" not in said
     assert node.run("systemctl is-enabled pmie") == "enabled\n"
     assert_recording(node)
+    # Until the fixture lifted the limit, emulation could make the agent shed the cgroups' events.
+    node.wait_for_sample()
     assert JOURNAL in node.logged(CPU_TIME)
     assert not may_pause(node)
     assert "Seccomp:\t2" in node.run("cat /proc/$(pgrep -x pmdaperfevent)/status")
