@@ -154,7 +154,7 @@ static int set_events(struct cpu_columns *cpus, int cpu)
         error = error ?: failure;
         *column =
             (struct column_on_cpu){column->counter, failure ? -1 : fd, .seen_at = clock_now()};
-        if (fd >= 0)
+        if (column->counter && fd >= 0)
             column->times = column->counter->group->seen;
     }
     return error;

@@ -127,12 +127,13 @@ static departure_list find_departures(struct pool *pool, const struct side *usua
     departure_list departures = {0};
 
     list_each (row, &usual->rows->list) {
-        double before;
+        double before, after;
 
         if (!lives_in(&(*row)->timelines[load], usual->selection))
             continue;
+        after = moments_of(period, counterpart(period->rows, *row), load).mean;
         before = moments_of(usual, *row, load).mean;
-        if (moments_of(period, counterpart(period->rows, *row), load).mean < REMNANT * before)
+        if (after < REMNANT * before)
             list_add(pool, &departures, {*row, before});
     }
     return departures;
