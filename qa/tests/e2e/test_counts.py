@@ -7,6 +7,7 @@ peer's interval cannot exceed its count, and what we count around it cannot fall
 
 import re
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from harness.logger import Logger
 from harness.metrics import dutycycle, value, wait_for_rise
 from harness.software_machine import BOTH, MACHINE, needs_two_cpus
 from harness.workload import Workload
+from lab.hardware import SOFTWARE, Counter
 
 PAGES = 20_000
 CLOCK = value("software.cpu_clock")
@@ -60,18 +62,21 @@ def test_context_switches_agree_with_proc_stat(start):
 
 
 def test_cpu_clock_follows_the_clock_from_the_first_fetch(start):
-    born = time.monotonic_ns()
-    client = start(CONFIG).client
-    first = client.fetch(CLOCK)
-    began = time.monotonic_ns()
-    assert all(0 <= count <= (began - born) * 1.01 for count in first.values())
+    """The peer is cpu-clock itself, since in a guest CLOCK_MONOTONIC has another source."""
+    with ExitStack() as opened:
+        peers = [opened.enter_context(Counter(SOFTWARE, 0, cpu)) for cpu in CPUS]
 
-    time.sleep(0.2)
-    inside = time.monotonic_ns() - began
-    last = client.fetch(CLOCK)
-    around = time.monotonic_ns() - born
+        def clocks():
+            return dict(zip(CPU_NAMES, (peer.read()[2][0] for peer in peers)))
+
+        born = clocks()
+        client = start(CONFIG).client
+        first, began = client.fetch(CLOCK), clocks()
+        time.sleep(0.2)
+        inside, last, around = clocks(), client.fetch(CLOCK), clocks()
     for cpu in CPU_NAMES:
-        assert inside * 0.99 <= last[cpu] - first[cpu] <= around * 1.01
+        assert 0 <= first[cpu] <= began[cpu] - born[cpu]
+        assert inside[cpu] - began[cpu] <= last[cpu] - first[cpu] <= around[cpu] - born[cpu]
     assert client.fetch(dutycycle("software.cpu_clock")) == dict.fromkeys(CPU_NAMES, 1.0)
     assert client.value(metrics.ACTIVE) == 3 * len(CPUS)
 
