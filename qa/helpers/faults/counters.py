@@ -50,6 +50,8 @@ EXPECTED: Expected = {
 }
 # cpu-clock and CLOCK_MONOTONIC do not run at quite the same rate.
 _MARGIN, _SLACK_NS = 1.01, 5e6
+# After a failed read, a total is served for up to this long while the gap awaits its estimate.
+_LAG_NS = 150e6
 
 
 def clock_stack(new_stack: Callable[..., Stack]) -> Stack:
@@ -66,7 +68,7 @@ class CounterChecker:
     def __init__(self, stack: Stack, expected: Expected = EXPECTED) -> None:
         self._stack = stack
         self._expected = expected
-        self._seen: dict[tuple[str, Any], tuple[float, int]] = {}
+        self._seen: dict[tuple[str, Any], tuple[float, int, float]] = {}
 
     def fetch(self) -> dict[str, Values]:
         """Those of the counters that are in the namespace. It raises if the agent has gone."""
@@ -76,18 +78,19 @@ class CounterChecker:
         return {name: fetched[name] for name in names}
 
     def check(self) -> bool:
-        """Fails if a counter fell or leapt. True if all are there and have risen."""
+        """Fails if a counter fell or ran ahead. True if all are there and have risen."""
         before = time.monotonic_ns()
         fetched = self.fetch()
         after = time.monotonic_ns()
         risen = set()
         for name, values in fetched.items():
             for instance, value in values.items():
-                old, then = self._seen.get((name, instance), (value, before))
-                most = ((after - then) * _MARGIN + _SLACK_NS) * self._expected[name][1]
-                if not 0 <= value - old <= most:
+                old, then, behind = self._seen.get((name, instance), (value, before, 0))
+                rate, elapsed = self._expected[name][1], after - then + behind
+                if not 0 <= value - old <= (elapsed * _MARGIN + _SLACK_NS) * rate:
                     pytest.fail(f"{name}[{instance}] went from {old} to {value}")
-                self._seen[name, instance] = value, before
+                behind = min(max(elapsed - (value - old) / rate, 0), _LAG_NS)
+                self._seen[name, instance] = value, before, behind
                 if value > old:
                     risen.add((name, instance))
         return risen == {(name, instance) for name, (instances, _) in self._expected.items()
