@@ -118,6 +118,7 @@ static void choose_tasks(struct collector *collector)
     *on_demand = (struct task_choice){.unit = TASK_PROCESS,
                                       .adds_threads = collector->demand == DEMAND_THREADS,
                                       .commands = &any,
+                                      .is_on_demand = true,
                                       .running_max = SIZE_MAX,
                                       .linger_ns = section->on_demand.at[0]->linger_s * SECOND};
 }

@@ -181,7 +181,7 @@ static bool is_removed(const struct rows *rows, const struct row *row)
 static int free_instance_id(struct rows *rows, uint64_t identity, int id, int id_step)
 {
     for (struct row *owner; (owner = table_get(&rows->by_instance_id, &id, sizeof(id)));) {
-        if (is_removed(rows, owner) && owner->identity == identity)
+        if (is_removed(rows, owner) && owner->identity == identity && !owner->is_id_withheld)
             forget_removed(rows, owner);
         else
             id = (int)(((int64_t)id + id_step) % INT_MAX);

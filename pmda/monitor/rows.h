@@ -70,7 +70,8 @@ struct row {
     bool has_totals;      /* some of its work has been counted, perhaps before a restart */
     bool has_missed_time; /* some cell's total still lacks an estimate */
     bool is_coverage_unknown;
-    uint32_t owner; /* the user who may see it, if it is not for all to see */
+    bool is_id_withheld; /* even from a later row with the same identity */
+    uint32_t owner;      /* the user who may see it, if it is not for all to see */
     uint32_t slot;
     uint32_t serial;              /* tells it from the earlier rows of its slot; never 0 */
     section_set earlier_sections; /* those that it had when the series were built */
@@ -170,7 +171,7 @@ static inline struct cell *column_cell(const struct column *column, uint32_t slo
 /* Call it before removing a row that may come back from 0, so that no total falls under one id. */
 static inline void row_withhold_id(struct row *row)
 {
-    row->identity = 0;
+    row->is_id_withheld = true;
 }
 
 static inline struct row_handle row_handle(const struct row *row)

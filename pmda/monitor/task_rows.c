@@ -284,12 +284,21 @@ void task_rows_select(struct task_rows *table)
     pool_free(&scratch);
 }
 
+/* A later choice may give the task a row again, whose totals would begin at 0. */
+static void remove_unchosen(struct task_rows *table, struct task_row *row)
+{
+    if (table->choice.is_on_demand)
+        task_row_remove(table, row);
+    else
+        task_row_remove_for_good(table, row);
+}
+
 static void clear(struct task_rows *table)
 {
     while (!TAILQ_EMPTY(&table->candidates))
         drop_candidate(table, TAILQ_FIRST(&table->candidates));
     rows_each (struct task_row, row, &table->rows)
-        task_row_remove(table, row);
+        remove_unchosen(table, row);
     free(table->rest_sums);
     table->rest_sums = NULL;
     table->rest = NULL;
@@ -309,7 +318,7 @@ void task_rows_configure(struct task_rows *table, struct task_choice choice)
     table->choice = choice;
     rows_each (struct task_row, row, &table->rows)
         if (!takes_unit(table, &row->task) || !task_matches(table, &row->task))
-            task_row_remove(table, row);
+            remove_unchosen(table, row);
     if (choice.is_on && !table->rest) {
         table->selected_at = clock_now();
         table->rest = task_row_add(

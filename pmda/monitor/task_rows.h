@@ -43,6 +43,7 @@ struct task_choice {
     bool adds_threads;         /* to the rows of their processes */
     const text_list *commands; /* patterns; with none, every command matches */
     size_t top;                /* how many of the busiest get rows, or 0 for all */
+    bool is_on_demand;         /* each demand begins anew, and gets the pids as ids all the same */
     size_t running_max;
     uint64_t linger_ns;
 };

@@ -300,6 +300,30 @@ def test_formulas_and_a_reload_keep_a_process_s_count(start, commands):
     process.communicate()
 
 
+@pytest.mark.parametrize("change", ["match", "section", "threads"])
+def test_no_total_falls_under_its_id_when_a_reload_brings_it_back(start, commands, change):
+    stack = start(commands.config())
+    process = python(commands.link("back"),
+                     "for line in sys.stdin: touch(int(line)); print(flush=1)",
+                     stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def fault(pages):
+        """The totals by instance id."""
+        print(pages, file=process.stdin, flush=True)
+        process.stdout.readline()
+        totals = stack.client.fetch(FAULTS)
+        assert any(name.startswith(f"{process.pid:06}") for name in totals)
+        return {number: totals[name] for number, name in stack.client.instances(FAULTS).items()}
+    before = fault(PAGES)
+    stack.reload({"match": config("match = no-such-command"),
+                  "section": "[dynamic]\nsoftware.page-faults\n",
+                  "threads": commands.config("threads = yes")}[change])
+    stack.reload(commands.config())
+    after = fault(1)
+    assert [number for number in after if after[number] < before.get(number, 0)] == []
+    process.communicate()
+
+
 def bpf_objects(stack):
     return [name for name in open_files(stack.agent_pid) if "bpf" in name]
 
