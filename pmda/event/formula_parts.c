@@ -178,13 +178,32 @@ static int by_core_type(const void *a, const void *b)
                      ((const struct formula_part *)b)->core->type);
 }
 
+/*
+ * A ratio is left out quietly where the machine cannot count its outputs, and a broken one was
+ * reported when it was read. Any other fault is the bundle file's.
+ */
+static void report_ratio(const struct attempt *attempt, const char *error)
+{
+    const struct definition *ratio = attempt->definition;
+
+    if (attempt->names.lacks_output || attempt->metric->formula->total_has_no_value ||
+        ratio->broken)
+        return;
+    problem_add(&attempt->maker->resolver->set->problems, SEVERITY_ERROR, ratio->value.origin,
+                "%s: %s", ratio->name, error);
+}
+
 static const char *add_parts(struct part_maker *maker, struct chosen *metric)
 {
     struct attempt attempt = {.maker = maker, .metric = metric, .request = &metric->request};
     const char *error = compile(&attempt, NULL, false), *first_error = NULL, *other_core = NULL;
 
-    if (!attempt.names.differs_by_core)
-        return error ?: add_part(&attempt, metric->formula, &metric->scope);
+    if (!attempt.names.differs_by_core) {
+        error = error ?: add_part(&attempt, metric->formula, &metric->scope);
+        if (error && metric->request.bundle)
+            report_ratio(&attempt, error);
+        return error;
+    }
     if (metric->request.target != TARGET_SYSTEM)
         return "it differs between core types, and a cgroup or process runs on all; move it under "
                "[metrics], or count a bundle such as ipc or topdown";

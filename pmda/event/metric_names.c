@@ -181,8 +181,10 @@ static const char *find_output(struct compiler *compiler, const struct expr *nam
     const struct output *output = outputs_find(state->events->outputs, full_name);
     struct formula_input *input = table_get_text(&state->outputs, full_name);
 
-    if (!output || output->refusal || output->bundle != whole->bundle)
+    if (!output || output->refusal || output->bundle != whole->bundle) {
+        state->lacks_output |= bundle_output(whole->bundle, name->name) != NULL;
         return pool_printf(pool, "it needs %s, which is not counted here", full_name);
+    }
     if (!input) {
         input = pool_new(pool, struct formula_input);
         *input = (struct formula_input){full_name, output->operands, .is_output = true};

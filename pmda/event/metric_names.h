@@ -15,6 +15,7 @@ struct metric_names {
     const struct table *programs; /* those that may be used as they are, or NULL */
     bool differs_by_core;         /* so it must be compiled for each core type */
     bool is_for_another_core;
+    bool lacks_output;              /* a ratio names one that is not counted */
     struct table outputs;           /* the inputs of a ratio, by name */
     const_event_list output_events; /* of the outputs that the ratio itself names */
 };

@@ -174,3 +174,19 @@ def test_misuse_shows_the_usage(new_stack, arguments):
     done = new_stack(GOOD).run("pcp-perfevent", *arguments, check=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert "Usage: pcp perfevent" in done.stderr
+
+
+@pytest.mark.parametrize("formula, cause", [
+    ("2", "it names none of the bundle's outputs"),
+    ("bad + n", "the formulas form a cycle, bad -> bad"),
+    ("1 / 0", "it can never have a value")])
+def test_a_faulty_ratio_is_an_error_and_one_without_its_output_is_not(new_stack, formula, cause):
+    stack = new_stack("[bundles]\nown\n")
+    (bundles := stack.config_file.parent / "bundles").mkdir()
+    (bundles / "own.conf").write_text(
+        f"[outputs]\nn = count\nm = count\n[ratios]\ngood = n / n\nlacking = n / m\n"
+        f"bad = {formula}\n[variant any]\nn = cpu-clock\n")
+    result = stack.run("pcp-perfevent", "check", stack.config_file, check=False)
+    assert f"error: {bundles}/own.conf:7: bad: {cause}" in result.stdout
+    assert "perfevent.ratio.own.good" in result.stdout and "1 error, 0 warnings" in result.stdout
+    assert result.returncode == 1
