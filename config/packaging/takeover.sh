@@ -60,10 +60,14 @@ socket_answers() {
 		tolower($3) == "socket" { print word[tolower($4)]; print $5 }'
 }
 
-# answers METRIC: whether it has a value within 5 seconds
+# answers METRIC: whether it has a value within 5 seconds, or 2 minutes if the agent says it is busy
 answers() {
-	for attempt in $(seq 10); do
-		pmprobe "$1" 2>/dev/null | grep -q ' 1$' && return
+	for attempt in $(seq 240); do
+		case $(pmprobe "$1" 2>&1) in
+		*' 1') return ;;
+		*'Try again'*) ;;
+		*) [ "$attempt" -lt 10 ] || break ;;
+		esac
 		pmsleep 0.5
 	done
 	return 1

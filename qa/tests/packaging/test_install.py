@@ -33,7 +33,7 @@ def test_takes_over_from_stock_and_puts_it_back_exactly(box):
     before = box.pcp_files()
 
     said = box.output('cd "$CHECKOUT" && echo pipe | ./Install')
-    assert "Check perfevent metrics have appeared" in said
+    assert re.search(r"The agent serves \d\d+ metrics", said)
     assert f"{STOCK_CONFIG}:4:" in said
     assert f"The configuration file is {STOCK_CONFIG}" in said
     assert re.search(r"lacks what the default would count here: .*the bundle os\b", said)
@@ -176,6 +176,16 @@ def test_a_failed_install_exits_non_zero_and_leaves_stock_running(box):
     failed = box.run(INSTALL, check=False)
     assert failed.returncode == 1
     assert "pmcd is not running" in failed.stderr
+
+
+def test_it_waits_for_an_agent_that_is_slow_to_start(box):
+    slow = (f"exec strace -o /tmp/strace -P {OWN_CONFIG} -e trace=openat "
+            '-e inject=openat:delay_enter=9s:when=1 /tmp/pmdaperfevent "$@"')
+    said = box.output('cp "$CHECKOUT/$B/pmdaperfevent" /tmp; '
+                      f"printf '%s\\n' '#!/bin/sh' '{slow}' >\"$CHECKOUT/$B/pmdaperfevent\"; "
+                      + INSTALL)
+    assert "DELAYED" in box.output("cat /tmp/strace")
+    assert re.search(r"The agent serves \d\d+ metrics", said)
 
 
 def test_an_interrupted_install_leaves_stock_running(box):
