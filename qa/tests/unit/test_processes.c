@@ -69,8 +69,12 @@ static void start_table(size_t top, uint64_t linger_s)
     task_rows_init(&table);
     rows_set_columns(&table.rows, &(member_list){&(struct member *){&member}, 1, 0},
                      TARGET_PROCESS);
-    task_rows_configure(
-        &table, (struct task_choice){true, TASK_PROCESS, false, &any, top, 100, linger_s * SECOND});
+    task_rows_configure(&table, (struct task_choice){.is_on = true,
+                                                     .unit = TASK_PROCESS,
+                                                     .commands = &any,
+                                                     .top = top,
+                                                     .running_max = 100,
+                                                     .linger_ns = linger_s * SECOND});
 }
 
 static struct task new_task(uint64_t id, uint32_t pid, const char *command)
