@@ -75,6 +75,7 @@ def test_totals_and_finished_jobs_outlast_a_restart(tree, method, start):
     (tree.root / "job").rmdir()
     with Workload(cgroup=tree.root / "service") as work:
         work.fault(PAGES, CPUS[0])
+        wait_until(work.is_asleep, "the workload to sleep")
         stack.restart_agent()
         client = stack.new_client()
         client.fetch(FAULTS)
@@ -82,7 +83,7 @@ def test_totals_and_finished_jobs_outlast_a_restart(tree, method, start):
         after = client.fetch_all([FAULTS, COVERAGE, END])
     assert_faults(client, after[FAULTS][job], PAGES, STRAY)
     assert_faults(client, after[FAULTS][service], 2 * PAGES, STRAY)
-    assert after[COVERAGE] == {job: 1, service: pytest.approx(1, abs=0.001)}
+    assert after[COVERAGE] == {job: 1, service: 1}
     assert after[END] == {job: pytest.approx(time.time(), abs=60)}
 
 
