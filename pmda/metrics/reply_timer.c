@@ -6,19 +6,20 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "metrics/busy.h"
 
 /* The request may have waited for a step of other work before it was read. */
-enum {
-    ANSWER_AFTER_MS = 3000
-};
+#define ANSWER_AFTER_NS (3 * SECOND)
 
 /* False if the timer was stopped first. */
 static bool wait_until_late(const struct reply_timer *timer)
 {
     struct pollfd stop = {.fd = timer->stop_fd, .events = POLLIN};
+    uint64_t now = clock_now();
+    struct timespec left = clock_timespec(timer->late_at > now ? timer->late_at - now : 0);
 
-    return poll(&stop, 1, ANSWER_AFTER_MS) == 0;
+    return ppoll(&stop, 1, &left, NULL) == 0;
 }
 
 static void *answer_when_late(void *state)
@@ -42,13 +43,30 @@ static void *serve_when_late(void *state)
     return NULL;
 }
 
-static void start(struct reply_timer *timer, pmdaInterface *dispatch, void *(*run)(void *))
+void reply_timer_resume(struct reply_timer *timer)
 {
-    *timer = (struct reply_timer){.dispatch = dispatch, .stop_fd = eventfd(0, EFD_CLOEXEC)};
-    if (timer->stop_fd >= 0 && pthread_create(&timer->thread, NULL, run, timer) != 0) {
+    timer->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (timer->stop_fd >= 0 && pthread_create(&timer->thread, NULL, timer->run, timer) != 0) {
         close(timer->stop_fd);
         timer->stop_fd = -1;
     }
+}
+
+void reply_timer_suspend(struct reply_timer *timer)
+{
+    if (timer->stop_fd < 0)
+        return;
+    eventfd_write(timer->stop_fd, 1);
+    pthread_join(timer->thread, NULL);
+    close(timer->stop_fd);
+    timer->stop_fd = -1;
+}
+
+static void start(struct reply_timer *timer, pmdaInterface *dispatch, void *(*run)(void *))
+{
+    *timer = (struct reply_timer){
+        .dispatch = dispatch, .run = run, .late_at = clock_now() + ANSWER_AFTER_NS};
+    reply_timer_resume(timer);
 }
 
 void reply_timer_start(struct reply_timer *timer, pmdaInterface *dispatch)
@@ -63,11 +81,7 @@ void reply_timer_start_between(struct reply_timer *timer, pmdaInterface *dispatc
 
 bool reply_timer_stop(struct reply_timer *timer)
 {
-    if (timer->stop_fd < 0)
-        return false;
-    eventfd_write(timer->stop_fd, 1);
-    pthread_join(timer->thread, NULL);
-    close(timer->stop_fd);
+    reply_timer_suspend(timer);
     busy_catch_up(timer->dispatch);
     if (timer->has_answered)
         timer->dispatch->version.any.ext->e_outfd = open("/dev/null", O_WRONLY | O_CLOEXEC);

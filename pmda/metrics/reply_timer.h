@@ -7,13 +7,16 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "metrics/pcp.h"
 
 struct reply_timer {
     pmdaInterface *dispatch;
     pthread_t thread;
-    int stop_fd; /* -1 if the timer could not be started */
+    void *(*run)(void *);
+    uint64_t late_at;
+    int stop_fd; /* -1 while there is no thread */
     bool has_answered;
 };
 
@@ -21,6 +24,9 @@ struct reply_timer {
 void reply_timer_start(struct reply_timer *timer, pmdaInterface *dispatch);
 /* For work between two requests. Those that come when it is late get "Try again". */
 void reply_timer_start_between(struct reply_timer *timer, pmdaInterface *dispatch);
+/* These end and remake the thread of such a timer, whose time runs on. */
+void reply_timer_suspend(struct reply_timer *timer);
+void reply_timer_resume(struct reply_timer *timer);
 /* True if it has answered the request that is being served. */
 bool reply_timer_stop(struct reply_timer *timer);
 /* Reads one request from pmcd and serves it. Negative if pmcd has gone. */

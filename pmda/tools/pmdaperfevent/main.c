@@ -101,6 +101,7 @@ int main(int argc, char **argv)
     /* Otherwise a large reply makes the agent wait for pmcd after every 64 KiB. */
     fcntl(daemon.dispatch.version.any.ext->e_outfd, F_SETPIPE_SZ, REPLY_PIPE_SIZE);
     deadline = clock_now() + START_NS;
+    reply_timer_start_between(&timer, &daemon.dispatch);
 
     agent->daemon_problems.pool = &agent->pool;
     daemon.hotplug_fd = hotplug_open(&agent->daemon_problems);
@@ -109,10 +110,12 @@ int main(int argc, char **argv)
     agent->collector = collector_new(&options);
     daemon.cpu_list_fd = cpu_list_watch_open(&collector_machine(agent->collector)->topology);
     collector_read_as_root(agent->collector);
+    /* Capabilities and system call filters belong to a thread, so no other may run meanwhile. */
+    reply_timer_suspend(&timer);
     privilege_drop(user, collector_may_use_bpf(agent->collector));
+    reply_timer_resume(&timer);
 
     agent->state.path = path_of_state(&agent->pool);
-    reply_timer_start_between(&timer, &daemon.dispatch);
     state_load(&agent->state, &agent->ids);
     collector_start(agent->collector, daemon.lock.paused ? COLLECTOR_PAUSED : COLLECTOR_COUNTING,
                     deadline);
