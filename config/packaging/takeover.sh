@@ -60,14 +60,18 @@ socket_answers() {
 		tolower($3) == "socket" { print word[tolower($4)]; print $5 }'
 }
 
+# pmcd has this name itself. Those that a busy agent would have to look up are merely unknown.
+is_busy() {
+	pmprobe perfevent.version 2>&1 | grep -q 'Try again'
+}
+
 # answers METRIC: whether it has a value within 5 seconds, or 2 minutes if the agent says it is busy
 answers() {
+	patience=10
 	for attempt in $(seq 240); do
-		case $(pmprobe "$1" 2>&1) in
-		*' 1') return ;;
-		*'Try again'*) ;;
-		*) [ "$attempt" -lt 10 ] || break ;;
-		esac
+		pmprobe "$1" 2>/dev/null | grep -q ' 1$' && return
+		[ "$attempt" -le "$patience" ] || break
+		! is_busy || patience=$((attempt + 10))
 		pmsleep 0.5
 	done
 	return 1

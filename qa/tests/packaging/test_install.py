@@ -180,8 +180,8 @@ def test_a_failed_install_exits_non_zero_and_leaves_stock_running(box):
 
 def test_it_waits_for_an_agent_that_is_slow_to_start(box):
     slow = (f"exec strace -o /tmp/strace -P {OWN_CONFIG} -e trace=openat "
-            '-e inject=openat:delay_enter=9s:when=1 /tmp/pmdaperfevent "$@"')
-    said = box.output('cp "$CHECKOUT/$B/pmdaperfevent" /tmp; '
+            '-e inject=openat:delay_enter=12s:when=1 /tmp/pmdaperfevent "$@"')
+    said = box.output('cp -LR "$CHECKOUT/$B/pmdaperfevent" "$CHECKOUT/$B/bundles" /tmp; '
                       f"printf '%s\\n' '#!/bin/sh' '{slow}' >\"$CHECKOUT/$B/pmdaperfevent\"; "
                       + INSTALL)
     assert "DELAYED" in box.output("cat /tmp/strace")
