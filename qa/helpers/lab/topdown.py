@@ -3,11 +3,13 @@
 
 import json
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Iterator
 
 from harness.jobs import NO_SHEDDING
 from harness.programs import run, stop
 from harness.stack import Stack
+from harness.wait import wait_until
 from lab import cgroups
 from oracle.tables import PERF
 
@@ -31,6 +33,8 @@ def spinning(stack: Stack, cpu: int) -> Iterator[int]:
     process = stack.spawn(["taskset", "-c", cpu, "sh", "-c", "while :; do :; done"])
     try:
         (cgroup / "cgroup.procs").write_text(str(process.pid))
+        # --drill --pid chooses by the name that the process has when the command starts.
+        wait_until(lambda: Path(f"/proc/{process.pid}/comm").read_text() == "sh\n", "the exec")
         yield process.pid
     finally:
         stop(process)
