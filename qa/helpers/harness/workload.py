@@ -35,15 +35,8 @@ class Workload:
 
     def faults_taken(self) -> int:
         """By the kernel's account, with those of pages that the host had reclaimed."""
-        fields = self._stat()
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
         return int(fields[7]) + int(fields[9])
-
-    def is_asleep(self) -> bool:
-        """After a reply it may wait for a CPU, with a little still to do."""
-        return self._stat()[0] == "S"
-
-    def _stat(self) -> list[str]:
-        return Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
 
     def _reply(self) -> str:
         assert self._process.stdout

@@ -3,9 +3,9 @@
 
 import json
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Iterator
 
+from harness.host import process_status
 from harness.jobs import NO_SHEDDING
 from harness.programs import run, stop
 from harness.stack import Stack
@@ -34,7 +34,7 @@ def spinning(stack: Stack, cpu: int) -> Iterator[int]:
     try:
         (cgroup / "cgroup.procs").write_text(str(process.pid))
         # --drill --pid chooses by the name that the process has when the command starts.
-        wait_until(lambda: Path(f"/proc/{process.pid}/comm").read_text() == "sh\n", "the exec")
+        wait_until(lambda: process_status(process.pid)["Name"] == ["sh"], "the exec")
         yield process.pid
     finally:
         stop(process)

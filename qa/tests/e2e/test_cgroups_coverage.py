@@ -15,7 +15,7 @@ import pytest
 from deploy.pmie import alarms
 from harness import metrics, programs
 from harness.cgroups import assert_faults
-from harness.host import CPUS
+from harness.host import CPUS, await_sleep
 from harness.metrics import STATUS
 from harness.programs import BUILD
 from harness.wait import wait_until
@@ -75,7 +75,8 @@ def test_totals_and_finished_jobs_outlast_a_restart(tree, method, start):
     (tree.root / "job").rmdir()
     with Workload(cgroup=tree.root / "service") as work:
         work.fault(PAGES, CPUS[0])
-        wait_until(work.is_asleep, "the workload to sleep")
+        # After its reply it may wait for a CPU, with a little still to do.
+        await_sleep(work.pid)
         stack.restart_agent()
         client = stack.new_client()
         client.fetch(FAULTS)
